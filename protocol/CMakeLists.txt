@@ -1,0 +1,2 @@
+add_library(dogear_protocol STATIC apis.cpp buffer.cpp frame.cpp invariant.cpp text.cpp wire.cpp)
+target_link_libraries(dogear_protocol PUBLIC fmt::fmt)

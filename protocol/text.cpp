@@ -1,0 +1,60 @@
+#include "protocol/text.h"
+
+#include <fmt/format.h>
+
+namespace dogear::protocol {
+namespace {
+
+constexpr char32_t replacement = 0xFFFD;
+
+// Takes one code point from the front. Like Java, it replaces the longest prefix that could have begun one.
+char32_t take_code_point(std::string_view& text) {
+  const auto lead = static_cast<uint8_t>(text.front());
+  text.remove_prefix(1);
+  if (lead < 0x80) return lead;
+  if (lead < 0xC2 || lead > 0xF4) return replacement;
+
+  const int following = lead < 0xE0 ? 1 : lead < 0xF0 ? 2 : 3;
+  uint8_t lowest = lead == 0xE0 ? 0xA0 : lead == 0xF0 ? 0x90 : 0x80;
+  uint8_t highest = lead == 0xF4 ? 0x8F : 0xBF;
+  char32_t point = lead & (0x3F >> following);
+  for (int i = 0; i < following; ++i) {
+    const auto next = static_cast<uint8_t>(text.empty() ? 0 : text.front());
+    if (next < lowest || next > highest) return replacement;
+    text.remove_prefix(1);
+    point = point << 6 | (next & 0x3F);
+    lowest = 0x80;
+    highest = 0xBF;
+  }
+  return point >= 0xD800 && point <= 0xDFFF ? replacement : point;
+}
+
+void each_utf16_unit(std::string_view text, auto visit) {
+  while (!text.empty()) {
+    const char32_t point = take_code_point(text);
+    if (point < 0x10000) {
+      visit(point);
+    } else {
+      visit(0xD800 + ((point - 0x10000) >> 10));
+      visit(0xDC00 + (point & 0x3FF));
+    }
+  }
+}
+
+}  // namespace
+
+size_t java_length(std::string_view text) {
+  size_t length = 0;
+  each_utf16_unit(text, [&](uint32_t) { ++length; });
+  return length;
+}
+
+int32_t java_hash(std::string_view text) {
+  uint32_t hash = 0;
+  each_utf16_unit(text, [&](uint32_t unit) { hash = 31 * hash + unit; });
+  return static_cast<int32_t>(hash);
+}
+
+std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
+
+}  // namespace dogear::protocol

@@ -1,0 +1,18 @@
+// Kafka measures and hashes text as Java does, in UTF-16 units.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace dogear::protocol {
+
+// Java's String.length() and String.hashCode() of this UTF-8 text. A malformed sequence counts as U+FFFD.
+size_t java_length(std::string_view text);
+int32_t java_hash(std::string_view text);
+
+// A user's text in double quotes, escaped so that it cannot forge a log line or drive a terminal.
+std::string quoted(std::string_view text);
+
+}  // namespace dogear::protocol

@@ -1,0 +1,55 @@
+// A classic group as Kafka stores it: key type 2.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/wire.h"
+
+namespace dogear::storage {
+
+struct ClassicGroupRecord {
+  static constexpr int16_t key_type = 2;
+  static constexpr protocol::Format format{.version = 3, .flexible = false};
+
+  struct Member {
+    MemberId id;
+    std::optional<InstanceId> instance;
+    std::string client_id;
+    std::string client_host;
+    Timeout rebalance_timeout{};
+    Timeout session_timeout{};
+    Bytes subscription;
+    Bytes assignment;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.id);
+      wire(self.instance);
+      wire(self.client_id);
+      wire(self.client_host);
+      wire(self.rebalance_timeout);
+      wire(self.session_timeout);
+      wire(self.subscription);
+      wire(self.assignment);
+    }
+  };
+
+  std::string protocol_type;
+  Generation generation = 0;
+  std::optional<std::string> protocol;
+  std::optional<MemberId> leader;
+  Timestamp state_time;
+  std::vector<Member> members;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.protocol_type);
+    wire(self.generation);
+    wire(self.protocol);
+    wire(self.leader);
+    wire(self.state_time);
+    wire(self.members);
+  }
+};
+
+}  // namespace dogear::storage

@@ -1,0 +1,43 @@
+// Turns the description of a record type into the key and value of a KeyValue, and back.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "protocol/wire.h"
+
+namespace dogear::storage {
+
+// How every key begins.
+struct GroupKey {
+  int16_t type = 0;
+  std::string_view group;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.type);
+    wire(self.group);
+  }
+};
+
+inline GroupKey decode_key(std::string_view key) { return protocol::decode<GroupKey>(key, {}); }
+
+template <class Value>
+std::string encode_key(const GroupId& group) {
+  return protocol::encode(GroupKey{Value::key_type, group.text}, {});
+}
+
+template <class Value>
+std::string encode_value(const Value& value) {
+  return protocol::encode(Value::format.version, {}) + protocol::encode(value, Value::format);
+}
+
+template <class Value>
+Value decode_value(std::string_view bytes) {
+  protocol::Reader reader(bytes, Value::format);
+  if (reader.read<int16_t>() != Value::format.version) {
+    throw protocol::Malformed("a record has a version that this release of dogear does not know");
+  }
+  return reader.read<Value>();
+}
+
+}  // namespace dogear::storage

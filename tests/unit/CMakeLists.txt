@@ -1,0 +1,17 @@
+find_package(doctest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+add_library(doctest_main OBJECT main.cpp)
+target_link_libraries(doctest_main PUBLIC doctest::doctest)
+
+# One program for each library, linked to that library alone.
+add_custom_target(unit_tests)
+function(add_unit_tests library)
+  add_executable(${library}_tests ${ARGN})
+  target_link_libraries(${library}_tests PRIVATE dogear_${library} doctest_main rapidcheck)
+  target_compile_options(${library}_tests PRIVATE -O0)  # they compile for longer than they run
+  add_test(NAME ${library} COMMAND ${library}_tests)
+  add_dependencies(unit_tests ${library}_tests)
+endfunction()
+
+add_subdirectory(storage)

@@ -1,0 +1,98 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: where the checkout is, and how to install and build.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+venv=$root/build/venv
+
+# Prints the Debian 12 packages that one purpose needs.
+packages_for() {
+  case $1 in
+    build)
+      echo cmake ninja-build pkg-config ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
+        libfmt-dev libspdlog-dev doctest-dev libcli11-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
+        libabsl-dev libisal-dev librapidcheck-dev libre2-dev
+      ;;
+    kafka) echo openjdk-17-jdk-headless maven kcat python3 ;;
+    python) echo python3 python3-venv ;;
+    lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev shellcheck ;;
+    *)
+      echo "unknown purpose '$1': choose from build, kafka, python and lint" >&2
+      return 2
+      ;;
+  esac
+}
+
+apt_get() {
+  local sudo=()
+  ((EUID == 0)) || sudo=(sudo)
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2 </dev/null
+}
+
+# scripts/build-librdkafka finds its mirror in apt's lists, which container images often delete.
+apt_has_lists() {
+  [[ -n $(apt-get indextargets) ]]
+}
+
+install_packages() {
+  local package missing=()
+  if ! command -v apt-get >/dev/null; then
+    echo "There is no apt here. Assuming the equivalents of these Debian 12 packages: $*" >&2
+    return
+  fi
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] || missing+=("$package")
+  done
+  if ((${#missing[@]} > 0)); then
+    echo "Installing ${missing[*]}" >&2
+    apt_get update
+    apt_get install -y --no-install-recommends "${missing[@]}"
+  elif ! apt_has_lists; then
+    apt_get update
+  fi
+}
+
+install_venv() {
+  local requirements=$root/tests/requirements.txt
+  if ! cmp -s "$requirements" "$venv/requirements.txt"; then
+    echo "Installing pytest, ruff and mypy in $venv" >&2
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --requirement "$requirements" >&2
+    cp "$requirements" "$venv/requirements.txt"
+  fi
+}
+
+# need PURPOSE...: installs what is missing for those purposes.
+need() {
+  local purpose names packages=()
+  for purpose; do
+    names=$(packages_for "$purpose")
+    read -ra names <<<"$names"
+    packages+=("${names[@]}")
+  done
+  install_packages "${packages[@]}"
+  if [[ " $* " == *" python "* ]]; then
+    install_venv
+  fi
+}
+
+configure() {
+  cmake -S "$root" --preset "$1" --log-level=WARNING >&2
+}
+
+# build PRESET TARGET...
+build() {
+  configure "$1"
+  cmake --build "$root/build/$1" --parallel "$(nproc)" --target "${@:2}" >&2
+}
+
+run_unit_tests() {
+  ctest --test-dir "$root/build/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error
+}
+
+# Prints the comment at the top of the calling script, and exits, if the first argument asks for help.
+offer_help() {
+  if [[ ${1-} == -h || ${1-} == --help ]]; then
+    sed -n '2,/^[^#]/s/^# \{0,1\}//p' "$0"
+    exit
+  fi
+}

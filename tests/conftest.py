@@ -1,0 +1,98 @@
+"""Options, the order of tests, and the fixtures that they share."""
+
+import resource
+from contextlib import closing
+
+import pytest
+
+from harness.clusters import KINDS, Clusters
+from harness.dogear import Dogear
+from harness.lab import Lab
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="add the slow matrices and repeats")
+    parser.addoption("--kafka-only", action="store_true", help="run scenarios and clients against Kafka alone")
+    parser.addoption("--show", action="store_true", help="print what Kafka answered in each scenario")
+
+
+def pytest_configure():
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def pytest_generate_tests(metafunc):
+    if marker := metafunc.definition.get_closest_marker("cluster"):
+        metafunc.parametrize("kind", marker.args)
+
+
+def pytest_collection_modifyitems(config, items):
+    def wanted(item):
+        if config.option.kafka_only and "configure" in item.fixturenames:
+            return False
+        return config.option.full or not item.get_closest_marker("full")
+
+    def cluster(item):
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        return list(KINDS).index(parameters.get("kind", "single"))
+
+    config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
+    items[:] = sorted(filter(wanted, items), key=cluster)
+
+
+@pytest.fixture(scope="session")
+def clusters():
+    with closing(Clusters()) as clusters:
+        yield clusters
+
+
+@pytest.fixture
+def kind():
+    """The kind of cluster, unless the `cluster` marker names others."""
+    return "single"
+
+
+@pytest.fixture
+def kafka(clusters, kind):
+    """A cluster that other tests use too."""
+    return clusters.get(kind)
+
+
+@pytest.fixture
+def configure():
+    """Makes instances of dogear, not yet started. A test fails if one of them dies, and then shows their logs."""
+    made = []
+
+    def make(upstream, **options):
+        made.append(Dogear(upstream, **options))
+        return made[-1]
+
+    yield make
+    try:
+        for instance in made:
+            print(instance.log[-4000:])
+            instance.check_alive()
+    finally:
+        for instance in made:
+            instance.close()
+
+
+@pytest.fixture
+def dogear(kafka, configure):
+    """The test's own running dogear. It does not mirror, so any offset that the cluster holds has leaked."""
+    return configure(kafka.bootstrap, mirror="off").start()
+
+
+@pytest.fixture
+def lab(request, kafka):
+    """A lab whose front is `dogear`."""
+    front = kafka if request.config.option.kafka_only else request.getfixturevalue("dogear")
+    with closing(Lab(kafka, front)) as lab:
+        yield lab
+
+
+@pytest.fixture
+def direct(kafka):
+    """A lab that bypasses dogear."""
+    with closing(Lab(kafka, kafka)) as lab:
+        yield lab

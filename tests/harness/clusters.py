@@ -1,0 +1,40 @@
+"""The kinds of cluster that tests share. Starting one takes seconds, so tests are sorted by kind."""
+
+from collections.abc import Callable
+
+from .kafka import Kafka
+
+STRICT_SETTINGS = {
+    "group.initial.rebalance.delay.ms": 2000,
+    "group.max.size": 3,
+    "group.min.session.timeout.ms": 1500,
+    "group.max.session.timeout.ms": 100_000,
+    "offset.metadata.max.bytes": 10,
+}
+
+KINDS: dict[str, Callable[[], Kafka]] = {
+    "single": Kafka,
+    "three": lambda: Kafka(brokers=3),
+    "strict": lambda: Kafka(settings=STRICT_SETTINGS),
+    "kafka3.9": lambda: Kafka(release="3.9.1"),
+    "three3.9": lambda: Kafka(brokers=3, release="3.9.1"),
+    # For tests that add, stop and move brokers. They leave every broker running.
+    "changing": lambda: Kafka(brokers=2, settings={"broker.heartbeat.interval.ms": 500}),
+}
+
+
+class Clusters:
+    """Keeps one cluster running: the last that was asked for."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, Kafka] = {}
+
+    def get(self, kind: str) -> Kafka:
+        if kind not in self._running:
+            self.close()
+            self._running[kind] = KINDS[kind]().__enter__()
+        return self._running[kind]
+
+    def close(self) -> None:
+        while self._running:
+            self._running.popitem()[1].close()

@@ -1,0 +1,59 @@
+"""Child processes and loopback ports, as Linux sees them."""
+
+import contextlib
+import os
+import random
+import re
+import socket
+import subprocess
+from pathlib import Path
+from typing import Any
+
+HOST = "127.0.0.1"
+_handed_out: set[int] = set()
+
+
+def free_ports(count: int = 1) -> int:
+    """The first of `count` consecutive free ports, below the ephemeral range and never given before."""
+    while True:
+        first = random.SystemRandom().randrange(12000, 32000 - count)
+        ports = range(first, first + count)
+        if _handed_out.isdisjoint(ports) and all(map(_is_free, ports)):
+            _handed_out.update(ports)
+            return first
+
+
+def _is_free(port: int) -> bool:
+    with socket.socket() as probe:
+        try:
+            probe.bind((HOST, port))
+        except OSError:
+            return False
+    return True
+
+
+def spawn(*command: object, **options: Any) -> subprocess.Popen[str]:
+    """Starts a child that Ctrl-C does not reach, and that dies with the calling thread however that ends."""
+    tied = ["setpriv", "--pdeathsig", "KILL", *map(str, command)]
+    return subprocess.Popen(tied, text=True, start_new_session=True, **options)
+
+
+def kill(process: subprocess.Popen[str]) -> None:
+    process.kill()
+    process.wait()
+
+
+def peer_ports(pid: int) -> set[int]:
+    """The remote ports of the process's TCP sockets."""
+    sockets = set()
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            sockets.add(os.readlink(descriptor))
+    rows = [line.split() for table in Path(f"/proc/{pid}/net").glob("tcp*") for line in table.read_text().splitlines()]
+    return {int(row[2].rpartition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in sockets} - {0}
+
+
+def peak_memory(pid: int) -> int:
+    """The most bytes that the process has ever had resident."""
+    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kibibytes) << 10

@@ -1,0 +1,225 @@
+#include "proxy/groups/classic_group.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "storage/key_value.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+
+ClassicGroup::ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record)
+    : id_(std::move(id)),
+      state_(record.members.empty() ? State::empty : State::stable),
+      state_time_(record.state_time),
+      generation_(record.generation),
+      protocol_type_(record.protocol_type),
+      protocol_(record.protocol),
+      leader_(record.leader) {
+  for (const auto& stored : record.members) {
+    Member& member = members_.add(stored.id, stored.instance);
+    member.client_id = stored.client_id;
+    member.client_host = stored.client_host;
+    member.session_timeout = stored.session_timeout;
+    member.rebalance_timeout = stored.rebalance_timeout;
+    member.assignment = stored.assignment;
+    members_.set_protocols(member, {{protocol_.value_or(""), stored.subscription}});
+  }
+}
+
+void ClassicGroup::start_sessions(Turn& turn) {
+  for (auto& [id, member] : members_) restart_session(turn, member);
+  if (members_.size() > turn.settings.max_group_size) rebalance(turn, "the group is over group.max.size");
+}
+
+void ClassicGroup::store(Turn& turn) const {
+  storage::ClassicGroupRecord record{protocol_type_, generation_, protocol_, leader_, state_time_};
+  for (const auto& [id, member] : members_) {
+    record.members.push_back({id, member.instance, member.client_id, member.client_host, member.rebalance_timeout,
+                              member.session_timeout, member.metadata(protocol_.value_or("")), member.assignment});
+  }
+  const std::string key = storage::encode_key<storage::ClassicGroupRecord>(id_);
+  const std::string value = storage::encode_value(record);
+  turn.effects.change.add(storage::KeyValue{key, value});
+}
+
+void ClassicGroup::sync(Turn& turn, SyncGroupRequest request, RequestId id) {
+  Error error = validate(request.generation, request.member, request.instance);
+  const bool same_protocol = request.protocol_type.value_or(protocol_type_) == protocol_type_ &&
+                             (!request.protocol || !protocol_ || request.protocol == protocol_);
+  if (error == Error::none && !same_protocol) error = Error::inconsistent_group_protocol;
+  if (error == Error::none && state_ == State::preparing_rebalance) error = Error::rebalance_in_progress;
+  if (error != Error::none) return turn.effects.replies.push_back({id, SyncGroupResponse{.error = error}});
+
+  Member& member = *members_.find(request.member);
+  member.owes_sync = false;
+  if (const auto earlier = std::exchange(member.parked_sync, id)) turn.effects.replies.push_back({*earlier});
+  if (state_ == State::stable) return answer_sync(turn, member, Error::none);
+  if (member.id == leader_) assign(turn, std::move(request.assignments));
+}
+
+void ClassicGroup::assign(Turn& turn, std::vector<SyncGroupRequest::Assignment> assignments) {
+  for (auto& [id, member] : members_) member.assignment = {};
+  for (auto& one : assignments) {
+    if (Member* member = members_.find(one.member)) member->assignment = std::move(one.assignment);
+  }
+  enter(turn, State::stable);
+  store(turn);
+  for (auto& [id, member] : members_) answer_sync(turn, member, Error::none);
+  note(turn, fmt::format("stable in generation {} with {} members", generation_, members_.size()));
+}
+
+void ClassicGroup::answer_sync(Turn& turn, Member& member, Error error) {
+  const auto request = std::exchange(member.parked_sync, std::nullopt);
+  if (!request) return;
+  SyncGroupResponse response{.error = error};
+  if (error == Error::none) {
+    response.protocol_type = protocol_type_;
+    response.protocol = protocol_;
+    response.assignment = member.assignment;
+  }
+  turn.effects.replies.push_back({*request, std::move(response)});
+  restart_session(turn, member);
+}
+
+Error ClassicGroup::heartbeat(Turn& turn, const HeartbeatRequest& request) {
+  if (const Error error = validate(request.generation, request.member, request.instance); error != Error::none) {
+    return error;
+  }
+  restart_session(turn, *members_.find(request.member));
+  return state_ == State::preparing_rebalance ? Error::rebalance_in_progress : Error::none;
+}
+
+Error ClassicGroup::admit_commit(Turn& turn, Generation generation, const MemberId& id,
+                                 const std::optional<InstanceId>& instance) {
+  if (generation < 0 && state_ == State::empty) return Error::none;
+  if (const Error error = validate(generation, id, instance); error != Error::none) return error;
+  if (state_ == State::completing_rebalance) return Error::rebalance_in_progress;
+  restart_session(turn, *members_.find(id));
+  return Error::none;
+}
+
+Error ClassicGroup::validate(Generation generation, const MemberId& id,
+                             const std::optional<InstanceId>& instance) const {
+  if (const Error error = members_.validate(id, instance); error != Error::none) return error;
+  return generation == generation_ ? Error::none : Error::illegal_generation;
+}
+
+LeaveGroupResponse ClassicGroup::leave(Turn& turn, const LeaveGroupRequest& request) {
+  LeaveGroupResponse response;
+  for (const auto& leaver : request.members) {
+    response.members.push_back({leaver.id, leaver.instance, leave_one(turn, leaver)});
+  }
+  const bool somebody_left = std::ranges::any_of(response.members, [](auto& one) { return one.error == Error::none; });
+  if (somebody_left && state_ != State::empty) rebalance(turn, "a member left");
+  return response;
+}
+
+Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leaver) {
+  if (pending_.erase(leaver.id) > 0) return Error::none;
+  // An operator removes a static member by its instance id alone.
+  Member* member = leaver.id.empty() && leaver.instance ? members_.find(*leaver.instance) : nullptr;
+  if (member == nullptr) {
+    if (const Error error = members_.validate(leaver.id, leaver.instance); error != Error::none) return error;
+    member = members_.find(leaver.id);
+  }
+  remove(turn, *member, leaver.reason ? "it left, saying " + quoted(*leaver.reason) : "it left");
+  return Error::none;
+}
+
+void ClassicGroup::remove(Turn& turn, Member& member, std::string_view reason) {
+  note(turn, fmt::format("removed member {}: {}", quoted(member.id.text), reason));
+  answer_join(turn, member, {.error = Error::unknown_member_id});
+  answer_sync(turn, member, Error::unknown_member_id);
+  const bool was_leader = member.id == leader_;
+  members_.remove(member);
+  if (was_leader) leader_ = members_.empty() ? std::nullopt : std::optional{members_.begin()->first};
+}
+
+void ClassicGroup::tick(Turn& turn) {
+  expire_sessions(turn);
+  if (join_deadline_ <= turn.now) join_time_is_up(turn);
+  if (sync_deadline_ <= turn.now) sync_time_is_up(turn);
+
+  wake_ = std::min(join_deadline_, sync_deadline_);
+  for (const auto& [id, member] : members_) wake_ = std::min(wake_, member.deadline);
+  for (const auto& [id, deadline] : pending_) wake_ = std::min(wake_, deadline);
+}
+
+void ClassicGroup::expire_sessions(Turn& turn) {
+  const bool gave_up_on_pending = std::erase_if(pending_, [&](const auto& one) { return one.second <= turn.now; }) > 0;
+  const size_t before = members_.size();
+  for (auto next = members_.begin(); next != members_.end();) {
+    Member& member = (next++)->second;
+    if (member.deadline > turn.now) continue;
+    // A member cannot send heartbeats while it waits for a reply. The reply restarts its session.
+    if (!member.is_new && (member.has_joined() || member.parked_sync)) {
+      member.deadline = never;
+    } else {
+      remove(turn, member, "its session timed out");
+    }
+  }
+  const bool lost_member = members_.size() < before;
+  if (state_ != State::preparing_rebalance) {
+    if (lost_member) rebalance(turn, "a session timed out");
+  } else if ((lost_member || gave_up_on_pending) && members_.joined() == members_.size() && pending_.empty()) {
+    complete_join(turn);
+  }
+}
+
+void ClassicGroup::sync_time_is_up(Turn& turn) {
+  sync_deadline_ = never;
+  const size_t before = members_.size();
+  for (auto next = members_.begin(); next != members_.end();) {
+    Member& member = (next++)->second;
+    if (member.owes_sync) remove(turn, member, "it did not sync within the rebalance timeout");
+  }
+  if (members_.size() < before) rebalance(turn, "a member did not sync");
+}
+
+void ClassicGroup::restart_session(const Turn& turn, Member& member) {
+  member.deadline = deadline_in(turn, member.session_timeout);
+}
+
+Instant ClassicGroup::deadline_in(const Turn& turn, std::chrono::milliseconds delay) {
+  const Instant deadline = turn.now + delay;
+  wake_ = std::min(wake_, deadline);
+  return deadline;
+}
+
+void ClassicGroup::enter(const Turn& turn, State state) {
+  state_ = state;
+  state_time_ = turn.wall_clock;
+}
+
+void ClassicGroup::note(Turn& turn, std::string text) const { turn.effects.notes.push_back({id_, std::move(text)}); }
+
+std::string_view ClassicGroup::state_name() const {
+  switch (state_) {
+    case State::empty:
+      return "Empty";
+    case State::preparing_rebalance:
+      return "PreparingRebalance";
+    case State::completing_rebalance:
+      return "CompletingRebalance";
+    case State::stable:
+      return "Stable";
+  }
+  std::unreachable();
+}
+
+DescribeGroupsResponse::Group ClassicGroup::describe() const {
+  DescribeGroupsResponse::Group group{.id = id_, .state = std::string(state_name()), .protocol_type = protocol_type_};
+  const bool stable = state_ == State::stable;
+  if (stable) group.protocol = protocol_.value_or("");
+  for (const auto& [id, member] : members_) {
+    group.members.push_back({id, member.instance, member.client_id, member.client_host,
+                             stable ? member.metadata(group.protocol) : Bytes{}, member.assignment});
+  }
+  return group;
+}
+
+}  // namespace dogear::groups

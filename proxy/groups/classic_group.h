@@ -1,0 +1,106 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/messages/group_admin.h"
+#include "protocol/messages/membership.h"
+#include "proxy/groups/classic_members.h"
+#include "proxy/groups/turn.h"
+#include "storage/classic_group_record.h"
+
+namespace dogear::groups {
+
+// One group's membership under the classic protocol.
+//
+//   Empty --join--> Preparing --all rejoined, or time is up--> Completing --leader's sync--> Stable
+//
+// A change of members takes Completing and Stable back to Preparing, which ends in Empty if nobody is left. As in
+// Kafka, only Stable and Empty are stored, so a crash during a rebalance returns the group to the generation before.
+class ClassicGroup {
+ public:
+  enum class State { empty, preparing_rebalance, completing_rebalance, stable };
+
+  ClassicGroup(GroupId id, Timestamp created) : id_(std::move(id)), state_time_(created) {}
+
+  // Members' sessions do not run until `start_sessions`.
+  ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record);
+  void start_sessions(Turn& turn);
+
+  void join(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void sync(Turn& turn, protocol::SyncGroupRequest request, RequestId id);
+  Error heartbeat(Turn& turn, const protocol::HeartbeatRequest& request);
+  protocol::LeaveGroupResponse leave(Turn& turn, const protocol::LeaveGroupRequest& request);
+
+  // Whether this member may commit offsets now. An accepted commit counts as a heartbeat.
+  Error admit_commit(Turn& turn, Generation generation, const MemberId& id, const std::optional<InstanceId>& instance);
+
+  // `tick` must be called no later than `wake`. Calling it early does no harm.
+  Instant wake() const { return wake_; }
+  void tick(Turn& turn);
+
+  void store(Turn& turn) const;
+
+  State state() const { return state_; }
+  std::string_view state_name() const;
+  Timestamp state_time() const { return state_time_; }
+  const std::string& protocol_type() const { return protocol_type_; }
+  protocol::DescribeGroupsResponse::Group describe() const;
+
+ private:
+  using Member = ClassicMembers::Member;
+
+  // The first rebalance of an empty group lasts while newcomers keep arriving, so that they share one.
+  struct InitialDelay {
+    std::chrono::milliseconds current{};
+    std::chrono::milliseconds remaining{};
+    bool member_added = false;
+  };
+
+  // classic_join.cpp: from a JoinGroup to its reply.
+  bool has_room_for(const Turn& turn, const MemberId& id);
+  bool accepts_protocols(const protocol::JoinGroupRequest& request) const;
+  void join_without_id(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void join_with_id(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void add_member(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void replace_static_member(Turn& turn, Member& member, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void park_join(Turn& turn, Member& member, protocol::JoinGroupRequest& request, RequestId id);
+  void answer_join(Turn& turn, Member& member, protocol::JoinGroupResponse response);
+  protocol::JoinGroupResponse current_generation(const Member& member) const;
+  void rebalance(Turn& turn, std::string_view reason);
+  void complete_join_if_all_joined(Turn& turn);
+  void join_time_is_up(Turn& turn);
+  void complete_join(Turn& turn);
+  bool elect_joined_leader();
+
+  // classic_group.cpp
+  Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
+  void assign(Turn& turn, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
+  void answer_sync(Turn& turn, Member& member, Error error);
+  Error leave_one(Turn& turn, const protocol::LeaveGroupRequest::Member& leaver);
+  void remove(Turn& turn, Member& member, std::string_view reason);
+  void expire_sessions(Turn& turn);
+  void sync_time_is_up(Turn& turn);
+  void restart_session(const Turn& turn, Member& member);
+  void enter(const Turn& turn, State state);
+  void note(Turn& turn, std::string text) const;
+  Instant deadline_in(const Turn& turn, std::chrono::milliseconds delay);
+
+  GroupId id_;
+  State state_ = State::empty;
+  Timestamp state_time_;
+  Generation generation_ = 0;
+  std::string protocol_type_;  // empty until somebody has joined
+  std::optional<std::string> protocol_;
+  std::optional<MemberId> leader_;
+  ClassicMembers members_;
+  std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
+  std::optional<InitialDelay> initial_delay_;
+  Instant join_deadline_ = never;
+  Instant sync_deadline_ = never;
+  Instant wake_ = never;
+};
+
+}  // namespace dogear::groups

@@ -1,0 +1,234 @@
+// The part of ClassicGroup that takes a JoinGroup to its reply.
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/groups/classic_group.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr Versions asks_for_id_first = since(4);
+constexpr Versions can_skip_assignment = since(9);
+
+// Bounds the wait of a member that joined once and may since have given up, however long the rebalance timeout is.
+constexpr auto new_member_timeout = 5min;
+
+void refuse(Turn& turn, const Joiner& joiner, Error error, MemberId member = {}) {
+  turn.effects.replies.push_back({joiner.request, JoinGroupResponse{.error = error, .member = std::move(member)}});
+}
+
+MemberId new_member_id(const JoinGroupRequest& request, const Joiner& joiner) {
+  const std::string& name = request.instance ? request.instance->text : joiner.client_id;
+  return MemberId{name.substr(0, max_string_size - joiner.unique_suffix.size() - 1) + "-" + joiner.unique_suffix};
+}
+
+std::string cause(const JoinGroupRequest& request, std::string_view what) {
+  const bool has_reason = request.reason && !request.reason->empty();
+  return fmt::format("member {} {}{}", quoted(request.member.text), what,
+                     has_reason ? ", saying " + quoted(*request.reason) : "");
+}
+
+}  // namespace
+
+void ClassicGroup::join(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+  if (joiner.version == 0) request.rebalance_timeout = request.session_timeout;
+  if (!has_room_for(turn, request.member)) {
+    pending_.erase(request.member);
+    if (Member* member = members_.find(request.member)) remove(turn, *member, "the group is full");
+    return refuse(turn, joiner, Error::group_max_size_reached);
+  }
+  if (!accepts_protocols(request)) return refuse(turn, joiner, Error::inconsistent_group_protocol, request.member);
+  if (request.member.empty()) return join_without_id(turn, std::move(request), joiner);
+  join_with_id(turn, std::move(request), joiner);
+}
+
+bool ClassicGroup::has_room_for(const Turn& turn, const MemberId& id) {
+  const Member* member = members_.find(id);
+  // Counting only those who have rejoined lets a group shrink to a lowered limit.
+  if (state_ == State::preparing_rebalance) {
+    return (member != nullptr && member->has_joined()) || members_.joined() < turn.settings.max_group_size;
+  }
+  return member != nullptr || members_.size() < turn.settings.max_group_size;
+}
+
+bool ClassicGroup::accepts_protocols(const JoinGroupRequest& request) const {
+  if (state_ == State::empty) return !request.protocol_type.empty() && !request.protocols.empty();
+  return request.protocol_type == protocol_type_ && members_.share_one_of(request.protocols);
+}
+
+void ClassicGroup::join_without_id(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+  request.member = new_member_id(request, joiner);
+  if (request.instance) {
+    if (Member* earlier = members_.find(*request.instance)) {
+      return replace_static_member(turn, *earlier, std::move(request), joiner);
+    }
+  } else if (asks_for_id_first.has(joiner.version)) {
+    pending_[request.member] = deadline_in(turn, request.session_timeout);
+    return refuse(turn, joiner, Error::member_id_required, request.member);
+  }
+  add_member(turn, std::move(request), joiner);
+}
+
+void ClassicGroup::join_with_id(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+  if (pending_.contains(request.member)) {
+    // Static members are never pending. Kafka takes this for its own fault.
+    if (request.instance) return refuse(turn, joiner, Error::unknown_server_error);
+    pending_.erase(request.member);
+    return add_member(turn, std::move(request), joiner);
+  }
+  if (const Error error = members_.validate(request.member, request.instance); error != Error::none) {
+    return refuse(turn, joiner, error, request.member);
+  }
+
+  // A member that repeats its join has missed the reply. A stable group's leader does it to ask for a rebalance.
+  Member& member = *members_.find(request.member);
+  const bool unchanged = member.protocols() == request.protocols;
+  if (unchanged && (state_ == State::completing_rebalance || (state_ == State::stable && member.id != leader_))) {
+    return turn.effects.replies.push_back({joiner.request, current_generation(member)});
+  }
+  park_join(turn, member, request, joiner.request);
+  rebalance(turn, cause(request, unchanged ? "rejoined" : "changed its subscription"));
+}
+
+void ClassicGroup::add_member(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+  if (members_.empty()) protocol_type_ = request.protocol_type;
+  if (!leader_) leader_ = request.member;
+  if (initial_delay_) initial_delay_->member_added = true;
+
+  Member& member = members_.add(request.member, request.instance);
+  member.client_id = joiner.client_id;
+  member.client_host = joiner.client_host;
+  member.is_new = true;
+  member.deadline = deadline_in(turn, new_member_timeout);
+  park_join(turn, member, request, joiner.request);
+  rebalance(turn, cause(request, "joined"));
+}
+
+void ClassicGroup::replace_static_member(Turn& turn, Member& member, JoinGroupRequest request, const Joiner& joiner) {
+  answer_join(turn, member, {.error = Error::fenced_instance_id, .member = member.id});
+  answer_sync(turn, member, Error::fenced_instance_id);
+
+  const MemberId former_leader = leader_.value_or(MemberId{});
+  if (member.id == leader_) leader_ = request.member;
+  members_.rename(member, request.member);
+  member.is_new = member.owes_sync = false;
+  restart_session(turn, member);
+  park_join(turn, member, request, joiner.request);
+  if (state_ != State::stable || members_.vote() != protocol_) return rebalance(turn, cause(request, "restarted"));
+
+  // The group stays stable, so a leader must not assign. An older one is kept from it by not being told that it leads.
+  JoinGroupResponse response = current_generation(member);
+  if (can_skip_assignment.has(joiner.version)) {
+    response.skip_assignment = member.id == leader_;
+  } else {
+    response.leader = former_leader;
+    response.members.clear();
+  }
+  store(turn);
+  answer_join(turn, member, std::move(response));
+}
+
+void ClassicGroup::park_join(Turn& turn, Member& member, JoinGroupRequest& request, RequestId id) {
+  member.session_timeout = request.session_timeout;
+  member.rebalance_timeout = request.rebalance_timeout;
+  members_.set_protocols(member, std::move(request.protocols));
+  if (const auto earlier = members_.exchange_join(member, id)) turn.effects.replies.push_back({*earlier});
+}
+
+void ClassicGroup::answer_join(Turn& turn, Member& member, JoinGroupResponse response) {
+  if (const auto request = members_.exchange_join(member, std::nullopt)) {
+    turn.effects.replies.push_back({*request, std::move(response)});
+  }
+}
+
+JoinGroupResponse ClassicGroup::current_generation(const Member& member) const {
+  JoinGroupResponse response{.generation = generation_,
+                             .protocol_type = protocol_type_,
+                             .protocol = protocol_,
+                             .leader = leader_.value_or(MemberId{}),
+                             .member = member.id};
+  if (member.id != leader_) return response;
+  for (const auto& [id, one] : members_) response.members.push_back({id, one.instance, one.metadata(*protocol_)});
+  return response;
+}
+
+// Starts a rebalance, or moves on the one that is under way.
+void ClassicGroup::rebalance(Turn& turn, std::string_view reason) {
+  if (state_ == State::preparing_rebalance) return complete_join_if_all_joined(turn);
+  note(turn, fmt::format("rebalancing after generation {}: {}", generation_, reason));
+
+  sync_deadline_ = never;
+  for (auto& [id, member] : members_) {
+    member.owes_sync = false;
+    if (state_ == State::completing_rebalance) member.assignment = {};
+    answer_sync(turn, member, Error::rebalance_in_progress);
+  }
+  const std::chrono::milliseconds timeout = members_.longest_rebalance_timeout();
+  if (state_ == State::empty) {
+    const auto delay = turn.settings.initial_rebalance_delay;
+    initial_delay_ = InitialDelay{.current = delay, .remaining = std::max(timeout - delay, 0ms)};
+  }
+  join_deadline_ = deadline_in(turn, initial_delay_ ? initial_delay_->current : timeout);
+  enter(turn, State::preparing_rebalance);
+  complete_join_if_all_joined(turn);
+}
+
+void ClassicGroup::complete_join_if_all_joined(Turn& turn) {
+  if (!initial_delay_ && members_.joined() == members_.size() && pending_.empty()) complete_join(turn);
+}
+
+void ClassicGroup::join_time_is_up(Turn& turn) {
+  if (!initial_delay_ || !initial_delay_->member_added || initial_delay_->remaining == 0ms) return complete_join(turn);
+  const InitialDelay last = *initial_delay_;
+  initial_delay_ = InitialDelay{.current = std::min(turn.settings.initial_rebalance_delay, last.remaining),
+                                .remaining = std::max(last.remaining - last.current, 0ms)};
+  join_deadline_ = deadline_in(turn, initial_delay_->current);
+}
+
+void ClassicGroup::complete_join(Turn& turn) {
+  join_deadline_ = never;
+  initial_delay_.reset();
+  for (auto next = members_.begin(); next != members_.end();) {
+    Member& member = (next++)->second;
+    if (!member.has_joined() && !member.instance) remove(turn, member, "it did not rejoin in time");
+  }
+  if (!members_.empty() && !elect_joined_leader()) {
+    // Only static members are left, and none has rejoined. Their sessions will end this if they never do.
+    join_deadline_ = deadline_in(turn, std::max(members_.longest_rebalance_timeout(), Timeout{100}));
+    return;
+  }
+
+  generation_ = generation_ == std::numeric_limits<Generation>::max() ? 1 : generation_ + 1;
+  if (members_.empty()) {
+    protocol_.reset();
+    enter(turn, State::empty);
+    note(turn, fmt::format("empty in generation {}", generation_));
+    return store(turn);
+  }
+  protocol_ = members_.vote();
+  enter(turn, State::completing_rebalance);
+  for (auto& [id, member] : members_) {
+    answer_join(turn, member, current_generation(member));
+    restart_session(turn, member);
+    member.is_new = false;
+    member.owes_sync = true;
+  }
+  sync_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
+}
+
+bool ClassicGroup::elect_joined_leader() {
+  const Member* leader = leader_ ? members_.find(*leader_) : nullptr;
+  if (leader != nullptr && leader->has_joined()) return true;
+  const auto joined = std::ranges::find_if(members_, [](const auto& one) { return one.second.has_joined(); });
+  if (joined == members_.end()) return false;
+  leader_ = joined->first;
+  return true;
+}
+
+}  // namespace dogear::groups

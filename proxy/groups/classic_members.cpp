@@ -1,0 +1,109 @@
+#include "proxy/groups/classic_members.h"
+
+#include <algorithm>
+#include <set>
+
+#include "protocol/text.h"
+
+namespace dogear::groups {
+namespace {
+
+// Kafka settles a tied vote by the order of a Java HashMap, and clients can see which protocol won.
+uint32_t java_bucket(const std::string& name) {
+  const auto hash = static_cast<uint32_t>(protocol::java_hash(name));
+  return (hash ^ hash >> 16) % 16;
+}
+
+}  // namespace
+
+Bytes ClassicMembers::Member::metadata(const std::string& protocol) const {
+  const auto found = std::ranges::find(protocols_, protocol, &Protocols::value_type::name);
+  return found == protocols_.end() ? Bytes{} : found->metadata;
+}
+
+ClassicMembers::Member* ClassicMembers::find(const MemberId& id) {
+  const auto found = members_.find(id);
+  return found == members_.end() ? nullptr : &found->second;
+}
+
+ClassicMembers::Member* ClassicMembers::find(const InstanceId& instance) {
+  const auto found = by_instance_.find(instance);
+  return found == by_instance_.end() ? nullptr : find(found->second);
+}
+
+Error ClassicMembers::validate(const MemberId& id, const std::optional<InstanceId>& instance) const {
+  if (!instance) return members_.contains(id) ? Error::none : Error::unknown_member_id;
+  const auto holder = by_instance_.find(*instance);
+  if (holder == by_instance_.end()) return Error::unknown_member_id;
+  return holder->second == id ? Error::none : Error::fenced_instance_id;
+}
+
+ClassicMembers::Member& ClassicMembers::add(const MemberId& id, const std::optional<InstanceId>& instance) {
+  Member& member = members_[id];
+  member.id = id;
+  member.instance = instance;
+  if (instance) by_instance_[*instance] = id;
+  return member;
+}
+
+void ClassicMembers::remove(Member& member) {
+  invariant(!member.has_joined(), "a member's join is answered before it is removed");
+  count_support(member, -1);
+  if (member.instance) by_instance_.erase(*member.instance);
+  members_.erase(members_.find(member.id));
+}
+
+void ClassicMembers::rename(Member& member, const MemberId& id) {
+  auto node = members_.extract(member.id);
+  node.key() = node.mapped().id = id;
+  if (node.mapped().instance) by_instance_[*node.mapped().instance] = id;
+  members_.insert(std::move(node));
+}
+
+void ClassicMembers::set_protocols(Member& member, Protocols protocols) {
+  count_support(member, -1);
+  member.protocols_ = std::move(protocols);
+  count_support(member, +1);
+}
+
+std::optional<RequestId> ClassicMembers::exchange_join(Member& member, std::optional<RequestId> request) {
+  joined_ = joined_ + request.has_value() - member.has_joined();
+  return std::exchange(member.parked_join_, request);
+}
+
+bool ClassicMembers::share_one_of(const Protocols& protocols) const {
+  return std::ranges::any_of(protocols, [&](const auto& protocol) { return all_support(protocol.name); });
+}
+
+std::string ClassicMembers::vote() const {
+  std::map<std::string, int> votes;
+  for (const auto& [id, member] : members_) {
+    const auto choice = std::ranges::find_if(member.protocols_, [&](const auto& one) { return all_support(one.name); });
+    invariant(choice != member.protocols_.end(), "the members of a group share a protocol");
+    ++votes[choice->name];
+  }
+  invariant(!votes.empty(), "a group that votes has members");
+  const auto rank = [](const auto& tally) { return std::pair{-tally.second, java_bucket(tally.first)}; };
+  return std::ranges::min_element(votes, {}, rank)->first;
+}
+
+Timeout ClassicMembers::longest_rebalance_timeout() const {
+  Timeout longest{0};
+  for (const auto& [id, member] : members_) longest = std::max(longest, member.rebalance_timeout);
+  return longest;
+}
+
+bool ClassicMembers::all_support(const std::string& protocol) const {
+  const auto found = supporters_.find(protocol);
+  return (found == supporters_.end() ? 0 : found->second) == members_.size();
+}
+
+void ClassicMembers::count_support(const Member& member, int step) {
+  std::set<std::string_view> seen;
+  for (const auto& protocol : member.protocols_) {
+    if (!seen.insert(protocol.name).second) continue;
+    if ((supporters_[protocol.name] += step) == 0) supporters_.erase(protocol.name);
+  }
+}
+
+}  // namespace dogear::groups

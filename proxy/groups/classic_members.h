@@ -1,0 +1,84 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/groups/turn.h"
+
+namespace dogear::groups {
+
+using Protocols = std::vector<protocol::JoinGroupRequest::Protocol>;
+
+// The members of a classic group, with the counts that keep a rebalance linear in their number.
+class ClassicMembers {
+ public:
+  class Member {
+   public:
+    MemberId id;
+    std::optional<InstanceId> instance;
+    std::string client_id;
+    std::string client_host;
+    Timeout session_timeout{};
+    Timeout rebalance_timeout{};
+    Bytes assignment;
+    Instant deadline = never;
+    bool is_new = false;  // has yet to see a join complete
+    bool owes_sync = false;
+    std::optional<RequestId> parked_sync;
+
+    const Protocols& protocols() const { return protocols_; }
+    bool has_joined() const { return parked_join_.has_value(); }
+
+    // Empty if the member does not support `protocol`.
+    Bytes metadata(const std::string& protocol) const;
+
+   private:
+    friend ClassicMembers;
+
+    Protocols protocols_;
+    std::optional<RequestId> parked_join_;
+  };
+
+  size_t size() const { return members_.size(); }
+  bool empty() const { return members_.empty(); }
+  size_t joined() const { return joined_; }
+
+  auto begin() { return members_.begin(); }
+  auto end() { return members_.end(); }
+  auto begin() const { return members_.begin(); }
+  auto end() const { return members_.end(); }
+
+  Member* find(const MemberId& id);
+  Member* find(const InstanceId& instance);
+
+  // Whether a request that names this member and instance comes from a current member.
+  Error validate(const MemberId& id, const std::optional<InstanceId>& instance) const;
+
+  Member& add(const MemberId& id, const std::optional<InstanceId>& instance);
+  void remove(Member& member);  // which has no parked join
+  void rename(Member& member, const MemberId& id);
+  void set_protocols(Member& member, Protocols protocols);
+
+  // Puts `request` in place of the member's parked join, and gives the one that was there.
+  std::optional<RequestId> exchange_join(Member& member, std::optional<RequestId> request);
+
+  bool share_one_of(const Protocols& protocols) const;
+
+  // Each member votes for its first choice among the protocols that all support. There must be a member.
+  std::string vote() const;
+
+  Timeout longest_rebalance_timeout() const;
+
+ private:
+  bool all_support(const std::string& protocol) const;
+  void count_support(const Member& member, int step);
+
+  std::map<MemberId, Member> members_;
+  std::map<InstanceId, MemberId> by_instance_;
+  std::map<std::string, size_t> supporters_;
+  size_t joined_ = 0;
+};
+
+}  // namespace dogear::groups

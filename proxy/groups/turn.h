@@ -1,0 +1,59 @@
+// The state machines in groups/ have no clock, socket, file or random source. Each call is given a Turn, which says
+// what time it is and collects what the call wants done.
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "protocol/messages/membership.h"
+#include "proxy/groups/settings.h"
+#include "storage/change.h"
+
+namespace dogear::groups {
+
+using Instant = std::chrono::steady_clock::time_point;
+constexpr Instant never = Instant::max();
+
+// Names a JoinGroup or SyncGroup, whose reply may come in a later turn. Each gets exactly one Reply.
+enum class RequestId : uint64_t {};
+
+// The member has sent the request again. Kafka answers only the newer one.
+struct Superseded {};
+
+struct Reply {
+  RequestId to{};
+  std::variant<Superseded, protocol::JoinGroupResponse, protocol::SyncGroupResponse> response;
+};
+
+// Something that an operator would want to find in the log. Users' text in it is already quoted.
+struct Note {
+  GroupId group;
+  std::string text;
+};
+
+// No reply, here or returned, may be revealed until `change` and all earlier changes are durable.
+struct Effects {
+  storage::Change change;
+  std::vector<Reply> replies;
+  std::vector<Note> notes;
+};
+
+struct Turn {
+  Instant now;
+  Timestamp wall_clock;
+  const Settings& settings;
+  Effects& effects;
+};
+
+// What a JoinGroup needs besides its fields.
+struct Joiner {
+  RequestId request{};
+  protocol::Version version = 0;
+  std::string client_id;
+  std::string client_host;
+  std::string unique_suffix;  // for the member id, if a new one is needed
+};
+
+}  // namespace dogear::groups

@@ -1,0 +1,17 @@
+pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.6.1)
+add_library(dogear_rdkafka INTERFACE)
+if(rdkafka_FOUND)
+  target_link_libraries(dogear_rdkafka INTERFACE PkgConfig::rdkafka)
+else()
+  execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/build-librdkafka OUTPUT_VARIABLE rdkafka_prefix
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  find_package(OpenSSL REQUIRED)
+  find_package(ZLIB REQUIRED)
+  pkg_check_modules(sasl REQUIRED IMPORTED_TARGET libsasl2)
+  target_include_directories(dogear_rdkafka SYSTEM INTERFACE ${rdkafka_prefix}/include)
+  target_link_libraries(dogear_rdkafka INTERFACE ${rdkafka_prefix}/lib/librdkafka.a OpenSSL::SSL ZLIB::ZLIB
+                        PkgConfig::sasl Threads::Threads ${CMAKE_DL_LIBS})
+endif()
+
+add_library(dogear_cluster STATIC calls.cpp client.cpp)
+target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE dogear_rdkafka spdlog::spdlog)

@@ -1,0 +1,53 @@
+#include "proxy/cluster/calls.h"
+
+#include <bit>
+
+#include <fmt/core.h>
+
+namespace dogear::cluster {
+
+Failure failure(rd_kafka_resp_err_t code, const char* message) {
+  const bool from_broker = code >= RD_KAFKA_RESP_ERR_UNKNOWN;
+  return {from_broker ? static_cast<Error>(code) : Error::request_timed_out,
+          message != nullptr && *message != '\0' ? message : rd_kafka_err2str(code)};
+}
+
+Calls::Calls(Client& client, std::chrono::milliseconds timeout)
+    : client_(client), timeout_(timeout), queue_(rd_kafka_queue_new(client.handle_.get())) {}
+
+Calls::Options Calls::next_options() {
+  Options options(rd_kafka_AdminOptions_new(client_.handle_.get(), RD_KAFKA_ADMIN_OP_ANY));
+  rd_kafka_AdminOptions_set_request_timeout(options.get(), static_cast<int>(timeout_.count()), nullptr, 0);
+  rd_kafka_AdminOptions_set_opaque(options.get(), std::bit_cast<void*>(started_++));
+  return options;
+}
+
+std::vector<Result<Event>> Calls::finish() {
+  constexpr int poll_ms = 100;
+  std::vector<Result<Event>> results;
+  results.reserve(started_);
+  for (size_t i = 0; i < started_; ++i) {
+    results.emplace_back(std::unexpect, Failure{Error::request_timed_out, "no answer came from the cluster"});
+  }
+
+  // librdkafka has its own timeout, but some of its calls restart it at each step.
+  const auto deadline = std::chrono::steady_clock::now() + 3 * timeout_;
+  for (size_t left = started_; left > 0 && !client_.interrupted_ && std::chrono::steady_clock::now() < deadline;) {
+    rd_kafka_poll(client_.handle_.get(), 0);
+    Event event(rd_kafka_queue_poll(queue_.get(), poll_ms));
+    if (!event) continue;
+    --left;
+    Result<Event>& result = results.at(std::bit_cast<size_t>(rd_kafka_event_opaque(event.get())));
+    if (const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get())) {
+      Failure cause = failure(code, rd_kafka_event_error_string(event.get()));
+      const std::string problem = cause.error == Error::request_timed_out ? client_.last_problem() : "";
+      if (!problem.empty()) cause.message = fmt::format("{} ({})", cause.message, problem);
+      result = std::unexpected(std::move(cause));
+    } else {
+      result = std::move(event);
+    }
+  }
+  return results;
+}
+
+}  // namespace dogear::cluster

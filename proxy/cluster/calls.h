@@ -1,0 +1,66 @@
+// The shape that all of librdkafka's admin calls share. For cluster/ alone.
+#pragma once
+
+#include <chrono>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include <librdkafka/rdkafka.h>
+
+#include "proxy/cluster/client.h"
+
+namespace dogear::cluster {
+
+template <auto destroy>
+struct Destroy {
+  void operator()(auto* object) const { destroy(object); }
+};
+
+template <class T, auto destroy>
+using Owned = std::unique_ptr<T, Destroy<destroy>>;
+
+using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
+
+Failure failure(rd_kafka_resp_err_t code, const char* message = nullptr);
+
+// The array that one of librdkafka's accessors gives.
+template <class Accessor, class Object>
+auto items(Accessor accessor, const Object* object) {
+  size_t count = 0;
+  auto* first = accessor(object, &count);
+  return std::span(first, count);
+}
+
+// Admin calls that are in flight together.
+class Calls {
+ public:
+  Calls(Client& client, std::chrono::milliseconds timeout);
+
+  // `send` takes the client, the options and the queue, as librdkafka's functions do.
+  void start(auto send) {
+    const Options options = next_options();
+    send(client_.handle_.get(), options.get(), queue_.get());
+  }
+
+  // In the order of `start`.
+  std::vector<Result<Event>> finish();
+
+ private:
+  using Options = Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy>;
+
+  Options next_options();
+
+  Client& client_;
+  std::chrono::milliseconds timeout_;
+  Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
+  size_t started_ = 0;
+};
+
+Result<Event> call(Client& client, std::chrono::milliseconds timeout, auto send) {
+  Calls calls(client, timeout);
+  calls.start(send);
+  return std::move(calls.finish().front());
+}
+
+}  // namespace dogear::cluster

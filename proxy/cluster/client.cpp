@@ -1,0 +1,106 @@
+#include "proxy/cluster/client.h"
+
+#include <algorithm>
+#include <array>
+
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.h"
+#include "proxy/cluster/calls.h"
+
+namespace dogear::cluster {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+using Configuration = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
+using ErrorText = std::array<char, 512>;
+
+void set(const Configuration& configuration, const std::string& name, const std::string& value) {
+  ErrorText text{};
+  const auto outcome = rd_kafka_conf_set(configuration.get(), name.c_str(), value.c_str(), text.data(), text.size());
+  if (outcome == RD_KAFKA_CONF_OK) return;
+  throw std::invalid_argument(fmt::format("client property {}: {}", protocol::quoted(name), text.data()));
+}
+
+}  // namespace
+
+Client::Client(const std::string& bootstrap, const Properties& properties) : handle_(nullptr, rd_kafka_destroy) {
+  Configuration configuration(rd_kafka_conf_new());
+  set(configuration, "client.id", "dogear");
+  set(configuration, "bootstrap.servers", bootstrap);
+  set(configuration, "reconnect.backoff.max.ms", "1000");
+  set(configuration, "socket.nagle.disable", "true");
+  set(configuration, "allow.auto.create.topics", "false");
+  for (const auto& [name, value] : properties) set(configuration, name, value);
+
+  rd_kafka_conf_set_opaque(configuration.get(), this);
+  rd_kafka_conf_set_error_cb(configuration.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
+    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) static_cast<Client*>(self)->remember(reason);
+  });
+  rd_kafka_conf_set_log_cb(configuration.get(), [](const rd_kafka_t*, int, const char* facility, const char* text) {
+    spdlog::debug("librdkafka {}: {}", facility, text);
+  });
+
+  ErrorText text{};
+  handle_.reset(rd_kafka_new(RD_KAFKA_PRODUCER, configuration.get(), text.data(), text.size()));
+  if (!handle_) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
+  std::ignore = configuration.release();  // the handle has taken it
+}
+
+Client::~Client() = default;
+
+Result<Description> Client::describe() {
+  const Result<Event> event = call(*this, 2s, rd_kafka_DescribeCluster);
+  if (!event) return std::unexpected(event.error());
+  remember("");
+
+  const auto* result = rd_kafka_event_DescribeCluster_result(event->get());
+  const char* id = rd_kafka_DescribeCluster_result_cluster_id(result);
+  Description description{.id = id != nullptr ? id : ""};
+  for (const rd_kafka_Node_t* node : items(rd_kafka_DescribeCluster_result_nodes, result)) {
+    description.brokers.push_back({rd_kafka_Node_id(node), rd_kafka_Node_host(node), rd_kafka_Node_port(node)});
+  }
+  if (description.id.empty() || description.brokers.empty()) {
+    return std::unexpected(Failure{Error::leader_not_available, "the cluster has no brokers yet"});
+  }
+  std::ranges::sort(description.brokers, {}, &Broker::id);
+  return description;
+}
+
+Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<std::string>& names) {
+  const Result<Event> event = call(*this, 5s, [&](auto* handle, auto* options, auto* queue) {
+    const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
+        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_BROKER, fmt::to_string(broker).c_str()));
+    auto* one = resource.get();
+    rd_kafka_DescribeConfigs(handle, &one, 1, options, queue);
+  });
+  if (!event) return std::unexpected(event.error());
+
+  Properties properties;
+  const auto* result = rd_kafka_event_DescribeConfigs_result(event->get());
+  for (const auto* resource : items(rd_kafka_DescribeConfigs_result_resources, result)) {
+    if (const rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(resource)) {
+      return std::unexpected(failure(code, rd_kafka_ConfigResource_error_string(resource)));
+    }
+    for (const auto* entry : items(rd_kafka_ConfigResource_configs, resource)) {
+      const char* name = rd_kafka_ConfigEntry_name(entry);
+      const char* value = rd_kafka_ConfigEntry_value(entry);
+      if (value != nullptr && std::ranges::find(names, name) != names.end()) properties[name] = value;
+    }
+  }
+  return properties;
+}
+
+void Client::remember(std::string problem) {
+  const std::scoped_lock lock(mutex_);
+  last_problem_ = std::move(problem);
+}
+
+std::string Client::last_problem() {
+  const std::scoped_lock lock(mutex_);
+  return last_problem_;
+}
+
+}  // namespace dogear::cluster

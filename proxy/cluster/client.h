@@ -1,0 +1,65 @@
+#pragma once
+
+#include <atomic>
+#include <expected>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "protocol/types.h"
+
+struct rd_kafka_s;
+
+namespace dogear::cluster {
+
+struct Failure {
+  Error error = Error::unknown_server_error;  // a broker's code, or request_timed_out if no broker answered
+  std::string message;
+};
+
+template <class T>
+using Result = std::expected<T, Failure>;
+
+struct Broker {
+  BrokerId id = -1;
+  std::string host;
+  int32_t port = -1;
+};
+
+struct Description {
+  std::string id;
+  std::vector<Broker> brokers;
+};
+
+using Properties = std::map<std::string, std::string>;
+
+// dogear's own client of the cluster, which is never on a request's path. Calls block, and any thread may make them.
+class Client {
+ public:
+  // Throws std::invalid_argument, naming the property that librdkafka refuses.
+  Client(const std::string& bootstrap, const Properties& properties);
+  ~Client();
+
+  Result<Description> describe();
+
+  // Those of `names` that the broker has a value for.
+  Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names);
+
+  // Makes calls fail at once, now and from now on.
+  void interrupt() { interrupted_ = true; }
+
+ private:
+  friend class Calls;
+
+  void remember(std::string problem);
+  std::string last_problem();
+
+  std::atomic<bool> interrupted_ = false;
+  std::mutex mutex_;
+  std::string last_problem_;  // a timeout says nothing, while librdkafka's log names the cause
+  std::unique_ptr<rd_kafka_s, void (*)(rd_kafka_s*)> handle_;
+};
+
+}  // namespace dogear::cluster

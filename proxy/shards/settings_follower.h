@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "proxy/cluster/client.h"
+#include "proxy/groups/settings.h"
+
+namespace dogear::shards {
+
+// Works out the coordinator's settings: the configuration's, else the brokers', else Kafka's defaults.
+class SettingsFollower {
+ public:
+  // The overrides are valid arguments to Settings::set.
+  SettingsFollower(cluster::Client& client, std::map<std::string, std::string> overrides)
+      : client_(client), overrides_(std::move(overrides)) {}
+
+  // Asks the first of these brokers that answers. If none does, what was last copied stays.
+  groups::Settings read(const std::vector<cluster::Broker>& brokers);
+
+ private:
+  void copy_from(const std::vector<cluster::Broker>& brokers);
+
+  cluster::Client& client_;
+  std::map<std::string, std::string> overrides_;
+  std::map<std::string, std::string> copied_;
+  bool warned_ = false;
+};
+
+}  // namespace dogear::shards

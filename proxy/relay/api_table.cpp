@@ -1,0 +1,86 @@
+#include "proxy/relay/api_table.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "protocol/frame.h"
+#include "proxy/relay/net/channel.h"
+
+namespace dogear::relay {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+// The requests that dogear makes itself, on clients' connections. Kafka 3.1 was the first to have them all.
+constexpr auto needed = std::to_array<std::pair<ApiKey, Version>>({
+    {ApiKey::metadata, 12},
+    {ApiKey::offset_fetch, 8},
+    {ApiKey::find_coordinator, 4},
+    {ApiKey::heartbeat, 3},
+    {ApiKey::leave_group, 4},
+    {ApiKey::describe_groups, 5},
+    {ApiKey::offset_delete, 0},
+    {ApiKey::describe_cluster, 0},
+});
+
+constexpr auto patience = 3s;
+
+Task<ApiTable> exchange(Loop& loop, Channel& channel, Endpoint broker) {
+  constexpr size_t largest_reply = size_t{64} << 10;
+  constexpr RequestHead head{ApiKey::api_versions};
+  const auto stop_loop = [](Loop* stopped) { stopped->stop(); };
+  const std::unique_ptr<Loop, decltype(stop_loop)> on_exit(&loop);
+
+  co_await channel.socket().connect(std::move(broker), patience);
+  write_request(channel.output(), head, "dogear", ApiVersionsRequest{});
+  channel.flush();
+  co_await channel.fill(size_prefix);
+  co_await channel.fill(frame_size(channel.input(), largest_reply));
+  co_return ApiTable(read_response<ApiVersionsResponse>(channel.input(), head).apis);
+}
+
+Task<> give_up_later(Loop& loop) {
+  co_await loop.sleep(patience);
+  loop.stop();
+}
+
+}  // namespace
+
+ApiTable::ApiTable(const Offers& broker) : ApiTable() {
+  for (const auto& [key, theirs] : broker) {
+    if (const Api* ours = find_api(ApiKey{key})) {
+      versions_.at(key) = {theirs.oldest, std::min(theirs.newest, ours->versions.newest)};
+    }
+  }
+}
+
+ApiTable ApiTable::ask(const Endpoint& broker) {
+  Loop loop;
+  Channel channel(Socket(loop), [] {});
+  Task<ApiTable> answer = exchange(loop, channel, broker);
+  const Task<> timeout = give_up_later(loop);
+  loop.run();
+  if (!answer.done()) throw Disconnected("no answer");
+  return answer.await_resume();
+}
+
+ApiTable::Offers ApiTable::offers() const {
+  Offers offers;
+  for (size_t key = 0; key < versions_.size(); ++key) {
+    if (!versions_[key].empty()) offers.push_back({static_cast<int16_t>(key), versions_[key]});
+  }
+  return offers;
+}
+
+std::vector<std::string> ApiTable::missing() const {
+  std::vector<std::string> names;
+  for (const auto& [key, version] : needed) {
+    if (!of(key).has(version)) names.push_back(fmt::format("{} v{}", api(key).name, version));
+  }
+  return names;
+}
+
+}  // namespace dogear::relay

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "protocol/messages/api_versions.h"
+#include "proxy/relay/net/endpoint.h"
+
+namespace dogear::relay {
+
+// The versions that both a broker and dogear speak.
+class ApiTable {
+ public:
+  using Offers = std::vector<protocol::ApiVersionsResponse::Offer>;
+
+  ApiTable() { versions_.fill(protocol::no_versions); }
+  explicit ApiTable(const Offers& broker);
+
+  // Blocks. Throws Disconnected, or protocol::Malformed if what answers there is no Kafka broker.
+  static ApiTable ask(const Endpoint& broker);
+
+  // For a known key.
+  protocol::Versions of(protocol::ApiKey key) const { return versions_.at(static_cast<size_t>(key)); }
+  Offers offers() const;
+
+  // What dogear needs of a broker and this one lacks, such as "Metadata v12".
+  std::vector<std::string> missing() const;
+
+ private:
+  std::array<protocol::Versions, protocol::api_key_count> versions_;
+};
+
+}  // namespace dogear::relay

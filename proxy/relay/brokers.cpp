@@ -1,0 +1,69 @@
+#include "proxy/relay/brokers.h"
+
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+namespace dogear::relay {
+
+std::expected<Endpoint, std::string> Brokers::learn(BrokerId id, const std::string& host, int32_t port) {
+  const std::scoped_lock lock(mutex_);
+  Broker& broker = brokers_[id];
+  const bool moved = broker.real.host != host || broker.real.port != port;
+  if (moved) broker.real = {host, static_cast<uint16_t>(port)};
+  if (broker.advertised) {
+    if (moved) spdlog::info("broker {} has moved to {}", id, broker.real.text());
+    return *broker.advertised;
+  }
+  try {
+    broker.advertised = open_port(id);
+  } catch (const std::runtime_error& error) {
+    return std::unexpected(
+        fmt::format("broker {} has no port: {}; [broker_ports] can give it another", id, error.what()));
+  }
+  return *broker.advertised;
+}
+
+std::optional<Endpoint> Brokers::translate(BrokerId id, const std::string& host, int32_t port) {
+  auto advertised = learn(id, host, port);
+  if (advertised) return std::move(*advertised);
+  const std::scoped_lock lock(mutex_);
+  if (!std::exchange(brokers_[id].reported, true)) spdlog::error("{}. Clients cannot see it.", advertised.error());
+  return std::nullopt;
+}
+
+Endpoint Brokers::open_port(BrokerId id) const {
+  const auto mapped = addresses_.broker_ports.find(id);
+  const int64_t port =
+      mapped != addresses_.broker_ports.end() ? mapped->second : int64_t{addresses_.listen.port} + 1 + id;
+  const int64_t advertised = port - addresses_.listen.port + addresses_.advertise.port;
+  for (const int64_t one : {port, advertised}) {
+    if (one < 1 || one > std::numeric_limits<uint16_t>::max()) {
+      throw std::runtime_error(fmt::format("{} is out of range", one));
+    }
+  }
+  open_port_(id, {addresses_.listen.host, static_cast<uint16_t>(port)});
+  return {addresses_.advertise.host, static_cast<uint16_t>(advertised)};
+}
+
+std::vector<Brokers::Target> Brokers::targets(BrokerId id) const {
+  const std::scoped_lock lock(mutex_);
+  if (id != unknown) return {{id, brokers_.at(id).real}};
+
+  // Known brokers come first: their ids are known, and an --upstream address may be a load balancer.
+  std::vector<Target> all;
+  all.reserve(brokers_.size() + addresses_.upstream.size());
+  for (const auto& [known, broker] : brokers_) all.push_back({known, broker.real});
+  for (const Endpoint& seed : addresses_.upstream) {
+    if (std::ranges::find(all, seed, &Target::endpoint) == all.end()) all.push_back({unknown, seed});
+  }
+  std::ranges::rotate(all, std::ranges::find(all, preferred_, &Target::endpoint));
+  return all;
+}
+
+void Brokers::prefer(const Endpoint& endpoint) {
+  const std::scoped_lock lock(mutex_);
+  preferred_ = endpoint;
+}
+
+}  // namespace dogear::relay

@@ -1,0 +1,88 @@
+#include <algorithm>
+
+#include "proxy/relay/local/handlers.h"
+
+namespace dogear::relay {
+
+using namespace protocol;
+
+template <class Request>
+Task<> decode_and_serve(Local& local) {
+  return serve(local, decode<Request>(local.request_.body, local.request_.head.format()));
+}
+
+namespace {
+
+struct Route {
+  ApiKey key;
+  Versions versions;
+  Task<> (*serve)(Local&);
+};
+
+template <class Request>
+constexpr Route route(Versions versions = {}) {
+  return {Request::key, versions, decode_and_serve<Request>};
+}
+
+constexpr std::array routes{
+    route<OffsetCommitRequest>(since(1)),  // v0 keeps offsets in ZooKeeper
+    route<OffsetFetchRequest>(since(1)),
+    route<HeartbeatRequest>(),
+    route<JoinGroupRequest>(),
+    route<SyncGroupRequest>(),
+    route<LeaveGroupRequest>(),
+    route<DescribeGroupsRequest>(),
+    route<ListGroupsRequest>(),
+};
+
+const Route* find_route(const RequestHead& head) {
+  const auto* found = std::ranges::find(routes, head.key, &Route::key);
+  return found != routes.end() && found->versions.has(head.version) ? found : nullptr;
+}
+
+}  // namespace
+
+Local::Local(Worker& worker, Upstream& broker, Channel& client, const std::string& host,
+             std::function<void(storage::Sequence)> hold_until)
+    : probes{broker},
+      access(probes),
+      topics(probes, worker.topics_on(broker.broker())),
+      shards(worker.services().shards),
+      client_host(host),
+      loop_(worker.loop()),
+      client_(client),
+      hold_until_(std::move(hold_until)) {}
+
+bool Local::takes(const RequestHead& head) { return find_route(head) != nullptr; }
+
+Task<> Local::serve(std::string_view frame) {
+  request_ = split_request(frame);
+  probes.client_id = request_.client_id;
+  reply_after_ = 0;
+  return find_route(request_.head)->serve(*this);
+}
+
+shards::Shards::Deliver Local::deliver_here() {
+  return [&loop = loop_, weak = std::weak_ptr(mailbox_)](Parked parked) {
+    loop.post([weak, letter = std::move(parked)]() mutable {
+      const auto mailbox = weak.lock();
+      if (!mailbox) return;
+      mailbox->letter = std::move(letter);
+      mailbox->arrived.notify();
+    });
+  };
+}
+
+Task<decltype(Local::Parked::value)> Local::delivery() {
+  parked_ = true;
+  // A superseded request waits, as on a broker, until the connection is closed for being idle.
+  while (!mailbox_->letter || std::holds_alternative<groups::Superseded>(mailbox_->letter->value)) {
+    co_await mailbox_->arrived.wait();
+  }
+  parked_ = false;
+  Parked letter = *std::exchange(mailbox_->letter, std::nullopt);
+  depend_on(letter.until);
+  co_return std::move(letter.value);
+}
+
+}  // namespace dogear::relay

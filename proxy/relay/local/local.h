@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "proxy/relay/local/access.h"
+#include "proxy/relay/local/topics.h"
+#include "proxy/relay/worker.h"
+
+namespace dogear::relay {
+
+// Answers one connection's group and offset requests, one at a time. A handler is a function that takes this and its
+// decoded request; dispatch.cpp lists them.
+class Local {
+ public:
+  using Parked = shards::Held<decltype(groups::Reply::response)>;
+
+  // `hold_until` keeps back what is written to the client next.
+  Local(Worker& worker, Upstream& broker, Channel& client, const std::string& host,
+        std::function<void(storage::Sequence)> hold_until);
+
+  static bool takes(const protocol::RequestHead& head);
+
+  // Ends when the reply is in the client's output. Throws protocol::Malformed.
+  Task<> serve(std::string_view frame);
+
+  // Whether the request waits for other members of its group.
+  bool parked() const { return parked_; }
+
+  // For handlers.
+
+  Probes probes;
+  Access access;
+  Topics topics;
+  shards::Shards& shards;
+  const std::string& client_host;
+
+  protocol::Version version() const { return request_.head.version; }
+  std::string_view client_id() const { return request_.client_id; }
+
+  // Runs a step on the group's shard. The reply will wait until all that the step could see is durable.
+  template <class Step>
+  auto run(const GroupId& group, Step&& step) {
+    auto held = shards.run(group, std::forward<Step>(step));
+    depend_on(held.until);
+    if constexpr (requires { held.value; }) return std::move(held.value);
+  }
+
+  // The same for a step that answers through the turn's replies.
+  template <class Step>
+  Task<decltype(Parked::value)> park(const GroupId& group, Step step) {
+    shards.run(group, deliver_here(), step);
+    return delivery();
+  }
+
+  void depend_on(storage::Sequence sequence) { reply_after_ = std::max(reply_after_, sequence); }
+
+  template <class Response>
+  void reply(const Response& response) {
+    hold_until_(reply_after_);
+    protocol::write_response(client_.output(), request_.head, response);
+  }
+
+ private:
+  // Outlived by the shards' callbacks, which therefore hold it weakly.
+  struct Mailbox {
+    std::optional<Parked> letter;
+    Signal arrived;
+  };
+
+  template <class Request>
+  friend Task<> decode_and_serve(Local& local);
+
+  shards::Shards::Deliver deliver_here();
+  Task<decltype(Parked::value)> delivery();
+
+  Loop& loop_;
+  Channel& client_;
+  std::function<void(storage::Sequence)> hold_until_;
+  protocol::RequestFrame request_;
+  storage::Sequence reply_after_ = 0;
+  std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
+  bool parked_ = false;
+};
+
+}  // namespace dogear::relay

@@ -1,0 +1,137 @@
+#include "proxy/relay/local/topics.h"
+
+#include "proxy/relay/limits.h"
+
+namespace dogear::relay {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto probe_interval = 50ms;
+constexpr int probe_burst = 20;
+
+// Reached only when the broker is slow to answer the probes.
+constexpr auto oldest_answer = 1s;
+
+}  // namespace
+
+const Topic* TopicCatalog::recent(const std::string& name, Instant now) {
+  const auto found = by_name_.find(name);
+  if (found == by_name_.end()) return nullptr;
+  Entry& entry = found->second;
+  if (entry.allowance < now + probe_burst * probe_interval) {
+    entry.allowance = std::max(entry.allowance, now) + probe_interval;
+    return nullptr;
+  }
+  return now < entry.asked + oldest_answer ? &entry.topic : nullptr;
+}
+
+const std::string* TopicCatalog::name_of(const Uuid& id) const {
+  const auto found = names_.find(id);
+  return found == names_.end() ? nullptr : &found->second;
+}
+
+void TopicCatalog::learn(const Topic& topic, Instant asked) {
+  if (topic.error == Error::unknown_topic_or_partition) return forget(topic.name);
+  if (topic.error == Error::unknown_topic_id) {
+    if (const std::string* name = name_of(topic.id)) forget(std::string(*name));
+  }
+  if (topic.error != Error::none) return;
+
+  Entry& entry = by_name_[topic.name];
+  if (asked < entry.asked) return;
+  if (entry.topic.id != topic.id) {
+    names_.erase(entry.topic.id);
+    names_[topic.id] = topic.name;
+  }
+  entry.topic = topic;
+  entry.asked = asked;
+}
+
+void TopicCatalog::forget(const std::string& name) {
+  if (auto entry = by_name_.extract(name)) names_.erase(entry.mapped().topic.id);
+}
+
+void TopicCatalog::forget_unused() {
+  const Instant now = Instant::clock::now();
+  absl::erase_if(by_name_, [&](const auto& one) { return one.second.asked + oldest_answer < now; });
+  absl::erase_if(names_, [&](const auto& one) { return !by_name_.contains(one.second); });
+}
+
+Task<std::vector<Topic>> Topics::find(const std::vector<Wanted>& wanted, Age age) {
+  const auto now = TopicCatalog::Instant::clock::now();
+  std::vector<Topic> topics(wanted.size());
+  std::vector<size_t> unknown;
+  for (size_t index = 0; index < wanted.size(); ++index) {
+    if (wanted[index].name == nullptr && wanted[index].id.empty()) {
+      topics[index].error = Error::unknown_topic_id;  // Metadata would take it for a request by name
+    } else if (age == Age::fresh || !find_recent(wanted[index], now, topics[index])) {
+      unknown.push_back(index);
+    }
+  }
+  if (!unknown.empty()) co_await ask(wanted, unknown, topics);
+  co_return topics;
+}
+
+bool Topics::find_recent(const Wanted& wanted, TopicCatalog::Instant now, Topic& topic) {
+  const std::string* name = wanted.name != nullptr ? wanted.name : catalog_.name_of(wanted.id);
+  if (name == nullptr) return false;
+  const Topic* known = catalog_.recent(*name, now);
+  if (known == nullptr || wanted.highest_partition >= known->partitions) return false;
+  const auto rights = rights_.find(*name);
+  if (rights == rights_.end() || now >= rights->second.until) return false;
+  topic = *known;
+  topic.may_read = rights->second.may_read;
+  return true;
+}
+
+Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>& indexes, std::vector<Topic>& topics) {
+  const bool by_name = wanted.front().name != nullptr;
+  const auto key = [&](const std::string& name, const Uuid& id) {
+    return by_name ? name : std::string(id.bytes.data(), id.bytes.size());
+  };
+  MetadataRequest request;
+  for (const size_t index : indexes) {
+    const Wanted& one = wanted[index];
+    request.topics.push_back(by_name ? MetadataRequest::Topic{.name = *one.name}
+                                     : MetadataRequest::Topic{.id = one.id});
+  }
+  const auto asked = TopicCatalog::Instant::clock::now();
+  const MetadataResponse response = co_await probes_.call(request);
+
+  absl::flat_hash_map<std::string, Topic> answers;
+  for (const auto& answer : response.topics) answers[key(answer.name.value_or(""), answer.id)] = learn(answer, asked);
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    const auto found = answers.find(key(request.topics[i].name.value_or(""), request.topics[i].id));
+    topics[indexes[i]] = found != answers.end() ? found->second : Topic{.error = try_again};
+  }
+}
+
+Topic Topics::learn(const MetadataResponse::Topic& answer, TopicCatalog::Instant asked) {
+  Topic topic{answer.error, answer.name.value_or(""), answer.id, static_cast<int32_t>(answer.partitions.size()),
+              allows(answer.operations, Operation::read)};
+  switch (answer.error) {
+    case Error::invalid_topic:
+      topic.error = Error::unknown_topic_or_partition;
+      break;
+    case Error::none:
+    case Error::unknown_topic_or_partition:
+    case Error::unknown_topic_id:
+    case Error::topic_authorization_failed:
+      break;
+    default:
+      topic.error = try_again;
+  }
+  catalog_.learn(topic, asked);
+  if (rights_.size() >= limits::cached_verdicts) rights_.clear();
+  if (topic.error == Error::none) {
+    rights_[topic.name] = {topic.may_read, asked + limits::verdict_age};
+  } else {
+    rights_.erase(topic.name);
+  }
+  return topic;
+}
+
+}  // namespace dogear::relay

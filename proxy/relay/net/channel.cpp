@@ -1,0 +1,84 @@
+#include "proxy/relay/net/channel.h"
+
+#include <algorithm>
+
+#include "proxy/relay/net/splice.h"
+
+namespace dogear::relay {
+namespace {
+
+constexpr size_t largest_read = size_t{64} << 10;
+constexpr size_t kept_output = size_t{2} << 10;
+
+// Below this, copying costs less than the extra system calls.
+constexpr size_t smallest_splice = size_t{32} << 10;
+
+}  // namespace
+
+Channel::Channel(Socket socket, std::function<void()> on_broken)
+    : socket_(std::move(socket)), writer_(keep_writing(std::move(on_broken))) {}
+
+Task<> Channel::read_until(size_t count) {
+  while (input_.size() < count) {
+    input_.trim(2 * read_size_);
+    const size_t wanted = std::max(read_size_, std::min(count - input_.size(), input_.size()));
+    const size_t got = co_await socket_.read_some(input_.prepare(wanted).first(wanted));
+    if (got == 0) throw EndOfStream();
+    input_.commit(got);
+    if (got >= read_size_) read_size_ = std::min(2 * read_size_, largest_read);
+    if (got < read_size_ / 4) read_size_ = std::max(read_size_ / 2, smallest_read);
+  }
+}
+
+Task<> Channel::write_until(size_t left) {
+  flush();
+  while (output_.size() > left) co_await output_written_.wait();
+}
+
+Task<> Channel::keep_writing(std::function<void()> on_broken) {
+  try {
+    while (true) {
+      const size_t released = holds_.empty() ? output_.size() : holds_.front().position - written_;
+      if (released == 0) {
+        output_.trim(kept_output);
+        co_await output_changed_.wait();
+        continue;
+      }
+      const size_t count = socket_.write_some(output_.view().substr(0, released));
+      output_.consume(count);
+      written_ += count;
+      output_written_.notify();
+      if (count < released) co_await socket_.writable();
+    }
+  } catch (const Disconnected&) {
+    on_broken();
+  }
+}
+
+void Channel::hold_until(uint64_t number) {
+  if (holds_.empty() || holds_.back().until < number) holds_.push_back({written_ + output_.size(), number});
+}
+
+void Channel::release(uint64_t number) {
+  while (!holds_.empty() && holds_.front().until <= number) holds_.pop_front();
+  flush();
+}
+
+Task<> Channel::pass_to(Channel& other, size_t count) {
+  const std::string_view buffered = input().substr(0, count);
+  other.output_.append(buffered);
+  consume(buffered.size());
+  return buffered.size() == count ? Task<>{} : pass_rest_to(other, count - buffered.size());
+}
+
+Task<> Channel::pass_rest_to(Channel& other, size_t count) {
+  if (count < smallest_splice) {
+    co_await fill(count);
+    co_return co_await pass_to(other, count);
+  }
+  read_size_ = smallest_read;  // the next frame is likely large too, and what is read of it gets copied
+  co_await other.drain(0);
+  co_await splice(socket_, other.socket_, count);
+}
+
+}  // namespace dogear::relay

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <deque>
+
+#include "protocol/buffer.h"
+#include "proxy/relay/net/socket.h"
+
+namespace dogear::relay {
+
+// The peer has finished writing. What was sent to it may still be read.
+class EndOfStream : public Disconnected {
+ public:
+  EndOfStream() : Disconnected("the connection was closed") {}
+};
+
+// A socket with a buffer each way. Small frames are read and written many at a time; an idle channel holds little.
+class Channel {
+ public:
+  // Whoever appends to the output waits for `drain(high_water)` between frames.
+  static constexpr size_t high_water = size_t{256} << 10;
+
+  // `on_broken` is called when a write fails.
+  Channel(Socket socket, std::function<void()> on_broken);
+  Channel(Channel&&) = delete;
+
+  Socket& socket() { return socket_; }
+
+  // Valid until the next `fill`.
+  std::string_view input() const { return input_.view(); }
+  void consume(size_t count) { input_.consume(count); }
+
+  // Waits for `count` bytes of input. Memory grows with what arrives, not with what a frame claims.
+  Task<> fill(size_t count) { return input_.size() >= count ? Task<>{} : read_until(count); }
+
+  // Nothing is sent before `flush`.
+  protocol::Buffer& output() { return output_; }
+  void flush() { output_changed_.notify(); }
+
+  // Flushes, and waits until no more than `left` bytes of output are unsent.
+  Task<> drain(size_t left) { return output_.size() <= left ? Task<>{} : write_until(left); }
+
+  // Keeps back all that is appended from now on, until `release` is given a number this high.
+  void hold_until(uint64_t number);
+  void release(uint64_t number);
+  bool holding() const { return !holds_.empty(); }
+
+  // Passes the next `count` bytes of input to `other`, unread. Nothing else may write to `other` meanwhile.
+  Task<> pass_to(Channel& other, size_t count);
+
+ private:
+  static constexpr size_t smallest_read = size_t{2} << 10;
+
+  struct Hold {
+    uint64_t position = 0;  // in all that was ever output
+    uint64_t until = 0;
+  };
+
+  Task<> read_until(size_t count);
+  Task<> write_until(size_t left);
+  Task<> keep_writing(std::function<void()> on_broken);
+  Task<> pass_rest_to(Channel& other, size_t count);
+
+  Socket socket_;
+  protocol::Buffer input_;
+  protocol::Buffer output_;
+  size_t read_size_ = smallest_read;
+  uint64_t written_ = 0;
+  std::deque<Hold> holds_;
+  Signal output_changed_;
+  Signal output_written_;
+  Task<> writer_;
+};
+
+}  // namespace dogear::relay

@@ -1,0 +1,48 @@
+#include "proxy/relay/net/endpoint.h"
+
+#include <algorithm>
+#include <charconv>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+
+namespace dogear::relay {
+
+Endpoint Endpoint::parse(std::string_view text, std::optional<uint16_t> default_port) {
+  constexpr size_t longest_host = 253;
+  const auto refuse = [&](std::string_view why) {
+    return std::invalid_argument(fmt::format("{} is not HOST:PORT: {}", protocol::quoted(text), why));
+  };
+  if (text.contains("://")) throw refuse("leave out the scheme");
+
+  std::string_view host = text;
+  std::optional<uint16_t> port = default_port;
+  if (const size_t colon = text.rfind(':'); colon != std::string_view::npos && !text.ends_with(']')) {
+    host = text.substr(0, colon);
+    const auto [end, error] = std::from_chars(text.data() + colon + 1, text.data() + text.size(), port.emplace());
+    if (error != std::errc{} || end != text.data() + text.size() || *port == 0) {
+      throw refuse("the port must be from 1 to 65535");
+    }
+  }
+  if (!port) throw refuse("the port is missing");
+
+  if (host.starts_with('[') && host.ends_with(']')) {
+    host = host.substr(1, host.size() - 2);
+  } else if (host.contains(':')) {
+    throw refuse("an IPv6 address goes in brackets");
+  }
+  if (host.empty()) throw refuse("the host is missing");
+  if (host.size() > longest_host ||
+      std::ranges::any_of(host, [](char c) { return c <= ' ' || c == ',' || c == '/'; })) {
+    throw refuse("that is no host name");
+  }
+  return {std::string(host), *port};
+}
+
+std::string Endpoint::text() const {
+  return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+}  // namespace dogear::relay

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace dogear::relay {
+
+struct Endpoint {
+  std::string host;
+  uint16_t port = 0;
+
+  // HOST:PORT, with an IPv6 host in brackets. Throws std::invalid_argument.
+  static Endpoint parse(std::string_view text, std::optional<uint16_t> default_port = std::nullopt);
+
+  std::string text() const;
+
+  friend bool operator==(const Endpoint&, const Endpoint&) = default;
+};
+
+}  // namespace dogear::relay

@@ -1,0 +1,91 @@
+// Asio, behind an interface that does not bring its headers.
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <span>
+#include <stdexcept>
+#include <string>
+
+#include "proxy/relay/net/endpoint.h"
+#include "proxy/relay/net/task.h"
+
+namespace dogear::relay {
+
+// The peer is gone, or was never there.
+class Disconnected : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// An event loop for one thread. `post` and `stop` may be called from others.
+class Loop {
+ public:
+  Loop();
+  ~Loop();
+
+  void run();  // until `stop`
+  void stop();
+  void post(std::move_only_function<void()> work);
+  Task<> sleep(std::chrono::milliseconds duration);
+
+ private:
+  friend class Socket;
+  friend class Listener;
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+// A TCP connection, used on its loop's thread. It allows one wait in each direction at a time. Failures, closing
+// included, throw Disconnected.
+class Socket {
+ public:
+  explicit Socket(Loop& loop);
+  Socket(Loop& loop, int accepted);
+  Socket(Socket&&) noexcept = default;
+  ~Socket();
+
+  Task<> connect(Endpoint endpoint, std::chrono::milliseconds timeout);
+
+  // 0 is the end of the stream.
+  Task<size_t> read_some(std::span<char> space);
+
+  // Does not wait: 0 means that the socket is full.
+  size_t write_some(std::string_view bytes);
+
+  Task<> readable();
+  Task<> writable();
+  void finish_writing();
+  void close();
+
+  int descriptor() const;
+
+  // As Java prints it, which is how Kafka shows a member's host.
+  std::string peer_host() const;
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+// Listens from construction, and accepts on the loop's thread from `start`. Throws std::runtime_error if it cannot.
+// Any thread may construct and start it; destroying it closes the port soon after.
+class Listener {
+ public:
+  Listener(Loop& loop, const Endpoint& endpoint);
+  Listener(Listener&&) noexcept = default;
+  ~Listener();
+
+  // `accept` owns the descriptor that it is given.
+  void start(std::function<void(int)> accept);
+
+ private:
+  struct State;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace dogear::relay

@@ -1,0 +1,76 @@
+#include "proxy/relay/net/splice.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <system_error>
+#include <vector>
+
+namespace dogear::relay {
+namespace {
+
+constexpr size_t pipe_size = size_t{256} << 10;
+constexpr size_t spare_pipes_per_thread = 16;
+
+// After this much, other connections on the thread get their turn.
+constexpr size_t bytes_per_turn = size_t{2} << 20;
+
+class Pipe {
+ public:
+  Pipe() {
+    if (pipe2(ends_.data(), O_NONBLOCK | O_CLOEXEC) != 0)
+      throw std::system_error(errno, std::generic_category(), "pipe");
+    fcntl(ends_[0], F_SETPIPE_SZ, pipe_size);  // past the user's quota it stays smaller, which is only slower
+  }
+  Pipe(const Pipe&) = delete;
+  Pipe& operator=(const Pipe&) = delete;
+  ~Pipe() {
+    for (const int end : ends_) close(end);
+  }
+
+  int exit() const { return ends_[0]; }
+  int entrance() const { return ends_[1]; }
+
+ private:
+  std::array<int, 2> ends_{};
+};
+
+// Only empty pipes come back here, so an idle connection holds none.
+thread_local std::vector<std::unique_ptr<Pipe>> spare_pipes;
+
+// 0 means that it would have to wait.
+size_t move_some(int from, int to, size_t count) {
+  const ssize_t moved = ::splice(from, nullptr, to, nullptr, count, SPLICE_F_MOVE | SPLICE_F_NONBLOCK);
+  if (moved > 0) return moved;
+  if (moved == 0) throw Disconnected("the connection ended inside a frame");
+  if (errno == EAGAIN || errno == EINTR) return 0;
+  throw Disconnected(std::generic_category().message(errno));
+}
+
+}  // namespace
+
+Task<> splice(Socket& from, Socket& to, size_t count) {
+  if (spare_pipes.empty()) spare_pipes.push_back(std::make_unique<Pipe>());
+  std::unique_ptr<Pipe> pipe = std::move(spare_pipes.back());
+  spare_pipes.pop_back();
+
+  for (size_t this_turn = 0; count > 0;) {
+    size_t in_pipe = this_turn < bytes_per_turn ? move_some(from.descriptor(), pipe->entrance(), count) : 0;
+    if (in_pipe == 0) {
+      this_turn = 0;
+      co_await from.readable();
+    }
+    count -= in_pipe;
+    this_turn += in_pipe;
+    while (in_pipe > 0) {
+      const size_t moved = move_some(pipe->exit(), to.descriptor(), in_pipe);
+      if (moved == 0) co_await to.writable();
+      in_pipe -= moved;
+    }
+  }
+  if (spare_pipes.size() < spare_pipes_per_thread) spare_pipes.push_back(std::move(pipe));
+}
+
+}  // namespace dogear::relay

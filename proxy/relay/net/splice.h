@@ -1,0 +1,10 @@
+#pragma once
+
+#include "proxy/relay/net/socket.h"
+
+namespace dogear::relay {
+
+// Moves `count` bytes between two sockets inside the kernel, as fast as the slower of them goes.
+Task<> splice(Socket& from, Socket& to, size_t count);
+
+}  // namespace dogear::relay

@@ -1,0 +1,51 @@
+#include "proxy/relay/relay.h"
+
+#include <spdlog/spdlog.h>
+
+namespace dogear::relay {
+
+Relay::Relay(const Addresses& addresses, size_t threads, shards::Shards& shards)
+    : brokers_(addresses, [this](BrokerId broker, const Endpoint& endpoint) { open_port(broker, endpoint); }),
+      services_{brokers_, shards} {
+  while (workers_.size() < threads) workers_.push_back(std::make_unique<Worker>(services_));
+  open_port(Brokers::unknown, addresses.listen);
+}
+
+Relay::~Relay() { stop(); }
+
+void Relay::start(const ApiTable& apis) {
+  services_.apis = apis;
+  services_.shards.log().on_progress([this] {
+    for (const auto& worker : workers_) worker->log_progressed();
+  });
+  const std::scoped_lock lock(mutex_);
+  state_ = State::serving;
+  for (auto& [broker, listener] : listeners_) accept_on(listener, broker);
+}
+
+void Relay::stop() {
+  std::unique_lock lock(mutex_);
+  const State before = std::exchange(state_, State::stopped);
+  listeners_.clear();
+  lock.unlock();
+  if (before == State::stopped) return;
+
+  for (const auto& worker : workers_) worker->stop();
+  for (const auto& worker : workers_) worker->join();
+  if (before == State::serving) services_.shards.log().on_progress([] {});
+}
+
+void Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
+  const std::scoped_lock lock(mutex_);
+  if (state_ == State::stopped) throw std::runtime_error("dogear is stopping");
+  Listener& listener = listeners_.try_emplace(broker, workers_.front()->loop(), endpoint).first->second;
+  if (state_ != State::serving) return;
+  accept_on(listener, broker);
+  spdlog::info("broker {} is new, and served on {}", broker, endpoint.text());
+}
+
+void Relay::accept_on(Listener& listener, BrokerId broker) {
+  listener.start([this, broker](int accepted) { workers_[next_worker_++ % workers_.size()]->take(accepted, broker); });
+}
+
+}  // namespace dogear::relay

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include "proxy/relay/worker.h"
+
+namespace dogear::relay {
+
+// The side of dogear that Kafka's clients see: a bootstrap port, a port for each broker, and the threads behind them.
+class Relay {
+ public:
+  // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
+  Relay(const Addresses& addresses, size_t threads, shards::Shards& shards);
+  ~Relay();
+
+  Brokers& brokers() { return brokers_; }
+
+  // The shards have started.
+  void start(const ApiTable& apis);
+
+  // Closes the ports, lets requests in flight finish, and closes the connections.
+  void stop();
+
+ private:
+  void open_port(BrokerId broker, const Endpoint& endpoint);
+  void accept_on(Listener& listener, BrokerId broker);
+
+  enum class State { waiting, serving, stopped };
+
+  Brokers brokers_;
+  Services services_;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  size_t next_worker_ = 0;  // all listeners run on the first worker's thread
+
+  std::mutex mutex_;
+  State state_ = State::waiting;
+  std::map<BrokerId, Listener> listeners_;
+};
+
+}  // namespace dogear::relay

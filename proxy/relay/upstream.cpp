@@ -1,0 +1,80 @@
+#include "proxy/relay/upstream.h"
+
+#include <fmt/core.h>
+
+#include "proxy/relay/limits.h"
+#include "proxy/relay/rewrite.h"
+
+namespace dogear::relay {
+
+using namespace protocol;
+
+Task<> Upstream::connect(BrokerId broker) {
+  std::string failure;
+  for (const Brokers::Target& target : brokers_.targets(broker)) {
+    try {
+      co_await channel_.socket().connect(target.endpoint, limits::connect_time);
+    } catch (const Disconnected& error) {
+      failure = fmt::format("cannot reach the broker at {}: {}", target.endpoint.text(), error.what());
+      continue;
+    }
+    broker_ = target.id;
+    if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
+    co_return;
+  }
+  throw std::runtime_error(failure);
+}
+
+Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response) {
+  if (has_response) awaited_.push_back({head});
+  return client_.pass_to(channel_, size);
+}
+
+Task<> Upstream::wait_for_responses(size_t most) {
+  channel_.flush();
+  while (awaited_.size() > most) co_await answered_.wait();
+}
+
+Task<std::string> Upstream::response_to(RequestHead head) {
+  const auto response = std::make_shared<std::optional<std::string>>();
+  awaited_.push_back({head, response});
+  channel_.flush();
+  while (!*response) co_await answered_.wait();
+  co_return std::move(**response);
+}
+
+Task<> Upstream::read_responses() {
+  while (true) {
+    Task<> next = read_response();
+    if (!next.done()) client_.flush();
+    co_await next;
+    awaited_.pop_front();
+    answered_.notify();
+  }
+}
+
+Task<> Upstream::read_response() {
+  co_await channel_.fill(size_prefix + sizeof(int32_t));
+  if (awaited_.empty() || read_correlation(channel_.input()) != awaited_.front().head.correlation) {
+    throw Malformed("the broker sent a response that was not due");
+  }
+  const auto& [head, own] = awaited_.front();
+  if (!own) co_await client_.drain(Channel::high_water);
+  if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {
+    co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
+  }
+
+  const size_t size = frame_size(channel_.input(), limits::buffered_response_size);
+  co_await channel_.fill(size);
+  const std::string_view frame = channel_.input().substr(0, size);
+  if (own) {
+    own->emplace(frame);
+  } else if (head.key == ApiKey::api_versions) {
+    rewrite_api_versions(frame, head, apis_, client_.output());
+  } else {
+    rewrite_addresses(frame, head, brokers_, client_.output());
+  }
+  channel_.consume(size);
+}
+
+}  // namespace dogear::relay

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "protocol/frame.h"
+#include "proxy/relay/api_table.h"
+#include "proxy/relay/brokers.h"
+#include "proxy/relay/net/channel.h"
+
+namespace dogear::relay {
+
+// One client's connection to a broker. It carries the client's requests and dogear's own, which therefore have the
+// client's identity. A broker answers in order, so each response is for the oldest request that awaits one.
+class Upstream {
+ public:
+  Upstream(Loop& loop, Channel& client, Brokers& brokers, const ApiTable& apis, std::function<void()> on_broken)
+      : channel_(Socket(loop), std::move(on_broken)), client_(client), brokers_(brokers), apis_(apis) {}
+
+  // To that broker, or to any if it is Brokers::unknown. Throws std::runtime_error if none can be reached.
+  Task<> connect(BrokerId broker);
+
+  BrokerId broker() const { return broker_; }
+  const ApiTable& apis() const { return apis_; }
+  Channel& channel() { return channel_; }
+
+  // Passes on the request at the front of the client's input. Its response will go to the client.
+  Task<> relay(const protocol::RequestHead& head, size_t size, bool has_response);
+
+  // Waits until at most this many requests await a response.
+  Task<> settle(size_t most = 0) { return awaited_.size() <= most ? Task<>{} : wait_for_responses(most); }
+  bool idle() const { return awaited_.empty(); }
+
+  // A request of dogear's own. It is sent before this returns, which must be between two of the client's.
+  template <class Request>
+  Task<typename Request::Response> call(const Request& request, protocol::Version version, std::string_view client_id) {
+    const protocol::RequestHead head{Request::key, version};
+    protocol::write_request(channel_.output(), head, client_id, request);
+    const std::string frame = co_await response_to(head);
+    co_return protocol::read_response<typename Request::Response>(frame, head);
+  }
+
+  // Reads responses until the connection fails, and throws why.
+  Task<> read_responses();
+
+ private:
+  struct Awaited {
+    protocol::RequestHead head;
+    std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
+  };
+
+  Task<> wait_for_responses(size_t most);
+  Task<std::string> response_to(protocol::RequestHead head);
+  Task<> read_response();
+
+  Channel channel_;
+  Channel& client_;
+  Brokers& brokers_;
+  ApiTable apis_;
+  BrokerId broker_ = Brokers::unknown;
+  std::deque<Awaited> awaited_;
+  Signal answered_;
+};
+
+}  // namespace dogear::relay

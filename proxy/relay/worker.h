@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "proxy/relay/api_table.h"
+#include "proxy/relay/brokers.h"
+#include "proxy/relay/local/topics.h"
+#include "proxy/relay/net/socket.h"
+#include "proxy/shards/shards.h"
+
+namespace dogear::relay {
+
+class Session;
+
+// What all sessions share.
+struct Services {
+  Brokers& brokers;
+  shards::Shards& shards;
+  ApiTable apis;  // for a client that does not ask its own broker
+};
+
+// One network thread and the sessions on it.
+class Worker {
+ public:
+  explicit Worker(const Services& services);
+  ~Worker();
+
+  // These may be called from any thread.
+  void take(int accepted, BrokerId broker);
+  void log_progressed();
+  void stop();  // lets requests in flight finish, briefly
+  void join();
+
+  // These are for its own sessions.
+  Loop& loop() { return loop_; }
+  const Services& services() const { return services_; }
+  TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
+  void release_when_durable(Session& session);
+  void remove(Session& session);
+
+ private:
+  void release_replies();
+  Task<> tidy_up();
+  Task<> wind_down();
+
+  const Services& services_;
+  Loop loop_;
+  std::map<BrokerId, TopicCatalog> catalogs_;
+  absl::flat_hash_map<Session*, std::unique_ptr<Session>> sessions_;
+  std::vector<Session*> holding_;
+  std::atomic<bool> wants_progress_ = false;
+  bool stopping_ = false;
+  Task<> background_;
+  std::thread thread_;
+};
+
+}  // namespace dogear::relay

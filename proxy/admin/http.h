@@ -1,0 +1,44 @@
+// Boost.Beast, behind an interface that does not bring its headers.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "proxy/relay/net/endpoint.h"
+
+namespace dogear::admin {
+
+struct HttpRequest {
+  std::string method;
+  std::string target;                          // the path and query, as sent
+  std::map<std::string, std::string> headers;  // names in lower case
+  std::string body;
+};
+
+struct HttpResponse {
+  unsigned status = 200;
+  std::string body;
+  std::string content_type = "text/plain; charset=utf-8";
+};
+
+class HttpServer {
+ public:
+  // Called on several threads. It may block.
+  using Handler = std::function<HttpResponse(const HttpRequest&)>;
+
+  // Serves from here on. Throws std::runtime_error if it cannot listen.
+  HttpServer(const relay::Endpoint& endpoint, Handler handler);
+  ~HttpServer();
+
+ private:
+  class State;
+
+  std::unique_ptr<State> state_;
+};
+
+// Blocks. Throws std::runtime_error, naming the endpoint and the cause.
+HttpResponse http_call(const relay::Endpoint& endpoint, const HttpRequest& request);
+
+}  // namespace dogear::admin

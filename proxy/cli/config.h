@@ -1,0 +1,48 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proxy/relay/brokers.h"
+
+namespace dogear::cli {
+
+// How `dogear serve` is set up.
+struct Config {
+  std::vector<relay::Endpoint> upstream;
+  relay::Endpoint listen{"127.0.0.1", 9092};
+  std::optional<relay::Endpoint> advertise;  // port 0 stands for the listen port
+  relay::Endpoint http{"127.0.0.1", 9080};
+  std::filesystem::path data_dir = "dogear-data";
+  bool mirror = true;
+  size_t threads = 0;  // one for each core
+  std::string log_level = "info";
+  int32_t partitions = 50;
+  std::map<BrokerId, uint16_t> broker_ports;
+  std::map<std::string, std::string> client;
+  std::map<std::string, std::string> coordinator;
+
+  relay::Addresses addresses() const;
+};
+
+// A setting that is both a flag and a top-level key of the file, where its dashes are underscores.
+struct Option {
+  std::string_view name;
+  std::string_view value_name;
+  std::string_view help;
+  void (*set)(Config&, std::string_view);  // throws std::invalid_argument
+};
+
+std::span<const Option> options();
+
+// Throws std::invalid_argument.
+int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest);
+
+// Applies a TOML file. Throws std::runtime_error, naming the file, the line and the cause.
+void read_config_file(const std::filesystem::path& path, Config& config);
+
+}  // namespace dogear::cli

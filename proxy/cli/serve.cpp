@@ -1,0 +1,198 @@
+#include "proxy/cli/serve.h"
+
+#include <sys/resource.h>
+
+#include <csignal>
+#include <thread>
+
+#include <fmt/format.h>
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include "proxy/admin/routes.h"
+#include "proxy/relay/relay.h"
+#include "proxy/shards/settings_follower.h"
+#include "storage/local_log.h"
+
+namespace dogear::cli {
+
+using namespace std::chrono_literals;
+using admin::Routes;
+
+namespace {
+
+constexpr auto broker_refresh_interval = 2s;
+constexpr auto settings_refresh_interval = 30s;
+
+// Takes SIGTERM and SIGINT from every thread that is started later, for the main thread to wait on.
+class StopSignals {
+ public:
+  StopSignals() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGTERM);
+    sigaddset(&signals_, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);  // splice has no MSG_NOSIGNAL
+  }
+
+  bool arrive_within(std::chrono::milliseconds time) const {
+    const timespec timeout{time / 1s, std::chrono::nanoseconds{time % 1s}.count()};
+    return sigtimedwait(&signals_, nullptr, &timeout) > 0;
+  }
+
+ private:
+  sigset_t signals_{};
+};
+
+// Each client takes two descriptors, and the usual soft limit is 1,024.
+void allow_all_descriptors() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void set_up_logging(const Config& config) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt("dogear"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
+  spdlog::set_level(spdlog::level::from_str(config.log_level));
+}
+
+size_t core_count() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+std::string bootstrap_list(const Config& config) {
+  std::vector<std::string> addresses;
+  addresses.reserve(config.upstream.size());
+  for (const relay::Endpoint& endpoint : config.upstream) addresses.push_back(endpoint.text());
+  return fmt::to_string(fmt::join(addresses, ","));
+}
+
+// Gives why no broker answered. Throws if the one that did is too old.
+std::expected<relay::ApiTable, std::string> check_versions(const Config& config) {
+  std::string failure;
+  for (const relay::Endpoint& broker : config.upstream) {
+    relay::ApiTable apis;
+    try {
+      apis = relay::ApiTable::ask(broker);
+    } catch (const std::runtime_error& error) {
+      failure = fmt::format("{}: {}", broker.text(), error.what());
+      continue;
+    }
+    if (apis.missing().empty()) return apis;
+    throw std::runtime_error(fmt::format("the broker at {} is too old: it lacks {}; dogear needs Kafka 3.1 or later",
+                                         broker.text(), fmt::join(apis.missing(), ", ")));
+  }
+  return std::unexpected(failure);
+}
+
+// The parts of a running instance, in the order of their dependencies.
+class Instance {
+ public:
+  explicit Instance(const Config& config)
+      : config_(config),
+        client_(bootstrap_list(config), config.client),
+        settings_(client_, config.coordinator),
+        shards_(config.partitions),
+        relay_(config.addresses(), config.threads != 0 ? config.threads : core_count(), shards_),
+        routes_(shards_),
+        http_(config.http, [this](const admin::HttpRequest& request) { return routes_.answer(request); }) {
+    log_ =
+        storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
+                                [this](int32_t partition, const auto& record) { shards_.replay(partition, record); });
+  }
+
+  Instance(Instance&&) = delete;
+  ~Instance() { halt(); }
+
+  // Gives what it is waiting for, if the cluster is not up.
+  std::expected<void, std::string> try_start() {
+    const auto apis = check_versions(config_);
+    if (!apis) return std::unexpected(apis.error());
+    const auto cluster = client_.describe();
+    if (!cluster) return std::unexpected(cluster.error().message);
+
+    log_->bind_cluster(cluster->id);
+    for (const cluster::Broker& broker : cluster->brokers) {
+      const auto address = relay_.brokers().learn(broker.id, broker.host, broker.port);
+      if (!address) throw std::runtime_error(address.error());
+    }
+    shards_.start(*log_, settings_.read(cluster->brokers));
+    relay_.start(*apis);
+    follower_ = std::jthread([this, id = cluster->id](const std::stop_token& stop) { follow_cluster(id, stop); });
+    routes_.enter(Routes::Phase::serving);
+    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}", config_.listen.text(),
+                 cluster->id, cluster->brokers.size(), config_.http.text());
+    return {};
+  }
+
+  void stop() {
+    spdlog::info("stopping");
+    halt();
+    log_->close();
+  }
+
+ private:
+  void halt() {
+    routes_.enter(Routes::Phase::stopping);
+    client_.interrupt();
+    follower_ = {};
+    relay_.stop();
+    shards_.stop();
+  }
+
+  // Clients' own requests reveal most changes, but not the move of a broker that they can no longer reach.
+  void follow_cluster(const std::string& id, const std::stop_token& stop) {
+    auto settings_read = std::chrono::steady_clock::now();
+    while (sleep_for(broker_refresh_interval, stop)) {
+      const auto cluster = client_.describe();
+      if (!cluster || cluster->id != id) continue;
+      for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
+      if (std::chrono::steady_clock::now() < settings_read + settings_refresh_interval) continue;
+      shards_.configure(settings_.read(cluster->brokers));
+      settings_read = std::chrono::steady_clock::now();
+    }
+  }
+
+  static bool sleep_for(std::chrono::milliseconds time, const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
+  }
+
+  const Config& config_;
+  cluster::Client client_;
+  shards::SettingsFollower settings_;
+  std::unique_ptr<storage::LocalLog> log_;
+  shards::Shards shards_;
+  relay::Relay relay_;
+  Routes routes_;
+  admin::HttpServer http_;
+  std::jthread follower_;
+};
+
+}  // namespace
+
+void serve(const Config& config) {
+  if (config.upstream.empty()) throw std::invalid_argument("--upstream is required, or upstream in the --config file");
+  const StopSignals stop_signals;
+  allow_all_descriptors();
+  set_up_logging(config);
+
+  Instance instance(config);
+  std::chrono::steady_clock::time_point next_report;
+  for (auto started = instance.try_start(); !started; started = instance.try_start()) {
+    if (std::chrono::steady_clock::now() >= next_report) {
+      spdlog::warn("waiting for the cluster: {}", started.error());
+      next_report = std::chrono::steady_clock::now() + 10s;
+    }
+    if (stop_signals.arrive_within(200ms)) return;
+  }
+  while (!stop_signals.arrive_within(1h)) {
+  }
+  instance.stop();
+}
+
+}  // namespace dogear::cli

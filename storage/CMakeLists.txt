@@ -5,6 +5,7 @@ add_library(dogear_storage STATIC
   compactor.cpp
   envelope.cpp
   folder.cpp
+  inspect.cpp
   journal.cpp
   journal_file.cpp
   live_records.cpp
@@ -13,6 +14,7 @@ add_library(dogear_storage STATIC
   manifest.cpp
   posix_file_system.cpp
   recovery.cpp
+  repair.cpp
   segment.cpp
   store.cpp)
 target_link_libraries(dogear_storage

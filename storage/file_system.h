@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <source_location>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,6 +13,9 @@
 namespace dogear::storage {
 
 using Path = std::filesystem::path;
+
+// Tells the syncs apart, so that a simulation can leave out each in turn and show that it is needed.
+using Caller = std::source_location;
 
 // Failures throw std::system_error, naming the operation and the path.
 class File {
@@ -27,7 +31,7 @@ class File {
   virtual void write(uint64_t position, std::string_view bytes) = 0;
 
   // Makes the contents and size durable, but not the name. After a failure, a later success proves nothing.
-  virtual void sync() = 0;
+  virtual void sync(Caller caller = Caller::current()) = 0;
 };
 
 // May be used from several threads. Failures throw std::system_error, naming the operation and the path.
@@ -58,7 +62,7 @@ class FileSystem {
   virtual void rename(const Path& from, const Path& to) = 0;   // within one directory; replaces `to` atomically
   virtual void remove(const Path& path) = 0;                   // a file, which may be missing
 
-  virtual void sync_directory(const Path& directory) = 0;
+  virtual void sync_directory(const Path& directory, Caller caller = Caller::current()) = 0;
 };
 
 FileSystem& posix_file_system();

@@ -39,11 +39,18 @@ std::vector<Number> numbers_in(const std::vector<std::string>& names, std::strin
 }
 
 void create_durably(FileSystem& files, const Path& directory) {
-  if (files.kind(directory) == Kind::file) not_a_folder(directory);
+  const Kind kind = files.kind(directory);
+  if (kind == Kind::file) not_a_folder(directory);
   const Path parent = directory.parent_path();
   if (files.kind(parent) != Kind::directory) create_durably(files, parent);
   files.create_directory(directory);
-  files.sync_directory(parent);
+  try {
+    files.sync_directory(parent);
+  } catch (const std::system_error& error) {
+    // A folder that was set up for dogear may be in a parent that dogear can only pass through.
+    const bool off_limits = error.code() == std::errc::permission_denied || error.code() == std::errc::invalid_argument;
+    if (kind == Kind::missing || !off_limits) throw;
+  }
 }
 
 }  // namespace
@@ -139,6 +146,15 @@ void copy_file(FileSystem& files, const Path& from, const Path& to) {
     copy->write(position, source.read(position, FileReader::window_size));
   }
   copy->sync();
+}
+
+void copy_segments(const Folder& from, const Folder& to, int32_t partition, const std::vector<uint64_t>& base_offsets) {
+  FileSystem& files = to.files();
+  files.create_directory(to.partition(partition));
+  for (const uint64_t base_offset : base_offsets) {
+    copy_file(files, from.segment(partition, base_offset), to.segment(partition, base_offset));
+  }
+  files.sync_directory(to.partition(partition));
 }
 
 }  // namespace dogear::storage

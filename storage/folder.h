@@ -81,4 +81,7 @@ class FileReader {
 // Syncs the copy, but not its name.
 void copy_file(FileSystem& files, const Path& from, const Path& to);
 
+// Syncs the copies and their names, but not the name of the partition's directory.
+void copy_segments(const Folder& from, const Folder& to, int32_t partition, const std::vector<uint64_t>& base_offsets);
+
 }  // namespace dogear::storage

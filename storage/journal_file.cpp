@@ -158,6 +158,19 @@ bool JournalReader::skip_damage() {
   return later.has_value();
 }
 
+void read_entries(const JournalReader& reader, const JournalReader::Batch& batch, int32_t partitions,
+                  const EntryVisitor& visit) {
+  try {
+    for (protocol::Reader entries(batch.entries); !entries.remaining().empty();) {
+      const Entry entry = read_entry(entries);
+      if (entry.partition < 0 || entry.partition >= partitions) throw protocol::Malformed("its partition is unknown");
+      visit(entry);
+    }
+  } catch (const protocol::Malformed& error) {
+    refuse_record(reader.path(), batch.position, error.what());
+  }
+}
+
 uint64_t copy_journal(const Folder& from, const Folder& to, uint64_t number, uint64_t end) {
   JournalReader reader(from, number);
   JournalHeader header = reader.header();

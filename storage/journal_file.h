@@ -79,6 +79,7 @@ class JournalReader {
 
   const Path& path() const { return file_.path(); }
   const JournalHeader& header() const { return header_; }
+  uint64_t file_size() const { return file_.size(); }
   uint64_t position() const { return position_; }
 
   // Null, without moving on, where there is no intact batch.
@@ -105,6 +106,12 @@ class JournalReader {
   JournalHeader header_;
   uint64_t position_ = 0;
 };
+
+using EntryVisitor = std::function<void(const Entry&)>;
+
+// Turns protocol::Malformed, from `visit` too, into an error that names the file and position.
+void read_entries(const JournalReader& reader, const JournalReader::Batch& batch, int32_t partitions,
+                  const EntryVisitor& visit);
 
 // Durably writes a closed copy of the intact batches that begin before `end`. `from` and `to` may be the same.
 // Gives the copy's size.

@@ -117,6 +117,7 @@ class ThreadedLog final : public LocalLog {
 
   void tell_listener() {
     const std::lock_guard lock(listener_mutex_);
+    told_health_ = health();
     if (listener_) listener_();
   }
 
@@ -177,17 +178,15 @@ class ThreadedLog final : public LocalLog {
   }
 
   void prepare_journals() {
-    for (Health told = health(); !stop_.stop_requested();) {
-      const bool was_backlogged = backlogged_;
+    while (!stop_.stop_requested()) {
       if (!store_.journal().has_spare()) prepare_spare();
       check_space();
-      if (const Health now = health(); std::exchange(told, now) != now) tell_listener();
+      if (health() != told_health_) tell_listener();
 
       std::unique_lock lock(mutex_);
       if (compaction_wanted()) compactor_wake_.notify_one();
       preparer_wake_.wait_for(lock, options_.check_interval, [&] {
-        return stop_.stop_requested() || backlogged_ != was_backlogged ||
-               (!without_spare_ && !store_.journal().has_spare());
+        return stop_.stop_requested() || health() != told_health_ || (!without_spare_ && !store_.journal().has_spare());
       });
     }
   }
@@ -302,6 +301,7 @@ class ThreadedLog final : public LocalLog {
 
   std::mutex listener_mutex_;
   std::function<void()> listener_;
+  std::atomic<Health> told_health_ = Health::writable;
 
   std::mutex close_mutex_;
   bool closed_ = false;

@@ -64,7 +64,7 @@ class PosixFile final : public File, public FileSystem::Lock {
     }
   }
 
-  void sync() override {
+  void sync(Caller) override {
     if (uninterrupted([&] { return ::fdatasync(descriptor_); }) != 0) fail("sync", path_);
   }
 
@@ -125,7 +125,7 @@ class PosixFileSystem final : public FileSystem {
     if (::unlink(path.c_str()) != 0 && errno != ENOENT) fail("remove", path);
   }
 
-  void sync_directory(const Path& directory) override {
+  void sync_directory(const Path& directory, Caller) override {
     const PosixFile file(directory, O_RDONLY | O_DIRECTORY);
     if (uninterrupted([&] { return ::fsync(file.descriptor()); }) != 0) fail("sync", directory);
   }

@@ -11,25 +11,14 @@
 namespace dogear::storage {
 namespace {
 
-void read_entries(const JournalReader& reader, const JournalReader::Batch& batch, int32_t partitions,
-                  const EntryVisitor& visit) {
-  try {
-    for (protocol::Reader entries(batch.entries); !entries.remaining().empty();) {
-      const Entry entry = read_entry(entries);
-      if (entry.partition < 0 || entry.partition >= partitions) throw protocol::Malformed("its partition is unknown");
-      visit(entry);
-    }
-  } catch (const protocol::Malformed& error) {
-    refuse_record(reader.path(), batch.position, error.what());
-  }
+// Journal 0 comes before the manifest and never holds a batch. Anything more shows that a manifest was lost.
+bool is_new(const Folder& folder) {
+  if (folder.files().kind(folder.manifest()) != FileSystem::Kind::missing) return false;
+  const auto journals = folder.journals();
+  return folder.partitions().empty() && (journals.empty() || journals.back() == 0);
 }
 
-// Journal 0 comes before the manifest and never holds a batch, so only more than that shows a manifest was lost.
 void initialize(const Folder& folder, int32_t partitions) {
-  const auto journals = folder.journals();
-  if (!folder.partitions().empty() || (!journals.empty() && journals.back() > 0)) {
-    throw Damage::missing(folder.manifest());
-  }
   create_empty_journal(folder, 0, partitions);
   write_manifest(folder, {.segments = std::vector<SegmentInfo>(partitions)});
 }
@@ -76,6 +65,10 @@ Journal::Sizes close_journals(const Folder& folder, const JournalScan& scan) {
 
 }  // namespace
 
+void require_log(const Folder& folder) {
+  if (is_new(folder)) throw std::runtime_error(fmt::format("{} holds no log", folder.root().native()));
+}
+
 JournalScan read_journals(const Folder& folder, const Manifest& manifest, uint64_t end_file,
                           const EntryVisitor& visit) {
   JournalScan scan{.next = manifest.journal};
@@ -121,7 +114,7 @@ JournalScan read_log(const Folder& folder, const Manifest& manifest, const Repla
 Recovered recover(const Folder& folder, int32_t partitions, const Replay& replay) {
   folder.create();
   Recovered recovered{.lock = folder.lock(FileSystem::Access::exclusive)};
-  if (folder.files().kind(folder.manifest()) == FileSystem::Kind::missing) initialize(folder, partitions);
+  if (is_new(folder)) initialize(folder, partitions);
   const Manifest& manifest = recovered.manifest = read_manifest(folder);
   if (manifest.partitions() != partitions) {
     throw std::runtime_error(

@@ -1,7 +1,6 @@
 // Reading a folder back, and making what was read durable before anything depends on it.
 #pragma once
 
-#include <functional>
 #include <optional>
 
 #include "storage/journal.h"
@@ -36,7 +35,8 @@ struct JournalScan {
   std::optional<TornTail> torn;
 };
 
-using EntryVisitor = std::function<void(const Entry&)>;
+// Throws for a folder that holds no log, not even a damaged one.
+void require_log(const Folder& folder);
 
 // These two only read. They throw Damage, and std::runtime_error for what a newer release wrote.
 JournalScan read_journals(const Folder& folder, const Manifest& manifest, uint64_t end_file, const EntryVisitor& visit);

@@ -87,10 +87,7 @@ void Store::backup(const Path& target) {
   const Journal::Status status = journal_.status();
   for (int32_t partition = 0; partition < manifest.partitions(); ++partition) {
     const SegmentInfo& segment = manifest.segments[partition];
-    if (segment.records == 0) continue;
-    files.create_directory(copy.partition(partition));
-    copy_file(files, folder_.segment(partition, segment.base_offset), copy.segment(partition, segment.base_offset));
-    files.sync_directory(copy.partition(partition));
+    if (segment.records > 0) copy_segments(folder_, copy, partition, {segment.base_offset});
   }
   for (uint64_t number = manifest.journal.file; number <= status.active.file; ++number) {
     copy_journal(folder_, copy, number, number == status.active.file ? status.durable_bytes : UINT64_MAX);

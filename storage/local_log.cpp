@@ -1,5 +1,6 @@
 #include "storage/local_log.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include <algorithm>
@@ -268,6 +269,9 @@ class ThreadedLog final : public LocalLog {
     } catch (const std::exception& failure) {
       error = failure.what();
     }
+#ifdef __GLIBC__
+    malloc_trim(0);  // or the process would stay as large as its largest compaction
+#endif
 
     lock.lock();
     stats_.compaction_running = false;

@@ -2,8 +2,8 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import IO, Literal
 
 from .waiting import until
@@ -31,6 +31,7 @@ class Options:
     instance: str | None = None
     limit: int | None = None  # How many records to take. Without a limit, it takes all that come.
     auto_commit: bool = True
+    settings: Mapping[str, object] = field(default_factory=dict)  # Further client properties.
 
     def properties(self) -> dict[str, object]:
         """Those that Java and librdkafka spell alike."""
@@ -39,7 +40,8 @@ class Options:
             "auto.offset.reset": self.reset,
             "enable.auto.commit": str(self.auto_commit).lower(),
         }
-        return {**QUICK, **own, **({"group.instance.id": self.instance} if self.instance else {})}
+        static = {"group.instance.id": self.instance} if self.instance else {}
+        return {**QUICK, **own, **static, **self.settings}
 
 
 class Consumer(ABC):

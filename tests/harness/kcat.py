@@ -10,7 +10,10 @@ _STRATEGIES = {"eager": "range", "cooperative": "cooperative-sticky"}
 
 
 class Kcat(Consumer):
-    """With a limit, it commits and exits once it has that many records. `flags` are kcat's own."""
+    """With a limit, it commits and exits once it has that many records. `flags` are kcat's own.
+
+    It commits every five seconds: kcat takes auto.commit.interval.ms for the topic property of that name.
+    """
 
     def __init__(self, options: Options, *flags: object) -> None:
         super().__init__(options)

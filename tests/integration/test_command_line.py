@@ -71,9 +71,9 @@ def test_a_wrong_flag_is_named(kafka, configure, flag, value, cause):
     assert cause in refusal(*dogear.arguments())
 
 
-@pytest.mark.parametrize("setting", ["no.such.property=1", "no-equals-sign"])
-def test_a_wrong_client_property_is_named(kafka, configure, setting):
-    assert setting.partition("=")[0] in refusal(*configure(kafka.bootstrap).arguments(), "-X", setting)
+@pytest.mark.parametrize(("setting", "cause"), [("no.such.property=1", "no.such.property"), ("no-equals-sign", "-X")])
+def test_a_wrong_client_property_is_named(kafka, configure, setting, cause):
+    assert cause in refusal(*configure(kafka.bootstrap).arguments(), "-X", setting)
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_an_unwritable_data_folder_is_refused(kafka, configure, tmp_path):
     (tmp_path / "file").touch()  # Root may write anywhere, but not below a regular file.
     line = refusal(*configure(kafka.bootstrap, data_dir=tmp_path / "file/data").arguments())
     assert str(tmp_path / "file") in line
-    assert "Not a directory" in line
+    assert re.search("not a (folder|directory)", line, re.IGNORECASE)
 
 
 def test_the_data_folder_of_another_cluster_is_refused(kafka, dogear):

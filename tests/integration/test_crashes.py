@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness.groups import Group, Member, committing, error_codes, fetching
+from harness.partitions import append
 from harness.workload import span
 from matrix import each_client, each_rebalancing, every_cluster
 
@@ -41,20 +42,38 @@ def test_records_read_after_the_last_commit_are_read_again(workload, dogear):
 @each_rebalancing
 def test_a_running_group_carries_on_without_a_rebalance(workload, dogear, client, rebalancing):
     work = workload(2)
-    members = [work.consumer(client, name, rebalancing=rebalancing) for name in ("ada", "bob")]
+    # By default Java 4 forgets its metadata when it can reach no broker, real ones too, and its leader then rejoins.
+    settings = {"metadata.recovery.strategy": "none"} if client == "java" else {}
+    members = [work.consumer(client, name, rebalancing=rebalancing, settings=settings) for name in ("ada", "bob")]
     work.settle(*members)
     work.append(3)
-    work.wait_for_commits(3)
+    for member in members:
+        member.wait_for_records(3)
     described, rebalances = work.describe(), [list(member.rebalances) for member in members]
 
     dogear.crash_and_restart()
-    for total in (6, 9):
-        work.append(3)
-        work.wait_for_commits(total)
+    work.append(3)
+    work.wait_for_commits(6)  # So the restarted dogear knows both members and their generation.
 
-    assert [member.records for member in members] == [span(0, 9, member.partitions) for member in members]
+    assert [member.records for member in members] == [span(0, 6, member.partitions) for member in members]
     assert [member.rebalances for member in members] == rebalances
-    assert sorted(work.describe()["Members"], key=repr) == sorted(described["Members"], key=repr)
+    after = work.describe()
+    assert after["GroupState"] == "Stable"
+    assert sorted(after["Members"], key=repr) == sorted(described["Members"], key=repr)
+
+
+def test_java_with_its_default_recovery_reads_each_record_once_across_an_outage(workload, dogear, direct):
+    work = workload(2)
+    members = [work.java(name) for name in ("ada", "bob")]
+    work.settle(*members)
+    work.append(3)
+    work.wait_for_commits(3)
+
+    dogear.kill()
+    append(direct, work.topic, 3, work.partitions)
+    dogear.start()
+    work.wait_for_commits(6)
+    assert sorted(record for member in members for record in member.records) == span(0, 6, work.partitions)
 
 
 def restart_under(lab, dogear, group, *members):

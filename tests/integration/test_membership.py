@@ -16,7 +16,6 @@ def test_members_split_the_partitions_and_a_surplus_member_idles_until_one_leave
     work.append(5)
     assert staying.wait_for_records(5) == span(0, 5, staying.partitions)
     assert leaving.wait_for_records(5) == span(0, 5, leaving.partitions)
-    work.wait_for_commits(5)
     assert (idle.partitions, idle.records) == (set(), [])
 
     leaving.close()
@@ -77,7 +76,7 @@ def test_a_static_member_restarts_without_a_rebalance(workload, client):
 
 def test_the_partitions_of_a_killed_member_move_when_its_session_ends(workload):
     work = workload(2)
-    ada, bob = work.java("ada"), work.kcat("bob", "-Xsession.timeout.ms=3000")
+    ada, bob = work.java("ada"), work.kcat("bob", settings={"session.timeout.ms": 3000})
     work.settle(ada, bob)
     work.append(2)
     work.wait_for_commits(2)

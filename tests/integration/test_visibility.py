@@ -21,10 +21,7 @@ def test_kafka_consumer_groups_shows_members_offsets_and_lag(workload):
     work = workload(2)
     kcat, java = work.kcat("kcat"), work.java("java", limit=3)
     work.settle(kcat, java)
-    work.append(3)
-    work.wait_for_commits(3)
-    work.append(7)
-    kcat.wait_for_records(10)
+    work.append(10)
     [current], [lagging] = kcat.partitions, java.partitions
     until_equal(work.committed, {current: 10, lagging: 3})
 

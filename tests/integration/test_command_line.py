@@ -166,7 +166,7 @@ def test_kafka_2_8_is_refused(configure):
 def test_kafka_3_1_is_served(configure):
     with Kafka(release="3.1.2") as oldest, closing(Lab(oldest, configure(oldest.bootstrap).start())) as lab:
         group, topic = Group(lab), lab.topic()
-        group.form(ada := Member(group, "ada"))
+        group.form(ada := Member(group, "ada", version=7))
         assert error_codes(ada.commit(committing(topic, {0: 5}), version=8)) == [0]
         assert group.fetch(None, 7)["Topics"][0]["Partitions"][0]["CommittedOffset"] == 5
 

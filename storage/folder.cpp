@@ -60,7 +60,7 @@ Damage::Damage(const Path& file, uint64_t position, std::string_view problem)
           fmt::format("{} is damaged at position {}: {}; {}", file.native(), position, problem, way_forward)) {}
 
 Damage Damage::missing(const Path& file) {
-  return Damage(fmt::format("{} is missing, so the data folder is damaged; {}", file.native(), way_forward));
+  return {fmt::format("{} is missing, so the data folder is damaged; {}", file.native(), way_forward)};
 }
 
 void refuse_record(const Path& file, uint64_t position, std::string_view problem) {

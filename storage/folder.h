@@ -17,7 +17,7 @@ class Damage : public std::runtime_error {
   static Damage missing(const Path& file);
 
  private:
-  using std::runtime_error::runtime_error;
+  Damage(const std::string& message) : std::runtime_error(message) {}
 };
 
 // A record's checksum is right, but its reader does not understand it.

@@ -215,11 +215,12 @@ class ThreadedLog final : public LocalLog {
   }
 
   void check_space() {
-    bool low = low_on_space_;
+    bool low = false;
     try {
       low = store_.low_on_space();
     } catch (const std::system_error& error) {
       spdlog::debug("{}", error.what());  // a disk that is really gone fails its writes too
+      return;
     }
     if (low_on_space_.exchange(low) == low) return;
     if (low) {

@@ -17,6 +17,7 @@ struct Story {
   std::string name;
   Step setup;
   Step action;
+  bool repeats_operations = false;  // of another story, from another state, so only power losses are new
 };
 
 void start(Simulation& log) { log.restart(); }
@@ -94,19 +95,19 @@ const std::vector<Story>& stories() {
       {"a compaction", prepare_compaction, &Simulation::compact},
       {"a clean stop", write_small_log, &Simulation::close},
       {"recovery of a torn batch", tear_last_batch, start},
-      {"recovery after a failed sync", fail_a_sync, start},
+      {"recovery after a failed sync", fail_a_sync, start, true},
       {"recovery of a copied folder",
        [](Simulation& log) {
          write_small_log(log);
          log.copy_to_new_disk();
        },
-       start},
+       start, true},
       {"recovery of a manifest in doubt",
        [](Simulation& log) {
          write_small_log(log);
          leave_manifest_in_doubt(log, &Simulation::close);
        },
-       start},
+       start, true},
       {"compaction after a manifest in doubt",
        [](Simulation& log) {
          prepare_compaction(log);
@@ -182,7 +183,7 @@ TEST_CASE("a power loss at any operation keeps all that was acknowledged, and an
   for (const auto& [caller, users] : stories_by_sync) {
     const std::string& left_out = caller;
     CAPTURE(left_out);
-    CHECK(std::any_of(users.begin(), users.end(), [&](const Story* story) {
+    CHECK(std::ranges::any_of(users, [&](const Story* story) {
       try {
         cut_power_everywhere(*story, left_out);
         return false;
@@ -195,6 +196,7 @@ TEST_CASE("a power loss at any operation keeps all that was acknowledged, and an
 
 TEST_CASE("EIO or ENOSPC at any operation is reported and loses nothing") {
   for (const Story& story : stories()) {
+    if (story.repeats_operations) continue;
     CAPTURE(story.name);
     // The lasting fault also fails whatever is done to clean up.
     for (const auto& fault : {std::pair{EIO, false}, {ENOSPC, true}}) {

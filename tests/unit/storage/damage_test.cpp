@@ -1,4 +1,6 @@
 // Recovery tells a torn tail from damage.
+#include <algorithm>
+
 #include <doctest/doctest.h>
 
 #include "storage/envelope.h"
@@ -44,10 +46,10 @@ TEST_CASE("a bit flipped at any byte is refused by name, or harmless, or tears t
   for (auto& file : log.files) {
     for (size_t position = 0; position < file.second.size(); ++position) {
       INFO(file.first, " at ", position);
-      const auto bit = static_cast<char>(1 << position % 8);
-      file.second[position] ^= bit;
+      const char original = file.second[position];
+      file.second[position] = static_cast<char>(original ^ 1 << position % 8);
       const auto disk = log.disk();
-      file.second[position] ^= bit;
+      file.second[position] = original;
 
       State found;
       if (const std::string error = error_of([&] { found = recover_state(*disk); }); !error.empty()) {

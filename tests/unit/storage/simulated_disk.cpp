@@ -233,7 +233,7 @@ std::vector<std::string> SimulatedDisk::list(const Path& directory) {
   std::vector<std::string> names;
   names.reserve(node->entries.size());
   for (const auto& entry : node->entries) names.push_back(entry.first);
-  std::reverse(names.begin(), names.end());  // a real listing is not sorted either
+  std::ranges::reverse(names);  // a real listing is not sorted either
   return names;
 }
 

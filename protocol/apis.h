@@ -32,9 +32,11 @@ enum class ApiKey : int16_t {
   describe_cluster = 60,
   consumer_group_heartbeat = 68,
   consumer_group_describe = 69,
+  share_group_heartbeat = 76,
   share_group_describe = 77,
   share_fetch = 78,
   share_acknowledge = 79,
+  streams_group_heartbeat = 88,
   streams_group_describe = 89,
 };
 

@@ -55,6 +55,15 @@ int32_t java_hash(std::string_view text) {
   return static_cast<int32_t>(hash);
 }
 
+std::string valid_utf8(std::string_view text) {
+  std::string valid;
+  while (!text.empty()) {
+    const std::string_view from = text;
+    valid += take_code_point(text) == replacement ? "\uFFFD" : from.substr(0, from.size() - text.size());
+  }
+  return valid;
+}
+
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
 
 }  // namespace dogear::protocol

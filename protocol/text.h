@@ -12,6 +12,9 @@ namespace dogear::protocol {
 size_t java_length(std::string_view text);
 int32_t java_hash(std::string_view text);
 
+// The text with U+FFFD in place of each malformed sequence.
+std::string valid_utf8(std::string_view text);
+
 // A user's text in double quotes, escaped so that it cannot forge a log line or drive a terminal.
 std::string quoted(std::string_view text);
 

@@ -16,11 +16,15 @@ namespace {
 
 using relay::Endpoint;
 
+std::vector<std::string> parse_list(std::string_view text) {
+  std::vector<std::string> items = absl::StrSplit(std::string(text), ',', absl::SkipWhitespace());
+  for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+  return items;
+}
+
 void set_upstream(Config& config, std::string_view text) {
   config.upstream.clear();
-  for (const auto one : absl::StrSplit(std::string(text), ',', absl::SkipWhitespace())) {
-    config.upstream.push_back(Endpoint::parse(std::string(absl::StripAsciiWhitespace(one))));
-  }
+  for (const std::string& one : parse_list(text)) config.upstream.push_back(Endpoint::parse(one));
   if (config.upstream.empty()) throw std::invalid_argument("it names no broker");
 }
 
@@ -53,6 +57,12 @@ constexpr auto all_options = std::to_array<Option>({
     {"data-dir", "DIR", "Where offsets and groups are kept [dogear-data]", set_data_dir},
     {"mirror", "on|off", "Copy offsets to the cluster [on]",
      [](Config& config, std::string_view text) { config.mirror = parse_switch(text); }},
+    {"groups", "PATTERN[,...]", "Groups that dogear adopts, as shell patterns [*]",
+     [](Config& config, std::string_view text) { config.adoption.include = parse_list(text); }},
+    {"exclude-groups", "PATTERN[,...]", "Groups that it leaves to the cluster",
+     [](Config& config, std::string_view text) { config.adoption.exclude = parse_list(text); }},
+    {"observe-only", "", "Adopt no group",
+     [](Config& config, std::string_view text) { config.adoption.observe_only = parse_switch(text); }},
     {"threads", "N", "Network threads [one for each core]",
      [](Config& config, std::string_view text) { config.threads = parse_number(text, 1, 256); }},
     {"log-level", "LEVEL", "debug, info, warn or error [info]", set_log_level},

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "proxy/relay/brokers.h"
+#include "proxy/shards/adoption_policy.h"
 
 namespace dogear::cli {
 
@@ -19,6 +20,7 @@ struct Config {
   relay::Endpoint http{"127.0.0.1", 9080};
   std::filesystem::path data_dir = "dogear-data";
   bool mirror = true;
+  shards::AdoptionPolicy adoption;
   size_t threads = 0;  // one for each core
   std::string log_level = "info";
   int32_t partitions = 50;
@@ -32,7 +34,7 @@ struct Config {
 // A setting that is both a flag and a top-level key of the file, where its dashes are underscores.
 struct Option {
   std::string_view name;
-  std::string_view value_name;
+  std::string_view value_name;  // empty for a switch, whose value is "true" or "false"
   std::string_view help;
   void (*set)(Config&, std::string_view);  // throws std::invalid_argument
 };

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "proxy/cli/operator_commands.h"
 #include "proxy/cli/serve.h"
 
 namespace dogear::cli {
@@ -40,15 +41,55 @@ void add_serve(CLI::App& app) {
   CLI::App* command = app.add_subcommand("serve", "Run the proxy in front of a Kafka cluster");
   const auto flags = std::make_shared<ServeFlags>();
   for (const Option& option : options()) {
-    command->add_option(fmt::format("--{}", option.name), flags->values[option.name], std::string(option.help))
-        ->type_name(std::string(option.value_name))
-        ->take_last();
+    const std::string name = fmt::format("--{}", option.name);
+    const std::string help(option.help);
+    std::optional<std::string>& value = flags->values[option.name];
+    if (option.value_name.empty()) {
+      command->add_flag_callback(name, [&value] { value = "true"; }, help);
+    } else {
+      command->add_option(name, value, help)->type_name(std::string(option.value_name))->take_last();
+    }
   }
   command->add_option("--config", flags->file, "Settings in a TOML file, which flags override")->type_name("FILE");
   command->add_option("-X", flags->properties, "A librdkafka property for dogear's own client, as in kcat")
       ->type_name("PROPERTY=VALUE")
       ->allow_extra_args(false);
   command->callback([flags] { serve(flags->config()); });
+}
+
+void add_operator_commands(CLI::App& app) {
+  const auto flags = std::make_shared<OperatorFlags>();
+  const auto add = [&](CLI::App& parent, const char* name, const char* help, void (*run)(const OperatorFlags&)) {
+    CLI::App* command = parent.add_subcommand(name, help);
+    command->add_option("--http", flags->http, "dogear's HTTP port [127.0.0.1:9080]")->type_name("HOST:PORT");
+    command->add_flag("--json", flags->json, "Print JSON, for scripts");
+    return command->callback([flags, run] { run(*flags); });
+  };
+  const auto add_group = [&](CLI::App* command) {
+    return command->add_option_function<std::string>(
+        "GROUP", [flags](const std::string& id) { flags->group = id; }, "The group's id");
+  };
+
+  add(app, "status", "Show the state of the mirror and the log, and count conflicts", show_status);
+  add(app, "backup", "Copy a running dogear's data to a new folder on its machine", back_up)
+      ->add_option("DIR", flags->directory, "The new folder")
+      ->required();
+
+  CLI::App& groups = *app.add_subcommand("groups", "See groups, and move them between dogear and the cluster");
+  groups.require_subcommand(1);
+  add(groups, "list", "List groups and their owners", list_groups);
+  add_group(add(groups, "describe", "Show a group's members and offsets", describe_group))->required();
+  add_group(add(groups, "delete", "Delete a group that has no members", delete_group))->required();
+
+  CLI::App* adopt = add(groups, "adopt", "Move a group to dogear, or end its conflict", adopt_group);
+  add_group(adopt);
+  adopt->add_flag("--all", flags->all, "Undo 'release': adopt every group again as it is used");
+  adopt->add_flag("--force", flags->force, "Even if members connect to the cluster directly");
+
+  CLI::App* release = add(groups, "release", "Move a group to the cluster, and keep it there", release_group);
+  add_group(release);
+  release->add_flag("--all", flags->all, "Release every group, and adopt no more");
+  release->add_flag("--force", flags->force, "Even if its latest offsets cannot be written to the cluster");
 }
 
 int fail(std::string cause, int status) {
@@ -63,6 +104,7 @@ int run(int argc, char** argv) {
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
   add_serve(app);
+  add_operator_commands(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) return fail("a command is needed; --help lists them", usage_status);

@@ -95,13 +95,17 @@ class Instance {
       : config_(config),
         client_(bootstrap_list(config), config.client),
         settings_(client_, config.coordinator),
-        shards_(config.partitions),
-        relay_(config.addresses(), config.threads != 0 ? config.threads : core_count(), shards_),
-        routes_(shards_),
-        http_(config.http, [this](const admin::HttpRequest& request) { return routes_.answer(request); }) {
+        shards_(config.partitions, config.adoption),
+        mirror_(shards_, client_, config.mirror),
+        moves_(shards_, mirror_, client_),
+        relay_(config.addresses(), config.threads != 0 ? config.threads : core_count(), shards_, config.mirror),
+        services_{shards_, mirror_, moves_, client_},
+        routes_(services_) {
+    http_.emplace(config.http, [this](const admin::HttpRequest& request) { return routes_.answer(request); });
     log_ =
         storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
                                 [this](int32_t partition, const auto& record) { shards_.replay(partition, record); });
+    services_.log = log_.get();
   }
 
   Instance(Instance&&) = delete;
@@ -120,6 +124,7 @@ class Instance {
       if (!address) throw std::runtime_error(address.error());
     }
     shards_.start(*log_, settings_.read(cluster->brokers));
+    mirror_.start(cluster->id);
     relay_.start(*apis);
     follower_ = std::jthread([this, id = cluster->id](const std::stop_token& stop) { follow_cluster(id, stop); });
     routes_.enter(Routes::Phase::serving);
@@ -137,16 +142,20 @@ class Instance {
  private:
   void halt() {
     routes_.enter(Routes::Phase::stopping);
-    client_.interrupt();
-    follower_ = {};
+    follower_.request_stop();
+    moves_.interrupt();
     relay_.stop();
+    mirror_.stop();
+    client_.interrupt();
+    http_.reset();
+    follower_ = {};
     shards_.stop();
   }
 
   // Clients' own requests reveal most changes, but not the move of a broker that they can no longer reach.
   void follow_cluster(const std::string& id, const std::stop_token& stop) {
     auto settings_read = std::chrono::steady_clock::now();
-    while (sleep_for(broker_refresh_interval, stop)) {
+    for (shards::Alarm alarm; alarm.wait_until(std::chrono::steady_clock::now() + broker_refresh_interval, stop);) {
       const auto cluster = client_.describe();
       if (!cluster || cluster->id != id) continue;
       for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
@@ -156,20 +165,17 @@ class Instance {
     }
   }
 
-  static bool sleep_for(std::chrono::milliseconds time, const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    return !std::condition_variable_any().wait_for(lock, stop, time, [&] { return stop.stop_requested(); });
-  }
-
   const Config& config_;
   cluster::Client client_;
   shards::SettingsFollower settings_;
   std::unique_ptr<storage::LocalLog> log_;
   shards::Shards shards_;
+  shards::Mirror mirror_;
+  shards::Moves moves_;
   relay::Relay relay_;
+  admin::Services services_;
   Routes routes_;
-  admin::HttpServer http_;
+  std::optional<admin::HttpServer> http_;
   std::jthread follower_;
 };
 

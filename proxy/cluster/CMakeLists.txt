@@ -13,5 +13,5 @@ else()
                         PkgConfig::sasl Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
-add_library(dogear_cluster STATIC calls.cpp client.cpp)
-target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE dogear_rdkafka spdlog::spdlog)
+add_library(dogear_cluster STATIC calls.cpp client.cpp groups.cpp)
+target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include <fmt/core.h>
-
 namespace dogear::cluster {
 
 Failure failure(rd_kafka_resp_err_t code, const char* message) {
@@ -39,10 +37,7 @@ std::vector<Result<Event>> Calls::finish() {
     --left;
     Result<Event>& result = results.at(std::bit_cast<size_t>(rd_kafka_event_opaque(event.get())));
     if (const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get())) {
-      Failure cause = failure(code, rd_kafka_event_error_string(event.get()));
-      const std::string problem = cause.error == Error::request_timed_out ? client_.last_problem() : "";
-      if (!problem.empty()) cause.message = fmt::format("{} ({})", cause.message, problem);
-      result = std::unexpected(std::move(cause));
+      result = std::unexpected(client_.explain(failure(code, rd_kafka_event_error_string(event.get()))));
     } else {
       result = std::move(event);
     }

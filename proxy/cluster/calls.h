@@ -43,6 +43,8 @@ class Calls {
     send(client_.handle_.get(), options.get(), queue_.get());
   }
 
+  static rd_kafka_t* handle_of(Client& client) { return client.handle_.get(); }
+
   // In the order of `start`.
   std::vector<Result<Event>> finish();
 

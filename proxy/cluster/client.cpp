@@ -51,16 +51,22 @@ Client::Client(const std::string& bootstrap, const Properties& properties) : han
 
 Client::~Client() = default;
 
+// DescribeCluster would go to the broker that was last named controller, and wait for it even if it has moved.
 Result<Description> Client::describe() {
-  const Result<Event> event = call(*this, 2s, rd_kafka_DescribeCluster);
-  if (!event) return std::unexpected(event.error());
+  constexpr int timeout_ms = 1000;
+  if (interrupted_) return std::unexpected(Failure{Error::request_timed_out, "dogear is stopping"});
+  const rd_kafka_metadata_t* found = nullptr;
+  const rd_kafka_resp_err_t code = rd_kafka_metadata(handle_.get(), /*all_topics=*/0, nullptr, &found, timeout_ms);
+  const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(found);
+  rd_kafka_poll(handle_.get(), 0);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(explain(failure(code)));
   remember("");
 
-  const auto* result = rd_kafka_event_DescribeCluster_result(event->get());
-  const char* id = rd_kafka_DescribeCluster_result_cluster_id(result);
+  char* id = rd_kafka_clusterid(handle_.get(), 0);
   Description description{.id = id != nullptr ? id : ""};
-  for (const rd_kafka_Node_t* node : items(rd_kafka_DescribeCluster_result_nodes, result)) {
-    description.brokers.push_back({rd_kafka_Node_id(node), rd_kafka_Node_host(node), rd_kafka_Node_port(node)});
+  rd_kafka_mem_free(handle_.get(), id);
+  for (const auto& broker : std::span(metadata->brokers, metadata->broker_cnt)) {
+    description.brokers.push_back({broker.id, broker.host, broker.port});
   }
   if (description.id.empty() || description.brokers.empty()) {
     return std::unexpected(Failure{Error::leader_not_available, "the cluster has no brokers yet"});
@@ -98,9 +104,10 @@ void Client::remember(std::string problem) {
   last_problem_ = std::move(problem);
 }
 
-std::string Client::last_problem() {
+Failure Client::explain(Failure cause) {
   const std::scoped_lock lock(mutex_);
-  return last_problem_;
+  if (cause.error != Error::request_timed_out || last_problem_.empty()) return cause;
+  return {cause.error, fmt::format("{} ({})", cause.message, last_problem_)};
 }
 
 }  // namespace dogear::cluster

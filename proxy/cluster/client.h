@@ -54,7 +54,7 @@ class Client {
   friend class Calls;
 
   void remember(std::string problem);
-  std::string last_problem();
+  Failure explain(Failure cause);
 
   std::atomic<bool> interrupted_ = false;
   std::mutex mutex_;

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "storage/key_value.h"
 
@@ -28,6 +29,7 @@ ClassicGroup::ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record
     member.assignment = stored.assignment;
     members_.set_protocols(member, {{protocol_.value_or(""), stored.subscription}});
   }
+  read_subscriptions();
 }
 
 void ClassicGroup::start_sessions(Turn& turn) {
@@ -165,7 +167,7 @@ void ClassicGroup::expire_sessions(Turn& turn) {
   const bool lost_member = members_.size() < before;
   if (state_ != State::preparing_rebalance) {
     if (lost_member) rebalance(turn, "a session timed out");
-  } else if ((lost_member || gave_up_on_pending) && members_.joined() == members_.size() && pending_.empty()) {
+  } else if ((lost_member || gave_up_on_pending) && all_have_joined() && pending_.empty()) {
     complete_join(turn);
   }
 }
@@ -196,6 +198,29 @@ void ClassicGroup::enter(const Turn& turn, State state) {
 }
 
 void ClassicGroup::note(Turn& turn, std::string text) const { turn.effects.notes.push_back({id_, std::move(text)}); }
+
+void ClassicGroup::dismiss_members(Turn& turn) {
+  while (!members_.empty()) remove(turn, members_.begin()->second, "the group has moved");
+}
+
+void ClassicGroup::read_subscriptions() {
+  subscribed_.reset();
+  if (protocol_type_ != consumer_protocol_type) return;
+  std::set<std::string> topics;
+  try {
+    for (const auto& [id, member] : members_) {
+      const auto subscription = decode<SubscribedTopics>(member.metadata(protocol_.value_or("")).data, {});
+      topics.insert(subscription.topics.begin(), subscription.topics.end());
+    }
+  } catch (const Malformed&) {
+    return;
+  }
+  subscribed_ = std::move(topics);
+}
+
+bool ClassicGroup::is_subscribed_to(const std::string& topic) const {
+  return subscribed_ ? subscribed_->contains(topic) : protocol_type_ == consumer_protocol_type;
+}
 
 std::string_view ClassicGroup::state_name() const {
   switch (state_) {

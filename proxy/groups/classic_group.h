@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -43,11 +44,23 @@ class ClassicGroup {
 
   void store(Turn& turn) const;
 
+  // For moving the group. While joins are held no rebalance completes, so no member is given partitions.
+  void ask_to_rejoin(Turn& turn, std::string_view reason);
+  void hold_joins() { held_ = true; }
+  void resume_joins(Turn& turn);
+  bool all_have_joined() const { return members_.joined() == members_.size(); }
+  void dismiss_members(Turn& turn);
+
+  size_t size() const { return members_.size(); }
   State state() const { return state_; }
   std::string_view state_name() const;
   Timestamp state_time() const { return state_time_; }
   const std::string& protocol_type() const { return protocol_type_; }
   protocol::DescribeGroupsResponse::Group describe() const;
+
+  // As of the current generation. Consumers whose subscriptions cannot be read count as subscribed to everything.
+  bool knows_subscriptions() const { return subscribed_.has_value(); }
+  bool is_subscribed_to(const std::string& topic) const;
 
  private:
   using Member = ClassicMembers::Member;
@@ -85,6 +98,7 @@ class ClassicGroup {
   void sync_time_is_up(Turn& turn);
   void restart_session(const Turn& turn, Member& member);
   void enter(const Turn& turn, State state);
+  void read_subscriptions();
   void note(Turn& turn, std::string text) const;
   Instant deadline_in(const Turn& turn, std::chrono::milliseconds delay);
 
@@ -97,7 +111,9 @@ class ClassicGroup {
   std::optional<MemberId> leader_;
   ClassicMembers members_;
   std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
+  std::optional<std::set<std::string>> subscribed_;
   std::optional<InitialDelay> initial_delay_;
+  bool held_ = false;
   Instant join_deadline_ = never;
   Instant sync_deadline_ = never;
   Instant wake_ = never;

@@ -150,7 +150,7 @@ void ClassicGroup::answer_join(Turn& turn, Member& member, JoinGroupResponse res
 JoinGroupResponse ClassicGroup::current_generation(const Member& member) const {
   JoinGroupResponse response{.generation = generation_,
                              .protocol_type = protocol_type_,
-                             .protocol = protocol_,
+                             .protocol = protocol_ == "" ? std::nullopt : protocol_,
                              .leader = leader_.value_or(MemberId{}),
                              .member = member.id};
   if (member.id != leader_) return response;
@@ -179,8 +179,18 @@ void ClassicGroup::rebalance(Turn& turn, std::string_view reason) {
   complete_join_if_all_joined(turn);
 }
 
+void ClassicGroup::ask_to_rejoin(Turn& turn, std::string_view reason) {
+  if (state_ != State::empty) rebalance(turn, reason);
+}
+
+void ClassicGroup::resume_joins(Turn& turn) {
+  if (!std::exchange(held_, false) || state_ != State::preparing_rebalance) return;
+  if (join_deadline_ == never) join_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
+  complete_join_if_all_joined(turn);
+}
+
 void ClassicGroup::complete_join_if_all_joined(Turn& turn) {
-  if (!initial_delay_ && members_.joined() == members_.size() && pending_.empty()) complete_join(turn);
+  if (!initial_delay_ && all_have_joined() && pending_.empty()) complete_join(turn);
 }
 
 void ClassicGroup::join_time_is_up(Turn& turn) {
@@ -194,6 +204,7 @@ void ClassicGroup::join_time_is_up(Turn& turn) {
 void ClassicGroup::complete_join(Turn& turn) {
   join_deadline_ = never;
   initial_delay_.reset();
+  if (held_) return;
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (!member.has_joined() && !member.instance) remove(turn, member, "it did not rejoin in time");
@@ -205,13 +216,13 @@ void ClassicGroup::complete_join(Turn& turn) {
   }
 
   generation_ = generation_ == std::numeric_limits<Generation>::max() ? 1 : generation_ + 1;
+  protocol_ = members_.empty() ? std::nullopt : std::optional{members_.vote()};
+  read_subscriptions();
   if (members_.empty()) {
-    protocol_.reset();
     enter(turn, State::empty);
     note(turn, fmt::format("empty in generation {}", generation_));
     return store(turn);
   }
-  protocol_ = members_.vote();
   enter(turn, State::completing_rebalance);
   for (auto& [id, member] : members_) {
     answer_join(turn, member, current_generation(member));

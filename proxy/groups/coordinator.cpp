@@ -1,154 +1,69 @@
 #include "proxy/groups/coordinator.h"
 
-#include <algorithm>
-
-#include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
-#include <fmt/core.h>
-
+#include "proxy/groups/mirror_rules.h"
+#include "proxy/groups/ownership.h"
+#include "proxy/groups/removal.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
 
-using namespace protocol;
+using namespace storage;
 
-void Coordinator::replay(const storage::Record& record) {
-  if (const auto* committed = std::get_if<storage::OffsetsCommitted>(&record)) {
-    find_or_create(GroupId{committed->group}, committed->commit_time).offsets.apply(*committed);
-  } else if (const auto* deleted = std::get_if<storage::OffsetsDeleted>(&record)) {
-    if (Group* group = find(GroupId{deleted->group})) group->offsets.apply(*deleted);
+void Coordinator::replay(const Record& record) {
+  std::string_view group;
+  if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) {
+    group = committed->group;
+  } else if (const auto* deleted = std::get_if<OffsetsDeleted>(&record)) {
+    group = deleted->group;
   } else {
-    replay_key_value(std::get<storage::KeyValue>(record));
+    const auto& pair = std::get<KeyValue>(record);
+    const GroupKey key = decode_key(pair.key);
+    if (key.type == AdoptionsStoppedRecord::key_type) {
+      adoptions_stopped_ = pair.value.has_value();
+      return;
+    }
+    group = key.group;
   }
-}
-
-void Coordinator::replay_key_value(const storage::KeyValue& record) {
-  const storage::GroupKey key = storage::decode_key(record.key);
-  const GroupId id{key.group};
-  if (key.type != storage::ClassicGroupRecord::key_type) {
-    throw Malformed(fmt::format("a record has key type {}, which this release of dogear does not know", key.type));
-  }
-  if (record.value) {
-    find_or_create(id, {}).membership = {id, storage::decode_value<storage::ClassicGroupRecord>(*record.value)};
-  } else {
-    groups_.erase(id);
-  }
+  with(GroupId{group}, [&](Group& found) { found.apply(record); });
 }
 
 void Coordinator::start(Turn& turn) {
-  for (auto& [id, group] : groups_) {
-    group.membership.start_sessions(turn);
-    set_timer(id, group);
-  }
-}
-
-void Coordinator::join(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
-  const GroupId id = request.group;
-  const bool is_new = find(id) == nullptr;
-  const Settings& settings = turn.settings;
-  Error error = Error::none;
-  if (id.empty()) {
-    error = Error::invalid_group_id;
-  } else if (request.session_timeout < settings.min_session_timeout ||
-             request.session_timeout > settings.max_session_timeout) {
-    error = Error::invalid_session_timeout;
-  } else if (is_new && !request.member.empty()) {
-    error = Error::unknown_member_id;
-  }
-  if (error != Error::none) {
-    return turn.effects.replies.push_back(
-        {joiner.request, JoinGroupResponse{.error = error, .member = request.member}});
-  }
-
-  Group& group = find_or_create(id, turn.wall_clock);
-  if (is_new) group.membership.store(turn);
-  group.membership.join(turn, std::move(request), joiner);
-  set_timer(id, group);
-}
-
-void Coordinator::sync(Turn& turn, SyncGroupRequest request, RequestId id) {
-  const GroupId group_id = request.group;
-  Group* group = find(group_id);
-  if (group_id.empty() || group == nullptr) {
-    const Error error = group_id.empty() ? Error::invalid_group_id : Error::unknown_member_id;
-    return turn.effects.replies.push_back({id, SyncGroupResponse{.error = error}});
-  }
-  group->membership.sync(turn, std::move(request), id);
-  set_timer(group_id, *group);
-}
-
-HeartbeatResponse Coordinator::heartbeat(Turn& turn, const HeartbeatRequest& request) {
-  if (request.group.empty()) return {.error = Error::invalid_group_id};
-  Group* group = find(request.group);
-  if (group == nullptr) return {.error = Error::unknown_member_id};
-  const Error error = group->membership.heartbeat(turn, request);
-  set_timer(request.group, *group);
-  return {.error = error};
-}
-
-LeaveGroupResponse Coordinator::leave(Turn& turn, const LeaveGroupRequest& request) {
-  if (request.group.empty()) return {.error = Error::invalid_group_id};
-  LeaveGroupResponse response;
-  if (Group* group = find(request.group)) {
-    response = group->membership.leave(turn, request);
-    set_timer(request.group, *group);
-  } else {
-    for (const auto& one : request.members)
-      response.members.push_back({one.id, one.instance, Error::unknown_member_id});
-  }
-  return response;
-}
-
-std::optional<DescribeGroupsResponse::Group> Coordinator::describe(const GroupId& group) const {
-  const Group* found = find(group);
-  return found != nullptr ? std::optional{found->membership.describe()} : std::nullopt;
-}
-
-void Coordinator::list(std::vector<ListGroupsResponse::Group>& rows) const {
-  for (const auto& [id, group] : groups_) {
-    rows.push_back({id, group.membership.protocol_type(), std::string(group.membership.state_name()), "classic"});
-  }
+  each([&](Group& group) {
+    if (group.membership) group.membership->start_sessions(turn);
+    resume_mirroring(group);
+  });
+  next_expiry_ = turn.now + turn.settings.retention_check_interval;
 }
 
 void Coordinator::tick(Turn& turn) {
-  while (wake() <= turn.now) {
-    const GroupId id = timers_.begin()->second;
-    Group& group = *find(id);
-    group.membership.tick(turn);
-    set_timer(id, group);
+  while (!timers_.empty() && timers_.begin()->first <= turn.now) {
+    with(GroupId{timers_.begin()->second}, [&](Group& group) { group.membership->tick(turn); });
   }
+  if (next_expiry_ > turn.now) return;
+  next_expiry_ = turn.now + turn.settings.retention_check_interval;
+  each([&](Group& group) {
+    expire(turn, group);
+    forget_old_visitors(turn, group);
+  });
 }
 
-void Coordinator::set_timer(const GroupId& id, Group& group) {
-  const Instant wanted = group.membership.wake();
-  if (wanted == group.timer) return;
-  timers_.erase({group.timer, id});
-  group.timer = wanted;
-  if (wanted != never) timers_.emplace(wanted, id);
+void Coordinator::stop_adoptions(Turn& turn, bool stopped) {
+  if (stopped == adoptions_stopped_) return;
+  const std::string key = encode_key<AdoptionsStoppedRecord>({});
+  const std::string value = encode_value(AdoptionsStoppedRecord{turn.wall_clock});
+  const Record record = stopped ? KeyValue{key, value} : KeyValue{key};
+  turn.effects.change.add(record);
+  replay(record);
 }
 
-Coordinator::Group* Coordinator::find(const GroupId& id) {
-  const auto found = groups_.find(id);
-  return found == groups_.end() ? nullptr : &found->second;
-}
-
-const Coordinator::Group* Coordinator::find(const GroupId& id) const {
-  const auto found = groups_.find(id);
-  return found == groups_.end() ? nullptr : &found->second;
-}
-
-Coordinator::Group& Coordinator::find_or_create(const GroupId& id, Timestamp now) {
-  if (Group* group = find(id)) return *group;
-  return groups_.emplace(id, Group{ClassicGroup(id, now)}).first->second;
-}
-
-bool passes_filters(const ListGroupsResponse::Group& row, const ListGroupsRequest& request) {
-  const auto is_state = [&](const std::string& state) {
-    return absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(state), row.state);
-  };
-  const auto is_type = [&](const std::string& type) { return absl::EqualsIgnoreCase(type, row.type); };
-  return (request.states.empty() || std::ranges::any_of(request.states, is_state)) &&
-         (request.types.empty() || std::ranges::any_of(request.types, is_type));
+void Coordinator::settle(Entry& entry) {
+  const Group& group = entry.group;
+  if (const Instant wanted = group.membership ? group.membership->wake() : never; wanted != entry.timer) {
+    timers_.erase({entry.timer, group.id});
+    entry.timer = wanted;
+    if (wanted != never) timers_.emplace(wanted, group.id);
+  }
+  if (group.blank()) groups_.erase(groups_.find(group.id));
 }
 
 }  // namespace dogear::groups

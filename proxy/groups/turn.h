@@ -16,15 +16,18 @@ namespace dogear::groups {
 using Instant = std::chrono::steady_clock::time_point;
 constexpr Instant never = Instant::max();
 
-// Names a JoinGroup or SyncGroup, whose reply may come in a later turn. Each gets exactly one Reply.
+// Names a request whose reply may come in a later turn. Each gets exactly one Reply.
 enum class RequestId : uint64_t {};
 
 // The member has sent the request again. Kafka answers only the newer one.
 struct Superseded {};
 
+// The group has finished moving between dogear and the cluster, or has stayed after all.
+struct Moved {};
+
 struct Reply {
   RequestId to{};
-  std::variant<Superseded, protocol::JoinGroupResponse, protocol::SyncGroupResponse> response;
+  std::variant<Superseded, Moved, protocol::JoinGroupResponse, protocol::SyncGroupResponse> response;
 };
 
 // Something that an operator would want to find in the log. Users' text in it is already quoted.
@@ -38,6 +41,8 @@ struct Effects {
   storage::Change change;
   std::vector<Reply> replies;
   std::vector<Note> notes;
+  std::vector<Note> conflicts;
+  bool wake_mirror = false;  // it has work that should not wait for its next round
 };
 
 struct Turn {

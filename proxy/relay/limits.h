@@ -5,7 +5,10 @@
 
 namespace dogear::relay::limits {
 
-// A request that dogear reads whole: Kafka's default limit. Relayed ones stream, and the broker's own limit applies.
+// A relayed request. It streams, and the broker's own limit is the one that counts: ten times less by default.
+constexpr size_t request_size = size_t{1} << 30;
+
+// A request that dogear reads whole.
 constexpr size_t local_request_size = size_t{100} << 20;
 
 // A response that dogear reads whole, to rewrite it or for its own use.

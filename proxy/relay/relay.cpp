@@ -4,9 +4,9 @@
 
 namespace dogear::relay {
 
-Relay::Relay(const Addresses& addresses, size_t threads, shards::Shards& shards)
+Relay::Relay(const Addresses& addresses, size_t threads, shards::Shards& shards, bool mirror)
     : brokers_(addresses, [this](BrokerId broker, const Endpoint& endpoint) { open_port(broker, endpoint); }),
-      services_{brokers_, shards} {
+      services_{brokers_, shards, mirror} {
   while (workers_.size() < threads) workers_.push_back(std::make_unique<Worker>(services_));
   open_port(Brokers::unknown, addresses.listen);
 }

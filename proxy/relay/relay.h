@@ -12,7 +12,7 @@ namespace dogear::relay {
 class Relay {
  public:
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
-  Relay(const Addresses& addresses, size_t threads, shards::Shards& shards);
+  Relay(const Addresses& addresses, size_t threads, shards::Shards& shards, bool mirror);
   ~Relay();
 
   Brokers& brokers() { return brokers_; }

@@ -75,7 +75,7 @@ Task<> Session::read_responses() {
 Task<> Session::serve_request() {
   busy_ = false;
   co_await client_.fill(size_prefix);
-  const size_t size = frame_size(client_.input(), std::numeric_limits<int32_t>::max());
+  const size_t size = frame_size(client_.input(), limits::request_size);
   if (size < size_prefix + RequestHead::size) throw Malformed("a frame is too short for a request");
   co_await client_.fill(size_prefix + RequestHead::size);
   if (stopping_) co_await std::suspend_always{};

@@ -41,6 +41,12 @@ class Upstream {
     co_return protocol::read_response<typename Request::Response>(frame, head);
   }
 
+  // The same for a whole frame of the client's, whose response the caller wants to see.
+  Task<std::string> exchange(std::string_view frame) {
+    channel_.output().append(frame);
+    return response_to(protocol::read_request_head(frame));
+  }
+
   // Reads responses until the connection fails, and throws why.
   Task<> read_responses();
 

@@ -22,6 +22,7 @@ class Session;
 struct Services {
   Brokers& brokers;
   shards::Shards& shards;
+  bool mirror = false;
   ApiTable apis;  // for a client that does not ask its own broker
 };
 

@@ -1,2 +1,2 @@
-add_library(dogear_shards STATIC shards.cpp settings_follower.cpp)
+add_library(dogear_shards STATIC adoption_policy.cpp mirror.cpp moves.cpp settings_follower.cpp shards.cpp)
 target_link_libraries(dogear_shards PUBLIC dogear_groups dogear_cluster spdlog::spdlog Threads::Threads)

@@ -10,7 +10,7 @@ using groups::Coordinator;
 using groups::Instant;
 using groups::Turn;
 
-Shards::Shards(int32_t partitions) : shards_(partitions) {}
+Shards::Shards(int32_t partitions, AdoptionPolicy policy) : shards_(partitions), policy_(std::move(policy)) {}
 
 Shards::~Shards() { stop(); }
 
@@ -22,7 +22,8 @@ void Shards::start(storage::Log& log, const groups::Settings& settings) {
   invariant(log.partitions() == std::ssize(shards_), "there is a shard for each partition of the log");
   log_ = &log;
   configure(settings);
-  run_everywhere([](Coordinator& coordinator, Turn& turn) { coordinator.start(turn); });
+  for (Shard& shard : shards_) run_on(shard, [](Turn& turn, Coordinator& coordinator) { coordinator.start(turn); });
+  adoptions_stopped_ = shard_of({}).coordinator.adoptions_stopped();
   timer_thread_ = std::jthread([this](const std::stop_token& stop) { run_timers(stop); });
 }
 
@@ -35,6 +36,22 @@ void Shards::configure(const groups::Settings& settings) {
   for (Shard& shard : shards_) {
     const std::scoped_lock lock(shard.mutex);
     shard.settings = settings;
+  }
+}
+
+Held<void> Shards::stop_adoptions(bool stopped) {
+  return run_on(shard_of({}), [&](Turn& turn, Coordinator& coordinator) {
+    coordinator.stop_adoptions(turn, stopped);
+    adoptions_stopped_ = stopped;
+  });
+}
+
+void Shards::wait_until_durable(storage::Sequence sequence) const {
+  using namespace std::chrono_literals;
+  for (const Instant deadline = Instant::clock::now() + 10s; log_->durable() < sequence;) {
+    if (log_->health() == storage::Log::Health::failed) throw std::runtime_error("the offset log has failed");
+    if (Instant::clock::now() > deadline) throw std::runtime_error("the offset log is not being written");
+    std::this_thread::sleep_for(1ms);
   }
 }
 
@@ -63,29 +80,33 @@ storage::Sequence Shards::end_turn(Shard& shard) {
     spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
   }
   effects.notes.clear();
+  for (const groups::Note& conflict : effects.conflicts) {
+    ++conflicts_raised_;
+    spdlog::error(
+        "group {}: conflict: {}. A client bypasses dogear, or another dogear serves the group. It is not "
+        "mirrored until 'dogear groups adopt' or 'release'.",
+        protocol::quoted(conflict.group.text), conflict.text);
+  }
+  effects.conflicts.clear();
+  if (std::exchange(effects.wake_mirror, false)) mirror_alarm_.ring_by(Instant{});
 
   if (const Instant wake = shard.coordinator.wake(); wake != shard.wake.load(std::memory_order_relaxed)) {
     shard.wake = wake;
-    const std::scoped_lock lock(timer_mutex_);
-    if (wake < timer_wake_) {
-      timer_wake_ = wake;
-      timer_changed_.notify_one();
-    }
+    timer_alarm_.ring_by(wake);
   }
   return shard.last_change;
 }
 
 void Shards::run_timers(const std::stop_token& stop) {
-  while (!stop.stop_requested()) {
+  Instant next;
+  while (timer_alarm_.wait_until(next, stop)) {
+    next = Instant::clock::now() + std::chrono::hours{1};
     for (Shard& shard : shards_) {
-      if (shard.wake.load() > Instant::clock::now()) continue;
-      run_on(shard, [](Coordinator& coordinator, Turn& turn) { coordinator.tick(turn); });
+      if (shard.wake.load() <= Instant::clock::now()) {
+        run_on(shard, [](Turn& turn, Coordinator& coordinator) { coordinator.tick(turn); });
+      }
+      next = std::min(next, shard.wake.load());
     }
-    std::unique_lock lock(timer_mutex_);
-    timer_wake_ = Instant::clock::now() + std::chrono::hours{1};
-    for (const Shard& shard : shards_) timer_wake_ = std::min(timer_wake_, shard.wake.load());
-    const Instant planned = timer_wake_;
-    timer_changed_.wait_until(lock, stop, planned, [&] { return timer_wake_ < planned; });
   }
 }
 

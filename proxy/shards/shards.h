@@ -1,7 +1,6 @@
 #pragma once
 
 #include <atomic>
-#include <condition_variable>
 #include <functional>
 #include <mutex>
 #include <thread>
@@ -10,6 +9,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "proxy/groups/coordinator.h"
+#include "proxy/shards/adoption_policy.h"
+#include "proxy/shards/alarm.h"
 #include "storage/log.h"
 
 namespace dogear::shards {
@@ -36,7 +37,7 @@ class Shards {
   // Called once, under the partition's lock and on any thread. It must not block or call back.
   using Deliver = std::move_only_function<void(Held<decltype(groups::Reply::response)>)>;
 
-  explicit Shards(int32_t partitions);
+  Shards(int32_t partitions, AdoptionPolicy policy);
   ~Shards();
 
   // Recovery comes first, on one thread. Members' sessions run from `start`.
@@ -50,30 +51,51 @@ class Shards {
 
   storage::Log& log() const { return *log_; }
 
-  // `step` takes (Coordinator&, Turn&).
+  // `step` takes (Turn&, Group&).
   template <class Step>
-  auto run(const GroupId& group, Step&& step) {
-    return run_on(shard_of(group), step);
+  auto run(const GroupId& id, Step&& step) {
+    return run_on(shard_of(id), [&](groups::Turn& turn, groups::Coordinator& coordinator) {
+      return coordinator.with(id, [&](groups::Group& group) { return step(turn, group); });
+    });
   }
 
   // For requests that are answered through the turn's replies. `step` also takes their RequestId.
   template <class Step>
-  auto run(const GroupId& group, Deliver deliver, Step&& step) {
-    Shard& shard = shard_of(group);
-    return run_on(shard, [&](groups::Coordinator& coordinator, groups::Turn& turn) {
-      const groups::RequestId id{++shard.last_request};
-      shard.waiting.emplace(id, std::move(deliver));
-      return step(coordinator, turn, id);
+  void run(const GroupId& id, Deliver deliver, Step&& step) {
+    run(id, [&](groups::Turn& turn, groups::Group& group) {
+      Shard& shard = shard_of(id);
+      const groups::RequestId request{++shard.last_request};
+      shard.waiting.emplace(request, std::move(deliver));
+      step(turn, group, request);
     });
   }
 
-  // Visits the partitions one after another.
+  // Visits every group, locking one partition at a time.
   template <class Step>
-  Held<void> run_everywhere(Step&& step) {
+  Held<void> run_on_all(Step&& step) {
     Held<void> all;
-    for (Shard& shard : shards_) all.until = std::max(all.until, run_on(shard, step).until);
+    for (Shard& shard : shards_) {
+      const Held<void> one = run_on(shard, [&](groups::Turn& turn, groups::Coordinator& coordinator) {
+        coordinator.each([&](groups::Group& group) { step(turn, group); });
+      });
+      all.until = std::max(all.until, one.until);
+    }
     return all;
   }
+
+  // Blocks, so it is not for network threads. Throws std::runtime_error if the log fails or stalls.
+  void wait_until_durable(storage::Sequence sequence) const;
+
+  // Whether a join or a commit may make this group local.
+  bool may_adopt(const GroupId& group) const { return !adoptions_stopped_ && policy_.includes(group); }
+  const AdoptionPolicy& policy() const { return policy_; }
+  bool adoptions_stopped() const { return adoptions_stopped_; }
+  Held<void> stop_adoptions(bool stopped);
+
+  uint64_t conflicts_raised() const { return conflicts_raised_; }
+
+  // Rung when the mirror has work that should not wait for its next round.
+  Alarm& mirror_alarm() { return mirror_alarm_; }
 
  private:
   struct alignas(64) Shard {
@@ -89,14 +111,14 @@ class Shards {
 
   template <class Step>
   auto run_on(Shard& shard, Step&& step) {
-    using Result = std::invoke_result_t<Step&, groups::Coordinator&, groups::Turn&>;
+    using Result = std::invoke_result_t<Step&, groups::Turn&, groups::Coordinator&>;
     const std::scoped_lock lock(shard.mutex);
     groups::Turn turn = begin_turn(shard);
     if constexpr (std::is_void_v<Result>) {
-      step(shard.coordinator, turn);
+      step(turn, shard.coordinator);
       return Held<void>{end_turn(shard)};
     } else {
-      return Held<Result>{step(shard.coordinator, turn), end_turn(shard)};
+      return Held<Result>{step(turn, shard.coordinator), end_turn(shard)};
     }
   }
 
@@ -108,9 +130,11 @@ class Shards {
   std::vector<Shard> shards_;
   storage::Log* log_ = nullptr;
 
-  std::mutex timer_mutex_;
-  std::condition_variable_any timer_changed_;
-  groups::Instant timer_wake_ = groups::never;
+  const AdoptionPolicy policy_;
+  std::atomic<bool> adoptions_stopped_ = false;
+  std::atomic<uint64_t> conflicts_raised_ = 0;
+  Alarm mirror_alarm_;
+  Alarm timer_alarm_;
   std::jthread timer_thread_;
 };
 

@@ -9,11 +9,16 @@ namespace dogear::relay {
 
 using namespace protocol;
 
+bool Access::remembers(const GroupId& group, Operation operation) {
+  const Allowed& cache = allowed(operation);
+  const auto found = cache.find(group);
+  return found != cache.end() && std::chrono::steady_clock::now() < found->second;
+}
+
 Task<Error> Access::check(const GroupId& group, Operation operation) {
+  if (remembers(group, operation)) co_return Error::none;
   Allowed& cache = allowed(operation);
   const auto now = std::chrono::steady_clock::now();
-  if (const auto found = cache.find(group); found != cache.end() && now < found->second) co_return Error::none;
-
   const Error error = verdict(co_await ask(group, operation), operation, group);
   if (cache.size() >= limits::cached_verdicts) cache.clear();
   if (error == Error::none) cache[group] = now + limits::verdict_age;

@@ -18,6 +18,9 @@ class Access {
   // Gives none, group_authorization_failed, or `try_again` if there is no clear verdict.
   Task<Error> check(const GroupId& group, protocol::Operation operation);
 
+  // Whether `check` would allow it without asking.
+  bool remembers(const GroupId& group, protocol::Operation operation);
+
   // The verdict in the broker's answer to a request that needs `operation`.
   static Error verdict(Error answer, protocol::Operation operation, const GroupId& group);
 

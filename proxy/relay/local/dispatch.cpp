@@ -33,6 +33,12 @@ constexpr std::array routes{
     route<LeaveGroupRequest>(),
     route<DescribeGroupsRequest>(),
     route<ListGroupsRequest>(),
+    route<DeleteGroupsRequest>(),
+    route<OffsetDeleteRequest>(),
+    route<ConsumerGroupHeartbeatRequest>(),
+    route<ConsumerGroupDescribeRequest>(),
+    route<ShareGroupHeartbeatRequest>(),
+    route<StreamsGroupHeartbeatRequest>(),
 };
 
 const Route* find_route(const RequestHead& head) {
@@ -48,6 +54,7 @@ Local::Local(Worker& worker, Upstream& broker, Channel& client, const std::strin
       access(probes),
       topics(probes, worker.topics_on(broker.broker())),
       shards(worker.services().shards),
+      mirror(worker.services().mirror),
       client_host(host),
       loop_(worker.loop()),
       client_(client),
@@ -56,10 +63,17 @@ Local::Local(Worker& worker, Upstream& broker, Channel& client, const std::strin
 bool Local::takes(const RequestHead& head) { return find_route(head) != nullptr; }
 
 Task<> Local::serve(std::string_view frame) {
+  frame_ = frame;
   request_ = split_request(frame);
   probes.client_id = request_.client_id;
   reply_after_ = 0;
   return find_route(request_.head)->serve(*this);
+}
+
+Task<std::string> Local::forward() {
+  std::string response = co_await probes.upstream.exchange(frame_);
+  client_.output().append(response);
+  co_return response;
 }
 
 shards::Shards::Deliver Local::deliver_here() {

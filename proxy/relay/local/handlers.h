@@ -1,6 +1,7 @@
 // Each handler ends by replying.
 #pragma once
 
+#include "protocol/messages/consumer_group.h"
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
 #include "protocol/messages/offsets.h"
@@ -13,13 +14,21 @@ Task<> serve(Local& local, protocol::JoinGroupRequest request);
 Task<> serve(Local& local, protocol::SyncGroupRequest request);
 Task<> serve(Local& local, protocol::HeartbeatRequest request);
 Task<> serve(Local& local, protocol::LeaveGroupRequest request);
+Task<> serve(Local& local, protocol::ConsumerGroupHeartbeatRequest request);
+Task<> serve(Local& local, protocol::ShareGroupHeartbeatRequest request);
+Task<> serve(Local& local, protocol::StreamsGroupHeartbeatRequest request);
 
 // offset_commit.cpp, offset_fetch.cpp
 Task<> serve(Local& local, protocol::OffsetCommitRequest request);
 Task<> serve(Local& local, protocol::OffsetFetchRequest request);
 
-// group_admin.cpp
+// listing.cpp
 Task<> serve(Local& local, protocol::DescribeGroupsRequest request);
 Task<> serve(Local& local, protocol::ListGroupsRequest request);
+Task<> serve(Local& local, protocol::ConsumerGroupDescribeRequest request);
+
+// deletion.cpp
+Task<> serve(Local& local, protocol::DeleteGroupsRequest request);
+Task<> serve(Local& local, protocol::OffsetDeleteRequest request);
 
 }  // namespace dogear::relay

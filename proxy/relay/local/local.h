@@ -33,6 +33,7 @@ class Local {
   Access access;
   Topics topics;
   shards::Shards& shards;
+  const bool mirror;
   const std::string& client_host;
 
   protocol::Version version() const { return request_.head.version; }
@@ -55,10 +56,21 @@ class Local {
 
   void depend_on(storage::Sequence sequence) { reply_after_ = std::max(reply_after_, sequence); }
 
+  // For a reply that reveals nothing, when the log has failed and what was read may never be durable.
+  void forget_what_was_read() { reply_after_ = 0; }
+
   template <class Response>
   void reply(const Response& response) {
     hold_until_(reply_after_);
     protocol::write_response(client_.output(), request_.head, response);
+  }
+
+  // Replies with the broker's answer to the request as it came, and gives that answer's frame.
+  Task<std::string> forward();
+
+  template <class Response>
+  Response read(std::string_view frame) const {
+    return protocol::read_response<Response>(frame, request_.head);
   }
 
  private:
@@ -77,6 +89,7 @@ class Local {
   Loop& loop_;
   Channel& client_;
   std::function<void(storage::Sequence)> hold_until_;
+  std::string_view frame_;
   protocol::RequestFrame request_;
   storage::Sequence reply_after_ = 0;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();

@@ -1,20 +1,36 @@
+// OffsetFetch. What a local group has no offset for is read through to the cluster.
 #include <algorithm>
 
+#include <absl/container/flat_hash_set.h>
+
+#include "proxy/groups/offset_rules.h"
 #include "proxy/relay/local/handlers.h"
 
 namespace dogear::relay {
 
 using namespace protocol;
-using groups::Coordinator;
+using groups::Group;
 using groups::Turn;
 
 namespace {
 
 constexpr Versions by_topic_id = since(10);
 constexpr Versions has_group_error = since(2);
+constexpr Version read_through_version = 8;
 
 using Asked = OffsetFetchRequest::Group;
 using Answer = OffsetFetchResponse::Group;
+using TopicPartition = std::pair<std::string, int32_t>;
+
+// One look at a group.
+struct Reading {
+  Answer answer;
+  std::vector<TopicPartition> closed;
+  bool local = false;
+  bool withheld = false;
+  bool upstream_counts = false;
+  bool inherited = false;
+};
 
 OffsetFetchResponse::Topic failed(const OffsetFetchRequest::Topic& topic, Error error) {
   OffsetFetchResponse::Topic answer{topic.name, topic.id};
@@ -29,49 +45,141 @@ Answer failed(const Asked& asked, Error error, Version version) {
   return answer;
 }
 
-// Says whether an offset was withheld.
-bool read(const Coordinator& coordinator, const Asked& asked, const std::vector<Topic>& topics, Answer& answer) {
-  bool withheld = false;
+Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& topics) {
+  Reading reading{.answer = {.id = asked.id},
+                  .local = group.local(),
+                  .upstream_counts = !group.ownership.deleted_here,
+                  .inherited = group.ownership.inherited};
   for (size_t index = 0; index < topics.size(); ++index) {
     const Topic& topic = topics[index];
     const OffsetFetchRequest::Topic* named = asked.topics ? &(*asked.topics)[index] : nullptr;
     if (topic.error != Error::none && topic.error != Error::unknown_topic_or_partition) {
-      if (named != nullptr) answer.topics.push_back(failed(*named, topic.error));
+      if (named != nullptr) reading.answer.topics.push_back(failed(*named, topic.error));
       continue;
     }
-    groups::FetchedOffsets fetched = coordinator.fetch(
-        asked.id, {topic.name, topic.error == Error::none ? &topic.id : nullptr, named ? &named->partitions : nullptr});
-    withheld |= fetched.withheld;
+    groups::FetchedOffsets fetched = fetch(
+        group, {topic.name, topic.error == Error::none ? &topic.id : nullptr, named ? &named->partitions : nullptr});
+    reading.withheld |= fetched.withheld;
+    for (const int32_t partition : fetched.closed) reading.closed.emplace_back(topic.name, partition);
     if (named != nullptr || !fetched.partitions.empty()) {
-      answer.topics.push_back({topic.name, topic.id, std::move(fetched.partitions)});
+      reading.answer.topics.push_back({topic.name, topic.id, std::move(fetched.partitions)});
     }
   }
-  return withheld;
+  std::ranges::sort(reading.closed);
+  return reading;
 }
 
-Task<Answer> fetch_group(Local& local, const Asked& asked) {
+bool is_gap(const Reading& reading, const std::string& topic, const OffsetFetchResponse::Partition& partition) {
+  return partition.offset == -1 && partition.error == Error::none &&
+         !std::ranges::binary_search(reading.closed, TopicPartition{topic, partition.index});
+}
+
+std::vector<OffsetFetchRequest::Topic> gaps_in(const Reading& reading) {
+  std::vector<OffsetFetchRequest::Topic> gaps;
+  for (const auto& topic : reading.answer.topics) {
+    for (const auto& partition : topic.partitions) {
+      if (!is_gap(reading, topic.name, partition)) continue;
+      if (gaps.empty() || gaps.back().name != topic.name) gaps.push_back({topic.name});
+      gaps.back().partitions.push_back(partition.index);
+    }
+  }
+  return gaps;
+}
+
+void fill_gaps(Reading& reading, const groups::Offsets& upstream) {
+  absl::flat_hash_map<TopicPartition, const OffsetFetchResponse::Partition*> theirs;
+  for (const auto& topic : upstream) {
+    for (const auto& partition : topic.partitions) theirs[{topic.name, partition.index}] = &partition;
+  }
+  for (auto& topic : reading.answer.topics) {
+    for (auto& partition : topic.partitions) {
+      const auto found = theirs.find(TopicPartition{topic.name, partition.index});
+      if (found != theirs.end() && is_gap(reading, topic.name, partition)) partition = *found->second;
+    }
+  }
+}
+
+void add_the_rest(Reading& reading, groups::Offsets upstream) {
+  absl::flat_hash_set<TopicPartition> settled(reading.closed.begin(), reading.closed.end());
+  groups::Offsets& ours = reading.answer.topics;
+  for (const auto& topic : ours) {
+    for (const auto& partition : topic.partitions) settled.insert({topic.name, partition.index});
+  }
+  for (auto& topic : upstream) {
+    std::erase_if(topic.partitions,
+                  [&](const auto& one) { return settled.contains(TopicPartition{topic.name, one.index}); });
+    if (topic.partitions.empty()) continue;
+    const auto same = std::ranges::find(ours, topic.name, &OffsetFetchResponse::Topic::name);
+    if (same == ours.end()) {
+      ours.push_back(std::move(topic));
+    } else {
+      std::ranges::move(topic.partitions, std::back_inserter(same->partitions));
+    }
+  }
+}
+
+Task<> give_ids(Local& local, groups::Offsets& offsets) {
+  std::vector<Topics::Wanted> wanted;
+  for (const auto& topic : offsets) wanted.push_back({&topic.name});
+  const std::vector<Topic> topics = co_await local.topics.find(wanted);
+  for (size_t index = 0; index < topics.size(); ++index) offsets[index].id = topics[index].id;
+  std::erase_if(offsets, [](const auto& topic) { return topic.id.empty(); });
+}
+
+// Which partitions to ask for was settled before asking, so an offset that is removed meanwhile cannot come back.
+Task<Answer> read_through(Local& local, const Asked& asked, bool require_stable, Reading reading) {
+  Asked gaps{.id = asked.id};
+  if (asked.topics) gaps.topics = gaps_in(reading);
+  if (!reading.upstream_counts || (gaps.topics && gaps.topics->empty())) co_return std::move(reading.answer);
+
+  OffsetFetchResponse response =
+      co_await local.probes.call(OffsetFetchRequest{{std::move(gaps)}, require_stable}, read_through_version);
+  const Error error = response.groups.size() == 1 ? response.groups.front().error : Error::unknown_server_error;
+  // On another broker's port, a group that dogear created can do without its coordinator.
+  if (error == Error::not_coordinator && !reading.inherited) co_return std::move(reading.answer);
+  if (error != Error::none) {
+    co_return failed(asked, error == Error::group_authorization_failed ? error : try_again, local.version());
+  }
+  groups::Offsets& upstream = response.groups.front().topics;
+  if (asked.topics) {
+    fill_gaps(reading, upstream);
+  } else {
+    if (by_topic_id.has(local.version())) co_await give_ids(local, upstream);
+    add_the_rest(reading, std::move(upstream));
+  }
+  co_return std::move(reading.answer);
+}
+
+// Null if the group is the cluster's.
+Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool require_stable) {
+  std::vector<std::string> all;
+  const bool is_local = local.run(asked.id, [&](Turn&, Group& group) {
+    if (!asked.topics) all = topics_to_fetch(group);
+    return group.local();
+  });
+  if (!is_local) co_return std::nullopt;
+  if (local.shards.log().health() == storage::Log::Health::failed) {
+    local.forget_what_was_read();
+    co_return failed(asked, try_again, local.version());
+  }
   if (const Error error = co_await local.access.check(asked.id, Operation::describe); error != Error::none) {
     co_return failed(asked, error, local.version());
   }
-  std::vector<std::string> all;
   std::vector<Topics::Wanted> wanted;
+  for (const std::string& name : all) wanted.push_back({&name});
   if (asked.topics) {
     const bool by_id = by_topic_id.has(local.version());
     for (const auto& topic : *asked.topics) wanted.push_back({by_id ? nullptr : &topic.name, topic.id});
-  } else {
-    all =
-        local.run(asked.id, [&](Coordinator& coordinator, Turn&) { return coordinator.topics_with_offsets(asked.id); });
-    for (const std::string& name : all) wanted.push_back({&name});
   }
 
   // Only the broker's present word is grounds for withholding an offset.
   for (const Topics::Age age : {Topics::Age::recent, Topics::Age::fresh}) {
     const std::vector<Topic> topics = co_await local.topics.find(wanted, age);
     if (std::ranges::find(topics, try_again, &Topic::error) != topics.end()) break;
-    Answer answer{.id = asked.id};
-    const bool withheld =
-        local.run(asked.id, [&](Coordinator& coordinator, Turn&) { return read(coordinator, asked, topics, answer); });
-    if (!withheld || age == Topics::Age::fresh) co_return answer;
+    Reading reading = local.run(asked.id, [&](Turn&, Group& group) { return read(group, asked, topics); });
+    if (!reading.local) co_return std::nullopt;
+    if (reading.withheld && age != Topics::Age::fresh) continue;
+    co_return co_await read_through(local, asked, require_stable, std::move(reading));
   }
   co_return failed(asked, try_again, local.version());
 }
@@ -80,7 +188,20 @@ Task<Answer> fetch_group(Local& local, const Asked& asked) {
 
 Task<> serve(Local& local, OffsetFetchRequest request) {
   OffsetFetchResponse response;
-  for (const Asked& asked : request.groups) response.groups.push_back(co_await fetch_group(local, asked));
+  OffsetFetchRequest theirs{.require_stable = request.require_stable};
+  for (Asked& asked : request.groups) {
+    std::optional<Answer> answer = co_await fetch_group(local, asked, request.require_stable);
+    answer ? response.groups.push_back(std::move(*answer)) : theirs.groups.push_back(std::move(asked));
+  }
+  if (response.groups.empty()) {
+    co_await local.forward();
+    co_return;
+  }
+  if (!theirs.groups.empty()) {
+    OffsetFetchResponse answered = co_await local.probes.call(theirs, local.version());
+    response.throttle = answered.throttle;
+    std::ranges::move(answered.groups, std::back_inserter(response.groups));
+  }
   local.reply(response);
 }
 

@@ -18,6 +18,16 @@ struct Topic {
   Uuid id;
   int32_t partitions = 0;
   bool may_read = false;
+
+  // What Kafka answers to a commit or a delete for the topic, and for one of its partitions.
+  Error refusal() const {
+    const bool rights_known = error == Error::none || error == Error::unknown_topic_or_partition;
+    return rights_known && !may_read ? Error::topic_authorization_failed : error;
+  }
+  Error refusal(int32_t partition) const {
+    const bool exists = partition >= 0 && partition < partitions;
+    return refusal() != Error::none || exists ? refusal() : Error::unknown_topic_or_partition;
+  }
 };
 
 // One broker's topics, as the sessions of one thread last saw them.

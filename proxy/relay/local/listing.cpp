@@ -1,14 +1,16 @@
-// DescribeGroups and ListGroups, which merge dogear's groups with the broker's.
+// DescribeGroups, ConsumerGroupDescribe and ListGroups, which merge dogear's groups with the broker's.
 #include <algorithm>
 
 #include <absl/container/flat_hash_set.h>
+#include <fmt/core.h>
 
+#include "proxy/groups/membership.h"
 #include "proxy/relay/local/handlers.h"
 
 namespace dogear::relay {
 
 using namespace protocol;
-using groups::Coordinator;
+using groups::Group;
 using groups::Turn;
 
 namespace {
@@ -24,7 +26,7 @@ Described merge(Described local, const Described& upstream, bool with_operations
   const bool needs_coordinator = with_operations && upstream.error == Error::not_coordinator;
   const Error error = needs_coordinator ? try_again : Access::verdict(upstream.error, Operation::describe, local.id);
   if (error != Error::none) return {.error = error, .id = std::move(local.id)};
-  local.operations = upstream.operations;
+  if (local.error == Error::none) local.operations = upstream.operations;
   return local;
 }
 
@@ -57,10 +59,11 @@ Task<> serve(Local& local, DescribeGroupsRequest request) {
   DescribeGroupsRequest theirs{.with_operations = request.with_operations};
   DescribeGroupsRequest ours = theirs;
   absl::flat_hash_map<GroupId, Described> described;
-  for (GroupId& group : request.groups) {
-    auto row = local.run(group, [&](Coordinator& coordinator, Turn&) { return coordinator.describe(group); });
-    if (row) described[group] = std::move(*row);
-    (row ? ours : theirs).groups.push_back(std::move(group));
+  for (const GroupId& id : request.groups) {
+    local.run(id, [&](Turn&, Group& group) {
+      if (group.local()) described[id] = groups::describe(group, local.version());
+      (group.local() ? ours : theirs).groups.push_back(id);
+    });
   }
 
   DescribeGroupsResponse response;
@@ -75,17 +78,29 @@ Task<> serve(Local& local, DescribeGroupsRequest request) {
   local.reply(response);
 }
 
+// The cluster's copy of a local group may be a KIP-848 group, which is not what the client should be shown.
+Task<> serve(Local& local, ConsumerGroupDescribeRequest request) {
+  ConsumerGroupDescribeResponse response = co_await local.probes.call(request, local.version());
+  for (auto& row : response.groups) {
+    if (row.error != Error::none && row.error != Error::not_coordinator) continue;
+    if (!local.run(row.id, [](Turn&, Group& group) { return group.local(); })) continue;
+    row = {Error::group_id_not_found, fmt::format("Group {:.1000} is not a consumer group.", row.id.text), row.id};
+  }
+  local.reply(response);
+}
+
 Task<> serve(Local& local, ListGroupsRequest request) {
   ListGroupsResponse response = co_await local.probes.call(request, local.version());
   if (response.error != Error::none) co_return local.reply(response);
 
   std::vector<Listed> ours;
-  local.depend_on(local.shards.run_everywhere([&](Coordinator& coordinator, Turn&) { coordinator.list(ours); }).until);
   absl::flat_hash_set<GroupId> ids;
-  for (const Listed& row : ours) ids.insert(row.id);
+  const auto listed = local.shards.run_on_all([&](Turn&, Group& group) {
+    if (group.local()) ids.insert(group.id);
+    if (auto row = groups::list(group, request)) ours.push_back(std::move(*row));
+  });
+  local.depend_on(listed.until);
   std::erase_if(response.groups, [&](const Listed& row) { return ids.contains(row.id); });
-
-  std::erase_if(ours, [&](const Listed& row) { return !groups::passes_filters(row, request); });
   co_await keep_those_listed_here(local, ours);
   std::ranges::move(ours, std::back_inserter(response.groups));
   local.reply(response);

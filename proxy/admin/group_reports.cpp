@@ -1,0 +1,165 @@
+#include "proxy/admin/group_reports.h"
+
+#include <algorithm>
+
+#include "protocol/messages/consumer_protocol.h"
+#include "protocol/text.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+using groups::Group;
+using groups::Turn;
+using Refusal = shards::Moves::Refusal;
+
+namespace {
+
+json::object summary(const GroupId& id, std::string_view owner, std::string_view state, std::string_view type) {
+  return {{"group", json_text(id.text)},
+          {"owner", owner},
+          {"state", state},
+          {"type", type},
+          {"pinned", false},
+          {"conflict", nullptr},
+          {"mirror_error", nullptr},
+          {"member_count", nullptr}};
+}
+
+json::object local_summary(const Group& group) {
+  json::object row = summary(group.id, "local", group.membership ? group.membership->state_name() : "Dead", "classic");
+  row["conflict"] = json_text_or_null(group.ownership.conflict);
+  row["mirror_error"] = json_text_or_null(group.mirror.failure);
+  row["member_count"] = group.membership ? group.membership->size() : 0;
+  return row;
+}
+
+bool worth_showing(const Group& group) { return group.membership || !group.ownership.conflict.empty(); }
+
+// Null unless it is a consumer's, and well formed.
+json::value assignment_of(std::string_view protocol_type, const Bytes& assignment) {
+  if (protocol_type != protocol::consumer_protocol_type) return nullptr;
+  json::array topics;
+  if (assignment.data.empty()) return topics;
+  try {
+    const auto assigned = protocol::decode<protocol::AssignedPartitions>(assignment.data, {});
+    for (const auto& topic : assigned.topics) {
+      topics.push_back(json::object{{"topic", json_text(topic.name)},
+                                    {"partitions", json::array(topic.partitions.begin(), topic.partitions.end())}});
+    }
+  } catch (const protocol::Malformed&) {
+    return nullptr;
+  }
+  return topics;
+}
+
+// `group` is the cluster's description or dogear's. `through_dogear` takes a member's id.
+void add_members(json::object& report, const auto& group, auto through_dogear) {
+  json::array members;
+  bool all = true;
+  for (const auto& member : group.members) {
+    all &= through_dogear(member.id);
+    members.push_back(json::object{{"id", json_text(member.id.text)},
+                                   {"client_id", json_text(member.client_id)},
+                                   {"host", json_text(member.client_host)},
+                                   {"through_dogear", through_dogear(member.id)},
+                                   {"assignment", assignment_of(group.protocol_type, member.assignment)}});
+  }
+  report["protocol_type"] = json_text(group.protocol_type);
+  report["protocol"] = json_text(group.protocol);
+  report["member_count"] = members.size();
+  report["all_members_through_dogear"] = members.empty() ? json::value() : json::value(all);
+  report["members"] = std::move(members);
+}
+
+json::object offset_row(std::string_view topic, int32_t partition, int64_t offset, int32_t epoch,
+                        std::string_view metadata) {
+  return {{"topic", json_text(topic)}, {"partition", partition},          {"offset", offset},
+          {"leader_epoch", epoch},     {"metadata", json_text(metadata)}, {"commit_time_ms", nullptr}};
+}
+
+json::object describe_local(const Group& group) {
+  json::object report = local_summary(group);
+  add_members(report, group.membership ? group.membership->describe() : protocol::DescribeGroupsResponse::Group{},
+              [](const MemberId&) { return true; });
+  json::array offsets;
+  for (const auto& [topic, partitions] : group.offsets.topics()) {
+    for (const groups::Offset& one : partitions) {
+      json::object row = offset_row(topic, one.partition, one.offset, one.leader_epoch, one.metadata());
+      row["commit_time_ms"] = one.commit_time.time_since_epoch().count();
+      offsets.push_back(std::move(row));
+    }
+  }
+  report["offsets"] = std::move(offsets);
+  return report;
+}
+
+json::array upstream_offsets(cluster::Offsets offsets) {
+  std::ranges::sort(offsets, {}, [](const auto& topic) { return topic.name; });
+  json::array rows;
+  for (auto& topic : offsets) {
+    std::ranges::sort(topic.partitions, {}, [](const auto& one) { return one.index; });
+    for (const auto& one : topic.partitions) {
+      rows.push_back(offset_row(topic.name, one.index, one.offset, one.leader_epoch, one.metadata.value_or("")));
+    }
+  }
+  return rows;
+}
+
+}  // namespace
+
+json::value json_text(std::string_view text) { return json::string(protocol::valid_utf8(text)); }
+
+json::value json_text_or_null(std::string_view text) { return text.empty() ? json::value() : json_text(text); }
+
+json::object list_groups(shards::Shards& shards, cluster::Client& client) {
+  const auto upstream = cluster::list_groups(client);
+  std::map<GroupId, json::object> rows;
+  for (const auto& one : upstream.value_or(std::vector<cluster::ListedGroup>{})) {
+    rows[one.id] = summary(one.id, "upstream", one.state, one.type);
+  }
+  const auto read = shards.run_on_all([&](Turn&, Group& group) {
+    if (group.local()) rows.erase(group.id);
+    if (worth_showing(group)) rows[group.id] = local_summary(group);
+    if (const auto row = rows.find(group.id); row != rows.end())
+      row->second["pinned"] = group.ownership.pinned_upstream;
+  });
+  shards.wait_until_durable(read.until);
+
+  json::array groups;
+  for (auto& [id, row] : rows) groups.push_back(std::move(row));
+  return {{"groups", std::move(groups)},
+          {"upstream_error", upstream ? json::value() : json_text(upstream.error().message)}};
+}
+
+std::expected<json::object, Refusal> describe_group(shards::Shards& shards, cluster::Client& client,
+                                                    const GroupId& id) {
+  const auto not_found = std::unexpected(Refusal{Refusal::Kind::not_found, "there is no such group"});
+  const auto unavailable = [](const cluster::Failure& failure) {
+    return std::unexpected(Refusal{Refusal::Kind::unavailable, "cannot ask the cluster: " + failure.message});
+  };
+
+  json::object report;
+  const auto local = shards.run(id, [&](Turn&, Group& group) {
+    if (worth_showing(group)) report = describe_local(group);
+    return group.local();
+  });
+  shards.wait_until_durable(local.until);
+  if (!report.empty()) return report;
+  if (local.value || !shards::can_be_local(id)) return not_found;
+
+  const auto described = cluster::describe_group(client, id);
+  if (!described) return unavailable(described.error());
+  if (!*described) return not_found;
+  auto offsets = std::move(cluster::read_offsets(client, {&id, 1}).front());
+  if (!offsets) return unavailable(offsets.error());
+  report = summary(id, "upstream", (*described)->state, (*described)->type);
+  shards.run(id, [&](Turn&, Group& group) {
+    report["pinned"] = group.ownership.pinned_upstream;
+    add_members(report, **described, [&](const MemberId& member) { return group.move.visitors.contains(member); });
+  });
+  if ((*described)->type != "classic") report["member_count"] = nullptr;
+  report["offsets"] = upstream_offsets(std::move(*offsets));
+  return report;
+}
+
+}  // namespace dogear::admin

@@ -1,0 +1,210 @@
+#include "proxy/cluster/groups.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/cluster/calls.h"
+
+namespace dogear::cluster {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto timeout = 5s;
+
+using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+
+std::span<const rd_kafka_topic_partition_t> elements(const rd_kafka_topic_partition_list_t* list) {
+  return list != nullptr ? std::span(list->elems, list->cnt) : std::span<rd_kafka_topic_partition_t>{};
+}
+
+PartitionList list_of(const Offsets& offsets) {
+  PartitionList list(rd_kafka_topic_partition_list_new(0));
+  for (const auto& topic : offsets) {
+    for (const auto& partition : topic.partitions) {
+      auto* element = rd_kafka_topic_partition_list_add(list.get(), topic.name.c_str(), partition.index);
+      element->offset = partition.offset;
+      rd_kafka_topic_partition_set_leader_epoch(element, partition.leader_epoch);
+      const std::string metadata = partition.metadata.value_or("");
+      if (metadata.empty()) continue;
+      element->metadata = rd_kafka_mem_malloc(nullptr, metadata.size());  // the list frees it
+      element->metadata_size = metadata.copy(static_cast<char*>(element->metadata), metadata.size());
+    }
+  }
+  return list;
+}
+
+// The one group of a call's result, if neither it nor any of its partitions has an error.
+Result<const rd_kafka_group_result_t*> sole_group(const Result<Event>& event, auto groups_of) {
+  if (!event) return std::unexpected(event.error());
+  const auto groups = items(groups_of, event->get());
+  if (groups.size() != 1) return std::unexpected(Failure{.message = "the cluster's answer has no group"});
+  if (const rd_kafka_error_t* error = rd_kafka_group_result_error(groups.front())) {
+    return std::unexpected(failure(rd_kafka_error_code(error), rd_kafka_error_string(error)));
+  }
+  for (const auto& one : elements(rd_kafka_group_result_partitions(groups.front()))) {
+    if (one.err == RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+    Failure cause = failure(one.err);
+    cause.message =
+        fmt::format("partition {} of topic {}: {}", one.partition, protocol::quoted(one.topic), cause.message);
+    return std::unexpected(std::move(cause));
+  }
+  return groups.front();
+}
+
+// librdkafka's group calls each take an array of one request, which `make` gives.
+template <auto destroy>
+std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send) {
+  Calls calls(client, timeout);
+  for (const auto& subject : subjects) {
+    calls.start([&](auto* handle, auto* options, auto* queue) {
+      auto* request = make(subject);
+      send(handle, &request, 1, options, queue);
+      destroy(request);
+    });
+  }
+  return calls.finish();
+}
+
+std::vector<Result<void>> outcomes(const std::vector<Result<Event>>& events, auto groups_of, Error harmless) {
+  std::vector<Result<void>> results;
+  for (const Result<Event>& event : events) {
+    const auto group = sole_group(event, groups_of);
+    results.push_back(group || group.error().error == harmless ? Result<void>{} : std::unexpected(group.error()));
+  }
+  return results;
+}
+
+Uuid uuid_of(const rd_kafka_Uuid_t* id) {
+  protocol::Buffer bytes;
+  protocol::Writer writer(bytes);
+  writer(int64_t{rd_kafka_Uuid_most_significant_bits(id)});
+  writer(int64_t{rd_kafka_Uuid_least_significant_bits(id)});
+  return protocol::decode<Uuid>(bytes.view(), {});
+}
+
+}  // namespace
+
+std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups) {
+  const auto make = [](const GroupId& group) {
+    return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
+  };
+  std::vector<Result<Offsets>> results;
+  for (const Result<Event>& event :
+       call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(client, groups, make, rd_kafka_ListConsumerGroupOffsets)) {
+    const auto group = sole_group(event, rd_kafka_ListConsumerGroupOffsets_result_groups);
+    if (!group) {
+      results.emplace_back(std::unexpect, group.error());
+      continue;
+    }
+    Offsets& offsets = *results.emplace_back();
+    for (const auto& one : elements(rd_kafka_group_result_partitions(*group))) {
+      if (offsets.empty() || offsets.back().name != one.topic) offsets.push_back({one.topic});
+      offsets.back().partitions.push_back(
+          {one.partition, one.offset == RD_KAFKA_OFFSET_INVALID ? -1 : one.offset,
+           rd_kafka_topic_partition_get_leader_epoch(&one),
+           one.metadata != nullptr ? std::string(static_cast<const char*>(one.metadata), one.metadata_size) : ""});
+    }
+  }
+  return results;
+}
+
+std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes) {
+  const auto make = [](const GroupChange& change) {
+    return rd_kafka_AlterConsumerGroupOffsets_new(change.group.text.c_str(), list_of(change.offsets).get());
+  };
+  return outcomes(
+      call_each<rd_kafka_AlterConsumerGroupOffsets_destroy>(client, changes, make, rd_kafka_AlterConsumerGroupOffsets),
+      rd_kafka_AlterConsumerGroupOffsets_result_groups, Error::none);
+}
+
+std::vector<Result<void>> delete_offsets(Client& client, const std::vector<GroupChange>& changes) {
+  const auto make = [](const GroupChange& change) {
+    return rd_kafka_DeleteConsumerGroupOffsets_new(change.group.text.c_str(), list_of(change.offsets).get());
+  };
+  return outcomes(call_each<rd_kafka_DeleteConsumerGroupOffsets_destroy>(client, changes, make,
+                                                                         rd_kafka_DeleteConsumerGroupOffsets),
+                  rd_kafka_DeleteConsumerGroupOffsets_result_groups, Error::group_id_not_found);
+}
+
+std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupChange>& changes) {
+  const auto make = [](const GroupChange& change) { return rd_kafka_DeleteGroup_new(change.group.text.c_str()); };
+  return outcomes(call_each<rd_kafka_DeleteGroup_destroy>(client, changes, make, rd_kafka_DeleteGroups),
+                  rd_kafka_DeleteGroups_result_groups, Error::group_id_not_found);
+}
+
+Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
+                                                                          const std::set<std::string>& names) {
+  std::map<std::string, std::optional<Uuid>, std::less<>> ids;
+  if (names.empty()) return ids;
+  const Result<Event> event = call(client, timeout, [&](auto* handle, auto* options, auto* queue) {
+    std::vector<const char*> pointers;
+    pointers.reserve(names.size());
+    for (const std::string& name : names) pointers.push_back(name.c_str());
+    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
+        rd_kafka_TopicCollection_of_topic_names(pointers.data(), pointers.size()));
+    rd_kafka_DescribeTopics(handle, topics.get(), options, queue);
+  });
+  if (!event) return std::unexpected(event.error());
+
+  for (const auto* topic : items(rd_kafka_DescribeTopics_result_topics, event->get())) {
+    const rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(topic));
+    const char* name = rd_kafka_TopicDescription_name(topic);
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) ids[name] = uuid_of(rd_kafka_TopicDescription_topic_id(topic));
+    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) ids[name] = std::nullopt;
+  }
+  return ids;
+}
+
+Result<std::vector<ListedGroup>> list_groups(Client& client) {
+  const Result<Event> event = call(client, timeout, rd_kafka_ListConsumerGroups);
+  if (!event) return std::unexpected(event.error());
+  if (const auto errors = items(rd_kafka_ListConsumerGroups_result_errors, event->get()); !errors.empty()) {
+    return std::unexpected(failure(rd_kafka_error_code(errors.front()), rd_kafka_error_string(errors.front())));
+  }
+  std::vector<ListedGroup> groups;
+  for (const auto* one : items(rd_kafka_ListConsumerGroups_result_valid, event->get())) {
+    groups.push_back(
+        {GroupId{rd_kafka_ConsumerGroupListing_group_id(one)},
+         rd_kafka_consumer_group_state_name(rd_kafka_ConsumerGroupListing_state(one)),
+         absl::AsciiStrToLower(rd_kafka_consumer_group_type_name(rd_kafka_ConsumerGroupListing_type(one)))});
+  }
+  return groups;
+}
+
+// The older call is the only one that describes groups of any protocol type, such as Connect's.
+Result<std::optional<DescribedGroup>> describe_group(Client& client, const GroupId& group) {
+  const auto listed = list_groups(client);
+  if (!listed) return std::unexpected(listed.error());
+  const rd_kafka_group_list* found = nullptr;
+  const auto code = rd_kafka_list_groups(Calls::handle_of(client), group.text.c_str(), &found, timeout / 1ms);
+  const Owned<const rd_kafka_group_list, rd_kafka_group_list_destroy> owner(found);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(code));
+  if (found->group_cnt == 0) return std::nullopt;
+  const rd_kafka_group_info& info = found->groups[0];
+  if (info.err != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(info.err));
+
+  DescribedGroup described{{group, info.state, "classic"}, info.protocol_type, info.protocol};
+  if (described.state == "Dead") {  // which is what DescribeGroups calls a group of any newer protocol
+    const auto row = std::ranges::find(*listed, group, &ListedGroup::id);
+    const bool consumer = row != listed->end() && row->type == "consumer";
+    described.state = consumer ? row->state : "Unknown";
+    described.type = consumer ? "consumer" : "share or streams";
+  }
+  for (const rd_kafka_group_member_info& member : std::span(info.members, info.member_cnt)) {
+    const auto* assignment = static_cast<const char*>(member.member_assignment);
+    described.members.push_back(
+        {MemberId{member.member_id},
+         member.client_id,
+         member.client_host,
+         {assignment != nullptr ? std::string(assignment, member.member_assignment_size) : ""}});
+  }
+  return described;
+}
+
+}  // namespace dogear::cluster

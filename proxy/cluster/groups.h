@@ -1,0 +1,62 @@
+// The cluster's own groups, offsets and topics. Calls for several groups are in flight together, and give their
+// results in the same order. None is retried.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <span>
+
+#include "protocol/messages/offsets.h"
+#include "proxy/cluster/client.h"
+
+namespace dogear::cluster {
+
+using Offsets = std::vector<protocol::OffsetFetchResponse::Topic>;
+
+struct GroupChange {
+  const GroupId& group;
+  const Offsets& offsets;
+};
+
+// A missing group has no offsets.
+std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups);
+
+// Offsets must not be negative.
+std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes);
+
+// What is missing counts as deleted.
+std::vector<Result<void>> delete_offsets(Client& client, const std::vector<GroupChange>& changes);
+std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupChange>& changes);
+
+// Null for a topic that does not exist. One that dogear's client may not see is left out.
+Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
+                                                                          const std::set<std::string>& names);
+
+struct ListedGroup {
+  GroupId id;
+  std::string state;  // "Unknown" for the states that only the newer protocols have, all of which mean members
+  std::string type;   // "classic", "consumer", or "unknown"
+
+  bool has_members() const { return state != "Empty" && state != "Dead"; }
+};
+
+// Fails if any broker does.
+Result<std::vector<ListedGroup>> list_groups(Client& client);
+
+// Only classic groups show their members.
+struct DescribedGroup : ListedGroup {
+  struct Member {
+    MemberId id;
+    std::string client_id;
+    std::string client_host;
+    Bytes assignment;
+  };
+
+  std::string protocol_type;
+  std::string protocol;
+  std::vector<Member> members;
+};
+
+Result<std::optional<DescribedGroup>> describe_group(Client& client, const GroupId& group);
+
+}  // namespace dogear::cluster

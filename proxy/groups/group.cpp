@@ -1,0 +1,109 @@
+#include "proxy/groups/group.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "storage/key_value.h"
+
+namespace dogear::groups {
+
+using namespace storage;
+
+bool Group::blank() const {
+  return ownership == OwnershipRecord{} && !membership && upstream_copy.empty() && move.phase == Move::Phase::none &&
+         move.takeover == Move::Takeover::unwanted && move.relayed == 0 && move.visitors.empty();
+}
+
+void Group::apply(const Record& record) {
+  if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) {
+    create(committed->commit_time);
+    offsets.apply(*committed);
+  } else if (const auto* deleted = std::get_if<OffsetsDeleted>(&record)) {
+    offsets.apply(*deleted);
+  } else {
+    apply_key_value(std::get<KeyValue>(record));
+  }
+}
+
+void Group::apply_key_value(const KeyValue& record) {
+  protocol::Reader key(record.key);
+  switch (const int16_t type = key.read<GroupKey>().type) {
+    case ClassicGroupRecord::key_type:
+      membership.reset();
+      if (record.value) membership.emplace(id, decode_value<ClassicGroupRecord>(*record.value));
+      break;
+    case OwnershipRecord::key_type:
+      ownership = record.value ? decode_value<OwnershipRecord>(*record.value) : OwnershipRecord{};
+      break;
+    case UpstreamCopyRecord::key_type:
+      if (const auto topic = key.read<std::string>(); record.value) {
+        upstream_copy[topic] = decode_value<UpstreamCopyRecord>(*record.value).partitions;
+      } else {
+        upstream_copy.erase(topic);
+      }
+      break;
+    default:
+      throw protocol::Malformed(fmt::format("a record has key type {}, which this release does not know", type));
+  }
+}
+
+void Group::write(Turn& turn, const Record& record) {
+  turn.effects.change.add(record);
+  apply(record);
+}
+
+void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
+  if (record == ownership) return;
+  const std::string key = encode_key<OwnershipRecord>(id);
+  const std::string value = encode_value(record);
+  write(turn, record == OwnershipRecord{} ? KeyValue{key} : KeyValue{key, value});
+}
+
+void Group::write_copy(Turn& turn, std::string_view topic, Copy copy) {
+  if (std::ranges::equal(copy, copy_of(topic))) return;
+  const std::string key = encode_key<UpstreamCopyRecord>(id) + protocol::encode(topic, {});
+  if (copy.empty()) return write(turn, KeyValue{key});
+  const std::string value = encode_value(UpstreamCopyRecord{std::move(copy)});
+  write(turn, KeyValue{key, value});
+}
+
+void Group::import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic) {
+  std::vector<PartitionOffset> partitions;
+  partitions.reserve(topic.partitions.size());
+  for (const auto& one : topic.partitions) {
+    partitions.push_back(
+        {one.index, one.leader_epoch, one.offset, one.metadata ? std::string_view(*one.metadata) : ""});
+  }
+  if (!partitions.empty())
+    write(turn, OffsetsCommitted{id.text, topic.name, topic.id, turn.wall_clock, {}, partitions});
+}
+
+void Group::erase_contents(Turn& turn) {
+  while (!offsets.empty()) {
+    const std::string topic = offsets.topics().begin()->first;
+    std::vector<int32_t> partitions;
+    for (const Offset& offset : offsets.of(topic)) partitions.push_back(offset.partition);
+    write(turn, OffsetsDeleted{id.text, topic, partitions});
+  }
+  const std::string key = encode_key<ClassicGroupRecord>(id);
+  if (membership) write(turn, KeyValue{key});
+}
+
+void Group::erase_copies(Turn& turn) {
+  while (!upstream_copy.empty()) write_copy(turn, std::string(upstream_copy.begin()->first), {});
+}
+
+std::span<const Group::Copy::value_type> Group::copy_of(std::string_view topic) const {
+  const auto found = upstream_copy.find(topic);
+  return found == upstream_copy.end() ? std::span<const Copy::value_type>{} : found->second;
+}
+
+ClassicGroup& Group::create(Timestamp now) { return membership ? *membership : membership.emplace(id, now); }
+
+const Group::Copy::value_type* find_copy(std::span<const Group::Copy::value_type> copy, int32_t partition) {
+  const auto found = std::ranges::lower_bound(copy, partition, {}, &Group::Copy::value_type::index);
+  return found != copy.end() && found->index == partition ? &*found : nullptr;
+}
+
+}  // namespace dogear::groups

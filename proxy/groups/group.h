@@ -1,0 +1,102 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "protocol/messages/offsets.h"
+#include "proxy/groups/classic_group.h"
+#include "proxy/groups/offset_table.h"
+#include "storage/ownership_records.h"
+
+namespace dogear::groups {
+
+// Offsets on their way to or from the cluster.
+using Offsets = std::vector<protocol::OffsetFetchResponse::Topic>;
+
+// The cluster's topics by name; null if there is no such topic. One that could not be asked about is absent.
+using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
+
+// A member of one of the cluster's groups, whose requests come through dogear.
+struct Visitor {
+  Instant seen;
+  Generation generation = -1;
+  Timeout session_timeout = std::chrono::seconds{45};  // Java's defaults, until a JoinGroup is seen
+  Timeout rebalance_timeout = std::chrono::minutes{5};
+};
+
+// A group's way between the cluster and dogear. None of it is stored: after a crash the group is where it was before.
+struct Move {
+  enum class Phase {
+    none,
+    adopting,   // requests wait
+    draining,   // members are told to rejoin, which makes them commit; their joins are held
+    releasing,  // requests wait
+  };
+  enum class Takeover { unwanted, if_all_visit, forced };
+
+  Phase phase = Phase::none;
+  Takeover takeover = Takeover::unwanted;  // an operator wants the group though it has members upstream
+  bool handover_wanted = false;            // a client wants it for a protocol that only the cluster has
+  int relayed = 0;                         // requests in flight that may change the group upstream
+  Instant last_used;
+  Instant adopted;
+  std::vector<RequestId> waiting;
+  std::map<MemberId, Visitor> visitors;
+};
+
+// How the mirror is getting on with a group. Not stored.
+struct MirrorProgress {
+  bool offsets_changed = false;
+  bool removal_owed = false;
+  bool delete_refused = false;
+  Instant checked;          // against the cluster
+  Instant not_before;       // after a failure
+  Instant straggler_until;  // a write that got no answer may land until then
+  std::string failure;
+};
+
+// All that dogear knows under one group id. The rules are in the files beside this one.
+struct Group {
+  using Copy = std::vector<storage::UpstreamCopyRecord::Partition>;
+
+  explicit Group(GroupId group) : id(std::move(group)) {}
+
+  GroupId id;
+  storage::OwnershipRecord ownership;
+  std::optional<ClassicGroup> membership;  // present if the group exists, as clients see it
+  OffsetTable offsets;
+  std::map<std::string, Copy, std::less<>> upstream_copy;
+  Move move;
+  MirrorProgress mirror;
+
+  bool local() const { return ownership.local; }
+
+  // Whether there is nothing to remember.
+  bool blank() const;
+
+  // Stored state changes here alone, live and in recovery alike. The exception is the classic membership, whose record
+  // is a snapshot that only recovery applies. Throws protocol::Malformed.
+  void apply(const storage::Record& record);
+
+  // These add records to the turn, and apply them.
+  void write(Turn& turn, const storage::Record& record);
+  void write_ownership(Turn& turn, const storage::OwnershipRecord& record);
+  void write_copy(Turn& turn, std::string_view topic, Copy copy);
+  void import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic);
+  void erase_contents(Turn& turn);  // the membership and the offsets
+  void erase_copies(Turn& turn);
+
+  std::span<const Copy::value_type> copy_of(std::string_view topic) const;
+  ClassicGroup& create(Timestamp now);  // unless it exists
+  void note(Turn& turn, std::string text) const { turn.effects.notes.push_back({id, std::move(text)}); }
+
+ private:
+  void apply_key_value(const storage::KeyValue& record);
+};
+
+const Group::Copy::value_type* find_copy(std::span<const Group::Copy::value_type> copy, int32_t partition);
+
+}  // namespace dogear::groups

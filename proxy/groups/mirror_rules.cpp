@@ -1,0 +1,238 @@
+#include "proxy/groups/mirror_rules.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+using Copy = Group::Copy::value_type;
+using Theirs = OffsetFetchResponse::Partition;
+
+constexpr auto retry_time = 2s;
+
+// A request that got no answer may still be in a broker's queue, and must not overtake the next.
+constexpr auto straggler_time = 10s;
+
+// A request that found the group local may be about to create it.
+constexpr auto idle_time = 10s;
+
+bool rewrite_due(const Turn& turn, const Group& group) {
+  const auto interval = std::min<std::chrono::milliseconds>(1h, turn.settings.offsets_retention / 4);
+  return turn.wall_clock >= group.ownership.rewritten + interval;
+}
+
+void raise_conflict(Turn& turn, Group& group, std::string cause) {
+  if (!group.ownership.conflict.empty()) return;
+  turn.effects.conflicts.push_back({group.id, cause});
+  storage::OwnershipRecord ownership = group.ownership;
+  ownership.conflict = std::move(cause);
+  group.write_ownership(turn, ownership);
+}
+
+bool expects(const Copy* copy, int64_t offset) {
+  return copy != nullptr && (copy->seen == offset || copy->sent == offset);
+}
+
+// Deals with the cluster's offsets that dogear neither imported nor wrote. False if they make a conflict.
+bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& topic, const TopicIds& topics,
+                 bool resolve) {
+  OffsetFetchResponse::Topic taken{topic.name};
+  for (const Theirs& theirs : topic.partitions) {
+    const Copy* copy = find_copy(group.copy_of(topic.name), theirs.index);
+    if (theirs.offset < 0 || expects(copy, theirs.offset)) continue;
+    const bool never_seen = copy == nullptr || (copy->seen == Copy::none && copy->sent == Copy::none);
+    const bool missed_by_import = never_seen && group.ownership.import_unchecked;
+    if (!missed_by_import && !resolve) {
+      raise_conflict(turn, group,
+                     fmt::format("the cluster has offset {} for partition {} of topic {}, which dogear did not write",
+                                 theirs.offset, theirs.index, quoted(topic.name)));
+      return false;
+    }
+    // The side that changed the offset wins. If both did, dogear's does.
+    const Offset* ours = OffsetTable::find(group.offsets.of(topic.name), theirs.index);
+    const bool removed = group.ownership.deleted_here || (copy != nullptr && copy->removed);
+    if (ours != nullptr ? expects(copy, ours->offset) : !removed) taken.partitions.push_back(theirs);
+  }
+  if (const auto id = topics.find(topic.name); id != topics.end()) taken.id = id->second.value_or(Uuid{});
+  group.import(turn, taken);
+  return true;
+}
+
+// Compares one topic's offsets on the two sides.
+class TopicPlanner {
+ public:
+  TopicPlanner(const Group& group, const std::string& name, const TopicIds& topics) : group_(group), name_(name) {
+    const auto id = topics.find(name);
+    for (const Offset& offset : group.offsets.of(name)) {
+      Sides& sides = partitions_[offset.partition];
+      const bool current = id == topics.end() || (id->second && offset.belongs_to(*id->second));
+      // librdkafka sends no negative offset, and to a consumer it means the same as none.
+      sides.ours = current && offset.offset >= 0 ? &offset : nullptr;
+      sides.unwanted = sides.ours == nullptr;
+    }
+    for (const Copy& copy : group.copy_of(name)) {
+      const bool committed_since = partitions_.contains(copy.index);
+      partitions_[copy.index].removed = copy.removed && !committed_since;
+      partitions_[copy.index].was_there = copy.seen != Copy::none;
+    }
+  }
+
+  void see(const Theirs& theirs) {
+    if (theirs.offset >= 0) partitions_[theirs.index].theirs = &theirs;
+  }
+
+  bool lost_an_offset() const {
+    return std::ranges::any_of(partitions_, [](const auto& one) {
+      return one.second.ours != nullptr && one.second.was_there && one.second.theirs == nullptr;
+    });
+  }
+
+  // Gives what the cluster may hold once the plan is under way.
+  Group::Copy plan(bool write, bool rewrite, MirrorPlan& plan) const {
+    OffsetFetchResponse::Topic writes{name_};
+    OffsetFetchResponse::Topic deletes{name_};
+    Group::Copy copies;
+    for (const auto& [index, sides] : partitions_) {
+      Copy copy{.index = index, .removed = sides.removed};
+      if (sides.theirs != nullptr) copy.seen = sides.theirs->offset;
+      if (write && sides.ours != nullptr && (rewrite || !sides.agree())) {
+        copy.sent = sides.ours->offset;
+        writes.partitions.push_back({index, copy.sent, sides.ours->leader_epoch, std::string(sides.ours->metadata())});
+      }
+      const bool stale = sides.theirs != nullptr && (sides.removed || (write && sides.unwanted));
+      if (stale && !group_.ownership.deleted_here) deletes.partitions.push_back({index});
+      if (copy.seen != Copy::none || copy.sent != Copy::none) copies.push_back(copy);
+    }
+    if (!writes.partitions.empty()) plan.writes.push_back(std::move(writes));
+    if (!deletes.partitions.empty()) plan.deletes.push_back(std::move(deletes));
+    return copies;
+  }
+
+ private:
+  struct Sides {
+    const Offset* ours = nullptr;
+    const Theirs* theirs = nullptr;
+    bool unwanted = false;  // dogear has an offset that the cluster should not
+    bool removed = false;
+    bool was_there = false;
+
+    bool agree() const {
+      return theirs != nullptr && theirs->offset == ours->offset && theirs->leader_epoch == ours->leader_epoch &&
+             theirs->metadata.value_or("") == ours->metadata();
+    }
+  };
+
+  const Group& group_;
+  std::string name_;
+  std::map<int32_t, Sides> partitions_;
+};
+
+std::map<std::string, TopicPlanner> compare(const Group& group, const Offsets& upstream, const TopicIds& topics) {
+  std::map<std::string, TopicPlanner> planners;
+  const auto planner = [&](const std::string& name) -> TopicPlanner& {
+    return planners.try_emplace(name, group, name, topics).first->second;
+  };
+  for (const auto& [name, offsets] : group.offsets.topics()) planner(name);
+  for (const auto& [name, copy] : group.upstream_copy) planner(name);
+  for (const auto& topic : upstream) {
+    for (TopicPlanner& found = planner(topic.name); const Theirs& theirs : topic.partitions) found.see(theirs);
+  }
+  return planners;
+}
+
+void confirm_writes(Turn& turn, Group& group, const Offsets& writes) {
+  for (const auto& topic : writes) {
+    const auto before = group.copy_of(topic.name);
+    Group::Copy copies(before.begin(), before.end());
+    for (Copy& copy : copies) {
+      if (copy.sent != Copy::none) copy.seen = std::exchange(copy.sent, Copy::none);
+    }
+    group.write_copy(turn, topic.name, std::move(copies));
+  }
+}
+
+}  // namespace
+
+MirrorDue mirror_due(const Turn& turn, const Group& group, MirrorMode mode, std::chrono::milliseconds check_interval) {
+  if (!group.local() || !group.ownership.conflict.empty() || turn.now < group.mirror.not_before) return MirrorDue::no;
+  if (group.mirror.removal_owed || (mode.write && group.mirror.offsets_changed)) return MirrorDue::change;
+  const bool stale = group.mirror.checked == Instant{} || turn.now >= group.mirror.checked + check_interval;
+  return stale || (mode.write && rewrite_due(turn, group)) ? MirrorDue::check : MirrorDue::no;
+}
+
+MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicIds& topics, MirrorMode mode) {
+  if (!group.local() || (!group.ownership.conflict.empty() && !mode.resolve)) return {};
+  group.mirror.checked = turn.now;
+  group.mirror.removal_owed = false;
+  group.mirror.offsets_changed &= !mode.write;
+  for (const auto& topic : upstream) {
+    if (!account_for(turn, group, topic, topics, mode.resolve)) return {};
+  }
+
+  storage::OwnershipRecord ownership = group.ownership;
+  MirrorPlan plan{.delete_group = ownership.deleted_here};
+  const auto planners = compare(group, upstream, topics);
+  // Writing waits for the delete, unless the cluster refuses that.
+  const bool write = mode.write && (!plan.delete_group || group.mirror.delete_refused);
+  const bool rewrite = plan.delete_group || rewrite_due(turn, group) ||
+                       std::ranges::any_of(planners, [](const auto& one) { return one.second.lost_an_offset(); });
+  for (const auto& [name, planner] : planners) group.write_copy(turn, name, planner.plan(write, rewrite, plan));
+
+  if (write && rewrite) ownership.rewritten = turn.wall_clock;
+  ownership.import_unchecked = false;
+  ownership.conflict.clear();
+  const bool gone = !group.membership && group.upstream_copy.empty() && plan.empty();
+  const bool idle = group.move.phase == Move::Phase::none && turn.now >= group.move.last_used + idle_time;
+  group.write_ownership(turn, gone && idle ? storage::OwnershipRecord{} : ownership);
+  return plan;
+}
+
+void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome) {
+  if (!group.local()) return;
+  MirrorProgress& progress = group.mirror;
+  if (!outcome.of_rest) confirm_writes(turn, group, plan.writes);
+  if (plan.delete_group) progress.delete_refused = outcome.of_group_delete.has_value();
+  if (plan.delete_group && !outcome.of_group_delete && plan.writes.empty()) {
+    group.erase_copies(turn);
+    storage::OwnershipRecord ownership = group.ownership;
+    ownership.deleted_here = ownership.inherited = false;
+    group.write_ownership(turn, ownership);
+  }
+  // Another pass sees the deleted offsets gone, and writes what has waited.
+  if (plan.delete_group || !plan.deletes.empty()) progress.removal_owed = true;
+
+  const std::optional<MirrorFailure>& failure = outcome.of_rest ? outcome.of_rest : outcome.of_group_delete;
+  progress.failure = failure ? failure->message : "";
+  if (!failure) return;
+  progress.offsets_changed = true;
+  const bool unknown = failure->error == Error::request_timed_out && !plan.empty();
+  progress.not_before = turn.now + (unknown ? straggler_time : retry_time);
+  progress.straggler_until = unknown ? progress.not_before : progress.straggler_until;
+  // Only a group with members refuses a commit without a generation, or a delete.
+  if (failure->error == Error::unknown_member_id || failure->error == Error::non_empty_group ||
+      failure->error == Error::group_subscribed_to_topic) {
+    note_upstream_members(turn, group, turn.now);
+  }
+}
+
+void note_upstream_members(Turn& turn, Group& group, Instant asked) {
+  if (group.local() && group.move.adopted <= asked) raise_conflict(turn, group, "the group has members on the cluster");
+}
+
+void resume_mirroring(Group& group) {
+  group.mirror.removal_owed = group.ownership.deleted_here;
+  for (const auto& [topic, offsets] : group.offsets.topics()) {
+    const auto copies = group.copy_of(topic);
+    group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
+  }
+}
+
+}  // namespace dogear::groups

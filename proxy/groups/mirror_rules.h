@@ -1,0 +1,48 @@
+// What the mirror does to one group. It reads the cluster's copy, plans, waits for the plan's records to be durable,
+// writes, and reports. Nothing fences its writes, so only one such pass runs at a time.
+#pragma once
+
+#include "proxy/groups/group.h"
+
+namespace dogear::groups {
+
+struct MirrorMode {
+  bool write = true;     // without this it only checks the cluster's copy, and deletes from it
+  bool resolve = false;  // an operator has asked to end a conflict, or to release the group
+};
+
+enum class MirrorDue { no, check, change };
+
+// `check_interval` is how often an unchanged group is compared with the cluster's copy.
+MirrorDue mirror_due(const Turn& turn, const Group& group, MirrorMode mode, std::chrono::milliseconds check_interval);
+
+struct MirrorPlan {
+  bool delete_group = false;  // first
+  Offsets deletes;
+  Offsets writes;
+
+  bool empty() const { return !delete_group && deletes.empty() && writes.empty(); }
+};
+
+// `topics` must have been looked up after `upstream` was read: a topic's deletion takes its offsets with it there.
+MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicIds& topics, MirrorMode mode);
+
+struct MirrorFailure {
+  Error error{};  // request_timed_out if the cluster may yet carry the request out
+  std::string message;
+};
+
+struct MirrorOutcome {
+  std::optional<MirrorFailure> of_group_delete;
+  std::optional<MirrorFailure> of_rest;  // or of the read, with an empty plan
+};
+
+void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome);
+
+// A listing that was asked for at `asked` shows the group with members on the cluster.
+void note_upstream_members(Turn& turn, Group& group, Instant asked);
+
+// After recovery.
+void resume_mirroring(Group& group);
+
+}  // namespace dogear::groups

@@ -1,0 +1,135 @@
+#include "proxy/groups/offset_rules.h"
+
+#include <algorithm>
+
+#include <absl/container/inlined_vector.h>
+
+#include "protocol/text.h"
+#include "proxy/groups/ownership.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using std::chrono::milliseconds;
+
+namespace {
+
+constexpr Versions knows_group_id_not_found = since(9);
+
+bool has_candidates(const OffsetCommitResponse& response) {
+  return std::ranges::any_of(response.topics, [](const auto& topic) {
+    return std::ranges::any_of(topic.partitions, [](const auto& one) { return one.error == Error::none; });
+  });
+}
+
+void fail_candidates(OffsetCommitResponse& response, Error error) {
+  for (auto& topic : response.topics) {
+    for (auto& partition : topic.partitions) {
+      if (partition.error == Error::none) partition.error = error;
+    }
+  }
+}
+
+bool too_long(std::string_view metadata, const Settings& settings) {
+  return metadata.size() > settings.max_metadata_length && java_length(metadata) > settings.max_metadata_length;
+}
+
+std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timestamp now) {
+  if (request.retention_ms == -1) return std::nullopt;
+  constexpr int64_t ages = int64_t{1} << 60;  // clients send the largest int64 for "for ever"
+  return now + milliseconds{std::clamp(request.retention_ms, -ages, ages)};
+}
+
+Error admit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version) {
+  if (!takes_changes(group)) return Error::not_coordinator;
+  if (!group.membership && request.generation >= 0) {
+    return knows_group_id_not_found.has(version) ? Error::group_id_not_found : Error::illegal_generation;
+  }
+  return group.create(turn.wall_clock).admit_commit(turn, request.generation, request.member, request.instance);
+}
+
+void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const OffsetCommitRequest::Topic& topic,
+           std::vector<PartitionOutcome>& outcomes) {
+  absl::InlinedVector<storage::PartitionOffset, 32> accepted;
+  const auto write = [&] {
+    record.partitions = accepted;
+    if (!accepted.empty()) group.write(turn, record);
+    accepted.clear();
+  };
+
+  for (size_t index = 0; index < outcomes.size(); ++index) {
+    if (outcomes[index].error != Error::none) continue;
+    const OffsetCommitRequest::Partition& one = topic.partitions[index];
+    const std::string_view metadata = one.metadata ? std::string_view(*one.metadata) : "";
+    if (too_long(metadata, turn.settings)) {
+      outcomes[index].error = Error::offset_metadata_too_large;
+      continue;
+    }
+    // Only v1 can give each partition a time of its own.
+    const Timestamp time = one.commit_time_ms < 0 ? turn.wall_clock : Timestamp{milliseconds{one.commit_time_ms}};
+    if (time != record.commit_time) write();
+    record.commit_time = time;
+    accepted.push_back({one.index, one.leader_epoch, one.offset, metadata});
+  }
+  write();
+}
+
+}  // namespace
+
+void commit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version,
+            OffsetCommitResponse& response) {
+  if (!has_candidates(response)) return;
+  if (const Error error = admit(turn, group, request, version); error != Error::none) {
+    return fail_candidates(response, error);
+  }
+  for (size_t index = 0; index < request.topics.size(); ++index) {
+    const OffsetCommitRequest::Topic& topic = request.topics[index];
+    store(turn, group, {group.id.text, topic.name, topic.id, turn.wall_clock, expire_time(request, turn.wall_clock)},
+          topic, response.topics[index].partitions);
+  }
+  group.mirror.offsets_changed = true;
+}
+
+std::vector<std::string> topics_to_fetch(const Group& group) {
+  std::vector<std::string> names;
+  for (const auto& [name, offsets] : group.offsets.topics()) names.push_back(name);
+  for (const auto& [name, copy] : group.upstream_copy) {
+    if (group.offsets.of(name).empty()) names.push_back(name);
+  }
+  return names;
+}
+
+FetchedOffsets fetch(const Group& group, const TopicQuery& query) {
+  const std::span<const Offset> offsets = group.offsets.of(query.name);
+  FetchedOffsets result;
+  const auto give = [&](const Offset& offset) {
+    const bool current = query.id != nullptr && offset.belongs_to(*query.id);
+    if (current) {
+      result.partitions.push_back(
+          {offset.partition, offset.offset, offset.leader_epoch, std::string(offset.metadata())});
+    }
+    result.withheld |= !current;
+    if (!current || offset.offset < 0) result.closed.push_back(offset.partition);
+    return current;
+  };
+
+  if (query.partitions == nullptr) {
+    result.partitions.reserve(offsets.size());
+    for (const Offset& offset : offsets) give(offset);
+    for (const auto& copy : group.copy_of(query.name)) {
+      if (copy.removed) result.closed.push_back(copy.index);
+    }
+    return result;
+  }
+  result.partitions.reserve(query.partitions->size());
+  for (const int32_t index : *query.partitions) {
+    const Offset* offset = OffsetTable::find(offsets, index);
+    if (offset != nullptr && give(*offset)) continue;
+    result.partitions.push_back({index});
+    const auto* copy = find_copy(group.copy_of(query.name), index);
+    if (query.id == nullptr || (copy != nullptr && copy->removed)) result.closed.push_back(index);
+  }
+  return result;
+}
+
+}  // namespace dogear::groups

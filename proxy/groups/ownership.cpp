@@ -1,0 +1,163 @@
+#include "proxy/groups/ownership.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace dogear::groups {
+
+using namespace protocol;
+using Phase = Move::Phase;
+using Takeover = Move::Takeover;
+
+namespace {
+
+// The longest session that brokers allow by default.
+constexpr std::chrono::minutes visitor_memory{30};
+
+bool moving(const Group& group) { return group.move.phase == Phase::adopting || group.move.phase == Phase::releasing; }
+
+bool wants_adoption(const Group& group, Intent intent, bool may_adopt) {
+  if (intent == Intent::claim && may_adopt && !group.ownership.pinned_upstream) return true;
+  return (intent == Intent::use || intent == Intent::claim) && group.move.takeover != Takeover::unwanted;
+}
+
+Route route_local(Turn& turn, Group& group, Intent intent) {
+  const bool empty = !group.membership || group.membership->state() == ClassicGroup::State::empty;
+  const bool hand_over = (intent == Intent::convert && empty) || (intent == Intent::create && !group.membership);
+  if (!hand_over || group.move.phase != Phase::none) return Route::local;
+  freeze(group);
+  group.move.handover_wanted = true;
+  turn.effects.wake_mirror = true;
+  return Route::wait;
+}
+
+// Members keep their ids and generation, so each can commit what it has read before it rejoins.
+storage::ClassicGroupRecord membership_of(const Turn& turn, const Group& group,
+                                          const DescribeGroupsResponse::Group& upstream) {
+  storage::ClassicGroupRecord record{.protocol_type = upstream.protocol_type, .state_time = turn.wall_clock};
+  for (const auto& member : upstream.members) {
+    const auto found = group.move.visitors.find(member.id);
+    if (found == group.move.visitors.end()) continue;
+    const Visitor& visitor = found->second;
+    record.generation = std::max(record.generation, visitor.generation);
+    record.protocol = upstream.protocol;
+    record.leader = member.id;
+    record.members.push_back({member.id, member.instance, member.client_id, member.client_host,
+                              visitor.rebalance_timeout, visitor.session_timeout, member.metadata, member.assignment});
+  }
+  return record;
+}
+
+}  // namespace
+
+bool only_relays(const Group& group, Intent intent, bool may_adopt) {
+  return !group.local() && !moving(group) && !wants_adoption(group, intent, may_adopt);
+}
+
+Route route(Turn& turn, Group& group, Intent intent, bool may_adopt) {
+  group.move.last_used = turn.now;
+  if (moving(group)) return Route::wait;
+  if (group.local()) return route_local(turn, group, intent);
+  if (wants_adoption(group, intent, may_adopt) && begin_adoption(group)) return Route::adopt;
+  begin_relay(group);
+  return Route::upstream;
+}
+
+void begin_relay(Group& group) { ++group.move.relayed; }
+
+void end_relay(Group& group) { --group.move.relayed; }
+
+void wait_for_move(Turn& turn, Group& group, RequestId request) {
+  if (moving(group)) return group.move.waiting.push_back(request);
+  turn.effects.replies.push_back({request, Moved{}});
+}
+
+Visitor& note_visitor(Turn& turn, Group& group, const MemberId& member, Generation generation) {
+  Visitor& visitor = group.move.visitors[member];
+  visitor.seen = turn.now;
+  visitor.generation = generation;
+  return visitor;
+}
+
+void forget_old_visitors(Turn& turn, Group& group) {
+  std::erase_if(group.move.visitors, [&](const auto& one) { return one.second.seen + visitor_memory < turn.now; });
+}
+
+bool begin_adoption(Group& group) {
+  // A relayed request could give the group a member or an offset after the cluster has been asked.
+  if (group.local() || group.move.phase != Phase::none || group.move.relayed > 0) return false;
+  group.move.phase = Phase::adopting;
+  return true;
+}
+
+bool may_take_over(const Group& group, const DescribeGroupsResponse::Group& upstream) {
+  if (group.move.takeover == Takeover::unwanted || upstream.state != "Stable") return false;
+  const auto visits = [&](const auto& member) { return group.move.visitors.contains(member.id); };
+  return group.move.takeover == Takeover::forced || std::ranges::all_of(upstream.members, visits);
+}
+
+void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
+  invariant(group.move.phase == Phase::adopting, "an adoption ends after it has begun");
+  group.write_ownership(turn, {.local = true, .inherited = upstream.exists, .import_unchecked = upstream.exists});
+  if (upstream.exists) {
+    group.membership.emplace(group.id, membership_of(turn, group, upstream.classic));
+    group.membership->store(turn);
+    group.membership->start_sessions(turn);
+    group.membership->ask_to_rejoin(turn, "the group has moved to dogear");
+  }
+
+  size_t imported = 0;
+  for (const OffsetFetchResponse::Topic& topic : upstream.offsets) {
+    group.import(turn, topic);
+    Group::Copy copy;
+    for (const Offset& offset : group.offsets.of(topic.name)) {
+      if (offset.offset >= 0) copy.push_back({.index = offset.partition, .seen = offset.offset});
+    }
+    group.write_copy(turn, topic.name, std::move(copy));
+    imported += topic.partitions.size();
+  }
+  if (upstream.exists) group.note(turn, fmt::format("adopted from the cluster, with {} offsets", imported));
+
+  group.mirror = {.offsets_changed = upstream.exists, .checked = upstream.exists ? Instant{} : turn.now};
+  group.move.adopted = group.move.last_used = turn.now;
+  group.move.takeover = Takeover::unwanted;
+  group.move.visitors.clear();
+  end_move(turn, group);
+}
+
+void end_move(Turn& turn, Group& group) {
+  if (group.membership) group.membership->resume_joins(turn);
+  group.move.phase = Phase::none;
+  group.move.handover_wanted = false;
+  for (const RequestId request : std::exchange(group.move.waiting, {}))
+    turn.effects.replies.push_back({request, Moved{}});
+}
+
+bool drain(Turn& turn, Group& group) {
+  if (!group.local() || group.move.phase != Phase::none) return false;
+  group.move.phase = Phase::draining;
+  if (group.membership) {
+    group.membership->hold_joins();
+    group.membership->ask_to_rejoin(turn, "the group is being released");
+  }
+  return true;
+}
+
+bool drained(const Group& group) { return !group.membership || group.membership->all_have_joined(); }
+
+void freeze(Group& group) { group.move.phase = Phase::releasing; }
+
+void release(Turn& turn, Group& group, Pin pin) {
+  invariant(group.move.phase == Phase::releasing, "a group is frozen before it is released");
+  if (group.membership) {
+    group.membership->dismiss_members(turn);
+    group.note(turn, "released to the cluster");
+  }
+  group.erase_contents(turn);
+  group.erase_copies(turn);
+  group.write_ownership(turn, {.pinned_upstream = pin == Pin::yes});
+  group.mirror = {};
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,124 @@
+#include "proxy/groups/removal.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "protocol/messages/consumer_protocol.h"
+#include "protocol/text.h"
+#include "proxy/groups/ownership.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using State = ClassicGroup::State;
+
+namespace {
+
+// The broker that was asked may lag behind the one that accepted a commit, but by less than this, or it is fenced.
+constexpr std::chrono::seconds metadata_lag{10};
+
+void owe_removal(Turn& turn, Group& group) {
+  group.mirror.removal_owed = true;
+  turn.effects.wake_mirror = true;
+}
+
+void remove_offsets(Turn& turn, Group& group, const std::string& topic, const std::vector<int32_t>& partitions) {
+  if (partitions.empty()) return;
+  group.write(turn, storage::OffsetsDeleted{group.id.text, topic, partitions});
+
+  std::map<int32_t, Group::Copy::value_type> merged;
+  for (const auto& copy : group.copy_of(topic)) merged[copy.index] = copy;
+  for (const int32_t index : partitions) merged.try_emplace(index, index).first->second.removed = true;
+  Group::Copy copy;
+  for (const auto& [index, one] : merged) copy.push_back(one);
+  group.write_copy(turn, topic, std::move(copy));
+  owe_removal(turn, group);
+}
+
+// `doomed` takes a topic's name and one of its offsets.
+void remove_offsets_if(Turn& turn, Group& group, std::string_view why, auto doomed) {
+  std::map<std::string, std::vector<int32_t>> removals;
+  for (const auto& [topic, offsets] : group.offsets.topics()) {
+    for (const Offset& offset : offsets) {
+      if (doomed(topic, offset)) removals[topic].push_back(offset.partition);
+    }
+  }
+  for (const auto& [topic, partitions] : removals) {
+    remove_offsets(turn, group, topic, partitions);
+    group.note(turn, fmt::format("removed {} offsets of topic {}: {}", partitions.size(), quoted(topic), why));
+  }
+}
+
+void remove_group(Turn& turn, Group& group, std::string why) {
+  group.erase_contents(turn);
+  storage::OwnershipRecord ownership = group.ownership;
+  ownership.deleted_here = true;
+  group.write_ownership(turn, ownership);
+  owe_removal(turn, group);
+  group.note(turn, std::move(why));
+}
+
+Error check_exists(const Group& group) {
+  if (!takes_changes(group)) return Error::not_coordinator;
+  return group.membership ? Error::none : Error::group_id_not_found;
+}
+
+}  // namespace
+
+Error delete_group(Turn& turn, Group& group) {
+  if (const Error error = check_exists(group); error != Error::none) return error;
+  if (group.membership->state() != State::empty) return Error::non_empty_group;
+  remove_group(turn, group, "deleted");
+  return Error::none;
+}
+
+void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
+  Error error = group.id.empty() ? Error::invalid_group_id : check_exists(group);
+  if (error == Error::none && group.membership->state() != State::empty &&
+      group.membership->protocol_type() != consumer_protocol_type) {
+    error = Error::non_empty_group;
+  }
+  if (error != Error::none) {
+    response = {.error = error};
+    return;
+  }
+  for (auto& topic : response.topics) {
+    const bool subscribed = group.membership->is_subscribed_to(topic.name);
+    std::vector<int32_t> partitions;
+    for (PartitionOutcome& outcome : topic.partitions) {
+      if (outcome.error == Error::none && subscribed) outcome.error = Error::group_subscribed_to_topic;
+      if (outcome.error == Error::none) partitions.push_back(outcome.index);
+    }
+    remove_offsets(turn, group, topic.name, partitions);
+  }
+}
+
+void expire(Turn& turn, Group& group) {
+  if (!group.membership || !takes_changes(group)) return;
+  const ClassicGroup& membership = *group.membership;
+  const bool joined = !membership.protocol_type().empty();
+  const bool empty = membership.state() == State::empty;
+  if (joined && !empty && !(membership.state() == State::stable && membership.knows_subscriptions())) return;
+
+  // A group that had members keeps everything for as long after the last of them left.
+  remove_offsets_if(turn, group, "expired", [&](const std::string& topic, const Offset& offset) {
+    const Timestamp since = joined && empty ? membership.state_time() : offset.commit_time;
+    const bool due = offset.expire_time() ? turn.wall_clock >= *offset.expire_time()
+                                          : turn.wall_clock - since >= turn.settings.offsets_retention;
+    return due && !membership.is_subscribed_to(topic);
+  });
+  // Offsets that the adopting client could not see may yet be imported.
+  if (empty && group.offsets.empty() && !group.ownership.import_unchecked) remove_group(turn, group, "expired");
+}
+
+void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked) {
+  if (!takes_changes(group)) return;
+  remove_offsets_if(turn, group, "the topic was deleted", [&](const std::string& topic, const Offset& offset) {
+    if (offset.commit_time > asked - metadata_lag) return false;
+    const auto found = topics.find(topic);
+    return found != topics.end() && (!found->second || !offset.belongs_to(*found->second));
+  });
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "proxy/groups/ownership.h"
+#include "proxy/relay/local/local.h"
+
+namespace dogear::relay {
+
+// Who is to answer a request that may change a group: dogear, the cluster, or nobody because of `error`. While an
+// upstream Owner lives, the group is not adopted.
+class Owner {
+ public:
+  Owner() = default;  // dogear, and the client has the right
+  explicit Owner(Error refusal) : error(refusal) {}
+  Owner(shards::Shards& shards, const GroupId& relayed) : shards_(&shards), group_(relayed) {}
+  Owner(Owner&& other) noexcept
+      : error(other.error), shards_(std::exchange(other.shards_, nullptr)), group_(std::move(other.group_)) {}
+  ~Owner();
+
+  bool is_upstream() const { return shards_ != nullptr; }
+
+  const Error error = Error::none;
+
+ private:
+  shards::Shards* shards_ = nullptr;
+  GroupId group_;
+};
+
+// Adopts the group if it should, and waits if it is moving.
+Task<Owner> find_owner(Local& local, const GroupId& id, groups::Intent intent, protocol::Operation operation);
+
+}  // namespace dogear::relay

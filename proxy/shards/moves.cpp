@@ -1,0 +1,253 @@
+#include "proxy/shards/moves.h"
+
+#include <algorithm>
+#include <set>
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/format.h>
+
+#include "protocol/text.h"
+#include "proxy/groups/ownership.h"
+#include "proxy/groups/removal.h"
+
+namespace dogear::shards {
+
+using namespace groups;
+using namespace std::chrono_literals;
+using Kind = Moves::Refusal::Kind;
+
+namespace {
+
+// Members are heard from every three seconds unless they are set up otherwise.
+constexpr auto heartbeat_patience = 7s;
+constexpr auto drain_patience = 15s;
+constexpr auto takeover_patience = 30s;
+
+std::unexpected<Moves::Refusal> refuse(Kind kind, std::string message) {
+  return std::unexpected(Moves::Refusal{kind, std::move(message)});
+}
+
+std::unexpected<Moves::Refusal> unavailable(const cluster::Failure& failure) {
+  return refuse(Kind::unavailable, "cannot ask the cluster: " + failure.message);
+}
+
+std::unexpected<Moves::Refusal> not_found() { return refuse(Kind::not_found, "there is no such group"); }
+
+std::vector<std::string> direct_members(const Group& group, const cluster::DescribedGroup& upstream) {
+  std::vector<std::string> direct;
+  for (const auto& member : upstream.members) {
+    if (group.move.visitors.contains(member.id)) continue;
+    direct.push_back(fmt::format("{} on {}", protocol::quoted(member.client_id), protocol::quoted(member.client_host)));
+  }
+  return direct;
+}
+
+}  // namespace
+
+template <class Step>
+auto Moves::run(const GroupId& id, Step step) {
+  auto held = shards_.run(id, step);
+  shards_.wait_until_durable(held.until);
+  if constexpr (requires { held.value; }) return std::move(held.value);
+}
+
+Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
+  const auto ownership = run(id, [](Turn&, Group& group) { return group.ownership; });
+  if (ownership.local && ownership.conflict.empty()) return "already local";
+  if (!ownership.local && shards_.policy().observe_only)
+    return refuse(Kind::not_now, "dogear runs with --observe-only");
+  if (!can_be_local(id)) return refuse(Kind::not_now, "a group id with a zero byte stays with the cluster");
+
+  const auto upstream = cluster::describe_group(client_, id);
+  if (!upstream) return unavailable(upstream.error());
+  if (ownership.local) return end_conflict(id, *upstream && (*upstream)->has_members(), force);
+  if (!*upstream) {
+    if (!ownership.pinned_upstream) return not_found();
+    run(id, [](Turn& turn, Group& group) {
+      if (!group.local()) group.write_ownership(turn, {});
+    });
+    return "no longer pinned; the cluster has no such group";
+  }
+  const cluster::DescribedGroup& group = **upstream;
+  if (group.type != "classic" && (group.type != "consumer" || group.has_members())) {
+    return refuse(Kind::not_now, fmt::format("a running {} group stays with the cluster", group.type));
+  }
+  return group.has_members() ? take_over(id, group, force) : adopt_idle(id, Force::no);
+}
+
+Moves::Outcome Moves::end_conflict(const GroupId& id, bool has_members, Force force) {
+  if (has_members && force == Force::no) {
+    return refuse(Kind::not_now, "the group has members on the cluster too; stop them, or point them at dogear");
+  }
+  const Mirror::Failures failures = mirror_.resolve({id}, mirror_.enabled() && !has_members);
+  if (!failures.empty()) return refuse(Kind::unavailable, failures.begin()->second.message);
+  run(id, [](Turn&, Group&) {});
+  return "the conflict is ended";
+}
+
+// librdkafka cannot remove members, so the next request that one of them sends through dogear does the work.
+Moves::Outcome Moves::take_over(const GroupId& id, const cluster::DescribedGroup& upstream, Force force) {
+  std::vector<std::string> direct;
+  wait_for(heartbeat_patience, [&] {
+    direct = run(id, [&](Turn&, Group& group) { return direct_members(group, upstream); });
+    return direct.empty();
+  });
+  if (!direct.empty() && force == Force::no) {
+    return refuse(
+        Kind::not_now,
+        fmt::format("{} of {} members connect to the cluster directly ({:.2000}); move them first, or use --force",
+                    direct.size(), upstream.members.size(), fmt::to_string(fmt::join(direct, ", "))));
+  }
+  if (direct.size() == upstream.members.size()) return adopt_idle(id, force);
+
+  const auto want = [&](Move::Takeover takeover) {
+    shards_.run(
+        id, [&](Turn&, Group& group) { group.move.takeover = group.local() ? Move::Takeover::unwanted : takeover; });
+  };
+  want(force == Force::yes ? Move::Takeover::forced : Move::Takeover::if_all_visit);
+  const absl::Cleanup withdraw = [&] { want(Move::Takeover::unwanted); };
+  if (wait_for(takeover_patience, [&] { return run(id, [](Turn&, Group& group) { return group.local(); }); })) {
+    return fmt::format("adopted, with {} members", upstream.members.size() - direct.size());
+  }
+  return refuse(Kind::not_now, "the group did not stay stable, with the same members, long enough to be taken over");
+}
+
+Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
+  bool local = false;
+  const auto begin = [&](Turn&, Group& group) { return (local = group.local()) || begin_adoption(group); };
+  if (!wait_for(heartbeat_patience, [&] { return shards_.run(id, begin).value; })) {
+    return refuse(Kind::not_now, "the group is busy; try again");
+  }
+  if (local) return "already local";
+  absl::Cleanup give_up = [&] { shards_.run(id, end_move); };
+
+  // Only from here on can no member join through dogear.
+  const auto described = cluster::describe_group(client_, id);
+  if (!described) return unavailable(described.error());
+  if (!*described) return not_found();
+  if ((*described)->has_members() && force == Force::no)
+    return refuse(Kind::not_now, "a member has just joined; try again");
+  auto offsets = std::move(cluster::read_offsets(client_, {&id, 1}).front());
+  if (!offsets) return unavailable(offsets.error());
+  std::set<std::string> names;
+  for (const auto& topic : *offsets) names.insert(topic.name);
+  const auto topics = cluster::topic_ids(client_, names);
+  if (!topics) return unavailable(topics.error());
+
+  UpstreamGroup upstream{.exists = true, .classic = {.protocol_type = (*described)->protocol_type}};
+  for (auto& topic : *offsets) {
+    const auto found = topics->find(topic.name);
+    if (found == topics->end() || !found->second) continue;
+    topic.id = *found->second;
+    upstream.offsets.push_back(std::move(topic));
+  }
+  std::move(give_up).Cancel();
+  run(id, [&](Turn& turn, Group& group) { groups::adopt(turn, group, upstream); });
+  return "adopted";
+}
+
+Moves::Outcome Moves::release(const GroupId& id, Force force) {
+  const auto ownership = run(id, [](Turn&, Group& group) { return group.ownership; });
+  if (ownership.pinned_upstream) return "already released";
+  if (!ownership.local) {
+    const auto upstream = cluster::describe_group(client_, id);
+    if (!upstream) return unavailable(upstream.error());
+    if (!*upstream) return not_found();
+    const bool pinned = run(id, [](Turn& turn, Group& group) {
+      if (!group.local() && group.move.phase == Move::Phase::none)
+        group.write_ownership(turn, {.pinned_upstream = true});
+      return group.ownership.pinned_upstream;
+    });
+    if (pinned) return "pinned to the cluster, which had it already";
+  }
+  return release_local({id}, force).at(id);
+}
+
+Moves::Outcomes Moves::release_all(Force force) {
+  shards_.wait_until_durable(shards_.stop_adoptions(true).until);
+  std::vector<GroupId> ids;
+  wait_for(heartbeat_patience, [&] {
+    bool settled = true;
+    ids.clear();
+    shards_.run_on_all([&](Turn&, Group& group) {
+      if (group.local() || group.move.phase == Move::Phase::adopting) ids.push_back(group.id);
+      settled &= group.move.phase == Move::Phase::none;
+    });
+    return settled;
+  });
+  return release_local(ids, force);
+}
+
+Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force force) {
+  Outcomes outcomes;
+  std::vector<GroupId> moving;
+  for (const GroupId& id : ids) {
+    if (shards_.run(id, drain).value) {
+      moving.push_back(id);
+    } else {
+      outcomes[id] = refuse(Kind::not_now, "the group is being moved already; try again");
+    }
+  }
+  const absl::Cleanup let_requests_go_on = [&] {
+    for (const GroupId& id : moving) shards_.run(id, end_move);
+  };
+  wait_for(drain_patience, [&] {
+    return std::ranges::all_of(moving, [&](const GroupId& id) {
+      return shards_.run(id, [](Turn&, Group& group) { return drained(group); }).value;
+    });
+  });
+  for (const GroupId& id : moving) shards_.run(id, [](Turn&, Group& group) { freeze(group); });
+  const Mirror::Failures failures = mirror_.resolve(moving, /*write=*/true);
+
+  storage::Sequence last = 0;
+  for (const GroupId& id : moving) {
+    const auto failure = failures.find(id);
+    if (failure != failures.end() && force == Force::no) {
+      const Kind kind = failure->second.error == Error::request_timed_out ? Kind::unavailable : Kind::not_now;
+      outcomes[id] = refuse(
+          kind, fmt::format("its offsets cannot be written to the cluster ({}); --force releases it without them",
+                            failure->second.message));
+      continue;
+    }
+    last =
+        std::max(last, shards_.run(id, [](Turn& turn, Group& group) { groups::release(turn, group, Pin::yes); }).until);
+    outcomes[id] =
+        failure == failures.end() ? "released" : "released without its latest offsets: " + failure->second.message;
+  }
+  shards_.wait_until_durable(last);
+  return outcomes;
+}
+
+void Moves::resume_adoptions() {
+  const auto unpinned = shards_.run_on_all([](Turn& turn, Group& group) {
+    if (group.ownership.pinned_upstream) group.write_ownership(turn, {});
+  });
+  shards_.wait_until_durable(std::max(unpinned.until, shards_.stop_adoptions(false).until));
+}
+
+Moves::Outcome Moves::remove(const GroupId& id) {
+  Error error = run(id, delete_group);
+  if (error == Error::not_coordinator) {
+    const auto described = cluster::describe_group(client_, id);
+    if (!described) return unavailable(described.error());
+    if (!*described || !can_be_local(id)) return not_found();
+    if (run(id, [](Turn&, Group& group) { return group.local(); }))
+      return refuse(Kind::not_now, "the group is moving; try again");
+    const Offsets none;
+    const auto deleted = std::move(cluster::delete_groups(client_, {{id, none}}).front());
+    if (!deleted && deleted.error().error != Error::non_empty_group) return unavailable(deleted.error());
+    error = deleted ? Error::none : Error::non_empty_group;
+  }
+  if (error == Error::group_id_not_found) return not_found();
+  if (error == Error::non_empty_group) return refuse(Kind::not_now, "the group has members");
+  return "deleted";
+}
+
+bool Moves::wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const {
+  for (const Instant deadline = Instant::clock::now() + patience; !condition(); std::this_thread::sleep_for(20ms)) {
+    if (interrupted_ || Instant::clock::now() >= deadline) return false;
+  }
+  return true;
+}
+
+}  // namespace dogear::shards

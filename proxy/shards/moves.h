@@ -1,0 +1,58 @@
+#pragma once
+
+#include <expected>
+#include <string>
+#include <vector>
+
+#include "proxy/shards/mirror.h"
+
+namespace dogear::shards {
+
+// What an operator can do about who owns a group. Every call blocks until its result is durable, and can be made again
+// after a crash: a move is one record, written last.
+class Moves {
+ public:
+  enum class Force { no, yes };
+
+  struct Refusal {
+    enum class Kind { not_found, not_now, unavailable };
+
+    Kind kind = Kind::not_now;
+    std::string message;
+  };
+
+  // What was done, in words.
+  using Outcome = std::expected<std::string, Refusal>;
+  using Outcomes = std::map<GroupId, Outcome>;
+
+  Moves(Shards& shards, Mirror& mirror, cluster::Client& client) : shards_(shards), mirror_(mirror), client_(client) {}
+
+  Outcome adopt(const GroupId& id, Force force);
+  Outcome release(const GroupId& id, Force force);
+  Outcome remove(const GroupId& id);
+
+  // Stops adoptions, and releases every local group.
+  Outcomes release_all(Force force);
+
+  // Undoes `release_all`: groups are adopted again as they are used.
+  void resume_adoptions();
+
+  // Ends the waits of calls in progress.
+  void interrupt() { interrupted_ = true; }
+
+ private:
+  Outcome end_conflict(const GroupId& id, bool has_members, Force force);
+  Outcome take_over(const GroupId& id, const cluster::DescribedGroup& upstream, Force force);
+  Outcome adopt_idle(const GroupId& id, Force force);
+  Outcomes release_local(const std::vector<GroupId>& ids, Force force);
+  bool wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const;
+  template <class Step>
+  auto run(const GroupId& id, Step step);
+
+  Shards& shards_;
+  Mirror& mirror_;
+  cluster::Client& client_;
+  std::atomic<bool> interrupted_ = false;
+};
+
+}  // namespace dogear::shards

@@ -1,6 +1,7 @@
 #include "storage/journal.h"
 
 #include <algorithm>
+#include <system_error>
 
 namespace dogear::storage {
 namespace {
@@ -48,8 +49,13 @@ Journal::Written Journal::write(std::string_view entries, size_t count) {
   const Written written = leading_entries(entries, count, room() - batch_header_size);
   encode_batch(batch_, active_.header, status_.next_batch, entries.substr(0, written.bytes));
   const size_t size = batch_.size();
-  active_.file->write(status_.durable_bytes, batch_.view());
-  active_.file->sync();
+  try {
+    active_.file->write(status_.durable_bytes, batch_.view());
+    active_.file->sync();
+  } catch (const std::system_error& error) {
+    // The open file knows only the temporary name that it was created under.
+    throw std::system_error(error.code(), "cannot store a batch in " + folder_.journal(active_.header.number).native());
+  }
   batch_.clear();
   batch_.trim(options_.batch_bytes);
 

@@ -106,7 +106,9 @@ class Fault {
 };
 
 bool is_batch_sync(const Operation& operation) { return operation.caller.starts_with("journal.cpp"); }
-bool is_new_journal(const Operation& operation) { return operation.path.filename() == "new.journal.tmp"; }
+bool is_new_journal(const Operation& operation) {
+  return operation.type == Operation::change && operation.path.extension() == ".journal";  // its renaming
+}
 bool is_segment_write(const Operation& operation) {
   return operation.type == Operation::change && operation.path.extension() == ".log";
 }
@@ -266,7 +268,7 @@ TEST_CASE("after a failed sync nothing is written or acknowledged, though the di
 
   CHECK(log.append(Edit(0).put("k", "3")) == 3);
   CHECK(error_of([&] { log->close(); }).contains("Input/output error"));
-  CHECK(log->stats().failure.contains("Input/output error"));
+  CHECK(log->stats().failure.contains("1.journal: Input/output error"));
   CHECK(log->durable() == 1);
   log.log.reset();
   CHECK(recover_state(disk).at("0 key k") != "3");

@@ -27,7 +27,7 @@ void take_step(Simulation& log, uint32_t seed) {
     if (action == 4) return log.append_and_kill(random_edit(random, 3));
     log.append({random_edit(random, 3), random_edit(random, 3), random_edit(random, 3)});
   });
-  RC_ASSERT(error.empty() || error.starts_with("cannot use "));  // which is how the simulated disk fails
+  RC_ASSERT(error.empty() || error.ends_with("Input/output error") || error.ends_with("No space left on device"));
   log.disk().set_hook(nullptr);
   if (random() % 8 == 0) log.lose_power(Keep::random, seed);
 }

@@ -55,6 +55,16 @@ int32_t java_hash(std::string_view text) {
   return static_cast<int32_t>(hash);
 }
 
+std::string_view java_prefix(std::string_view text, size_t length) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const size_t whole = text.size() - rest.size();
+    const size_t units = take_code_point(rest) < 0x10000 ? 1 : 2;
+    if (units > length) return text.substr(0, whole);
+    length -= units;
+  }
+  return text;
+}
+
 std::string valid_utf8(std::string_view text) {
   std::string valid;
   while (!text.empty()) {

@@ -12,6 +12,9 @@ namespace dogear::protocol {
 size_t java_length(std::string_view text);
 int32_t java_hash(std::string_view text);
 
+// The longest start of the text that has at most this Java length, and whole characters.
+std::string_view java_prefix(std::string_view text, size_t length);
+
 // The text with U+FFFD in place of each malformed sequence.
 std::string valid_utf8(std::string_view text);
 

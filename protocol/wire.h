@@ -146,7 +146,7 @@ class Reader {
 
   template <std::integral T>
   void get(T& value) {
-    std::memcpy(&value, take(sizeof value).data(), sizeof value);
+    take(sizeof value).copy(reinterpret_cast<char*>(&value), sizeof value);
     value = big_endian(value);
   }
   void get(bool& value) { value = read<int8_t>() != 0; }

@@ -22,7 +22,9 @@ struct OwnershipRecord {
   bool import_unchecked = false;  // the adopting client may not have been shown all of the cluster's offsets
   bool deleted_here = false;      // all that the cluster has is stale, until it is deleted there too
   Timestamp rewritten;            // when all offsets were last sent to the cluster
-  std::string conflict;           // empty if there is none
+  Timestamp adopted;
+  std::optional<Timestamp> needs_cure_at;  // from then on, the cluster may expire its copy as a whole
+  std::string conflict;                    // empty if there is none
 
   friend bool operator==(const OwnershipRecord&, const OwnershipRecord&) = default;
 
@@ -33,8 +35,10 @@ struct OwnershipRecord {
     wire(self.import_unchecked);
     wire(self.deleted_here);
     wire(self.rewritten);
+    wire(self.adopted);
     wire(self.conflict);
   }
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.needs_cure_at); }
 };
 
 // What the cluster may hold for one topic of a local group. The key has the topic after the group.

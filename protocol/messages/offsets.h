@@ -40,6 +40,7 @@ struct OffsetCommitResponse {
 
 struct OffsetCommitRequest {
   static constexpr ApiKey key = ApiKey::offset_commit;
+  static constexpr Versions by_topic_id = since(10);
   using Response = OffsetCommitResponse;
 
   struct Partition {
@@ -65,7 +66,7 @@ struct OffsetCommitRequest {
 
     static void fields(auto& wire, auto& self) {
       wire(self.name, until(9));
-      wire(self.id, since(10));
+      wire(self.id, by_topic_id);
       wire(self.partitions);
     }
   };

@@ -4,6 +4,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/transactions.h"
 
 namespace dogear::admin {
 
@@ -73,8 +74,8 @@ void add_members(json::object& report, const auto& group, auto through_dogear) {
 
 json::object offset_row(std::string_view topic, int32_t partition, int64_t offset, int32_t epoch,
                         std::string_view metadata) {
-  return {{"topic", json_text(topic)}, {"partition", partition},          {"offset", offset},
-          {"leader_epoch", epoch},     {"metadata", json_text(metadata)}, {"commit_time_ms", nullptr}};
+  return {{"topic", json_text(topic)},       {"partition", partition},    {"offset", offset},  {"leader_epoch", epoch},
+          {"metadata", json_text(metadata)}, {"commit_time_ms", nullptr}, {"pending", nullptr}};
 }
 
 json::object describe_local(const Group& group) {
@@ -85,6 +86,7 @@ json::object describe_local(const Group& group) {
   for (const auto& [topic, partitions] : group.offsets.topics()) {
     for (const groups::Offset& one : partitions) {
       json::object row = offset_row(topic, one.partition, one.offset, one.leader_epoch, one.metadata());
+      row["pending"] = is_unstable(group, topic, one.partition);
       row["commit_time_ms"] = one.commit_time.time_since_epoch().count();
       offsets.push_back(std::move(row));
     }
@@ -95,6 +97,7 @@ json::object describe_local(const Group& group) {
 
 json::array upstream_offsets(cluster::Offsets offsets) {
   std::ranges::sort(offsets, {}, [](const auto& topic) { return topic.name; });
+  groups::strip_witnesses(offsets);
   json::array rows;
   for (auto& topic : offsets) {
     std::ranges::sort(topic.partitions, {}, [](const auto& one) { return one.index; });

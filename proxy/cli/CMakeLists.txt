@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 find_package(tomlplusplus REQUIRED)
 
-add_library(dogear_cli STATIC config.cpp config_file.cpp operator_commands.cpp serve.cpp table.cpp)
+add_library(dogear_cli STATIC config.cpp config_file.cpp log_commands.cpp operator_commands.cpp serve.cpp table.cpp)
 target_link_libraries(dogear_cli PUBLIC dogear_admin PRIVATE tomlplusplus::tomlplusplus)
 
 add_executable(dogear main.cpp)

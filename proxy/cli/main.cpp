@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "proxy/cli/log_commands.h"
 #include "proxy/cli/operator_commands.h"
 #include "proxy/cli/serve.h"
 
@@ -92,6 +93,21 @@ void add_operator_commands(CLI::App& app) {
   release->add_flag("--force", flags->force, "Even if its latest offsets cannot be written to the cluster");
 }
 
+void add_log_commands(CLI::App& app) {
+  CLI::App& log = *app.add_subcommand("log", "Look into a stopped data folder, or a backup");
+  log.require_subcommand(1);
+  const auto flags = std::make_shared<LogFlags>();
+  const auto add = [&](const char* name, const char* help, void (*run)(const LogFlags&)) {
+    CLI::App* command = log.add_subcommand(name, help);
+    command->add_option("--data-dir,DIR", flags->directory, "The folder [dogear-data]")->type_name("DIR");
+    command->add_flag("--json", flags->json, "Print JSON, for scripts");
+    command->callback([flags, run] { run(*flags); });
+  };
+  add("verify", "Check every checksum and record", verify_log);
+  add("dump", "Print every record that a start would replay, one to a line", dump_log);
+  add("repair", "Rebuild a damaged folder from what is intact, keeping the original files", repair_log);
+}
+
 int fail(std::string cause, int status) {
   std::ranges::replace(cause, '\n', ' ');
   fmt::print(stderr, "dogear: {}\n", cause);
@@ -105,6 +121,7 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_serve(app);
   add_operator_commands(app);
+  add_log_commands(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) return fail("a command is needed; --help lists them", usage_status);

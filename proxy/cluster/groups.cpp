@@ -48,7 +48,7 @@ Result<const rd_kafka_group_result_t*> sole_group(const Result<Event>& event, au
     return std::unexpected(failure(rd_kafka_error_code(error), rd_kafka_error_string(error)));
   }
   for (const auto& one : elements(rd_kafka_group_result_partitions(groups.front()))) {
-    if (one.err == RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+    if (one.err == RD_KAFKA_RESP_ERR_NO_ERROR || one.err == RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT) continue;
     Failure cause = failure(one.err);
     cause.message =
         fmt::format("partition {} of topic {}: {}", one.partition, protocol::quoted(one.topic), cause.message);
@@ -88,15 +88,9 @@ Uuid uuid_of(const rd_kafka_Uuid_t* id) {
   return protocol::decode<Uuid>(bytes.view(), {});
 }
 
-}  // namespace
-
-std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups) {
-  const auto make = [](const GroupId& group) {
-    return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
-  };
+std::vector<Result<Offsets>> offsets_in(const std::vector<Result<Event>>& events) {
   std::vector<Result<Offsets>> results;
-  for (const Result<Event>& event :
-       call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(client, groups, make, rd_kafka_ListConsumerGroupOffsets)) {
+  for (const Result<Event>& event : events) {
     const auto group = sole_group(event, rd_kafka_ListConsumerGroupOffsets_result_groups);
     if (!group) {
       results.emplace_back(std::unexpect, group.error());
@@ -105,13 +99,35 @@ std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupI
     Offsets& offsets = *results.emplace_back();
     for (const auto& one : elements(rd_kafka_group_result_partitions(*group))) {
       if (offsets.empty() || offsets.back().name != one.topic) offsets.push_back({one.topic});
-      offsets.back().partitions.push_back(
-          {one.partition, one.offset == RD_KAFKA_OFFSET_INVALID ? -1 : one.offset,
-           rd_kafka_topic_partition_get_leader_epoch(&one),
-           one.metadata != nullptr ? std::string(static_cast<const char*>(one.metadata), one.metadata_size) : ""});
+      const auto* metadata = static_cast<const char*>(one.metadata);
+      offsets.back().partitions.push_back({one.partition, one.offset == RD_KAFKA_OFFSET_INVALID ? -1 : one.offset,
+                                           rd_kafka_topic_partition_get_leader_epoch(&one),
+                                           metadata != nullptr ? std::string(metadata, one.metadata_size) : "",
+                                           static_cast<Error>(one.err)});
     }
   }
   return results;
+}
+
+}  // namespace
+
+std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups) {
+  const auto make = [](const GroupId& group) {
+    return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
+  };
+  return offsets_in(
+      call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(client, groups, make, rd_kafka_ListConsumerGroupOffsets));
+}
+
+std::vector<Result<Offsets>> read_stable_offsets(Client& client, const std::vector<GroupChange>& wanted) {
+  const auto make = [](const GroupChange& one) {
+    return rd_kafka_ListConsumerGroupOffsets_new(one.group.text.c_str(), list_of(one.offsets).get());
+  };
+  const auto send = [](auto* handle, auto** requests, size_t count, auto* options, auto* queue) {
+    rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1));
+    rd_kafka_ListConsumerGroupOffsets(handle, requests, count, options, queue);
+  };
+  return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(client, wanted, make, send));
 }
 
 std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes) {

@@ -21,6 +21,9 @@ struct GroupChange {
 // A missing group has no offsets.
 std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups);
 
+// Of the partitions named. One on which a transaction is open has the error unstable_offset_commit.
+std::vector<Result<Offsets>> read_stable_offsets(Client& client, const std::vector<GroupChange>& wanted);
+
 // Offsets must not be negative.
 std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes);
 

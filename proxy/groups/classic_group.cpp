@@ -104,6 +104,12 @@ Error ClassicGroup::admit_commit(Turn& turn, Generation generation, const Member
   return Error::none;
 }
 
+Error ClassicGroup::admit_transaction(Generation generation, const MemberId& id,
+                                      const std::optional<InstanceId>& instance) const {
+  if (generation < 0 && (state_ == State::empty || (id.empty() && !instance))) return Error::none;
+  return validate(generation, id, instance);
+}
+
 Error ClassicGroup::validate(Generation generation, const MemberId& id,
                              const std::optional<InstanceId>& instance) const {
   if (const Error error = members_.validate(id, instance); error != Error::none) return error;
@@ -128,12 +134,12 @@ Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leave
     if (const Error error = members_.validate(leaver.id, leaver.instance); error != Error::none) return error;
     member = members_.find(leaver.id);
   }
-  remove(turn, *member, leaver.reason ? "it left, saying " + quoted(*leaver.reason) : "it left");
+  remove(turn, *member, leaver.reason ? "it left, saying " + protocol::quoted(*leaver.reason) : "it left");
   return Error::none;
 }
 
 void ClassicGroup::remove(Turn& turn, Member& member, std::string_view reason) {
-  note(turn, fmt::format("removed member {}: {}", quoted(member.id.text), reason));
+  note(turn, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason));
   answer_join(turn, member, {.error = Error::unknown_member_id});
   answer_sync(turn, member, Error::unknown_member_id);
   const bool was_leader = member.id == leader_;
@@ -148,7 +154,9 @@ void ClassicGroup::tick(Turn& turn) {
 
   wake_ = std::min(join_deadline_, sync_deadline_);
   for (const auto& [id, member] : members_) wake_ = std::min(wake_, member.deadline);
-  for (const auto& [id, deadline] : pending_) wake_ = std::min(wake_, deadline);
+  // A client that keeps asking for ids leaves many, and each tick looks at them all.
+  const Instant soonest = turn.now + std::chrono::milliseconds{pending_.size() / 100};
+  for (const auto& [id, deadline] : pending_) wake_ = std::min(wake_, std::max(deadline, soonest));
 }
 
 void ClassicGroup::expire_sessions(Turn& turn) {

@@ -38,6 +38,9 @@ class ClassicGroup {
   // Whether this member may commit offsets now. An accepted commit counts as a heartbeat.
   Error admit_commit(Turn& turn, Generation generation, const MemberId& id, const std::optional<InstanceId>& instance);
 
+  // A transaction may commit in any state, and without naming a member.
+  Error admit_transaction(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
+
   // `tick` must be called no later than `wake`. Calling it early does no harm.
   Instant wake() const { return wake_; }
   void tick(Turn& turn);

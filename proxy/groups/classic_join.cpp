@@ -30,8 +30,8 @@ MemberId new_member_id(const JoinGroupRequest& request, const Joiner& joiner) {
 
 std::string cause(const JoinGroupRequest& request, std::string_view what) {
   const bool has_reason = request.reason && !request.reason->empty();
-  return fmt::format("member {} {}{}", quoted(request.member.text), what,
-                     has_reason ? ", saying " + quoted(*request.reason) : "");
+  return fmt::format("member {} {}{}", protocol::quoted(request.member.text), what,
+                     has_reason ? ", saying " + protocol::quoted(*request.reason) : "");
 }
 
 }  // namespace

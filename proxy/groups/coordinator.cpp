@@ -30,7 +30,7 @@ void Coordinator::replay(const Record& record) {
 void Coordinator::start(Turn& turn) {
   each([&](Group& group) {
     if (group.membership) group.membership->start_sessions(turn);
-    resume_mirroring(group);
+    resume_mirroring(turn, group);
   });
   next_expiry_ = turn.now + turn.settings.retention_check_interval;
 }

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "proxy/groups/witness.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -11,7 +12,8 @@ namespace dogear::groups {
 using namespace storage;
 
 bool Group::blank() const {
-  return ownership == OwnershipRecord{} && !membership && upstream_copy.empty() && move.phase == Move::Phase::none &&
+  return ownership == OwnershipRecord{} && !membership && upstream_copy.empty() && pending.empty() &&
+         move.witnesses == 0 && !mirror.curing && move.phase == Move::Phase::none &&
          move.takeover == Move::Takeover::unwanted && move.relayed == 0 && move.visitors.empty();
 }
 
@@ -43,9 +45,24 @@ void Group::apply_key_value(const KeyValue& record) {
         upstream_copy.erase(topic);
       }
       break;
+    case PendingOffsetsRecord::key_type: {
+      const TopicPartition at{key.read<std::string>(), key.read<int32_t>()};
+      pending.erase(at);
+      if (record.value) apply_pending(at, decode_value<PendingOffsetsRecord>(*record.value));
+      break;
+    }
     default:
       throw protocol::Malformed(fmt::format("a record has key type {}, which this release does not know", type));
   }
+}
+
+void Group::apply_pending(const TopicPartition& partition, PendingOffsetsRecord record) {
+  last_witness = std::max(last_witness, record.last_seen);
+  for (const auto& candidate : record.candidates) {
+    last_witness = std::max(last_witness, candidate.number);
+    if (!candidate.discarded) create(candidate.commit_time);
+  }
+  pending[partition] = std::move(record);
 }
 
 void Group::write(Turn& turn, const Record& record) {
@@ -55,6 +72,7 @@ void Group::write(Turn& turn, const Record& record) {
 
 void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
   if (record == ownership) return;
+  turn.effects.gave_up_group |= ownership.local && !record.local;
   const std::string key = encode_key<OwnershipRecord>(id);
   const std::string value = encode_value(record);
   write(turn, record == OwnershipRecord{} ? KeyValue{key} : KeyValue{key, value});
@@ -68,12 +86,31 @@ void Group::write_copy(Turn& turn, std::string_view topic, Copy copy) {
   write(turn, KeyValue{key, value});
 }
 
+void Group::update_copies(Turn& turn, std::string_view topic, std::span<const int32_t> partitions,
+                          const std::function<void(Copy::value_type&)>& change) {
+  std::map<int32_t, Copy::value_type> merged;
+  for (const auto& one : copy_of(topic)) merged[one.index] = one;
+  for (const int32_t index : partitions) change(merged.try_emplace(index, index).first->second);
+  Copy copy;
+  for (const auto& [index, one] : merged) copy.push_back(one);
+  write_copy(turn, topic, std::move(copy));
+}
+
+void Group::write_pending(Turn& turn, const TopicPartition& partition, const PendingOffsetsRecord& record) {
+  if (const auto found = pending.find(partition); found != pending.end() && found->second == record) return;
+  const std::string key = encode_key<PendingOffsetsRecord>(id) + protocol::encode(partition.first, {}) +
+                          protocol::encode(partition.second, {});
+  const std::string value = encode_value(record);
+  write(turn, record == PendingOffsetsRecord{} ? KeyValue{key} : KeyValue{key, value});
+}
+
 void Group::import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic) {
   std::vector<PartitionOffset> partitions;
   partitions.reserve(topic.partitions.size());
   for (const auto& one : topic.partitions) {
-    partitions.push_back(
-        {one.index, one.leader_epoch, one.offset, one.metadata ? std::string_view(*one.metadata) : ""});
+    std::string_view metadata = one.metadata ? std::string_view(*one.metadata) : "";
+    Witness::unwrap(metadata);
+    partitions.push_back({one.index, one.leader_epoch, one.offset, metadata});
   }
   if (!partitions.empty())
     write(turn, OffsetsCommitted{id.text, topic.name, topic.id, turn.wall_clock, {}, partitions});
@@ -92,6 +129,16 @@ void Group::erase_contents(Turn& turn) {
 
 void Group::erase_copies(Turn& turn) {
   while (!upstream_copy.empty()) write_copy(turn, std::string(upstream_copy.begin()->first), {});
+}
+
+void Group::erase_pending(Turn& turn) {
+  while (!pending.empty()) write_pending(turn, TopicPartition(pending.begin()->first), {});
+}
+
+void Group::open_gate(Turn& turn) {
+  if (mirror.writing || mirror.curing) return;
+  for (const RequestId request : std::exchange(move.waiting_for_gate, {}))
+    turn.effects.replies.push_back({request, Moved{}});
 }
 
 std::span<const Group::Copy::value_type> Group::copy_of(std::string_view topic) const {

@@ -10,6 +10,7 @@
 #include "proxy/groups/classic_group.h"
 #include "proxy/groups/offset_table.h"
 #include "storage/ownership_records.h"
+#include "storage/transaction_record.h"
 
 namespace dogear::groups {
 
@@ -18,6 +19,8 @@ using Offsets = std::vector<protocol::OffsetFetchResponse::Topic>;
 
 // The cluster's topics by name; null if there is no such topic. One that could not be asked about is absent.
 using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
+
+using TopicPartition = std::pair<std::string, int32_t>;
 
 // A member of one of the cluster's groups, whose requests come through dogear.
 struct Visitor {
@@ -41,9 +44,11 @@ struct Move {
   Takeover takeover = Takeover::unwanted;  // an operator wants the group though it has members upstream
   bool handover_wanted = false;            // a client wants it for a protocol that only the cluster has
   int relayed = 0;                         // requests in flight that may change the group upstream
+  int witnesses = 0;                       // in flight
   Instant last_used;
-  Instant adopted;
+  Instant vacated;  // when dogear last saw, or left, the cluster's copy without members
   std::vector<RequestId> waiting;
+  std::vector<RequestId> waiting_for_gate;
   std::map<MemberId, Visitor> visitors;
 };
 
@@ -52,6 +57,8 @@ struct MirrorProgress {
   bool offsets_changed = false;
   bool removal_owed = false;
   bool delete_refused = false;
+  bool writing = false;  // between a plan and its outcome
+  bool curing = false;
   Instant checked;          // against the cluster
   Instant not_before;       // after a failure
   Instant straggler_until;  // a write that got no answer may land until then
@@ -69,6 +76,8 @@ struct Group {
   std::optional<ClassicGroup> membership;  // present if the group exists, as clients see it
   OffsetTable offsets;
   std::map<std::string, Copy, std::less<>> upstream_copy;
+  std::map<TopicPartition, storage::PendingOffsetsRecord> pending;
+  int64_t last_witness = 0;
   Move move;
   MirrorProgress mirror;
 
@@ -85,9 +94,16 @@ struct Group {
   void write(Turn& turn, const storage::Record& record);
   void write_ownership(Turn& turn, const storage::OwnershipRecord& record);
   void write_copy(Turn& turn, std::string_view topic, Copy copy);
+  void update_copies(Turn& turn, std::string_view topic, std::span<const int32_t> partitions,
+                     const std::function<void(Copy::value_type&)>& change);
+  void write_pending(Turn& turn, const TopicPartition& partition, const storage::PendingOffsetsRecord& record);
   void import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic);
   void erase_contents(Turn& turn);  // the membership and the offsets
   void erase_copies(Turn& turn);
+  void erase_pending(Turn& turn);
+
+  // Wakes the transactional commits that wait, unless the cluster's copy is still being changed.
+  void open_gate(Turn& turn);
 
   std::span<const Copy::value_type> copy_of(std::string_view topic) const;
   ClassicGroup& create(Timestamp now);  // unless it exists
@@ -95,6 +111,7 @@ struct Group {
 
  private:
   void apply_key_value(const storage::KeyValue& record);
+  void apply_pending(const TopicPartition& partition, storage::PendingOffsetsRecord record);
 };
 
 const Group::Copy::value_type* find_copy(std::span<const Group::Copy::value_type> copy, int32_t partition);

@@ -63,7 +63,7 @@ DescribeGroupsResponse::Group describe(const Group& group, Version version) {
   DescribeGroupsResponse::Group missing{.id = group.id, .state = "Dead"};
   if (version >= 6) {
     missing.error = Error::group_id_not_found;
-    missing.message = fmt::format("Group {:.1000} not found.", group.id.text);
+    missing.message = fmt::format("Group {} not found.", group.id.text.substr(0, 1000));
   }
   return missing;
 }

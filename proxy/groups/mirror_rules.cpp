@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/transactions.h"
 
 namespace dogear::groups {
 
@@ -21,6 +22,9 @@ constexpr auto retry_time = 2s;
 // A request that got no answer may still be in a broker's queue, and must not overtake the next.
 constexpr auto straggler_time = 10s;
 
+// After a crash, what was sent is already with the broker.
+constexpr auto crash_straggler_time = 2s;
+
 // A request that found the group local may be about to create it.
 constexpr auto idle_time = 10s;
 
@@ -34,6 +38,7 @@ void raise_conflict(Turn& turn, Group& group, std::string cause) {
   turn.effects.conflicts.push_back({group.id, cause});
   storage::OwnershipRecord ownership = group.ownership;
   ownership.conflict = std::move(cause);
+  ownership.needs_cure_at = Timestamp{};  // members may have come and gone
   group.write_ownership(turn, ownership);
 }
 
@@ -47,19 +52,21 @@ bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& top
   OffsetFetchResponse::Topic taken{topic.name};
   for (const Theirs& theirs : topic.partitions) {
     const Copy* copy = find_copy(group.copy_of(topic.name), theirs.index);
-    if (theirs.offset < 0 || expects(copy, theirs.offset)) continue;
+    if (theirs.offset < 0 || expects(copy, theirs.offset) || is_own_witness(group.ownership.adopted, theirs)) continue;
+    if (has_candidates(group, topic.name, theirs.index) && group.ownership.inherited) continue;  // may be inherited
     const bool never_seen = copy == nullptr || (copy->seen == Copy::none && copy->sent == Copy::none);
     const bool missed_by_import = never_seen && group.ownership.import_unchecked;
     if (!missed_by_import && !resolve) {
       raise_conflict(turn, group,
                      fmt::format("the cluster has offset {} for partition {} of topic {}, which dogear did not write",
-                                 theirs.offset, theirs.index, quoted(topic.name)));
+                                 theirs.offset, theirs.index, protocol::quoted(topic.name)));
       return false;
     }
-    // The side that changed the offset wins. If both did, dogear's does.
+    // The side that committed wins. If both did, dogear's does.
     const Offset* ours = OffsetTable::find(group.offsets.of(topic.name), theirs.index);
     const bool removed = group.ownership.deleted_here || (copy != nullptr && copy->removed);
-    if (ours != nullptr ? expects(copy, ours->offset) : !removed) taken.partitions.push_back(theirs);
+    if (ours != nullptr ? expects(copy, ours->offset) : !removed || !missed_by_import)
+      taken.partitions.push_back(theirs);
   }
   if (const auto id = topics.find(topic.name); id != topics.end()) taken.id = id->second.value_or(Uuid{});
   group.import(turn, taken);
@@ -71,9 +78,10 @@ class TopicPlanner {
  public:
   TopicPlanner(const Group& group, const std::string& name, const TopicIds& topics) : group_(group), name_(name) {
     const auto id = topics.find(name);
+    hidden_ = id == topics.end();
     for (const Offset& offset : group.offsets.of(name)) {
       Sides& sides = partitions_[offset.partition];
-      const bool current = id == topics.end() || (id->second && offset.belongs_to(*id->second));
+      const bool current = hidden_ || (id->second && offset.belongs_to(*id->second));
       // librdkafka sends no negative offset, and to a consumer it means the same as none.
       sides.ours = current && offset.offset >= 0 ? &offset : nullptr;
       sides.unwanted = sides.ours == nullptr;
@@ -101,15 +109,23 @@ class TopicPlanner {
     OffsetFetchResponse::Topic deletes{name_};
     Group::Copy copies;
     for (const auto& [index, sides] : partitions_) {
+      if (has_candidates(group_, name_, index)) {
+        if (const Copy* unchanged = find_copy(group_.copy_of(name_), index)) copies.push_back(*unchanged);
+        continue;
+      }
       Copy copy{.index = index, .removed = sides.removed};
       if (sides.theirs != nullptr) copy.seen = sides.theirs->offset;
       if (write && sides.ours != nullptr && (rewrite || !sides.agree())) {
         copy.sent = sides.ours->offset;
         writes.partitions.push_back({index, copy.sent, sides.ours->leader_epoch, std::string(sides.ours->metadata())});
       }
-      const bool stale = sides.theirs != nullptr && (sides.removed || (write && sides.unwanted));
+      // With no offset here, a witness is one that its producer committed though dogear had refused it.
+      const bool refused =
+          sides.ours == nullptr && sides.theirs != nullptr && is_own_witness(group_.ownership.adopted, *sides.theirs);
+      const bool stale =
+          (sides.theirs != nullptr || hidden_) && (sides.removed || refused || (write && sides.unwanted));
       if (stale && !group_.ownership.deleted_here) deletes.partitions.push_back({index});
-      if (copy.seen != Copy::none || copy.sent != Copy::none) copies.push_back(copy);
+      if (copy.seen != Copy::none || copy.sent != Copy::none || (hidden_ && copy.removed)) copies.push_back(copy);
     }
     if (!writes.partitions.empty()) plan.writes.push_back(std::move(writes));
     if (!deletes.partitions.empty()) plan.deletes.push_back(std::move(deletes));
@@ -132,6 +148,7 @@ class TopicPlanner {
 
   const Group& group_;
   std::string name_;
+  bool hidden_ = false;  // from dogear's own client, so the cluster may have offsets that it does not show
   std::map<int32_t, Sides> partitions_;
 };
 
@@ -153,7 +170,8 @@ void confirm_writes(Turn& turn, Group& group, const Offsets& writes) {
     const auto before = group.copy_of(topic.name);
     Group::Copy copies(before.begin(), before.end());
     for (Copy& copy : copies) {
-      if (copy.sent != Copy::none) copy.seen = std::exchange(copy.sent, Copy::none);
+      const auto written = std::ranges::binary_search(topic.partitions, copy.index, {}, &Theirs::index);
+      if (written) copy.seen = std::exchange(copy.sent, Copy::none);
     }
     group.write_copy(turn, topic.name, std::move(copies));
   }
@@ -170,15 +188,18 @@ MirrorDue mirror_due(const Turn& turn, const Group& group, MirrorMode mode, std:
 
 MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicIds& topics, MirrorMode mode) {
   if (!group.local() || (!group.ownership.conflict.empty() && !mode.resolve)) return {};
+  if (group.move.phase == Move::Phase::releasing && !mode.resolve) return {};
+  if (group.move.witnesses > 0 || group.mirror.curing) return {.held_back = true};
+  const bool in_transaction = has_candidates(group);
   group.mirror.checked = turn.now;
-  group.mirror.removal_owed = false;
-  group.mirror.offsets_changed &= !mode.write;
+  group.mirror.removal_owed &= in_transaction;
+  group.mirror.offsets_changed &= !mode.write || in_transaction;
   for (const auto& topic : upstream) {
     if (!account_for(turn, group, topic, topics, mode.resolve)) return {};
   }
 
   storage::OwnershipRecord ownership = group.ownership;
-  MirrorPlan plan{.delete_group = ownership.deleted_here};
+  MirrorPlan plan{.delete_group = ownership.deleted_here && !in_transaction, .held_back = in_transaction};
   const auto planners = compare(group, upstream, topics);
   // Writing waits for the delete, unless the cluster refuses that.
   const bool write = mode.write && (!plan.delete_group || group.mirror.delete_refused);
@@ -186,24 +207,29 @@ MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const 
                        std::ranges::any_of(planners, [](const auto& one) { return one.second.lost_an_offset(); });
   for (const auto& [name, planner] : planners) group.write_copy(turn, name, planner.plan(write, rewrite, plan));
 
-  if (write && rewrite) ownership.rewritten = turn.wall_clock;
+  if (write && rewrite && !in_transaction) ownership.rewritten = turn.wall_clock;
   ownership.import_unchecked = false;
   ownership.conflict.clear();
-  const bool gone = !group.membership && group.upstream_copy.empty() && plan.empty();
+  const bool gone = !group.membership && group.upstream_copy.empty() && plan.empty() && !plan.held_back;
   const bool idle = group.move.phase == Move::Phase::none && turn.now >= group.move.last_used + idle_time;
+  if (gone && idle) group.erase_pending(turn);
   group.write_ownership(turn, gone && idle ? storage::OwnershipRecord{} : ownership);
+  group.mirror.writing = !plan.empty();
   return plan;
 }
 
 void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome) {
   if (!group.local()) return;
   MirrorProgress& progress = group.mirror;
+  progress.writing = false;
+  group.open_gate(turn);
   if (!outcome.of_rest) confirm_writes(turn, group, plan.writes);
   if (plan.delete_group) progress.delete_refused = outcome.of_group_delete.has_value();
   if (plan.delete_group && !outcome.of_group_delete && plan.writes.empty()) {
     group.erase_copies(turn);
     storage::OwnershipRecord ownership = group.ownership;
     ownership.deleted_here = ownership.inherited = false;
+    ownership.needs_cure_at.reset();
     group.write_ownership(turn, ownership);
   }
   // Another pass sees the deleted offsets gone, and writes what has waited.
@@ -224,11 +250,18 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
 }
 
 void note_upstream_members(Turn& turn, Group& group, Instant asked) {
-  if (group.local() && group.move.adopted <= asked) raise_conflict(turn, group, "the group has members on the cluster");
+  if (!group.local() || group.mirror.curing || asked < group.move.vacated) return;
+  raise_conflict(turn, group, "the group has members on the cluster");
 }
 
-void resume_mirroring(Group& group) {
+void resume_mirroring(const Turn& turn, Group& group) {
   group.mirror.removal_owed = group.ownership.deleted_here;
+  bool was_writing = group.ownership.deleted_here;
+  for (const auto& [topic, copies] : group.upstream_copy) {
+    was_writing |=
+        std::ranges::any_of(copies, [](const Copy& copy) { return copy.sent != Copy::none || copy.removed; });
+  }
+  if (was_writing) group.mirror.not_before = group.mirror.straggler_until = turn.now + crash_straggler_time;
   for (const auto& [topic, offsets] : group.offsets.topics()) {
     const auto copies = group.copy_of(topic);
     group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);

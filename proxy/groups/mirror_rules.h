@@ -20,6 +20,7 @@ struct MirrorPlan {
   bool delete_group = false;  // first
   Offsets deletes;
   Offsets writes;
+  bool held_back = false;  // something had to be left, since it could erase a witness
 
   bool empty() const { return !delete_group && deletes.empty() && writes.empty(); }
 };
@@ -43,6 +44,6 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
 void note_upstream_members(Turn& turn, Group& group, Instant asked);
 
 // After recovery.
-void resume_mirroring(Group& group);
+void resume_mirroring(const Turn& turn, Group& group);
 
 }  // namespace dogear::groups

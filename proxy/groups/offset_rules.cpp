@@ -4,8 +4,9 @@
 
 #include <absl/container/inlined_vector.h>
 
-#include "protocol/text.h"
+#include "proxy/groups/commit_outcomes.h"
 #include "proxy/groups/ownership.h"
+#include "proxy/groups/transactions.h"
 
 namespace dogear::groups {
 
@@ -15,24 +16,6 @@ using std::chrono::milliseconds;
 namespace {
 
 constexpr Versions knows_group_id_not_found = since(9);
-
-bool has_candidates(const OffsetCommitResponse& response) {
-  return std::ranges::any_of(response.topics, [](const auto& topic) {
-    return std::ranges::any_of(topic.partitions, [](const auto& one) { return one.error == Error::none; });
-  });
-}
-
-void fail_candidates(OffsetCommitResponse& response, Error error) {
-  for (auto& topic : response.topics) {
-    for (auto& partition : topic.partitions) {
-      if (partition.error == Error::none) partition.error = error;
-    }
-  }
-}
-
-bool too_long(std::string_view metadata, const Settings& settings) {
-  return metadata.size() > settings.max_metadata_length && java_length(metadata) > settings.max_metadata_length;
-}
 
 std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timestamp now) {
   if (request.retention_ms == -1) return std::nullopt;
@@ -61,7 +44,7 @@ void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const Off
     if (outcomes[index].error != Error::none) continue;
     const OffsetCommitRequest::Partition& one = topic.partitions[index];
     const std::string_view metadata = one.metadata ? std::string_view(*one.metadata) : "";
-    if (too_long(metadata, turn.settings)) {
+    if (metadata_too_long(metadata, turn.settings)) {
       outcomes[index].error = Error::offset_metadata_too_large;
       continue;
     }
@@ -70,6 +53,7 @@ void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const Off
     if (time != record.commit_time) write();
     record.commit_time = time;
     accepted.push_back({one.index, one.leader_epoch, one.offset, metadata});
+    if (!group.pending.empty()) supersede(turn, group, {topic.name, one.index}, Supersede::by_commit);
   }
   write();
 }
@@ -78,9 +62,9 @@ void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const Off
 
 void commit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version,
             OffsetCommitResponse& response) {
-  if (!has_candidates(response)) return;
+  if (!has_undecided(response)) return;
   if (const Error error = admit(turn, group, request, version); error != Error::none) {
-    return fail_candidates(response, error);
+    return fail_undecided(response, error);
   }
   for (size_t index = 0; index < request.topics.size(); ++index) {
     const OffsetCommitRequest::Topic& topic = request.topics[index];
@@ -102,9 +86,16 @@ std::vector<std::string> topics_to_fetch(const Group& group) {
 FetchedOffsets fetch(const Group& group, const TopicQuery& query) {
   const std::span<const Offset> offsets = group.offsets.of(query.name);
   FetchedOffsets result;
+  const auto must_wait = [&](int32_t partition) {
+    if (!query.require_stable || !is_unstable(group, query.name, partition)) return false;
+    result.partitions.push_back({.index = partition, .error = Error::unstable_offset_commit});
+    return true;
+  };
   const auto give = [&](const Offset& offset) {
     const bool current = query.id != nullptr && offset.belongs_to(*query.id);
-    if (current) {
+    result.metadata_bytes += offset.metadata().size();
+    if (result.metadata_bytes > query.most_metadata_bytes) throw Malformed("the reply would be too large");
+    if (current && !must_wait(offset.partition)) {
       result.partitions.push_back(
           {offset.partition, offset.offset, offset.leader_epoch, std::string(offset.metadata())});
     }
@@ -124,7 +115,7 @@ FetchedOffsets fetch(const Group& group, const TopicQuery& query) {
   result.partitions.reserve(query.partitions->size());
   for (const int32_t index : *query.partitions) {
     const Offset* offset = OffsetTable::find(offsets, index);
-    if (offset != nullptr && give(*offset)) continue;
+    if (must_wait(index) || (offset != nullptr && give(*offset))) continue;
     result.partitions.push_back({index});
     const auto* copy = find_copy(group.copy_of(query.name), index);
     if (query.id == nullptr || (copy != nullptr && copy->removed)) result.closed.push_back(index);

@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "proxy/groups/transactions.h"
+
 namespace dogear::groups {
 
 using namespace protocol;
@@ -99,7 +101,13 @@ bool may_take_over(const Group& group, const DescribeGroupsResponse::Group& upst
 
 void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
   invariant(group.move.phase == Phase::adopting, "an adoption ends after it has begun");
-  group.write_ownership(turn, {.local = true, .inherited = upstream.exists, .import_unchecked = upstream.exists});
+  const bool was_joined = !upstream.classic.protocol_type.empty();
+  group.write_ownership(turn,
+                        {.local = true,
+                         .inherited = upstream.exists,
+                         .import_unchecked = upstream.exists,
+                         .adopted = turn.wall_clock,
+                         .needs_cure_at = was_joined && !upstream.cured ? std::optional{Timestamp{}} : std::nullopt});
   if (upstream.exists) {
     group.membership.emplace(group.id, membership_of(turn, group, upstream.classic));
     group.membership->store(turn);
@@ -108,7 +116,11 @@ void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
   }
 
   size_t imported = 0;
-  for (const OffsetFetchResponse::Topic& topic : upstream.offsets) {
+  for (OffsetFetchResponse::Topic topic : upstream.offsets) {
+    for (const auto& one : topic.partitions) {
+      if (one.error == Error::unstable_offset_commit) inherit_pending(turn, group, {topic.name, one.index}, topic.id);
+    }
+    std::erase_if(topic.partitions, [](const auto& one) { return one.error != Error::none; });
     group.import(turn, topic);
     Group::Copy copy;
     for (const Offset& offset : group.offsets.of(topic.name)) {
@@ -120,7 +132,7 @@ void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
   if (upstream.exists) group.note(turn, fmt::format("adopted from the cluster, with {} offsets", imported));
 
   group.mirror = {.offsets_changed = upstream.exists, .checked = upstream.exists ? Instant{} : turn.now};
-  group.move.adopted = group.move.last_used = turn.now;
+  group.move.vacated = group.move.last_used = turn.now;
   group.move.takeover = Takeover::unwanted;
   group.move.visitors.clear();
   end_move(turn, group);
@@ -144,7 +156,10 @@ bool drain(Turn& turn, Group& group) {
   return true;
 }
 
-bool drained(const Group& group) { return !group.membership || group.membership->all_have_joined(); }
+bool drained(const Group& group) {
+  return (!group.membership || group.membership->all_have_joined()) && !has_candidates(group) &&
+         group.move.witnesses == 0;
+}
 
 void freeze(Group& group) { group.move.phase = Phase::releasing; }
 
@@ -156,8 +171,10 @@ void release(Turn& turn, Group& group, Pin pin) {
   }
   group.erase_contents(turn);
   group.erase_copies(turn);
+  group.erase_pending(turn);
   group.write_ownership(turn, {.pinned_upstream = pin == Pin::yes});
   group.mirror = {};
+  group.open_gate(turn);
 }
 
 }  // namespace dogear::groups

@@ -41,7 +41,8 @@ void forget_old_visitors(Turn& turn, Group& group);
 struct UpstreamGroup {
   bool exists = false;
   protocol::DescribeGroupsResponse::Group classic;  // members only in a takeover, and by then removed upstream
-  Offsets offsets;                                  // with their topics' ids
+  Offsets offsets;     // with their topics' ids; unstable_offset_commit where a transaction is open
+  bool cured = false;  // see `needs_cure_at`
 };
 
 // For an adoption without a request. False if the group is moving, or a request for it is in flight.

@@ -7,6 +7,7 @@
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/ownership.h"
+#include "proxy/groups/transactions.h"
 
 namespace dogear::groups {
 
@@ -26,13 +27,8 @@ void owe_removal(Turn& turn, Group& group) {
 void remove_offsets(Turn& turn, Group& group, const std::string& topic, const std::vector<int32_t>& partitions) {
   if (partitions.empty()) return;
   group.write(turn, storage::OffsetsDeleted{group.id.text, topic, partitions});
-
-  std::map<int32_t, Group::Copy::value_type> merged;
-  for (const auto& copy : group.copy_of(topic)) merged[copy.index] = copy;
-  for (const int32_t index : partitions) merged.try_emplace(index, index).first->second.removed = true;
-  Group::Copy copy;
-  for (const auto& [index, one] : merged) copy.push_back(one);
-  group.write_copy(turn, topic, std::move(copy));
+  group.update_copies(turn, topic, partitions, [](auto& copy) { copy.removed = true; });
+  for (const int32_t index : partitions) supersede(turn, group, {topic, index}, Supersede::by_removal);
   owe_removal(turn, group);
 }
 
@@ -41,16 +37,20 @@ void remove_offsets_if(Turn& turn, Group& group, std::string_view why, auto doom
   std::map<std::string, std::vector<int32_t>> removals;
   for (const auto& [topic, offsets] : group.offsets.topics()) {
     for (const Offset& offset : offsets) {
-      if (doomed(topic, offset)) removals[topic].push_back(offset.partition);
+      if (doomed(topic, offset) && !has_candidates(group, topic, offset.partition))
+        removals[topic].push_back(offset.partition);
     }
   }
   for (const auto& [topic, partitions] : removals) {
     remove_offsets(turn, group, topic, partitions);
-    group.note(turn, fmt::format("removed {} offsets of topic {}: {}", partitions.size(), quoted(topic), why));
+    group.note(turn,
+               fmt::format("removed {} offsets of topic {}: {}", partitions.size(), protocol::quoted(topic), why));
   }
 }
 
 void remove_group(Turn& turn, Group& group, std::string why) {
+  const Inquiry open = inquire(group);
+  for (const auto& [partition, pending] : open.partitions) supersede(turn, group, partition, Supersede::by_removal);
   group.erase_contents(turn);
   storage::OwnershipRecord ownership = group.ownership;
   ownership.deleted_here = true;
@@ -95,7 +95,8 @@ void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
 }
 
 void expire(Turn& turn, Group& group) {
-  if (!group.membership || !takes_changes(group)) return;
+  // In a conflict the consumers may be elsewhere, and the removal would follow them there.
+  if (!group.membership || !takes_changes(group) || !group.ownership.conflict.empty()) return;
   const ClassicGroup& membership = *group.membership;
   const bool joined = !membership.protocol_type().empty();
   const bool empty = membership.state() == State::empty;
@@ -109,7 +110,8 @@ void expire(Turn& turn, Group& group) {
     return due && !membership.is_subscribed_to(topic);
   });
   // Offsets that the adopting client could not see may yet be imported.
-  if (empty && group.offsets.empty() && !group.ownership.import_unchecked) remove_group(turn, group, "expired");
+  const bool expects_offsets = group.ownership.import_unchecked || has_candidates(group) || group.move.witnesses > 0;
+  if (empty && group.offsets.empty() && !expects_offsets) remove_group(turn, group, "expired");
 }
 
 void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked) {

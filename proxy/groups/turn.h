@@ -22,7 +22,7 @@ enum class RequestId : uint64_t {};
 // The member has sent the request again. Kafka answers only the newer one.
 struct Superseded {};
 
-// The group has finished moving between dogear and the cluster, or has stayed after all.
+// What the request waited for is over: a move between dogear and the cluster, or a change to the cluster's copy.
 struct Moved {};
 
 struct Reply {
@@ -42,7 +42,8 @@ struct Effects {
   std::vector<Reply> replies;
   std::vector<Note> notes;
   std::vector<Note> conflicts;
-  bool wake_mirror = false;  // it has work that should not wait for its next round
+  bool gave_up_group = false;  // nothing may be relayed for it until `change` is durable
+  bool wake_mirror = false;    // it has work that should not wait for its next round
 };
 
 struct Turn {

@@ -2,7 +2,7 @@ find_package(Boost 1.81 CONFIG REQUIRED)
 
 add_library(dogear_relay STATIC
   net/channel.cpp net/endpoint.cpp net/socket.cpp net/splice.cpp
-  local/access.cpp local/adoption.cpp local/deletion.cpp local/dispatch.cpp local/listing.cpp local/membership.cpp
-  local/offset_commit.cpp local/offset_fetch.cpp local/owner.cpp local/topics.cpp
+  local/access.cpp local/adoption.cpp local/cure.cpp local/deletion.cpp local/dispatch.cpp local/listing.cpp local/membership.cpp
+  local/offset_commit.cpp local/offset_fetch.cpp local/owner.cpp local/topics.cpp local/transactions.cpp
   api_table.cpp brokers.cpp relay.cpp rewrite.cpp session.cpp upstream.cpp worker.cpp)
 target_link_libraries(dogear_relay PUBLIC dogear_shards Boost::headers)

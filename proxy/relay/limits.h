@@ -14,8 +14,11 @@ constexpr size_t local_request_size = size_t{100} << 20;
 // A response that dogear reads whole, to rewrite it or for its own use.
 constexpr size_t buffered_response_size = size_t{256} << 20;
 
-// A Produce request's header and transactional id.
-constexpr size_t produce_start_size = size_t{128} << 10;
+// A reply of dogear's own.
+constexpr size_t reply_size = size_t{256} << 20;
+
+// What dogear reads of a relayed request: its header and first field.
+constexpr size_t request_start_size = size_t{128} << 10;
 
 // Past this, a connection is not read until the broker has answered.
 constexpr size_t relayed_requests_in_flight = 1024;
@@ -25,6 +28,9 @@ constexpr size_t cached_verdicts = 10'000;
 constexpr std::chrono::seconds verdict_age{5};
 
 constexpr std::chrono::seconds connect_time{3};
+
+// For a broker to answer a request of dogear's own. A whole group may be waiting for it.
+constexpr std::chrono::seconds probe_time{30};
 
 // For one side of a connection to take what is left for it, once the other has closed.
 constexpr std::chrono::seconds closing_time{30};

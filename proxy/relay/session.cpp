@@ -76,6 +76,10 @@ Task<> Session::serve_request() {
   busy_ = false;
   co_await client_.fill(size_prefix);
   const size_t size = frame_size(client_.input(), limits::request_size);
+  if (tokens_due_ > 0) {
+    --tokens_due_;
+    co_return co_await upstream_.relay_token(size);
+  }
   if (size < size_prefix + RequestHead::size) throw Malformed("a frame is too short for a request");
   co_await client_.fill(size_prefix + RequestHead::size);
   if (stopping_) co_await std::suspend_always{};
@@ -104,11 +108,20 @@ Task<> Session::serve_request() {
 }
 
 Task<> Session::relay(RequestHead head, size_t size) {
-  if (head.key == ApiKey::sasl_handshake) local_.reset();  // its verdicts were for the login before
+  if (head.key == ApiKey::sasl_handshake) co_await begin_login(head, size);
   const bool has_response = head.key != ApiKey::produce || co_await wants_acknowledgement(size);
   co_await upstream_.settle(limits::relayed_requests_in_flight);
   co_await upstream_.channel().drain(Channel::high_water);
   co_await upstream_.relay(head, size, has_response);
+}
+
+Task<> Session::begin_login(RequestHead head, size_t size) {
+  local_.reset();  // its verdicts were for the login before
+  if (head.version > 0) co_return;
+  co_await client_.fill(frame_size(client_.input(), limits::request_start_size));
+  const auto mechanism = decode<std::string_view>(split_request(client_.input().substr(0, size)).body, {});
+  if (mechanism == "GSSAPI") throw Malformed("Kerberos needs SaslHandshake v1");  // its tokens cannot be counted
+  tokens_due_ = mechanism.starts_with("SCRAM") ? 2 : 1;
 }
 
 Task<bool> Session::wants_acknowledgement(size_t size) {
@@ -119,7 +132,7 @@ Task<bool> Session::wants_acknowledgement(size_t size) {
   } catch (const Malformed&) {
     if (client_.input().size() >= size) throw;
   }
-  co_await client_.fill(std::min(size, limits::produce_start_size));
+  co_await client_.fill(std::min(size, limits::request_start_size));
   co_return has_acknowledgement(client_.input().substr(0, size));
 }
 
@@ -150,6 +163,10 @@ void Session::close_when_idle() {
   stopping_ = true;
   const bool in_flight = busy_ && !(local_ && local_->parked());
   if (!in_flight && upstream_.idle() && client_.output().empty() && upstream_.channel().output().empty()) close();
+}
+
+void Session::close_if_overdue() {
+  if (upstream_.overdue()) fail(std::runtime_error("the broker does not answer"));
 }
 
 Task<> Session::close_after_a_while() {

@@ -26,11 +26,14 @@ class Session {
   // Begins no further request, and closes if none is under way.
   void close_when_idle();
 
+  void close_if_overdue();
+
  private:
   Task<> read_requests(BrokerId broker);
   Task<> read_responses();
   Task<> serve_request();
   Task<> relay(protocol::RequestHead head, size_t size);
+  Task<> begin_login(protocol::RequestHead head, size_t size);
   Task<bool> wants_acknowledgement(size_t size);
   void hold_until(storage::Sequence sequence);
   void flush();
@@ -43,6 +46,7 @@ class Session {
   Upstream upstream_;
   std::optional<Local> local_;  // from its first request
   std::string host_;
+  int tokens_due_ = 0;
   bool busy_ = false;
   bool awaits_log_ = false;
   bool stopping_ = false;

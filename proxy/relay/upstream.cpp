@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "proxy/relay/limits.h"
 #include "proxy/relay/rewrite.h"
 
 namespace dogear::relay {
@@ -30,14 +29,19 @@ Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response) 
   return client_.pass_to(channel_, size);
 }
 
+Task<> Upstream::relay_token(size_t size) {
+  awaited_.push_back({.is_token = true});
+  return client_.pass_to(channel_, size);
+}
+
 Task<> Upstream::wait_for_responses(size_t most) {
   channel_.flush();
   while (awaited_.size() > most) co_await answered_.wait();
 }
 
-Task<std::string> Upstream::response_to(RequestHead head) {
+Task<std::string> Upstream::response_to(RequestHead head, Instant deadline) {
   const auto response = std::make_shared<std::optional<std::string>>();
-  awaited_.push_back({head, response});
+  awaited_.push_back({head, response, deadline});
   channel_.flush();
   while (!*response) co_await answered_.wait();
   co_return std::move(**response);
@@ -54,11 +58,16 @@ Task<> Upstream::read_responses() {
 }
 
 Task<> Upstream::read_response() {
+  co_await channel_.fill(size_prefix);
+  if (!awaited_.empty() && awaited_.front().is_token) {
+    co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), limits::buffered_response_size));
+  }
   co_await channel_.fill(size_prefix + sizeof(int32_t));
   if (awaited_.empty() || read_correlation(channel_.input()) != awaited_.front().head.correlation) {
     throw Malformed("the broker sent a response that was not due");
   }
-  const auto& [head, own] = awaited_.front();
+  const RequestHead& head = awaited_.front().head;
+  const auto& own = awaited_.front().own;
   if (!own) co_await client_.drain(Channel::high_water);
   if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {
     co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));

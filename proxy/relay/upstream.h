@@ -7,6 +7,7 @@
 #include "protocol/frame.h"
 #include "proxy/relay/api_table.h"
 #include "proxy/relay/brokers.h"
+#include "proxy/relay/limits.h"
 #include "proxy/relay/net/channel.h"
 
 namespace dogear::relay {
@@ -28,36 +29,44 @@ class Upstream {
   // Passes on the request at the front of the client's input. Its response will go to the client.
   Task<> relay(const protocol::RequestHead& head, size_t size, bool has_response);
 
+  // The same for a SASL token after SaslHandshake v0. Neither it nor its response has a header.
+  Task<> relay_token(size_t size);
+
   // Waits until at most this many requests await a response.
   Task<> settle(size_t most = 0) { return awaited_.size() <= most ? Task<>{} : wait_for_responses(most); }
   bool idle() const { return awaited_.empty(); }
+  bool overdue() const { return !idle() && awaited_.front().deadline < std::chrono::steady_clock::now(); }
 
   // A request of dogear's own. It is sent before this returns, which must be between two of the client's.
   template <class Request>
   Task<typename Request::Response> call(const Request& request, protocol::Version version, std::string_view client_id) {
     const protocol::RequestHead head{Request::key, version};
     protocol::write_request(channel_.output(), head, client_id, request);
-    const std::string frame = co_await response_to(head);
+    const std::string frame = co_await response_to(head, std::chrono::steady_clock::now() + limits::probe_time);
     co_return protocol::read_response<typename Request::Response>(frame, head);
   }
 
   // The same for a whole frame of the client's, whose response the caller wants to see.
   Task<std::string> exchange(std::string_view frame) {
     channel_.output().append(frame);
-    return response_to(protocol::read_request_head(frame));
+    return response_to(protocol::read_request_head(frame), Instant::max());
   }
 
   // Reads responses until the connection fails, and throws why.
   Task<> read_responses();
 
  private:
+  using Instant = std::chrono::steady_clock::time_point;
+
   struct Awaited {
     protocol::RequestHead head;
     std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
+    Instant deadline = Instant::max();
+    bool is_token = false;
   };
 
   Task<> wait_for_responses(size_t most);
-  Task<std::string> response_to(protocol::RequestHead head);
+  Task<std::string> response_to(protocol::RequestHead head, Instant deadline);
   Task<> read_response();
 
   Channel channel_;

@@ -56,7 +56,8 @@ void Worker::release_replies() {
 
 Task<> Worker::tidy_up() {
   while (true) {
-    co_await loop_.sleep(10s);
+    co_await loop_.sleep(5s);
+    for (auto& [key, session] : sessions_) session->close_if_overdue();
     for (auto& [broker, catalog] : catalogs_) catalog.forget_unused();
   }
 }

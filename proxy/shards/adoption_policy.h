@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "protocol/text.h"
 #include "protocol/types.h"
 
 namespace dogear::shards {
@@ -16,7 +17,9 @@ struct AdoptionPolicy {
   bool includes(const GroupId& group) const;
 };
 
-// librdkafka takes group ids as C strings, so it could neither mirror nor release such a group.
-inline bool can_be_local(const GroupId& group) { return !group.text.contains('\0'); }
+// librdkafka takes group ids as C strings, and brokers merge ids that are not UTF-8. Such groups cannot be mirrored.
+inline bool can_be_local(const GroupId& group) {
+  return !group.text.contains('\0') && protocol::valid_utf8(group.text) == group.text;
+}
 
 }  // namespace dogear::shards

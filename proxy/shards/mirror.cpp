@@ -1,6 +1,7 @@
 #include "proxy/shards/mirror.h"
 
 #include <algorithm>
+#include <deque>
 #include <future>
 #include <set>
 
@@ -8,8 +9,10 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/offset_rules.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
+#include "proxy/groups/transactions.h"
 
 namespace dogear::shards {
 
@@ -67,11 +70,13 @@ void Mirror::round(const std::stop_token& stop) {
   const MirrorMode mode{.write = enabled_};
   std::vector<GroupId> due;
   std::vector<GroupId> handovers;
+  std::vector<GroupId> in_transactions;
   std::vector<std::pair<Instant, GroupId>> checks;
   std::string failure;
   bool any_local = false;
   shards_.run_on_all([&](Turn& turn, Group& group) {
     any_local |= group.local();
+    if (has_candidates(group)) in_transactions.push_back(group.id);
     if (group.move.handover_wanted) return handovers.push_back(group.id);
     const MirrorDue kind = mirror_due(turn, group, mode, check_interval);
     if (kind == MirrorDue::change) due.push_back(group.id);
@@ -83,6 +88,7 @@ void Mirror::round(const std::stop_token& stop) {
     for (auto& [checked, id] : checks) due.push_back(std::move(id));
   }
 
+  in_passes(in_transactions, [&](std::span<const GroupId> ids) { resolve_transactions(ids); });
   hand_over(handovers);
   in_passes(due, [&](std::span<const GroupId> ids) { pass(ids, mode); });
   shards_.run_on_all([&](Turn&, Group& group) {
@@ -102,8 +108,26 @@ void Mirror::hand_over(const std::vector<GroupId>& ids) {
   };
   const Failures failures = resolve(ids, /*write=*/true);
   for (const GroupId& id : ids) {
-    if (failures.contains(id)) continue;
-    shards_.wait_until_durable(shards_.run(id, [](Turn& turn, Group& group) { release(turn, group, Pin::no); }).until);
+    if (!failures.contains(id)) shards_.run(id, [](Turn& turn, Group& group) { release(turn, group, Pin::no); });
+  }
+}
+
+void Mirror::resolve_transactions(std::span<const GroupId> ids) {
+  std::deque<Inquiry> inquiries;
+  std::deque<Offsets> wanted;
+  std::vector<cluster::GroupChange> questions;
+  for (const GroupId& id : ids) {
+    Inquiry inquiry = shards_.run(id, [](Turn&, Group& group) { return inquire(group); }).value;
+    if (!inquiry.empty())
+      questions.push_back({id, wanted.emplace_back(inquiries.emplace_back(std::move(inquiry)).wanted())});
+  }
+  if (questions.empty() || !check_cluster()) return;
+  const auto answers = cluster::read_stable_offsets(client_, questions);
+  for (size_t i = 0; i < answers.size(); ++i) {
+    if (!answers[i]) continue;
+    shards_.run(questions[i].group, [&](Turn& turn, Group& group) {
+      groups::resolve(turn, group, inquiries[i], *answers[i], Stability::required);
+    });
   }
 }
 
@@ -126,10 +150,17 @@ Mirror::Failures Mirror::resolve(std::vector<GroupId> ids, bool write) {
 Mirror::Failures Mirror::pass(std::span<const GroupId> ids, MirrorMode mode) {
   const std::scoped_lock lock(one_pass_);
   Instant stragglers;
+  std::vector<Timestamp> adoptions;  // a group that leaves and comes back meanwhile has another copy than was read
   for (const GroupId& id : ids) {
-    shards_.run(id, [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
+    shards_.run(id, [&](Turn&, Group& group) {
+      stragglers = std::max(stragglers, group.mirror.straggler_until);
+      adoptions.push_back(group.ownership.adopted);
+    });
   }
-  if (mode.resolve) std::this_thread::sleep_until(stragglers);
+  if (mode.resolve) {
+    std::this_thread::sleep_until(stragglers);
+    resolve_transactions(ids);
+  }
 
   const cluster::Result<void> same_cluster = check_cluster();
   const auto upstream = same_cluster
@@ -141,25 +172,26 @@ Mirror::Failures Mirror::pass(std::span<const GroupId> ids, MirrorMode mode) {
   storage::Sequence planned = 0;
   for (size_t i = 0; i < ids.size(); ++i) {
     if (!upstream[i] || !topics) continue;
-    planned = std::max(planned, shards_
-                                    .run(ids[i],
-                                         [&](Turn& turn, Group& group) {
-                                           if (turn.now >= group.mirror.straggler_until)
-                                             plans[i] = plan_mirror(turn, group, *upstream[i], *topics, mode);
-                                         })
-                                    .until);
+    const auto held = shards_.run(ids[i], [&](Turn& turn, Group& group) {
+      if (turn.now < group.mirror.straggler_until || group.ownership.adopted != adoptions[i])
+        return MirrorPlan{.held_back = true};
+      return plan_mirror(turn, group, *upstream[i], *topics, mode);
+    });
+    plans[i] = held.value;
+    planned = std::max(planned, held.until);
   }
-  // The cluster may hold only what is durable here, and what a restarted dogear will know for its own.
-  shards_.wait_until_durable(planned);
 
-  std::vector<MirrorOutcome> outcomes = carry_out(ids, plans);
+  const std::vector<MirrorOutcome> outcomes = carry_out(ids, plans, planned);
   Failures failures;
   for (size_t i = 0; i < ids.size(); ++i) {
-    MirrorOutcome& outcome = outcomes[i];
+    MirrorOutcome outcome = outcomes[i];
     if (!upstream[i] || !topics) outcome.of_rest = failure_of(upstream[i] ? topics.error() : upstream[i].error());
     shards_.run(ids[i], [&](Turn& turn, Group& group) { finish_mirror(turn, group, plans[i], outcome); });
-    if (outcome.of_rest || outcome.of_group_delete)
+    if (outcome.of_rest || outcome.of_group_delete) {
       failures[ids[i]] = outcome.of_rest ? *outcome.of_rest : *outcome.of_group_delete;
+    } else if (plans[i].held_back) {
+      failures[ids[i]] = {Error::unstable_offset_commit, "a transaction is open"};
+    }
   }
   return failures;
 }
@@ -171,14 +203,23 @@ cluster::Result<TopicIds> Mirror::topics_of(std::span<const GroupId> ids,
     if (!upstream[i]) continue;
     for (const auto& topic : *upstream[i]) names.insert(topic.name);
     shards_.run(ids[i], [&](Turn&, Group& group) {
-      for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
+      for (std::string& name : topics_to_fetch(group)) names.insert(std::move(name));
     });
   }
   return cluster::topic_ids(client_, names);
 }
 
-std::vector<MirrorOutcome> Mirror::carry_out(std::span<const GroupId> ids, const std::vector<MirrorPlan>& plans) {
+std::vector<MirrorOutcome> Mirror::carry_out(std::span<const GroupId> ids, const std::vector<MirrorPlan>& plans,
+                                             storage::Sequence planned) {
   std::vector<MirrorOutcome> outcomes(ids.size());
+  try {
+    // The cluster may hold only what is durable here, and what a restarted dogear will know for its own.
+    shards_.wait_until_durable(planned);
+  } catch (const std::runtime_error& error) {
+    for (MirrorOutcome& outcome : outcomes)
+      outcome.of_rest = outcome.of_group_delete = MirrorFailure{Error::unknown_server_error, error.what()};
+    return outcomes;
+  }
   // `change` gives the group's part in one step, or null. Each step's calls are in flight together.
   const auto step = [&](auto call, auto change, std::optional<MirrorFailure> MirrorOutcome::* result) {
     std::vector<cluster::GroupChange> changes;

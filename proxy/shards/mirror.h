@@ -43,13 +43,14 @@ class Mirror {
   void run(const std::stop_token& stop);
   void round(const std::stop_token& stop);
   void hand_over(const std::vector<GroupId>& ids);
+  void resolve_transactions(std::span<const GroupId> ids);
   void look_for_members();
   void look_for_deleted_topics();
   Failures pass(std::span<const GroupId> ids, groups::MirrorMode mode);
   cluster::Result<groups::TopicIds> topics_of(std::span<const GroupId> ids,
                                               const std::vector<cluster::Result<groups::Offsets>>& upstream);
   std::vector<groups::MirrorOutcome> carry_out(std::span<const GroupId> ids,
-                                               const std::vector<groups::MirrorPlan>& plans);
+                                               const std::vector<groups::MirrorPlan>& plans, storage::Sequence planned);
   cluster::Result<void> check_cluster();
   void report(const std::string& failure);
 

@@ -56,7 +56,8 @@ Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
   if (ownership.local && ownership.conflict.empty()) return "already local";
   if (!ownership.local && shards_.policy().observe_only)
     return refuse(Kind::not_now, "dogear runs with --observe-only");
-  if (!can_be_local(id)) return refuse(Kind::not_now, "a group id with a zero byte stays with the cluster");
+  if (!can_be_local(id))
+    return refuse(Kind::not_now, "a group id that has a zero byte, or is not UTF-8, stays with the cluster");
 
   const auto upstream = cluster::describe_group(client_, id);
   if (!upstream) return unavailable(upstream.error());
@@ -128,6 +129,8 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
   if ((*described)->has_members() && force == Force::no)
     return refuse(Kind::not_now, "a member has just joined; try again");
   auto offsets = std::move(cluster::read_offsets(client_, {&id, 1}).front());
+  if (offsets && !offsets->empty())
+    offsets = std::move(cluster::read_stable_offsets(client_, {{id, *offsets}}).front());
   if (!offsets) return unavailable(offsets.error());
   std::set<std::string> names;
   for (const auto& topic : *offsets) names.insert(topic.name);
@@ -191,6 +194,7 @@ Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force forc
   const absl::Cleanup let_requests_go_on = [&] {
     for (const GroupId& id : moving) shards_.run(id, end_move);
   };
+  shards_.mirror_alarm().ring_by(Instant{});  // to resolve transactions
   wait_for(drain_patience, [&] {
     return std::ranges::all_of(moving, [&](const GroupId& id) {
       return shards_.run(id, [](Turn&, Group& group) { return drained(group); }).value;

@@ -70,6 +70,11 @@ storage::Sequence Shards::end_turn(Shard& shard) {
     shard.last_change = log_->append(static_cast<int32_t>(&shard - shards_.data()), effects.change);
     effects.change.clear();
   }
+  if (std::exchange(effects.gave_up_group, false)) {
+    for (auto last = last_release_.load();
+         last < shard.last_change && !last_release_.compare_exchange_weak(last, shard.last_change);) {
+    }
+  }
   for (groups::Reply& reply : effects.replies) {
     auto waiter = shard.waiting.extract(reply.to);
     invariant(!waiter.empty(), "a request gets one reply");

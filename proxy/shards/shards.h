@@ -92,6 +92,9 @@ class Shards {
   bool adoptions_stopped() const { return adoptions_stopped_; }
   Held<void> stop_adoptions(bool stopped);
 
+  // Until this is durable, a crash could make local again a group that now counts as the cluster's.
+  storage::Sequence last_release() const { return last_release_; }
+
   uint64_t conflicts_raised() const { return conflicts_raised_; }
 
   // Rung when the mirror has work that should not wait for its next round.
@@ -133,6 +136,7 @@ class Shards {
   const AdoptionPolicy policy_;
   std::atomic<bool> adoptions_stopped_ = false;
   std::atomic<uint64_t> conflicts_raised_ = 0;
+  std::atomic<storage::Sequence> last_release_ = 0;
   Alarm mirror_alarm_;
   Alarm timer_alarm_;
   std::jthread timer_thread_;

@@ -1,9 +1,7 @@
 #include "proxy/relay/local/adoption.h"
 
-#include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
-
 #include "protocol/messages/consumer_group.h"
+#include "proxy/relay/local/cure.h"
 
 namespace dogear::relay {
 
@@ -74,7 +72,6 @@ Task<bool> remove_members(Local& local, const DescribeGroupsResponse::Group& gro
   co_return (co_await local.probes.call(request, 4)).error == Error::none;
 }
 
-// An offset that a transaction has pending is left out, to be read through once it is settled.
 Task<Or<groups::Offsets>> read_offsets(Local& local, const GroupId& id) {
   OffsetFetchResponse fetched =
       co_await local.probes.call(OffsetFetchRequest{{{.id = id}}, /*require_stable=*/true}, 8);
@@ -88,26 +85,9 @@ Task<Or<groups::Offsets>> read_offsets(Local& local, const GroupId& id) {
   for (size_t index = 0; index < topics.size(); ++index) {
     if (topics[index].error == try_again) co_return std::unexpected(Obstacle::no_clear_answer);
     offsets[index].id = topics[index].id;
-    std::erase_if(offsets[index].partitions,
-                  [&](const auto& one) { return one.error != Error::none || topics[index].error != Error::none; });
+    if (topics[index].error != Error::none) offsets[index].partitions.clear();
   }
   co_return std::move(offsets);
-}
-
-// A classic group that once had members loses all its offsets a retention period after the last one left, whatever is
-// committed since. One KIP-848 member passing through turns it into a group whose offsets age one by one. The two
-// requests are sent together, so that a crash leaves no member behind.
-Task<> cure_expiry(Local& local, const GroupId& id) {
-  const Version version = local.probes.upstream.apis().of(ApiKey::consumer_group_heartbeat).newest;
-  ConsumerGroupHeartbeatRequest request{
-      .group = id, .member = MemberId{random_uuid()}, .rebalance_timeout = Timeout{1000}};
-  request.topics.emplace();
-  request.owned.emplace();
-  auto joining = local.probes.call(request, version);
-  auto leaving = local.probes.call(
-      ConsumerGroupHeartbeatRequest{id, request.member, ConsumerGroupHeartbeatRequest::leaving}, version);
-  co_await joining;
-  co_await leaving;
 }
 
 }  // namespace
@@ -127,11 +107,10 @@ Task<Or<groups::UpstreamGroup>> prepare_adoption(Local& local, const GroupId& id
   Or<groups::Offsets> offsets = co_await read_offsets(local, id);
   if (!offsets) co_return std::unexpected(offsets.error());
   upstream.offsets = std::move(*offsets);
-  if (local.mirror && found->has_consumer_protocol && !upstream.classic.protocol_type.empty())
-    co_await cure_expiry(local, id);
+  if (local.mirror && found->has_consumer_protocol && !upstream.classic.protocol_type.empty()) {
+    upstream.cured = co_await pass_consumer_through(local, id);
+  }
   co_return std::move(upstream);
 }
-
-std::string random_uuid() { return to_string(boost::uuids::random_generator()()); }
 
 }  // namespace dogear::relay

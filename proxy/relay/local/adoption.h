@@ -13,7 +13,4 @@ enum class Obstacle { stays_upstream, no_clear_answer };
 // dogear. The caller has begun the adoption, so no request for the group goes upstream meanwhile.
 Task<std::expected<groups::UpstreamGroup, Obstacle>> prepare_adoption(Local& local, const GroupId& id);
 
-// For member ids.
-std::string random_uuid();
-
 }  // namespace dogear::relay

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "proxy/relay/limits.h"
 #include "proxy/relay/local/handlers.h"
 
 namespace dogear::relay {
@@ -27,6 +28,7 @@ constexpr Route route(Versions versions = {}) {
 constexpr std::array routes{
     route<OffsetCommitRequest>(since(1)),  // v0 keeps offsets in ZooKeeper
     route<OffsetFetchRequest>(since(1)),
+    route<TxnOffsetCommitRequest>(),
     route<HeartbeatRequest>(),
     route<JoinGroupRequest>(),
     route<SyncGroupRequest>(),
@@ -56,7 +58,7 @@ Local::Local(Worker& worker, Upstream& broker, Channel& client, const std::strin
       shards(worker.services().shards),
       mirror(worker.services().mirror),
       client_host(host),
-      loop_(worker.loop()),
+      loop(worker.loop()),
       client_(client),
       hold_until_(std::move(hold_until)) {}
 
@@ -67,6 +69,7 @@ Task<> Local::serve(std::string_view frame) {
   request_ = split_request(frame);
   probes.client_id = request_.client_id;
   reply_after_ = 0;
+  reply_budget = limits::reply_size;
   return find_route(request_.head)->serve(*this);
 }
 
@@ -77,8 +80,8 @@ Task<std::string> Local::forward() {
 }
 
 shards::Shards::Deliver Local::deliver_here() {
-  return [&loop = loop_, weak = std::weak_ptr(mailbox_)](Parked parked) {
-    loop.post([weak, letter = std::move(parked)]() mutable {
+  return [&here = loop, weak = std::weak_ptr(mailbox_)](Parked parked) {
+    here.post([weak, letter = std::move(parked)]() mutable {
       const auto mailbox = weak.lock();
       if (!mailbox) return;
       mailbox->letter = std::move(letter);

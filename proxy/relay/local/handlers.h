@@ -5,6 +5,7 @@
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
 #include "protocol/messages/offsets.h"
+#include "protocol/messages/txn_offset_commit.h"
 #include "proxy/relay/local/local.h"
 
 namespace dogear::relay {
@@ -18,8 +19,9 @@ Task<> serve(Local& local, protocol::ConsumerGroupHeartbeatRequest request);
 Task<> serve(Local& local, protocol::ShareGroupHeartbeatRequest request);
 Task<> serve(Local& local, protocol::StreamsGroupHeartbeatRequest request);
 
-// offset_commit.cpp, offset_fetch.cpp
+// offset_commit.cpp, transactions.cpp, offset_fetch.cpp
 Task<> serve(Local& local, protocol::OffsetCommitRequest request);
+Task<> serve(Local& local, protocol::TxnOffsetCommitRequest request);
 Task<> serve(Local& local, protocol::OffsetFetchRequest request);
 
 // listing.cpp

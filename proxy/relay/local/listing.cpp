@@ -72,7 +72,9 @@ Task<> serve(Local& local, DescribeGroupsRequest request) {
     const DescribeGroupsResponse verdicts = co_await local.probes.call(ours, describe_probe_version);
     for (const Described& row : verdicts.groups) {
       const auto found = described.find(row.id);
-      if (found != described.end()) response.groups.push_back(merge(found->second, row, request.with_operations));
+      if (found == described.end()) continue;
+      spend(local.reply_budget, encode(found->second, api(request.key).format(local.version())).size());
+      response.groups.push_back(merge(found->second, row, request.with_operations));
     }
   }
   local.reply(response);
@@ -84,7 +86,8 @@ Task<> serve(Local& local, ConsumerGroupDescribeRequest request) {
   for (auto& row : response.groups) {
     if (row.error != Error::none && row.error != Error::not_coordinator) continue;
     if (!local.run(row.id, [](Turn&, Group& group) { return group.local(); })) continue;
-    row = {Error::group_id_not_found, fmt::format("Group {:.1000} is not a consumer group.", row.id.text), row.id};
+    row = {Error::group_id_not_found, fmt::format("Group {} is not a consumer group.", row.id.text.substr(0, 1000)),
+           row.id};
   }
   local.reply(response);
 }

@@ -35,6 +35,8 @@ class Local {
   shards::Shards& shards;
   const bool mirror;
   const std::string& client_host;
+  Loop& loop;
+  size_t reply_budget = 0;  // for the stored bytes that a reply repeats
 
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }
@@ -86,7 +88,6 @@ class Local {
   shards::Shards::Deliver deliver_here();
   Task<decltype(Parked::value)> delivery();
 
-  Loop& loop_;
   Channel& client_;
   std::function<void(storage::Sequence)> hold_until_;
   std::string_view frame_;
@@ -95,5 +96,11 @@ class Local {
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   bool parked_ = false;
 };
+
+// A request that repeats a name could otherwise ask for a reply of any size.
+inline void spend(size_t& budget, size_t bytes) {
+  if (bytes > budget) throw protocol::Malformed("the reply would be too large");
+  budget -= bytes;
+}
 
 }  // namespace dogear::relay

@@ -3,7 +3,7 @@
 
 #include <fmt/core.h>
 
-#include "proxy/relay/local/adoption.h"
+#include "proxy/relay/local/cure.h"
 #include "proxy/relay/local/handlers.h"
 #include "proxy/relay/local/owner.h"
 
@@ -26,7 +26,7 @@ Task<> relay_heartbeat(Local& local, Request request, Intent intent) {
   } else if (owner.error != Error::none) {
     local.reply(typename Request::Response{.error = owner.error});
   } else {
-    const std::string message = fmt::format("Group {:.1000} is a classic group in use.", request.group.text);
+    const std::string message = fmt::format("Group {} is a classic group in use.", request.group.text.substr(0, 1000));
     local.reply(typename Request::Response{.error = Error::group_id_not_found, .message = message});
   }
 }

@@ -5,6 +5,7 @@
 
 #include "proxy/groups/offset_rules.h"
 #include "proxy/relay/local/handlers.h"
+#include "proxy/relay/local/transactions.h"
 
 namespace dogear::relay {
 
@@ -20,7 +21,7 @@ constexpr Version read_through_version = 8;
 
 using Asked = OffsetFetchRequest::Group;
 using Answer = OffsetFetchResponse::Group;
-using TopicPartition = std::pair<std::string, int32_t>;
+using groups::TopicPartition;
 
 // One look at a group.
 struct Reading {
@@ -30,6 +31,7 @@ struct Reading {
   bool withheld = false;
   bool upstream_counts = false;
   bool inherited = false;
+  Timestamp adopted;
 };
 
 OffsetFetchResponse::Topic failed(const OffsetFetchRequest::Topic& topic, Error error) {
@@ -45,11 +47,13 @@ Answer failed(const Asked& asked, Error error, Version version) {
   return answer;
 }
 
-Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& topics) {
+Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& topics, bool require_stable,
+             size_t& budget) {
   Reading reading{.answer = {.id = asked.id},
                   .local = group.local(),
                   .upstream_counts = !group.ownership.deleted_here,
-                  .inherited = group.ownership.inherited};
+                  .inherited = group.ownership.inherited,
+                  .adopted = group.ownership.adopted};
   for (size_t index = 0; index < topics.size(); ++index) {
     const Topic& topic = topics[index];
     const OffsetFetchRequest::Topic* named = asked.topics ? &(*asked.topics)[index] : nullptr;
@@ -57,8 +61,9 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
       if (named != nullptr) reading.answer.topics.push_back(failed(*named, topic.error));
       continue;
     }
-    groups::FetchedOffsets fetched = fetch(
-        group, {topic.name, topic.error == Error::none ? &topic.id : nullptr, named ? &named->partitions : nullptr});
+    groups::FetchedOffsets fetched = fetch(group, {topic.name, topic.error == Error::none ? &topic.id : nullptr,
+                                                   named ? &named->partitions : nullptr, require_stable, budget});
+    spend(budget, fetched.metadata_bytes + fetched.partitions.size() * sizeof(OffsetFetchResponse::Partition));
     reading.withheld |= fetched.withheld;
     for (const int32_t partition : fetched.closed) reading.closed.emplace_back(topic.name, partition);
     if (named != nullptr || !fetched.partitions.empty()) {
@@ -141,6 +146,10 @@ Task<Answer> read_through(Local& local, const Asked& asked, bool require_stable,
     co_return failed(asked, error == Error::group_authorization_failed ? error : try_again, local.version());
   }
   groups::Offsets& upstream = response.groups.front().topics;
+  for (auto& topic : upstream) {
+    std::erase_if(topic.partitions, [&](const auto& one) { return groups::is_own_witness(reading.adopted, one); });
+  }
+  groups::strip_witnesses(upstream);
   if (asked.topics) {
     fill_gaps(reading, upstream);
   } else {
@@ -153,8 +162,10 @@ Task<Answer> read_through(Local& local, const Asked& asked, bool require_stable,
 // Null if the group is the cluster's.
 Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool require_stable) {
   std::vector<std::string> all;
+  bool pending = false;
   const bool is_local = local.run(asked.id, [&](Turn&, Group& group) {
     if (!asked.topics) all = topics_to_fetch(group);
+    pending = has_candidates(group);
     return group.local();
   });
   if (!is_local) co_return std::nullopt;
@@ -164,6 +175,11 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
   }
   if (const Error error = co_await local.access.check(asked.id, Operation::describe); error != Error::none) {
     co_return failed(asked, error, local.version());
+  }
+  if (pending) {
+    const auto stability = require_stable ? groups::Stability::required : groups::Stability::not_required;
+    if (!co_await resolve_pending(local, asked.id, stability)) co_return failed(asked, try_again, local.version());
+    if (!asked.topics) all = local.run(asked.id, [](Turn&, Group& group) { return topics_to_fetch(group); });
   }
   std::vector<Topics::Wanted> wanted;
   for (const std::string& name : all) wanted.push_back({&name});
@@ -176,7 +192,8 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
   for (const Topics::Age age : {Topics::Age::recent, Topics::Age::fresh}) {
     const std::vector<Topic> topics = co_await local.topics.find(wanted, age);
     if (std::ranges::find(topics, try_again, &Topic::error) != topics.end()) break;
-    Reading reading = local.run(asked.id, [&](Turn&, Group& group) { return read(group, asked, topics); });
+    Reading reading = local.run(
+        asked.id, [&](Turn&, Group& group) { return read(group, asked, topics, require_stable, local.reply_budget); });
     if (!reading.local) co_return std::nullopt;
     if (reading.withheld && age != Topics::Age::fresh) continue;
     co_return co_await read_through(local, asked, require_stable, std::move(reading));
@@ -193,12 +210,10 @@ Task<> serve(Local& local, OffsetFetchRequest request) {
     std::optional<Answer> answer = co_await fetch_group(local, asked, request.require_stable);
     answer ? response.groups.push_back(std::move(*answer)) : theirs.groups.push_back(std::move(asked));
   }
-  if (response.groups.empty()) {
-    co_await local.forward();
-    co_return;
-  }
-  if (!theirs.groups.empty()) {
+  if (!theirs.groups.empty() || response.groups.empty()) {
+    // Even these may have witnesses, left by a dogear whose data was lost.
     OffsetFetchResponse answered = co_await local.probes.call(theirs, local.version());
+    for (Answer& answer : answered.groups) groups::strip_witnesses(answer.topics);
     response.throttle = answered.throttle;
     std::ranges::move(answered.groups, std::back_inserter(response.groups));
   }

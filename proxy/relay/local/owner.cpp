@@ -7,6 +7,7 @@
 namespace dogear::relay {
 
 using namespace groups;
+using namespace std::chrono_literals;
 
 namespace {
 
@@ -24,6 +25,30 @@ Task<Owner> try_to_adopt(Local& local, const GroupId& id) {
   co_return upstream ? Owner() : Owner(local.shards, id);
 }
 
+// Gives the Owner of a request for which `begin_relay` has been called.
+Task<Owner> relay(Local& local, const GroupId& id) {
+  Owner upstream(local.shards, id);
+  const storage::Log& log = local.shards.log();
+  while (log.durable() < local.shards.last_release()) {
+    if (log.health() != storage::Log::Health::writable) {
+      local.forget_what_was_read();
+      co_return Owner(try_again);
+    }
+    co_await local.loop.sleep(1ms);
+  }
+  co_return upstream;
+}
+
+// A stale member's heartbeat on its way upstream would keep the group from being adopted, and so send this join after
+// it.
+Task<> let_strays_return(Local& local, const GroupId& id) {
+  const auto has_strays = [&](Turn&, Group& group) {
+    return group.move.relayed > 0 && group.move.visitors.empty() &&
+           !only_relays(group, Intent::claim, local.shards.may_adopt(id));
+  };
+  for (int tries = 0; tries < 100 && local.run(id, has_strays); ++tries) co_await local.loop.sleep(5ms);
+}
+
 }  // namespace
 
 Owner::~Owner() {
@@ -33,20 +58,26 @@ Owner::~Owner() {
 Task<Owner> find_owner(Local& local, const GroupId& id, Intent intent, protocol::Operation operation) {
   constexpr int most_waits = 2;  // a handover that fails would otherwise be asked for again and again
   bool allowed = local.access.remembers(id, operation);
+  bool patient = intent == Intent::claim;
   for (int waits = 0; waits <= most_waits;) {
+    bool strays = false;
     const std::optional<Route> way = local.run(id, [&](Turn& turn, Group& group) -> std::optional<Route> {
       const bool may_adopt = !group.local() && intent == Intent::claim && local.shards.may_adopt(id);
-      if (!allowed && !only_relays(group, intent, may_adopt)) return std::nullopt;
+      strays = patient && may_adopt && group.move.relayed > 0;
+      if (strays || (!allowed && !only_relays(group, intent, may_adopt))) return std::nullopt;
       return route(turn, group, intent, may_adopt);
     });
-    if (!way) {
+    if (strays) {
+      patient = false;
+      co_await let_strays_return(local, id);
+    } else if (!way) {
       if (const Error error = co_await local.access.check(id, operation); error != Error::none) co_return Owner(error);
       allowed = true;
     } else if (way == Route::wait) {
       ++waits;
       co_await local.park(id, wait_for_move);
     } else if (way == Route::upstream) {
-      co_return Owner(local.shards, id);
+      co_return co_await relay(local, id);
     } else if (local.shards.log().health() == storage::Log::Health::failed) {
       if (way == Route::adopt) local.shards.run(id, end_move);
       local.forget_what_was_read();

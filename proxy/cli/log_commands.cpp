@@ -1,0 +1,190 @@
+#include "proxy/cli/log_commands.h"
+
+#include <absl/strings/escaping.h>
+#include <boost/json/object.hpp>
+#include <boost/json/serialize.hpp>
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "storage/classic_group_record.h"
+#include "storage/inspect.h"
+#include "storage/key_value.h"
+#include "storage/ownership_records.h"
+#include "storage/repair.h"
+#include "storage/transaction_record.h"
+
+namespace dogear::cli {
+
+namespace json = boost::json;
+using namespace storage;
+
+namespace {
+
+json::string text(std::string_view bytes) { return json::string(protocol::valid_utf8(bytes)); }
+int64_t milliseconds(Timestamp time) { return time.time_since_epoch().count(); }
+
+// As Kafka's tools print it.
+json::string topic_id(const Uuid& id) {
+  return json::string(absl::WebSafeBase64Escape({id.bytes.data(), id.bytes.size()}));
+}
+
+void print(const LogFlags& flags, const json::object& line) {
+  if (flags.json) return fmt::print("{}\n", json::serialize(line));
+  std::string words;
+  for (const auto& [name, value] : line) {
+    const std::string shown = value.is_string() ? protocol::quoted(value.get_string()) : json::serialize(value);
+    words += fmt::format("{}{}={}", words.empty() ? "" : " ", std::string_view(name), shown);
+  }
+  fmt::print("{}\n", words);
+}
+
+json::object fields(const ClassicGroupRecord& record) {
+  json::array members;
+  for (const auto& member : record.members) members.push_back(text(member.id.text));
+  return {{"protocol_type", text(record.protocol_type)},
+          {"generation", record.generation},
+          {"protocol", text(record.protocol.value_or(""))},
+          {"state_time_ms", milliseconds(record.state_time)},
+          {"members", members}};
+}
+
+json::object fields(const OwnershipRecord& record) {
+  return {{"local", record.local},
+          {"pinned", record.pinned_upstream},
+          {"deleted", record.deleted_here},
+          {"adopted_ms", milliseconds(record.adopted)},
+          {"conflict", text(record.conflict)}};
+}
+
+json::object fields(const UpstreamCopyRecord& record) {
+  json::array partitions;
+  for (const auto& one : record.partitions) {
+    partitions.push_back(
+        json::object{{"partition", one.index}, {"seen", one.seen}, {"sent", one.sent}, {"removed", one.removed}});
+  }
+  return {{"partitions", partitions}};
+}
+
+json::object fields(const AdoptionsStoppedRecord& record) { return {{"since_ms", milliseconds(record.since)}}; }
+
+json::object fields(const PendingOffsetsRecord& record) {
+  json::array candidates;
+  for (const auto& one : record.candidates) {
+    candidates.push_back(
+        json::object{{"offset", one.offset}, {"producer", one.producer}, {"superseded", one.superseded}});
+  }
+  return {{"candidates", candidates}};
+}
+
+template <class Value>
+void describe(const KeyValue& record, const char* kind, json::object& line) {
+  line["record"] = kind;
+  if (!record.value) {
+    line["tombstone"] = true;
+    return;
+  }
+  const json::object described = fields(decode_value<Value>(*record.value));
+  line.insert(described.begin(), described.end());
+}
+
+void describe(const KeyValue& record, json::object& line) {
+  protocol::Reader reader(record.key);
+  const auto key = reader.read<GroupKey>();
+  line["group"] = text(key.group);
+  switch (key.type) {
+    case ClassicGroupRecord::key_type:
+      return describe<ClassicGroupRecord>(record, "classic_group", line);
+    case OwnershipRecord::key_type:
+      return describe<OwnershipRecord>(record, "ownership", line);
+    case AdoptionsStoppedRecord::key_type:
+      return describe<AdoptionsStoppedRecord>(record, "adoptions_stopped", line);
+    case UpstreamCopyRecord::key_type:
+      line["topic"] = text(reader.read<std::string_view>());
+      return describe<UpstreamCopyRecord>(record, "upstream_copy", line);
+    case PendingOffsetsRecord::key_type:
+      line["topic"] = text(reader.read<std::string_view>());
+      line["partition"] = reader.read<int32_t>();
+      return describe<PendingOffsetsRecord>(record, "pending_offsets", line);
+    default:
+      throw protocol::Malformed(fmt::format("a record has key type {}, which this release does not know", key.type));
+  }
+}
+
+void dump_record(const LogFlags& flags, int32_t log_partition, const Record& record) {
+  json::object line{{"log_partition", log_partition}, {"record", "offset"}};
+  if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) {
+    line.insert({{"group", text(committed->group)}, {"topic", text(committed->topic)}});
+    for (const PartitionOffset& one : committed->partitions) {
+      json::object offset = line;
+      offset.insert({{"partition", one.partition},
+                     {"offset", one.offset},
+                     {"leader_epoch", one.leader_epoch},
+                     {"metadata", text(one.metadata)},
+                     {"commit_time_ms", milliseconds(committed->commit_time)},
+                     {"topic_id", topic_id(committed->topic_id)}});
+      print(flags, offset);
+    }
+  } else if (const auto* deleted = std::get_if<OffsetsDeleted>(&record)) {
+    line.insert(
+        {{"group", text(deleted->group)}, {"topic", text(deleted->topic)}, {"partition", 0}, {"tombstone", true}});
+    for (const int32_t partition : deleted->partitions) {
+      line["partition"] = partition;
+      print(flags, line);
+    }
+  } else {
+    describe(std::get<KeyValue>(record), line);
+    print(flags, line);
+  }
+}
+
+}  // namespace
+
+void verify_log(const LogFlags& flags) {
+  const FolderReport report = read_folder(flags.directory, [](int32_t, const Record& record) {
+    json::object ignored;
+    if (const auto* pair = std::get_if<KeyValue>(&record)) describe(*pair, ignored);
+  });
+  if (flags.json) {
+    json::value torn;
+    if (report.torn)
+      torn = {{"file", text(report.torn->file.string())},
+              {"position", report.torn->position},
+              {"bytes", report.torn->bytes}};
+    return print(flags, {{"cluster_id", text(report.cluster_id)},
+                         {"partitions", report.partitions},
+                         {"segments", report.segments},
+                         {"segment_records", report.segment_records},
+                         {"journals", report.journals},
+                         {"journal_batches", report.journal_batches},
+                         {"torn", torn}});
+  }
+  fmt::print("{} is sound: cluster {}, {} partitions, {} records in {} segments, {} batches in {} journals\n",
+             flags.directory, protocol::quoted(report.cluster_id), report.partitions, report.segment_records,
+             report.segments, report.journal_batches, report.journals);
+  if (report.torn) {
+    fmt::print("{} ends in an incomplete batch of {} bytes at position {}, which the next start will save and drop\n",
+               report.torn->file.string(), report.torn->bytes, report.torn->position);
+  }
+}
+
+void dump_log(const LogFlags& flags) {
+  read_folder(flags.directory, [&](int32_t partition, const Record& record) { dump_record(flags, partition, record); });
+}
+
+void repair_log(const LogFlags& flags) {
+  const RepairReport report = repair_folder({.directory = flags.directory});
+  if (flags.json) {
+    json::array losses;
+    for (const std::string& loss : report.losses) losses.push_back(text(loss));
+    return print(flags, {{"repaired", report.repaired},
+                         {"records", report.records},
+                         {"originals", text(report.originals.string())},
+                         {"losses", losses}});
+  }
+  if (!report.repaired) return fmt::print("{} is sound, and was left alone\n", flags.directory);
+  for (const std::string& loss : report.losses) fmt::print("lost: {}\n", loss);
+  fmt::print("{} is repaired, with {} records; the files as they were are in {}\n", flags.directory, report.records,
+             report.originals.string());
+}
+
+}  // namespace dogear::cli

@@ -1,0 +1,250 @@
+#include "proxy/groups/transactions.h"
+
+#include <algorithm>
+
+#include "proxy/groups/commit_outcomes.h"
+#include "proxy/groups/ownership.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using Pending = storage::PendingOffsetsRecord;
+using Candidate = Pending::Candidate;
+using Theirs = OffsetFetchResponse::Partition;
+
+namespace {
+
+// For one partition. The timer resolves them long before either, unless dogear's own client cannot read the group.
+constexpr size_t many_candidates = 16;
+constexpr size_t most_candidates = 1000;
+
+int64_t count(Timestamp time) { return time.time_since_epoch().count(); }
+
+Error admit(const Group& group, const TxnOffsetCommitRequest& request, Version version) {
+  if (!takes_changes(group)) return Error::not_coordinator;
+  if (group.membership)
+    return group.membership->admit_transaction(request.generation, request.member, request.instance);
+  if (request.generation < 0) return Error::none;
+  return version >= 6 ? Error::group_id_not_found : Error::illegal_generation;
+}
+
+const Pending* find_pending(const Group& group, const std::string& topic, int32_t partition) {
+  if (group.pending.empty()) return nullptr;
+  const auto found = group.pending.find({topic, partition});
+  return found == group.pending.end() ? nullptr : &found->second;
+}
+
+void take_in(Turn& turn, Group& group, const TopicPartition& at, const Candidate& value) {
+  const storage::PartitionOffset offset{at.second, value.leader_epoch, value.offset, value.metadata};
+  group.write(turn,
+              storage::OffsetsCommitted{group.id.text, at.first, value.topic_id, value.commit_time, {}, {&offset, 1}});
+  group.mirror.offsets_changed = true;
+}
+
+Candidate with_value(Candidate candidate, const Theirs& theirs) {
+  std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
+  Witness::unwrap(metadata);
+  if (candidate.offset != theirs.offset || candidate.number == Candidate::inherited) candidate.metadata = metadata;
+  candidate.offset = theirs.offset;
+  candidate.leader_epoch = theirs.leader_epoch;
+  return candidate;
+}
+
+// The cluster shows a witness that it did not show before, so that one's transaction has committed.
+void take_witness(Turn& turn, Group& group, const TopicPartition& at, Pending& pending, const Witness& witness,
+                  const Theirs& theirs) {
+  // A witness without a candidate lost its answer, and landed after the producer's retry, whose place it takes.
+  const auto candidate = std::ranges::find_if(pending.candidates, [&](const Candidate& one) {
+    return one.producer == witness.producer && one.number >= witness.number;
+  });
+  pending.last_seen = witness.number;
+  if (candidate == pending.candidates.end()) return;
+  if (!candidate->superseded) take_in(turn, group, at, with_value(*candidate, theirs));
+  // A producer's transactions end in order.
+  const int64_t ended = candidate->number;
+  std::erase_if(pending.candidates,
+                [&](const Candidate& one) { return one.producer == witness.producer && one.number <= ended; });
+}
+
+void take_inherited(Turn& turn, Group& group, const TopicPartition& at, const Pending& pending, const Theirs& theirs) {
+  const auto inherited = std::ranges::find(pending.candidates, Candidate::inherited, &Candidate::number);
+  if (inherited == pending.candidates.end() || theirs.offset < 0) return;
+  if (!inherited->superseded) take_in(turn, group, at, with_value(*inherited, theirs));
+  group.update_copies(turn, at.first, {&at.second, 1}, [&](auto& copy) { copy.seen = theirs.offset; });
+}
+
+bool resolve_one(Turn& turn, Group& group, const TopicPartition& at, const Pending& asked, const Theirs& theirs,
+                 Stability stability) {
+  Pending pending = group.pending.at(at);
+  std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
+  const bool own = is_own_witness(group.ownership.adopted, theirs);
+  const Witness witness = own ? *Witness::unwrap(metadata) : Witness{};
+  if (pending.last_seen != asked.last_seen && pending.last_seen != witness.number) return false;
+
+  if (own && witness.number != pending.last_seen) take_witness(turn, group, at, pending, witness, theirs);
+  if (stability == Stability::required) {
+    if (!own) take_inherited(turn, group, at, pending, theirs);
+    // Those that were marked after the question was sent may not have landed before it was answered.
+    std::erase_if(pending.candidates, [&](const Candidate& one) {
+      return std::ranges::find(asked.candidates, one.number, &Candidate::number) != asked.candidates.end();
+    });
+  }
+  group.write_pending(turn, at, pending);
+  return true;
+}
+
+}  // namespace
+
+Gate witness_gate(const Turn& turn, const Group& group, bool just_resolved) {
+  if (group.mirror.writing || group.mirror.curing) return Gate::wait;
+  if (turn.now < group.mirror.straggler_until) return Gate::later;
+  const bool may_expire = group.ownership.needs_cure_at && turn.wall_clock >= *group.ownership.needs_cure_at;
+  if (may_expire && group.ownership.conflict.empty()) return Gate::cure;
+  size_t most = 0;
+  for (const auto& [at, pending] : group.pending) most = std::max(most, pending.candidates.size());
+  if (!just_resolved) return most >= many_candidates ? Gate::resolve : Gate::open;
+  return most >= most_candidates ? Gate::later : Gate::open;
+}
+
+void wait_for_gate(Turn& turn, Group& group, RequestId request) {
+  group.move.waiting_for_gate.push_back(request);
+  group.open_gate(turn);
+}
+
+void begin_cure(Group& group) { group.mirror.curing = true; }
+
+void end_cure(Turn& turn, Group& group, std::optional<Timestamp> cured_until) {
+  group.mirror.curing = false;
+  group.move.vacated = turn.now;
+  if (group.local()) {
+    storage::OwnershipRecord ownership = group.ownership;
+    ownership.needs_cure_at = cured_until;
+    group.write_ownership(turn, ownership);
+  }
+  group.open_gate(turn);
+}
+
+std::optional<SentWitness> begin_witness(Turn& turn, Group& group, const TxnOffsetCommitRequest& request,
+                                         Version version, TxnOffsetCommitResponse& response) {
+  if (const Error error = admit(group, request, version); error != Error::none) {
+    fail_undecided(response, error);
+    return std::nullopt;
+  }
+  // Starting from the clock keeps a number from being used again after a crash that lost its mark.
+  group.last_witness = std::max(group.last_witness + 1, count(turn.wall_clock) * 1000);
+  const Witness witness{count(group.ownership.adopted), group.last_witness, request.producer};
+  SentWitness sent{witness.number, {request.transactional_id, request.group, request.producer, request.producer_epoch}};
+
+  for (size_t topic = 0; topic < request.topics.size(); ++topic) {
+    TxnOffsetCommitRequest::Topic relayed{request.topics[topic].name, request.topics[topic].id};
+    for (size_t index = 0; index < request.topics[topic].partitions.size(); ++index) {
+      TxnOffsetCommitRequest::Partition one = request.topics[topic].partitions[index];
+      Error& error = response.topics[topic].partitions[index].error;
+      const std::string metadata = one.metadata.value_or("");
+      if (error == Error::none && metadata_too_long(metadata, turn.settings)) error = Error::offset_metadata_too_large;
+      if (error != Error::none) continue;
+      one.metadata = witness.wrap(metadata, turn.settings.max_metadata_length);
+      relayed.partitions.push_back(std::move(one));
+    }
+    if (!relayed.partitions.empty()) sent.request.topics.push_back(std::move(relayed));
+  }
+  if (sent.request.topics.empty()) return std::nullopt;
+  ++group.move.witnesses;
+  return sent;
+}
+
+void end_witness(Group& group) { --group.move.witnesses; }
+
+void mark_pending(Turn& turn, Group& group, const TxnOffsetCommitRequest& request, Version version, int64_t number,
+                  TxnOffsetCommitResponse& response) {
+  // A member that was fenced meanwhile has a successor, which may have read the partition as stable already.
+  if (const Error error = admit(group, request, version); error != Error::none) return fail_undecided(response, error);
+
+  for (size_t index = 0; index < request.topics.size(); ++index) {
+    const TxnOffsetCommitRequest::Topic& topic = request.topics[index];
+    for (size_t i = 0; i < topic.partitions.size(); ++i) {
+      if (response.topics[index].partitions[i].error != Error::none) continue;
+      const TxnOffsetCommitRequest::Partition& one = topic.partitions[i];
+      const Pending* before = find_pending(group, topic.name, one.index);
+      Pending pending = before != nullptr ? *before : Pending{};
+      std::erase_if(pending.candidates, [&](const Candidate& twice) { return twice.number == number; });
+      pending.candidates.push_back({.number = number,
+                                    .producer = request.producer,
+                                    .offset = one.offset,
+                                    .leader_epoch = one.leader_epoch,
+                                    .metadata = one.metadata.value_or(""),
+                                    .topic_id = topic.id,
+                                    .commit_time = turn.wall_clock});
+      std::ranges::sort(pending.candidates, {}, &Candidate::number);
+      group.write_pending(turn, {topic.name, one.index}, pending);
+    }
+  }
+}
+
+Offsets Inquiry::wanted() const {
+  Offsets topics;
+  for (const auto& [at, pending] : partitions) {
+    if (topics.empty() || topics.back().name != at.first) topics.push_back({at.first});
+    topics.back().partitions.push_back({at.second});
+  }
+  return topics;
+}
+
+Inquiry inquire(const Group& group) {
+  Inquiry inquiry{group.ownership.adopted};
+  for (const auto& [at, pending] : group.pending) {
+    if (!pending.candidates.empty()) inquiry.partitions.emplace(at, pending);
+  }
+  return inquiry;
+}
+
+bool resolve(Turn& turn, Group& group, const Inquiry& inquiry, const Offsets& answer, Stability stability) {
+  if (!group.local() || group.ownership.adopted != inquiry.adoption) return false;
+  bool usable = true;
+  for (const auto& topic : answer) {
+    for (const Theirs& theirs : topic.partitions) {
+      const auto asked = inquiry.partitions.find({topic.name, theirs.index});
+      if (theirs.error != Error::none || asked == inquiry.partitions.end() || !group.pending.contains(asked->first))
+        continue;
+      usable &= resolve_one(turn, group, asked->first, asked->second, theirs, stability);
+    }
+  }
+  return usable;
+}
+
+void inherit_pending(Turn& turn, Group& group, const TopicPartition& partition, const Uuid& topic_id) {
+  group.write_pending(turn, partition, {.candidates = {{.topic_id = topic_id, .commit_time = turn.wall_clock}}});
+}
+
+void supersede(Turn& turn, Group& group, const TopicPartition& partition, Supersede how) {
+  const Pending* before = find_pending(group, partition.first, partition.second);
+  if (before == nullptr) return;
+  Pending pending = *before;
+  for (Candidate& candidate : pending.candidates) {
+    candidate.superseded = true;
+    candidate.discarded |= how == Supersede::by_removal;
+  }
+  group.write_pending(turn, partition, pending);
+}
+
+bool has_candidates(const Group& group) {
+  return std::ranges::any_of(group.pending, [](const auto& one) { return !one.second.candidates.empty(); });
+}
+
+bool has_candidates(const Group& group, const std::string& topic, int32_t partition) {
+  const Pending* pending = find_pending(group, topic, partition);
+  return pending != nullptr && !pending->candidates.empty();
+}
+
+bool is_unstable(const Group& group, const std::string& topic, int32_t partition) {
+  const Pending* pending = find_pending(group, topic, partition);
+  return pending != nullptr && !std::ranges::all_of(pending->candidates, &Candidate::discarded);
+}
+
+bool is_own_witness(Timestamp adoption, const Theirs& theirs) {
+  std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
+  const std::optional<Witness> witness = Witness::unwrap(metadata);
+  return witness && witness->adoption == count(adoption);
+}
+
+}  // namespace dogear::groups

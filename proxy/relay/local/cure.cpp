@@ -1,0 +1,45 @@
+#include "proxy/relay/local/cure.h"
+
+#include <boost/uuid/random_generator.hpp>
+#include <boost/uuid/uuid_io.hpp>
+
+#include "protocol/messages/consumer_group.h"
+#include "protocol/messages/consumer_protocol.h"
+
+namespace dogear::relay {
+
+using namespace protocol;
+
+Task<bool> pass_consumer_through(Local& local, const GroupId& id) {
+  using Heartbeat = ConsumerGroupHeartbeatRequest;
+  const Versions offered = local.probes.upstream.apis().of(Heartbeat::key);
+  if (offered.empty()) co_return false;
+  Heartbeat join{.group = id, .member = MemberId{random_uuid()}, .rebalance_timeout = Timeout{1000}};
+  join.topics.emplace();
+  join.owned.emplace();
+  // Sent together, so that a crash leaves no member behind.
+  auto joining = local.probes.call(join, offered.newest);
+  auto leaving = local.probes.call(Heartbeat{id, join.member, Heartbeat::leaving}, offered.newest);
+  const Error joined = (co_await joining).error;
+  co_return (co_await leaving).error == Error::none&& joined == Error::none;
+}
+
+Task<bool> pass_classic_member_through(Local& local, const GroupId& id, const groups::Settings& settings) {
+  constexpr Version without_asking_for_an_id = 3;
+  const Timeout session = std::chrono::duration_cast<Timeout>(
+      std::min(std::max<std::chrono::milliseconds>(settings.min_session_timeout, std::chrono::seconds{6}),
+               settings.max_session_timeout));
+  const JoinGroupRequest join{.group = id,
+                              .session_timeout = session,
+                              .rebalance_timeout = Timeout{0},
+                              .protocol_type = std::string(consumer_protocol_type),
+                              .protocols = {{"dogear", {encode(SubscribedTopics{}, {})}}}};
+  const JoinGroupResponse joined = co_await local.probes.call(join, without_asking_for_an_id);
+  // The empty id, which nobody can join, has never had a member either.
+  if (joined.error != Error::none) co_return joined.error == Error::invalid_group_id;
+  co_return (co_await local.probes.call(LeaveGroupRequest{id, {{joined.member}}}, 4)).error == Error::none;
+}
+
+std::string random_uuid() { return to_string(boost::uuids::random_generator()()); }
+
+}  // namespace dogear::relay

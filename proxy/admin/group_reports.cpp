@@ -115,10 +115,11 @@ json::value json_text(std::string_view text) { return json::string(protocol::val
 json::value json_text_or_null(std::string_view text) { return text.empty() ? json::value() : json_text(text); }
 
 json::object list_groups(shards::Shards& shards, cluster::Client& client) {
-  const auto upstream = cluster::list_groups(client);
+  const auto upstream = cluster::describe_all_groups(client);
   std::map<GroupId, json::object> rows;
-  for (const auto& one : upstream.value_or(std::vector<cluster::ListedGroup>{})) {
+  for (const auto& one : upstream.value_or(std::vector<cluster::DescribedGroup>{})) {
     rows[one.id] = summary(one.id, "upstream", one.state, one.type);
+    if (one.type == "classic") rows[one.id]["member_count"] = one.members.size();
   }
   const auto read = shards.run_on_all([&](Turn&, Group& group) {
     if (group.local()) rows.erase(group.id);

@@ -193,23 +193,14 @@ Result<std::vector<ListedGroup>> list_groups(Client& client) {
   return groups;
 }
 
-// The older call is the only one that describes groups of any protocol type, such as Connect's.
-Result<std::optional<DescribedGroup>> describe_group(Client& client, const GroupId& group) {
-  const auto listed = list_groups(client);
-  if (!listed) return std::unexpected(listed.error());
-  const rd_kafka_group_list* found = nullptr;
-  const auto code = rd_kafka_list_groups(Calls::handle_of(client), group.text.c_str(), &found, timeout / 1ms);
-  const Owned<const rd_kafka_group_list, rd_kafka_group_list_destroy> owner(found);
-  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(code));
-  if (found->group_cnt == 0) return std::nullopt;
-  const rd_kafka_group_info& info = found->groups[0];
-  if (info.err != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(info.err));
+namespace {
 
-  DescribedGroup described{{group, info.state, "classic"}, info.protocol_type, info.protocol};
+DescribedGroup described_from(const rd_kafka_group_info& info, const std::map<GroupId, ListedGroup>& listed) {
+  DescribedGroup described{{GroupId{info.group}, info.state, "classic"}, info.protocol_type, info.protocol};
   if (described.state == "Dead") {  // which is what DescribeGroups calls a group of any newer protocol
-    const auto row = std::ranges::find(*listed, group, &ListedGroup::id);
-    const bool consumer = row != listed->end() && row->type == "consumer";
-    described.state = consumer ? row->state : "Unknown";
+    const auto row = listed.find(described.id);
+    const bool consumer = row != listed.end() && row->second.type == "consumer";
+    described.state = consumer ? row->second.state : "Unknown";
     described.type = consumer ? "consumer" : "share or streams";
   }
   for (const rd_kafka_group_member_info& member : std::span(info.members, info.member_cnt)) {
@@ -221,6 +212,35 @@ Result<std::optional<DescribedGroup>> describe_group(Client& client, const Group
          {assignment != nullptr ? std::string(assignment, member.member_assignment_size) : ""}});
   }
   return described;
+}
+
+// The older call is the only one that shows groups of any protocol type, such as Connect's. A null name asks for all.
+Result<std::vector<DescribedGroup>> describe(Client& client, const char* name) {
+  auto rows = list_groups(client);
+  if (!rows) return std::unexpected(rows.error());
+  std::map<GroupId, ListedGroup> listed;
+  for (const ListedGroup& row : *rows) listed.emplace(row.id, row);
+
+  const rd_kafka_group_list* found = nullptr;
+  const auto code = rd_kafka_list_groups(Calls::handle_of(client), name, &found, timeout / 1ms);
+  const Owned<const rd_kafka_group_list, rd_kafka_group_list_destroy> owner(found);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(code));
+  std::vector<DescribedGroup> groups;
+  for (const rd_kafka_group_info& info : std::span(found->groups, found->group_cnt)) {
+    if (info.err == RD_KAFKA_RESP_ERR_NO_ERROR) groups.push_back(described_from(info, listed));
+    if (info.err != RD_KAFKA_RESP_ERR_NO_ERROR && name != nullptr) return std::unexpected(failure(info.err));
+  }
+  return groups;
+}
+
+}  // namespace
+
+Result<std::vector<DescribedGroup>> describe_all_groups(Client& client) { return describe(client, nullptr); }
+
+Result<std::optional<DescribedGroup>> describe_group(Client& client, const GroupId& group) {
+  auto groups = describe(client, group.text.c_str());
+  if (!groups) return std::unexpected(groups.error());
+  return groups->empty() ? std::nullopt : std::optional{std::move(groups->front())};
 }
 
 }  // namespace dogear::cluster

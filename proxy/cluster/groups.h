@@ -43,7 +43,7 @@ struct ListedGroup {
   bool has_members() const { return state != "Empty" && state != "Dead"; }
 };
 
-// Fails if any broker does.
+// Only consumers' groups, and those that never had members. Fails if any broker does.
 Result<std::vector<ListedGroup>> list_groups(Client& client);
 
 // Only classic groups show their members.
@@ -60,6 +60,8 @@ struct DescribedGroup : ListedGroup {
   std::vector<Member> members;
 };
 
+// Groups of every kind. It costs the cluster more than `list_groups`.
+Result<std::vector<DescribedGroup>> describe_all_groups(Client& client);
 Result<std::optional<DescribedGroup>> describe_group(Client& client, const GroupId& group);
 
 }  // namespace dogear::cluster

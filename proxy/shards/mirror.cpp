@@ -8,6 +8,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/offset_rules.h"
 #include "proxy/groups/ownership.h"
@@ -256,10 +257,24 @@ std::vector<MirrorOutcome> Mirror::carry_out(std::span<const GroupId> ids, const
 void Mirror::look_for_members() {
   const Instant asked = members_checked_ = Instant::clock::now();
   if (!check_cluster()) return;
-  for (const cluster::ListedGroup& listed :
-       cluster::list_groups(client_).value_or(std::vector<cluster::ListedGroup>{})) {
-    if (listed.has_members())
-      shards_.run(listed.id, [&](Turn& turn, Group& group) { note_upstream_members(turn, group, asked); });
+  const auto check = [&](const cluster::ListedGroup& theirs) {
+    if (theirs.has_members())
+      shards_.run(theirs.id, [&](Turn& turn, Group& group) { note_upstream_members(turn, group, asked); });
+  };
+  std::ranges::for_each(cluster::list_groups(client_).value_or(std::vector<cluster::ListedGroup>{}), check);
+
+  // That listing leaves out groups like Connect's, of which there are few.
+  std::vector<GroupId> others;
+  shards_.run_on_all([&](Turn&, Group& group) {
+    if (!group.membership || group.membership->protocol_type().empty()) return;
+    if (group.membership->protocol_type() != protocol::consumer_protocol_type) others.push_back(group.id);
+  });
+  if (others.size() == 1) {
+    if (const auto theirs = cluster::describe_group(client_, others.front()); theirs && *theirs) check(**theirs);
+  } else if (!others.empty()) {
+    for (const auto& theirs : cluster::describe_all_groups(client_).value_or(std::vector<cluster::DescribedGroup>{})) {
+      if (theirs.type == "classic") check(theirs);
+    }
   }
 }
 

@@ -54,7 +54,7 @@ install_packages() {
 install_venv() {
   local requirements=$root/tests/requirements.txt
   if ! cmp -s "$requirements" "$venv/requirements.txt"; then
-    echo "Installing pytest, ruff and mypy in $venv" >&2
+    echo "Installing the Python tools and Kafka clients in $venv" >&2
     python3 -m venv --clear "$venv"
     "$venv/bin/pip" install --quiet --requirement "$requirements" >&2
     cp "$requirements" "$venv/requirements.txt"

@@ -12,10 +12,18 @@ STRICT_SETTINGS = {
     "offset.metadata.max.bytes": 10,
 }
 
+POLICED_SETTINGS = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": "true",
+    "offsets.retention.minutes": 1,
+    "offsets.retention.check.interval.ms": 500,
+}
+
 KINDS: dict[str, Callable[[], Kafka]] = {
     "single": Kafka,
     "three": lambda: Kafka(brokers=3),
     "strict": lambda: Kafka(settings=STRICT_SETTINGS),
+    "policed": lambda: Kafka(settings=POLICED_SETTINGS),
     "kafka3.9": lambda: Kafka(release="3.9.1"),
     "three3.9": lambda: Kafka(brokers=3, release="3.9.1"),
     # For tests that add, stop and move brokers. They leave every broker running.

@@ -44,6 +44,7 @@ class Dogear:
         self.http = Address(HOST, system.free_ports())
         self._listen = Address(HOST, system.free_ports(_HIGHEST_BROKER_ID + 2))
         self.config = config
+        self.wrapper: list[str] = []  # A command that execs its arguments.
         self.flags = {"upstream": upstream, "listen": self._listen, "http": self.http, "data_dir": self.data} | flags
         self._process: subprocess.Popen[str] | None = None
 
@@ -80,7 +81,9 @@ class Dogear:
         return path.read_text(errors="replace") if path.exists() else ""
 
     def arguments(self) -> list[str]:
-        words = [word for name, value in self.flags.items() for word in ("--" + name.replace("_", "-"), str(value))]
+        words = []
+        for name, value in self.flags.items():
+            words += ["--" + name.replace("_", "-"), *([] if value is True else [str(value)])]
         if self.config is not None:
             (self.home / "dogear.toml").write_text(self.config)
             words += ["--config", str(self.home / "dogear.toml")]
@@ -90,7 +93,7 @@ class Dogear:
         """Starts the process, and waits for nothing."""
         assert not self._process, "dogear is already running"
         with open(self.home / "log", "a") as log:
-            self._process = system.spawn(binary(), *self.arguments(), stderr=log, cwd=self.home)
+            self._process = system.spawn(*self.wrapper, binary(), *self.arguments(), stderr=log, cwd=self.home)
 
     def start(self) -> Self:
         self.launch()

@@ -10,21 +10,22 @@ from . import jars, system
 from .consumer import Consumer, Options, follow
 from .dogear import CHECKOUT
 
-_SOURCE = Path(__file__).with_name("Consumers.java")
 _STRATEGIES = {"eager": "RangeAssignor", "cooperative": "CooperativeStickyAssignor"}
 _UNLIMITED = 1 << 60
 
 
-def _compiled(release: str) -> Path:
-    classes = CHECKOUT / "build/java" / f"{release}-{hashlib.sha256(_SOURCE.read_bytes()).hexdigest()[:12]}"
-    if not (classes / "Consumers.class").exists():
-        subprocess.run(["javac", "-proc:none", "-cp", f"{jars.libs(release)}/*", "-d", classes, _SOURCE], check=True)
+def compiled(name: str, release: str = jars.NEWEST) -> Path:
+    """The folder with the classes of one of the harness's Java files."""
+    source = Path(__file__).with_name(f"{name}.java")
+    classes = CHECKOUT / "build/java" / f"{release}-{hashlib.sha256(source.read_bytes()).hexdigest()[:12]}"
+    if not (classes / f"{name}.class").exists():
+        subprocess.run(["javac", "-proc:none", "-cp", f"{jars.libs(release)}/*", "-d", classes, source], check=True)
     return classes
 
 
 class Jvm:
     def __init__(self, release: str = jars.NEWEST) -> None:
-        command = jars.java("Consumers", release=release, classes=_compiled(release))
+        command = jars.java("Consumers", release=release, classes=compiled("Consumers", release))
         self.process = system.spawn(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         self._consumers: dict[str, JavaConsumer] = {}
         self._numbers = itertools.count()

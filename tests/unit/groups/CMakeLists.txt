@@ -1,0 +1,1 @@
+add_unit_tests(groups classic_test.cpp offsets_test.cpp ownership_test.cpp)

@@ -1,0 +1,1 @@
+add_unit_tests(protocol messages_test.cpp wire_test.cpp)

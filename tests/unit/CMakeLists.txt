@@ -14,4 +14,8 @@ function(add_unit_tests library)
   add_dependencies(unit_tests ${library}_tests)
 endfunction()
 
+add_subdirectory(protocol)
 add_subdirectory(storage)
+add_subdirectory(groups)
+add_subdirectory(relay)
+add_subdirectory(simulation)

@@ -11,10 +11,10 @@ Failure failure(rd_kafka_resp_err_t code, const char* message) {
 }
 
 Calls::Calls(Client& client, std::chrono::milliseconds timeout)
-    : client_(client), timeout_(timeout), queue_(rd_kafka_queue_new(client.handle_.get())) {}
+    : client_(client), handle_(client.handle()), timeout_(timeout), queue_(rd_kafka_queue_new(handle_.get())) {}
 
 Calls::Options Calls::next_options() {
-  Options options(rd_kafka_AdminOptions_new(client_.handle_.get(), RD_KAFKA_ADMIN_OP_ANY));
+  Options options(rd_kafka_AdminOptions_new(handle_.get(), RD_KAFKA_ADMIN_OP_ANY));
   rd_kafka_AdminOptions_set_request_timeout(options.get(), static_cast<int>(timeout_.count()), nullptr, 0);
   rd_kafka_AdminOptions_set_opaque(options.get(), std::bit_cast<void*>(started_++));
   return options;
@@ -31,8 +31,8 @@ std::vector<Result<Event>> Calls::finish() {
   // librdkafka has its own timeout, but some of its calls restart it at each step.
   const auto deadline = std::chrono::steady_clock::now() + 3 * timeout_;
   for (size_t left = started_; left > 0 && !client_.interrupted_ && std::chrono::steady_clock::now() < deadline;) {
-    rd_kafka_poll(client_.handle_.get(), 0);
-    Event event(rd_kafka_queue_poll(queue_.get(), poll_ms));
+    Client::serve_callbacks(handle_);
+    Event event(rd_kafka_queue_poll(queue_.get(), poll_ms), {handle_});
     if (!event) continue;
     --left;
     Result<Event>& result = results.at(std::bit_cast<size_t>(rd_kafka_event_opaque(event.get())));

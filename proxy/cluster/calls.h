@@ -20,7 +20,13 @@ struct Destroy {
 template <class T, auto destroy>
 using Owned = std::unique_ptr<T, Destroy<destroy>>;
 
-using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
+// An event must not outlive the handle that made it.
+struct DestroyEvent {
+  std::shared_ptr<rd_kafka_t> handle;
+
+  void operator()(rd_kafka_event_t* event) const { rd_kafka_event_destroy(event); }
+};
+using Event = std::unique_ptr<rd_kafka_event_t, DestroyEvent>;
 
 Failure failure(rd_kafka_resp_err_t code, const char* message = nullptr);
 
@@ -40,10 +46,13 @@ class Calls {
   // `send` takes the client, the options and the queue, as librdkafka's functions do.
   void start(auto send) {
     const Options options = next_options();
-    send(client_.handle_.get(), options.get(), queue_.get());
+    send(handle_.get(), options.get(), queue_.get());
   }
 
-  static rd_kafka_t* handle_of(Client& client) { return client.handle_.get(); }
+  static std::shared_ptr<rd_kafka_t> handle_of(Client& client) { return client.handle(); }
+
+  // After a broker has said that it is not a group's coordinator.
+  void forget_coordinators() { client_.replace(handle_); }
 
   // In the order of `start`.
   std::vector<Result<Event>> finish();
@@ -54,6 +63,7 @@ class Calls {
   Options next_options();
 
   Client& client_;
+  Client::Handle handle_;
   std::chrono::milliseconds timeout_;
   Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
   size_t started_ = 0;

@@ -14,6 +14,8 @@ using namespace std::chrono_literals;
 
 namespace {
 
+constexpr int metadata_timeout_ms = 1000;
+
 using Configuration = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
 using ErrorText = std::array<char, 512>;
 
@@ -26,14 +28,21 @@ void set(const Configuration& configuration, const std::string& name, const std:
 
 }  // namespace
 
-Client::Client(const std::string& bootstrap, const Properties& properties) : handle_(nullptr, rd_kafka_destroy) {
+Client::Client(const std::string& bootstrap, const Properties& properties) : properties_(properties) {
+  properties_.merge(Properties{{"client.id", "dogear"},
+                               {"group.id", "dogear"},
+                               {"enable.auto.commit", "false"},
+                               {"reconnect.backoff.max.ms", "1000"},
+                               {"socket.nagle.disable", "true"}});
+  if (!properties_.contains("metadata.broker.list")) properties_.try_emplace("bootstrap.servers", bootstrap);
+  handle_ = connect();
+}
+
+// It is a consumer, which never joins its group, because any other handle crashes when an OffsetFetch finds that the
+// coordinator has moved.
+Client::Handle Client::connect() {
   Configuration configuration(rd_kafka_conf_new());
-  set(configuration, "client.id", "dogear");
-  set(configuration, "bootstrap.servers", bootstrap);
-  set(configuration, "reconnect.backoff.max.ms", "1000");
-  set(configuration, "socket.nagle.disable", "true");
-  set(configuration, "allow.auto.create.topics", "false");
-  for (const auto& [name, value] : properties) set(configuration, name, value);
+  for (const auto& [name, value] : properties_) set(configuration, name, value);
 
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_error_cb(configuration.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
@@ -44,27 +53,58 @@ Client::Client(const std::string& bootstrap, const Properties& properties) : han
   });
 
   ErrorText text{};
-  handle_.reset(rd_kafka_new(RD_KAFKA_PRODUCER, configuration.get(), text.data(), text.size()));
-  if (!handle_) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
+  rd_kafka_t* created = rd_kafka_new(RD_KAFKA_CONSUMER, configuration.get(), text.data(), text.size());
+  if (created == nullptr) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
   std::ignore = configuration.release();  // the handle has taken it
+  rd_kafka_poll_set_consumer(created);
+  return {created, [](rd_kafka_t* used) { rd_kafka_destroy_flags(used, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); }};
+}
+
+Client::Handle Client::handle() {
+  const std::scoped_lock lock(mutex_);
+  return handle_;
+}
+
+// Admin calls remember a group's coordinator for as long as they keep being made, whatever that broker answers.
+void Client::replace(const Handle& stale) {
+  if (handle() != stale) return;
+  Handle fresh = connect();
+  // The old handle knows brokers that --upstream does not name, and those that it names may be down.
+  const rd_kafka_metadata_t* found = nullptr;
+  if (rd_kafka_metadata(stale.get(), /*all_topics=*/0, nullptr, &found, metadata_timeout_ms) ==
+      RD_KAFKA_RESP_ERR_NO_ERROR) {
+    for (const auto& broker : std::span(found->brokers, found->broker_cnt)) {
+      const bool is_ipv6 = std::string_view(broker.host).contains(':');
+      const std::string host = is_ipv6 ? fmt::format("[{}]", broker.host) : broker.host;
+      rd_kafka_brokers_add(fresh.get(), fmt::format("{}:{}", host, broker.port).c_str());
+    }
+    rd_kafka_metadata_destroy(found);
+  }
+  const std::scoped_lock lock(mutex_);
+  handle_.swap(fresh);
+}
+
+void Client::serve_callbacks(const Handle& handle) {
+  while (rd_kafka_message_t* error = rd_kafka_consumer_poll(handle.get(), 0)) rd_kafka_message_destroy(error);
 }
 
 Client::~Client() = default;
 
 // DescribeCluster would go to the broker that was last named controller, and wait for it even if it has moved.
 Result<Description> Client::describe() {
-  constexpr int timeout_ms = 1000;
   if (interrupted_) return std::unexpected(Failure{Error::request_timed_out, "dogear is stopping"});
   const rd_kafka_metadata_t* found = nullptr;
-  const rd_kafka_resp_err_t code = rd_kafka_metadata(handle_.get(), /*all_topics=*/0, nullptr, &found, timeout_ms);
+  const Handle used = handle();
+  const rd_kafka_resp_err_t code =
+      rd_kafka_metadata(used.get(), /*all_topics=*/0, nullptr, &found, metadata_timeout_ms);
   const Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy> metadata(found);
-  rd_kafka_poll(handle_.get(), 0);
+  serve_callbacks(used);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(explain(failure(code)));
   remember("");
 
-  char* id = rd_kafka_clusterid(handle_.get(), 0);
+  char* id = rd_kafka_clusterid(used.get(), 0);
   Description description{.id = id != nullptr ? id : ""};
-  rd_kafka_mem_free(handle_.get(), id);
+  rd_kafka_mem_free(used.get(), id);
   for (const auto& broker : std::span(metadata->brokers, metadata->broker_cnt)) {
     description.brokers.push_back({broker.id, broker.host, broker.port});
   }

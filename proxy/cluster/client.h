@@ -53,13 +53,20 @@ class Client {
  private:
   friend class Calls;
 
+  using Handle = std::shared_ptr<rd_kafka_s>;
+
+  Handle connect();
+  Handle handle();
+  void replace(const Handle& stale);
+  static void serve_callbacks(const Handle& handle);
   void remember(std::string problem);
   Failure explain(Failure cause);
 
+  Properties properties_;
   std::atomic<bool> interrupted_ = false;
   std::mutex mutex_;
-  std::string last_problem_;  // a timeout says nothing, while librdkafka's log names the cause
-  std::unique_ptr<rd_kafka_s, void (*)(rd_kafka_s*)> handle_;
+  std::string last_problem_;  // a timeout says nothing, while librdkafka's errors name the cause
+  Handle handle_;
 };
 
 }  // namespace dogear::cluster

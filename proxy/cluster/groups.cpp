@@ -59,7 +59,7 @@ Result<const rd_kafka_group_result_t*> sole_group(const Result<Event>& event, au
 
 // librdkafka's group calls each take an array of one request, which `make` gives.
 template <auto destroy>
-std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send) {
+std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send, auto groups_of) {
   Calls calls(client, timeout);
   for (const auto& subject : subjects) {
     calls.start([&](auto* handle, auto* options, auto* queue) {
@@ -68,12 +68,20 @@ std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto 
       destroy(request);
     });
   }
-  return calls.finish();
+  std::vector<Result<Event>> events = calls.finish();
+  const auto has_moved = [&](const Result<Event>& event) {
+    const auto group = sole_group(event, groups_of);
+    return !group && group.error().error == Error::not_coordinator;
+  };
+  if (std::ranges::any_of(events, has_moved)) calls.forget_coordinators();
+  return events;
 }
 
-std::vector<Result<void>> outcomes(const std::vector<Result<Event>>& events, auto groups_of, Error harmless) {
+template <auto destroy>
+std::vector<Result<void>> change_each(Client& client, const std::vector<GroupChange>& changes, auto make, auto send,
+                                      auto groups_of, Error harmless) {
   std::vector<Result<void>> results;
-  for (const Result<Event>& event : events) {
+  for (const Result<Event>& event : call_each<destroy>(client, changes, make, send, groups_of)) {
     const auto group = sole_group(event, groups_of);
     results.push_back(group || group.error().error == harmless ? Result<void>{} : std::unexpected(group.error()));
   }
@@ -115,8 +123,8 @@ std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupI
   const auto make = [](const GroupId& group) {
     return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
   };
-  return offsets_in(
-      call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(client, groups, make, rd_kafka_ListConsumerGroupOffsets));
+  return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
+      client, groups, make, rd_kafka_ListConsumerGroupOffsets, rd_kafka_ListConsumerGroupOffsets_result_groups));
 }
 
 std::vector<Result<Offsets>> read_stable_offsets(Client& client, const std::vector<GroupChange>& wanted) {
@@ -127,31 +135,32 @@ std::vector<Result<Offsets>> read_stable_offsets(Client& client, const std::vect
     rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1));
     rd_kafka_ListConsumerGroupOffsets(handle, requests, count, options, queue);
   };
-  return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(client, wanted, make, send));
+  return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
+      client, wanted, make, send, rd_kafka_ListConsumerGroupOffsets_result_groups));
 }
 
 std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes) {
   const auto make = [](const GroupChange& change) {
     return rd_kafka_AlterConsumerGroupOffsets_new(change.group.text.c_str(), list_of(change.offsets).get());
   };
-  return outcomes(
-      call_each<rd_kafka_AlterConsumerGroupOffsets_destroy>(client, changes, make, rd_kafka_AlterConsumerGroupOffsets),
-      rd_kafka_AlterConsumerGroupOffsets_result_groups, Error::none);
+  return change_each<rd_kafka_AlterConsumerGroupOffsets_destroy>(
+      client, changes, make, rd_kafka_AlterConsumerGroupOffsets, rd_kafka_AlterConsumerGroupOffsets_result_groups,
+      Error::none);
 }
 
 std::vector<Result<void>> delete_offsets(Client& client, const std::vector<GroupChange>& changes) {
   const auto make = [](const GroupChange& change) {
     return rd_kafka_DeleteConsumerGroupOffsets_new(change.group.text.c_str(), list_of(change.offsets).get());
   };
-  return outcomes(call_each<rd_kafka_DeleteConsumerGroupOffsets_destroy>(client, changes, make,
-                                                                         rd_kafka_DeleteConsumerGroupOffsets),
-                  rd_kafka_DeleteConsumerGroupOffsets_result_groups, Error::group_id_not_found);
+  return change_each<rd_kafka_DeleteConsumerGroupOffsets_destroy>(
+      client, changes, make, rd_kafka_DeleteConsumerGroupOffsets, rd_kafka_DeleteConsumerGroupOffsets_result_groups,
+      Error::group_id_not_found);
 }
 
 std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupChange>& changes) {
   const auto make = [](const GroupChange& change) { return rd_kafka_DeleteGroup_new(change.group.text.c_str()); };
-  return outcomes(call_each<rd_kafka_DeleteGroup_destroy>(client, changes, make, rd_kafka_DeleteGroups),
-                  rd_kafka_DeleteGroups_result_groups, Error::group_id_not_found);
+  return change_each<rd_kafka_DeleteGroup_destroy>(client, changes, make, rd_kafka_DeleteGroups,
+                                                   rd_kafka_DeleteGroups_result_groups, Error::group_id_not_found);
 }
 
 Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
@@ -222,7 +231,7 @@ Result<std::vector<DescribedGroup>> describe(Client& client, const char* name) {
   for (const ListedGroup& row : *rows) listed.emplace(row.id, row);
 
   const rd_kafka_group_list* found = nullptr;
-  const auto code = rd_kafka_list_groups(Calls::handle_of(client), name, &found, timeout / 1ms);
+  const auto code = rd_kafka_list_groups(Calls::handle_of(client).get(), name, &found, timeout / 1ms);
   const Owned<const rd_kafka_group_list, rd_kafka_group_list_destroy> owner(found);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(code));
   std::vector<DescribedGroup> groups;

@@ -249,6 +249,14 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
   }
 }
 
+bool recreate_copy(Turn& turn, Group& group) {
+  if (!group.ownership.needs_cure_at || group.offsets.empty()) return false;
+  storage::OwnershipRecord ownership = group.ownership;
+  ownership.deleted_here = group.mirror.removal_owed = true;
+  group.write_ownership(turn, ownership);
+  return true;
+}
+
 void note_upstream_members(Turn& turn, Group& group, Instant asked) {
   if (!group.local() || group.mirror.curing || asked < group.move.vacated) return;
   raise_conflict(turn, group, "the group has members on the cluster");

@@ -40,6 +40,10 @@ struct MirrorOutcome {
 
 void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome);
 
+// Once the group is released nobody rewrites a copy that the cluster expires as a whole. This has the next passes
+// delete such a copy and write it anew, as that of a group that never had members. False if there is no need.
+bool recreate_copy(Turn& turn, Group& group);
+
 // A listing that was asked for at `asked` shows the group with members on the cluster.
 void note_upstream_members(Turn& turn, Group& group, Instant asked);
 

@@ -107,7 +107,7 @@ void Mirror::hand_over(const std::vector<GroupId>& ids) {
   const absl::Cleanup let_requests_go_on = [&] {
     for (const GroupId& id : ids) shards_.run(id, end_move);
   };
-  const Failures failures = resolve(ids, /*write=*/true);
+  const Failures failures = write_for_good(ids);
   for (const GroupId& id : ids) {
     if (!failures.contains(id)) shards_.run(id, [](Turn& turn, Group& group) { release(turn, group, Pin::no); });
   }
@@ -132,19 +132,45 @@ void Mirror::resolve_transactions(std::span<const GroupId> ids) {
   }
 }
 
+Mirror::Failures Mirror::write_for_good(const std::vector<GroupId>& ids) {
+  Failures failures = resolve(ids, /*write=*/true);
+  std::vector<GroupId> expiring;
+  for (const GroupId& id : ids) {
+    if (!failures.contains(id) && shards_.run(id, recreate_copy).value) expiring.push_back(id);
+  }
+  for (auto& [id, failure] : resolve(expiring, /*write=*/true)) {
+    const bool intact = failure.error == Error::non_empty_group ||
+                        (failure.error == Error::group_authorization_failed &&
+                         shards_.run(id, [](Turn&, Group& group) { return group.mirror.delete_refused; }).value);
+    if (!intact) {
+      failures[id] = std::move(failure);
+    } else if (failure.error == Error::group_authorization_failed) {
+      spdlog::warn(
+          "group {}: dogear may not delete the cluster's copy, so its offsets expire a retention period after its last "
+          "member there left, unless one joins",
+          protocol::quoted(id.text));
+    }
+  }
+  return failures;
+}
+
 Mirror::Failures Mirror::resolve(std::vector<GroupId> ids, bool write) {
-  // A deleted group takes one pass to delete and one to write, and one more if the delete was once refused.
-  constexpr int most_passes = 4;
+  // A deleted group takes one pass to delete and one to write, one more if the delete was once refused, and one more if
+  // its coordinator has moved.
+  constexpr int most_passes = 5;
   Failures failures;
   for (int attempt = 0; attempt < most_passes && !ids.empty(); ++attempt) {
+    for (const GroupId& id : ids) failures.erase(id);
     in_passes(ids,
               [&](std::span<const GroupId> some) { failures.merge(pass(some, {.write = write, .resolve = true})); });
     std::erase_if(ids, [&](const GroupId& id) {
-      return failures.contains(id) ||
-             !shards_.run(id, [](Turn&, Group& group) { return group.mirror.removal_owed; }).value;
+      if (const auto failure = failures.find(id); failure != failures.end())
+        return failure->second.error != Error::not_coordinator;
+      return !shards_.run(id, [](Turn&, Group& group) { return group.mirror.removal_owed; }).value;
     });
   }
-  for (const GroupId& id : ids) failures[id].message = "the cluster's copy keeps changing";
+  for (const GroupId& id : ids)
+    failures.try_emplace(id, Error::unknown_server_error, "the cluster's copy keeps changing");
   return failures;
 }
 

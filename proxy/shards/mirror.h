@@ -39,6 +39,9 @@ class Mirror {
   // Brings these groups in step now, ending their conflicts. Blocks.
   Failures resolve(std::vector<GroupId> ids, bool write);
 
+  // The same for frozen groups that are about to be released.
+  Failures write_for_good(const std::vector<GroupId>& ids);
+
  private:
   void run(const std::stop_token& stop);
   void round(const std::stop_token& stop);

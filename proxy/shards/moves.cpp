@@ -201,7 +201,7 @@ Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force forc
     });
   });
   for (const GroupId& id : moving) shards_.run(id, [](Turn&, Group& group) { freeze(group); });
-  const Mirror::Failures failures = mirror_.resolve(moving, /*write=*/true);
+  const Mirror::Failures failures = mirror_.write_for_good(moving);
 
   storage::Sequence last = 0;
   for (const GroupId& id : moving) {

@@ -24,7 +24,8 @@ struct OwnershipRecord {
   Timestamp rewritten;            // when all offsets were last sent to the cluster
   Timestamp adopted;
   std::optional<Timestamp> needs_cure_at;  // from then on, the cluster may expire its copy as a whole
-  std::string conflict;                    // empty if there is none
+  Timestamp own_member_until;  // a member on the cluster may be the one that an interrupted cure left behind
+  std::string conflict;        // empty if there is none
 
   friend bool operator==(const OwnershipRecord&, const OwnershipRecord&) = default;
 
@@ -36,6 +37,7 @@ struct OwnershipRecord {
     wire(self.deleted_here);
     wire(self.rewritten);
     wire(self.adopted);
+    wire(self.own_member_until);
     wire(self.conflict);
   }
   static void tagged_fields(auto& tag, auto& self) { tag(0, self.needs_cure_at); }

@@ -53,7 +53,7 @@ bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& top
   for (const Theirs& theirs : topic.partitions) {
     const Copy* copy = find_copy(group.copy_of(topic.name), theirs.index);
     if (theirs.offset < 0 || expects(copy, theirs.offset) || is_own_witness(group.ownership.adopted, theirs)) continue;
-    if (has_candidates(group, topic.name, theirs.index) && group.ownership.inherited) continue;  // may be inherited
+
     const bool never_seen = copy == nullptr || (copy->seen == Copy::none && copy->sent == Copy::none);
     const bool missed_by_import = never_seen && group.ownership.import_unchecked;
     if (!missed_by_import && !resolve) {
@@ -189,7 +189,7 @@ MirrorDue mirror_due(const Turn& turn, const Group& group, MirrorMode mode, std:
 MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicIds& topics, MirrorMode mode) {
   if (!group.local() || (!group.ownership.conflict.empty() && !mode.resolve)) return {};
   if (group.move.phase == Move::Phase::releasing && !mode.resolve) return {};
-  if (group.move.witnesses > 0 || group.mirror.curing) return {.held_back = true};
+  if (group.move.witnesses > 0 || group.mirror.curing || has_inherited_candidates(group)) return {.held_back = true};
   const bool in_transaction = has_candidates(group);
   group.mirror.checked = turn.now;
   group.mirror.removal_owed &= in_transaction;
@@ -259,6 +259,7 @@ bool recreate_copy(Turn& turn, Group& group) {
 
 void note_upstream_members(Turn& turn, Group& group, Instant asked) {
   if (!group.local() || group.mirror.curing || asked < group.move.vacated) return;
+  if (turn.wall_clock < group.ownership.own_member_until) return;
   raise_conflict(turn, group, "the group has members on the cluster");
 }
 

@@ -18,6 +18,9 @@ namespace {
 constexpr size_t many_candidates = 16;
 constexpr size_t most_candidates = 1000;
 
+// On top of the time that the broker takes to give up on a member that was left behind.
+constexpr std::chrono::seconds cure_slack{20};
+
 int64_t count(Timestamp time) { return time.time_since_epoch().count(); }
 
 Error admit(const Group& group, const TxnOffsetCommitRequest& request, Version version) {
@@ -32,6 +35,11 @@ const Pending* find_pending(const Group& group, const std::string& topic, int32_
   if (group.pending.empty()) return nullptr;
   const auto found = group.pending.find({topic, partition});
   return found == group.pending.end() ? nullptr : &found->second;
+}
+
+// One that was marked after the question was sent may not have landed before it was answered.
+bool was_asked_about(const Candidate& candidate, const Pending& asked) {
+  return std::ranges::find(asked.candidates, candidate.number, &Candidate::number) != asked.candidates.end();
 }
 
 void take_in(Turn& turn, Group& group, const TopicPartition& at, const Candidate& value) {
@@ -51,19 +59,25 @@ Candidate with_value(Candidate candidate, const Theirs& theirs) {
 }
 
 // The cluster shows a witness that it did not show before, so that one's transaction has committed.
-void take_witness(Turn& turn, Group& group, const TopicPartition& at, Pending& pending, const Witness& witness,
+void take_witness(Turn& turn, Group& group, const TopicPartition& at, Pending& pending, const Candidate& candidate,
                   const Theirs& theirs) {
-  // A witness without a candidate lost its answer, and landed after the producer's retry, whose place it takes.
-  const auto candidate = std::ranges::find_if(pending.candidates, [&](const Candidate& one) {
-    return one.producer == witness.producer && one.number >= witness.number;
-  });
-  pending.last_seen = witness.number;
-  if (candidate == pending.candidates.end()) return;
-  if (!candidate->superseded) take_in(turn, group, at, with_value(*candidate, theirs));
+  if (!candidate.superseded) take_in(turn, group, at, with_value(candidate, theirs));
   // A producer's transactions end in order.
-  const int64_t ended = candidate->number;
-  std::erase_if(pending.candidates,
-                [&](const Candidate& one) { return one.producer == witness.producer && one.number <= ended; });
+  std::erase_if(pending.candidates, [producer = candidate.producer, ended = candidate.number](const Candidate& one) {
+    return one.producer == producer && one.number <= ended;
+  });
+}
+
+// A witness without a candidate lost its answer and landed late, hiding one that has ended: most likely the producer's
+// own retry. It takes that one's place, as it would on the cluster.
+const Candidate* hidden_by(const Witness& witness, const Pending& pending, const Pending& asked) {
+  const Candidate* other = nullptr;
+  for (const Candidate& one : pending.candidates) {
+    if (!was_asked_about(one, asked)) continue;
+    if (one.producer == witness.producer && one.number > witness.number) return &one;
+    if (!one.superseded) other = &one;
+  }
+  return other;
 }
 
 void take_inherited(Turn& turn, Group& group, const TopicPartition& at, const Pending& pending, const Theirs& theirs) {
@@ -81,13 +95,17 @@ bool resolve_one(Turn& turn, Group& group, const TopicPartition& at, const Pendi
   const Witness witness = own ? *Witness::unwrap(metadata) : Witness{};
   if (pending.last_seen != asked.last_seen && pending.last_seen != witness.number) return false;
 
-  if (own && witness.number != pending.last_seen) take_witness(turn, group, at, pending, witness, theirs);
+  if (own && witness.number != pending.last_seen) {
+    const auto exact = std::ranges::find(pending.candidates, witness.number, &Candidate::number);
+    const Candidate* candidate = exact != pending.candidates.end() ? &*exact : nullptr;
+    if (candidate == nullptr && stability != Stability::required) return true;
+    if (candidate == nullptr) candidate = hidden_by(witness, pending, asked);
+    if (candidate != nullptr) take_witness(turn, group, at, pending, *candidate, theirs);
+    pending.last_seen = witness.number;
+  }
   if (stability == Stability::required) {
     if (!own) take_inherited(turn, group, at, pending, theirs);
-    // Those that were marked after the question was sent may not have landed before it was answered.
-    std::erase_if(pending.candidates, [&](const Candidate& one) {
-      return std::ranges::find(asked.candidates, one.number, &Candidate::number) != asked.candidates.end();
-    });
+    std::erase_if(pending.candidates, [&](const Candidate& one) { return was_asked_about(one, asked); });
   }
   group.write_pending(turn, at, pending);
   return true;
@@ -111,7 +129,13 @@ void wait_for_gate(Turn& turn, Group& group, RequestId request) {
   group.open_gate(turn);
 }
 
-void begin_cure(Group& group) { group.mirror.curing = true; }
+void begin_cure(Turn& turn, Group& group) {
+  group.mirror.curing = true;
+  storage::OwnershipRecord ownership = group.ownership;
+  ownership.own_member_until =
+      turn.wall_clock + turn.settings.initial_rebalance_delay + turn.settings.min_session_timeout + cure_slack;
+  group.write_ownership(turn, ownership);
+}
 
 void end_cure(Turn& turn, Group& group, std::optional<Timestamp> cured_until) {
   group.mirror.curing = false;
@@ -119,6 +143,7 @@ void end_cure(Turn& turn, Group& group, std::optional<Timestamp> cured_until) {
   if (group.local()) {
     storage::OwnershipRecord ownership = group.ownership;
     ownership.needs_cure_at = cured_until;
+    if (cured_until != Timestamp{}) ownership.own_member_until = {};
     group.write_ownership(turn, ownership);
   }
   group.open_gate(turn);
@@ -149,6 +174,7 @@ std::optional<SentWitness> begin_witness(Turn& turn, Group& group, const TxnOffs
     if (!relayed.partitions.empty()) sent.request.topics.push_back(std::move(relayed));
   }
   if (sent.request.topics.empty()) return std::nullopt;
+  sent.first_of_adoption = group.pending.empty();
   ++group.move.witnesses;
   return sent;
 }
@@ -234,6 +260,12 @@ bool has_candidates(const Group& group) {
 bool has_candidates(const Group& group, const std::string& topic, int32_t partition) {
   const Pending* pending = find_pending(group, topic, partition);
   return pending != nullptr && !pending->candidates.empty();
+}
+
+bool has_inherited_candidates(const Group& group) {
+  return std::ranges::any_of(group.pending, [](const auto& one) {
+    return !one.second.candidates.empty() && one.second.candidates.front().number == Candidate::inherited;
+  });
 }
 
 bool is_unstable(const Group& group, const std::string& topic, int32_t partition) {

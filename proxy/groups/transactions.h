@@ -27,12 +27,13 @@ enum class Gate {
 
 Gate witness_gate(const Turn& turn, const Group& group, bool just_resolved);
 void wait_for_gate(Turn& turn, Group& group, RequestId request);  // answers with Moved
-void begin_cure(Group& group);
-void end_cure(Turn& turn, Group& group, std::optional<Timestamp> cured_until);
+void begin_cure(Turn& turn, Group& group);
+void end_cure(Turn& turn, Group& group, std::optional<Timestamp> cured_until);  // null is for good, zero a failure
 
 struct SentWitness {
   int64_t number = 0;
   protocol::TxnOffsetCommitRequest request;
+  bool first_of_adoption = false;
 };
 
 // As with a plain commit, topics have both name and id, and `response` has the request's shape. The gate is open.
@@ -71,6 +72,7 @@ enum class Supersede { by_commit, by_removal };
 void supersede(Turn& turn, Group& group, const TopicPartition& partition, Supersede how);
 
 bool has_candidates(const Group& group);
+bool has_inherited_candidates(const Group& group);
 bool has_candidates(const Group& group, const std::string& topic, int32_t partition);  // the mirror must keep off
 bool is_unstable(const Group& group, const std::string& topic, int32_t partition);     // a stable read must wait
 

@@ -176,18 +176,20 @@ Mirror::Failures Mirror::resolve(std::vector<GroupId> ids, bool write) {
 
 Mirror::Failures Mirror::pass(std::span<const GroupId> ids, MirrorMode mode) {
   const std::scoped_lock lock(one_pass_);
-  Instant stragglers;
-  std::vector<Timestamp> adoptions;  // a group that leaves and comes back meanwhile has another copy than was read
-  for (const GroupId& id : ids) {
-    shards_.run(id, [&](Turn&, Group& group) {
-      stragglers = std::max(stragglers, group.mirror.straggler_until);
-      adoptions.push_back(group.ownership.adopted);
-    });
-  }
   if (mode.resolve) {
+    Instant stragglers;
+    for (const GroupId& id : ids) {
+      shards_.run(id, [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
+    }
     std::this_thread::sleep_until(stragglers);
     resolve_transactions(ids);
   }
+  // What is read is out of date if the group is adopted anew meanwhile, or an inherited transaction ends.
+  const auto stamp = [](Turn&, Group& group) {
+    return std::pair{group.ownership.adopted, has_inherited_candidates(group)};
+  };
+  std::vector<std::pair<Timestamp, bool>> stamps;
+  for (const GroupId& id : ids) stamps.push_back(shards_.run(id, stamp).value);
 
   const cluster::Result<void> same_cluster = check_cluster();
   const auto upstream = same_cluster
@@ -200,7 +202,7 @@ Mirror::Failures Mirror::pass(std::span<const GroupId> ids, MirrorMode mode) {
   for (size_t i = 0; i < ids.size(); ++i) {
     if (!upstream[i] || !topics) continue;
     const auto held = shards_.run(ids[i], [&](Turn& turn, Group& group) {
-      if (turn.now < group.mirror.straggler_until || group.ownership.adopted != adoptions[i])
+      if (turn.now < group.mirror.straggler_until || stamp(turn, group) != stamps[i])
         return MirrorPlan{.held_back = true};
       return plan_mirror(turn, group, *upstream[i], *topics, mode);
     });

@@ -73,6 +73,17 @@ Task<> Local::serve(std::string_view frame) {
   return find_route(request_.head)->serve(*this);
 }
 
+Task<bool> Local::wait_for_log(storage::Sequence sequence) {
+  while (shards.log().durable() < sequence) {
+    if (shards.log().health() != storage::Log::Health::writable) {
+      forget_what_was_read();
+      co_return false;
+    }
+    co_await loop.sleep(std::chrono::milliseconds{1});
+  }
+  co_return true;
+}
+
 Task<std::string> Local::forward() {
   std::string response = co_await probes.upstream.exchange(frame_);
   client_.output().append(response);

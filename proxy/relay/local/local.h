@@ -58,6 +58,10 @@ class Local {
 
   void depend_on(storage::Sequence sequence) { reply_after_ = std::max(reply_after_, sequence); }
 
+  // For the rare step that cannot go upstream before a record is durable. False if the log cannot be written.
+  Task<bool> wait_for_log(storage::Sequence sequence);
+  storage::Sequence depends_on() const { return reply_after_; }
+
   // For a reply that reveals nothing, when the log has failed and what was read may never be durable.
   void forget_what_was_read() { reply_after_ = 0; }
 

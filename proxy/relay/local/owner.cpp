@@ -28,14 +28,7 @@ Task<Owner> try_to_adopt(Local& local, const GroupId& id) {
 // Gives the Owner of a request for which `begin_relay` has been called.
 Task<Owner> relay(Local& local, const GroupId& id) {
   Owner upstream(local.shards, id);
-  const storage::Log& log = local.shards.log();
-  while (log.durable() < local.shards.last_release()) {
-    if (log.health() != storage::Log::Health::writable) {
-      local.forget_what_was_read();
-      co_return Owner(try_again);
-    }
-    co_await local.loop.sleep(1ms);
-  }
+  if (!co_await local.wait_for_log(local.shards.last_release())) co_return Owner(try_again);
   co_return upstream;
 }
 

@@ -43,7 +43,7 @@ Task<std::optional<SentWitness>> pass_gate(Local& local, const TxnOffsetCommitRe
     const Gate gate = local.run(id, [&](Turn& turn, Group& group) {
       const Gate found = witness_gate(turn, group, resolved);
       if (found == Gate::open) witness = begin_witness(turn, group, request, local.version(), response);
-      if (found == Gate::cure) begin_cure(group);
+      if (found == Gate::cure) begin_cure(turn, group);
       settings = turn.settings;
       return found;
     });
@@ -80,6 +80,10 @@ Task<> stage(Local& local, const TxnOffsetCommitRequest& request, TxnOffsetCommi
   const std::optional<SentWitness> witness = co_await pass_gate(local, request, response);
   if (!witness) co_return;
   const absl::Cleanup end = [&] { local.shards.run(request.group, [](Turn&, Group& group) { end_witness(group); }); };
+  // A witness names its adoption, which a crash must not undo.
+  if (witness->first_of_adoption && !co_await local.wait_for_log(local.depends_on())) {
+    co_return fail_undecided(response, try_again);
+  }
   take_errors(co_await local.probes.call(witness->request, local.version()), response);
   local.run(request.group, [&](Turn& turn, Group& group) {
     mark_pending(turn, group, request, local.version(), witness->number, response);

@@ -207,6 +207,7 @@ TEST_CASE("the offset table agrees with a plain map") {
     for (const std::vector<uint8_t>& record : records) {
       std::vector<int32_t> indexes;
       std::vector<storage::PartitionOffset> offsets;
+      offsets.reserve(record.size());
       for (const uint8_t byte : record) offsets.push_back({indexes.emplace_back(byte % 40), -1, ++next});
       if (record.size() % 3 == 0) {
         table.apply(storage::OffsetsDeleted{"g", "t", indexes});

@@ -1,6 +1,7 @@
 // One group on a coordinator with a fake clock, and its consumers.
 #pragma once
 
+#include <algorithm>
 #include <deque>
 #include <functional>
 

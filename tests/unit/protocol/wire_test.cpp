@@ -1,6 +1,8 @@
 // Primitives, frames, buffers and text.
 #include "protocol/wire.h"
 
+#include <algorithm>
+
 #include <doctest/doctest.h>
 
 #include "protocol/frame.h"

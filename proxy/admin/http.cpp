@@ -1,158 +1,145 @@
 #include "proxy/admin/http.h"
 
+#include <list>
+#include <sstream>
 #include <thread>
 
 #include <absl/strings/ascii.h>
-#include <boost/asio/connect.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/read.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 #include <spdlog/spdlog.h>
 
+#include "proxy/relay/net/channel.h"
+
 namespace dogear::admin {
 
-namespace asio = boost::asio;
 namespace http = boost::beast::http;
-using asio::ip::tcp;
 using boost::system::error_code;
+using namespace relay;
 using namespace std::chrono_literals;
 
 namespace {
 
 constexpr size_t max_header_size = size_t{128} << 10;  // a group id of 32,767 bytes, percent-encoded
-constexpr size_t max_body_size = size_t{1} << 20;
 constexpr size_t max_connections = 256;
-constexpr size_t handler_threads = 8;
 constexpr auto transfer_time = 30s;
 
-// One request and its response.
-class Exchange : public std::enable_shared_from_this<Exchange> {
- public:
-  Exchange(tcp::socket socket, asio::thread_pool& pool, std::shared_ptr<const HttpServer::Handler> handler)
-      : socket_(std::move(socket)), timer_(socket_.get_executor()), pool_(pool), handler_(std::move(handler)) {
-    parser_.header_limit(max_header_size);
-    parser_.body_limit(max_body_size);
+template <class Parser>
+Task<error_code> read_message(Channel& channel, Parser& parser) {
+  error_code error;
+  for (bool starved = true; !parser.is_done();) {
+    if (starved || channel.input().empty()) co_await channel.fill(channel.input().size() + 1);
+    channel.consume(parser.put(boost::asio::buffer(channel.input()), error));
+    starved = error == http::error::need_more;
+    if (error && !starved) co_return error;
   }
+  co_return error_code{};
+}
 
-  void read() {
-    limit_time();
-    http::async_read(socket_, buffer_, parser_, [self = shared_from_this()](const error_code& error, size_t) {
-      self->timer_.cancel();
-      if (!error) return asio::post(self->pool_, [self] { self->handle(); });
-      if (error == http::error::end_of_stream || error == asio::error::operation_aborted) return;
-      const unsigned status = error == http::error::body_limit ? 413 : error == http::error::header_limit ? 431 : 400;
-      self->write({status, error.message() + "\n"});
-    });
-  }
+Task<> write_message(Channel& channel, auto& message) {
+  std::ostringstream text;
+  text << message;
+  channel.output().append(text.view());
+  return channel.drain(0);
+}
+
+Task<> close_later(Loop& loop, Channel& channel) {
+  co_await loop.sleep(transfer_time);
+  channel.socket().close();
+}
+
+// One request and its response. The handler has a thread to itself, since it may block.
+class Exchange {
+ public:
+  Exchange(Loop& loop, int accepted, const HttpServer::Settings& settings, std::function<void()> on_done)
+      : loop_(loop),
+        settings_(settings),
+        on_done_(std::move(on_done)),
+        channel_(Socket(loop, accepted), [this] { finish(); }) {}
+
+  void start() { task_ = run(); }
 
  private:
-  void handle() {
-    auto& message = parser_.get();
-    const bool head = message.method() == http::verb::head;
-    HttpRequest request{head ? "GET" : message.method_string(), message.target(), {}, std::move(message.body())};
-    for (const auto& field : message) {
-      request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
-    }
-    HttpResponse response;
+  Task<> run() {
     try {
-      response = (*handler_)(request);
-    } catch (const std::exception& error) {
-      spdlog::error("an HTTP request failed: {}", error.what());
-      response = {500, "internal error\n"};
-    }
-    if (head) response.body.clear();
-    asio::post(socket_.get_executor(),
-               [self = shared_from_this(), done = std::move(response)]() mutable { self->write(std::move(done)); });
-  }
-
-  void write(HttpResponse response) {
-    response_.result(response.status);
-    response_.set(http::field::content_type, response.content_type);
-    response_.set(http::field::cache_control, "no-store");
-    response_.set("X-Content-Type-Options", "nosniff");
-    response_.keep_alive(false);
-    response_.body() = std::move(response.body);
-    response_.prepare_payload();
-    limit_time();
-    http::async_write(socket_, response_,
-                      [self = shared_from_this()](const error_code&, size_t) { self->timer_.cancel(); });
-  }
-
-  void limit_time() {
-    timer_.expires_after(transfer_time);
-    timer_.async_wait([self = shared_from_this()](error_code error) {
-      if (!error) std::ignore = self->socket_.close(error);
-    });
-  }
-
-  tcp::socket socket_;
-  asio::steady_timer timer_;
-  asio::thread_pool& pool_;
-  std::shared_ptr<const HttpServer::Handler> handler_;
-  boost::beast::flat_buffer buffer_;
-  http::request_parser<http::string_body> parser_;
-  http::response<http::string_body> response_;
-};
-
-tcp::resolver::results_type resolve(asio::io_context& context, const relay::Endpoint& endpoint) {
-  return tcp::resolver(context).resolve(endpoint.host, fmt::to_string(endpoint.port));
-}
-
-}  // namespace
-
-class HttpServer::State {
- public:
-  State(const relay::Endpoint& endpoint, Handler handler)
-      : handler_(std::make_shared<const Handler>(std::move(handler))),
-        acceptor_(context_, resolve(context_, endpoint).begin()->endpoint()),
-        pause_(context_) {
-    accept();
-    thread_ = std::thread([this] { context_.run(); });
-  }
-
-  ~State() {
-    context_.stop();
-    thread_.join();
-  }
-
- private:
-  void accept() {
-    acceptor_.async_accept([this](const error_code& error, tcp::socket socket) {
-      // Each exchange holds the handler, which makes its use count the number of connections.
-      if (!error && std::cmp_less_equal(handler_.use_count(), max_connections)) {
-        std::make_shared<Exchange>(std::move(socket), pool_, handler_)->read();
+      Task<> timeout = close_later(loop_, channel_);
+      if (auto tls = settings_.tls()) co_await channel_.stream().accept_tls(std::move(*tls));
+      http::request_parser<http::string_body> parser;
+      parser.header_limit(max_header_size);
+      parser.body_limit(settings_.max_body_size);
+      if (const error_code error = co_await read_message(channel_, parser)) {
+        response_ = {error == http::error::body_limit     ? 413U
+                     : error == http::error::header_limit ? 431U
+                                                          : 400U,
+                     error.message() + "\n"};
+      } else {
+        timeout = {};
+        co_await handle(parser.release());
+        timeout = close_later(loop_, channel_);
       }
-      pause_.expires_after(error ? 100ms : 0ms);
-      pause_.async_wait([this](const error_code&) { accept(); });
-    });
+      co_await respond();
+    } catch (const std::runtime_error& error) {
+      spdlog::debug("closing an HTTP connection: {}", error.what());
+    }
+    finish();
   }
 
-  std::shared_ptr<const Handler> handler_;
-  asio::io_context context_;
-  tcp::acceptor acceptor_;
-  asio::steady_timer pause_;
-  asio::thread_pool pool_{handler_threads};
-  std::thread thread_;
+  Task<> handle(http::request<http::string_body> message) {
+    head_ = message.method() == http::verb::head;
+    HttpRequest request{head_ ? "GET" : message.method_string(), message.target(), {}, std::move(message.body())};
+    for (const auto& field : message)
+      request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
+    handler_ = std::jthread([this, asked = std::move(request)] {
+      try {
+        response_ = settings_.handler(asked);
+      } catch (const std::exception& error) {
+        spdlog::error("an HTTP request failed: {}", error.what());
+        response_ = {500, "internal error\n"};
+      }
+      loop_.post([this] { handled_.notify(); });
+    });
+    co_await handled_.wait();
+  }
+
+  Task<> respond() {
+    http::response<http::string_body> message;
+    message.result(response_.status);
+    message.set(http::field::content_type, response_.content_type);
+    message.set(http::field::cache_control, "no-store");
+    message.set("X-Content-Type-Options", "nosniff");
+    if (response_.status == 401) message.set(http::field::www_authenticate, "Bearer");
+    message.keep_alive(false);
+    message.content_length(response_.body.size());
+    if (!head_) message.body() = std::move(response_.body);
+    co_await write_message(channel_, message);
+    // Closing with input unread would reset the connection, and could cost the client the response.
+    channel_.stream().finish_writing();
+    while (true) {
+      channel_.consume(channel_.input().size());
+      co_await channel_.fill(1);
+    }
+  }
+
+  void finish() {
+    channel_.socket().close();
+    if (on_done_) loop_.post(std::exchange(on_done_, nullptr));
+  }
+
+  Loop& loop_;
+  const HttpServer::Settings& settings_;
+  std::function<void()> on_done_;
+  Channel channel_;
+  bool head_ = false;
+  HttpResponse response_;
+  Signal handled_;
+  Task<> task_;
+  std::jthread handler_;
 };
 
-HttpServer::HttpServer(const relay::Endpoint& endpoint, Handler handler) {
-  try {
-    state_ = std::make_unique<State>(endpoint, std::move(handler));
-  } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(fmt::format("cannot listen for HTTP on {}: {}", endpoint.text(), error.code().message()));
-  }
-}
-
-HttpServer::~HttpServer() = default;
-
-HttpResponse http_call(const relay::Endpoint& endpoint, const HttpRequest& request) {
+Task<HttpResponse> call(Loop& loop, Channel& channel, Endpoint endpoint, std::optional<TlsContext> tls,
+                        const HttpRequest& request) {
+  const StopOnExit stop{loop};
   http::request<http::string_body> message;
   message.method_string(request.method);
   message.target(request.target);
@@ -160,19 +147,62 @@ HttpResponse http_call(const relay::Endpoint& endpoint, const HttpRequest& reque
   for (const auto& [name, value] : request.headers) message.set(name, value);
   message.body() = request.body;
   message.prepare_payload();
+
+  co_await channel.socket().connect(endpoint, 10s);
+  if (tls) co_await channel.stream().connect_tls(*tls, endpoint.host);
+  co_await write_message(channel, message);
+  http::response_parser<http::string_body> parser;
+  parser.body_limit(std::numeric_limits<uint64_t>::max());
+  if (const error_code error = co_await read_message(channel, parser)) throw std::runtime_error(error.message());
+  auto response = parser.release();
+  co_return HttpResponse{response.result_int(), std::move(response.body()), response[http::field::content_type]};
+}
+
+}  // namespace
+
+class HttpServer::State {
+ public:
+  explicit State(Settings settings) : settings_(std::move(settings)), listener_(loop_, settings_.endpoint) {
+    listener_.start([this](int accepted) { take(accepted); });
+    thread_ = std::jthread([this] { loop_.run(); });
+  }
+
+  ~State() { loop_.stop(); }
+
+ private:
+  void take(int accepted) {
+    const auto place = exchanges_.emplace(exchanges_.end());
+    place->emplace(loop_, accepted, settings_, [this, place] { exchanges_.erase(place); });
+    exchanges_.size() > max_connections ? exchanges_.pop_back() : (*place)->start();
+  }
+
+  Settings settings_;
+  Loop loop_;
+  Listener listener_;
+  std::list<std::optional<Exchange>> exchanges_;
+  std::jthread thread_;
+};
+
+HttpServer::HttpServer(Settings settings) {
   try {
-    asio::io_context context;
-    tcp::socket socket(context);
-    asio::connect(socket, resolve(context, endpoint));
-    http::write(socket, message);
-    boost::beast::flat_buffer buffer;
-    http::response_parser<http::string_body> parser;
-    parser.body_limit(std::numeric_limits<uint64_t>::max());
-    http::read(socket, buffer, parser);
-    auto response = parser.release();
-    return {response.result_int(), std::move(response.body()), response[http::field::content_type]};
-  } catch (const boost::system::system_error& error) {
-    throw std::runtime_error(fmt::format("no answer from dogear at {}: {}", endpoint.text(), error.code().message()));
+    state_ = std::make_unique<State>(std::move(settings));
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("the HTTP port: {}", error.what()));
+  }
+}
+
+HttpServer::~HttpServer() = default;
+
+HttpResponse http_call(const Endpoint& endpoint, const std::optional<TlsContext>& tls, const HttpRequest& request) {
+  Loop loop;
+  Channel channel(Socket(loop), [&] { loop.stop(); });
+  Task<HttpResponse> response = call(loop, channel, endpoint, tls, request);
+  loop.run();
+  try {
+    if (!response.done()) throw Disconnected("the connection was closed");
+    return response.await_resume();
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("no answer from dogear at {}: {}", endpoint.text(), error.what()));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "proxy/relay/net/endpoint.h"
+#include "proxy/relay/net/tls.h"
 
 namespace dogear::admin {
 
@@ -25,11 +26,15 @@ struct HttpResponse {
 
 class HttpServer {
  public:
-  // Called on several threads. It may block.
-  using Handler = std::function<HttpResponse(const HttpRequest&)>;
+  struct Settings {
+    relay::Endpoint endpoint;
+    size_t max_body_size = 0;
+    std::function<std::optional<relay::TlsContext>()> tls;    // for each connection
+    std::function<HttpResponse(const HttpRequest&)> handler;  // on a thread of its own; it may block
+  };
 
   // Serves from here on. Throws std::runtime_error if it cannot listen.
-  HttpServer(const relay::Endpoint& endpoint, Handler handler);
+  explicit HttpServer(Settings settings);
   ~HttpServer();
 
  private:
@@ -39,6 +44,7 @@ class HttpServer {
 };
 
 // Blocks. Throws std::runtime_error, naming the endpoint and the cause.
-HttpResponse http_call(const relay::Endpoint& endpoint, const HttpRequest& request);
+HttpResponse http_call(const relay::Endpoint& endpoint, const std::optional<relay::TlsContext>& tls,
+                       const HttpRequest& request);
 
 }  // namespace dogear::admin

@@ -79,6 +79,7 @@ HttpResponse status(const Call& call) {
   return json_response({
       {"adoptions", shards.policy().observe_only ? "observe-only"
                     : shards.adoptions_stopped() ? "stopped"
+                    : shards.full()              ? "full"
                                                  : "on"},
       {"local_groups", local},
       {"conflicts", in_conflict},
@@ -189,8 +190,7 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
     if (request.method != "GET") return error_response(405, "that method is not allowed here");
     return target->path.front() == "readyz" ? readiness() : HttpResponse{200, "alive\n"};
   }
-  // Browsers name the page that a request comes from, and no page has any business here.
-  if (request.headers.contains("origin")) return error_response(403, "requests from web pages are refused");
+  if (const auto refusal = guard_.refusal(request)) return error_response(refusal->first, refusal->second);
   if (phase_ != Phase::serving)
     return error_response(503, phase_ == Phase::starting ? "dogear is starting" : "dogear is stopping");
   return call_api(services_, request, *target);

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "proxy/admin/http.h"
+#include "proxy/admin/guard.h"
 #include "proxy/shards/moves.h"
 #include "storage/local_log.h"
 
@@ -22,7 +22,7 @@ class Routes {
  public:
   enum class Phase { starting, serving, stopping };
 
-  explicit Routes(const Services& services) : services_(services) {}
+  Routes(const Services& services, Guard guard) : services_(services), guard_(std::move(guard)) {}
 
   void enter(Phase phase) { phase_ = phase; }
 
@@ -32,6 +32,7 @@ class Routes {
   HttpResponse readiness() const;
 
   const Services& services_;
+  const Guard guard_;
   std::atomic<Phase> phase_ = Phase::starting;
 };
 

@@ -63,10 +63,49 @@ constexpr auto all_options = std::to_array<Option>({
      [](Config& config, std::string_view text) { config.adoption.exclude = parse_list(text); }},
     {"observe-only", "", "Adopt no group",
      [](Config& config, std::string_view text) { config.adoption.observe_only = parse_switch(text); }},
+    {"tls-certificate", "FILE", "Speak TLS to clients, with this certificate chain",
+     [](Config& config, std::string_view text) { config.tls.for_clients.chain = text; }},
+    {"tls-key", "FILE", "Its key", [](Config& config, std::string_view text) { config.tls.for_clients.key = text; }},
+    {"tls-client-ca", "FILE", "Require clients' certificates, signed by this authority",
+     [](Config& config, std::string_view text) { config.tls.client_ca = text; }},
+    {"upstream-tls", "", "Speak TLS to brokers",
+     [](Config& config, std::string_view text) { config.upstream_tls = parse_switch(text); }},
+    {"upstream-ca", "FILE", "The authority of the brokers' certificates [the system's]",
+     [](Config& config, std::string_view text) { config.tls.broker_ca = text; }},
+    {"upstream-verify-name", "on|off", "Check that a broker's certificate has its name [on]",
+     [](Config& config, std::string_view text) { config.tls.verify_broker_name = parse_switch(text); }},
+    {"http-token-file", "FILE", "The token that the HTTP API requires [$DOGEAR_HTTP_TOKEN]",
+     [](Config& config, std::string_view text) { config.http_token_file = text; }},
+    {"http-certificate", "FILE", "Serve HTTPS, with this certificate chain",
+     [](Config& config, std::string_view text) { config.tls.for_http.chain = text; }},
+    {"http-key", "FILE", "Its key", [](Config& config, std::string_view text) { config.tls.for_http.key = text; }},
     {"threads", "N", "Network threads [one for each core]",
      [](Config& config, std::string_view text) { config.threads = parse_number(text, 1, 256); }},
     {"log-level", "LEVEL", "debug, info, warn or error [info]", set_log_level},
 });
+
+void require(bool condition, std::string_view message) {
+  if (!condition) throw std::invalid_argument(std::string(message));
+}
+
+// dogear's own client and the relay reach the same listener, so what is said for one serves the other.
+void share_tls_settings(Config& config) {
+  auto& client = config.client;
+  const auto property = [&](const std::string& name) { return client.contains(name) ? client.at(name) : ""; };
+  const std::string protocol = absl::AsciiStrToLower(property("security.protocol"));
+  relay::TlsSettings& tls = config.tls;
+  tls.to_brokers = config.upstream_tls.value_or(protocol.ends_with("ssl") || !tls.broker_ca.empty());
+  require(protocol.empty() || protocol.ends_with("ssl") == tls.to_brokers,
+          "the client's security.protocol and --upstream-tls disagree about TLS");
+  if (!tls.to_brokers) return;
+
+  const bool sasl = client.contains("sasl.mechanism") || client.contains("sasl.mechanisms");
+  client.try_emplace("security.protocol", sasl ? "SASL_SSL" : "SSL");
+  if (tls.broker_ca.empty()) tls.broker_ca = property("ssl.ca.location");
+  if (!tls.broker_ca.empty()) client.try_emplace("ssl.ca.location", tls.broker_ca);
+  client.try_emplace("ssl.endpoint.identification.algorithm", tls.verify_broker_name ? "https" : "none");
+  tls.own = {property("ssl.certificate.location"), property("ssl.key.location")};
+}
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -86,6 +125,21 @@ int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest) {
         fmt::format("{} is not a whole number from {} to {}", protocol::quoted(text), lowest, highest));
   }
   return number;
+}
+
+void Config::complete() {
+  require(!upstream.empty(), "--upstream is required, or upstream in the --config file");
+  share_tls_settings(*this);
+  require(tls.for_clients.chain.empty() == tls.for_clients.key.empty(), "--tls-certificate and --tls-key go together");
+  require(tls.for_http.chain.empty() == tls.for_http.key.empty(), "--http-certificate and --http-key go together");
+  require(tls.client_ca.empty() || !tls.for_clients.empty(), "--tls-client-ca needs --tls-certificate");
+  require(tls.identities.empty() || (tls.to_brokers && !tls.client_ca.empty()),
+          "identities need --upstream-tls and --tls-client-ca");
+  for (const auto& [name, identity] : tls.identities) {
+    require(!identity.subject.empty() && !identity.certificate.chain.empty() && !identity.certificate.key.empty(),
+            fmt::format("identity {} needs a subject, a certificate and a key", protocol::quoted(name)));
+  }
+  adoption.most_groups = limits.groups;
 }
 
 relay::Addresses Config::addresses() const {

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "proxy/relay/brokers.h"
+#include "proxy/relay/limits.h"
+#include "proxy/relay/security.h"
 #include "proxy/shards/adoption_policy.h"
 
 namespace dogear::cli {
@@ -28,7 +30,15 @@ struct Config {
   std::map<std::string, std::string> client;
   std::map<std::string, std::string> coordinator;
 
+  relay::Limits limits;
+  relay::TlsSettings tls;
+  std::optional<bool> upstream_tls;  // unless given, it follows the client's security.protocol
+  std::string http_token_file;
+
   relay::Addresses addresses() const;
+
+  // Fills in what follows from other settings. Throws std::invalid_argument for a combination that cannot work.
+  void complete();
 };
 
 // A setting that is both a flag and a top-level key of the file, where its dashes are underscores.
@@ -43,6 +53,9 @@ std::span<const Option> options();
 
 // Throws std::invalid_argument.
 int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest);
+
+// From the file if one is named, else from DOGEAR_HTTP_TOKEN. Empty if there is none. Throws std::runtime_error.
+std::string read_http_token(const std::string& file);
 
 // Applies a TOML file. Throws std::runtime_error, naming the file, the line and the cause.
 void read_config_file(const std::filesystem::path& path, Config& config);

@@ -1,7 +1,8 @@
-// The TOML file.
+// The TOML file, and the token file.
 #include <algorithm>
 #include <fstream>
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
@@ -36,8 +37,50 @@ void set_option(Config& config, const std::string& key, const toml::node& value)
     if (name == key) return option.set(config, text_of(value));
   }
   throw std::invalid_argument(
-      fmt::format("no such key; the top level has {}, and the tables broker_ports, client, coordinator and storage",
+      fmt::format("no such key; the top level has {}, and the tables broker_ports, client, coordinator, identities, "
+                  "limits and storage",
                   fmt::join(keys, ", ")));
+}
+
+void set_limit(relay::Limits& limits, const std::string& name, const std::string& value) {
+  using relay::Limits;
+  static const std::map<std::string_view, size_t Limits::*> fields{
+      {"request_bytes", &Limits::request_bytes},
+      {"group_request_bytes", &Limits::group_request_bytes},
+      {"request_bytes_before_login", &Limits::request_bytes_before_login},
+      {"reply_bytes", &Limits::reply_bytes},
+      {"buffered_request_bytes", &Limits::buffered_request_bytes},
+      {"unsent_bytes", &Limits::unsent_bytes},
+      {"connections", &Limits::connections},
+      {"requests_in_flight", &Limits::requests_in_flight},
+      {"cached_verdicts", &Limits::cached_verdicts},
+      {"handshake_seconds", &Limits::handshake_seconds},
+      {"frame_seconds", &Limits::frame_seconds},
+      {"groups", &Limits::groups},
+      {"members", &Limits::members},
+      {"http_body_bytes", &Limits::http_body_bytes},
+  };
+  const auto found = fields.find(name);
+  if (found == fields.end()) {
+    std::string names;
+    for (const auto& [known, field] : fields) names += fmt::format("{}{}", names.empty() ? "" : ", ", known);
+    throw std::invalid_argument("no such key; [limits] has " + names);
+  }
+  // A frame's size has 31 bits, and a reply is somewhat more than the bytes that count against its limit.
+  const int64_t most = name == "buffered_request_bytes" ? std::numeric_limits<int64_t>::max() : int64_t{1} << 30;
+  limits.*found->second = parse_number(value, 1, most);
+}
+
+void set_identity(relay::TlsSettings& tls, const std::string& path, std::string value) {
+  const size_t dot = path.rfind('.');
+  const std::string field = dot == std::string::npos ? "" : path.substr(dot + 1);
+  if (field != "subject" && field != "certificate" && field != "key") {
+    throw std::invalid_argument("no such key; each [identities.NAME] has subject, certificate and key");
+  }
+  auto& identity = tls.identities[path.substr(0, dot)];
+  (field == "subject" ? identity.subject
+   : field == "key"   ? identity.certificate.key
+                      : identity.certificate.chain) = std::move(value);
 }
 
 // `key` is the whole dotted path, so Kafka's property names work with or without quotes.
@@ -53,6 +96,10 @@ void set(Config& config, const std::string& key, const toml::node& value) {
   } else if (table == "broker_ports") {
     const auto id = static_cast<BrokerId>(parse_number(name, 0, std::numeric_limits<BrokerId>::max()));
     config.broker_ports[id] = static_cast<uint16_t>(parse_number(text_of(value), 1, 65535));
+  } else if (table == "limits") {
+    set_limit(config.limits, name, text_of(value));
+  } else if (table == "identities") {
+    set_identity(config.tls, name, text_of(value));
   } else if (table == "storage") {
     if (name != "partitions") throw std::invalid_argument("no such key; [storage] has partitions");
     config.partitions = static_cast<int32_t>(parse_number(text_of(value), 1, max_partitions));
@@ -93,6 +140,18 @@ std::string read_file(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+std::string read_http_token(const std::string& file) {
+  constexpr size_t shortest = 16;
+  const char* variable = std::getenv("DOGEAR_HTTP_TOKEN");  // NOLINT(concurrency-mt-unsafe): no thread has started
+  if (file.empty() && (variable == nullptr || *variable == '\0')) return "";
+  std::string token = file.empty() ? variable : read_file(file);
+  if (token.starts_with("\xEF\xBB\xBF")) token.erase(0, 3);
+  absl::StripAsciiWhitespace(&token);
+  if (token.size() >= shortest && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
+  throw std::runtime_error(fmt::format("the token in {} must be at least {} ASCII characters, without spaces",
+                                       file.empty() ? "DOGEAR_HTTP_TOKEN" : file, shortest));
+}
 
 void read_config_file(const std::filesystem::path& path, Config& config) {
   try {

@@ -34,6 +34,7 @@ struct ServeFlags {
       if (equals == std::string::npos) throw std::invalid_argument("-X needs PROPERTY=VALUE");
       config.client[property.substr(0, equals)] = property.substr(equals + 1);
     }
+    config.complete();
     return config;
   }
 };
@@ -62,7 +63,9 @@ void add_operator_commands(CLI::App& app) {
   const auto flags = std::make_shared<OperatorFlags>();
   const auto add = [&](CLI::App& parent, const char* name, const char* help, void (*run)(const OperatorFlags&)) {
     CLI::App* command = parent.add_subcommand(name, help);
-    command->add_option("--http", flags->http, "dogear's HTTP port [127.0.0.1:9080]")->type_name("HOST:PORT");
+    command->add_option("--http", flags->http, "dogear's HTTP port [127.0.0.1:9080]")->type_name("[https://]HOST:PORT");
+    command->add_option("--http-ca", flags->ca, "The authority of its certificate [the system's]")->type_name("FILE");
+    command->add_option("--http-token-file", flags->token_file, "Its token [$DOGEAR_HTTP_TOKEN]")->type_name("FILE");
     command->add_flag("--json", flags->json, "Print JSON, for scripts");
     return command->callback([flags, run] { run(*flags); });
   };

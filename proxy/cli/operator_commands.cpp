@@ -9,6 +9,7 @@
 
 #include "proxy/admin/http.h"
 #include "proxy/admin/url.h"
+#include "proxy/cli/config.h"
 #include "proxy/cli/table.h"
 
 namespace dogear::cli {
@@ -30,8 +31,18 @@ std::string time_cell(const json::value& milliseconds) {
 
 // Calls the API. With --json the answer is printed as it came; otherwise `show` prints it.
 void ask(const OperatorFlags& flags, std::string method, const std::string& path, void (*show)(const json::object&)) {
-  const auto endpoint = relay::Endpoint::parse(flags.http);
-  const admin::HttpResponse response = admin::http_call(endpoint, {std::move(method), "/v1/" + path});
+  std::string_view address = flags.http;
+  std::optional<relay::TlsContext> tls;
+  if (address.starts_with("https://") || !flags.ca.empty())
+    tls = relay::TlsContext::client(flags.ca, {}, /*verify_name=*/true);
+  if (address.starts_with("http://") || address.starts_with("https://")) address.remove_prefix(address.find("//") + 2);
+  if (address.ends_with('/')) address.remove_suffix(1);
+  const auto endpoint = relay::Endpoint::parse(address);
+
+  admin::HttpRequest request{std::move(method), "/v1/" + path};
+  if (const std::string token = read_http_token(flags.token_file); !token.empty())
+    request.headers["authorization"] = "Bearer " + token;
+  const admin::HttpResponse response = admin::http_call(endpoint, tls, request);
   json::error_code not_json;
   const json::value body = json::parse(response.body, not_json);
   if (!body.is_object()) throw std::runtime_error(fmt::format("what answers at {} is not dogear", endpoint.text()));

@@ -8,6 +8,8 @@ namespace dogear::cli {
 
 struct OperatorFlags {
   std::string http = "127.0.0.1:9080";
+  std::string ca;
+  std::string token_file;
   bool json = false;
   std::optional<std::string> group;
   bool all = false;

@@ -24,20 +24,22 @@ namespace {
 constexpr auto broker_refresh_interval = 2s;
 constexpr auto settings_refresh_interval = 30s;
 
-// Takes SIGTERM and SIGINT from every thread that is started later, for the main thread to wait on.
-class StopSignals {
+// Takes SIGTERM, SIGINT and SIGHUP from every thread that is started later, for the main thread to wait on.
+class Signals {
  public:
-  StopSignals() {
+  Signals() {
     sigemptyset(&signals_);
     sigaddset(&signals_, SIGTERM);
     sigaddset(&signals_, SIGINT);
+    sigaddset(&signals_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
     std::ignore = std::signal(SIGPIPE, SIG_IGN);  // splice has no MSG_NOSIGNAL
   }
 
-  bool arrive_within(std::chrono::milliseconds time) const {
+  // Negative if none came.
+  int wait(std::chrono::milliseconds time) const {
     const timespec timeout{time / 1s, std::chrono::nanoseconds{time % 1s}.count()};
-    return sigtimedwait(&signals_, nullptr, &timeout) > 0;
+    return sigtimedwait(&signals_, nullptr, &timeout);
   }
 
  private:
@@ -71,12 +73,12 @@ std::string bootstrap_list(const Config& config) {
 }
 
 // Gives why no broker answered. Throws if the one that did is too old.
-std::expected<relay::ApiTable, std::string> check_versions(const Config& config) {
+std::expected<relay::ApiTable, std::string> check_versions(const Config& config, const relay::Security& security) {
   std::string failure;
   for (const relay::Endpoint& broker : config.upstream) {
     relay::ApiTable apis;
     try {
-      apis = relay::ApiTable::ask(broker);
+      apis = relay::ApiTable::ask(broker, security.for_own_connection());
     } catch (const std::runtime_error& error) {
       failure = fmt::format("{}: {}", broker.text(), error.what());
       continue;
@@ -91,17 +93,21 @@ std::expected<relay::ApiTable, std::string> check_versions(const Config& config)
 // The parts of a running instance, in the order of their dependencies.
 class Instance {
  public:
-  explicit Instance(const Config& config)
+  Instance(const Config& config, admin::Guard guard)
       : config_(config),
+        security_(config.tls),
         client_(bootstrap_list(config), config.client),
         settings_(client_, config.coordinator),
         shards_(config.partitions, config.adoption),
         mirror_(shards_, client_, config.mirror),
         moves_(shards_, mirror_, client_),
-        relay_(config.addresses(), config.threads != 0 ? config.threads : core_count(), shards_, config.mirror),
+        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror},
+               shards_, security_),
         services_{shards_, mirror_, moves_, client_},
-        routes_(services_) {
-    http_.emplace(config.http, [this](const admin::HttpRequest& request) { return routes_.answer(request); });
+        routes_(services_, std::move(guard)) {
+    http_.emplace(
+        admin::HttpServer::Settings{config.http, config.limits.http_body_bytes, [this] { return security_.for_http(); },
+                                    [this](const admin::HttpRequest& request) { return routes_.answer(request); }});
     log_ =
         storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
                                 [this](int32_t partition, const auto& record) { shards_.replay(partition, record); });
@@ -113,7 +119,7 @@ class Instance {
 
   // Gives what it is waiting for, if the cluster is not up.
   std::expected<void, std::string> try_start() {
-    const auto apis = check_versions(config_);
+    const auto apis = check_versions(config_, security_);
     if (!apis) return std::unexpected(apis.error());
     const auto cluster = client_.describe();
     if (!cluster) return std::unexpected(cluster.error().message);
@@ -123,7 +129,7 @@ class Instance {
       const auto address = relay_.brokers().learn(broker.id, broker.host, broker.port);
       if (!address) throw std::runtime_error(address.error());
     }
-    shards_.start(*log_, settings_.read(cluster->brokers));
+    shards_.start(*log_, settings_of(cluster->brokers));
     mirror_.start(cluster->id);
     relay_.start(*apis);
     follower_ = std::jthread([this, id = cluster->id](const std::stop_token& stop) { follow_cluster(id, stop); });
@@ -133,6 +139,16 @@ class Instance {
     return {};
   }
 
+  void reload_certificates() {
+    try {
+      security_.reload();
+      if (config_.tls.to_brokers) client_.reload();
+      spdlog::info("reloaded the certificates");
+    } catch (const std::exception& error) {
+      spdlog::error("keeping the certificates that are loaded: {}", error.what());
+    }
+  }
+
   void stop() {
     spdlog::info("stopping");
     halt();
@@ -140,6 +156,12 @@ class Instance {
   }
 
  private:
+  groups::Settings settings_of(const std::vector<cluster::Broker>& brokers) {
+    groups::Settings settings = settings_.read(brokers);
+    settings.max_members = config_.limits.members;
+    return settings;
+  }
+
   void halt() {
     routes_.enter(Routes::Phase::stopping);
     follower_.request_stop();
@@ -160,12 +182,13 @@ class Instance {
       if (!cluster || cluster->id != id) continue;
       for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
       if (std::chrono::steady_clock::now() < settings_read + settings_refresh_interval) continue;
-      shards_.configure(settings_.read(cluster->brokers));
+      shards_.configure(settings_of(cluster->brokers));
       settings_read = std::chrono::steady_clock::now();
     }
   }
 
   const Config& config_;
+  relay::Security security_;
   cluster::Client client_;
   shards::SettingsFollower settings_;
   std::unique_ptr<storage::LocalLog> log_;
@@ -182,21 +205,31 @@ class Instance {
 }  // namespace
 
 void serve(const Config& config) {
-  if (config.upstream.empty()) throw std::invalid_argument("--upstream is required, or upstream in the --config file");
-  const StopSignals stop_signals;
+  const Signals signals;
   allow_all_descriptors();
   set_up_logging(config);
 
-  Instance instance(config);
+  admin::Guard guard{read_http_token(config.http_token_file)};
+  if (guard.token.empty() && !admin::is_loopback(config.http.host)) {
+    throw std::invalid_argument(fmt::format(
+        "--http {} is not on loopback, so it needs --http-token-file or DOGEAR_HTTP_TOKEN", config.http.text()));
+  }
+
+  Instance instance(config, std::move(guard));
+  const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
+    const int signal = signals.wait(time);
+    if (signal == SIGHUP) instance.reload_certificates();
+    return signal > 0 && signal != SIGHUP;
+  };
   std::chrono::steady_clock::time_point next_report;
   for (auto started = instance.try_start(); !started; started = instance.try_start()) {
     if (std::chrono::steady_clock::now() >= next_report) {
       spdlog::warn("waiting for the cluster: {}", started.error());
       next_report = std::chrono::steady_clock::now() + 10s;
     }
-    if (stop_signals.arrive_within(200ms)) return;
+    if (told_to_stop_within(200ms)) return;
   }
-  while (!stop_signals.arrive_within(1h)) {
+  while (!told_to_stop_within(1h)) {
   }
   instance.stop();
 }

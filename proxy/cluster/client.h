@@ -47,6 +47,9 @@ class Client {
   // Those of `names` that the broker has a value for.
   Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names);
 
+  // Connects anew, reading certificates again. Throws like the constructor, and then changes nothing.
+  void reload() { replace(handle()); }
+
   // Makes calls fail at once, now and from now on.
   void interrupt() { interrupted_ = true; }
 

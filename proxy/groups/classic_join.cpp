@@ -50,6 +50,8 @@ void ClassicGroup::join(Turn& turn, JoinGroupRequest request, const Joiner& join
 
 bool ClassicGroup::has_room_for(const Turn& turn, const MemberId& id) {
   const Member* member = members_.find(id);
+  const bool known = member != nullptr || pending_.contains(id);
+  if (!known && members_.size() + pending_.size() >= turn.settings.max_members) return false;
   // Counting only those who have rejoined lets a group shrink to a lowered limit.
   if (state_ == State::preparing_rebalance) {
     return (member != nullptr && member->has_joined()) || members_.joined() < turn.settings.max_group_size;

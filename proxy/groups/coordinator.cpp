@@ -31,6 +31,7 @@ void Coordinator::start(Turn& turn) {
   each([&](Group& group) {
     if (group.membership) group.membership->start_sessions(turn);
     resume_mirroring(turn, group);
+    turn.effects.adopted_groups += int{group.local()};
   });
   next_expiry_ = turn.now + turn.settings.retention_check_interval;
 }

@@ -72,6 +72,7 @@ void Group::write(Turn& turn, const Record& record) {
 
 void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
   if (record == ownership) return;
+  turn.effects.adopted_groups += int{record.local} - int{ownership.local};
   turn.effects.gave_up_group |= ownership.local && !record.local;
   const std::string key = encode_key<OwnershipRecord>(id);
   const std::string value = encode_value(record);

@@ -270,11 +270,12 @@ void resume_mirroring(const Turn& turn, Group& group) {
     was_writing |=
         std::ranges::any_of(copies, [](const Copy& copy) { return copy.sent != Copy::none || copy.removed; });
   }
-  if (was_writing) group.mirror.not_before = group.mirror.straggler_until = turn.now + crash_straggler_time;
   for (const auto& [topic, offsets] : group.offsets.topics()) {
+    was_writing |= std::ranges::any_of(offsets, [](const Offset& one) { return one.offset < 0; });  // as a delete
     const auto copies = group.copy_of(topic);
     group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
   }
+  if (was_writing) group.mirror.not_before = group.mirror.straggler_until = turn.now + crash_straggler_time;
 }
 
 }  // namespace dogear::groups

@@ -20,9 +20,11 @@ struct Settings {
   std::chrono::milliseconds offsets_retention = std::chrono::days{7};
   std::chrono::milliseconds retention_check_interval = std::chrono::minutes{10};
 
+  size_t max_members = 50'000;  // dogear's own limit, which counts ids that are handed out too
+
   friend bool operator==(const Settings&, const Settings&) = default;
 
-  // Kafka's names for the fields above.
+  // Kafka's names for its properties.
   static std::vector<std::string> property_names();
 
   // Throws std::invalid_argument for an unknown name or a value out of range.

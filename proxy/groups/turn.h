@@ -42,6 +42,7 @@ struct Effects {
   std::vector<Reply> replies;
   std::vector<Note> notes;
   std::vector<Note> conflicts;
+  int adopted_groups = 0;      // less those given up
   bool gave_up_group = false;  // nothing may be relayed for it until `change` is durable
   bool wake_mirror = false;    // it has work that should not wait for its next round
 };

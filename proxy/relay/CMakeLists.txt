@@ -1,8 +1,9 @@
 find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 
 add_library(dogear_relay STATIC
-  net/channel.cpp net/endpoint.cpp net/socket.cpp net/splice.cpp
+  net/channel.cpp net/endpoint.cpp net/socket.cpp net/splice.cpp net/stream.cpp net/tls.cpp
   local/access.cpp local/adoption.cpp local/cure.cpp local/deletion.cpp local/dispatch.cpp local/listing.cpp local/membership.cpp
   local/offset_commit.cpp local/offset_fetch.cpp local/owner.cpp local/topics.cpp local/transactions.cpp
-  api_table.cpp brokers.cpp relay.cpp rewrite.cpp session.cpp upstream.cpp worker.cpp)
-target_link_libraries(dogear_relay PUBLIC dogear_shards Boost::headers)
+  api_table.cpp brokers.cpp login.cpp relay.cpp rewrite.cpp security.cpp session.cpp upstream.cpp worker.cpp)
+target_link_libraries(dogear_relay PUBLIC dogear_shards Boost::headers OpenSSL::SSL)

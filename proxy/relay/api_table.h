@@ -6,6 +6,7 @@
 
 #include "protocol/messages/api_versions.h"
 #include "proxy/relay/net/endpoint.h"
+#include "proxy/relay/net/tls.h"
 
 namespace dogear::relay {
 
@@ -17,8 +18,8 @@ class ApiTable {
   ApiTable() { versions_.fill(protocol::no_versions); }
   explicit ApiTable(const Offers& broker);
 
-  // Blocks. Throws Disconnected, or protocol::Malformed if what answers there is no Kafka broker.
-  static ApiTable ask(const Endpoint& broker);
+  // Blocks. Throws std::runtime_error if no Kafka broker answers there.
+  static ApiTable ask(const Endpoint& broker, const std::optional<TlsContext>& tls);
 
   // For a known key.
   protocol::Versions of(protocol::ApiKey key) const { return versions_.at(static_cast<size_t>(key)); }

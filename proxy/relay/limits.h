@@ -3,30 +3,35 @@
 #include <chrono>
 #include <cstddef>
 
-namespace dogear::relay::limits {
+namespace dogear::relay {
 
-// A relayed request. It streams, and the broker's own limit is the one that counts: ten times less by default.
-constexpr size_t request_size = size_t{1} << 30;
+constexpr size_t kibibyte = 1024;
+constexpr size_t mebibyte = 1024 * kibibyte;
 
-// A request that dogear reads whole.
-constexpr size_t local_request_size = size_t{100} << 20;
+// What [limits] can set. docs/security.md says what happens past each.
+struct Limits {
+  size_t request_bytes = 1024 * mebibyte;              // relayed ones stream, and the broker has a limit of its own
+  size_t group_request_bytes = 100 * mebibyte;         // those that dogear reads whole
+  size_t request_bytes_before_login = 512 * kibibyte;  // of the same
+  size_t reply_bytes = 256 * mebibyte;                 // its own, and those that it rewrites
+  size_t buffered_request_bytes = 1024 * mebibyte;     // of all connections, counting requests over `small_request`
+  size_t unsent_bytes = 256 * kibibyte;                // for one side of a connection, before the other is paused
+  size_t connections = 100'000;
+  size_t requests_in_flight = 1024;  // relayed, on one connection
+  size_t cached_verdicts = 10'000;   // of each kind, on one connection
+  size_t handshake_seconds = 30;
+  size_t frame_seconds = 120;
+  size_t groups = 1'000'000;
+  size_t members = 50'000;  // of one group, with the ids that are handed out but not yet used
+  size_t http_body_bytes = mebibyte;
+};
 
-// A response that dogear reads whole, to rewrite it or for its own use.
-constexpr size_t buffered_response_size = size_t{256} << 20;
-
-// A reply of dogear's own.
-constexpr size_t reply_size = size_t{256} << 20;
+constexpr size_t small_request = 64 * kibibyte;
 
 // What dogear reads of a relayed request: its header and first field.
-constexpr size_t request_start_size = size_t{128} << 10;
+constexpr size_t request_start_size = 128 * kibibyte;
 
-// Past this, a connection is not read until the broker has answered.
-constexpr size_t relayed_requests_in_flight = 1024;
-
-// Verdicts that one connection remembers, of each kind.
-constexpr size_t cached_verdicts = 10'000;
 constexpr std::chrono::seconds verdict_age{5};
-
 constexpr std::chrono::seconds connect_time{3};
 
 // For a broker to answer a request of dogear's own. A whole group may be waiting for it.
@@ -38,4 +43,4 @@ constexpr std::chrono::seconds closing_time{30};
 // For requests in flight, on SIGTERM.
 constexpr std::chrono::seconds stopping_time{2};
 
-}  // namespace dogear::relay::limits
+}  // namespace dogear::relay

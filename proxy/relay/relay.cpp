@@ -4,11 +4,11 @@
 
 namespace dogear::relay {
 
-Relay::Relay(const Addresses& addresses, size_t threads, shards::Shards& shards, bool mirror)
-    : brokers_(addresses, [this](BrokerId broker, const Endpoint& endpoint) { open_port(broker, endpoint); }),
-      services_{brokers_, shards, mirror} {
-  while (workers_.size() < threads) workers_.push_back(std::make_unique<Worker>(services_));
-  open_port(Brokers::unknown, addresses.listen);
+Relay::Relay(const Settings& settings, shards::Shards& shards, const Security& security)
+    : brokers_(settings.addresses, [this](BrokerId broker, const Endpoint& endpoint) { open_port(broker, endpoint); }),
+      services_{brokers_, shards, security, settings.limits, settings.mirror} {
+  while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(services_));
+  open_port(Brokers::unknown, settings.addresses.listen);
 }
 
 Relay::~Relay() { stop(); }

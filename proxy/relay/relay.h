@@ -11,8 +11,15 @@ namespace dogear::relay {
 // The side of dogear that Kafka's clients see: a bootstrap port, a port for each broker, and the threads behind them.
 class Relay {
  public:
+  struct Settings {
+    Addresses addresses;
+    size_t threads = 1;
+    Limits limits;
+    bool mirror = false;
+  };
+
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
-  Relay(const Addresses& addresses, size_t threads, shards::Shards& shards, bool mirror);
+  Relay(const Settings& settings, shards::Shards& shards, const Security& security);
   ~Relay();
 
   Brokers& brokers() { return brokers_; }

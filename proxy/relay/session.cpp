@@ -32,15 +32,32 @@ bool has_acknowledgement(std::string_view start_of_frame) {
 
 Session::Session(Worker& worker, Socket client)
     : worker_(worker),
+      limits_(worker.services().limits),
       client_(std::move(client), [this] { close(); }),
-      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, [this] { close(); }),
+      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, limits_,
+                [this] { close(); }),
       host_(client_.socket().peer_host()) {}
+
+Session::~Session() {
+  --worker_.services().connections;
+  worker_.services().buffered_request_bytes -= reserved_bytes_;
+}
 
 void Session::start(BrokerId broker) { requests_ = read_requests(broker); }
 
+Task<> Session::connect(BrokerId broker) {
+  const Services& services = worker_.services();
+  if (++services.connections > limits_.connections) {
+    throw std::runtime_error(fmt::format("there are {} connections already, which is the limit", limits_.connections));
+  }
+  await(Awaiting::handshake);
+  if (auto tls = services.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
+  co_await upstream_.connect(broker, services.security.for_broker(client_.stream().peer_subject()));
+}
+
 Task<> Session::read_requests(BrokerId broker) {
   try {
-    co_await upstream_.connect(broker);
+    co_await connect(broker);
     responses_ = read_responses();
     while (!closed_) {
       Task<> request = serve_request();
@@ -49,13 +66,14 @@ Task<> Session::read_requests(BrokerId broker) {
     }
     co_return;
   } catch (const EndOfStream&) {
+    await(Awaiting::nothing);
     closing_ = close_after_a_while();
   } catch (const std::exception& error) {
     co_return fail(error);
   }
   // A producer with acks=0 may close straight after its last request, which must still reach the broker.
   co_await upstream_.channel().drain(0);
-  upstream_.channel().socket().finish_writing();
+  upstream_.channel().stream().finish_writing();
 }
 
 Task<> Session::read_responses() {
@@ -74,12 +92,15 @@ Task<> Session::read_responses() {
 
 Task<> Session::serve_request() {
   busy_ = false;
+  await(Awaiting::nothing);
+  co_await client_.fill(1);
+  await(Awaiting::rest_of_frame);
   co_await client_.fill(size_prefix);
-  const size_t size = frame_size(client_.input(), limits::request_size);
-  if (tokens_due_ > 0) {
-    --tokens_due_;
-    co_return co_await upstream_.relay_token(size);
+  if (!client_.stream().encrypted() && client_.input().starts_with("\x16\x03")) {
+    throw Malformed("the client expects TLS, which --tls-certificate turns on");
   }
+  const size_t size = frame_size(client_.input(), limits_.request_bytes);
+  if (login_.take_token()) co_return co_await upstream_.relay_token(size);
   if (size < size_prefix + RequestHead::size) throw Malformed("a frame is too short for a request");
   co_await client_.fill(size_prefix + RequestHead::size);
   if (stopping_) co_await std::suspend_always{};
@@ -88,40 +109,73 @@ Task<> Session::serve_request() {
   const RequestHead head = read_request_head(client_.input());
   const Api* known = find_api(head.key);
   if (known == nullptr) throw Malformed(fmt::format("API key {} is not offered", std::to_underlying(head.key)));
-  const bool too_new = head.key == ApiKey::api_versions && !known->versions.has(head.version);
-  const bool local = Local::takes(head);
-  if (!too_new && !(local ? upstream_.apis().of(head.key) : known->versions).has(head.version)) {
+  if (head.key == ApiKey::api_versions && !known->versions.has(head.version))
+    co_return co_await serve_locally(head, size);
+  // In the middle of a login, the broker refuses any other request and closes.
+  const bool local = Local::takes(head) && !login_.under_way();
+  if (!(local ? upstream_.apis().of(head.key) : known->versions).has(head.version)) {
     throw Malformed(fmt::format("{} v{} is not offered", known->name, head.version));
   }
-  if (!too_new && !local) co_return co_await relay(head, size);
+  co_await (local ? serve_locally(head, size) : Login::is_part_of_one(head) ? relay_login(size) : relay(head, size));
+}
 
-  co_await client_.fill(frame_size(client_.input(), limits::local_request_size));
+Task<> Session::serve_locally(RequestHead head, size_t size) {
+  const bool small = size <= std::min({small_request, limits_.request_bytes_before_login, limits_.group_request_bytes});
+  co_await (small ? client_.fill(size) : receive_whole(size));
+  await(Awaiting::nothing);
   co_await upstream_.settle();
-  co_await client_.drain(Channel::high_water);
-  if (too_new) {
+  co_await client_.drain(limits_.unsent_bytes);
+  if (head.key == ApiKey::api_versions) {
     refuse_api_versions(head, upstream_.apis(), client_.output());
   } else {
-    if (!local_) local_.emplace(worker_, upstream_, client_, host_, [this](auto sequence) { hold_until(sequence); });
+    if (!local_) {
+      local_.emplace(worker_, upstream_, client_, host_, [this](auto sequence) { hold_until(sequence); });
+      local_->access.expire_by(login_.expiry());
+    }
     co_await local_->serve(client_.input().substr(0, size));
   }
+  client_.consume(size);
+  if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
+}
+
+Task<> Session::receive_whole(size_t size) {
+  frame_size(client_.input(), limits_.group_request_bytes);
+  if (size - size_prefix > limits_.request_bytes_before_login) {
+    // A broker that wants a login, and has had none, answers this by closing.
+    if (login_.under_way()) throw Malformed("a large request came in the middle of a login");
+    co_await upstream_.call(MetadataRequest{}, MetadataRequest::version, "dogear");
+  }
+  if (size > small_request) {
+    reserved_bytes_ = size;
+    if ((worker_.services().buffered_request_bytes += size) > limits_.buffered_request_bytes) {
+      throw std::runtime_error(
+          fmt::format("large requests would take over {} bytes, which is the limit", limits_.buffered_request_bytes));
+    }
+  }
+  co_await client_.fill(size);
+}
+
+Task<> Session::relay_login(size_t size) {
+  co_await client_.fill(frame_size(client_.input(), limits_.request_bytes_before_login));
+  await(Awaiting::nothing);
+  co_await upstream_.settle();
+  co_await client_.drain(limits_.unsent_bytes);
+  local_.reset();  // its verdicts were for the login before
+  const std::string_view request = client_.input().substr(0, size);
+  const Login::Instant sent = Login::Instant::clock::now();
+  const std::string response = co_await upstream_.exchange(request);
+  client_.output().append(response);
+  login_.follow(request, response, sent);
   client_.consume(size);
 }
 
 Task<> Session::relay(RequestHead head, size_t size) {
-  if (head.key == ApiKey::sasl_handshake) co_await begin_login(head, size);
   const bool has_response = head.key != ApiKey::produce || co_await wants_acknowledgement(size);
-  co_await upstream_.settle(limits::relayed_requests_in_flight);
-  co_await upstream_.channel().drain(Channel::high_water);
+  await(Awaiting::nothing);
+  co_await upstream_.settle(limits_.requests_in_flight - 1);
+  co_await upstream_.channel().drain(limits_.unsent_bytes);
+  await(Awaiting::rest_of_frame);
   co_await upstream_.relay(head, size, has_response);
-}
-
-Task<> Session::begin_login(RequestHead head, size_t size) {
-  local_.reset();  // its verdicts were for the login before
-  if (head.version > 0) co_return;
-  co_await client_.fill(frame_size(client_.input(), limits::request_start_size));
-  const auto mechanism = decode<std::string_view>(split_request(client_.input().substr(0, size)).body, {});
-  if (mechanism == "GSSAPI") throw Malformed("Kerberos needs SaslHandshake v1");  // its tokens cannot be counted
-  tokens_due_ = mechanism.starts_with("SCRAM") ? 2 : 1;
 }
 
 Task<bool> Session::wants_acknowledgement(size_t size) {
@@ -132,7 +186,7 @@ Task<bool> Session::wants_acknowledgement(size_t size) {
   } catch (const Malformed&) {
     if (client_.input().size() >= size) throw;
   }
-  co_await client_.fill(std::min(size, limits::request_start_size));
+  co_await client_.fill(std::min(size, request_start_size));
   co_return has_acknowledgement(client_.input().substr(0, size));
 }
 
@@ -165,12 +219,19 @@ void Session::close_when_idle() {
   if (!in_flight && upstream_.idle() && client_.output().empty() && upstream_.channel().output().empty()) close();
 }
 
-void Session::close_if_overdue() {
-  if (upstream_.overdue()) fail(std::runtime_error("the broker does not answer"));
+void Session::second_passed() {
+  if (closed_) return;
+  if (upstream_.overdue()) return fail(std::runtime_error("the broker does not answer"));
+  if (awaiting_ == Awaiting::nothing) return;
+  const bool handshake = awaiting_ == Awaiting::handshake;
+  const size_t limit = handshake ? limits_.handshake_seconds : limits_.frame_seconds;
+  if (++seconds_awaited_ <= limit) return;
+  fail(std::runtime_error(
+      fmt::format("{} has taken over {} s, which is the limit", handshake ? "the handshake" : "a frame", limit)));
 }
 
 Task<> Session::close_after_a_while() {
-  co_await worker_.loop().sleep(limits::closing_time);
+  co_await worker_.loop().sleep(closing_time);
   close();
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "proxy/relay/local/local.h"
+#include "proxy/relay/login.h"
 #include "proxy/relay/net/channel.h"
 #include "proxy/relay/upstream.h"
 #include "proxy/relay/worker.h"
@@ -17,6 +18,7 @@ namespace dogear::relay {
 class Session {
  public:
   Session(Worker& worker, Socket client);
+  ~Session();
 
   void start(BrokerId broker);
 
@@ -26,14 +28,18 @@ class Session {
   // Begins no further request, and closes if none is under way.
   void close_when_idle();
 
-  void close_if_overdue();
+  // Closes the connection if one side has kept it waiting for too long.
+  void second_passed();
 
  private:
   Task<> read_requests(BrokerId broker);
   Task<> read_responses();
+  Task<> connect(BrokerId broker);
   Task<> serve_request();
+  Task<> serve_locally(protocol::RequestHead head, size_t size);
+  Task<> receive_whole(size_t size);
   Task<> relay(protocol::RequestHead head, size_t size);
-  Task<> begin_login(protocol::RequestHead head, size_t size);
+  Task<> relay_login(size_t size);
   Task<bool> wants_acknowledgement(size_t size);
   void hold_until(storage::Sequence sequence);
   void flush();
@@ -41,12 +47,23 @@ class Session {
   void fail(const std::exception& error);
   void close();
 
+  enum class Awaiting { nothing, handshake, rest_of_frame };
+
+  void await(Awaiting what) {
+    awaiting_ = what;
+    seconds_awaited_ = 0;
+  }
+
   Worker& worker_;
+  const Limits& limits_;
   Channel client_;
   Upstream upstream_;
   std::optional<Local> local_;  // from its first request
   std::string host_;
-  int tokens_due_ = 0;
+  Login login_;
+  Awaiting awaiting_ = Awaiting::nothing;
+  size_t seconds_awaited_ = 0;
+  size_t reserved_bytes_ = 0;  // its part of the buffered request bytes
   bool busy_ = false;
   bool awaits_log_ = false;
   bool stopping_ = false;

@@ -8,14 +8,19 @@ namespace dogear::relay {
 
 using namespace protocol;
 
-Task<> Upstream::connect(BrokerId broker) {
+Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
   std::string failure;
   for (const Brokers::Target& target : brokers_.targets(broker)) {
     try {
-      co_await channel_.socket().connect(target.endpoint, limits::connect_time);
+      co_await channel_.socket().connect(target.endpoint, connect_time);
     } catch (const Disconnected& error) {
       failure = fmt::format("cannot reach the broker at {}: {}", target.endpoint.text(), error.what());
       continue;
+    }
+    try {
+      if (tls) co_await channel_.stream().connect_tls(*tls, target.endpoint.host);
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error(fmt::format("the broker at {}: {}", target.endpoint.text(), error.what()));
     }
     broker_ = target.id;
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
@@ -60,7 +65,7 @@ Task<> Upstream::read_responses() {
 Task<> Upstream::read_response() {
   co_await channel_.fill(size_prefix);
   if (!awaited_.empty() && awaited_.front().is_token) {
-    co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), limits::buffered_response_size));
+    co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), limits_.reply_bytes));
   }
   co_await channel_.fill(size_prefix + sizeof(int32_t));
   if (awaited_.empty() || read_correlation(channel_.input()) != awaited_.front().head.correlation) {
@@ -68,12 +73,12 @@ Task<> Upstream::read_response() {
   }
   const RequestHead& head = awaited_.front().head;
   const auto& own = awaited_.front().own;
-  if (!own) co_await client_.drain(Channel::high_water);
+  if (!own) co_await client_.drain(limits_.unsent_bytes);
   if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {
     co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
   }
 
-  const size_t size = frame_size(channel_.input(), limits::buffered_response_size);
+  const size_t size = frame_size(channel_.input(), limits_.reply_bytes);
   co_await channel_.fill(size);
   const std::string_view frame = channel_.input().substr(0, size);
   if (own) {

@@ -16,14 +16,20 @@ namespace dogear::relay {
 // client's identity. A broker answers in order, so each response is for the oldest request that awaits one.
 class Upstream {
  public:
-  Upstream(Loop& loop, Channel& client, Brokers& brokers, const ApiTable& apis, std::function<void()> on_broken)
-      : channel_(Socket(loop), std::move(on_broken)), client_(client), brokers_(brokers), apis_(apis) {}
+  Upstream(Loop& loop, Channel& client, Brokers& brokers, const ApiTable& apis, const Limits& limits,
+           std::function<void()> on_broken)
+      : channel_(Socket(loop), std::move(on_broken)),
+        client_(client),
+        brokers_(brokers),
+        limits_(limits),
+        apis_(apis) {}
 
   // To that broker, or to any if it is Brokers::unknown. Throws std::runtime_error if none can be reached.
-  Task<> connect(BrokerId broker);
+  Task<> connect(BrokerId broker, std::optional<TlsContext> tls);
 
   BrokerId broker() const { return broker_; }
   const ApiTable& apis() const { return apis_; }
+  const Limits& limits() const { return limits_; }
   Channel& channel() { return channel_; }
 
   // Passes on the request at the front of the client's input. Its response will go to the client.
@@ -42,7 +48,7 @@ class Upstream {
   Task<typename Request::Response> call(const Request& request, protocol::Version version, std::string_view client_id) {
     const protocol::RequestHead head{Request::key, version};
     protocol::write_request(channel_.output(), head, client_id, request);
-    const std::string frame = co_await response_to(head, std::chrono::steady_clock::now() + limits::probe_time);
+    const std::string frame = co_await response_to(head, std::chrono::steady_clock::now() + probe_time);
     co_return protocol::read_response<typename Request::Response>(frame, head);
   }
 
@@ -72,6 +78,7 @@ class Upstream {
   Channel channel_;
   Channel& client_;
   Brokers& brokers_;
+  const Limits& limits_;
   ApiTable apis_;
   BrokerId broker_ = Brokers::unknown;
   std::deque<Awaited> awaited_;

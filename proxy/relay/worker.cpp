@@ -56,8 +56,8 @@ void Worker::release_replies() {
 
 Task<> Worker::tidy_up() {
   while (true) {
-    co_await loop_.sleep(5s);
-    for (auto& [key, session] : sessions_) session->close_if_overdue();
+    co_await loop_.sleep(1s);
+    for (auto& [key, session] : sessions_) session->second_passed();
     for (auto& [broker, catalog] : catalogs_) catalog.forget_unused();
   }
 }
@@ -68,7 +68,7 @@ void Worker::stop() {
 
 Task<> Worker::wind_down() {
   stopping_ = true;
-  const auto deadline = std::chrono::steady_clock::now() + limits::stopping_time;
+  const auto deadline = std::chrono::steady_clock::now() + stopping_time;
   while (!sessions_.empty() && std::chrono::steady_clock::now() < deadline) {
     for (auto& [key, session] : sessions_) session->close_when_idle();
     co_await loop_.sleep(10ms);

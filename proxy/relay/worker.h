@@ -12,6 +12,7 @@
 #include "proxy/relay/brokers.h"
 #include "proxy/relay/local/topics.h"
 #include "proxy/relay/net/socket.h"
+#include "proxy/relay/security.h"
 #include "proxy/shards/shards.h"
 
 namespace dogear::relay {
@@ -22,8 +23,12 @@ class Session;
 struct Services {
   Brokers& brokers;
   shards::Shards& shards;
+  const Security& security;
+  Limits limits;
   bool mirror = false;
   ApiTable apis;  // for a client that does not ask its own broker
+  mutable std::atomic<size_t> connections = 0;
+  mutable std::atomic<size_t> buffered_request_bytes = 0;
 };
 
 // One network thread and the sessions on it.

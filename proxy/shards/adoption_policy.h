@@ -1,5 +1,6 @@
 #pragma once
 
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ struct AdoptionPolicy {
   std::vector<std::string> include{"*"};  // shell patterns
   std::vector<std::string> exclude;
   bool observe_only = false;
+  size_t most_groups = std::numeric_limits<size_t>::max();
 
   bool includes(const GroupId& group) const;
 };

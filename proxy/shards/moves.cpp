@@ -56,6 +56,7 @@ Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
   if (ownership.local && ownership.conflict.empty()) return "already local";
   if (!ownership.local && shards_.policy().observe_only)
     return refuse(Kind::not_now, "dogear runs with --observe-only");
+  if (!ownership.local && shards_.full()) return refuse(Kind::not_now, "dogear has as many groups as its limit allows");
   if (!can_be_local(id))
     return refuse(Kind::not_now, "a group id that has a zero byte, or is not UTF-8, stays with the cluster");
 

@@ -70,6 +70,11 @@ storage::Sequence Shards::end_turn(Shard& shard) {
     shard.last_change = log_->append(static_cast<int32_t>(&shard - shards_.data()), effects.change);
     effects.change.clear();
   }
+  if (const int adopted = std::exchange(effects.adopted_groups, 0); adopted != 0) {
+    if ((local_groups_ += adopted) == policy_.most_groups && adopted > 0) {
+      spdlog::warn("{} groups are local, which is the limit; further ones stay with the cluster", policy_.most_groups);
+    }
+  }
   if (std::exchange(effects.gave_up_group, false)) {
     for (auto last = last_release_.load();
          last < shard.last_change && !last_release_.compare_exchange_weak(last, shard.last_change);) {

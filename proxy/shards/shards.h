@@ -87,7 +87,8 @@ class Shards {
   void wait_until_durable(storage::Sequence sequence) const;
 
   // Whether a join or a commit may make this group local.
-  bool may_adopt(const GroupId& group) const { return !adoptions_stopped_ && policy_.includes(group); }
+  bool may_adopt(const GroupId& group) const { return !adoptions_stopped_ && !full() && policy_.includes(group); }
+  bool full() const { return local_groups_ >= policy_.most_groups; }
   const AdoptionPolicy& policy() const { return policy_; }
   bool adoptions_stopped() const { return adoptions_stopped_; }
   Held<void> stop_adoptions(bool stopped);
@@ -137,6 +138,7 @@ class Shards {
   std::atomic<bool> adoptions_stopped_ = false;
   std::atomic<uint64_t> conflicts_raised_ = 0;
   std::atomic<storage::Sequence> last_release_ = 0;
+  std::atomic<size_t> local_groups_ = 0;
   Alarm mirror_alarm_;
   Alarm timer_alarm_;
   std::jthread timer_thread_;

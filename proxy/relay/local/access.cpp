@@ -20,8 +20,8 @@ Task<Error> Access::check(const GroupId& group, Operation operation) {
   Allowed& cache = allowed(operation);
   const auto now = std::chrono::steady_clock::now();
   const Error error = verdict(co_await ask(group, operation), operation, group);
-  if (cache.size() >= limits::cached_verdicts) cache.clear();
-  if (error == Error::none) cache[group] = now + limits::verdict_age;
+  if (cache.size() >= probes_.upstream.limits().cached_verdicts) cache.clear();
+  if (error == Error::none) cache[group] = std::min(now + verdict_age, login_expiry_);
   co_return error;
 }
 

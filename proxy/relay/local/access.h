@@ -18,6 +18,9 @@ class Access {
   // Gives none, group_authorization_failed, or `try_again` if there is no clear verdict.
   Task<Error> check(const GroupId& group, protocol::Operation operation);
 
+  // No verdict is kept past the end of the login.
+  void expire_by(std::chrono::steady_clock::time_point time) { login_expiry_ = time; }
+
   // Whether `check` would allow it without asking.
   bool remembers(const GroupId& group, protocol::Operation operation);
 
@@ -31,6 +34,7 @@ class Access {
   Allowed& allowed(protocol::Operation operation);
 
   Probes& probes_;
+  std::chrono::steady_clock::time_point login_expiry_;
   Allowed may_read_;
   Allowed may_describe_;
   Allowed may_remove_;

@@ -69,7 +69,7 @@ Task<> Local::serve(std::string_view frame) {
   request_ = split_request(frame);
   probes.client_id = request_.client_id;
   reply_after_ = 0;
-  reply_budget = limits::reply_size;
+  reply_budget = probes.upstream.limits().reply_bytes;
   return find_route(request_.head)->serve(*this);
 }
 

@@ -125,9 +125,9 @@ Topic Topics::learn(const MetadataResponse::Topic& answer, TopicCatalog::Instant
       topic.error = try_again;
   }
   catalog_.learn(topic, asked);
-  if (rights_.size() >= limits::cached_verdicts) rights_.clear();
+  if (rights_.size() >= probes_.upstream.limits().cached_verdicts) rights_.clear();
   if (topic.error == Error::none) {
-    rights_[topic.name] = {topic.may_read, asked + limits::verdict_age};
+    rights_[topic.name] = {topic.may_read, asked + verdict_age};
   } else {
     rights_.erase(topic.name);
   }

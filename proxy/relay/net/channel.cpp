@@ -16,13 +16,13 @@ constexpr size_t smallest_splice = size_t{32} << 10;
 }  // namespace
 
 Channel::Channel(Socket socket, std::function<void()> on_broken)
-    : socket_(std::move(socket)), writer_(keep_writing(std::move(on_broken))) {}
+    : stream_(std::move(socket)), writer_(keep_writing(std::move(on_broken))) {}
 
 Task<> Channel::read_until(size_t count) {
   while (input_.size() < count) {
     input_.trim(2 * read_size_);
     const size_t wanted = std::max(read_size_, std::min(count - input_.size(), input_.size()));
-    const size_t got = co_await socket_.read_some(input_.prepare(wanted).first(wanted));
+    const size_t got = co_await stream_.read_some(input_.prepare(wanted).first(wanted));
     if (got == 0) throw EndOfStream();
     input_.commit(got);
     if (got >= read_size_) read_size_ = std::min(2 * read_size_, largest_read);
@@ -44,11 +44,11 @@ Task<> Channel::keep_writing(std::function<void()> on_broken) {
         co_await output_changed_.wait();
         continue;
       }
-      const size_t count = socket_.write_some(output_.view().substr(0, released));
+      const size_t count = stream_.write_some(output_.view().substr(0, released));
       output_.consume(count);
       written_ += count;
       output_written_.notify();
-      if (count < released) co_await socket_.writable();
+      if (count < released) co_await socket().writable();
     }
   } catch (const Disconnected&) {
     on_broken();
@@ -76,9 +76,17 @@ Task<> Channel::pass_rest_to(Channel& other, size_t count) {
     co_await fill(count);
     co_return co_await pass_to(other, count);
   }
+  if (stream_.encrypted() || other.stream_.encrypted()) {
+    for (size_t step = 0; count > 0; count -= step) {
+      co_await other.drain(largest_read);
+      co_await fill(step = std::min(count, largest_read));
+      co_await pass_to(other, step);
+    }
+    co_return;
+  }
   read_size_ = smallest_read;  // the next frame is likely large too, and what is read of it gets copied
   co_await other.drain(0);
-  co_await splice(socket_, other.socket_, count);
+  co_await splice(socket(), other.socket(), count);
 }
 
 }  // namespace dogear::relay

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "protocol/buffer.h"
-#include "proxy/relay/net/socket.h"
+#include "proxy/relay/net/stream.h"
 
 namespace dogear::relay {
 
@@ -16,14 +16,12 @@ class EndOfStream : public Disconnected {
 // A socket with a buffer each way. Small frames are read and written many at a time; an idle channel holds little.
 class Channel {
  public:
-  // Whoever appends to the output waits for `drain(high_water)` between frames.
-  static constexpr size_t high_water = size_t{256} << 10;
-
   // `on_broken` is called when a write fails.
   Channel(Socket socket, std::function<void()> on_broken);
   Channel(Channel&&) = delete;
 
-  Socket& socket() { return socket_; }
+  Stream& stream() { return stream_; }
+  Socket& socket() { return stream_.socket(); }
 
   // Valid until the next `fill`.
   std::string_view input() const { return input_.view(); }
@@ -36,7 +34,7 @@ class Channel {
   protocol::Buffer& output() { return output_; }
   void flush() { output_changed_.notify(); }
 
-  // Flushes, and waits until no more than `left` bytes of output are unsent.
+  // Flushes, and waits until no more than `left` bytes of output are unsent. Writers call it between frames.
   Task<> drain(size_t left) { return output_.size() <= left ? Task<>{} : write_until(left); }
 
   // Keeps back all that is appended from now on, until `release` is given a number this high.
@@ -60,7 +58,7 @@ class Channel {
   Task<> keep_writing(std::function<void()> on_broken);
   Task<> pass_rest_to(Channel& other, size_t count);
 
-  Socket socket_;
+  Stream stream_;
   protocol::Buffer input_;
   protocol::Buffer output_;
   size_t read_size_ = smallest_read;

@@ -38,6 +38,13 @@ class Loop {
   std::unique_ptr<State> state_;
 };
 
+// Ends `run` when a coroutine does, however it ends.
+struct StopOnExit {
+  Loop& loop;
+
+  ~StopOnExit() { loop.stop(); }
+};
+
 // A TCP connection, used on its loop's thread. It allows one wait in each direction at a time. Failures, closing
 // included, throw Disconnected.
 class Socket {
@@ -60,7 +67,7 @@ class Socket {
   void finish_writing();
   void close();
 
-  int descriptor() const;
+  int descriptor() const;  // negative once closed
 
   // As Java prints it, which is how Kafka shows a member's host.
   std::string peer_host() const;

@@ -1,0 +1,51 @@
+#include "proxy/admin/guard.h"
+
+#include <arpa/inet.h>
+
+#include <absl/strings/match.h>
+#include <openssl/crypto.h>
+
+namespace dogear::admin {
+namespace {
+
+std::string header(const HttpRequest& request, const std::string& name) {
+  const auto found = request.headers.find(name);
+  return found == request.headers.end() ? "" : found->second;
+}
+
+bool names_loopback(const std::string& host_header) {
+  try {
+    return is_loopback(relay::Endpoint::parse(host_header, 80).host);
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+std::optional<std::pair<unsigned, std::string_view>> Guard::refusal(const HttpRequest& request) const {
+  // Browsers name the page that a request comes from, and no page has any business here.
+  if (request.headers.contains("origin")) return {{403, "requests from web pages are refused"}};
+  if (token.empty()) {
+    // A page that has rebound its own name to this address sends no origin, but does send that name.
+    if (names_loopback(header(request, "host"))) return std::nullopt;
+    return {{403, "without a token, the host must be given as localhost or a loopback address"}};
+  }
+  const std::string given = header(request, "authorization");
+  constexpr size_t scheme = std::string_view("Bearer ").size();
+  const bool matches = absl::StartsWithIgnoreCase(given, "Bearer ") && given.size() == scheme + token.size() &&
+                       CRYPTO_memcmp(given.data() + scheme, token.data(), token.size()) == 0;
+  if (matches) return std::nullopt;
+  return {
+      {401, "the token is missing or wrong; dogear's commands take it from DOGEAR_HTTP_TOKEN or --http-token-file"}};
+}
+
+bool is_loopback(const std::string& host) {
+  in_addr v4{};
+  in6_addr v6{};
+  if (inet_pton(AF_INET, host.c_str(), &v4) == 1) return ntohl(v4.s_addr) >> 24 == IN_LOOPBACKNET;
+  if (inet_pton(AF_INET6, host.c_str(), &v6) == 1) return IN6_IS_ADDR_LOOPBACK(&v6);
+  return absl::EqualsIgnoreCase(host, "localhost");
+}
+
+}  // namespace dogear::admin

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "proxy/admin/http.h"
+
+namespace dogear::admin {
+
+// Decides who may use the API. Without a token that is whoever can reach loopback, which web pages can too.
+struct Guard {
+  std::string token;
+
+  // Null if the request may go on.
+  std::optional<std::pair<unsigned, std::string_view>> refusal(const HttpRequest& request) const;
+};
+
+// "localhost", or an address that is its own machine's alone.
+bool is_loopback(const std::string& host);
+
+}  // namespace dogear::admin

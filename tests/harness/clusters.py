@@ -25,6 +25,9 @@ KINDS: dict[str, Callable[[], Kafka]] = {
     "strict": lambda: Kafka(settings=STRICT_SETTINGS),
     "policed": lambda: Kafka(settings=POLICED_SETTINGS),
     "kafka3.9": lambda: Kafka(release="3.9.1"),
+    "policed3.9": lambda: Kafka(
+        release="3.9.1", settings=POLICED_SETTINGS | {"group.initial.rebalance.delay.ms": 2000}
+    ),
     "three3.9": lambda: Kafka(brokers=3, release="3.9.1"),
     # For tests that add, stop and move brokers. They leave every broker running.
     "changing": lambda: Kafka(brokers=2, settings={"broker.heartbeat.interval.ms": 500}),

@@ -1,0 +1,58 @@
+"""Copies a topic in transactions, and aborts a third of them. It exits on any error that a restart mends.
+
+Usage: librdkafka_copier.py BOOTSTRAP GROUP TRANSACTIONAL_ID INPUT OUTPUT RECORDS_PER_TRANSACTION
+"""
+
+import random
+import sys
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
+
+
+def copy(consumer, producer, records, output):
+    """Whether the transaction committed."""
+    producer.begin_transaction()
+    try:
+        for record in records:
+            producer.produce(output, record.value())
+        ends = {(record.topic(), record.partition()): record.offset() + 1 for record in records}
+        offsets = [TopicPartition(*partition, end) for partition, end in ends.items()]
+        producer.flush()
+        producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
+        if random.randrange(3):
+            producer.commit_transaction()
+            return True
+    except KafkaException as failure:
+        if not failure.args[0].txn_requires_abort():
+            raise
+    producer.abort_transaction()
+    return False
+
+
+def rewind(consumer):
+    for partition in consumer.committed(consumer.assignment()):
+        partition.offset = partition.offset if partition.offset >= 0 else OFFSET_BEGINNING
+        consumer.seek(partition)
+
+
+def main(bootstrap, group, transactional_id, source, output, size):
+    common = {"bootstrap.servers": bootstrap, "reconnect.backoff.max.ms": 200, "retry.backoff.ms": 20}
+    # After a re-bootstrap, librdkafka 2.16 waits for ever on the group coordinator's discarded connection.
+    producer = Producer(common | {"transactional.id": transactional_id, "metadata.recovery.strategy": "none"})
+    producer.init_transactions()
+    own = {"group.id": group, "enable.auto.commit": False, "auto.offset.reset": "earliest", "fetch.wait.max.ms": 50}
+    consumer = Consumer(common | own | {"session.timeout.ms": 3000, "heartbeat.interval.ms": 200})
+    batch = []
+    consumer.subscribe([source], on_revoke=lambda *_: batch.clear())
+    while True:
+        record = consumer.poll(0.1)
+        if record is not None and not record.error():
+            batch.append(record)
+        if batch and (record is None or len(batch) == int(size)):
+            if not copy(consumer, producer, batch, output):
+                rewind(consumer)
+            batch.clear()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

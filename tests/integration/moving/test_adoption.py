@@ -57,18 +57,17 @@ def stable_offset(side):
     return row["ErrorCode"], row["CommittedOffset"]
 
 
-def test_an_offset_that_is_pending_at_adoption_counts_once_its_transaction_commits(group, admin):
+def test_an_offset_that_is_pending_at_adoption_counts_once_its_transaction_commits(group, new_group, admin):
     group.direct.commit({0: 4})
     transaction = OffsetTransaction(group.direct, {0: 8})
     group.proxied.commit({1: 1})
     assert stable_offset(group.proxied) == (UNSTABLE_OFFSET_COMMIT, -1)
-    group.direct.wait_for({0: 4, 1: 1})
+    new_group().mirror({0: 1})  # By now the mirror has seen the older offset.
     assert stable_offset(group.proxied) == (UNSTABLE_OFFSET_COMMIT, -1)
 
     transaction.commit()
     group.direct.wait_for({0: 8, 1: 1})
     assert stable_offset(group.proxied) == (0, 8)
-    group.mirror({1: 2})
     assert admin.status()["conflicts_raised"] == 0
 
 

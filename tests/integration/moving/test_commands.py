@@ -39,8 +39,8 @@ def test_the_list_has_every_kind_of_group_once_with_its_owner(new_group, admin):
     names = {group.id: name for name, group in groups.items()}
     rows = [(names[row[0]], row[1:]) for row in table(admin.do("groups", "list")) if row[0] in names]
     assert dict(rows)["local"] == ["local", "classic", "Stable", "1"]
-    assert dict(rows)["released"] == ["upstream", "classic", "Empty", "-", "released"]
-    assert dict(rows)["classic"] == ["upstream", "classic", "Stable", "-"]
+    assert dict(rows)["released"] == ["upstream", "classic", "Empty", "0", "released"]
+    assert dict(rows)["classic"] == ["upstream", "classic", "Stable", "1"]
     assert dict(rows)["kip848"][:2] == ["upstream", "consumer"]
     assert sorted(name for name, _ in rows) == sorted(groups)
     printed = json.loads(admin.do("groups", "list", "--json"))
@@ -58,6 +58,7 @@ def test_a_description_has_members_assignments_and_offsets(group, admin, side, o
 
     report = json.loads(admin.do("groups", "describe", group.id, "--json"))
     assert (report["offsets"][0].pop("commit_time_ms") is None) == (owner == "upstream")
+    assert report["offsets"][0].pop("pending") is (None if owner == "upstream" else False)
     assert report == {
         "group": group.id,
         "owner": owner,

@@ -72,5 +72,6 @@ def test_every_operation(workload, lab, direct, dogear, admin, tmp_path):
 
         assert "Successful" in printed(f"--delete-offsets --topic {topic}")
         assert offsets() == [{}] * 2
+        printed(f"--reset-offsets --topic {topic} --to-latest --execute")
         assert "was successful" in printed("--delete")
-        assert listed() == [0, 0]
+        assert (listed(), offsets()) == ([0, 0], [{}, {}])

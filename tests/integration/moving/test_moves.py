@@ -54,15 +54,18 @@ def test_a_stopped_group_moves_in_and_out(workload, kafka, admin, client):
 @without_mirror
 @running_clients
 def test_running_members_follow_a_release_and_an_adoption(workload, direct, admin, client, rebalancing):
-    work = workload(2)
-    members = [work.consumer(client, name, rebalancing=rebalancing, settings=RARE_COMMITS) for name in ("ada", "bob")]
+    # Cooperative kcat commits nothing before it rejoins, so a release replays from its last periodic commit. It then
+    # abandons the first member id that the cluster offers, which holds the group up for one session.
+    clumsy = (client, rebalancing) == ("kcat", "cooperative")
+    work, settings = workload(2), {"session.timeout.ms": 6000} if clumsy else RARE_COMMITS
+    members = [work.consumer(client, name, rebalancing=rebalancing, settings=settings) for name in ("ada", "bob")]
     work.settle(*members)
     end = 0
     for verb, upstream in (("release", ["ada", "bob"]), ("adopt", [])):
         work.append(5)
         read_once(work, members, end := end + 5)
-        if (verb, client, rebalancing) == ("release", "kcat", "cooperative"):
-            work.wait_for_commits(end)  # It commits nothing before it rejoins, so it replays from its last commit.
+        if clumsy and verb == "release":
+            work.wait_for_commits(end)
         admin.do("groups", verb, work.group)
         work.wait_for_commits(end)
         work.settle(*members)
@@ -127,8 +130,8 @@ def test_a_group_that_moves_one_member_at_a_time_is_never_split(workload, kafka,
 def test_a_direct_member_prevents_an_adoption_unless_it_is_forced(workload, kafka, admin):
     asked, forced = workload(2), workload(2)
     for work in (asked, forced):
-        outside, inside = work.java("outside", bootstrap=kafka.bootstrap), work.java("inside")
-        work.settle(outside, inside)
+        work.settle(outside := work.java("outside", bootstrap=kafka.bootstrap))
+        work.settle(outside, inside := work.java("inside"))
     forcing = admin.begin("groups", "adopt", forced.group, "--force")
     complaint = admin.refused("groups", "adopt", asked.group)
     assert '"outside"' in complaint and '"inside"' not in complaint and "--force" in complaint

@@ -52,3 +52,13 @@ def test_a_mirror_that_may_not_delete_says_so_hides_the_copy_and_still_writes(gr
     group.direct.wait_for({1: 1})
     assert error_codes(group.proxied.group().delete_offsets({group.topic: [1]})) == [0]
     assert admin.status()["conflicts_raised"] == 0
+
+
+def test_a_release_that_may_not_recreate_the_copy_warns_and_keeps_the_offsets(group, admin, dogear):
+    allow(group, READ)
+    group.direct.join("old").leave()
+    admin.do("groups", "adopt", group.id)
+    group.proxied.commit({0: 4})
+    admin.do("groups", "release", group.id)
+    group.direct.expect({0: 4})
+    assert "may not delete the cluster's copy" in dogear.log

@@ -1,6 +1,10 @@
 """`release` and `adopt` last through restarts, and can be run again after a crash."""
 
-from harness.groups import committing, error_codes
+import time
+
+import pytest
+
+from harness.groups import Group, committing, error_codes
 from harness.waiting import until
 from modes import fully_on_other_clusters, without_mirror
 
@@ -70,14 +74,19 @@ def test_releasing_all_is_run_again_after_a_crash_while_members_drain(group, adm
     group.direct.expect({0: 5})
 
 
-def test_releasing_all_is_run_again_after_a_crash_while_offsets_are_written(new_group, admin, dogear):
+@pytest.mark.parametrize("step", ["writing", "recreating"])
+def test_releasing_all_is_run_again_after_a_crash_while_the_copies_change(new_group, admin, dogear, step):
     groups = [new_group() for _ in range(250)]  # Three passes of the mirror.
     for offset, group in enumerate(groups):
+        if step == "recreating":  # The copy of a formerly joined group is deleted and written anew, so that it lasts.
+            group.direct.join("old").leave()
         group.proxied.commit({0: offset})
     watchers = [group.direct.group() for group in groups[::25]]
     interrupted = admin.begin("groups", "release", "--all")
-    while not any(watcher.offsets() for watcher in watchers):
-        assert interrupted.poll() in (None, 0)
+    reached = {"writing": Group.offsets, "recreating": lambda watcher: not watcher.describe()["ProtocolType"]}[step]
+    deadline = time.monotonic() + 30
+    while not any(map(reached, watchers)):  # `until` would sleep through the whole step.
+        assert time.monotonic() < deadline
     dogear.crash_and_restart()
     interrupted.wait()
 

@@ -28,3 +28,4 @@ add_subdirectory(proxy)
 
 enable_testing()
 add_subdirectory(tests/unit)
+add_subdirectory(tests/fuzz)

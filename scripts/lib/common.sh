@@ -12,7 +12,7 @@ packages_for() {
         libfmt-dev libspdlog-dev doctest-dev libcli11-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
         libabsl-dev libisal-dev librapidcheck-dev libre2-dev
       ;;
-    kafka) echo openjdk-17-jdk-headless maven kcat python3 ;;
+    kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev shellcheck ;;
     *)

@@ -1,0 +1,163 @@
+// The input is a client's frames. Each is decoded, and those that reach the coordinator are played on one group.
+#include <fmt/core.h>
+
+#include "protocol/frame.h"
+#include "protocol/messages/consumer_group.h"
+#include "protocol/messages/produce.h"
+#include "protocol/messages/sasl.h"
+#include "proxy/groups/coordinator.h"
+#include "proxy/groups/membership.h"
+#include "proxy/groups/offset_rules.h"
+#include "proxy/groups/ownership.h"
+#include "proxy/groups/removal.h"
+#include "proxy/groups/transactions.h"
+
+namespace dogear {
+namespace {
+
+using namespace protocol;
+using namespace groups;
+
+template <class Response>
+Response shaped_like(const auto& request) {
+  Response response;
+  for (const auto& topic : request.topics)
+    response.topics.emplace_back(topic.name).partitions.resize(topic.partitions.size());
+  return response;
+}
+
+class Player {
+ public:
+  Player() {
+    coordinator_.with(id_, [&](Group& group) { group.write_ownership(turn_, {.local = true}); });
+    coordinator_.start(turn_);
+  }
+
+  void play(std::string_view frame) {
+    if (find_api(read_request_head(frame).key) == nullptr) return;
+    frame_ = split_request(frame);
+    if (!api(frame_.head.key).versions.has(frame_.head.version)) return;
+    coordinator_.with(id_, [&](Group& group) { serve(group); });
+    turn_.now += std::chrono::seconds{frame_.head.correlation & 63};
+    turn_.wall_clock += std::chrono::seconds{frame_.head.correlation & 63};
+    coordinator_.tick(turn_);
+  }
+
+  // Whatever was stored must load.
+  void recover() const {
+    Coordinator recovered;
+    storage::Change::read(effects_.change.bytes(), [&](const storage::Record& record) { recovered.replay(record); });
+  }
+
+ private:
+  // Ids are drawn from a few, so that requests meet the members that earlier ones made.
+  template <class Request>
+  Request read() const {
+    auto request = decode<Request>(frame_.body, frame_.head.format());
+    if constexpr (requires { request.member.text; }) {
+      if (!request.member.empty()) request.member = MemberId{fmt::format("m-{}", request.member.text.back() & 7)};
+    }
+    return request;
+  }
+
+  void serve(Group& group) {
+    const Version version = frame_.head.version;
+    const RequestId id{++requests_};
+    switch (frame_.head.key) {
+      case ApiKey::join_group:
+        return join(turn_, group, read<JoinGroupRequest>(), {id, version, "m", "/host", fmt::format("{}", joins_++)});
+      case ApiKey::sync_group:
+        return groups::sync(turn_, group, read<SyncGroupRequest>(), id);
+      case ApiKey::heartbeat:
+        return answer(heartbeat(turn_, group, read<HeartbeatRequest>()));
+      case ApiKey::leave_group:
+        return answer(leave(turn_, group, read<LeaveGroupRequest>()));
+      case ApiKey::offset_commit:
+        return commit_offsets(group, read<OffsetCommitRequest>());
+      case ApiKey::txn_offset_commit:
+        return stage_offsets(group, read<TxnOffsetCommitRequest>());
+      case ApiKey::offset_fetch:
+        return fetch_offsets(group, read<OffsetFetchRequest>());
+      case ApiKey::offset_delete:
+        return remove_offsets(group, read<OffsetDeleteRequest>());
+      case ApiKey::describe_groups:
+        read<DescribeGroupsRequest>();
+        return answer(DescribeGroupsResponse{.groups = {describe(group, version)}});
+      case ApiKey::list_groups:
+        return (void)list(group, read<ListGroupsRequest>());
+      case ApiKey::delete_groups:
+        read<DeleteGroupsRequest>();
+        return (void)delete_group(turn_, group);
+      default:
+        return only_decode();
+    }
+  }
+
+  void only_decode() const {
+    const ApiKey key = frame_.head.key;
+    if (key == ApiKey::produce) read<ProduceRequestStart>();
+    if (key == ApiKey::sasl_handshake) read<SaslHandshakeRequest>();
+    if (key == ApiKey::consumer_group_heartbeat) read<ConsumerGroupHeartbeatRequest>();
+    if (key == ApiKey::consumer_group_describe) read<ConsumerGroupDescribeRequest>();
+    if (key == ApiKey::share_group_heartbeat) read<ShareGroupHeartbeatRequest>();
+    if (key == ApiKey::streams_group_heartbeat) read<StreamsGroupHeartbeatRequest>();
+  }
+
+  void commit_offsets(Group& group, const OffsetCommitRequest& request) {
+    auto response = shaped_like<OffsetCommitResponse>(request);
+    commit(turn_, group, request, frame_.head.version, response);
+    answer(response);
+  }
+
+  void stage_offsets(Group& group, const TxnOffsetCommitRequest& request) {
+    auto response = shaped_like<TxnOffsetCommitResponse>(request);
+    if (const auto witness = begin_witness(turn_, group, request, frame_.head.version, response)) {
+      answer(witness->request);
+      mark_pending(turn_, group, request, frame_.head.version, witness->number, response);
+      end_witness(group);
+    }
+    answer(response);
+  }
+
+  static void fetch_offsets(const Group& group, const OffsetFetchRequest& request) {
+    for (const auto& asked : request.groups) {
+      if (!asked.topics) continue;
+      for (const auto& topic : *asked.topics)
+        fetch(group, {topic.name, &topic.id, &topic.partitions, request.require_stable});
+    }
+  }
+
+  void remove_offsets(Group& group, const OffsetDeleteRequest& request) {
+    auto response = shaped_like<OffsetDeleteResponse>(request);
+    delete_offsets(turn_, group, response);
+    answer(response);
+  }
+
+  void answer(const auto& message) const { encode(message, frame_.head.format()); }
+
+  const GroupId id_{"group"};
+  const Settings settings_{.min_session_timeout = {}};
+  Effects effects_;
+  Turn turn_{Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{20'000}}, settings_, effects_};
+  Coordinator coordinator_;
+  RequestFrame frame_;
+  uint64_t requests_ = 0;
+  int joins_ = 0;
+};
+
+}  // namespace
+}  // namespace dogear
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  dogear::Player player;
+  try {
+    for (std::string_view input(data, size); !input.empty();) {
+      const std::string_view frame = input.substr(0, dogear::protocol::frame_size(input, size));
+      input.remove_prefix(frame.size());
+      player.play(frame);
+    }
+  } catch (const dogear::protocol::Malformed&) {  // NOLINT(bugprone-empty-catch): the connection would close
+  }
+  player.recover();
+  return 0;
+}

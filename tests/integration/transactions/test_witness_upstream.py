@@ -61,7 +61,6 @@ def test_transactions_that_were_open_at_adoption_end_as_they_would_have(group, p
     stage(loser, group.direct, {1: 21})
     group.proxied.commit({2: 12})
     assert (admin.owner(group.id), stable(group.proxied)) == ("local", (UNSTABLE, UNSTABLE, 12))
-    group.direct.wait_for({0: 10, 1: 11, 2: 12})
     assert producer.end(commit=True) == 0
     abort(loser, group)
     assert stable(group.proxied) == (20, 11, 12)

@@ -16,7 +16,7 @@ enum class Mistake { none, no_second_member_check, mark_before_success };
 
 // How often each thing may happen in one history. Reads, the timer and the mirror's passes have no limit.
 struct Bounds {
-  int producers = 2;
+  uint16_t producers = 2;
   int stagings = 0;  // of an offset in a transaction
   int plain_commits = 0;
   int rebalances = 0;

@@ -80,7 +80,7 @@ def configure():
 @pytest.fixture
 def dogear(kafka, configure):
     """The test's own running dogear. It does not mirror, so any offset that the cluster holds has leaked."""
-    return configure(kafka.bootstrap, mirror="off").start()
+    return configure(kafka.bootstrap, config=kafka.dogear_config, mirror="off").start()
 
 
 @pytest.fixture

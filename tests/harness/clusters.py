@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from .kafka import Kafka
+from .secured import SecuredKafka
 
 STRICT_SETTINGS = {
     "group.initial.rebalance.delay.ms": 2000,
@@ -24,6 +25,7 @@ KINDS: dict[str, Callable[[], Kafka]] = {
     "three": lambda: Kafka(brokers=3),
     "strict": lambda: Kafka(settings=STRICT_SETTINGS),
     "policed": lambda: Kafka(settings=POLICED_SETTINGS),
+    "secured": SecuredKafka,
     "kafka3.9": lambda: Kafka(release="3.9.1"),
     "policed3.9": lambda: Kafka(
         release="3.9.1", settings=POLICED_SETTINGS | {"group.initial.rebalance.delay.ms": 2000}

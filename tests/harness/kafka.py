@@ -23,6 +23,8 @@ class Kafka:
     The ports are known at once. Nothing runs before `start`, which a `with` block calls.
     """
 
+    dogear_config: str | None = None  # What dogear's own client needs to reach `bootstrap`.
+
     def __init__(
         self, brokers: int = 1, release: str = jars.NEWEST, settings: Mapping[str, object] | None = None
     ) -> None:
@@ -58,7 +60,11 @@ class Kafka:
         return ",".join(str(self.address(node)) for node in self.nodes)
 
     def connect(self, node: int = 1) -> Connection:
-        return Connection(self.address(node))
+        return self.dial(self.address(node))
+
+    def dial(self, address: Address) -> Connection:
+        """A connection that may do anything, to a broker or to a dogear in front of it."""
+        return Connection(address)
 
     def start(self) -> None:
         """Starts every broker that is not running, and waits until each knows all the others."""

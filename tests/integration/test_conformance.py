@@ -23,7 +23,8 @@ def play_selected(session, kafka, kind):
     parameters = [item.callspec.params for item in session.items if "played" in item.fixturenames]
     selected = [one["scenario"] for one in parameters if one["kind"] == kind]
     alone = session.config.option.kafka_only
-    with nullcontext(kafka) if alone else Dogear(kafka.bootstrap) as front, ThreadPoolExecutor(AT_ONCE) as pool:
+    started = nullcontext(kafka) if alone else Dogear(kafka.bootstrap, config=kafka.dogear_config)
+    with started as front, ThreadPoolExecutor(AT_ONCE) as pool:
         pairs = pool.map(lambda one: (one.play(kafka, kafka), one.play(kafka, front)), selected)
         return dict(zip(selected, pairs, strict=True)), "" if alone else front.log
 

@@ -59,6 +59,12 @@ class Exchange {
         channel_(Socket(loop, accepted), [this] { finish(); }) {}
 
   void start() { task_ = run(); }
+  bool awaits_client() const { return on_done_ && !handling_; }
+
+  void finish() {
+    channel_.socket().close();
+    if (on_done_) loop_.post(std::exchange(on_done_, nullptr));
+  }
 
  private:
   Task<> run() {
@@ -75,7 +81,9 @@ class Exchange {
                      error.message() + "\n"};
       } else {
         timeout = {};
+        handling_ = true;
         co_await handle(parser.release());
+        handling_ = false;
         timeout = close_later(loop_, channel_);
       }
       co_await respond();
@@ -121,16 +129,12 @@ class Exchange {
     }
   }
 
-  void finish() {
-    channel_.socket().close();
-    if (on_done_) loop_.post(std::exchange(on_done_, nullptr));
-  }
-
   Loop& loop_;
   const HttpServer::Settings& settings_;
   std::function<void()> on_done_;
   Channel channel_;
   bool head_ = false;
+  bool handling_ = false;
   HttpResponse response_;
   Signal handled_;
   Task<> task_;
@@ -173,7 +177,12 @@ class HttpServer::State {
   void take(int accepted) {
     const auto place = exchanges_.emplace(exchanges_.end());
     place->emplace(loop_, accepted, settings_, [this, place] { exchanges_.erase(place); });
-    exchanges_.size() > max_connections ? exchanges_.pop_back() : (*place)->start();
+    (*place)->start();
+    // The oldest makes way, so that silent connections cannot lock out health checks. It may be the newcomer.
+    if (exchanges_.size() > max_connections) {
+      const auto oldest = std::ranges::find_if(exchanges_, [](const auto& one) { return one->awaits_client(); });
+      if (oldest != exchanges_.end()) (*oldest)->finish();
+    }
   }
 
   Settings settings_;

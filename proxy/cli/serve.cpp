@@ -141,8 +141,10 @@ class Instance {
 
   void reload_certificates() {
     try {
-      security_.reload();
+      const relay::Security trial(config_.tls);  // so that a bad file changes nothing
       if (config_.tls.to_brokers) client_.reload();
+      security_.reload();
+
       spdlog::info("reloaded the certificates");
     } catch (const std::exception& error) {
       spdlog::error("keeping the certificates that are loaded: {}", error.what());

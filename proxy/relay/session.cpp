@@ -100,7 +100,8 @@ Task<> Session::serve_request() {
     throw Malformed("the client expects TLS, which --tls-certificate turns on");
   }
   const size_t size = frame_size(client_.input(), limits_.request_bytes);
-  if (login_.take_token()) co_return co_await upstream_.relay_token(size);
+  if (login_.take_token())
+    co_return co_await upstream_.relay_token(frame_size(client_.input(), limits_.request_bytes_before_login));
   if (size < size_prefix + RequestHead::size) throw Malformed("a frame is too short for a request");
   co_await client_.fill(size_prefix + RequestHead::size);
   if (stopping_) co_await std::suspend_always{};
@@ -145,14 +146,17 @@ Task<> Session::receive_whole(size_t size) {
     if (login_.under_way()) throw Malformed("a large request came in the middle of a login");
     co_await upstream_.call(MetadataRequest{}, MetadataRequest::version, "dogear");
   }
-  if (size > small_request) {
-    reserved_bytes_ = size;
-    if ((worker_.services().buffered_request_bytes += size) > limits_.buffered_request_bytes) {
+  // Counting what has arrived, not what is announced, keeps silent clients from using up everybody's budget.
+  for (size_t received = 0; received < size;) {
+    co_await client_.fill(received + 1);
+    received = std::min(client_.input().size(), size);
+    if (received <= small_request) continue;
+    const size_t more = received - std::exchange(reserved_bytes_, received);
+    if ((worker_.services().buffered_request_bytes += more) > limits_.buffered_request_bytes) {
       throw std::runtime_error(
           fmt::format("large requests would take over {} bytes, which is the limit", limits_.buffered_request_bytes));
     }
   }
-  co_await client_.fill(size);
 }
 
 Task<> Session::relay_login(size_t size) {

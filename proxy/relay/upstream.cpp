@@ -1,5 +1,6 @@
 #include "proxy/relay/upstream.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
 #include "proxy/relay/rewrite.h"
@@ -10,18 +11,25 @@ using namespace protocol;
 
 Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
   std::string failure;
-  for (const Brokers::Target& target : brokers_.targets(broker)) {
+  const std::vector<Brokers::Target> targets = brokers_.targets(broker);
+  for (const Brokers::Target& target : targets) {
     try {
       co_await channel_.socket().connect(target.endpoint, connect_time);
     } catch (const Disconnected& error) {
       failure = fmt::format("cannot reach the broker at {}: {}", target.endpoint.text(), error.what());
       continue;
     }
+    // If this handshake fails or hangs, the client's next connection to the bootstrap port tries another broker.
+    absl::Cleanup move_on = [&] {
+      if (broker == Brokers::unknown)
+        brokers_.prefer(targets[(&target - targets.data() + 1) % targets.size()].endpoint);
+    };
     try {
       if (tls) co_await channel_.stream().connect_tls(*tls, target.endpoint.host);
     } catch (const std::runtime_error& error) {
       throw std::runtime_error(fmt::format("the broker at {}: {}", target.endpoint.text(), error.what()));
     }
+    std::move(move_on).Cancel();
     broker_ = target.id;
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
     co_return;

@@ -26,18 +26,24 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("kind", marker.args)
 
 
+@pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
         if config.option.kafka_only and "configure" in item.fixturenames:
             return False
         return config.option.full or not item.get_closest_marker("full")
 
-    def cluster(item):
+    def kind_of(item):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
-        return list(KINDS).index(parameters.get("kind", "single"))
+        return parameters.get("kind", "single")
+
+    # Tests that run side by side start each kind of cluster once, and the commonest once for each folder.
+    for item in items:
+        folder = item.path.parent.name if kind_of(item) == "single" else ""
+        item.add_marker(pytest.mark.xdist_group(kind_of(item) + folder))
 
     config.hook.pytest_deselected(items=[item for item in items if not wanted(item)])
-    items[:] = sorted(filter(wanted, items), key=cluster)
+    items[:] = sorted(filter(wanted, items), key=lambda item: list(KINDS).index(kind_of(item)))
 
 
 @pytest.fixture(scope="session")

@@ -160,7 +160,12 @@ Mirror::Failures Mirror::resolve(std::vector<GroupId> ids, bool write) {
   constexpr int most_passes = 5;
   Failures failures;
   for (int attempt = 0; attempt < most_passes && !ids.empty(); ++attempt) {
-    for (const GroupId& id : ids) failures.erase(id);
+    Instant stragglers;
+    for (const GroupId& id : ids) {
+      failures.erase(id);
+      shards_.run(id, [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
+    }
+    std::this_thread::sleep_until(stragglers);
     in_passes(ids,
               [&](std::span<const GroupId> some) { failures.merge(pass(some, {.write = write, .resolve = true})); });
     std::erase_if(ids, [&](const GroupId& id) {
@@ -176,14 +181,7 @@ Mirror::Failures Mirror::resolve(std::vector<GroupId> ids, bool write) {
 
 Mirror::Failures Mirror::pass(std::span<const GroupId> ids, MirrorMode mode) {
   const std::scoped_lock lock(one_pass_);
-  if (mode.resolve) {
-    Instant stragglers;
-    for (const GroupId& id : ids) {
-      shards_.run(id, [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
-    }
-    std::this_thread::sleep_until(stragglers);
-    resolve_transactions(ids);
-  }
+  if (mode.resolve) resolve_transactions(ids);
   // What is read is out of date if the group is adopted anew meanwhile, or an inherited transaction ends.
   const auto stamp = [](Turn&, Group& group) {
     return std::pair{group.ownership.adopted, has_inherited_candidates(group)};

@@ -6,20 +6,25 @@ import random
 import re
 import socket
 import subprocess
+from collections import deque
 from pathlib import Path
 from typing import Any
 
 HOST = "127.0.0.1"
-_handed_out: set[int] = set()
+_handed_out: deque[int] = deque(maxlen=1500)
 
 
 def free_ports(count: int = 1) -> int:
-    """The first of `count` consecutive free ports, below the ephemeral range and never given before."""
+    """The first of `count` consecutive free ports, below the ephemeral range and not given lately."""
+    # Test processes that run side by side each have a part of the range.
+    worker = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+    part = 22_000 // int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", "1"))
+    lowest = 10_000 + worker * part
     while True:
-        first = random.SystemRandom().randrange(12000, 32000 - count)
+        first = random.SystemRandom().randrange(lowest, lowest + part - count)
         ports = range(first, first + count)
-        if _handed_out.isdisjoint(ports) and all(map(_is_free, ports)):
-            _handed_out.update(ports)
+        if set(ports).isdisjoint(_handed_out) and all(map(_is_free, ports)):
+            _handed_out.extend(ports)
             return first
 
 

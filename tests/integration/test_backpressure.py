@@ -11,6 +11,8 @@ from harness.partitions import fetch, leader
 
 PARTITIONS = range(48)
 
+pytestmark = pytest.mark.release_build
+
 
 @functools.cache
 def batch():

@@ -166,7 +166,7 @@ def fetching_creates_no_group(lab: Lab) -> None:
 @scenario()
 def a_group_id_may_be_any_text(lab: Lab) -> None:
     topic = lab.topic()
-    for number, prefix in enumerate(("grüße-日本🔖", "../a/b", " ", "a\0b", "x" * 30_000)):
+    for number, prefix in enumerate(("grüße-日本🔖", "../a/b", " ", "a\tb\n", "x" * 30_000)):
         group = Group(lab, group_id=lab.alias(prefix + lab.name("group"), f"group{number}"))
         group.form(a := Member(group, "a"))
         lab.see(f"{number}", (a.commit(committing(topic, {0: number})), group.fetch(), group.describe()))

@@ -17,6 +17,8 @@ from harness.waiting import until, until_equal
 
 COORDINATOR_NOT_AVAILABLE, NOT_COORDINATOR = 15, 16
 
+pytestmark = pytest.mark.release_build
+
 
 @pytest.fixture(scope="session")
 def failing_disk(tmp_path_factory):

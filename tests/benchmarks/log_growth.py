@@ -71,23 +71,28 @@ def churn(kafka: Kafka) -> None:
         print(f"{offsets:,} offsets written to {keys} keys: at most {max(samples) / MEGABYTE:.0f} MB of disk")
 
 
+def restart(dogear: Dogear) -> str:
+    """Starts a dogear that is not running, and gives its disk use, resident memory and time to ready."""
+    disk, started = disk_use(dogear.data), time.monotonic()
+    dogear.start()
+    seconds = time.monotonic() - started
+    [kibibytes] = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{dogear.pid}/status").read_text())
+    return f"{disk / MEGABYTE:10.0f}{int(kibibytes) * 1024 / MEGABYTE:13.0f}{seconds:11.2f}"
+
+
 def growth(kafka: Kafka, millions: list[int]) -> None:
-    print(f"{'live offsets':>14}{'disk MB':>10}{'resident MB':>13}{'restart s':>11}")
+    print(f"{'live offsets':>14}{'after':>9}{'disk MB':>10}{'resident MB':>13}{'restart s':>11}")
     with Dogear(kafka.bootstrap, mirror="off") as dogear, closing(Lab(kafka, dogear)) as lab:
-        topic = lab.topic(partitions=PARTITIONS)
+        topic, last = lab.topic(partitions=PARTITIONS), PARTITIONS - 1
         for size in millions:
             groups = [f"growth{number:07}" for number in range(size * 1_000_000 // PARTITIONS)]
             for offset in (size, size + 1):
                 commit_all(lab.coordinator(groups[0]), topic, PARTITIONS, offset, groups)
-            dogear.kill()
-            disk, started = disk_use(dogear.data), time.monotonic()
-            dogear.start()
-            seconds = time.monotonic() - started
-            [kibibytes] = re.findall(r"VmRSS:\s*(\d+)", Path(f"/proc/{dogear.pid}/status").read_text())
-            last = PARTITIONS - 1
-            assert Group(lab, group_id=groups[-1]).offsets([fetching(topic, [last])]) == {topic.name: {last: size + 1}}
-            resident = int(kibibytes) * 1024 / MEGABYTE
-            print(f"{size * 1_000_000:14,}{disk / MEGABYTE:10.0f}{resident:13.0f}{seconds:11.2f}", flush=True)
+            for signal, end in (("SIGKILL", dogear.kill), ("SIGTERM", dogear.stop)):
+                end()
+                print(f"{size * 1_000_000:14,}{signal:>9}{restart(dogear)}", flush=True)
+                stored = Group(lab, group_id=groups[-1]).offsets([fetching(topic, [last])])
+                assert stored == {topic.name: {last: size + 1}}
 
 
 def main() -> int:

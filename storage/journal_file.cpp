@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "storage/envelope.h"
+#include "storage/options.h"
 
 namespace dogear::storage {
 namespace {
@@ -24,7 +25,10 @@ uint32_t header_checksum(std::string_view batch, uint32_t salt) {
 JournalHeader read_header(FileReader& file, uint64_t number) {
   const auto header = unwrap<JournalHeader>(file);
   if (header.number != number) throw Damage(file.path(), 0, fmt::format("it is journal {}", header.number));
-  if (header.block_size < smallest_block) throw Damage(file.path(), 0, "its block size is impossible");
+  if (header.block_size < smallest_block || header.block_size > largest_block)
+    throw Damage(file.path(), 0, "its block size is impossible");
+  if (header.partitions < 1 || header.partitions > max_partitions)
+    throw Damage(file.path(), 0, "its partition count is impossible");
   return header;
 }
 

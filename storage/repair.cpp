@@ -93,8 +93,9 @@ class Repair {
     }
     const auto present = folder_.partitions();
     if (!present.empty() && present.back() >= options_.partitions) {
-      throw std::runtime_error(fmt::format("{} has more than {} partitions, and no file says how many; give the count",
-                                           folder_.root().native(), options_.partitions));
+      throw std::runtime_error(
+          fmt::format("{} has more than {} partitions, and no file says how many; give --partitions",
+                      folder_.root().native(), options_.partitions));
     }
     return options_.partitions;
   }

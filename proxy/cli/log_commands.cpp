@@ -172,7 +172,7 @@ void dump_log(const LogFlags& flags) {
 }
 
 void repair_log(const LogFlags& flags) {
-  const RepairReport report = repair_folder({.directory = flags.directory});
+  const RepairReport report = repair_folder({.directory = flags.directory, .partitions = flags.partitions});
   if (flags.json) {
     json::array losses;
     for (const std::string& loss : report.losses) losses.push_back(text(loss));

@@ -8,6 +8,7 @@ namespace dogear::cli {
 struct LogFlags {
   std::string directory = "dogear-data";
   bool json = false;
+  int partitions = 50;  // for a repair that finds no file with the count
 };
 
 void verify_log(const LogFlags& flags);

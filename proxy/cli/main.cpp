@@ -104,11 +104,13 @@ void add_log_commands(CLI::App& app) {
     CLI::App* command = log.add_subcommand(name, help);
     command->add_option("--data-dir,DIR", flags->directory, "The folder [dogear-data]")->type_name("DIR");
     command->add_flag("--json", flags->json, "Print JSON, for scripts");
-    command->callback([flags, run] { run(*flags); });
+    return command->callback([flags, run] { run(*flags); });
   };
   add("verify", "Check every checksum and record", verify_log);
   add("dump", "Print every record that a start would replay, one to a line", dump_log);
-  add("repair", "Rebuild a damaged folder from what is intact, keeping the original files", repair_log);
+  add("repair", "Rebuild a damaged folder from what is intact, keeping the original files", repair_log)
+      ->add_option("--partitions", flags->partitions, "The folder's partition count, if no file still has it [50]")
+      ->check(CLI::Range(1, 1000).description(""));
 }
 
 int fail(std::string cause, int status) {

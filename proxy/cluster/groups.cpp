@@ -91,8 +91,8 @@ std::vector<Result<void>> change_each(Client& client, const std::vector<GroupCha
 Uuid uuid_of(const rd_kafka_Uuid_t* id) {
   protocol::Buffer bytes;
   protocol::Writer writer(bytes);
-  writer(int64_t{rd_kafka_Uuid_most_significant_bits(id)});
-  writer(int64_t{rd_kafka_Uuid_least_significant_bits(id)});
+  writer(rd_kafka_Uuid_most_significant_bits(id));
+  writer(rd_kafka_Uuid_least_significant_bits(id));
   return protocol::decode<Uuid>(bytes.view(), {});
 }
 

@@ -82,6 +82,9 @@ Task<> Session::read_responses() {
   } catch (const EndOfStream&) {
     stopping_ = true;
     closing_ = close_after_a_while();
+  } catch (const TlsFailure& error) {
+    co_return fail(std::runtime_error(
+        fmt::format("from the broker: {}; if it requires certificates, configure [identities]", error.what())));
   } catch (const std::exception& error) {
     co_return fail(error);
   }
@@ -152,7 +155,8 @@ Task<> Session::receive_whole(size_t size) {
     received = std::min(client_.input().size(), size);
     if (received <= small_request) continue;
     const size_t more = received - std::exchange(reserved_bytes_, received);
-    if ((worker_.services().buffered_request_bytes += more) > limits_.buffered_request_bytes) {
+    const size_t total = worker_.services().buffered_request_bytes += more;
+    if (total > limits_.buffered_request_bytes) {
       throw std::runtime_error(
           fmt::format("large requests would take over {} bytes, which is the limit", limits_.buffered_request_bytes));
     }

@@ -71,7 +71,8 @@ storage::Sequence Shards::end_turn(Shard& shard) {
     effects.change.clear();
   }
   if (const int adopted = std::exchange(effects.adopted_groups, 0); adopted != 0) {
-    if ((local_groups_ += adopted) == policy_.most_groups && adopted > 0) {
+    const size_t count = local_groups_ += adopted;
+    if (count == policy_.most_groups && adopted > 0) {
       spdlog::warn("{} groups are local, which is the limit; further ones stay with the cluster", policy_.most_groups);
     }
   }

@@ -11,7 +11,7 @@ class Owner {
  public:
   Owner() = default;  // dogear, and the client has the right
   explicit Owner(Error refusal) : error(refusal) {}
-  Owner(shards::Shards& shards, const GroupId& relayed) : shards_(&shards), group_(relayed) {}
+  Owner(shards::Shards& shards, GroupId relayed) : shards_(&shards), group_(std::move(relayed)) {}
   Owner(Owner&& other) noexcept
       : error(other.error), shards_(std::exchange(other.shards_, nullptr)), group_(std::move(other.group_)) {}
   ~Owner();

@@ -20,11 +20,11 @@ using namespace storage;
 
 namespace {
 
-json::string text(std::string_view bytes) { return json::string(protocol::valid_utf8(bytes)); }
+json::value text(std::string_view bytes) { return json::string(protocol::valid_utf8(bytes)); }
 int64_t milliseconds(Timestamp time) { return time.time_since_epoch().count(); }
 
 // As Kafka's tools print it.
-json::string topic_id(const Uuid& id) {
+json::value topic_id(const Uuid& id) {
   return json::string(absl::WebSafeBase64Escape({id.bytes.data(), id.bytes.size()}));
 }
 

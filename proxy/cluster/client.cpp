@@ -28,7 +28,7 @@ void set(const Configuration& configuration, const std::string& name, const std:
 
 }  // namespace
 
-Client::Client(const std::string& bootstrap, const Properties& properties) : properties_(properties) {
+Client::Client(const std::string& bootstrap, Properties properties) : properties_(std::move(properties)) {
   properties_.merge(Properties{{"client.id", "dogear"},
                                {"group.id", "dogear"},
                                {"enable.auto.commit", "false"},

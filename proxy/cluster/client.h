@@ -39,7 +39,7 @@ using Properties = std::map<std::string, std::string>;
 class Client {
  public:
   // Throws std::invalid_argument, naming the property that librdkafka refuses.
-  Client(const std::string& bootstrap, const Properties& properties);
+  Client(const std::string& bootstrap, Properties properties);
   ~Client();
 
   Result<Description> describe();

@@ -102,7 +102,8 @@ void ClassicMembers::count_support(const Member& member, int step) {
   std::set<std::string_view> seen;
   for (const auto& protocol : member.protocols_) {
     if (!seen.insert(protocol.name).second) continue;
-    if ((supporters_[protocol.name] += step) == 0) supporters_.erase(protocol.name);
+    const size_t supporters = supporters_[protocol.name] += step;
+    if (supporters == 0) supporters_.erase(protocol.name);
   }
 }
 

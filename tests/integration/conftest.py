@@ -1,11 +1,13 @@
-"""Fixtures for tests with real consumers."""
+"""Fixtures for tests with real consumers, and for those that look at a group from both sides of dogear."""
 
 import functools
 from contextlib import ExitStack, closing
 
 import pytest
 
+from harness.admin import Admin
 from harness.java import Jvm
+from harness.sides import Sides
 from harness.workload import Workload
 
 
@@ -21,3 +23,29 @@ def workload(lab, jvm):
     """Makes a fresh topic with that many partitions, and a fresh group to read it."""
     with ExitStack() as cleanup:
         yield lambda size: cleanup.enter_context(closing(Workload(lab, jvm, lab.topic(partitions=size), size)))
+
+
+@pytest.fixture
+def flags():
+    return {}
+
+
+@pytest.fixture
+def admin(dogear):
+    return Admin(dogear)
+
+
+@pytest.fixture
+def topic(direct):
+    return direct.topic()
+
+
+@pytest.fixture
+def new_group(lab, direct, topic):
+    """Makes groups that read `topic`, with a fresh id unless one is given."""
+    return lambda prefix="group", id=None: Sides(lab, direct, lab.name(prefix) if id is None else id, topic)
+
+
+@pytest.fixture
+def group(new_group):
+    return new_group()

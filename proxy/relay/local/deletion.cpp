@@ -43,6 +43,7 @@ Task<> serve(Local& local, OffsetDeleteRequest request) {
   }
 
   std::vector<Topics::Wanted> wanted;
+  wanted.reserve(request.topics.size());
   for (const auto& topic : request.topics) wanted.push_back({&topic.name});
   const std::vector<Topic> topics = co_await local.topics.find(wanted, Topics::Age::fresh);
   OffsetDeleteResponse response;

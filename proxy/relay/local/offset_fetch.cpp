@@ -182,6 +182,7 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
     if (!asked.topics) all = local.run(asked.id, [](Turn&, Group& group) { return topics_to_fetch(group); });
   }
   std::vector<Topics::Wanted> wanted;
+  wanted.reserve(asked.topics ? asked.topics->size() : all.size());
   for (const std::string& name : all) wanted.push_back({&name});
   if (asked.topics) {
     const bool by_id = by_topic_id.has(local.version());

@@ -102,10 +102,11 @@ Task<> Socket::connect(Endpoint endpoint, std::chrono::milliseconds timeout) {
     found->emplace_back(address, endpoint.port);
   } else {
     tcp::resolver resolver(state->socket.get_executor());
-    resolver.async_resolve(endpoint.host, fmt::to_string(endpoint.port), [state, found](auto error, auto results) {
-      found->assign(results.begin(), results.end());
-      state->out.finish(error);
-    });
+    resolver.async_resolve(endpoint.host, fmt::to_string(endpoint.port),
+                           [state, found](auto error, const auto& results) {
+                             found->assign(results.begin(), results.end());
+                             state->out.finish(error);
+                           });
     co_await state->out.done.wait();
     state->out.check();
   }
@@ -211,8 +212,7 @@ struct Listener::State : std::enable_shared_from_this<State> {
 Listener::Listener(Loop& loop, const Endpoint& endpoint) : state_(std::make_shared<State>(loop.state_->context)) {
   try {
     const auto found = tcp::resolver(loop.state_->context).resolve(endpoint.host, fmt::to_string(endpoint.port));
-    const auto v4 =
-        std::find_if(found.begin(), found.end(), [](auto& one) { return one.endpoint().address().is_v4(); });
+    const auto v4 = std::ranges::find_if(found, [](auto& one) { return one.endpoint().address().is_v4(); });
     state_->acceptor = tcp::acceptor(loop.state_->context, (v4 != found.end() ? v4 : found.begin())->endpoint());
   } catch (const boost::system::system_error& error) {
     throw std::runtime_error(fmt::format("cannot listen on {}: {}", endpoint.text(), error.code().message()));

@@ -25,7 +25,7 @@ namespace {
 constexpr auto round_interval = 2s;
 constexpr auto members_interval = 5s;
 constexpr auto topics_interval = 15s;
-constexpr auto stopping_time = 2s;
+constexpr auto stopping_time = 4s;
 constexpr size_t groups_per_pass = 100;
 
 // Unchanged groups are compared with the cluster this often, until that would be more than this many in a round.
@@ -60,11 +60,23 @@ void Mirror::run(const std::stop_token& stop) {
   for (bool running = true; running;) {
     running = shards_.mirror_alarm().wait_until(Instant::clock::now() + round_interval, stop);
     try {
+      if (!running) wait_for_held_groups();
       round(stop);
     } catch (const std::runtime_error& error) {
       report(error.what());
     }
   }
+}
+
+// The last round is the only chance for a group that is being held back just now.
+void Mirror::wait_for_held_groups() {
+  Instant last;
+  shards_.run_on_all([&](Turn& turn, Group& group) {
+    const bool worth_it =
+        enabled_ && group.mirror.offsets_changed && group.mirror.not_before <= turn.now + stopping_time / 2;
+    if (worth_it) last = std::max(last, group.mirror.not_before);
+  });
+  std::this_thread::sleep_until(last);
 }
 
 void Mirror::round(const std::stop_token& stop) {

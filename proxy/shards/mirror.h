@@ -44,6 +44,7 @@ class Mirror {
 
  private:
   void run(const std::stop_token& stop);
+  void wait_for_held_groups();
   void round(const std::stop_token& stop);
   void hand_over(const std::vector<GroupId>& ids);
   void resolve_transactions(std::span<const GroupId> ids);

@@ -11,6 +11,12 @@ STRICT_SETTINGS = {
     "group.min.session.timeout.ms": 1500,
     "group.max.session.timeout.ms": 100_000,
     "offset.metadata.max.bytes": 10,
+    "group.consumer.max.size": 2,
+    "group.consumer.migration.policy": "upgrade",
+    "group.consumer.assignors": "range",
+    "group.consumer.heartbeat.interval.ms": 350,
+    "group.consumer.session.timeout.ms": 4000,
+    "group.consumer.assignment.interval.ms": 1000,
 }
 
 POLICED_SETTINGS = {

@@ -12,11 +12,13 @@ Record = tuple[int, int]  # Partition and offset.
 
 # Makes both clients notice changes and reconnect quickly, and keeps members through a restart of dogear.
 QUICK = {
-    "heartbeat.interval.ms": 200,
-    "session.timeout.ms": 30_000,
     "auto.commit.interval.ms": 200,
     "reconnect.backoff.ms": 50,
     "reconnect.backoff.max.ms": 200,
+}
+_PROTOCOLS: dict[str, dict[str, object]] = {
+    "classic": {"heartbeat.interval.ms": 200, "session.timeout.ms": 30_000},
+    "consumer": {"group.protocol": "consumer"},  # The coordinator sets the pace.
 }
 
 
@@ -26,6 +28,7 @@ class Options:
     group: str
     topic: str
     name: str
+    protocol: Literal["classic", "consumer"] = "classic"
     rebalancing: Literal["eager", "cooperative"] = "eager"
     reset: Literal["earliest", "latest"] = "earliest"
     instance: str | None = None
@@ -41,7 +44,7 @@ class Options:
             "enable.auto.commit": str(self.auto_commit).lower(),
         }
         static = {"group.instance.id": self.instance} if self.instance else {}
-        return {**QUICK, **own, **static, **self.settings}
+        return {**QUICK, **_PROTOCOLS[self.protocol], **own, **static, **self.settings}
 
 
 class Consumer(ABC):

@@ -46,6 +46,14 @@ def delete_topic(lab: Lab, topic: Topic, through: Connection | None = None) -> N
         until(lambda: direct.call("Metadata", 9, **wanted)["Topics"][0]["ErrorCode"], "the topic to go")
 
 
+def grow_topic(lab: Lab, topic: Topic, partitions: int) -> None:
+    """Adds partitions directly on the cluster, up to that many."""
+    with lab.kafka.connect() as direct:
+        wanted = [{"Name": topic.name, "Count": partitions, "Assignments": None}]
+        reply = direct.call("CreatePartitions", 3, Topics=wanted, TimeoutMs=10_000)
+        assert reply["Results"][0]["ErrorCode"] == 0, reply
+
+
 def listed(connection: Connection, groups: Iterable["Group"], version: int = 5, **filters: Any) -> list[Message]:
     """What ListGroups says of these groups. The cluster is shared, so all others are left out."""
 

@@ -56,12 +56,10 @@ class JavaConsumer(Consumer):
         self._jvm, self._handle = jvm, jvm.register(self)
         self._outcomes: queue.Queue[str] = queue.Queue()
         self._closed = False
-        own = {
-            "bootstrap.servers": options.bootstrap,
-            "group.id": options.group,
-            "partition.assignment.strategy": "org.apache.kafka.clients.consumer." + _STRATEGIES[options.rebalancing],
-            "fetch.max.wait.ms": 100,
-        }
+        own = {"bootstrap.servers": options.bootstrap, "group.id": options.group, "fetch.max.wait.ms": 100}
+        if options.protocol == "classic":
+            strategy = _STRATEGIES[options.rebalancing]
+            own["partition.assignment.strategy"] = f"org.apache.kafka.clients.consumer.{strategy}"
         self._command("open", *(f"{key}={value}" for key, value in (options.properties() | own).items()))
         self._command("read", _UNLIMITED if options.limit is None else options.limit)
         self._command(how, options.topic)

@@ -150,6 +150,10 @@ class Kafka:
             "share.coordinator.state.topic.min.isr": 1,
             "group.initial.rebalance.delay.ms": 0,
             "group.min.session.timeout.ms": 1000,
+            "group.consumer.min.session.timeout.ms": 1000,
+            "group.consumer.min.heartbeat.interval.ms": 100,
+            "group.consumer.heartbeat.interval.ms": 200,
+            "group.consumer.assignment.interval.ms": 0,
             "log.cleaner.dedupe.buffer.size": 16 << 20,
             "log.retention.ms": -1,  # records.batch stamps a fixed date in the past
         }

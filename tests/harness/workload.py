@@ -5,7 +5,9 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from . import partitions
+from .confluent import ConfluentConsumer
 from .consumer import Consumer, Options, Record
+from .consumer_groups import describe_any
 from .groups import Group
 from .java import JavaConsumer, Jvm
 from .kcat import Kcat
@@ -34,6 +36,8 @@ class Workload:
         partitions.append(self.lab, self.topic, count, self.partitions)
 
     def consumer(self, client: str, name: str, **options: Any) -> Consumer:
+        if client == "confluent":
+            return self._cleanup.enter_context(closing(ConfluentConsumer(self._options(name, options))))
         return self.kcat(name, **options) if client == "kcat" else self.java(name, **options)
 
     def kcat(self, name: str, *flags: object, **options: Any) -> Kcat:
@@ -55,7 +59,7 @@ class Workload:
         """Waits until the group is stable with these members, and they share all partitions evenly."""
 
         def settled() -> bool:
-            described = self.describe()
+            described = self.describe_any()
             names = sorted(one["ClientId"] for one in described["Members"])
             shares = [member.partitions for member in members]
             return (
@@ -70,6 +74,12 @@ class Workload:
         group = Group(lab or self.lab, group_id=self.group)
         with group.connection:
             return group.describe()
+
+    def describe_any(self, lab: Lab | None = None) -> Message:
+        """Also knows groups of the consumer protocol."""
+        group = Group(lab or self.lab, group_id=self.group)
+        with group.connection:
+            return describe_any(group)
 
     def committed(self, lab: Lab | None = None) -> dict[int, int]:
         group = Group(lab or self.lab, group_id=self.group)

@@ -4,10 +4,12 @@ from contextlib import ExitStack, closing
 
 import pytest
 
+from harness.consumer_groups import ClassicConsumer, NewMember, describe, kind_of
 from harness.groups import MEMBER_ID_REQUIRED, Group, Member, committing, error_codes
 from harness.lab import Lab
 
 OFFSET_METADATA_TOO_LARGE, INVALID_SESSION_TIMEOUT, GROUP_MAX_SIZE_REACHED = 12, 26, 81
+INCONSISTENT_GROUP_PROTOCOL, GROUP_ID_NOT_FOUND = 23, 69
 
 pytestmark = pytest.mark.cluster("strict")
 
@@ -56,3 +58,25 @@ def test_the_initial_delay(group_with, direct):
     for upstream in (Group(direct), Group(direct)):  # Lets the brokers' own delay pass twice.
         upstream.gather(Member(upstream, "bob"))
     assert group.describe()["GroupState"] == "PreparingRebalance"
+
+
+def test_the_consumer_protocols_size_interval_and_assignors(group_with):
+    overrides = {"max.size": 1, "heartbeat.interval.ms": 1234, "assignors": '"uniform,range"'}
+    group = group_with({f"group.consumer.{key}": value for key, value in overrides.items()})
+    ada = NewMember(group, "ada").join()
+    assert (ada.send()["HeartbeatIntervalMs"], describe(group)["AssignorName"]) == (1234, "uniform")
+    assert NewMember(group, "bob").try_to_join() == GROUP_MAX_SIZE_REACHED
+
+
+@pytest.mark.parametrize("policy", ["disabled", "downgrade"])
+def test_the_migration_policy(group_with, policy):
+    classic = group_with({"group.consumer.migration.policy": f'"{policy}"', "group.initial.rebalance.delay.ms": 0})
+    newer, topics = Group(classic.lab), (classic.lab.topic(),)
+    ClassicConsumer(classic, "old", topics=topics).lead(3)
+    assert NewMember(classic, "new", *topics).try_to_join() == GROUP_ID_NOT_FOUND
+
+    new = NewMember(newer, "new", *topics).join()
+    code = ClassicConsumer(newer, "old", topics=topics, version=3).join()["ErrorCode"]
+    new.leave()
+    expected = (INCONSISTENT_GROUP_PROTOCOL, "consumer") if policy == "disabled" else (0, "classic")
+    assert (code, kind_of(newer)[0]) == expected

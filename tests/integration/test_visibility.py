@@ -1,5 +1,7 @@
 """Kafka's tools see dogear's groups, and the cluster itself does not."""
 
+import pytest
+
 from harness import system
 from harness.partitions import partition_state
 from harness.waiting import until_equal
@@ -31,6 +33,19 @@ def test_kafka_consumer_groups_shows_members_offsets_and_lag(workload):
         "kcat": [str(current), "10", "10", "0", ids["kcat"], "/127.0.0.1"],
         "java": [str(lagging), "3", "10", "7", ids["java"], "/127.0.0.1"],
     }
+
+
+@pytest.mark.cluster("single", pytest.param("three", marks=pytest.mark.full))
+def test_kafka_consumer_groups_shows_a_group_of_both_protocols(workload):
+    work = workload(2)
+    new, old = work.java("new", protocol="consumer"), work.java("old", limit=3)
+    work.settle(new, old)
+    work.lab.coordinated_here(work.group)
+    work.append(10)
+    [current], [lagging] = new.partitions, old.partitions
+    until_equal(work.committed, {current: 10, lagging: 3})
+    shown = {row["CLIENT-ID"]: (row["PARTITION"], row["LAG"]) for row in describe_with_tool(work)}
+    assert shown == {"new": (str(current), "0"), "old": (str(lagging), "7")}
 
 
 @every_cluster

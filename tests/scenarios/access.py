@@ -17,6 +17,7 @@ from harness.acls import (
     WRITE,
     grant,
 )
+from harness.consumer_groups import NewMember, assignable, describe, outline, settle, stable_group
 from harness.groups import Group, Member, committing, error_codes, fetching, listed
 from harness.lab import Lab, Topic
 from harness.producers import V1, V2, Producer, read, settled
@@ -225,3 +226,64 @@ def a_transactional_commit_needs_the_id_the_group_and_the_topic(lab: Lab) -> Non
         lab.see("with one topic of two", producer.send(used_by(ours, "alice"), *both))
         lab.see("pending", (read(ours, readable, stable=True), read(ours, hidden, stable=True)))
         lab.see("committed", (producer.end(commit=True), settled(ours, readable), settled(theirs, readable)))
+
+
+@scenario("secured")
+def a_consumer_heartbeat_needs_the_group_and_sight_of_its_topics(lab: Lab) -> None:
+    group, visible, hidden = Group(lab), assignable(lab, "visible"), assignable(lab, "hidden")
+    grant(lab.kafka, "alice", READ, GROUP, group.id)
+    grant(lab.kafka, "bob", DESCRIBE, GROUP, group.id)
+    grant(lab.kafka, "alice", DESCRIBE, TOPIC, visible.name)
+    alice, bob = used_by(group, "alice"), used_by(group, "bob")
+    refused = {
+        "without the group": NewMember(bob, "a", visible),
+        "without the group, and invalid": NewMember(bob, "a", hidden, RackId=""),
+        "with a hidden topic": NewMember(alice, "a", visible, hidden),
+        "with a hidden topic, and invalid": NewMember(alice, "a", hidden, RackId=""),
+        "with a hidden topic that does not exist": NewMember(alice, "a", SubscribedTopicNames=[lab.name("missing")]),
+    }
+    for case, one in refused.items():
+        lab.see(case, (one.send(**one.joining), describe(group)["ErrorCode"]))
+    [member] = stable_group(alice, visible, 3, "member")
+    lab.see("subscribing to it later", member.probe(SubscribedTopicNames=[visible.name, hidden.name]))
+    lab.see("committing without the right to read", member.commit(visible, {0: 1}))
+    lab.see("bob in its name", NewMember(bob, "bob").send(MemberId=member.id, MemberEpoch=-1))
+    lab.see("described by alice", outline(alice))
+    lab.see("described by bob, who cannot see the topic", describe(bob, IncludeAuthorizedOperations=True))
+    member.beat(SubscribedTopicNames=[])
+    settle(0, member)
+    lab.see("and once nobody has it", outline(bob))
+
+
+@scenario("secured")
+def a_regex_matches_only_topics_that_the_user_may_see(lab: Lab) -> None:
+    group, prefix = Group(lab), lab.name("prefix")
+    visible, _ = (assignable(lab, alias, size, f"{prefix}-{alias}") for alias, size in (("visible", 2), ("hidden", 3)))
+    grant(lab.kafka, "alice", READ, GROUP, group.id)
+    grant(lab.kafka, "alice", DESCRIBE, TOPIC, visible.name)
+    member = NewMember(used_by(group, "alice"), "alice", SubscribedTopicRegex=f"{prefix}-.*").join()
+    lab.see("assigned", (settle(2, member), list(member.owned)))
+    lab.see(
+        "to an administrator", settle(5, NewMember(Group(lab), "admin", SubscribedTopicRegex=f"{prefix}-.*").join())
+    )
+
+
+@scenario("secured")
+def authorized_operations_of_a_consumer_group_are_those_of_the_user_who_asks(lab: Lab) -> None:
+    group, topic = Group(lab), assignable(lab)
+    for user, operation in (("alice", READ), ("bob", DELETE)):
+        grant(lab.kafka, user, operation, GROUP, group.id)
+        grant(lab.kafka, user, DESCRIBE, TOPIC, topic.name)
+    stable_group(group, topic, 3, "member")
+    for user in ("admin", "alice", "bob"):
+        replies = [describe(used_by(group, user), IncludeAuthorizedOperations=asked) for asked in (True, False)]
+        lab.see(user, tuple(one["AuthorizedOperations"] for one in replies))
+
+
+@scenario("secured")
+def a_refusal_reveals_nothing_about_a_live_consumer_group(lab: Lab) -> None:
+    group, topic = Group(lab), assignable(lab)
+    [member] = stable_group(group, topic, 3, "member")
+    bob = used_by(group, "bob")
+    lab.see("everything", try_everything(bob, topic))
+    lab.see("described", (describe(bob), listed(bob.connection, [group]), member.probe()))

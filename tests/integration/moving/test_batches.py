@@ -12,14 +12,16 @@ NON_EMPTY_GROUP, GROUP_ID_NOT_FOUND = 68, 69
 @pytest.fixture
 def mixed(new_group):
     """The ids of groups by name. The cluster's copies of the local ones differ from dogear's."""
-    groups = {name: new_group(name) for name in ("local", "busy local", "upstream", "busy upstream", "new", "missing")}
-    for group in list(groups.values())[:4]:
+    names = "local", "busy local", "upstream", "busy upstream", "new local", "new upstream", "missing"
+    groups = {name: new_group(name) for name in names}
+    for group in list(groups.values())[:5]:
         group.direct.commit({0: 1})
     groups["local"].proxied.commit({0: 2})
     ada = groups["busy local"].proxied.join("ada")
     ada.commit(committing(groups["busy local"].topic, {0: 3}))
     groups["busy upstream"].direct.join("bob")
-    HeartbeatingMember(groups["new"].proxied).join().commit({0: 4})
+    HeartbeatingMember(groups["new local"].proxied).join().commit({0: 4})
+    HeartbeatingMember(groups["new upstream"].direct).join().commit({0: 5})
     return {name: group.id for name, group in groups.items()}
 
 
@@ -33,21 +35,15 @@ def test_batches_are_split_and_merged(mixed, lab, topic):
     for version in (8, 10):
         wanted = [{"GroupId": id, "Topics": [fetching(topic, [0])]} for id in ids]
         rows = connection.call("OffsetFetch", version, Groups=wanted)["Groups"]
-        assert by_name(mixed, rows, lambda row: row["Topics"][0]["Partitions"][0]["CommittedOffset"]) == [
-            2,
-            3,
-            1,
-            1,
-            4,
-            -1,
-        ]
+        offsets = by_name(mixed, rows, lambda row: row["Topics"][0]["Partitions"][0]["CommittedOffset"])
+        assert offsets == [2, 3, 1, 1, 4, 5, -1]
 
     rows = connection.call("DescribeGroups", 5, Groups=ids)["Groups"]
-    assert by_name(mixed, rows, lambda row: row["GroupState"]) == ["Empty", "Stable", "Empty", "Stable", "Dead", "Dead"]
+    assert by_name(mixed, rows, lambda row: row["GroupState"]) == ["Empty", "Stable"] * 2 + ["Dead"] * 3
     rows = connection.call("ConsumerGroupDescribe", 1, GroupIds=ids)["Groups"]
-    assert by_name(mixed, rows, lambda row: row["ErrorCode"]) == [GROUP_ID_NOT_FOUND] * 4 + [0, GROUP_ID_NOT_FOUND]
+    assert by_name(mixed, rows, lambda row: row["ErrorCode"]) == [GROUP_ID_NOT_FOUND] * 4 + [0, 0, GROUP_ID_NOT_FOUND]
     rows = connection.call("DeleteGroups", 2, GroupsNames=ids)["Results"]
-    codes = [0, NON_EMPTY_GROUP, 0, NON_EMPTY_GROUP, NON_EMPTY_GROUP, GROUP_ID_NOT_FOUND]
+    codes = [0, NON_EMPTY_GROUP, 0, NON_EMPTY_GROUP, NON_EMPTY_GROUP, NON_EMPTY_GROUP, GROUP_ID_NOT_FOUND]
     assert by_name(mixed, rows, lambda row: row["ErrorCode"]) == codes
 
 

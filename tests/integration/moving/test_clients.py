@@ -85,6 +85,6 @@ def test_a_consumer_switches_to_kip_848_and_back(workload, admin):
     work.append(9)
     assert work.take("kcat", 3) == span(0, 3)
     assert with_confluent_kafka(work, 3, **{"group.protocol": "consumer"}) == span(3, 6)
-    assert admin.owner(work.group) == "upstream"
+    assert admin.owner(work.group) == "local"
     assert with_confluent_kafka(work, 3) == span(6, 9)
     assert admin.owner(work.group) == "local"

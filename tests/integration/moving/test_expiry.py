@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from harness.consumer_groups import NewMember, describe_any
 from harness.groups import committing, delete_topic, error_codes
 from harness.waiting import until, until_equal
 
@@ -15,6 +16,10 @@ EXPECTED = {
     "left later": ("Empty", {0: 1, 1: 1}),
     "subscribed": ("Stable", {0: 1, 1: 1}),
     "subscribed elsewhere": ("Stable", {}),
+    "new, left": ("Dead", {}),
+    "new, left and half renewed": ("Empty", {1: 2}),
+    "new, subscribed": ("Stable", {0: 1, 1: 1}),
+    "new, subscribed elsewhere": ("Stable", {}),
 }
 
 
@@ -32,14 +37,24 @@ class Cases:
         member.topics = (elsewhere,)
         member.join()
         member.group.assign(member)
+        for name in ("new, left", "new, left and half renewed"):
+            NewMember(sides[name].group(), "ada", sides[name].topic).join().leave()
+        self._new_members = [
+            NewMember(sides[name].group(), "ada", topic).join()
+            for name, topic in (("new, subscribed", sides["idle"].topic), ("new, subscribed elsewhere", elsewhere))
+        ]
+
+    def keep_alive(self):
+        assert [member.beat() for member in self._new_members] == [0, 0]
 
     def halfway(self):
         self._leaving.leave()
         self.sides["half renewed"].commit({1: 2})
         self.sides["left at first"].commit({1: 2})
+        self.sides["new, left and half renewed"].commit({1: 2})
 
     def outcome(self):
-        return {name: (side.describe()["GroupState"], side.offsets()) for name, side in self.sides.items()}
+        return {name: (describe_any(side.group())["GroupState"], side.offsets()) for name, side in self.sides.items()}
 
 
 @pytest.mark.cluster("policed")
@@ -63,6 +78,8 @@ def test_offsets_and_groups_expire_as_on_kafka_and_the_copies_of_live_ones_do_no
     def watch(seconds):
         def elapsed():
             assert watcher.offsets() == {inherited.topic.name: {0: 4}}
+            theirs.keep_alive()
+            ours.keep_alive()
             return time.monotonic() - began >= seconds
 
         until(elapsed, "time to pass", seconds + 30)

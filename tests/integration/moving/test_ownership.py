@@ -76,12 +76,12 @@ def test_a_classic_group_stays_upstream_while_it_has_members_there(group, admin)
     group.proxied.expect({0: 4})
 
 
-@pytest.mark.parametrize("protocol", ["Consumer", "Share", "Streams"])
-def test_a_running_group_of_a_newer_protocol_stays_upstream(group, admin, protocol):
+@pytest.mark.parametrize("protocol", ["Share", "Streams"])
+def test_a_running_share_or_streams_group_stays_upstream(group, admin, protocol):
     member = HeartbeatingMember(group.proxied, protocol).join()
-    if protocol != "Streams":
+    if protocol == "Share":
         assert member.wait_for_partitions() == [0, 1, 2]
-    if protocol != "Share":
+    else:
         assert member.commit({0: 4}) == [0]
         group.direct.expect({0: 4})
     outsider = committing(group.topic, {0: 9})
@@ -99,8 +99,8 @@ def test_an_empty_streams_group_keeps_its_offsets_upstream(group, admin):
 
 
 @with_and_without_mirror
-def test_a_group_changes_protocol_and_back_with_its_offsets(group, admin):
-    classic, newer = group.proxied.join("ada"), HeartbeatingMember(group.proxied)
+def test_a_streams_member_takes_a_local_group_upstream_with_its_offsets_once_it_is_empty(group, admin):
+    classic, newer = group.proxied.join("ada"), HeartbeatingMember(group.proxied, "Streams")
     assert error_codes(classic.commit(committing(group.topic, {0: 4, 1: 5}))) == [0, 0]
     assert newer.try_to_join()["ErrorCode"] == GROUP_ID_NOT_FOUND
     assert (admin.owner(group.id), classic.heartbeat()["ErrorCode"]) == ("local", 0)
@@ -110,11 +110,6 @@ def test_a_group_changes_protocol_and_back_with_its_offsets(group, admin):
     assert admin.owner(group.id) == "upstream"
     group.direct.expect({0: 4, 1: 5})
     assert newer.commit({0: 6}) == [0]
-
-    newer.leave()
-    group.proxied.join("bob")
-    assert admin.owner(group.id) == "local"
-    group.proxied.expect({0: 6, 1: 5})
 
 
 def test_a_share_member_cannot_take_the_id_of_a_local_group(group, admin):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from harness.consumer_groups import ClassicConsumer, NewMember, indexes, settle
 from harness.dogear import run
 from harness.groups import Group, Member, committing
 from harness.kafka import Kafka
@@ -38,6 +39,13 @@ def refusal(done):
     return line
 
 
+def decoded_by_kafka(kafka, segment):
+    """The key and value of each record that Kafka's tool knows, except tombstones."""
+    printed = kafka.tool("org.apache.kafka.tools.DumpLogSegments", "--offsets-decoder", "--files", segment)
+    pairs = [line.split(" key: ")[1].split(" payload: ") for line in printed.splitlines() if " payload: " in line]
+    return [(json.loads(key), json.loads(value)) for key, value in pairs if key[:1] == value[:1] == "{"]
+
+
 def test_after_a_clean_stop_kafkas_tool_reads_every_live_offset_and_group(lab, dogear, kafka):
     group, topic = Group(lab, group_id="orders"), lab.topic()
     group.form(member := Member(group, "member", protocol_type="connect"))
@@ -47,13 +55,46 @@ def test_after_a_clean_stop_kafkas_tool_reads_every_live_offset_and_group(lab, d
 
     [segment] = dogear.data.glob("__consumer_offsets-*/*.log")
     assert segment.parent.name == f"__consumer_offsets-{ORDERS_PARTITION}"
-    printed = kafka.tool("org.apache.kafka.tools.DumpLogSegments", "--offsets-decoder", "--files", segment)
-    pairs = [line.split(" key: ")[1].split(" payload: ") for line in printed.splitlines() if " payload: " in line]
-    records = [(json.loads(key)["data"], json.loads(value)["data"]) for key, value in pairs if key.startswith("{")]
+    records = [(key["data"], value["data"]) for key, value in decoded_by_kafka(kafka, segment)]
     offsets = {key["partition"]: (value["offset"], value["metadata"]) for key, value in records if "topic" in key}
     assert offsets == {0: (41, "note"), 1: (42, "note")}
     [stored] = [value for key, value in records if key == {"group": "orders"}]
     assert [one["memberId"] for one in stored["members"]] == [member.id]
+
+
+def test_kafkas_tool_and_dump_read_a_group_of_the_consumer_protocol(lab, dogear, kafka):
+    group, topic = Group(lab), lab.topic(partitions=4)
+    details = {"InstanceId": "host", "RackId": "east", "ServerAssignor": "range", "RebalanceTimeoutMs": 12_345}
+    new = NewMember(group, "new", SubscribedTopicRegex=topic.name + ".*", **details).join()
+    settle(4, new)
+    old = ClassicConsumer(group, "old", topics=(topic,), session_ms=54_321).rejoin()
+    settle(4, new, old)
+    assert dogear.stop() == 0
+
+    [segment] = dogear.data.glob("__consumer_offsets-*/*.log")
+    records = {
+        (int(key["type"]), key["data"].get("memberId")): value["data"]
+        for key, value in decoded_by_kafka(kafka, segment)
+    }
+    of_members = {(kind, member.id) for kind in (5, 7, 8) for member in (new, old)}
+    assert set(records) == {(3, None), (6, None), (16, None)} | of_members
+    assert records[3, None]["epoch"] == records[6, None]["assignmentEpoch"] == new.epoch
+    assert records[16, None]["topics"] == [topic.name]
+    keys = "instanceId", "rackId", "serverAssignor", "rebalanceTimeoutMs", "subscribedTopicRegex"
+    assert [records[5, new.id][key] for key in keys] == [*details.values(), topic.name + ".*"]
+    classic = records[5, old.id]["classicMemberMetadata"]
+    assert (classic["sessionTimeoutMs"], [one["name"] for one in classic["supportedProtocols"]]) == (54_321, ["range"])
+    for member in (new, old):
+        [target], current = records[7, member.id]["topicPartitions"], records[8, member.id]
+        [assigned] = current["assignedPartitions"]
+        assert sorted(target["partitions"]) == sorted(assigned["partitions"]) == indexes(member.owned, topic)
+        assert (current["memberEpoch"], current["state"], len(assigned["assignmentEpochs"])) == (new.epoch, 0, 2)
+
+    dumped = [json.dumps(one) for one in dump(dogear.data) if one.get("group") == group.id]
+    assert [sum(member.id in line for line in dumped) for member in (new, old)] == [3, 3]
+    assert len(dumped) >= len(records)
+    assert len(run("log", "dump", dogear.data).stdout.splitlines()) == len(dump(dogear.data))
+    assert "is sound" in run("log", "verify", "--data-dir", dogear.data).stdout
 
 
 def test_verify_and_dump_read_a_crashed_folder_without_changing_it(lab, dogear):

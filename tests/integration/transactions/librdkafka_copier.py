@@ -1,6 +1,6 @@
 """Copies a topic in transactions, and aborts a third of them. It exits on any error that a restart mends.
 
-Usage: librdkafka_copier.py BOOTSTRAP GROUP TRANSACTIONAL_ID INPUT OUTPUT RECORDS_PER_TRANSACTION
+Usage: librdkafka_copier.py BOOTSTRAP GROUP TRANSACTIONAL_ID INPUT OUTPUT RECORDS_PER_TRANSACTION [GROUP_PROTOCOL]
 """
 
 import random
@@ -35,13 +35,14 @@ def rewind(consumer):
         consumer.seek(partition)
 
 
-def main(bootstrap, group, transactional_id, source, output, size):
+def main(bootstrap, group, transactional_id, source, output, size, protocol="classic"):
     common = {"bootstrap.servers": bootstrap, "reconnect.backoff.max.ms": 200, "retry.backoff.ms": 20}
     # After a re-bootstrap, librdkafka 2.16 waits for ever on the group coordinator's discarded connection.
     producer = Producer(common | {"transactional.id": transactional_id, "metadata.recovery.strategy": "none"})
     producer.init_transactions()
     own = {"group.id": group, "enable.auto.commit": False, "auto.offset.reset": "earliest", "fetch.wait.max.ms": 50}
-    consumer = Consumer(common | own | {"session.timeout.ms": 3000, "heartbeat.interval.ms": 200})
+    pace = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 200} if protocol == "classic" else {}
+    consumer = Consumer(common | own | pace | {"group.protocol": protocol})
     batch = []
     consumer.subscribe([source], on_revoke=lambda *_: batch.clear())
     while True:

@@ -5,6 +5,7 @@ import subprocess
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
 from harness import system
+from harness.consumer_groups import describe_any
 from harness.groups import Group
 from harness.producers import read
 from harness.waiting import until
@@ -66,14 +67,14 @@ class Pipeline:
 
     def wait_for_members(self, count, meanwhile=lambda: None):
         def stable():
-            described = self._ask(Group.describe)
+            described = self._ask(describe_any)
             return (described["GroupState"], len(described["Members"])) == ("Stable", count)
 
         self.wait(lambda: meanwhile() or stable(), f"{count} members")
         self._lab.coordinated_here(self.group_id)
 
     def member_ids(self):
-        return [one["MemberId"] for one in self._ask(Group.describe)["Members"]]
+        return [one["MemberId"] for one in self._ask(describe_any)["Members"]]
 
     def evict(self, member_ids):
         """Saves waiting for the sessions of killed workers to end."""

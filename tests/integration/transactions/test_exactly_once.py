@@ -10,6 +10,8 @@ import pytest
 from pipeline import Pipeline
 
 from harness import jars
+from harness.consumer_groups import configure_group
+from harness.groups import Group
 from harness.java import compiled
 
 RECORDS = 15_000  # Far more than small transactions get through before the last kill.
@@ -43,18 +45,26 @@ def librdkafka_copier(dogear, pipeline, name, size):
     return [sys.executable, program, dogear.bootstrap, *names, size]
 
 
+def new_protocol_copier(dogear, pipeline, name, size):
+    return [*librdkafka_copier(dogear, pipeline, name, size), "consumer"]
+
+
 @pytest.mark.parametrize(
     ("kind", "copier", "rounds"),
     [
         ("single", java_copier, 1),
         ("single", librdkafka_copier, 2),
+        ("single", new_protocol_copier, 1),
         ("kafka3.9", librdkafka_copier, 1),
         pytest.param("kafka3.9", java_copier, 2, marks=pytest.mark.full),
         pytest.param("three", java_copier, 3, marks=pytest.mark.full),
         pytest.param("three", librdkafka_copier, 6, marks=pytest.mark.full),
+        pytest.param("three", new_protocol_copier, 4, marks=pytest.mark.full),
     ],
 )
-def test_two_copiers_deliver_every_record_once(pipeline, dogear, admin, copier, rounds):
+def test_two_copiers_deliver_every_record_once(pipeline, dogear, admin, direct, copier, rounds):
+    if copier is new_protocol_copier:
+        configure_group(Group(direct, group_id=pipeline.group_id), {"consumer.session.timeout.ms": 3000})
     values = [str(number) for number in range(RECORDS * rounds)]
     pipeline.send(values)
     for name in "ab":

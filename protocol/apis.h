@@ -26,6 +26,7 @@ enum class ApiKey : int16_t {
   create_topics = 19,
   delete_topics = 20,
   txn_offset_commit = 28,
+  describe_configs = 32,
   sasl_authenticate = 36,
   delete_groups = 42,
   offset_delete = 47,

@@ -88,6 +88,11 @@ enum class Error : int16_t {
   group_subscribed_to_topic = 86,
   unstable_offset_commit = 88,
   unknown_topic_id = 100,
+  fenced_member_epoch = 110,
+  unreleased_instance_id = 111,
+  unsupported_assignor = 112,
+  stale_member_epoch = 113,
+  invalid_regular_expression = 128,
 };
 
 }  // namespace dogear

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "protocol/wire.h"
+#include "storage/change.h"
 
 namespace dogear::storage {
 
@@ -22,13 +23,24 @@ struct GroupKey {
 inline GroupKey decode_key(std::string_view key) { return protocol::decode<GroupKey>(key, {}); }
 
 template <class Value>
-std::string encode_key(const GroupId& group) {
-  return protocol::encode(GroupKey{Value::key_type, group.text}, {});
+std::string encode_key(const GroupId& group, const auto&... rest) {
+  return (protocol::encode(GroupKey{Value::key_type, group.text}, {}) + ... + protocol::encode(rest, {}));
 }
 
 template <class Value>
 std::string encode_value(const Value& value) {
   return protocol::encode(Value::format.version, {}) + protocol::encode(value, Value::format);
+}
+
+// `rest` is what the type's key has after the group.
+template <class Value>
+void add_value(Change& change, const Value& value, const GroupId& group, const auto&... rest) {
+  change.add(KeyValue{encode_key<Value>(group, rest...), encode_value(value)});
+}
+
+template <class Value>
+void add_tombstone(Change& change, const GroupId& group, const auto&... rest) {
+  change.add(KeyValue{encode_key<Value>(group, rest...)});
 }
 
 template <class Value>

@@ -49,7 +49,7 @@ struct LocalLogOptions {
   std::optional<uint32_t> salt_seed;
 };
 
-// Is given each stored record. Of two records for one key the later wins; different keys come in any order.
+// Is given each stored record. Of two records for one key the later wins; compacted ones come first, in any order.
 using Replay = std::function<void(int32_t partition, const Record&)>;
 
 }  // namespace dogear::storage

@@ -86,7 +86,7 @@ struct MetadataRequest {
     }
   };
 
-  std::vector<Topic> topics;
+  std::optional<std::vector<Topic>> topics = std::vector<Topic>{};  // null asks for all
   bool create_topics = false;
   bool with_operations = true;
 

@@ -148,6 +148,8 @@ struct ConsumerGroupDescribeResponse {
     Assignment target;
     int8_t type = -1;  // 0 classic, 1 consumer
 
+    bool classic() const { return type == 0; }
+
     static void fields(auto& wire, auto& self) {
       wire(self.id);
       wire(self.instance);

@@ -18,19 +18,53 @@ struct SubscribedTopics {
   }
 };
 
-struct AssignedPartitions {
-  struct Topic {
-    std::string name;
-    std::vector<int32_t> partitions;
+struct NamedPartitions {
+  std::string name;
+  std::vector<int32_t> partitions;
 
-    static void fields(auto& wire, auto& self) {
-      wire(self.name);
-      wire(self.partitions);
-    }
-  };
+  static void fields(auto& wire, auto& self) {
+    wire(self.name);
+    wire(self.partitions);
+  }
+};
+
+// A later version than these begins like the newest.
+struct ConsumerSubscription {
+  static constexpr int16_t newest = 3;
 
   int16_t version = 0;
-  std::vector<Topic> topics;
+  std::vector<std::string> topics;
+  std::optional<Bytes> user_data;
+  std::vector<NamedPartitions> owned;
+  Generation generation = -1;
+  std::optional<std::string> rack;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.version);
+    wire(self.topics);
+    wire(self.user_data);
+    if (self.version >= 1) wire(self.owned);
+    if (self.version >= 2) wire(self.generation);
+    if (self.version >= 3) wire(self.rack);
+  }
+};
+
+struct ConsumerAssignment {
+  int16_t version = 0;
+  std::vector<NamedPartitions> topics;
+  std::optional<Bytes> user_data;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.version);
+    wire(self.topics);
+    wire(self.user_data);
+  }
+};
+
+// The same, for readers that forgive what follows the partitions.
+struct AssignedPartitions {
+  int16_t version = 0;
+  std::vector<NamedPartitions> topics;
 
   static void fields(auto& wire, auto& self) {
     wire(self.version);

@@ -4,6 +4,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/member_requests.h"
 #include "proxy/groups/transactions.h"
 
 namespace dogear::admin {
@@ -27,7 +28,8 @@ json::object summary(const GroupId& id, std::string_view owner, std::string_view
 }
 
 json::object local_summary(const Group& group) {
-  json::object row = summary(group.id, "local", group.membership ? group.membership->state_name() : "Dead", "classic");
+  json::object row = summary(group.id, "local", group.membership ? group.membership->state_name() : "Dead",
+                             group.membership ? group.membership->type_name() : "classic");
   row["conflict"] = json_text_or_null(group.ownership.conflict);
   row["mirror_error"] = json_text_or_null(group.mirror.failure);
   row["member_count"] = group.membership ? group.membership->size() : 0;
@@ -78,10 +80,16 @@ json::object offset_row(std::string_view topic, int32_t partition, int64_t offse
           {"metadata", json_text(metadata)}, {"commit_time_ms", nullptr}, {"pending", nullptr}};
 }
 
-json::object describe_local(const Group& group) {
+json::object describe_local(const Turn& turn, const Group& group) {
   json::object report = local_summary(group);
-  add_members(report, group.membership ? group.membership->describe() : protocol::DescribeGroupsResponse::Group{},
-              [](const MemberId&) { return true; });
+  const auto always = [](const MemberId&) { return true; };
+  if (const groups::ConsumerGroup* consumers = group.consumers()) {
+    const groups::ConsumerDescription described = consumers->describe(turn.settings);
+    add_members(report, cluster::DescribedGroup{{}, "consumer", described.assignor, shards::members_of(described)},
+                always);
+  } else {
+    add_members(report, groups::describe(group, 0), always);
+  }
   json::array offsets;
   for (const auto& [topic, partitions] : group.offsets.topics()) {
     for (const groups::Offset& one : partitions) {
@@ -143,25 +151,26 @@ std::expected<json::object, Refusal> describe_group(shards::Shards& shards, clus
   };
 
   json::object report;
-  const auto local = shards.run(id, [&](Turn&, Group& group) {
-    if (worth_showing(group)) report = describe_local(group);
+  const auto local = shards.run(id, [&](Turn& turn, Group& group) {
+    if (worth_showing(group)) report = describe_local(turn, group);
     return group.local();
   });
   shards.wait_until_durable(local.until);
   if (!report.empty()) return report;
   if (local.value || !shards::can_be_local(id)) return not_found;
 
-  const auto described = cluster::describe_group(client, id);
+  auto described = cluster::describe_group(client, id);
   if (!described) return unavailable(described.error());
   if (!*described) return not_found;
   auto offsets = std::move(cluster::read_offsets(client, {&id, 1}).front());
   if (!offsets) return unavailable(offsets.error());
-  report = summary(id, "upstream", (*described)->state, (*described)->type);
   shards.run(id, [&](Turn&, Group& group) {
+    shards::add_sighted_members(group, **described);
+    report = summary(id, "upstream", (*described)->state, (*described)->type);
     report["pinned"] = group.ownership.pinned_upstream;
     add_members(report, **described, [&](const MemberId& member) { return group.move.visitors.contains(member); });
   });
-  if ((*described)->type != "classic") report["member_count"] = nullptr;
+  if ((*described)->has_members() && (*described)->members.empty()) report["member_count"] = nullptr;
   report["offsets"] = upstream_offsets(std::move(*offsets));
   return report;
 }

@@ -7,6 +7,7 @@
 
 #include "protocol/text.h"
 #include "storage/classic_group_record.h"
+#include "storage/consumer_group_records.h"
 #include "storage/inspect.h"
 #include "storage/key_value.h"
 #include "storage/ownership_records.h"
@@ -76,6 +77,41 @@ json::object fields(const PendingOffsetsRecord& record) {
   return {{"candidates", candidates}};
 }
 
+json::array texts(const std::vector<std::string>& names) {
+  json::array list;
+  for (const std::string& name : names) list.push_back(text(name));
+  return list;
+}
+
+json::array partitions(const std::vector<StoredPartitions>& topics) {
+  json::array list;
+  for (const auto& one : topics) {
+    list.push_back(json::object{{"topic_id", topic_id(one.topic)},
+                                {"partitions", json::array(one.partitions.begin(), one.partitions.end())}});
+  }
+  return list;
+}
+
+json::object fields(const GroupEpochRecord& record) { return {{"epoch", record.epoch}}; }
+json::object fields(const TargetEpochRecord& record) { return {{"epoch", record.epoch}}; }
+json::object fields(const TargetAssignmentRecord& record) { return {{"target", partitions(record.topics)}}; }
+json::object fields(const ResolvedRegexRecord& record) { return {{"topics", texts(record.topics)}}; }
+json::object fields(const GroupTopicRecord& record) {
+  return {{"topic_id", topic_id(record.id)}, {"partitions", record.partitions}};
+}
+
+json::object fields(const ConsumerMemberRecord& record) {
+  return {{"client_id", text(record.client_id)},
+          {"topics", texts(record.topics)},
+          {"regex", text(record.regex.value_or(""))},
+          {"classic", record.classic() != nullptr}};
+}
+
+json::object fields(const CurrentAssignmentRecord& record) {
+  return {
+      {"epoch", record.epoch}, {"assigned", partitions(record.assigned)}, {"revoking", partitions(record.revoking)}};
+}
+
 template <class Value>
 void describe(const KeyValue& record, const char* kind, json::object& line) {
   line["record"] = kind;
@@ -94,6 +130,25 @@ void describe(const KeyValue& record, json::object& line) {
   switch (key.type) {
     case ClassicGroupRecord::key_type:
       return describe<ClassicGroupRecord>(record, "classic_group", line);
+    case GroupEpochRecord::key_type:
+      return describe<GroupEpochRecord>(record, "consumer_group", line);
+    case TargetEpochRecord::key_type:
+      return describe<TargetEpochRecord>(record, "target_epoch", line);
+    case ConsumerMemberRecord::key_type:
+      line["member"] = text(reader.read<std::string_view>());
+      return describe<ConsumerMemberRecord>(record, "member", line);
+    case TargetAssignmentRecord::key_type:
+      line["member"] = text(reader.read<std::string_view>());
+      return describe<TargetAssignmentRecord>(record, "target_assignment", line);
+    case CurrentAssignmentRecord::key_type:
+      line["member"] = text(reader.read<std::string_view>());
+      return describe<CurrentAssignmentRecord>(record, "current_assignment", line);
+    case ResolvedRegexRecord::key_type:
+      line["regex"] = text(reader.read<std::string_view>());
+      return describe<ResolvedRegexRecord>(record, "regex", line);
+    case GroupTopicRecord::key_type:
+      line["topic"] = text(reader.read<std::string_view>());
+      return describe<GroupTopicRecord>(record, "group_topic", line);
     case OwnershipRecord::key_type:
       return describe<OwnershipRecord>(record, "ownership", line);
     case AdoptionsStoppedRecord::key_type:

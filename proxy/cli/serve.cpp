@@ -183,6 +183,7 @@ class Instance {
       const auto cluster = client_.describe();
       if (!cluster || cluster->id != id) continue;
       for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
+      settings_.read_for_groups(shards_);
       if (std::chrono::steady_clock::now() < settings_read + settings_refresh_interval) continue;
       shards_.configure(settings_of(cluster->brokers));
       settings_read = std::chrono::steady_clock::now();

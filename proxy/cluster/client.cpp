@@ -5,6 +5,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "protocol/messages/configs.h"
 #include "protocol/text.h"
 #include "proxy/cluster/calls.h"
 
@@ -116,9 +117,23 @@ Result<Description> Client::describe() {
 }
 
 Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<std::string>& names) {
+  return properties_of(RD_KAFKA_RESOURCE_BROKER, fmt::to_string(broker), [&](std::string_view name, int /*source*/) {
+    return std::ranges::find(names, name) != names.end();
+  });
+}
+
+Result<Properties> Client::group_properties(const GroupId& group) {
+  // Before 2.10 librdkafka has no name for this resource, and sends the number that it is given.
+  const int type = rd_kafka_version() >= 0x020a0000 ? int{RD_KAFKA_RESOURCE_GROUP} : protocol::group_resource;
+  return properties_of(type, group.text,
+                       [](std::string_view, int source) { return source == protocol::set_for_the_group; });
+}
+
+Result<Properties> Client::properties_of(int type, const std::string& name,
+                                         const std::function<bool(std::string_view, int)>& wanted) {
   const Result<Event> event = call(*this, 5s, [&](auto* handle, auto* options, auto* queue) {
     const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_BROKER, fmt::to_string(broker).c_str()));
+        rd_kafka_ConfigResource_new(static_cast<rd_kafka_ResourceType_t>(type), name.c_str()));
     auto* one = resource.get();
     rd_kafka_DescribeConfigs(handle, &one, 1, options, queue);
   });
@@ -131,9 +146,9 @@ Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<
       return std::unexpected(failure(code, rd_kafka_ConfigResource_error_string(resource)));
     }
     for (const auto* entry : items(rd_kafka_ConfigResource_configs, resource)) {
-      const char* name = rd_kafka_ConfigEntry_name(entry);
+      const char* key = rd_kafka_ConfigEntry_name(entry);
       const char* value = rd_kafka_ConfigEntry_value(entry);
-      if (value != nullptr && std::ranges::find(names, name) != names.end()) properties[name] = value;
+      if (value != nullptr && wanted(key, rd_kafka_ConfigEntry_source(entry))) properties[key] = value;
     }
   }
   return properties;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <expected>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -47,6 +48,9 @@ class Client {
   // Those of `names` that the broker has a value for.
   Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names);
 
+  // Those that are set for the group alone.
+  Result<Properties> group_properties(const GroupId& group);
+
   // Connects anew, reading certificates again. Throws like the constructor, and then changes nothing.
   void reload() { replace(handle()); }
 
@@ -58,6 +62,8 @@ class Client {
 
   using Handle = std::shared_ptr<rd_kafka_s>;
 
+  Result<Properties> properties_of(int type, const std::string& name,
+                                   const std::function<bool(std::string_view, int)>& wanted);
   Handle connect();
   Handle handle();
   void replace(const Handle& stale);

@@ -1,5 +1,6 @@
 #include "proxy/groups/coordinator.h"
 
+#include "proxy/groups/member_requests.h"
 #include "proxy/groups/mirror_rules.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
@@ -38,7 +39,7 @@ void Coordinator::start(Turn& turn) {
 
 void Coordinator::tick(Turn& turn) {
   while (!timers_.empty() && timers_.begin()->first <= turn.now) {
-    with(GroupId{timers_.begin()->second}, [&](Group& group) { group.membership->tick(turn); });
+    with(GroupId{timers_.begin()->second}, [&](Group& group) { groups::tick(turn, group); });
   }
   if (next_expiry_ > turn.now) return;
   next_expiry_ = turn.now + turn.settings.retention_check_interval;

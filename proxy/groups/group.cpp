@@ -14,7 +14,7 @@ using namespace storage;
 bool Group::blank() const {
   return ownership == OwnershipRecord{} && !membership && upstream_copy.empty() && pending.empty() &&
          move.witnesses == 0 && !mirror.curing && move.phase == Move::Phase::none &&
-         move.takeover == Move::Takeover::unwanted && move.relayed == 0 && move.visitors.empty();
+         move.takeover == Move::Takeover::unwanted && move.relayed == 0 && move.visitors.empty() && !move.released;
 }
 
 void Group::apply(const Record& record) {
@@ -32,8 +32,8 @@ void Group::apply_key_value(const KeyValue& record) {
   protocol::Reader key(record.key);
   switch (const int16_t type = key.read<GroupKey>().type) {
     case ClassicGroupRecord::key_type:
-      membership.reset();
-      if (record.value) membership.emplace(id, decode_value<ClassicGroupRecord>(*record.value));
+      if (classic() != nullptr) membership.reset();
+      if (record.value) membership.emplace(ClassicGroup(id, decode_value<ClassicGroupRecord>(*record.value)));
       break;
     case OwnershipRecord::key_type:
       ownership = record.value ? decode_value<OwnershipRecord>(*record.value) : OwnershipRecord{};
@@ -52,8 +52,17 @@ void Group::apply_key_value(const KeyValue& record) {
       break;
     }
     default:
+      if (ConsumerGroup::has_key_type(type)) return apply_to_consumers(type, key, record.value);
       throw protocol::Malformed(fmt::format("a record has key type {}, which this release does not know", type));
   }
+}
+
+// A change of kind deletes every record of the old kind first, and the epoch last.
+void Group::apply_to_consumers(int16_t type, protocol::Reader& key, std::optional<std::string_view> value) {
+  if (consumers() == nullptr && value) membership.emplace(ConsumerGroup(id));
+  if (consumers() == nullptr) return;
+  if (type == GroupEpochRecord::key_type && !value) return membership.reset();
+  consumers()->apply(type, key, value);
 }
 
 void Group::apply_pending(const TopicPartition& partition, PendingOffsetsRecord record) {
@@ -81,7 +90,7 @@ void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
 
 void Group::write_copy(Turn& turn, std::string_view topic, Copy copy) {
   if (std::ranges::equal(copy, copy_of(topic))) return;
-  const std::string key = encode_key<UpstreamCopyRecord>(id) + protocol::encode(topic, {});
+  const std::string key = encode_key<UpstreamCopyRecord>(id, topic);
   if (copy.empty()) return write(turn, KeyValue{key});
   const std::string value = encode_value(UpstreamCopyRecord{std::move(copy)});
   write(turn, KeyValue{key, value});
@@ -99,8 +108,7 @@ void Group::update_copies(Turn& turn, std::string_view topic, std::span<const in
 
 void Group::write_pending(Turn& turn, const TopicPartition& partition, const PendingOffsetsRecord& record) {
   if (const auto found = pending.find(partition); found != pending.end() && found->second == record) return;
-  const std::string key = encode_key<PendingOffsetsRecord>(id) + protocol::encode(partition.first, {}) +
-                          protocol::encode(partition.second, {});
+  const std::string key = encode_key<PendingOffsetsRecord>(id, partition.first, partition.second);
   const std::string value = encode_value(record);
   write(turn, record == PendingOffsetsRecord{} ? KeyValue{key} : KeyValue{key, value});
 }
@@ -124,8 +132,8 @@ void Group::erase_contents(Turn& turn) {
     for (const Offset& offset : offsets.of(topic)) partitions.push_back(offset.partition);
     write(turn, OffsetsDeleted{id.text, topic, partitions});
   }
-  const std::string key = encode_key<ClassicGroupRecord>(id);
-  if (membership) write(turn, KeyValue{key});
+  if (membership) membership->erase(turn);
+  membership.reset();
 }
 
 void Group::erase_copies(Turn& turn) {
@@ -147,7 +155,9 @@ std::span<const Group::Copy::value_type> Group::copy_of(std::string_view topic) 
   return found == upstream_copy.end() ? std::span<const Copy::value_type>{} : found->second;
 }
 
-ClassicGroup& Group::create(Timestamp now) { return membership ? *membership : membership.emplace(id, now); }
+Membership& Group::create(Timestamp now) {
+  return membership ? *membership : membership.emplace(ClassicGroup(id, now));
+}
 
 const Group::Copy::value_type* find_copy(std::span<const Group::Copy::value_type> copy, int32_t partition) {
   const auto found = std::ranges::lower_bound(copy, partition, {}, &Group::Copy::value_type::index);

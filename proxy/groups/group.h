@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "protocol/messages/offsets.h"
-#include "proxy/groups/classic_group.h"
+#include "proxy/groups/membership.h"
 #include "proxy/groups/offset_table.h"
 #include "storage/ownership_records.h"
 #include "storage/transaction_record.h"
@@ -22,11 +22,13 @@ using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
 
 using TopicPartition = std::pair<std::string, int32_t>;
 
+using ConsumerDescription = protocol::ConsumerGroupDescribeResponse::Group;
+
 // A member of one of the cluster's groups, whose requests come through dogear.
 struct Visitor {
   Instant seen;
   Generation generation = -1;
-  Timeout session_timeout = std::chrono::seconds{45};  // Java's defaults, until a JoinGroup is seen
+  Timeout session_timeout = std::chrono::seconds{45};  // Java's defaults, until a join is seen
   Timeout rebalance_timeout = std::chrono::minutes{5};
 };
 
@@ -50,6 +52,11 @@ struct Move {
   std::vector<RequestId> waiting;
   std::vector<RequestId> waiting_for_gate;
   std::map<MemberId, Visitor> visitors;
+
+  // The cluster's consumer group, as a visitor's connection last showed it. dogear's own client cannot ask.
+  std::shared_ptr<const ConsumerDescription> sighting;
+  Instant sighting_due;
+  std::optional<Instant> released;  // with members of the consumer protocol, which the cluster does not know
 };
 
 // How the mirror is getting on with a group. Not stored.
@@ -73,7 +80,7 @@ struct Group {
 
   GroupId id;
   storage::OwnershipRecord ownership;
-  std::optional<ClassicGroup> membership;  // present if the group exists, as clients see it
+  std::optional<Membership> membership;  // present if the group exists, as clients see it
   OffsetTable offsets;
   std::map<std::string, Copy, std::less<>> upstream_copy;
   std::map<TopicPartition, storage::PendingOffsetsRecord> pending;
@@ -82,12 +89,18 @@ struct Group {
   MirrorProgress mirror;
 
   bool local() const { return ownership.local; }
+  bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }
+
+  // Null unless the group exists, and is of that kind.
+  ClassicGroup* classic() { return membership ? membership->classic() : nullptr; }
+  const ClassicGroup* classic() const { return membership ? membership->classic() : nullptr; }
+  ConsumerGroup* consumers() const { return membership ? membership->consumers() : nullptr; }
 
   // Whether there is nothing to remember.
   bool blank() const;
 
-  // Stored state changes here alone, live and in recovery alike. The exception is the classic membership, whose record
-  // is a snapshot that only recovery applies. Throws protocol::Malformed.
+  // Stored state changes here alone, live and in recovery alike, except that the membership writes its own records.
+  // Throws protocol::Malformed.
   void apply(const storage::Record& record);
 
   // These add records to the turn, and apply them.
@@ -106,11 +119,12 @@ struct Group {
   void open_gate(Turn& turn);
 
   std::span<const Copy::value_type> copy_of(std::string_view topic) const;
-  ClassicGroup& create(Timestamp now);  // unless it exists
+  Membership& create(Timestamp now);  // unless it exists
   void note(Turn& turn, std::string text) const { turn.effects.notes.push_back({id, std::move(text)}); }
 
  private:
   void apply_key_value(const storage::KeyValue& record);
+  void apply_to_consumers(int16_t type, protocol::Reader& key, std::optional<std::string_view> value);
   void apply_pending(const TopicPartition& partition, storage::PendingOffsetsRecord record);
 };
 

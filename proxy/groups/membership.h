@@ -1,21 +1,45 @@
-// JoinGroup, SyncGroup, Heartbeat, LeaveGroup and the listings, for a group that may not exist. A group that dogear
-// does not serve at the moment answers not_coordinator.
 #pragma once
 
-#include "proxy/groups/group.h"
+#include <variant>
+
+#include "proxy/groups/classic/classic_group.h"
+#include "proxy/groups/consumer/consumer_group.h"
 
 namespace dogear::groups {
 
-// These two answer through the turn's replies, now or in a later turn.
-void join(Turn& turn, Group& group, protocol::JoinGroupRequest request, const Joiner& joiner);
-void sync(Turn& turn, Group& group, protocol::SyncGroupRequest request, RequestId id);
+// A group's members under one protocol or the other, and what the rest of the rules may ask of either.
+class Membership {
+ public:
+  explicit Membership(ClassicGroup group) : group_(std::move(group)) {}
+  explicit Membership(ConsumerGroup group) : group_(std::make_unique<ConsumerGroup>(std::move(group))) {}
 
-protocol::HeartbeatResponse heartbeat(Turn& turn, Group& group, const protocol::HeartbeatRequest& request);
-protocol::LeaveGroupResponse leave(Turn& turn, Group& group, const protocol::LeaveGroupRequest& request);
+  // One of the two is null.
+  ClassicGroup* classic() { return std::get_if<ClassicGroup>(&group_); }
+  const ClassicGroup* classic() const { return std::get_if<ClassicGroup>(&group_); }
+  ConsumerGroup* consumers() const { return classic() != nullptr ? nullptr : std::get<1>(group_).get(); }
 
-protocol::DescribeGroupsResponse::Group describe(const Group& group, protocol::Version version);
+  size_t size() const { return classic() != nullptr ? classic()->size() : consumers()->members().size(); }
+  bool empty() const;
+  std::string_view type_name() const { return classic() != nullptr ? "classic" : "consumer"; }
+  std::string_view state_name() const {
+    return classic() != nullptr ? classic()->state_name() : consumers()->state_name();
+  }
+  std::string_view protocol_type() const;
+  bool is_subscribed_to(const std::string& topic) const;
 
-// Null if the group does not exist or fails the request's filters.
-std::optional<protocol::ListGroupsResponse::Group> list(const Group& group, const protocol::ListGroupsRequest& request);
+  Instant wake() const { return classic() != nullptr ? classic()->wake() : consumers()->wake(); }
+  void start_sessions(Turn& turn);
+
+  // Members give up their partitions, which makes them commit, and get none until `resume`.
+  void hold(Turn& turn, std::string_view reason);
+  bool has_let_go() const;
+  void resume(Turn& turn);
+
+  // Adds the tombstones, and changes nothing.
+  void erase(Turn& turn) const;
+
+ private:
+  std::variant<ClassicGroup, std::unique_ptr<ConsumerGroup>> group_;  // most groups are small and classic
+};
 
 }  // namespace dogear::groups

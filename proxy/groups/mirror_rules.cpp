@@ -250,7 +250,8 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
 }
 
 bool recreate_copy(Turn& turn, Group& group) {
-  if (!group.ownership.needs_cure_at || group.offsets.empty()) return false;
+  const bool may_be_cured = group.move.handover_wanted && (group.ownership.inherited || !group.pending.empty());
+  if (!may_be_cured && (!group.ownership.needs_cure_at || group.offsets.empty())) return false;
   storage::OwnershipRecord ownership = group.ownership;
   ownership.deleted_here = group.mirror.removal_owed = true;
   group.write_ownership(turn, ownership);

@@ -42,6 +42,7 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
 
 // Once the group is released nobody rewrites a copy that the cluster expires as a whole. This has the next passes
 // delete such a copy and write it anew, as that of a group that never had members. False if there is no need.
+// A group that is handed over needs it after a cure too, since the cluster turns no consumer group into another kind.
 bool recreate_copy(Turn& turn, Group& group);
 
 // A listing that was asked for at `asked` shows the group with members on the cluster.

@@ -5,7 +5,7 @@
 #include <absl/container/inlined_vector.h>
 
 #include "proxy/groups/commit_outcomes.h"
-#include "proxy/groups/ownership.h"
+#include "proxy/groups/commit_rights.h"
 #include "proxy/groups/transactions.h"
 
 namespace dogear::groups {
@@ -15,20 +15,10 @@ using std::chrono::milliseconds;
 
 namespace {
 
-constexpr Versions knows_group_id_not_found = since(9);
-
 std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timestamp now) {
   if (request.retention_ms == -1) return std::nullopt;
   constexpr int64_t ages = int64_t{1} << 60;  // clients send the largest int64 for "for ever"
   return now + milliseconds{std::clamp(request.retention_ms, -ages, ages)};
-}
-
-Error admit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version) {
-  if (!takes_changes(group)) return Error::not_coordinator;
-  if (!group.membership && request.generation >= 0) {
-    return knows_group_id_not_found.has(version) ? Error::group_id_not_found : Error::illegal_generation;
-  }
-  return group.create(turn.wall_clock).admit_commit(turn, request.generation, request.member, request.instance);
 }
 
 void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const OffsetCommitRequest::Topic& topic,
@@ -63,7 +53,7 @@ void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const Off
 void commit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version,
             OffsetCommitResponse& response) {
   if (!has_undecided(response)) return;
-  if (const Error error = admit(turn, group, request, version); error != Error::none) {
+  if (const Error error = admit(turn, group, request, version, response); error != Error::none) {
     return fail_undecided(response, error);
   }
   for (size_t index = 0; index < request.topics.size(); ++index) {

@@ -14,9 +14,6 @@ using Takeover = Move::Takeover;
 
 namespace {
 
-// The longest session that brokers allow by default.
-constexpr std::chrono::minutes visitor_memory{30};
-
 bool moving(const Group& group) { return group.move.phase == Phase::adopting || group.move.phase == Phase::releasing; }
 
 bool wants_adoption(const Group& group, Intent intent, bool may_adopt) {
@@ -25,30 +22,13 @@ bool wants_adoption(const Group& group, Intent intent, bool may_adopt) {
 }
 
 Route route_local(Turn& turn, Group& group, Intent intent) {
-  const bool empty = !group.membership || group.membership->state() == ClassicGroup::State::empty;
+  const bool empty = !group.membership || (group.classic() != nullptr && group.membership->empty());
   const bool hand_over = (intent == Intent::convert && empty) || (intent == Intent::create && !group.membership);
   if (!hand_over || group.move.phase != Phase::none) return Route::local;
   freeze(group);
   group.move.handover_wanted = true;
   turn.effects.wake_mirror = true;
   return Route::wait;
-}
-
-// Members keep their ids and generation, so each can commit what it has read before it rejoins.
-storage::ClassicGroupRecord membership_of(const Turn& turn, const Group& group,
-                                          const DescribeGroupsResponse::Group& upstream) {
-  storage::ClassicGroupRecord record{.protocol_type = upstream.protocol_type, .state_time = turn.wall_clock};
-  for (const auto& member : upstream.members) {
-    const auto found = group.move.visitors.find(member.id);
-    if (found == group.move.visitors.end()) continue;
-    const Visitor& visitor = found->second;
-    record.generation = std::max(record.generation, visitor.generation);
-    record.protocol = upstream.protocol;
-    record.leader = member.id;
-    record.members.push_back({member.id, member.instance, member.client_id, member.client_host,
-                              visitor.rebalance_timeout, visitor.session_timeout, member.metadata, member.assignment});
-  }
-  return record;
 }
 
 }  // namespace
@@ -75,17 +55,6 @@ void wait_for_move(Turn& turn, Group& group, RequestId request) {
   turn.effects.replies.push_back({request, Moved{}});
 }
 
-Visitor& note_visitor(Turn& turn, Group& group, const MemberId& member, Generation generation) {
-  Visitor& visitor = group.move.visitors[member];
-  visitor.seen = turn.now;
-  visitor.generation = generation;
-  return visitor;
-}
-
-void forget_old_visitors(Turn& turn, Group& group) {
-  std::erase_if(group.move.visitors, [&](const auto& one) { return one.second.seen + visitor_memory < turn.now; });
-}
-
 bool begin_adoption(Group& group) {
   // A relayed request could give the group a member or an offset after the cluster has been asked.
   if (group.local() || group.move.phase != Phase::none || group.move.relayed > 0) return false;
@@ -93,27 +62,16 @@ bool begin_adoption(Group& group) {
   return true;
 }
 
-bool may_take_over(const Group& group, const DescribeGroupsResponse::Group& upstream) {
-  if (group.move.takeover == Takeover::unwanted || upstream.state != "Stable") return false;
-  const auto visits = [&](const auto& member) { return group.move.visitors.contains(member.id); };
-  return group.move.takeover == Takeover::forced || std::ranges::all_of(upstream.members, visits);
-}
-
 void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
   invariant(group.move.phase == Phase::adopting, "an adoption ends after it has begun");
-  const bool was_joined = !upstream.classic.protocol_type.empty();
+  const bool was_joined = !upstream.consumers && !upstream.classic.protocol_type.empty();
   group.write_ownership(turn,
                         {.local = true,
                          .inherited = upstream.exists,
                          .import_unchecked = upstream.exists,
                          .adopted = turn.wall_clock,
                          .needs_cure_at = was_joined && !upstream.cured ? std::optional{Timestamp{}} : std::nullopt});
-  if (upstream.exists) {
-    group.membership.emplace(group.id, membership_of(turn, group, upstream.classic));
-    group.membership->store(turn);
-    group.membership->start_sessions(turn);
-    group.membership->ask_to_rejoin(turn, "the group has moved to dogear");
-  }
+  if (upstream.exists) import_members(turn, group, upstream);
 
   size_t imported = 0;
   for (OffsetFetchResponse::Topic topic : upstream.offsets) {
@@ -135,11 +93,12 @@ void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
   group.move.vacated = group.move.last_used = turn.now;
   group.move.takeover = Takeover::unwanted;
   group.move.visitors.clear();
+  group.move.sighting.reset();
   end_move(turn, group);
 }
 
 void end_move(Turn& turn, Group& group) {
-  if (group.membership) group.membership->resume_joins(turn);
+  if (group.membership) group.membership->resume(turn);
   group.move.phase = Phase::none;
   group.move.handover_wanted = false;
   for (const RequestId request : std::exchange(group.move.waiting, {}))
@@ -149,26 +108,21 @@ void end_move(Turn& turn, Group& group) {
 bool drain(Turn& turn, Group& group) {
   if (!group.local() || group.move.phase != Phase::none) return false;
   group.move.phase = Phase::draining;
-  if (group.membership) {
-    group.membership->hold_joins();
-    group.membership->ask_to_rejoin(turn, "the group is being released");
-  }
+  if (group.membership) group.membership->hold(turn, "the group is being released");
   return true;
 }
 
 bool drained(const Group& group) {
-  return (!group.membership || group.membership->all_have_joined()) && !has_candidates(group) &&
-         group.move.witnesses == 0;
+  return (!group.membership || group.membership->has_let_go()) && !has_candidates(group) && group.move.witnesses == 0;
 }
 
 void freeze(Group& group) { group.move.phase = Phase::releasing; }
 
 void release(Turn& turn, Group& group, Pin pin) {
   invariant(group.move.phase == Phase::releasing, "a group is frozen before it is released");
-  if (group.membership) {
-    group.membership->dismiss_members(turn);
-    group.note(turn, "released to the cluster");
-  }
+  if (group.classic() != nullptr) group.classic()->dismiss_members(turn);
+  if (group.consumers() != nullptr) group.move.released = turn.now;
+  if (group.membership) group.note(turn, "released to the cluster");
   group.erase_contents(turn);
   group.erase_copies(turn);
   group.erase_pending(turn);

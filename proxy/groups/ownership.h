@@ -1,7 +1,7 @@
 // Who coordinates a group, and how that changes. There is never a moment when both dogear and the cluster do.
 #pragma once
 
-#include "proxy/groups/group.h"
+#include "proxy/groups/takeover.h"
 
 namespace dogear::groups {
 
@@ -12,7 +12,7 @@ inline bool takes_changes(const Group& group) { return group.local() && group.mo
 enum class Intent {
   use,      // of a group as it is: never moves it, except to carry out an operator's takeover
   claim,    // a join, or a commit from outside a generation
-  convert,  // to a protocol that only the cluster has, which an empty group allows
+  convert,  // to a protocol that only the cluster has, which an empty classic group allows
   create,   // with such a protocol, which only a missing group allows
 };
 
@@ -33,23 +33,8 @@ void end_relay(Group& group);
 // Answers with Moved, at once if no move is under way.
 void wait_for_move(Turn& turn, Group& group, RequestId request);
 
-// The cluster has accepted a request of this member.
-Visitor& note_visitor(Turn& turn, Group& group, const MemberId& member, Generation generation);
-void forget_old_visitors(Turn& turn, Group& group);
-
-// What the cluster has under a group's id.
-struct UpstreamGroup {
-  bool exists = false;
-  protocol::DescribeGroupsResponse::Group classic;  // members only in a takeover, and by then removed upstream
-  Offsets offsets;     // with their topics' ids; unstable_offset_commit where a transaction is open
-  bool cured = false;  // see `needs_cure_at`
-};
-
 // For an adoption without a request. False if the group is moving, or a request for it is in flight.
 bool begin_adoption(Group& group);
-
-// Whether an operator has asked for this group, and it can be taken with the members that it has upstream.
-bool may_take_over(const Group& group, const protocol::DescribeGroupsResponse::Group& upstream);
 
 void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream);
 

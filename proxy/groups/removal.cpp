@@ -68,14 +68,14 @@ Error check_exists(const Group& group) {
 
 Error delete_group(Turn& turn, Group& group) {
   if (const Error error = check_exists(group); error != Error::none) return error;
-  if (group.membership->state() != State::empty) return Error::non_empty_group;
+  if (!group.membership->empty()) return Error::non_empty_group;
   remove_group(turn, group, "deleted");
   return Error::none;
 }
 
 void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
   Error error = group.id.empty() ? Error::invalid_group_id : check_exists(group);
-  if (error == Error::none && group.membership->state() != State::empty &&
+  if (error == Error::none && !group.membership->empty() &&
       group.membership->protocol_type() != consumer_protocol_type) {
     error = Error::non_empty_group;
   }
@@ -97,14 +97,15 @@ void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
 void expire(Turn& turn, Group& group) {
   // In a conflict the consumers may be elsewhere, and the removal would follow them there.
   if (!group.membership || !takes_changes(group) || !group.ownership.conflict.empty()) return;
-  const ClassicGroup& membership = *group.membership;
-  const bool joined = !membership.protocol_type().empty();
-  const bool empty = membership.state() == State::empty;
-  if (joined && !empty && !(membership.state() == State::stable && membership.knows_subscriptions())) return;
+  const Membership& membership = *group.membership;
+  const ClassicGroup* classic = membership.classic();
+  const bool joined = classic != nullptr && !classic->protocol_type().empty();
+  const bool empty = membership.empty();
+  if (joined && !empty && !(classic->state() == State::stable && classic->knows_subscriptions())) return;
 
-  // A group that had members keeps everything for as long after the last of them left.
+  // A classic group that had members keeps everything for as long after the last of them left.
   remove_offsets_if(turn, group, "expired", [&](const std::string& topic, const Offset& offset) {
-    const Timestamp since = joined && empty ? membership.state_time() : offset.commit_time;
+    const Timestamp since = joined && empty ? classic->state_time() : offset.commit_time;
     const bool due = offset.expire_time() ? turn.wall_clock >= *offset.expire_time()
                                           : turn.wall_clock - since >= turn.settings.offsets_retention;
     return due && !membership.is_subscribed_to(topic);

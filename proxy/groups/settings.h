@@ -1,14 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <limits>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace dogear::groups {
+
+constexpr std::string_view uniform_assignor = "uniform";
+constexpr std::string_view range_assignor = "range";
+constexpr size_t max_subscribed_topics = 100'000;  // of one member of a consumer group
 
 // The broker properties that change a coordinator's answers, with Kafka's defaults.
 struct Settings {
@@ -20,14 +26,40 @@ struct Settings {
   std::chrono::milliseconds offsets_retention = std::chrono::days{7};
   std::chrono::milliseconds retention_check_interval = std::chrono::minutes{10};
 
+  std::chrono::milliseconds consumer_session_timeout = std::chrono::seconds{45};
+  std::chrono::milliseconds consumer_heartbeat_interval = std::chrono::seconds{5};
+  std::chrono::milliseconds assignment_interval = std::chrono::seconds{1};
+  size_t max_consumer_group_size = std::numeric_limits<int32_t>::max();
+  bool allows_upgrade = true;
+  bool allows_downgrade = true;
+  std::vector<std::string> assignors{"uniform", "range"};  // the first is the default; some may be the broker's own
+
   size_t max_members = 50'000;  // dogear's own limit, which counts ids that are handed out too
 
   friend bool operator==(const Settings&, const Settings&) = default;
+
+  size_t most_consumers() const { return std::min(max_consumer_group_size, max_members); }
+
+  // These two count only the assignors that dogear has.
+  bool offers(std::string_view assignor) const;
+  std::string_view default_assignor() const;
 
   // Kafka's names for its properties.
   static std::vector<std::string> property_names();
 
   // Throws std::invalid_argument for an unknown name or a value out of range.
+  void set(std::string_view property, std::string_view value);
+};
+
+// What the cluster has set for one consumer group alone.
+struct GroupSettings {
+  std::optional<std::chrono::milliseconds> session_timeout;
+  std::optional<std::chrono::milliseconds> heartbeat_interval;
+  std::optional<std::chrono::milliseconds> assignment_interval;
+
+  static std::vector<std::string> property_names();
+
+  // Ignores what it does not understand.
   void set(std::string_view property, std::string_view value);
 };
 

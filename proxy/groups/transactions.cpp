@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "proxy/groups/commit_outcomes.h"
-#include "proxy/groups/ownership.h"
+#include "proxy/groups/commit_rights.h"
 
 namespace dogear::groups {
 
@@ -22,14 +22,6 @@ constexpr size_t most_candidates = 1000;
 constexpr std::chrono::seconds cure_slack{20};
 
 int64_t count(Timestamp time) { return time.time_since_epoch().count(); }
-
-Error admit(const Group& group, const TxnOffsetCommitRequest& request, Version version) {
-  if (!takes_changes(group)) return Error::not_coordinator;
-  if (group.membership)
-    return group.membership->admit_transaction(request.generation, request.member, request.instance);
-  if (request.generation < 0) return Error::none;
-  return version >= 6 ? Error::group_id_not_found : Error::illegal_generation;
-}
 
 const Pending* find_pending(const Group& group, const std::string& topic, int32_t partition) {
   if (group.pending.empty()) return nullptr;
@@ -151,7 +143,7 @@ void end_cure(Turn& turn, Group& group, std::optional<Timestamp> cured_until) {
 
 std::optional<SentWitness> begin_witness(Turn& turn, Group& group, const TxnOffsetCommitRequest& request,
                                          Version version, TxnOffsetCommitResponse& response) {
-  if (const Error error = admit(group, request, version); error != Error::none) {
+  if (const Error error = admit(turn, group, request, version, response); error != Error::none) {
     fail_undecided(response, error);
     return std::nullopt;
   }
@@ -184,7 +176,8 @@ void end_witness(Group& group) { --group.move.witnesses; }
 void mark_pending(Turn& turn, Group& group, const TxnOffsetCommitRequest& request, Version version, int64_t number,
                   TxnOffsetCommitResponse& response) {
   // A member that was fenced meanwhile has a successor, which may have read the partition as stable already.
-  if (const Error error = admit(group, request, version); error != Error::none) return fail_undecided(response, error);
+  if (const Error error = admit(turn, group, request, version, response); error != Error::none)
+    return fail_undecided(response, error);
 
   for (size_t index = 0; index < request.topics.size(); ++index) {
     const TxnOffsetCommitRequest::Topic& topic = request.topics[index];

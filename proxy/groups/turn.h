@@ -54,7 +54,7 @@ struct Turn {
   Effects& effects;
 };
 
-// What a JoinGroup needs besides its fields.
+// What a join needs besides its fields.
 struct Joiner {
   RequestId request{};
   protocol::Version version = 0;

@@ -6,6 +6,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
@@ -18,7 +19,7 @@ using Kind = Moves::Refusal::Kind;
 
 namespace {
 
-// Members are heard from every three seconds unless they are set up otherwise.
+// Members are heard from every three or five seconds unless they are set up otherwise.
 constexpr auto heartbeat_patience = 7s;
 constexpr auto drain_patience = 15s;
 constexpr auto takeover_patience = 30s;
@@ -43,6 +44,24 @@ std::vector<std::string> direct_members(const Group& group, const cluster::Descr
 }
 
 }  // namespace
+
+void add_sighted_members(const Group& group, cluster::DescribedGroup& upstream) {
+  if (upstream.type != "consumer" || !upstream.has_members() || !group.move.sighting) return;
+  upstream.state = group.move.sighting->state;
+  upstream.members = members_of(*group.move.sighting);
+  upstream.protocol_type = protocol::consumer_protocol_type;
+  upstream.protocol = group.move.sighting->assignor;
+}
+
+std::vector<cluster::DescribedGroup::Member> members_of(const ConsumerDescription& consumers) {
+  std::vector<cluster::DescribedGroup::Member> members;
+  for (const auto& member : consumers.members) {
+    protocol::AssignedPartitions assigned;
+    for (const auto& topic : member.assignment.topics) assigned.topics.push_back({topic.name, topic.partitions});
+    members.push_back({member.id, member.client_id, member.client_host, {protocol::encode(assigned, {})}});
+  }
+  return members;
+}
 
 template <class Step>
 auto Moves::run(const GroupId& id, Step step) {
@@ -71,8 +90,8 @@ Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
     return "no longer pinned; the cluster has no such group";
   }
   const cluster::DescribedGroup& group = **upstream;
-  if (group.type != "classic" && (group.type != "consumer" || group.has_members())) {
-    return refuse(Kind::not_now, fmt::format("a running {} group stays with the cluster", group.type));
+  if (group.type != "classic" && group.type != "consumer") {
+    return refuse(Kind::not_now, fmt::format("a {} group stays with the cluster", group.type));
   }
   return group.has_members() ? take_over(id, group, force) : adopt_idle(id, Force::no);
 }
@@ -88,12 +107,23 @@ Moves::Outcome Moves::end_conflict(const GroupId& id, bool has_members, Force fo
 }
 
 // librdkafka cannot remove members, so the next request that one of them sends through dogear does the work.
-Moves::Outcome Moves::take_over(const GroupId& id, const cluster::DescribedGroup& upstream, Force force) {
+Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstream, Force force) {
   std::vector<std::string> direct;
+  bool mixed = false;
+  run(id, [](Turn&, Group& group) { group.move.sighting.reset(); });
   wait_for(heartbeat_patience, [&] {
-    direct = run(id, [&](Turn&, Group& group) { return direct_members(group, upstream); });
-    return direct.empty();
+    run(id, [&](Turn&, Group& group) {
+      add_sighted_members(group, upstream);
+      direct = direct_members(group, upstream);
+      mixed = group.move.sighting &&
+              std::ranges::any_of(group.move.sighting->members, [](const auto& one) { return one.classic(); });
+    });
+    return direct.empty() && !upstream.members.empty();
   });
+  if (mixed) return refuse(Kind::not_now, "the group has members of both protocols; finish its upgrade first");
+  if (upstream.members.empty() && force == Force::no) {
+    return refuse(Kind::not_now, "its members connect to the cluster directly; move them first, or use --force");
+  }
   if (!direct.empty() && force == Force::no) {
     return refuse(
         Kind::not_now,
@@ -139,6 +169,7 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
   if (!topics) return unavailable(topics.error());
 
   UpstreamGroup upstream{.exists = true, .classic = {.protocol_type = (*described)->protocol_type}};
+  if ((*described)->type == "consumer") upstream.consumers.emplace();
   for (auto& topic : *offsets) {
     const auto found = topics->find(topic.name);
     if (found == topics->end() || !found->second) continue;

@@ -8,6 +8,10 @@
 
 namespace dogear::shards {
 
+// librdkafka does not show a consumer group's members, but the connection of one that comes through dogear may have.
+void add_sighted_members(const groups::Group& group, cluster::DescribedGroup& upstream);
+std::vector<cluster::DescribedGroup::Member> members_of(const groups::ConsumerDescription& consumers);
+
 // What an operator can do about who owns a group. Every call blocks until its result is durable, and can be made again
 // after a crash: a move is one record, written last.
 class Moves {
@@ -42,7 +46,7 @@ class Moves {
 
  private:
   Outcome end_conflict(const GroupId& id, bool has_members, Force force);
-  Outcome take_over(const GroupId& id, const cluster::DescribedGroup& upstream, Force force);
+  Outcome take_over(const GroupId& id, cluster::DescribedGroup upstream, Force force);
   Outcome adopt_idle(const GroupId& id, Force force);
   Outcomes release_local(const std::vector<GroupId>& ids, Force force);
   bool wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const;

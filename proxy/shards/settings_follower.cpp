@@ -19,6 +19,30 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
   return settings;
 }
 
+void SettingsFollower::read_for_groups(Shards& shards) {
+  constexpr size_t groups_at_a_time = 20;
+  std::set<GroupId> ids;
+  shards.run_on_all([&](groups::Turn&, groups::Group& group) {
+    if (group.consumers() != nullptr && group.consumers()->needs_settings()) ids.insert(group.id);
+  });
+  for (size_t count = 0; count < std::min(ids.size(), groups_at_a_time); ++count) {
+    const auto next = ids.upper_bound(last_group_);
+    last_group_ = next != ids.end() ? *next : *ids.begin();
+    const auto properties = client_.group_properties(last_group_);
+    if (!properties) {
+      if (std::exchange(warned_of_groups_, true)) return;
+      return spdlog::warn(
+          "group {}: neither its members nor dogear can read its own settings, so the brokers' apply: {}",
+          protocol::quoted(last_group_.text), properties.error().message);
+    }
+    groups::GroupSettings settings;
+    for (const auto& [name, value] : *properties) settings.set(name, value);
+    shards.run(last_group_, [&](groups::Turn&, groups::Group& group) {
+      if (group.consumers() != nullptr) group.consumers()->configure(settings);
+    });
+  }
+}
+
 void SettingsFollower::copy_from(const std::vector<cluster::Broker>& brokers) {
   std::string failure = "there is no broker";
   for (const cluster::Broker& broker : brokers) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "proxy/cluster/client.h"
-#include "proxy/groups/settings.h"
+#include "proxy/shards/shards.h"
 
 namespace dogear::shards {
 
@@ -18,6 +18,9 @@ class SettingsFollower {
   // Asks the first of these brokers that answers. If none does, what was last copied stays.
   groups::Settings read(const std::vector<cluster::Broker>& brokers);
 
+  // For consumer groups whose members may not read the group's own settings.
+  void read_for_groups(Shards& shards);
+
  private:
   void copy_from(const std::vector<cluster::Broker>& brokers);
 
@@ -25,6 +28,8 @@ class SettingsFollower {
   std::map<std::string, std::string> overrides_;
   std::map<std::string, std::string> copied_;
   bool warned_ = false;
+  bool warned_of_groups_ = false;
+  GroupId last_group_;
 };
 
 }  // namespace dogear::shards

@@ -13,4 +13,7 @@ enum class Obstacle { stays_upstream, no_clear_answer };
 // dogear. The caller has begun the adoption, so no request for the group goes upstream meanwhile.
 Task<std::expected<groups::UpstreamGroup, Obstacle>> prepare_adoption(Local& local, const GroupId& id);
 
+// Asks the cluster, and so learns whether it has the consumer protocol at all.
+Task<protocol::ConsumerGroupDescribeResponse> describe_upstream_consumers(Local& local, const GroupId& id);
+
 }  // namespace dogear::relay

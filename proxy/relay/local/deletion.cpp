@@ -42,10 +42,7 @@ Task<> serve(Local& local, OffsetDeleteRequest request) {
     co_return;
   }
 
-  std::vector<Topics::Wanted> wanted;
-  wanted.reserve(request.topics.size());
-  for (const auto& topic : request.topics) wanted.push_back({&topic.name});
-  const std::vector<Topic> topics = co_await local.topics.find(wanted, Topics::Age::fresh);
+  const std::vector<Topic> topics = co_await local.topics.find(names_of(request.topics), Topics::Age::fresh);
   OffsetDeleteResponse response;
   for (size_t index = 0; index < topics.size(); ++index) {
     const OffsetDeleteRequest::Topic& topic = request.topics[index];

@@ -15,6 +15,8 @@ Task<> serve(Local& local, protocol::JoinGroupRequest request);
 Task<> serve(Local& local, protocol::SyncGroupRequest request);
 Task<> serve(Local& local, protocol::HeartbeatRequest request);
 Task<> serve(Local& local, protocol::LeaveGroupRequest request);
+
+// heartbeats.cpp
 Task<> serve(Local& local, protocol::ConsumerGroupHeartbeatRequest request);
 Task<> serve(Local& local, protocol::ShareGroupHeartbeatRequest request);
 Task<> serve(Local& local, protocol::StreamsGroupHeartbeatRequest request);

@@ -4,7 +4,7 @@
 #include <absl/container/flat_hash_set.h>
 #include <fmt/core.h>
 
-#include "proxy/groups/membership.h"
+#include "proxy/groups/member_requests.h"
 #include "proxy/relay/local/handlers.h"
 
 namespace dogear::relay {
@@ -28,6 +28,27 @@ Described merge(Described local, const Described& upstream, bool with_operations
   if (error != Error::none) return {.error = error, .id = std::move(local.id)};
   if (local.error == Error::none) local.operations = upstream.operations;
   return local;
+}
+
+// A client that may not see one of the group's topics is shown nothing of the group.
+Task<groups::ConsumerDescription> as_client_may_see(Local& local, groups::ConsumerDescription group,
+                                                    bool with_operations) {
+  std::vector<std::string> names;
+  for (const auto& member : group.members) {
+    for (const auto& topic : member.assignment.topics) names.push_back(topic.name);
+    for (const auto& topic : member.target.topics) names.push_back(topic.name);
+  }
+  for (const Topic& topic : co_await local.topics.find(groups::as_set(std::move(names)))) {
+    if (topic.error == Error::topic_authorization_failed)
+      co_return {topic.error, "The group has a topic that the client may not describe.", group.id};
+    if (topic.error == try_again) co_return {.error = try_again, .id = group.id};
+  }
+  if (!with_operations) co_return group;
+  const auto rights = co_await local.probes.call(DescribeGroupsRequest{{group.id}, true}, describe_probe_version);
+  if (rights.groups.size() != 1 || rights.groups.front().error != Error::none)
+    co_return {.error = try_again, .id = group.id};
+  group.operations = rights.groups.front().operations;
+  co_return group;
 }
 
 // Keeps the rows of the groups that this broker would list for this client, had they been its own.
@@ -80,14 +101,25 @@ Task<> serve(Local& local, DescribeGroupsRequest request) {
   local.reply(response);
 }
 
-// The cluster's copy of a local group may be a KIP-848 group, which is not what the client should be shown.
+// The broker's row for a local group says whether the client may see it. The rest of that row is the mirror's copy.
 Task<> serve(Local& local, ConsumerGroupDescribeRequest request) {
   ConsumerGroupDescribeResponse response = co_await local.probes.call(request, local.version());
-  for (auto& row : response.groups) {
-    if (row.error != Error::none && row.error != Error::not_coordinator) continue;
-    if (!local.run(row.id, [](Turn&, Group& group) { return group.local(); })) continue;
-    row = {Error::group_id_not_found, fmt::format("Group {} is not a consumer group.", row.id.text.substr(0, 1000)),
-           row.id};
+  for (groups::ConsumerDescription& row : response.groups) {
+    const bool allowed = row.error == Error::none || row.error == Error::not_coordinator ||
+                         row.error == Error::group_id_not_found || row.error == Error::topic_authorization_failed;
+    auto ours = local.run(row.id, [](Turn& turn, Group& group) {
+      return group.local() ? std::optional{describe_consumers(turn, group)} : std::nullopt;
+    });
+    if (!ours) continue;
+    if (!allowed) {
+      const bool clear = row.error == Error::group_authorization_failed || row.error == Error::unsupported_version ||
+                         row.error == Error::invalid_group_id;
+      if (!clear) row.error = try_again;
+      continue;
+    }
+    spend(local.reply_budget, encode(*ours, api(request.key).format(local.version())).size());
+    row = ours->error == Error::none ? co_await as_client_may_see(local, std::move(*ours), request.with_operations)
+                                     : std::move(*ours);
   }
   local.reply(response);
 }

@@ -36,7 +36,8 @@ class Local {
   const bool mirror;
   const std::string& client_host;
   Loop& loop;
-  size_t reply_budget = 0;  // for the stored bytes that a reply repeats
+  std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
+  size_t reply_budget = 0;                    // for the stored bytes that a reply repeats
 
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }

@@ -1,10 +1,8 @@
-// The requests of a group's members.
-#include "proxy/groups/membership.h"
-
-#include <fmt/core.h>
-
+// The requests of classic members.
+#include "proxy/groups/member_requests.h"
 #include "proxy/relay/local/cure.h"
 #include "proxy/relay/local/handlers.h"
+#include "proxy/relay/local/lookup.h"
 #include "proxy/relay/local/owner.h"
 
 namespace dogear::relay {
@@ -14,24 +12,6 @@ using groups::Group;
 using groups::Intent;
 using groups::RequestId;
 using groups::Turn;
-
-namespace {
-
-// For a protocol that only the cluster has. A local group that is free to change protocol is handed over first.
-template <class Request>
-Task<> relay_heartbeat(Local& local, Request request, Intent intent) {
-  const Owner owner = co_await find_owner(local, request.group, intent, Operation::read);
-  if (owner.is_upstream()) {
-    co_await local.forward();
-  } else if (owner.error != Error::none) {
-    local.reply(typename Request::Response{.error = owner.error});
-  } else {
-    const std::string message = fmt::format("Group {} is a classic group in use.", request.group.text.substr(0, 1000));
-    local.reply(typename Request::Response{.error = Error::group_id_not_found, .message = message});
-  }
-}
-
-}  // namespace
 
 Task<> serve(Local& local, JoinGroupRequest request) {
   const GroupId id = request.group;
@@ -47,10 +27,12 @@ Task<> serve(Local& local, JoinGroupRequest request) {
     });
   }
 
+  const groups::Findings findings = co_await look_up(
+      local, id, local.run(id, [&](Turn& turn, Group& group) { return questions_for(turn, group, request); }));
   groups::Joiner joiner{{}, local.version(), std::string(local.client_id()), local.client_host, random_uuid()};
   const auto answer = co_await local.park(id, [&](Turn& turn, Group& group, RequestId parked) {
     joiner.request = parked;
-    join(turn, group, std::move(request), joiner);
+    join(turn, group, std::move(request), joiner, findings);
   });
   local.reply(std::get<JoinGroupResponse>(answer));
 }
@@ -74,8 +56,16 @@ Task<> serve(Local& local, HeartbeatRequest request) {
   const Owner owner = co_await find_owner(local, request.group, Intent::use, Operation::read);
   if (owner.error != Error::none) co_return local.reply(HeartbeatResponse{.error = owner.error});
   if (!owner.is_upstream()) {
-    co_return local.reply(
-        local.run(request.group, [&](Turn& turn, Group& group) { return heartbeat(turn, group, request); }));
+    groups::Questions questions;
+    const HeartbeatResponse response = local.run(request.group, [&](Turn& turn, Group& group) {
+      questions = questions_for(turn, group, request.member);
+      return heartbeat(turn, group, request);
+    });
+    if (!questions.empty()) {
+      const groups::Findings findings = co_await look_up(local, request.group, std::move(questions));
+      local.run(request.group, [&](Turn& turn, Group& group) { learn(turn, group, request.member, findings); });
+    }
+    co_return local.reply(response);
   }
   if (local.read<HeartbeatResponse>(co_await local.forward()).error != Error::none) co_return;
   local.run(request.group,
@@ -92,18 +82,6 @@ Task<> serve(Local& local, LeaveGroupRequest request) {
   auto response = local.run(request.group, [&](Turn& turn, Group& group) { return leave(turn, group, request); });
   if (local.version() < 3 && response.error == Error::none) response.error = response.members.front().error;
   local.reply(response);
-}
-
-Task<> serve(Local& local, ConsumerGroupHeartbeatRequest request) {
-  return relay_heartbeat(local, std::move(request), Intent::convert);
-}
-
-Task<> serve(Local& local, StreamsGroupHeartbeatRequest request) {
-  return relay_heartbeat(local, std::move(request), Intent::convert);
-}
-
-Task<> serve(Local& local, ShareGroupHeartbeatRequest request) {
-  return relay_heartbeat(local, std::move(request), Intent::create);
 }
 
 }  // namespace dogear::relay

@@ -3,6 +3,7 @@
 
 #include <absl/container/flat_hash_set.h>
 
+#include "proxy/groups/commit_rights.h"
 #include "proxy/groups/offset_rules.h"
 #include "proxy/relay/local/handlers.h"
 #include "proxy/relay/local/transactions.h"
@@ -54,6 +55,8 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
                   .upstream_counts = !group.ownership.deleted_here,
                   .inherited = group.ownership.inherited,
                   .adopted = group.ownership.adopted};
+  reading.answer.error = admit(group, asked);
+  if (reading.answer.error != Error::none) return reading;
   for (size_t index = 0; index < topics.size(); ++index) {
     const Topic& topic = topics[index];
     const OffsetFetchRequest::Topic* named = asked.topics ? &(*asked.topics)[index] : nullptr;
@@ -124,9 +127,7 @@ void add_the_rest(Reading& reading, groups::Offsets upstream) {
 }
 
 Task<> give_ids(Local& local, groups::Offsets& offsets) {
-  std::vector<Topics::Wanted> wanted;
-  for (const auto& topic : offsets) wanted.push_back({&topic.name});
-  const std::vector<Topic> topics = co_await local.topics.find(wanted);
+  const std::vector<Topic> topics = co_await local.topics.find(names_of(offsets));
   for (size_t index = 0; index < topics.size(); ++index) offsets[index].id = topics[index].id;
   std::erase_if(offsets, [](const auto& topic) { return topic.id.empty(); });
 }
@@ -196,6 +197,7 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
     Reading reading = local.run(
         asked.id, [&](Turn&, Group& group) { return read(group, asked, topics, require_stable, local.reply_budget); });
     if (!reading.local) co_return std::nullopt;
+    if (reading.answer.error != Error::none) co_return std::move(reading.answer);
     if (reading.withheld && age != Topics::Age::fresh) continue;
     co_return co_await read_through(local, asked, require_stable, std::move(reading));
   }

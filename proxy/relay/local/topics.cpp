@@ -75,6 +75,24 @@ Task<std::vector<Topic>> Topics::find(const std::vector<Wanted>& wanted, Age age
   co_return topics;
 }
 
+Task<std::vector<Topic>> Topics::find(const std::vector<std::string>& names, Age age) {
+  std::vector<Wanted> wanted;
+  wanted.reserve(names.size());
+  for (const std::string& name : names) wanted.push_back({&name});
+  co_return co_await find(wanted, age);
+}
+
+Task<std::vector<Topic>> Topics::list() {
+  const MetadataResponse response =
+      co_await probes_.call(MetadataRequest{.topics = std::nullopt, .with_operations = false});
+  std::vector<Topic> topics;
+  for (const auto& one : response.topics) {
+    if (one.error == Error::none)
+      topics.push_back({one.error, one.name.value_or(""), one.id, static_cast<int32_t>(one.partitions.size())});
+  }
+  co_return topics;
+}
+
 bool Topics::find_recent(const Wanted& wanted, TopicCatalog::Instant now, Topic& topic) {
   const std::string* name = wanted.name != nullptr ? wanted.name : catalog_.name_of(wanted.id);
   if (name == nullptr) return false;
@@ -95,8 +113,8 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>&
   MetadataRequest request;
   for (const size_t index : indexes) {
     const Wanted& one = wanted[index];
-    request.topics.push_back(by_name ? MetadataRequest::Topic{.name = *one.name}
-                                     : MetadataRequest::Topic{.id = one.id});
+    request.topics->push_back(by_name ? MetadataRequest::Topic{.name = *one.name}
+                                      : MetadataRequest::Topic{.id = one.id});
   }
   const auto asked = TopicCatalog::Instant::clock::now();
   const MetadataResponse response = co_await probes_.call(request);
@@ -104,7 +122,8 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>&
   absl::flat_hash_map<std::string, Topic> answers;
   for (const auto& answer : response.topics) answers[key(answer.name.value_or(""), answer.id)] = learn(answer, asked);
   for (size_t i = 0; i < indexes.size(); ++i) {
-    const auto found = answers.find(key(request.topics[i].name.value_or(""), request.topics[i].id));
+    const MetadataRequest::Topic& one = (*request.topics)[i];
+    const auto found = answers.find(key(one.name.value_or(""), one.id));
     topics[indexes[i]] = found != answers.end() ? found->second : Topic{.error = try_again};
   }
 }

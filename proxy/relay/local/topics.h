@@ -58,6 +58,14 @@ class TopicCatalog {
   absl::flat_hash_map<Uuid, std::string> names_;
 };
 
+// Of a list whose elements each have a name.
+std::vector<std::string> names_of(const auto& topics) {
+  std::vector<std::string> names;
+  names.reserve(topics.size());
+  for (const auto& topic : topics) names.push_back(topic.name);
+  return names;
+}
+
 // Finds topics for one connection, with a Metadata probe that also gives the client's rights to them.
 class Topics {
  public:
@@ -73,6 +81,10 @@ class Topics {
 
   // One answer for each of `wanted`, which are all by name or all by id.
   Task<std::vector<Topic>> find(const std::vector<Wanted>& wanted, Age age = Age::recent);
+  Task<std::vector<Topic>> find(const std::vector<std::string>& names, Age age = Age::recent);
+
+  // Those that the client may see.
+  Task<std::vector<Topic>> list();
 
  private:
   struct Rights {

@@ -8,7 +8,7 @@
 
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
-#include "proxy/groups/classic_members.h"
+#include "proxy/groups/classic/classic_members.h"
 #include "proxy/groups/turn.h"
 #include "storage/classic_group_record.h"
 
@@ -30,6 +30,10 @@ class ClassicGroup {
   ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record);
   void start_sessions(Turn& turn);
 
+  // For a consumer group that becomes classic. `carry_on` must follow; `rebalance` is why, or empty if it need not.
+  ClassicGroup(GroupId id, Generation generation, ClassicMembers members, Timestamp now);
+  void carry_on(Turn& turn, std::string_view rebalance);
+
   void join(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
   void sync(Turn& turn, protocol::SyncGroupRequest request, RequestId id);
   Error heartbeat(Turn& turn, const protocol::HeartbeatRequest& request);
@@ -46,6 +50,7 @@ class ClassicGroup {
   void tick(Turn& turn);
 
   void store(Turn& turn) const;
+  void erase(Turn& turn) const;
 
   // For moving the group. While joins are held no rebalance completes, so no member is given partitions.
   void ask_to_rejoin(Turn& turn, std::string_view reason);
@@ -53,8 +58,12 @@ class ClassicGroup {
   void resume_joins(Turn& turn);
   bool all_have_joined() const { return members_.joined() == members_.size(); }
   void dismiss_members(Turn& turn);
+  void turn_away_requests(Turn& turn);  // those that wait are told to rejoin
 
   size_t size() const { return members_.size(); }
+  const ClassicMembers& members() const { return members_; }
+  Generation generation() const { return generation_; }
+  const std::optional<std::string>& protocol() const { return protocol_; }
   State state() const { return state_; }
   std::string_view state_name() const;
   Timestamp state_time() const { return state_time_; }

@@ -1,4 +1,4 @@
-#include "proxy/groups/classic_members.h"
+#include "proxy/groups/classic/classic_members.h"
 
 #include <algorithm>
 #include <set>

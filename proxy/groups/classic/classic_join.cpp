@@ -4,7 +4,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
-#include "proxy/groups/classic_group.h"
+#include "proxy/groups/classic/classic_group.h"
 
 namespace dogear::groups {
 

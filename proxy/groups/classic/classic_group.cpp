@@ -1,4 +1,4 @@
-#include "proxy/groups/classic_group.h"
+#include "proxy/groups/classic/classic_group.h"
 
 #include <algorithm>
 
@@ -32,9 +32,29 @@ ClassicGroup::ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record
   read_subscriptions();
 }
 
+ClassicGroup::ClassicGroup(GroupId id, Generation generation, ClassicMembers members, Timestamp now)
+    : id_(std::move(id)),
+      state_(State::stable),
+      state_time_(now),
+      generation_(generation),
+      protocol_type_(consumer_protocol_type),
+      protocol_(members.vote()),
+      members_(std::move(members)) {
+  read_subscriptions();
+}
+
+// Stored without a leader, it rebalances after a crash too, instead of leaving partitions without an owner.
+void ClassicGroup::carry_on(Turn& turn, std::string_view rebalance) {
+  if (rebalance.empty()) leader_ = members_.begin()->first;
+  store(turn);
+  if (!rebalance.empty()) ask_to_rejoin(turn, rebalance);
+  start_sessions(turn);
+}
+
 void ClassicGroup::start_sessions(Turn& turn) {
   for (auto& [id, member] : members_) restart_session(turn, member);
   if (members_.size() > turn.settings.max_group_size) rebalance(turn, "the group is over group.max.size");
+  if (state_ == State::stable && !leader_) rebalance(turn, "the group has become classic");
 }
 
 void ClassicGroup::store(Turn& turn) const {
@@ -43,9 +63,11 @@ void ClassicGroup::store(Turn& turn) const {
     record.members.push_back({id, member.instance, member.client_id, member.client_host, member.rebalance_timeout,
                               member.session_timeout, member.metadata(protocol_.value_or("")), member.assignment});
   }
-  const std::string key = storage::encode_key<storage::ClassicGroupRecord>(id_);
-  const std::string value = storage::encode_value(record);
-  turn.effects.change.add(storage::KeyValue{key, value});
+  storage::add_value(turn.effects.change, record, id_);
+}
+
+void ClassicGroup::erase(Turn& turn) const {
+  storage::add_tombstone<storage::ClassicGroupRecord>(turn.effects.change, id_);
 }
 
 void ClassicGroup::sync(Turn& turn, SyncGroupRequest request, RequestId id) {
@@ -209,6 +231,13 @@ void ClassicGroup::note(Turn& turn, std::string text) const { turn.effects.notes
 
 void ClassicGroup::dismiss_members(Turn& turn) {
   while (!members_.empty()) remove(turn, members_.begin()->second, "the group has moved");
+}
+
+void ClassicGroup::turn_away_requests(Turn& turn) {
+  for (auto& [id, member] : members_) {
+    answer_join(turn, member, {.error = Error::rebalance_in_progress, .member = id});
+    answer_sync(turn, member, Error::rebalance_in_progress);
+  }
 }
 
 void ClassicGroup::read_subscriptions() {

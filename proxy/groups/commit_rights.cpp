@@ -1,0 +1,90 @@
+#include "proxy/groups/commit_rights.h"
+
+#include "proxy/groups/commit_outcomes.h"
+#include "proxy/groups/ownership.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+
+namespace {
+
+constexpr Versions has_member_epochs = since(9);
+constexpr Versions transaction_has_member_epochs = since(6);
+
+const ConsumerMember* find(const ConsumerGroup& consumers, const MemberId& id) {
+  const auto found = consumers.members().find(id);
+  return found == consumers.members().end() ? nullptr : &found->second;
+}
+
+Error stale(const ConsumerMember& member) {
+  return member.classic() ? Error::illegal_generation : Error::stale_member_epoch;
+}
+
+bool held_since(const Standing& standing, const Partition& partition, int32_t epoch) {
+  const Holdings& holdings = standing.assigned.contains(partition) ? standing.assigned : standing.revoking;
+  const auto found = holdings.find(partition);
+  return found != holdings.end() && found->second <= epoch;
+}
+
+// An older epoch may commit the partitions that the member has had ever since (KIP-1251).
+Error check_epoch(const Turn& turn, const ConsumerMember& member, const auto& request, const auto& response) {
+  if (request.generation == member.standing.epoch) return Error::none;
+  if (request.generation > member.standing.epoch) return stale(member);
+  for (size_t topic = 0; topic < request.topics.size(); ++topic) {
+    for (size_t index = 0; index < request.topics[topic].partitions.size(); ++index) {
+      const auto& one = request.topics[topic].partitions[index];
+      const bool refused = response.topics[topic].partitions[index].error != Error::none ||
+                           metadata_too_long(one.metadata.value_or(""), turn.settings);
+      if (!refused && !held_since(member.standing, {request.topics[topic].id, one.index}, request.generation))
+        return stale(member);
+    }
+  }
+  return Error::none;
+}
+
+}  // namespace
+
+Error admit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version,
+            const OffsetCommitResponse& response) {
+  if (!takes_changes(group)) return Error::not_coordinator;
+  if (!group.membership && request.generation >= 0) {
+    return has_member_epochs.has(version) ? Error::group_id_not_found : Error::illegal_generation;
+  }
+  if (ClassicGroup* classic = group.create(turn.wall_clock).classic()) {
+    return classic->admit_commit(turn, request.generation, request.member, request.instance);
+  }
+  if (request.generation < 0 && group.membership->empty()) return Error::none;
+  const ConsumerMember* member = find(*group.consumers(), request.member);
+  if (member == nullptr) return Error::unknown_member_id;
+  if (!member->classic() && !has_member_epochs.has(version)) return Error::unsupported_version;
+  return check_epoch(turn, *member, request, response);
+}
+
+Error admit(const Turn& turn, const Group& group, const TxnOffsetCommitRequest& request, Version version,
+            const TxnOffsetCommitResponse& response) {
+  if (!takes_changes(group)) return Error::not_coordinator;
+  const bool modern = transaction_has_member_epochs.has(version);
+  if (!group.membership) {
+    return request.generation < 0 ? Error::none : modern ? Error::group_id_not_found : Error::illegal_generation;
+  }
+  if (const ClassicGroup* classic = group.classic())
+    return classic->admit_transaction(request.generation, request.member, request.instance);
+
+  const bool anonymous = request.generation == -1 && request.member.empty() && !request.instance;
+  if (anonymous || (request.generation < 0 && group.membership->empty())) return Error::none;
+  const ConsumerMember* member = find(*group.consumers(), request.member);
+  if (member == nullptr) return Error::unknown_member_id;
+  const Error error = check_epoch(turn, *member, request, response);
+  return error == Error::stale_member_epoch && !modern ? Error::illegal_generation : error;
+}
+
+Error admit(const Group& group, const OffsetFetchRequest::Group& request) {
+  const ConsumerGroup* consumers = group.consumers();
+  if (consumers == nullptr || (!request.member && request.member_epoch < 0)) return Error::none;
+  const ConsumerMember* member = request.member ? find(*consumers, *request.member) : nullptr;
+  if (member == nullptr) return Error::unknown_member_id;
+  return request.member_epoch == member->standing.epoch ? Error::none : stale(*member);
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,153 @@
+// The part of ConsumerGroup that gives members their targets, and takes them there.
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "proxy/groups/consumer/assignors.h"
+#include "proxy/groups/consumer/consumer_group.h"
+
+namespace dogear::groups {
+namespace {
+
+// Numbers the topics for an assignor, in order of id.
+class TopicNumbers {
+ public:
+  void add(const TopicShape& shape) { counts_[shape.id] = shape.partitions; }
+
+  std::vector<int32_t> number_them() {
+    std::vector<int32_t> counts;
+    for (const auto& [id, count] : counts_) {
+      ids_.push_back(id);
+      counts.push_back(count);
+    }
+    return counts;
+  }
+
+  std::optional<uint32_t> of(const Uuid& id) const {
+    const auto found = std::ranges::lower_bound(ids_, id);
+    return found != ids_.end() && *found == id ? std::optional<uint32_t>{found - ids_.begin()} : std::nullopt;
+  }
+  const Uuid& id(uint32_t number) const { return ids_[number]; }
+
+ private:
+  std::map<Uuid, int32_t> counts_;
+  std::vector<Uuid> ids_;
+};
+
+bool same_subscription(const ConsumerMember& one, const ConsumerMember& other) {
+  return one.about.topics == other.about.topics && one.about.regex == other.about.regex;
+}
+
+AssignmentProblem pose(const std::vector<ConsumerMember*>& members, const Subscriptions& subscriptions,
+                       TopicNumbers& numbers) {
+  // Members nearly always subscribe alike, so a run of them is looked up once.
+  std::map<size_t, std::vector<const TopicShape*>> runs;
+  for (size_t i = 0; i < members.size(); ++i) {
+    if (i > 0 && same_subscription(*members[i], *members[i - 1])) continue;
+    for (const TopicShape* shape : runs[i] = subscriptions.shapes_of(members[i]->about)) numbers.add(*shape);
+  }
+  AssignmentProblem problem{numbers.number_them(), std::vector<AssignmentProblem::Member>(members.size())};
+  for (size_t i = 0; i < members.size(); ++i) {
+    AssignmentProblem::Member& posed = problem.members[i];
+    if (const auto run = runs.find(i); run != runs.end()) {
+      for (const TopicShape* shape : run->second) posed.topics.push_back(*numbers.of(shape->id));
+    } else {
+      posed.topics = problem.members[i - 1].topics;
+    }
+    for (const Partition& one : members[i]->target) {
+      if (const auto topic = numbers.of(one.topic)) posed.current.push_back({*topic, one.index});
+    }
+  }
+  return problem;
+}
+
+}  // namespace
+
+void ConsumerGroup::assign_if_due(Turn& turn) {
+  if (target_.epoch == epoch_) return;
+  const auto interval = settings_.assignment_interval.value_or(turn.settings.assignment_interval);
+  const Timestamp last = target_.computed.value_or(Timestamp{});
+  if (turn.wall_clock >= last + interval || turn.wall_clock < last) assign(turn);
+}
+
+void ConsumerGroup::assign(Turn& turn) {
+  // A static member keeps its place in the ranges when it restarts under a new id.
+  std::vector<Member*> order;
+  order.reserve(members_.size());
+  for (const auto& [instance, id] : by_instance_) order.push_back(find(id));
+  for (auto& [id, member] : members_) {
+    if (!member.about.instance) order.push_back(&member);
+  }
+
+  TopicNumbers numbers;
+  const AssignmentProblem problem = pose(order, subscriptions_, numbers);
+  const std::string_view assignor = assignor_name(turn.settings);
+  const Assignment assignment = assignor == range_assignor ? assign_ranges(problem) : assign_uniformly(problem);
+  for (size_t i = 0; i < order.size(); ++i) {
+    Partitions target;
+    target.reserve(assignment[i].size());
+    for (const auto& one : assignment[i]) target.push_back({numbers.id(one.topic), one.index});
+    if (target != order[i]->target) write_target(turn, *order[i], std::move(target));
+  }
+  write_target_epoch(turn, {epoch_, turn.wall_clock});
+  note(turn, fmt::format("assigned epoch {} to {} members, by {}", epoch_, members_.size(), assignor));
+
+  std::set<Uuid> held;
+  for (const auto& [one, count] : holders_) held.insert(one.topic);
+  subscriptions_.forget_unused(turn, [&](const Uuid& id) { return held.contains(id); });
+}
+
+Standing ConsumerGroup::next_standing(const Member& member, const std::optional<Partitions>& owned) const {
+  // The target may be older than the member's subscription.
+  const auto subscribed = held_ ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
+  Goal goal{.epoch = target_.epoch};
+  goal.may_keep = [&](const Partition& one) {
+    return std::ranges::binary_search(subscribed, one.topic, {}, &TopicShape::id);
+  };
+  goal.is_free = [&](const Partition& one) { return !holders_.contains(one); };
+  std::ranges::copy_if(member.target, std::back_inserter(goal.partitions), goal.may_keep);
+  return advance(member.standing, goal, owned);
+}
+
+void ConsumerGroup::reconcile(Turn& turn, Member& member, const std::optional<Partitions>& owned) {
+  const bool settled = !held_ && epoch_ == target_.epoch && is_reconciled(member) &&
+                       std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first);
+  if (settled) return;
+  Standing next = next_standing(member, owned);
+  if (next == member.standing) return;
+  write_standing(turn, member, std::move(next));
+  const bool on_the_clock = member.standing.state == Standing::State::revoking && !member.classic();
+  member.revoke_deadline = on_the_clock ? deadline_in(turn, member.about.rebalance_timeout) : never;
+}
+
+bool ConsumerGroup::has_news_for(const Member& member) const {
+  const Standing& standing = member.standing;
+  if (standing.epoch != target_.epoch || standing.state == Standing::State::revoking) return true;
+  const Standing next = next_standing(member, std::nullopt);
+  // A rejoin stops an eager consumer, so it waits until all that it lacks is free.
+  return next.state != Standing::State::waiting && (next.assigned != standing.assigned || next.state != standing.state);
+}
+
+void ConsumerGroup::replace_guessed_ids(Turn& turn, const Findings& findings) {
+  for (const auto& [name, shape] : findings.topics) {
+    const TopicShape* known = subscriptions_.shape_of(name);
+    if (!shape || known == nullptr || !known->guessed) continue;
+    const auto renamed = [from = known->id, to = shape->id](Partition one) {
+      return one.topic == from ? Partition{to, one.index} : one;
+    };
+    for (auto& [id, member] : members_) {
+      Partitions target = member.target;
+      std::ranges::transform(target, target.begin(), renamed);
+      std::ranges::sort(target);
+      if (target != member.target) write_target(turn, member, std::move(target));
+
+      Standing standing{member.standing.epoch, member.standing.previous_epoch, member.standing.state};
+      for (const auto& [one, epoch] : member.standing.assigned) standing.assigned[renamed(one)] = epoch;
+      for (const auto& [one, epoch] : member.standing.revoking) standing.revoking[renamed(one)] = epoch;
+      if (standing != member.standing) write_standing(turn, member, std::move(standing));
+    }
+  }
+}
+
+}  // namespace dogear::groups

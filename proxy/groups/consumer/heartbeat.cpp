@@ -1,0 +1,176 @@
+#include "proxy/groups/consumer/heartbeat.h"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "protocol/text.h"
+#include "proxy/groups/migration.h"
+#include "proxy/groups/ownership.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using Request = ConsumerGroupHeartbeatRequest;
+using Response = ConsumerGroupHeartbeatResponse;
+using About = storage::ConsumerMemberRecord;
+
+namespace {
+
+Response refusal(Error error, std::string message) { return {.error = error, .message = std::move(message)}; }
+
+// By Java's idea of white space.
+bool blank(std::string_view text) {
+  return std::ranges::all_of(text, [](unsigned char one) { return one <= ' '; });
+}
+
+const char* fault_of(const Request& request, Version version) {
+  const int32_t epoch = request.member_epoch;
+  if ((version >= 1 || epoch > 0 || epoch == Request::leaving) && blank(request.member.text))
+    return "The member id is empty.";
+  if (blank(request.group.text)) return "The group id is empty.";
+  if (request.instance && blank(request.instance->text)) return "The instance id is empty.";
+  if (request.rack && blank(*request.rack)) return "The rack is empty.";
+  if (request.topics && request.topics->size() > max_subscribed_topics)
+    return "The member subscribes to too many topics.";
+  if (epoch == Request::leaving_for_a_while && !request.instance) return "Only a static member can leave for a while.";
+  if (epoch < Request::leaving_for_a_while) return "The member epoch is below -2.";
+  if (epoch != Request::joining) return nullptr;
+  if (request.rebalance_timeout == Timeout{-1}) return "A joining member must give its rebalance timeout.";
+  if (!request.owned || !request.owned->empty()) return "A joining member must give an empty list of partitions.";
+  return request.topics || request.regex ? nullptr : "A joining member must give topics or a regular expression.";
+}
+
+// What the request leaves out stays as it was.
+About updated(About about, const Request& request) {
+  if (request.instance) about.instance = request.instance;
+  if (request.rack) about.rack = request.rack;
+  if (request.rebalance_timeout != Timeout{-1}) about.rebalance_timeout = request.rebalance_timeout;
+  if (request.assignor) about.assignor = request.assignor;
+  if (request.regex) about.regex = request.regex;
+  if (request.topics) about.topics = as_set(*request.topics);
+  about.classic_tag.reset();
+  return about;
+}
+
+// A member whose last reply was lost may use the epoch before, if it owns nothing that has since been taken away.
+bool has_valid_epoch(const Standing& standing, int32_t epoch, const std::optional<Partitions>& owned) {
+  if (epoch == standing.epoch) return true;
+  return epoch < standing.epoch && epoch == standing.previous_epoch && owned &&
+         std::ranges::all_of(*owned, [&](const Partition& one) { return standing.assigned.contains(one); });
+}
+
+Response unidentified(Error error) {
+  return refusal(error, error == Error::unknown_member_id ? "The group has no such member."
+                                                          : "Another member has the instance id.");
+}
+
+Response leave(Turn& turn, Group& group, ConsumerGroup& consumers, const Request& request) {
+  const auto member = consumers.identify(request.member, request.instance);
+  if (!member) return unidentified(member.error());
+  if (request.member_epoch == Request::leaving_for_a_while) {
+    consumers.step_away(turn, **member);
+  } else {
+    consumers.remove(turn, **member, "it left");
+    after_departures(turn, group, "a member left");
+  }
+  return {.member = request.member, .member_epoch = request.member_epoch};
+}
+
+// Why the request cannot go on. Nothing has been changed yet.
+std::optional<Response> obstacle(const Turn& turn, ConsumerGroup& consumers, const Request& request,
+                                 const std::optional<Partitions>& owned) {
+  if (!consumers.has_room_for(turn, request.member, request.instance)) {
+    return refusal(Error::group_max_size_reached,
+                   fmt::format("The group is full, with {} members.", consumers.members().size()));
+  }
+  if (request.member_epoch == Request::joining) {
+    const ConsumerMember* holder = request.instance ? consumers.find(*request.instance) : nullptr;
+    if (holder == nullptr || holder->classic() || holder->standing.epoch == Request::leaving_for_a_while)
+      return std::nullopt;
+    return refusal(Error::unreleased_instance_id, "The member that has the instance id has not left.");
+  }
+  const auto member = consumers.identify(request.member, request.instance);
+  if (!member) return unidentified(member.error());
+  if (has_valid_epoch((*member)->standing, request.member_epoch, owned)) return std::nullopt;
+  return refusal(Error::fenced_member_epoch,
+                 fmt::format("The member's epoch is {}, not {}. It must give up its partitions and rejoin.",
+                             (*member)->standing.epoch, request.member_epoch));
+}
+
+Response serve(Turn& turn, ConsumerGroup& consumers, const Request& request, const std::optional<Partitions>& owned,
+               const Joiner& joiner, const Findings& findings) {
+  const bool joining = request.member_epoch == Request::joining;
+  ConsumerMember& member =
+      joining ? consumers.enrol(turn, request.member, request.instance) : *consumers.find(request.member);
+  const Partitions before = partitions_of(member.standing.assigned);
+  About about = updated(member.about, request);
+  about.client_id = joiner.client_id;
+  about.client_host = joiner.client_host;
+  member.rejoin_deadline = member.sync_deadline = never;
+  consumers.update(turn, member, std::move(about), findings);
+  consumers.assign_if_due(turn);
+  consumers.reconcile(turn, member, owned);
+  consumers.restart_session(turn, member);
+
+  Response response{.member = member.id,
+                    .member_epoch = member.standing.epoch,
+                    .heartbeat_interval = std::chrono::duration_cast<Timeout>(consumers.heartbeat_interval(turn))};
+  // After an error a client sends every field, and must be told everything too.
+  const bool full = request.rebalance_timeout != Timeout{-1} && (request.topics || request.regex) && request.owned;
+  if (const Partitions assigned = partitions_of(member.standing.assigned); full || assigned != before) {
+    response.assignment = Response::Assignment{by_topic(assigned)};
+  }
+  return response;
+}
+
+}  // namespace
+
+Response check(const Request& request, Version version, const Settings& settings) {
+  if (const char* fault = fault_of(request, version)) return refusal(Error::invalid_request, fault);
+  if (!request.assignor || settings.offers(*request.assignor)) return {};
+  return refusal(Error::unsupported_assignor,
+                 fmt::format("There is no assignor {}.", protocol::quoted(*request.assignor)));
+}
+
+Questions questions_for(const Turn& turn, const Group& group, const Request& request) {
+  if (request.member_epoch < 0) return {};
+  const ConsumerGroup* consumers = group.consumers();
+  Questions questions{.regex = request.regex.value_or(""), .settings = true};
+  if (consumers != nullptr) {
+    const auto found = consumers->members().find(request.member);
+    const bool known = found != consumers->members().end();
+    if (!known && request.member_epoch != Request::joining) return {};
+    questions = consumers->questions(turn, request.member, updated(known ? found->second.about : About{}, request));
+  } else if (request.member_epoch != Request::joining) {
+    return {};
+  } else if (group.classic() != nullptr) {
+    questions.topics = topics_of_members(*group.classic());
+  }
+  return questions;
+}
+
+Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& joiner, const Findings& findings) {
+  if (!takes_changes(group)) return {.error = Error::not_coordinator};
+  if (Response wrong = check(request, joiner.version, turn.settings); wrong.error != Error::none) return wrong;
+  ConsumerGroup* consumers = group.consumers();
+  if (consumers == nullptr && request.member_epoch != Request::joining) {
+    return refusal(Error::group_id_not_found,
+                   group.membership ? "The group is not a consumer group." : "There is no such group.");
+  }
+  if (request.member_epoch < 0) return leave(turn, group, *consumers, request);
+
+  if (request.member.empty()) request.member = MemberId{joiner.unique_suffix};
+  const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
+  const auto refused =
+      consumers != nullptr ? obstacle(turn, *consumers, request, owned) : obstacle_to_upgrade(turn, group, request);
+  if (refused) return *refused;
+  if (!findings.regex_error.empty()) {
+    return refusal(Error::invalid_regular_expression,
+                   fmt::format("The regular expression is invalid: {:.1000}", findings.regex_error));
+  }
+  return serve(turn, consumers != nullptr ? *consumers : upgrade(turn, group, findings), request, owned, joiner,
+               findings);
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,19 @@
+// ConsumerGroupHeartbeat, for a group that may not exist, or be classic.
+#pragma once
+
+#include "proxy/groups/group.h"
+
+namespace dogear::groups {
+
+// What is wrong with the request, whatever the group. Its error is none if nothing is.
+protocol::ConsumerGroupHeartbeatResponse check(const protocol::ConsumerGroupHeartbeatRequest& request,
+                                               protocol::Version version, const Settings& settings);
+
+// What to look up before `heartbeat`.
+Questions questions_for(const Turn& turn, const Group& group, const protocol::ConsumerGroupHeartbeatRequest& request);
+
+protocol::ConsumerGroupHeartbeatResponse heartbeat(Turn& turn, Group& group,
+                                                   protocol::ConsumerGroupHeartbeatRequest request,
+                                                   const Joiner& joiner, const Findings& findings);
+
+}  // namespace dogear::groups

@@ -1,0 +1,173 @@
+#include "proxy/groups/consumer/subscriptions.h"
+
+#include <algorithm>
+
+#include "storage/key_value.h"
+
+namespace dogear::groups {
+
+using namespace std::chrono_literals;
+using storage::ResolvedRegexRecord;
+
+namespace {
+
+constexpr auto topic_interval = 500ms;
+
+// Resolving a pattern lists every topic, which is done less often the more there are.
+std::chrono::milliseconds pattern_interval(size_t partitions) {
+  return std::min<std::chrono::milliseconds>(3s + partitions * 1ms, 5min);
+}
+
+// Past its time, for the member that resolved it last. No broker lets heartbeats be further apart by default.
+constexpr auto resolver_patience = 15s;
+
+void adjust(auto& counts, const std::string& key, int step) {
+  if ((counts[key] += step) == 0) counts.erase(key);
+}
+
+}  // namespace
+
+std::vector<std::string> as_set(std::vector<std::string> names) {
+  std::ranges::sort(names);
+  names.erase(std::ranges::unique(names).begin(), names.end());
+  return names;
+}
+
+void Subscriptions::apply(const std::string& name, const std::optional<TopicShape>& shape) {
+  Topic& topic = topics_[name];
+  if (topic.shape) names_.erase(topic.shape->id);
+  topic.shape = shape;
+  if (shape) names_[shape->id] = name;
+}
+
+void Subscriptions::apply(const std::string& regex, std::optional<ResolvedRegexRecord> record) {
+  if (record) {
+    patterns_[regex].topics = std::move(record->topics);
+  } else {
+    patterns_.erase(regex);
+  }
+}
+
+void Subscriptions::set_shape(Turn& turn, const std::string& name, const std::optional<TopicShape>& shape) {
+  shape ? storage::add_value(turn.effects.change, *shape, group_, name)
+        : storage::add_tombstone<TopicShape>(turn.effects.change, group_, name);
+  apply(name, shape);
+}
+
+void Subscriptions::set_matches(Turn& turn, const std::string& regex, std::vector<std::string> topics) {
+  ResolvedRegexRecord record{.topics = std::move(topics), .resolved = turn.wall_clock};
+  storage::add_value(turn.effects.change, record, group_, regex);
+  apply(regex, std::move(record));
+}
+
+void Subscriptions::count(const Subscriber& subscriber, int step) {
+  for (const std::string& name : subscriber.topics) adjust(by_name_, name, step);
+  if (subscriber.regex && !subscriber.regex->empty()) adjust(by_regex_, *subscriber.regex, step);
+}
+
+void Subscriptions::add_questions(Instant now, const MemberId& member, const Subscriber& subscriber,
+                                  Questions& questions) const {
+  for (const auto* names : {&subscriber.topics, &matches_of(subscriber)}) {
+    for (const std::string& name : *names) {
+      const auto found = topics_.find(name);
+      if (found == topics_.end() || now >= found->second.checked + topic_interval) questions.topics.push_back(name);
+    }
+  }
+  const std::string regex = subscriber.regex.value_or("");
+  const auto found = patterns_.find(regex);
+  if (found == patterns_.end() ||
+      now >= found->second.due + (found->second.resolver == member ? 0s : resolver_patience)) {
+    questions.regex = regex;
+  }
+}
+
+bool Subscriptions::learn_topics(Turn& turn, const Findings& findings) {
+  bool changed = false;
+  for (auto [name, shape] : findings.topics) {
+    Topic& known = topics_[name];
+    if (findings.asked < known.checked) continue;
+    known.checked = findings.asked;
+    // Topics never shrink, so the broker that said so lags.
+    if (shape && known.shape && shape->id == known.shape->id) {
+      shape->partitions = std::max(shape->partitions, known.shape->partitions);
+    }
+    if (shape == known.shape) continue;
+    set_shape(turn, name, shape);
+    changed = true;
+  }
+  return changed;
+}
+
+bool Subscriptions::learn_matches(Turn& turn, const MemberId& member, const Findings& findings) {
+  if (!by_regex_.contains(findings.regex)) return false;
+  const auto known = patterns_.find(findings.regex);
+  const bool changed = known == patterns_.end() || known->second.topics != findings.matches;
+  if (changed) set_matches(turn, findings.regex, findings.matches);
+  Pattern& pattern = patterns_.at(findings.regex);
+  pattern.resolver = member;
+  pattern.due = findings.asked + pattern_interval(findings.partitions_listed);
+  return changed;
+}
+
+void Subscriptions::forget_unused_regexes(Turn& turn) {
+  std::erase_if(patterns_, [&](const auto& one) {
+    if (by_regex_.contains(one.first)) return false;
+    storage::add_tombstone<ResolvedRegexRecord>(turn.effects.change, group_, one.first);
+    return true;
+  });
+}
+
+void Subscriptions::forget_unused(Turn& turn, const std::function<bool(const Uuid&)>& held) {
+  for (auto next = topics_.begin(); next != topics_.end();) {
+    const auto one = next++;
+    const std::optional<TopicShape>& shape = one->second.shape;
+    if (includes(one->first) || (shape && held(shape->id))) continue;
+    if (shape) set_shape(turn, one->first, std::nullopt);
+    topics_.erase(one);
+  }
+}
+
+void Subscriptions::erase(Turn& turn) const {
+  for (const auto& [regex, pattern] : patterns_) {
+    storage::add_tombstone<ResolvedRegexRecord>(turn.effects.change, group_, regex);
+  }
+  for (const auto& [name, topic] : topics_) {
+    if (topic.shape) storage::add_tombstone<TopicShape>(turn.effects.change, group_, name);
+  }
+}
+
+bool Subscriptions::includes(const std::string& topic) const {
+  return by_name_.contains(topic) || std::ranges::any_of(patterns_, [&](const auto& one) {
+           return std::ranges::binary_search(one.second.topics, topic);
+         });
+}
+
+const TopicShape* Subscriptions::shape_of(const std::string& topic) const {
+  const auto found = topics_.find(topic);
+  return found != topics_.end() && found->second.shape ? &*found->second.shape : nullptr;
+}
+
+const std::string* Subscriptions::name_of(const Uuid& id) const {
+  const auto found = names_.find(id);
+  return found == names_.end() ? nullptr : &found->second;
+}
+
+std::vector<const TopicShape*> Subscriptions::shapes_of(const Subscriber& subscriber) const {
+  std::vector<const TopicShape*> shapes;
+  for (const auto* names : {&subscriber.topics, &matches_of(subscriber)}) {
+    for (const std::string& name : *names) {
+      if (const TopicShape* shape = shape_of(name)) shapes.push_back(shape);
+    }
+  }
+  std::ranges::sort(shapes, {}, &TopicShape::id);
+  shapes.erase(std::ranges::unique(shapes).begin(), shapes.end());
+  return shapes;
+}
+
+const std::vector<std::string>& Subscriptions::matches_of(const Subscriber& subscriber) const {
+  static const std::vector<std::string> none;
+  const auto found = subscriber.regex ? patterns_.find(*subscriber.regex) : patterns_.end();
+  return found == patterns_.end() ? none : found->second.topics;
+}
+
+}  // namespace dogear::groups

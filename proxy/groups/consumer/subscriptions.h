@@ -1,0 +1,75 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <absl/container/flat_hash_map.h>
+
+#include "proxy/groups/consumer/lookup.h"
+
+namespace dogear::groups {
+
+// In order, and each once.
+std::vector<std::string> as_set(std::vector<std::string> names);
+
+// The topics that a consumer group's members subscribe to, by name or by regular expression, as last seen.
+class Subscriptions {
+ public:
+  using Subscriber = storage::ConsumerMemberRecord;
+
+  explicit Subscriptions(GroupId group) : group_(std::move(group)) {}
+
+  // Of records, in recovery. Null is a tombstone.
+  void apply(const std::string& name, const std::optional<TopicShape>& shape);
+  void apply(const std::string& regex, std::optional<storage::ResolvedRegexRecord> record);
+
+  // These two write their records, and apply them.
+  void set_shape(Turn& turn, const std::string& name, const std::optional<TopicShape>& shape);
+  void set_matches(Turn& turn, const std::string& regex, std::vector<std::string> topics);
+
+  // `step` is +1 or -1.
+  void count(const Subscriber& subscriber, int step);
+
+  void add_questions(Instant now, const MemberId& member, const Subscriber& subscriber, Questions& questions) const;
+
+  // Each says whether anything that bears on the assignment has changed.
+  bool learn_topics(Turn& turn, const Findings& findings);
+  bool learn_matches(Turn& turn, const MemberId& member, const Findings& findings);
+
+  // `held` says whether a member still has a partition of the topic.
+  void forget_unused(Turn& turn, const std::function<bool(const Uuid&)>& held);
+  void forget_unused_regexes(Turn& turn);
+  void erase(Turn& turn) const;
+
+  bool includes(const std::string& topic) const;
+  const TopicShape* shape_of(const std::string& topic) const;
+  const std::string* name_of(const Uuid& id) const;
+
+  // Of the subscriber's topics that exist, in order of id.
+  std::vector<const TopicShape*> shapes_of(const Subscriber& subscriber) const;
+
+ private:
+  struct Topic {
+    std::optional<TopicShape> shape;
+    Instant checked;
+  };
+
+  // One member's rights decide what a pattern matches, or members with different rights would take turns.
+  struct Pattern {
+    std::vector<std::string> topics;
+    MemberId resolver;
+    Instant due;
+  };
+
+  const std::vector<std::string>& matches_of(const Subscriber& subscriber) const;
+
+  GroupId group_;
+  absl::flat_hash_map<std::string, int> by_name_;  // how many members
+  std::map<std::string, int> by_regex_;
+  std::map<std::string, Topic> topics_;
+  std::map<std::string, Pattern> patterns_;
+  absl::flat_hash_map<Uuid, std::string> names_;
+};
+
+}  // namespace dogear::groups

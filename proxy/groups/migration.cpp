@@ -1,0 +1,318 @@
+#include "proxy/groups/migration.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "protocol/messages/consumer_protocol.h"
+#include "protocol/text.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using About = storage::ConsumerMemberRecord;
+
+namespace {
+
+template <class Message>
+std::optional<Message> read(const Bytes& bytes) {
+  try {
+    Message message = decode<Message>(bytes.data, {});
+    return message.version >= 0 ? std::optional{std::move(message)} : std::nullopt;
+  } catch (const Malformed&) {
+    return std::nullopt;
+  }
+}
+
+// Until the first rebalance has ended there is no protocol, and each member's first choice stands in.
+std::optional<ConsumerSubscription> subscription_of(const ClassicGroup& classic, const ClassicMembers::Member& member) {
+  const Bytes chosen = member.metadata(classic.protocol().value_or(""));
+  return read<ConsumerSubscription>(chosen.data.empty() ? member.protocols().front().metadata : chosen);
+}
+
+std::optional<ConsumerAssignment> assignment_of(const ClassicMembers::Member& member) {
+  return member.assignment.data.empty() ? ConsumerAssignment{} : read<ConsumerAssignment>(member.assignment);
+}
+
+Partitions by_id(const Subscriptions& known, const std::vector<NamedPartitions>& topics) {
+  Partitions partitions;
+  for (const NamedPartitions& topic : topics) {
+    const TopicShape* shape = known.shape_of(topic.name);
+    if (shape == nullptr) continue;
+    for (const int32_t index : topic.partitions) partitions.push_back({shape->id, index});
+  }
+  std::ranges::sort(partitions);
+  return partitions;
+}
+
+Bytes by_name(const Subscriptions& known, const Partitions& partitions, const About& about) {
+  const auto subscription = read<ConsumerSubscription>(about.classic()->protocols.front().metadata);
+  ConsumerAssignment assignment{
+      std::min(subscription ? subscription->version : int16_t{0}, ConsumerSubscription::newest)};
+  for (TopicPartitions& topic : by_topic(partitions)) {
+    const std::string* name = known.name_of(topic.topic);
+    if (name != nullptr) assignment.topics.push_back({*name, std::move(topic.partitions)});
+  }
+  return {encode(assignment, {})};
+}
+
+About with_subscription(About about, const ConsumerSubscription& subscription, About::Classic classic) {
+  if (subscription.rack && !subscription.rack->empty()) about.rack = subscription.rack;
+  about.topics = as_set(subscription.topics);
+  about.regex = "";
+  about.classic_tag = std::move(classic);
+  return about;
+}
+
+// The upgrading member may not be allowed to see a topic that others own. It goes by a made-up id, and no partitions
+// to assign, until one of them asks.
+void guess_hidden_topics(Turn& turn, const ClassicGroup& classic, const Findings& findings, Subscriptions& known) {
+  uint64_t guesses = 0;
+  for (const std::string& name : topics_of_members(classic)) {
+    if (findings.topics.contains(name)) continue;
+    TopicShape shape{.guessed = true};
+    encode(++guesses, {}).copy(shape.id.bytes.data(), sizeof guesses);
+    known.set_shape(turn, name, shape);
+  }
+}
+
+// A cooperative consumer owns what it last said it did until it rejoins, whatever it has been assigned since.
+std::vector<ConsumerMember> converted_members(const ClassicGroup& classic, const Subscriptions& known) {
+  const Generation generation = classic.generation();
+  std::vector<ConsumerMember> members;
+  std::set<Partition> taken;
+  for (const auto& [id, from] : classic.members()) {
+    const About about{.instance = from.instance,
+                      .client_id = from.client_id,
+                      .client_host = from.client_host,
+                      .rebalance_timeout = from.rebalance_timeout};
+    ConsumerMember& member = members.emplace_back(
+        id, with_subscription(about, *subscription_of(classic, from), {from.session_timeout, from.protocols()}));
+    member.standing = {generation, generation};
+    for (const Partition& one : by_id(known, assignment_of(from)->topics)) {
+      if (taken.insert(one).second) member.standing.assigned[one] = generation;
+    }
+    member.target = partitions_of(member.standing.assigned);
+  }
+  for (auto member = members.begin(); const auto& [id, from] : classic.members()) {
+    Standing& standing = (member++)->standing;
+    for (const Partition& one : by_id(known, subscription_of(classic, from)->owned)) {
+      if (taken.insert(one).second) standing.revoking[one] = generation;
+    }
+    if (!standing.revoking.empty()) standing.state = Standing::State::revoking;
+  }
+  return members;
+}
+
+bool may_downgrade(const Turn& turn, const ConsumerGroup& consumers) {
+  const size_t size = consumers.members().size();
+  return turn.settings.allows_downgrade && size > 0 && consumers.classic_members() == size &&
+         size <= turn.settings.max_group_size;
+}
+
+// `rebalance` is why the members must rejoin, or empty if they have what they should.
+void downgrade(Turn& turn, Group& group, std::string_view rebalance) {
+  const ConsumerGroup& consumers = *group.consumers();
+  ClassicMembers members;
+  for (const auto& [id, from] : consumers.members()) {
+    ClassicMembers::Member& member = members.add(id, from.about.instance);
+    member.client_id = from.about.client_id;
+    member.client_host = from.about.client_host;
+    member.session_timeout = from.about.classic()->session_timeout;
+    member.rebalance_timeout = from.about.rebalance_timeout;
+    member.assignment = by_name(consumers.subscriptions(), partitions_of(from.standing.assigned), from.about);
+    members.set_protocols(member, from.about.classic()->protocols);
+  }
+  const Generation generation = consumers.epoch();
+  consumers.erase(turn);
+  group.note(turn, "only classic members are left, so it is a classic group again");
+  ClassicGroup& classic =
+      *group.membership.emplace(ClassicGroup(group.id, generation, std::move(members), turn.wall_clock)).classic();
+  if (group.holds_members()) classic.hold_joins();
+  classic.carry_on(turn, group.holds_members() ? "the group is held" : rebalance);
+}
+
+std::expected<ConsumerMember*, Error> identify_classic(ConsumerGroup& consumers, const auto& request) {
+  const auto member = consumers.identify(request.member, request.instance);
+  if (!member) return member;
+  if (!(*member)->classic()) return std::unexpected(Error::unknown_member_id);
+  if ((*member)->standing.epoch != request.generation) return std::unexpected(Error::illegal_generation);
+  return member;
+}
+
+Error ask_to_rejoin(const Turn& turn, ConsumerGroup& consumers, ConsumerMember& member) {
+  if (member.rejoin_deadline == never)
+    member.rejoin_deadline = consumers.deadline_in(turn, member.about.rebalance_timeout);
+  return Error::rebalance_in_progress;
+}
+
+Error obstacle_to_join(const Turn& turn, ConsumerGroup& consumers, const JoinGroupRequest& request) {
+  if (!turn.settings.allows_upgrade && !turn.settings.allows_downgrade) return Error::inconsistent_group_protocol;
+  if (!consumers.has_room_for(turn, request.member, request.instance)) return Error::group_max_size_reached;
+  const auto shared = [&](const auto& protocol) { return consumers.all_classic_members_support(protocol.name); };
+  if (request.protocol_type != consumer_protocol_type || std::ranges::none_of(request.protocols, shared)) {
+    return Error::inconsistent_group_protocol;
+  }
+  if (!request.instance || request.member.empty()) return Error::none;
+  const auto member = consumers.identify(request.member, request.instance);
+  return member ? Error::none : member.error();
+}
+
+}  // namespace
+
+std::vector<std::string> topics_of_members(const ClassicGroup& classic) {
+  if (classic.protocol_type() != consumer_protocol_type) return {};
+  std::set<std::string> topics;
+  for (const auto& [id, member] : classic.members()) {
+    const auto subscription = subscription_of(classic, member).value_or(ConsumerSubscription{});
+    const auto assignment = assignment_of(member).value_or(ConsumerAssignment{});
+    topics.insert(subscription.topics.begin(), subscription.topics.end());
+    for (const NamedPartitions& topic : subscription.owned) topics.insert(topic.name);
+    for (const NamedPartitions& topic : assignment.topics) topics.insert(topic.name);
+  }
+  return {topics.begin(), topics.end()};
+}
+
+std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const Turn& turn, const Group& group,
+                                                                  const ConsumerGroupHeartbeatRequest& request) {
+  if (!group.membership || group.membership->empty()) return std::nullopt;
+  const ClassicGroup& classic = *group.classic();
+  const auto because = [](std::string_view why, Error error = Error::group_id_not_found) {
+    return ConsumerGroupHeartbeatResponse{.error = error,
+                                          .message = fmt::format("The classic group cannot be upgraded: {}.", why)};
+  };
+  if (!turn.settings.allows_upgrade) return because("group.consumer.migration.policy forbids it");
+  if (classic.protocol_type() != consumer_protocol_type) return because("its members are not consumers");
+  if (classic.size() > turn.settings.most_consumers()) return because("it is over group.consumer.max.size");
+  bool takes_a_place = false;
+  for (const auto& [id, member] : classic.members()) {
+    const auto assignment = assignment_of(member);
+    if (!assignment || !subscription_of(classic, member))
+      return because("a subscription or an assignment is malformed");
+    if (assignment->user_data && !assignment->user_data->data.empty())
+      return because("its assignor has data of its own");
+    takes_a_place |= id == request.member || (member.instance && member.instance == request.instance);
+  }
+  if (classic.size() < turn.settings.most_consumers() || takes_a_place) return std::nullopt;
+  return because("it would be over group.consumer.max.size", Error::group_max_size_reached);
+}
+
+ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings) {
+  ConsumerGroup consumers(group.id);
+  ClassicGroup* classic = group.classic();
+  const bool running = classic != nullptr && classic->size() > 0;
+  if (classic != nullptr) group.membership->erase(turn);
+  consumers.begin(turn, running ? std::max(classic->generation(), 1) : 1);
+  if (running) {
+    group.note(turn, "a member speaks the consumer protocol, so it is a consumer group now");
+    classic->turn_away_requests(turn);
+    consumers.subscriptions().learn_topics(turn, findings);
+    guess_hidden_topics(turn, *classic, findings, consumers.subscriptions());
+    for (const ConsumerMember& member : converted_members(*classic, consumers.subscriptions()))
+      consumers.restore(turn, member);
+    consumers.start_sessions(turn);
+    if (classic->state() != ClassicGroup::State::stable)
+      consumers.advance_epoch(turn, "it was rebalancing as a classic group");
+  }
+  consumers.hold(group.holds_members());
+  return *group.membership.emplace(std::move(consumers)).consumers();
+}
+
+void after_departures(Turn& turn, Group& group, std::string_view reason) {
+  ConsumerGroup& consumers = *group.consumers();
+  may_downgrade(turn, consumers) ? downgrade(turn, group, reason) : consumers.advance_epoch(turn, reason);
+}
+
+namespace mixed {
+
+Questions questions_for(const Turn& turn, const ConsumerGroup& consumers, const JoinGroupRequest& request) {
+  const auto subscription =
+      request.protocols.empty() ? std::nullopt : read<ConsumerSubscription>(request.protocols.front().metadata);
+  if (!subscription || subscription->topics.size() > max_subscribed_topics) return {};
+  return consumers.questions(turn, request.member, with_subscription({}, *subscription, {}));
+}
+
+JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request, const Joiner& joiner,
+                       const Findings& findings) {
+  ConsumerGroup& consumers = *group.consumers();
+  if (const Error error = obstacle_to_join(turn, consumers, request); error != Error::none) return {.error = error};
+  const MemberId id = request.member.empty() ? MemberId{joiner.unique_suffix} : request.member;
+  if (request.member.empty() && !request.instance && joiner.version >= 4)
+    return {.error = Error::member_id_required, .member = id};
+  const auto subscription = read<ConsumerSubscription>(request.protocols.front().metadata);
+  if (!subscription || subscription->topics.size() > max_subscribed_topics)
+    return {.error = Error::inconsistent_group_protocol};
+
+  const ConsumerMember* earlier = request.instance ? consumers.find(*request.instance) : nullptr;
+  const bool rolls_back = earlier != nullptr && !earlier->classic();
+  ConsumerMember& member = consumers.enrol(turn, id, request.member.empty() ? request.instance : std::nullopt);
+  About about = with_subscription(member.about, *subscription, {request.session_timeout, request.protocols});
+  if (request.instance) about.instance = request.instance;
+  about.rebalance_timeout = joiner.version == 0 ? request.session_timeout : request.rebalance_timeout;
+  about.client_id = joiner.client_id;
+  about.client_host = joiner.client_host;
+  consumers.update(turn, member, std::move(about), findings);
+
+  const bool downgrading = rolls_back && may_downgrade(turn, consumers);
+  if (!downgrading) consumers.assign_if_due(turn);
+  consumers.reconcile(turn, member, by_id(consumers.subscriptions(), subscription->owned));
+  consumers.restart_session(turn, member);
+  member.revoke_deadline = member.rejoin_deadline = never;
+  member.sync_deadline = consumers.deadline_in(turn, member.about.rebalance_timeout);
+  const JoinGroupResponse response{.generation = member.standing.epoch,
+                                   .protocol_type = std::string(consumer_protocol_type),
+                                   .protocol = request.protocols.front().name,
+                                   .member = id};
+  if (downgrading) downgrade(turn, group, consumers.state_name() == "Stable" ? "" : "its assignment was not final");
+  return response;
+}
+
+SyncGroupResponse sync(Turn& turn, ConsumerGroup& consumers, const SyncGroupRequest& request) {
+  const auto found = identify_classic(consumers, request);
+  if (!found) return {.error = found.error()};
+  ConsumerMember& member = **found;
+  const std::string& protocol = member.about.classic()->protocols.front().name;
+  if (request.protocol_type.value_or(std::string(consumer_protocol_type)) != consumer_protocol_type ||
+      request.protocol.value_or(protocol) != protocol) {
+    return {.error = Error::inconsistent_group_protocol};
+  }
+  if (member.standing.epoch != consumers.target_epoch() && member.standing.state != Standing::State::revoking) {
+    return {.error = ask_to_rejoin(turn, consumers, member)};
+  }
+  member.sync_deadline = never;
+  consumers.restart_session(turn, member);
+  return {.protocol_type = request.protocol_type,
+          .protocol = request.protocol,
+          .assignment = by_name(consumers.subscriptions(), partitions_of(member.standing.assigned), member.about)};
+}
+
+Error heartbeat(Turn& turn, ConsumerGroup& consumers, const HeartbeatRequest& request) {
+  const auto member = identify_classic(consumers, request);
+  if (!member) return member.error();
+  consumers.restart_session(turn, **member);
+  // Otherwise the others' heartbeats see to it.
+  if (consumers.classic_members() == consumers.members().size()) consumers.assign_if_due(turn);
+  return consumers.has_news_for(**member) ? ask_to_rejoin(turn, consumers, **member) : Error::none;
+}
+
+LeaveGroupResponse leave(Turn& turn, Group& group, const LeaveGroupRequest& request) {
+  ConsumerGroup& consumers = *group.consumers();
+  LeaveGroupResponse response;
+  std::map<MemberId, std::string> leavers;
+  for (const auto& leaver : request.members) {
+    // An operator removes a static member by its instance id alone.
+    const ConsumerMember* named = leaver.id.empty() && leaver.instance ? consumers.find(*leaver.instance) : nullptr;
+    const auto member = consumers.identify(named != nullptr ? named->id : leaver.id, leaver.instance);
+    response.members.push_back({leaver.id, leaver.instance, member ? Error::none : member.error()});
+    if (member)
+      leavers[(*member)->id] = leaver.reason ? "it left, saying " + protocol::quoted(*leaver.reason) : "it left";
+  }
+  for (const auto& [id, reason] : leavers) consumers.remove(turn, *consumers.find(id), reason);
+  if (!leavers.empty()) after_departures(turn, group, "a member left");
+  return response;
+}
+
+}  // namespace mixed
+
+}  // namespace dogear::groups

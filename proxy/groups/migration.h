@@ -1,0 +1,33 @@
+// How a group changes between the classic and the consumer protocol, also while it runs.
+//
+// The first member of the consumer protocol upgrades a classic group. Classic members stay, and their JoinGroup,
+// SyncGroup and Heartbeat are answered from the consumer group's state: a member's generation is its epoch, and it is
+// told to rejoin whenever there is news for it. When only they are left, the group is classic again.
+#pragma once
+
+#include "proxy/groups/group.h"
+
+namespace dogear::groups {
+
+// These take a group that is classic, or missing.
+std::vector<std::string> topics_of_members(const ClassicGroup& classic);
+std::optional<protocol::ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(
+    const Turn& turn, const Group& group, const protocol::ConsumerGroupHeartbeatRequest& request);
+ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings);
+
+// The rest take a consumer group, which may be classic when they return.
+void after_departures(Turn& turn, Group& group, std::string_view reason);
+
+// Classic members of a consumer group.
+namespace mixed {
+
+Questions questions_for(const Turn& turn, const ConsumerGroup& consumers, const protocol::JoinGroupRequest& request);
+protocol::JoinGroupResponse join(Turn& turn, Group& group, const protocol::JoinGroupRequest& request,
+                                 const Joiner& joiner, const Findings& findings);
+protocol::SyncGroupResponse sync(Turn& turn, ConsumerGroup& consumers, const protocol::SyncGroupRequest& request);
+Error heartbeat(Turn& turn, ConsumerGroup& consumers, const protocol::HeartbeatRequest& request);
+protocol::LeaveGroupResponse leave(Turn& turn, Group& group, const protocol::LeaveGroupRequest& request);
+
+}  // namespace mixed
+
+}  // namespace dogear::groups

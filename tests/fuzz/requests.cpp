@@ -5,8 +5,9 @@
 #include "protocol/messages/consumer_group.h"
 #include "protocol/messages/produce.h"
 #include "protocol/messages/sasl.h"
+#include "proxy/groups/consumer/heartbeat.h"
 #include "proxy/groups/coordinator.h"
-#include "proxy/groups/membership.h"
+#include "proxy/groups/member_requests.h"
 #include "proxy/groups/offset_rules.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
@@ -65,11 +66,16 @@ class Player {
     const RequestId id{++requests_};
     switch (frame_.head.key) {
       case ApiKey::join_group:
-        return join(turn_, group, read<JoinGroupRequest>(), {id, version, "m", "/host", fmt::format("{}", joins_++)});
+        return join_group(group, read<JoinGroupRequest>(), id);
+      case ApiKey::consumer_group_heartbeat:
+        return consumer_heartbeat(group, read<ConsumerGroupHeartbeatRequest>());
+      case ApiKey::consumer_group_describe:
+        read<ConsumerGroupDescribeRequest>();
+        return answer(ConsumerGroupDescribeResponse{.groups = {describe_consumers(turn_, group)}});
       case ApiKey::sync_group:
         return groups::sync(turn_, group, read<SyncGroupRequest>(), id);
       case ApiKey::heartbeat:
-        return answer(heartbeat(turn_, group, read<HeartbeatRequest>()));
+        return classic_heartbeat(group, read<HeartbeatRequest>());
       case ApiKey::leave_group:
         return answer(leave(turn_, group, read<LeaveGroupRequest>()));
       case ApiKey::offset_commit:
@@ -97,10 +103,43 @@ class Player {
     const ApiKey key = frame_.head.key;
     if (key == ApiKey::produce) read<ProduceRequestStart>();
     if (key == ApiKey::sasl_handshake) read<SaslHandshakeRequest>();
-    if (key == ApiKey::consumer_group_heartbeat) read<ConsumerGroupHeartbeatRequest>();
-    if (key == ApiKey::consumer_group_describe) read<ConsumerGroupDescribeRequest>();
     if (key == ApiKey::share_group_heartbeat) read<ShareGroupHeartbeatRequest>();
     if (key == ApiKey::streams_group_heartbeat) read<StreamsGroupHeartbeatRequest>();
+  }
+
+  // The correlation id decides whether topics exist, have been recreated or have grown. A pattern matches itself.
+  Findings look_up(Questions questions) {
+    const auto dice = static_cast<uint32_t>(frame_.head.correlation) >> 6;
+    Findings findings{.asked = turn_.now, .regex = questions.regex};
+    if (!questions.regex.empty()) findings.matches = {questions.topics.emplace_back(questions.regex)};
+    for (const std::string& name : questions.topics) {
+      const auto number = static_cast<int32_t>(topic_numbers_.try_emplace(name, topic_numbers_.size()).first->second);
+      const Uuid id{{static_cast<char>(number), static_cast<char>(number >> 8), static_cast<char>(number >> 16),
+                     static_cast<char>(dice & 1), 0, 0, 0, 0, 1}};
+      if (name.size() % 4 == 3) continue;  // hidden from this client
+      auto& shape = findings.topics[name];
+      if ((dice & 2) == 0) shape = TopicShape{id, 3 + static_cast<int32_t>((dice >> 2) & 3)};
+    }
+    if (questions.settings) findings.settings.emplace();
+    return findings;
+  }
+
+  void join_group(Group& group, const JoinGroupRequest& request, RequestId id) {
+    const Joiner joiner{id, frame_.head.version, "m", "/host", fmt::format("{}", joins_++)};
+    join(turn_, group, request, joiner, look_up(questions_for(turn_, group, request)));
+  }
+
+  void classic_heartbeat(Group& group, const HeartbeatRequest& request) {
+    answer(heartbeat(turn_, group, request));
+    const Questions questions = questions_for(turn_, group, request.member);
+    if (!questions.empty()) learn(turn_, group, request.member, look_up(questions));
+  }
+
+  void consumer_heartbeat(Group& group, const ConsumerGroupHeartbeatRequest& request) {
+    Questions questions = questions_for(turn_, group, request);
+    if (request.topics) questions.topics.insert(questions.topics.end(), request.topics->begin(), request.topics->end());
+    const Joiner joiner{{}, frame_.head.version, "m", "/host", fmt::format("m-{}", joins_++)};
+    answer(heartbeat(turn_, group, request, joiner, look_up(std::move(questions))));
   }
 
   void commit_offsets(Group& group, const OffsetCommitRequest& request) {
@@ -141,6 +180,7 @@ class Player {
   Turn turn_{Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{20'000}}, settings_, effects_};
   Coordinator coordinator_;
   RequestFrame frame_;
+  std::map<std::string, size_t> topic_numbers_;
   uint64_t requests_ = 0;
   int joins_ = 0;
 };

@@ -1,1 +1,1 @@
-add_unit_tests(groups classic_test.cpp offsets_test.cpp ownership_test.cpp)
+add_unit_tests(groups assignors_test.cpp classic_test.cpp consumer_test.cpp offsets_test.cpp ownership_test.cpp)

@@ -1,5 +1,6 @@
 // Who coordinates a group, how it moves, and what the mirror does about the cluster's copy.
 #include "proxy/groups/mirror_rules.h"
+#include "proxy/groups/takeover.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -60,7 +61,7 @@ TEST_CASE_FIXTURE(Scenario, "a takeover keeps the members' ids, so that they can
   const auto may_take = [&](Move::Takeover takeover) {
     return run([&](Turn&, Group& found) {
       found.move.takeover = takeover;
-      return may_take_over(found, upstream);
+      return may_take_over(found, {true, upstream});
     });
   };
   run([&](Turn& turn, Group& found) { note_visitor(turn, found, ada.request.member, 8); });
@@ -70,7 +71,7 @@ TEST_CASE_FIXTURE(Scenario, "a takeover keeps the members' ids, so that they can
   CHECK(!may_take(Move::Takeover::unwanted));
   REQUIRE(may_take(Move::Takeover::if_all_visit));
 
-  adopt({true, upstream, cluster_has({5})});
+  adopt({true, upstream, {}, cluster_has({5})});
   CHECK(offset() == 5);
   CHECK(heartbeat(ada) == Error::rebalance_in_progress);
   CHECK(commit(ada, 6) == Error::none);
@@ -134,7 +135,7 @@ struct MirroredGroup : Scenario {
   MirrorPlan last_plan;
 
   MirroredGroup() {
-    adopt({true, {}, cluster_has({10, 20})});
+    adopt({.exists = true, .offsets = cluster_has({10, 20})});
     pass({10, 20});
   }
 

@@ -9,7 +9,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/coordinator.h"
-#include "proxy/groups/membership.h"
+#include "proxy/groups/member_requests.h"
 #include "proxy/groups/offset_rules.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "protocol/messages/consumer_protocol.h"
-#include "proxy/groups/membership.h"
+#include "proxy/groups/member_requests.h"
 
 namespace dogear::simulation {
 

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "storage/key_value.h"
 #include "storage/log.h"
 #include "tests/unit/storage/simulation.h"
 
@@ -39,6 +40,44 @@ std::string stored_ownership(const storage::OwnershipRecord& record) {
   return fmt::format(" local={} pinned={} inherited={} unchecked={} deleted={} rewritten={}", record.local,
                      record.pinned_upstream, record.inherited, record.import_unchecked, record.deleted_here,
                      number(record.rewritten));
+}
+
+// A downgrade that needs a rebalance is stored without one.
+bool has_leader(const storage::Change& classic_group) {
+  bool found = false;
+  storage::Change::read(classic_group.bytes(), [&](const storage::Record& record) {
+    const std::string_view value = *std::get<storage::KeyValue>(record).value;
+    found = storage::decode_value<storage::ClassicGroupRecord>(value).leader.has_value();
+  });
+  return found;
+}
+
+std::string stored_partitions(const Subscriptions& known, const Holdings& holdings) {
+  std::string text;
+  for (const auto& [one, epoch] : holdings) {
+    const std::string* name = known.name_of(one.topic);
+    text += fmt::format(" {}#{:d}/{}@{}", name != nullptr ? *name : "", one.topic.bytes[2], one.index, epoch);
+  }
+  return text;
+}
+
+std::string stored_consumers(const ConsumerGroup& group) {
+  const Subscriptions& known = group.subscriptions();
+  std::string text = fmt::format(" consumer {} epoch={} target={} classic={} by {}", group.state_name(), group.epoch(),
+                                 group.target_epoch(), group.classic_members(), group.assignor_name({}));
+  for (const auto& [id, member] : group.members()) {
+    const Standing& standing = member.standing;
+    const size_t about = std::hash<std::string>{}(protocol::encode(member.about, storage::consumer_format));
+    text += fmt::format("\n    {} about={:x} epoch={} after {} state={} has{} revokes{} target", id.text, about,
+                        standing.epoch, standing.previous_epoch, std::to_underlying(standing.state),
+                        stored_partitions(known, standing.assigned), stored_partitions(known, standing.revoking));
+    for (const Partition& one : member.target) text += fmt::format(" #{:d}/{}", one.topic.bytes[2], one.index);
+    text += " of";
+    for (const TopicShape* shape : known.shapes_of(member.about)) {
+      text += fmt::format(" #{:d}*{}", shape->id.bytes[2], shape->partitions);
+    }
+  }
+  return text;
 }
 
 }  // namespace
@@ -102,13 +141,17 @@ std::string Node::stored_state(int32_t partition) {
 std::string Node::stored_membership(const Group& group) {
   std::string& text = settled_[group.id];
   if (!group.membership || group.membership->protocol_type().empty()) return text = "";
-  const ClassicGroup& membership = *group.membership;
-  if (membership.state() != ClassicGroup::State::stable && membership.state() != ClassicGroup::State::empty)
+  if (group.consumers() != nullptr) return text = stored_consumers(*group.consumers());
+  const ClassicGroup& membership = *group.classic();
+  if (membership.state() != ClassicGroup::State::stable && membership.state() != ClassicGroup::State::empty) {
+    if (text.starts_with(" consumer")) text = membership.generation() > 0 ? " downgraded" : "";
     return text;
+  }
 
   Effects scratch;
   Turn turn{now_, wall_clock_, settings_, scratch};
   membership.store(turn);
+  if (membership.size() > 0 && !has_leader(scratch.change)) return text = " downgraded";
   const auto described = membership.describe();
   text = fmt::format(" {} {} record={:x}", described.state, described.protocol,
                      std::hash<std::string_view>{}(scratch.change.bytes()));
@@ -142,6 +185,7 @@ std::set<GroupId> Node::advance(std::chrono::milliseconds time) {
     for (const Note& note : effects.notes) {
       if (note.text.ends_with("expired")) expired.insert(note.group);
       if (note.text.ends_with("its session timed out")) run_.count("session timeouts");
+      if (note.text.contains("did not give up its partitions")) run_.count("rebalance timeouts");
     }
   }
   return expired;
@@ -187,10 +231,27 @@ void Node::crash() {
   start();
 }
 
+// A compaction may leave the last values of the keys in any order.
+void Node::replay() {
+  const bool shuffle = run_.one_in(2);
+  std::map<std::string, std::pair<int32_t, std::string>> last_values;
+  store_.emplace(storage::testing::tiny_options(*disk_), [&](int32_t partition, const storage::Record& record) {
+    const auto* pair = std::get_if<storage::KeyValue>(&record);
+    if (!shuffle || pair == nullptr) return coordinators_.at(partition).replay(record);
+    last_values.erase(std::string(pair->key));
+    if (pair->value) last_values.try_emplace(std::string(pair->key), partition, *pair->value);
+  });
+  if (last_values.size() > 1) run_.count("shuffled replays");
+  while (!last_values.empty()) {
+    const auto next = last_values.extract(std::next(last_values.begin(), run_.below(last_values.size())));
+    const auto& [partition, value] = next.mapped();
+    coordinators_.at(partition).replay(storage::KeyValue{next.key(), value});
+  }
+}
+
 void Node::start() {
   coordinators_ = {};
-  store_.emplace(storage::testing::tiny_options(*disk_),
-                 [&](int32_t partition, const storage::Record& record) { coordinators_.at(partition).replay(record); });
+  replay();
   settled_.clear();
   const State found{stored_state(0), stored_state(1), stored_state(2)};
   if (std::ranges::find(states_, found) == states_.end()) {

@@ -61,6 +61,7 @@ class Node {
   std::string stored_state(int32_t partition);
   std::string stored_membership(const groups::Group& group);
   void fail_disk_midway();
+  void replay();
   void start();
 
   Run& run_;

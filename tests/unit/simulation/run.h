@@ -19,7 +19,7 @@ inline void require(bool promise_kept, const char* otherwise) {
 }
 
 // Mistakes that the driver can make on purpose, to show that the checks would notice them.
-enum class Sabotage { none, reveal_early, drop_changes, mirror_early, ignore_fencing };
+enum class Sabotage { none, reveal_early, drop_changes, mirror_early, ignore_fencing, keep_partitions };
 
 class Run {
  public:

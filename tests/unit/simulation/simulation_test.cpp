@@ -3,7 +3,6 @@
 //   DOGEAR_SEEDS=17 build/release/simulation_tests         one seed
 //   DOGEAR_SEEDS=1-5000 build/release/simulation_tests     many
 #include <algorithm>
-#include <cstdlib>
 
 #include <doctest/doctest.h>
 #include <fmt/core.h>
@@ -11,6 +10,7 @@
 #include "proxy/groups/offset_rules.h"
 #include "proxy/groups/removal.h"
 #include "tests/unit/simulation/consumers.h"
+#include "tests/unit/simulation/seeds.h"
 
 namespace dogear::simulation {
 namespace {
@@ -21,9 +21,6 @@ using groups::Group;
 using groups::Intent;
 using groups::Route;
 using groups::Turn;
-
-constexpr int steps_with_faults = 1500;
-constexpr uint32_t usual_seeds = 20;
 
 // Consumers subscribe to "t" alone, so offsets of "u" can expire or be deleted while they run.
 std::array<TopicPartition, 3> all_keys() { return {{{"t", 0}, {"t", 1}, {"u", 0}}}; }
@@ -227,67 +224,23 @@ class World {
   int64_t last_offset_ = 0;
 };
 
-// What went wrong, if anything did.
-std::string simulate(Run& run) {
-  int steps = 0;
-  try {
-    World world(run);
-    for (; steps < steps_with_faults; ++steps) world.step();
-    world.settle();
-    return "";
-  } catch (const std::exception& error) {
-    return fmt::format("after {} steps: {}", steps, error.what());
-  }
-}
-
-std::string first_failure(Sabotage sabotage) {
-  for (uint32_t seed = 1; seed <= usual_seeds; ++seed) {
-    Run run(seed, sabotage);
-    if (std::string failure = simulate(run); !failure.empty()) return failure;
-  }
-  return "";
-}
-
-std::pair<uint32_t, uint32_t> seeds_to_run() {
-  const char* chosen = std::getenv("DOGEAR_SEEDS");  // NOLINT(concurrency-mt-unsafe): there is one thread
-  if (chosen == nullptr) return {1, usual_seeds};
-  const std::string text = chosen;
-  const auto number = [](const std::string& digits) { return static_cast<uint32_t>(std::stoul(digits)); };
-  return {number(text), number(text.substr(text.find('-') + 1))};
-}
-
 TEST_CASE("whatever happens, what was revealed survives, fenced members cannot commit, and groups settle") {
-  const auto [first, last] = seeds_to_run();
-  REQUIRE(first <= last);
-  std::map<std::string_view, int> events;
-  for (uint32_t seed = first; seed <= last; ++seed) {
-    INFO("DOGEAR_SEEDS=", seed);  // doctest prints it when an invariant aborts, too
-    Run run(seed, Sabotage::none);
-    const std::string failure = simulate(run);
-    CHECK_MESSAGE(failure.empty(), failure);
-    for (const auto& [event, count] : run.events) events[event] += count;
-  }
-  if (last - first + 1 < usual_seeds) return;
-
-  // A change to the odds must not leave a check with nothing to look at.
-  for (const std::string_view event :
-       {"assignments", "leaves", "session timeouts", "commits of members", "commits from outside", "fenced commits",
-        "expired offsets", "compactions", "interrupted writes", "crashes that lost changes", "adoptions", "releases",
-        "mirrored writes", "mirrored offset deletes", "mirrored group deletes", "stragglers"}) {
-    CHECK_MESSAGE(events[event] >= 10, std::string(event));
-  }
+  check_seeds<World>({"assignments", "leaves", "session timeouts", "commits of members", "commits from outside",
+                      "fenced commits", "expired offsets", "compactions", "interrupted writes",
+                      "crashes that lost changes", "adoptions", "releases", "mirrored writes",
+                      "mirrored offset deletes", "mirrored group deletes", "stragglers"});
 }
 
 TEST_CASE("the simulation notices a driver that breaks the rules") {
-  const auto expect = [](Sabotage sabotage, std::string_view complaint) {
-    const std::string failure = first_failure(sabotage);
-    CHECK_MESSAGE(failure.contains(complaint), failure);
-  };
-  SUBCASE("by replying before the sync") { expect(Sabotage::reveal_early, "a reply revealed what was lost"); }
-  SUBCASE("by dropping changes") { expect(Sabotage::drop_changes, "replay gave"); }
-  SUBCASE("by mirroring before its plan is durable") { expect(Sabotage::mirror_early, "a false conflict"); }
+  SUBCASE("by replying before the sync") {
+    expect_failure<World>(Sabotage::reveal_early, "a reply revealed what was lost");
+  }
+  SUBCASE("by dropping changes") { expect_failure<World>(Sabotage::drop_changes, "replay gave"); }
+  SUBCASE("by mirroring before its plan is durable") {
+    expect_failure<World>(Sabotage::mirror_early, "a false conflict");
+  }
   SUBCASE("by committing for a former member in a current one's name") {
-    expect(Sabotage::ignore_fencing, "a fenced member committed");
+    expect_failure<World>(Sabotage::ignore_fencing, "a fenced member committed");
   }
 }
 

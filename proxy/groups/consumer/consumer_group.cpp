@@ -183,7 +183,8 @@ std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const Turn& turn) co
 }
 
 bool ConsumerGroup::is_reconciled(const Member& member) const {
-  return member.standing.state == Standing::State::stable && member.standing.epoch == target_.epoch;
+  return member.standing.state == Standing::State::stable && member.standing.epoch == target_.epoch &&
+         std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first);
 }
 
 std::string_view ConsumerGroup::state_name() const {

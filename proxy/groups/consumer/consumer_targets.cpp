@@ -111,9 +111,7 @@ Standing ConsumerGroup::next_standing(const Member& member, const std::optional<
 }
 
 void ConsumerGroup::reconcile(Turn& turn, Member& member, const std::optional<Partitions>& owned) {
-  const bool settled = !held_ && epoch_ == target_.epoch && is_reconciled(member) &&
-                       std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first);
-  if (settled) return;
+  if (!held_ && epoch_ == target_.epoch && is_reconciled(member)) return;
   Standing next = next_standing(member, owned);
   if (next == member.standing) return;
   write_standing(turn, member, std::move(next));

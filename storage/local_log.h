@@ -32,6 +32,15 @@ class LocalLog : public Log {
   // refuse a record by throwing protocol::Malformed.
   static std::unique_ptr<LocalLog> open(const LocalLogOptions& options, const Replay& replay);
 
+  // Changes are numbered from 1, across all partitions. Every one up to this survives a crash.
+  virtual Sequence durable() const = 0;
+
+  Fate fate(Sequence sequence) const final {
+    const bool failed = health() == Health::failed;  // first, since the last sync may come just before a close
+    return sequence <= durable() ? Fate::durable : failed ? Fate::lost : Fate::pending;
+  }
+  bool leased(int32_t /*partition*/) const final { return true; }
+
   // Called once the cluster is reachable and before the first append. A new folder durably records the id. A folder
   // with another id throws, and keeps its records.
   virtual void bind_cluster(std::string_view cluster_id) = 0;

@@ -1,0 +1,76 @@
+// The log as a replicated topic on the cluster, which several instances share. Each partition has one owner at a time.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "storage/log.h"
+
+namespace dogear::storage {
+
+class JournalTopic;
+
+// Holds the state of the partitions that this instance owns. For one partition the calls never overlap. They come on
+// the log's threads, with none of its locks held, and may append.
+class Tenant {
+ public:
+  virtual ~Tenant() = default;
+
+  // After `drop`, or first of all. Of two records for one key the later wins. Throws protocol::Malformed.
+  virtual void replay(int32_t partition, const Record& record) = 0;
+
+  // Everything is replayed and the lease is held, so appends may begin.
+  virtual void serve(int32_t partition) = 0;
+
+  // The lease had lapsed and is held again, with nothing lost.
+  virtual void resume(int32_t partition) = 0;
+
+  // Forgets the partition. No append to it follows this call's return. Pending changes may yet become durable.
+  virtual void drop(int32_t partition) = 0;
+};
+
+class ReplicatedLog : public Log {
+ public:
+  struct Options {
+    std::string address;  // where the other instances reach this one
+  };
+
+  struct Instance {
+    std::string address;
+    std::vector<int32_t> partitions;  // that it serves
+    bool self = false;
+  };
+
+  struct Stats {
+    uint64_t writes = 0;
+    uint64_t unacknowledged_bytes = 0;
+    uint64_t topic_bytes = 0;  // that a takeover of this instance's partitions would read
+    uint64_t takeovers = 0;
+    uint64_t partitions_lost = 0;
+    uint64_t compactions_done = 0;
+    uint64_t compactions_failed = 0;
+    std::string failure;  // the latest, until things work again
+  };
+
+  // Does nothing until `start`.
+  static std::unique_ptr<ReplicatedLog> open(std::unique_ptr<JournalTopic> topic, Options options);
+
+  // Joins the other instances and begins to take its share.
+  virtual void start(Tenant& tenant) = 0;
+
+  // Hands its partitions over and stops the threads, within seconds. The destructor stops without handing over.
+  virtual void close() = 0;
+
+  // The address of the other instance that serves the partition, as far as this one has heard. Only a hint: that
+  // instance knows for itself. Cheap enough for every request.
+  virtual std::optional<std::string> owner_of(int32_t partition) const = 0;
+
+  // Those that are alive, this one included.
+  virtual std::vector<Instance> instances() const = 0;
+
+  virtual Stats stats() const = 0;
+};
+
+}  // namespace dogear::storage

@@ -20,3 +20,5 @@ add_library(dogear_storage STATIC
 target_link_libraries(dogear_storage
   PUBLIC dogear_protocol absl::flat_hash_map absl::inlined_vector spdlog::spdlog Threads::Threads
   PRIVATE PkgConfig::ISAL)
+
+add_subdirectory(replicated)

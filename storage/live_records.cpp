@@ -76,6 +76,27 @@ void LiveRecords::write_offsets(SegmentWriter& writer, std::string_view group, s
   }
 }
 
+void LiveRecords::visit_offsets(const RecordVisitor& visitor, std::string_view group, std::string_view topic,
+                                const Offsets& offsets) {
+  const auto commit_of = [](const Offset& one) { return std::tie(one.commit_time, one.topic_id, one.expire_time); };
+  const auto entries = sorted(offsets, [&](const auto& one) { return std::pair(commit_of(one.second), one.first); });
+  std::vector<PartitionOffset> together;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const auto& [partition, stored] = *entries[i];
+    together.push_back({partition, stored.leader_epoch, stored.offset, stored.metadata});
+    if (i + 1 < entries.size() && commit_of(entries[i + 1]->second) == commit_of(stored)) continue;
+    visitor(OffsetsCommitted{group, topic, stored.topic_id, stored.commit_time, stored.expire_time, together});
+    together.clear();
+  }
+}
+
+void LiveRecords::visit(const RecordVisitor& visitor) const {
+  for (const auto* entry : by_name(values_)) visitor(KeyValue{entry->first, entry->second});
+  for (const auto* group : by_name(groups_)) {
+    for (const auto* topic : by_name(group->second)) visit_offsets(visitor, group->first, topic->first, topic->second);
+  }
+}
+
 SegmentInfo LiveRecords::write(const Folder& folder, int32_t partition, uint64_t base_offset, size_t batch_size) const {
   if (offset_count_ == 0 && values_.empty()) return {.base_offset = base_offset};
   folder.files().create_directory(folder.partition(partition));

@@ -19,6 +19,9 @@ class LiveRecords {
  public:
   void apply(const Record& record);
 
+  // Gives each live key once, in the same order every time.
+  void visit(const RecordVisitor& visitor) const;
+
   // Writes a segment, unless nothing is live, and syncs it and its name. The name of the partition's directory is
   // left for the caller to sync.
   SegmentInfo write(const Folder& folder, int32_t partition, uint64_t base_offset, size_t batch_size) const;
@@ -41,6 +44,8 @@ class LiveRecords {
   void update(const KeyValue& record);
   Offsets& offsets_of(std::string_view group, std::string_view topic);
   static void write_offsets(SegmentWriter& writer, std::string_view group, std::string_view topic,
+                            const Offsets& offsets);
+  static void visit_offsets(const RecordVisitor& visitor, std::string_view group, std::string_view topic,
                             const Offsets& offsets);
 
   ByName<ByName<Offsets>> groups_;

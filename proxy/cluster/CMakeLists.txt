@@ -15,3 +15,6 @@ endif()
 
 add_library(dogear_cluster STATIC calls.cpp client.cpp groups.cpp)
 target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
+
+add_library(dogear_journal_topic STATIC journal_janitor.cpp journal_settings.cpp journal_topic.cpp)
+target_link_libraries(dogear_journal_topic PUBLIC dogear_cluster dogear_replicated PRIVATE dogear_rdkafka)

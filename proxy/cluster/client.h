@@ -47,6 +47,9 @@ class Client {
   // Those of `names` that the broker has a value for.
   Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names);
 
+  // With the bootstrap servers and dogear's defaults.
+  const Properties& properties() const { return properties_; }
+
   // Connects anew, reading certificates again. Throws like the constructor, and then changes nothing.
   void reload() { replace(handle()); }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "storage/log.h"
+#include "storage/replicated/tuning.h"
 
 namespace dogear::storage {
 
@@ -31,10 +32,14 @@ class Tenant {
   virtual void drop(int32_t partition) = 0;
 };
 
+// A durable change vouches for the earlier ones of its partition back to `Tenant::serve`. The health is `failed` after
+// `close`, and once the topic turns out to be replaced, half imported or of a newer release: `Stats::failure` says
+// which.
 class ReplicatedLog : public Log {
  public:
   struct Options {
     std::string address;  // where the other instances reach this one
+    replicated::Tuning tuning;
   };
 
   struct Instance {

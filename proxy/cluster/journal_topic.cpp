@@ -1,0 +1,294 @@
+#include "proxy/cluster/journal_topic.h"
+
+#include <array>
+#include <bit>
+#include <set>
+
+#include <spdlog/spdlog.h>
+
+#include "proxy/cluster/calls.h"
+#include "proxy/cluster/journal_janitor.h"
+
+namespace dogear::cluster {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// So that a long replay does not hold up delivery reports and renewals.
+constexpr int most_records_per_poll = 2000;
+
+// An error of librdkafka's is reported for this long after its last occurrence.
+constexpr auto error_lifetime = 5s;
+
+// These are set after the operator's properties, and so override them and their aliases.
+Properties producer_overrides() {
+  return {{"enable.idempotence", "true"},
+          {"enable.gapless.guarantee", "false"},
+          {"acks", "all"},
+          {"max.in.flight", "5"},
+          {"retries", "2147483647"},
+          {"queuing.strategy", "fifo"},
+          {"linger.ms", "0"},
+          {"delivery.report.only.error", "false"},
+          {"message.timeout.ms", "60000"},  // outlasts a broker's failover, since a failed write costs the state
+          {"request.timeout.ms", "5000"},
+          {"socket.timeout.ms", "10000"},
+          {"retry.backoff.max.ms", "250"},
+          {"message.max.bytes", fmt::to_string(journal_message_bytes)},
+          {"queue.buffering.max.kbytes", "2147483647"},  // the log has its own bound
+          {"queue.buffering.max.messages", "0"},
+          {"topic.metadata.refresh.interval.ms", "5000"},
+          {"allow.auto.create.topics", "false"}};
+}
+
+Properties consumer_overrides() {
+  return {{"auto.offset.reset", "earliest"},
+          {"auto.commit.enable", "false"},
+          {"enable.auto.offset.store", "false"},
+          {"enable.partition.eof", "false"},
+          {"check.crcs", "true"},
+          {"isolation.level", "read_uncommitted"},
+          {"fetch.min.bytes", "1"},
+          {"fetch.wait.max.ms", "100"},  // a new replay waits behind the fetch of presence records
+          {"fetch.error.backoff.ms", "100"},
+          {"fetch.queue.backoff.ms", "10"},
+          {"queued.max.messages.kbytes", "16384"},
+          {"client.rack", ""},  // a follower lags
+          {"socket.timeout.ms", "10000"},
+          {"topic.metadata.refresh.interval.ms", "5000"},
+          {"allow.auto.create.topics", "false"}};
+}
+
+// Lets librdkafka's threads call a function that can be replaced.
+class Waker {
+ public:
+  void set(std::function<void()> wake) {
+    const std::scoped_lock lock(mutex_);
+    wake_ = std::move(wake);
+  }
+
+  void wake() {
+    const std::scoped_lock lock(mutex_);
+    if (wake_) wake_();
+  }
+
+ private:
+  std::mutex mutex_;
+  std::function<void()> wake_;
+};
+
+// A producer or a consumer, with the one queue that everything it has to say comes on.
+class Handle {
+ public:
+  Handle(rd_kafka_type_t type, const Properties& properties, const std::string& name, Waker& waker) {
+    Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> configuration(rd_kafka_conf_new());
+    std::array<char, 512> text{};
+    for (const Properties& some :
+         {properties, type == RD_KAFKA_PRODUCER ? producer_overrides() : consumer_overrides()}) {
+      for (const auto& [key, value] : some) {
+        if (key == "group.id" || key == "group.protocol" || key == "transactional.id") continue;
+        if (rd_kafka_conf_set(configuration.get(), key.c_str(), value.c_str(), text.data(), text.size())) {
+          throw std::invalid_argument(fmt::format("client property {}: {}", key, text.data()));
+        }
+      }
+    }
+    rd_kafka_conf_set_events(configuration.get(), RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
+    rd_kafka_conf_set_log_cb(configuration.get(), [](const rd_kafka_t*, int, const char* facility, const char* line) {
+      spdlog::debug("librdkafka {}: {}", facility, line);
+    });
+    client_.reset(rd_kafka_new(type, configuration.get(), text.data(), text.size()));
+    if (!client_) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
+    std::ignore = configuration.release();  // the client has taken it
+    topic_.reset(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
+    if (!topic_)
+      throw std::invalid_argument(fmt::format("client properties: {}", rd_kafka_err2str(rd_kafka_last_error())));
+    queue_.reset(rd_kafka_queue_get_main(client_.get()));
+    rd_kafka_queue_cb_event_enable(
+        queue_.get(), [](rd_kafka_t*, void* one) { static_cast<Waker*>(one)->wake(); }, &waker);
+  }
+
+  rd_kafka_t* client() const { return client_.get(); }
+  rd_kafka_topic_t* topic() const { return topic_.get(); }
+  rd_kafka_queue_t* queue() const { return queue_.get(); }
+  auto next_event() const { return Owned<rd_kafka_event_t, rd_kafka_event_destroy>(rd_kafka_queue_poll(queue(), 0)); }
+
+ private:
+  Owned<rd_kafka_t, rd_kafka_destroy> client_;
+  Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic_;
+  Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
+};
+
+// It reads with librdkafka's simple consumer, which needs no group and no right to one.
+class KafkaJournal final : public storage::JournalTopic {
+ public:
+  KafkaJournal(const Properties& properties, const JournalJanitor::Topic& topic)
+      : properties_(properties),
+        topic_(topic),
+        producer_(std::make_unique<Handle>(RD_KAFKA_PRODUCER, properties, topic.name, waker_)),
+        consumer_(RD_KAFKA_CONSUMER, properties, topic.name, waker_),
+        janitor_(properties, topic) {}
+
+  ~KafkaJournal() override {
+    for (const int32_t partition : reading_) rd_kafka_consume_stop(consumer_.topic(), partition);
+    rd_kafka_purge(producer_->client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+  }
+
+  int32_t partitions() const override { return topic_.log_partitions; }
+  void on_ready(std::function<void()> wake) override { waker_.set(std::move(wake)); }
+  void trim(int32_t partition, int64_t before) override { janitor_.trim(partition, before); }
+
+  void write(int32_t partition, uint64_t tag, std::string_view bytes) override {
+    if (rd_kafka_produce(producer_->topic(), partition, RD_KAFKA_MSG_F_COPY, const_cast<char*>(bytes.data()),
+                         bytes.size(), nullptr, 0, std::bit_cast<void*>(tag)) == 0) {
+      unreported_.emplace(partition, tag);
+    } else {
+      remember("write to", rd_kafka_last_error());
+      failed_.emplace(partition, tag);
+    }
+  }
+
+  void start_reading(int32_t partition) override {
+    stop_reading(partition);
+    if (rd_kafka_consume_start_queue(consumer_.topic(), partition, RD_KAFKA_OFFSET_BEGINNING, consumer_.queue()) == 0) {
+      reading_.insert(partition);
+    } else {
+      remember("read", rd_kafka_last_error());
+    }
+  }
+
+  void stop_reading(int32_t partition) override {
+    if (reading_.erase(partition) > 0) rd_kafka_consume_stop(consumer_.topic(), partition);
+  }
+
+  void poll(Listener& listener) override {
+    poll_producer(listener);
+    poll_consumer(listener);
+    for (const auto& [partition, succeeded] : janitor_.take_trimmed()) listener.trimmed(partition, succeeded);
+  }
+
+  Trouble trouble() const override {
+    const Trouble found = janitor_.trouble();
+    return found.text.empty() && Clock::now() < error_until_ ? Trouble{.text = error_} : found;
+  }
+
+ private:
+  using Writes = std::multiset<std::pair<int32_t, uint64_t>>;
+
+  void poll_producer(Listener& listener) {
+    while (const auto event = producer_->next_event()) {
+      if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
+        report(event.get(), listener);
+      } else if (rd_kafka_event_error_is_fatal(event.get()) != 0) {
+        broken_ = true;
+      }
+    }
+    if (broken_ && Clock::now() >= replace_at_) replace_producer();
+    for (const auto& [partition, tag] : std::exchange(failed_, {})) listener.delivered(partition, tag, std::nullopt);
+  }
+
+  void report(rd_kafka_event_t* event, Listener& listener) {
+    // librdkafka counts a batch's offsets up from its first, even where that is -1 for "unknown".
+    bool known = true;
+    while (const rd_kafka_message_t* message = rd_kafka_event_message_next(event)) {
+      const auto tag = std::bit_cast<uint64_t>(message->_private);
+      if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) remember("write to", message->err);
+      known = known && message->err == RD_KAFKA_RESP_ERR_NO_ERROR && message->offset >= 0;
+      unreported_.extract({message->partition, tag});
+      listener.delivered(message->partition, tag, known ? std::optional(message->offset) : std::nullopt);
+    }
+  }
+
+  // An idempotent producer gives up for good when it loses track of its sequence numbers.
+  void replace_producer() {
+    replace_at_ = Clock::now() + 1s;
+    failed_.merge(unreported_);
+    remember("write to", rd_kafka_fatal_error(producer_->client(), nullptr, 0));
+    try {
+      producer_ = std::make_unique<Handle>(RD_KAFKA_PRODUCER, properties_, topic_.name, waker_);
+      broken_ = false;
+    } catch (const std::invalid_argument& error) {
+      error_ = error.what();
+    }
+  }
+
+  void poll_consumer(Listener& listener) {
+    for (int i = 0; i < most_records_per_poll; ++i) {
+      const auto event = consumer_.next_event();
+      if (!event) return;
+      if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_FETCH) {
+        const rd_kafka_message_t* message = rd_kafka_event_message_next(event.get());
+        if (message == nullptr || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+        listener.fetched(message->partition, message->offset,
+                         {static_cast<const char*>(message->payload), message->len});
+      } else if (const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get());
+                 code != RD_KAFKA_RESP_ERR__TRANSPORT && code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+        remember("read", code);
+      }
+    }
+    waker_.wake();
+  }
+
+  void remember(std::string_view action, rd_kafka_resp_err_t code) {
+    error_ = fmt::format("cannot {} topic {}: {}", action, topic_.name, rd_kafka_err2str(code));
+    error_until_ = Clock::now() + error_lifetime;
+  }
+
+  Properties properties_;
+  JournalJanitor::Topic topic_;
+  Waker waker_;
+  std::unique_ptr<Handle> producer_;
+  Handle consumer_;
+  JournalJanitor janitor_;
+
+  std::set<int32_t> reading_;
+  Writes unreported_;
+  Writes failed_;
+  bool broken_ = false;
+  Clock::time_point replace_at_;
+  std::string error_;
+  Clock::time_point error_until_;
+};
+
+std::expected<JournalSettings, JournalFailure> find_or_create(Client& client, const std::string& name,
+                                                              int32_t partitions) {
+  auto found = describe_journal(client, name);
+  if (!found) return std::unexpected(found.error());
+  if (*found) return std::move(**found);
+  if (const auto created = create_journal(client, name, partitions); !created) return std::unexpected(created.error());
+
+  // Brokers learn of a new topic one by one.
+  for (const auto deadline = Clock::now() + 3s; Clock::now() < deadline; std::this_thread::sleep_for(50ms)) {
+    found = describe_journal(client, name);
+    if (found && *found) return std::move(**found);
+  }
+  if (!found) return std::unexpected(found.error());
+  return std::unexpected(JournalFailure{.message = fmt::format("topic {} is still being created", name)});
+}
+
+}  // namespace
+
+std::expected<std::unique_ptr<storage::JournalTopic>, JournalFailure> open_journal_topic(Client& client,
+                                                                                         const std::string& name,
+                                                                                         int32_t partitions) {
+  const auto settings = find_or_create(client, name, partitions);
+  if (!settings) return std::unexpected(settings.error());
+  if (auto objection = objection_to(*settings, name, partitions)) {
+    return std::unexpected(JournalFailure{JournalFailure::Kind::refused, std::move(*objection)});
+  }
+  if (settings->fewest_replicas == 1) {
+    spdlog::warn("topic {} has one replica, not three: a crash of that broker's machine can lose commits", name);
+  } else if (settings->fewest_replicas == 2) {
+    spdlog::warn("topic {} has two replicas, not three: commits stop while either broker is down", name);
+  }
+  try {
+    return std::make_unique<KafkaJournal>(client.properties(),
+                                          JournalJanitor::Topic{name, settings->topic_id, partitions});
+  } catch (const std::invalid_argument& error) {
+    return std::unexpected(JournalFailure{JournalFailure::Kind::refused, error.what()});
+  }
+}
+
+}  // namespace dogear::cluster

@@ -1,0 +1,52 @@
+// The values of the journal topic's Kafka records. docs/replicated-log.md has the layout.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "storage/replicated/tuning.h"
+
+namespace dogear::storage::replicated {
+
+// Begins an epoch, whose number is the barrier's offset.
+struct Barrier {};
+
+// One part of a batch of changes. A batch counts with its last part, or not at all.
+struct Write {
+  bool begins_snapshot = false;  // the batch replaces everything before it
+  int64_t epoch = 0;
+  uint64_t counter = 0;  // from 1 in each epoch
+  Millis lease{0};       // that its writer may assume. Zero is a resignation.
+  uint64_t parts_left = 0;
+  std::string_view bytes;
+};
+
+struct Claim {
+  int32_t partition = 0;
+  int64_t since = -1;  // the offset of the presence that made it uncontested, or -1 before that
+  bool serving = false;
+
+  friend bool operator==(const Claim&, const Claim&) = default;
+};
+
+enum class Role : uint8_t { joining, member, leaving, gone, watching, importing, imported };
+
+struct Presence {
+  uint64_t instance = 0;  // random for each process
+  Instant sent;           // on the writer's clock, so it means nothing to the others
+  Role role = Role::joining;
+  std::string address;
+  std::vector<Claim> claims;
+};
+
+using TopicRecord = std::variant<Barrier, Write, Presence>;
+
+std::string encode(const TopicRecord& record);
+
+// Throws protocol::Malformed, for a version that this release does not know too.
+TopicRecord decode(std::string_view bytes);
+
+}  // namespace dogear::storage::replicated

@@ -1,0 +1,162 @@
+#include "storage/replicated/import.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "storage/replicated/doorbell.h"
+#include "storage/replicated/instance_id.h"
+#include "storage/replicated/journal_topic.h"
+#include "storage/replicated/partition.h"
+#include "storage/replicated/roster.h"
+
+namespace dogear::storage {
+namespace {
+
+using namespace replicated;
+using Phase = Partition::Phase;
+
+// One record in the presence partition marks the whole topic as half imported, and one clears the mark. An instance
+// reads that partition before it takes any other.
+class Import final : JournalTopic::Listener {
+ public:
+  Import(JournalTopic& topic, const Tuning& tuning)
+      : topic_(topic),
+        tuning_(tuning),
+        roster_(random_instance(), "an import", Role::watching, topic.partitions(), tuning),
+        partitions_(topic.partitions(), Partition(tuning)) {
+    topic_.on_ready([this] { doorbell_.ring(); });
+  }
+  ~Import() override { topic_.on_ready({}); }
+
+  void run(std::vector<Image> images) {
+    until([&] { return roster_.echoed_role() && (roster_.peers().empty() || company()); });
+    if (company()) refuse(Role::gone, fmt::format("{} is running: stop every instance first", *company()));
+    const bool resumed = roster_.import_unfinished();
+
+    for (Partition& partition : partitions_) partition.take();
+    held_ = true;
+    until([&] { return std::ranges::all_of(partitions_, &Partition::ready); });
+    if (!resumed && std::ranges::any_of(partitions_, [](const Partition& one) { return !one.records().empty(); })) {
+      refuse(Role::gone, "the replicated log already holds records");
+    }
+
+    announce(Role::importing);
+    if (const auto other = company(); other && !resumed) {
+      refuse(Role::imported, fmt::format("{} has started: stop every instance first", *other));
+    }
+    for (size_t i = 0; i < images.size(); ++i) {
+      until([&] { return partitions_[i].ready(); });
+      partitions_[i].replace(std::move(images[i]), BootClock::now());
+    }
+    resign();
+    announce(Role::imported);
+  }
+
+ private:
+  std::optional<std::string> company() const {
+    for (const auto& [id, peer] : roster_.peers()) {
+      if (peer.heard_live) return peer.presence.address;
+    }
+    return {};
+  }
+
+  [[noreturn]] void refuse(Role last_role, const std::string& reason) {
+    if (held_) resign();
+    announce(last_role);
+    throw std::runtime_error(reason);
+  }
+
+  void announce(Role role) {
+    roster_.become(role);
+    until([&] { return roster_.echoed_role() == role; });
+  }
+
+  void resign() {
+    held_ = false;
+    until([&] {
+      for (Partition& partition : partitions_) {
+        if (partition.ready()) partition.resign({}, BootClock::now());
+      }
+      return std::ranges::all_of(partitions_, [](const Partition& one) { return one.phase() == Phase::idle; });
+    });
+  }
+
+  void until(const std::function<bool()>& done) {
+    const Instant deadline = BootClock::now() + 6 * tuning_.patience;
+    while (!done()) {
+      const Instant now = BootClock::now();
+      if (now > deadline) fail("the cluster does not answer");
+      for (int32_t i = 0; i < topic_.partitions(); ++i) {
+        if (partitions_[i].phase() == Phase::loading) partitions_[i].loaded();
+        partitions_[i].tick(now);
+        topic_.perform(i, partitions_[i].effects());
+      }
+      roster_.tick(now);
+      topic_.perform(topic_.partitions(), roster_.effects());
+      doorbell_.wait(Millis{20});
+      topic_.poll(*this);
+      check();
+    }
+  }
+
+  void check() const {
+    if (!roster_.failure().empty()) fail(roster_.failure());
+    for (size_t i = 0; i < partitions_.size(); ++i) {
+      if (partitions_[i].end() != Partition::End::released) {
+        fail(fmt::format("partition {}: {}", i, partitions_[i].reason()));
+      }
+    }
+  }
+
+  [[noreturn]] void fail(const std::string& reason) const {
+    const std::string cause = topic_.trouble().text;
+    throw std::runtime_error(
+        fmt::format("the import did not finish: {}{}", reason, cause.empty() ? "" : fmt::format(" ({})", cause)));
+  }
+
+  void delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) override {
+    if (partition == topic_.partitions()) return roster_.delivered(offset);
+    partitions_[partition].delivered(tag, offset, BootClock::now());
+  }
+
+  void fetched(int32_t partition, int64_t offset, std::string_view bytes) override {
+    if (partition == topic_.partitions()) return roster_.fetched(offset, bytes, BootClock::now());
+    partitions_[partition].fetched(offset, bytes, BootClock::now());
+  }
+
+  // The next owner trims what this leaves.
+  void trimmed(int32_t /*partition*/, bool /*succeeded*/) override {}
+
+  JournalTopic& topic_;
+  Tuning tuning_;
+  Doorbell doorbell_;
+  Roster roster_;
+  std::vector<Partition> partitions_;
+  bool held_ = false;
+};
+
+}  // namespace
+
+uint64_t import_into(JournalTopic& topic, const std::function<void(const Replay&)>& source, const Tuning& tuning) {
+  std::vector<Image> images(topic.partitions());
+  Change change;
+  source([&](int32_t partition, const Record& record) {
+    if (partition < 0 || partition >= topic.partitions()) {
+      throw std::runtime_error(fmt::format("the replicated log has no partition {}", partition));
+    }
+    change.clear();
+    change.add(record);
+    images[partition].add(change.bytes());
+  });
+  uint64_t bytes = 0;
+  for (Image& image : images) {
+    image.fold();
+    bytes += image.bytes().size();
+  }
+  Import(topic, tuning).run(std::move(images));
+  return bytes;
+}
+
+}  // namespace dogear::storage

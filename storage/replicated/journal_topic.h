@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "storage/replicated/effects.h"
+
+namespace dogear::storage {
+
+// The Kafka topic under the replicated log. One thread at a time calls it, and no call waits for the network.
+class JournalTopic {
+ public:
+  class Listener {
+   public:
+    virtual ~Listener() = default;
+
+    // Once for each write. With an offset, the record is there on all replicas in sync. Without, it may be anywhere,
+    // or nowhere, or arrive later.
+    virtual void delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) = 0;
+
+    // In order. Reading goes on from the first record if the next one has been deleted.
+    virtual void fetched(int32_t partition, int64_t offset, std::string_view bytes) = 0;
+
+    virtual void trimmed(int32_t partition, bool succeeded) = 0;
+  };
+
+  struct Trouble {
+    std::string text;       // empty if all is well
+    bool replaced = false;  // the name now belongs to another topic
+  };
+
+  virtual ~JournalTopic() = default;
+
+  // Those that hold changes. The topic has one more, with this number, for presence records.
+  virtual int32_t partitions() const = 0;
+
+  // `wake` is called, on any thread, when `poll` has something to give. Once this returns, the last one is not running.
+  virtual void on_ready(std::function<void()> wake) = 0;
+  virtual void poll(Listener& listener) = 0;
+
+  virtual void write(int32_t partition, uint64_t tag, std::string_view bytes) = 0;
+  virtual void start_reading(int32_t partition) = 0;
+  virtual void stop_reading(int32_t partition) = 0;
+  virtual void trim(int32_t partition, int64_t before) = 0;
+
+  virtual Trouble trouble() const = 0;
+
+  void perform(int32_t partition, const replicated::Effects& effects);
+};
+
+}  // namespace dogear::storage

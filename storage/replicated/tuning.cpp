@@ -1,0 +1,13 @@
+#include "storage/replicated/tuning.h"
+
+#include <ctime>
+
+namespace dogear::storage::replicated {
+
+Instant BootClock::now() {
+  timespec time{};
+  clock_gettime(CLOCK_BOOTTIME, &time);
+  return Instant{std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec}};
+}
+
+}  // namespace dogear::storage::replicated

@@ -116,6 +116,13 @@ Result<Description> Client::describe() {
   return description;
 }
 
+Result<void> Client::check_cluster() {
+  const Result<Description> description = describe();
+  if (!description) return std::unexpected(description.error());
+  if (description->id == cluster_id_) return {};
+  return std::unexpected(Failure{.message = fmt::format("the upstream is now cluster {}, not {}", description->id, cluster_id_)});
+}
+
 Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<std::string>& names) {
   return properties_of(RD_KAFKA_RESOURCE_BROKER, fmt::to_string(broker), [&](std::string_view name, int /*source*/) {
     return std::ranges::find(names, name) != names.end();

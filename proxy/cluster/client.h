@@ -45,11 +45,18 @@ class Client {
 
   Result<Description> describe();
 
+  // Another cluster at the same address would lack every topic, and must not be given this one's offsets.
+  void expect_cluster(std::string id) { cluster_id_ = std::move(id); }  // before other threads use the client
+  Result<void> check_cluster();
+
   // Those of `names` that the broker has a value for.
   Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names);
 
   // Those that are set for the group alone.
   Result<Properties> group_properties(const GroupId& group);
+
+  // With the bootstrap servers and dogear's defaults.
+  const Properties& properties() const { return properties_; }
 
   // Connects anew, reading certificates again. Throws like the constructor, and then changes nothing.
   void reload() { replace(handle()); }
@@ -72,6 +79,7 @@ class Client {
   Failure explain(Failure cause);
 
   Properties properties_;
+  std::string cluster_id_;
   std::atomic<bool> interrupted_ = false;
   std::mutex mutex_;
   std::string last_problem_;  // a timeout says nothing, while librdkafka's errors name the cause

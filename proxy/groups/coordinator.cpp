@@ -37,6 +37,12 @@ void Coordinator::start(Turn& turn) {
   next_expiry_ = turn.now + turn.settings.retention_check_interval;
 }
 
+void Coordinator::restart_sessions(Turn& turn) {
+  each([&](Group& group) {
+    if (group.membership) group.membership->start_sessions(turn);
+  });
+}
+
 void Coordinator::tick(Turn& turn) {
   while (!timers_.empty() && timers_.begin()->first <= turn.now) {
     with(GroupId{timers_.begin()->second}, [&](Group& group) { groups::tick(turn, group); });

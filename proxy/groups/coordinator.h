@@ -14,6 +14,7 @@ class Coordinator {
   // Recovery: every stored record, then `start`. Throws protocol::Malformed.
   void replay(const storage::Record& record);
   void start(Turn& turn);
+  void restart_sessions(Turn& turn);
 
   // Gives `step` the group, which is blank if nothing is known of it.
   template <class Step>
@@ -34,7 +35,7 @@ class Coordinator {
   Instant wake() const { return std::min(next_expiry_, timers_.empty() ? never : timers_.begin()->first); }
   void tick(Turn& turn);
 
-  // One setting for the whole instance, kept by the partition of the empty group id.
+  // One setting for all of dogear, which every partition keeps under the empty group id.
   bool adoptions_stopped() const { return adoptions_stopped_; }
   void stop_adoptions(Turn& turn, bool stopped);
 

@@ -25,9 +25,12 @@ struct Superseded {};
 // What the request waited for is over: a move between dogear and the cluster, or a change to the cluster's copy.
 struct Moved {};
 
+// This instance has lost the group's partition, and with it the request.
+struct Abandoned {};
+
 struct Reply {
   RequestId to{};
-  std::variant<Superseded, Moved, protocol::JoinGroupResponse, protocol::SyncGroupResponse> response;
+  std::variant<Superseded, Moved, Abandoned, protocol::JoinGroupResponse, protocol::SyncGroupResponse> response;
 };
 
 // Something that an operator would want to find in the log. Users' text in it is already quoted.

@@ -34,6 +34,12 @@ constexpr size_t request_start_size = 128 * kibibyte;
 constexpr std::chrono::seconds verdict_age{5};
 constexpr std::chrono::seconds connect_time{3};
 
+// For another instance to take a connection, and as long again to prove itself.
+constexpr std::chrono::seconds link_time{2};
+
+// For a partition of the replicated log to get an owner that can be reached.
+constexpr std::chrono::seconds takeover_time{15};
+
 // For a broker to answer a request of dogear's own. A whole group may be waiting for it.
 constexpr std::chrono::seconds probe_time{30};
 

@@ -6,14 +6,16 @@ namespace dogear::relay {
 
 Relay::Relay(const Settings& settings, shards::Shards& shards, const Security& security)
     : brokers_(settings.addresses, [this](BrokerId broker, const Endpoint& endpoint) { open_port(broker, endpoint); }),
-      services_{brokers_, shards, security, settings.limits, settings.mirror} {
+      services_{brokers_, shards, security, settings.limits, settings.mirror, settings.proxy_protocol} {
   while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(services_));
   open_port(Brokers::unknown, settings.addresses.listen);
+  if (settings.peer_port) peer_listener_.emplace(workers_.front()->loop(), *settings.peer_port);
 }
 
 Relay::~Relay() { stop(); }
 
-void Relay::start(const ApiTable& apis) {
+void Relay::start(const ApiTable& apis, const Peers* peers) {
+  services_.peers = peers;
   services_.apis = apis;
   services_.shards.log().on_progress([this] {
     for (const auto& worker : workers_) worker->log_progressed();
@@ -21,12 +23,14 @@ void Relay::start(const ApiTable& apis) {
   const std::scoped_lock lock(mutex_);
   state_ = State::serving;
   for (auto& [broker, listener] : listeners_) accept_on(listener, broker);
+  if (peer_listener_) peer_listener_->start([this](int accepted) { next_worker().take_peer(accepted); });
 }
 
 void Relay::stop() {
   std::unique_lock lock(mutex_);
   const State before = std::exchange(state_, State::stopped);
   listeners_.clear();
+  peer_listener_.reset();
   lock.unlock();
   if (before == State::stopped) return;
 
@@ -45,7 +49,7 @@ void Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
 }
 
 void Relay::accept_on(Listener& listener, BrokerId broker) {
-  listener.start([this, broker](int accepted) { workers_[next_worker_++ % workers_.size()]->take(accepted, broker); });
+  listener.start([this, broker](int accepted) { next_worker().take(accepted, broker); });
 }
 
 }  // namespace dogear::relay

@@ -16,6 +16,8 @@ class Relay {
     size_t threads = 1;
     Limits limits;
     bool mirror = false;
+    bool proxy_protocol = false;
+    std::optional<Endpoint> peer_port;
   };
 
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
@@ -24,14 +26,15 @@ class Relay {
 
   Brokers& brokers() { return brokers_; }
 
-  // The shards have started.
-  void start(const ApiTable& apis);
+  // The shards have started. `peers` is null with the local log.
+  void start(const ApiTable& apis, const Peers* peers);
 
   // Closes the ports, lets requests in flight finish, and closes the connections.
   void stop();
 
  private:
   void open_port(BrokerId broker, const Endpoint& endpoint);
+  Worker& next_worker() { return *workers_[next_worker_++ % workers_.size()]; }
   void accept_on(Listener& listener, BrokerId broker);
 
   enum class State { waiting, serving, stopped };
@@ -44,6 +47,7 @@ class Relay {
   std::mutex mutex_;
   State state_ = State::waiting;
   std::map<BrokerId, Listener> listeners_;
+  std::optional<Listener> peer_listener_;
 };
 
 }  // namespace dogear::relay

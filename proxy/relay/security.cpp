@@ -14,6 +14,10 @@ void Security::reload() {
   Contexts fresh;
   if (!settings_.for_clients.empty()) fresh.clients = TlsContext::server(settings_.for_clients, settings_.client_ca);
   if (!settings_.for_http.empty()) fresh.http = TlsContext::server(settings_.for_http, "");
+  if (!settings_.for_peers.empty()) {
+    fresh.from_peers = TlsContext::server(settings_.for_peers, "");
+    fresh.to_peers = TlsContext::client(settings_.peer_ca, {}, /*verify_name=*/true);
+  }
   if (settings_.to_brokers) {
     const auto presenting = [&](const Certificate& certificate) {
       return TlsContext::client(settings_.broker_ca, certificate, settings_.verify_broker_name);

@@ -27,6 +27,9 @@ struct TlsSettings {
   Certificate own;                             // dogear's own client's, which no other connection is given
 
   Certificate for_http;
+
+  Certificate for_peers;  // empty for plain links
+  std::string peer_ca;
 };
 
 // The certificates in force. Thread-safe; a connection keeps those that it began with.
@@ -39,6 +42,8 @@ class Security {
   // Null means no TLS.
   std::optional<TlsContext> for_clients() const { return contexts()->clients; }
   std::optional<TlsContext> for_http() const { return contexts()->http; }
+  std::optional<TlsContext> for_peers() const { return contexts()->from_peers; }
+  std::optional<TlsContext> to_peers() const { return contexts()->to_peers; }
   std::optional<TlsContext> for_own_connection() const { return contexts()->own; }
 
   // Throws std::runtime_error if there are identities, and none for that subject.
@@ -48,6 +53,8 @@ class Security {
   struct Contexts {
     std::optional<TlsContext> clients;
     std::optional<TlsContext> http;
+    std::optional<TlsContext> from_peers;
+    std::optional<TlsContext> to_peers;
     std::optional<TlsContext> own;
     std::optional<TlsContext> anonymous;
     std::map<std::string, TlsContext> by_subject;

@@ -1,9 +1,10 @@
 #include "proxy/relay/session.h"
 
-#include <spdlog/spdlog.h>
+#include <fmt/core.h>
 
 #include "protocol/messages/produce.h"
 #include "proxy/relay/limits.h"
+#include "proxy/relay/net/proxy_header.h"
 #include "proxy/relay/rewrite.h"
 
 namespace dogear::relay {
@@ -13,16 +14,6 @@ using namespace std::chrono_literals;
 
 namespace {
 
-// Clients reconnect in a loop, and whatever ended one connection usually ends the next.
-bool may_warn() {
-  thread_local std::chrono::steady_clock::time_point allowance;
-  constexpr int burst = 10;
-  const auto now = std::chrono::steady_clock::now();
-  if (allowance > now + burst * 1s) return false;
-  allowance = std::max(allowance, now) + 1s;
-  return true;
-}
-
 bool has_acknowledgement(std::string_view start_of_frame) {
   const RequestFrame frame = split_request(start_of_frame);
   return decode<ProduceRequestStart>(frame.body, frame.head.format()).acks != 0;
@@ -31,12 +22,9 @@ bool has_acknowledgement(std::string_view start_of_frame) {
 }  // namespace
 
 Session::Session(Worker& worker, Socket client)
-    : worker_(worker),
+    : Connection(worker, std::move(client)),
       limits_(worker.services().limits),
-      client_(std::move(client), [this] { close(); }),
-      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, limits_,
-                [this] { close(); }),
-      host_(client_.socket().peer_host()) {}
+      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, limits_, [this] { close(); }) {}
 
 Session::~Session() {
   --worker_.services().connections;
@@ -51,6 +39,7 @@ Task<> Session::connect(BrokerId broker) {
     throw std::runtime_error(fmt::format("there are {} connections already, which is the limit", limits_.connections));
   }
   await(Awaiting::handshake);
+  if (services.proxy_protocol) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
   if (auto tls = services.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
   co_await upstream_.connect(broker, services.security.for_broker(client_.stream().peer_subject()));
 }
@@ -59,7 +48,7 @@ Task<> Session::read_requests(BrokerId broker) {
   try {
     co_await connect(broker);
     responses_ = read_responses();
-    while (!closed_) {
+    while (!closed()) {
       Task<> request = serve_request();
       if (!request.done()) flush();
       co_await request;
@@ -72,6 +61,7 @@ Task<> Session::read_requests(BrokerId broker) {
     co_return fail(error);
   }
   // A producer with acks=0 may close straight after its last request, which must still reach the broker.
+  co_await settle_forwarded();
   co_await upstream_.channel().drain(0);
   upstream_.channel().stream().finish_writing();
 }
@@ -127,16 +117,17 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   const bool small = size <= std::min({small_request, limits_.request_bytes_before_login, limits_.group_request_bytes});
   co_await (small ? client_.fill(size) : receive_whole(size));
   await(Awaiting::nothing);
-  co_await upstream_.settle();
+  if (!router_ || router_->idle()) co_await upstream_.settle();  // otherwise only an owner's probes are in flight
   co_await client_.drain(limits_.unsent_bytes);
+  const std::string_view frame = client_.input().substr(0, size);
+  if (!router_ && worker_.services().peers != nullptr) router_ = std::make_unique<Router>(*this, upstream_, host_, login_);
   if (head.key == ApiKey::api_versions) {
+    co_await settle_forwarded();
     refuse_api_versions(head, upstream_.apis(), client_.output());
-  } else {
-    if (!local_) {
-      local_.emplace(worker_, upstream_, client_, host_, [this](auto sequence) { hold_until(sequence); });
-      local_->access.expire_by(login_.expiry());
-    }
-    co_await local_->serve(client_.input().substr(0, size));
+  } else if (!router_ || !co_await router_->pass_on(frame)) {
+    co_await settle_forwarded();
+    if (!local_) local_.emplace(*this, upstream_, host_).access.expire_by(login_.expiry());
+    co_await local_->serve(frame);
   }
   client_.consume(size);
   if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
@@ -166,12 +157,14 @@ Task<> Session::receive_whole(size_t size) {
 Task<> Session::relay_login(size_t size) {
   co_await client_.fill(frame_size(client_.input(), limits_.request_bytes_before_login));
   await(Awaiting::nothing);
+  co_await settle_forwarded();
   co_await upstream_.settle();
   co_await client_.drain(limits_.unsent_bytes);
-  local_.reset();  // its verdicts were for the login before
+  local_.reset();  // its verdicts were for the login before, and so were the owners'
+  worker_.dispose(std::move(router_));
   const std::string_view request = client_.input().substr(0, size);
   const Login::Instant sent = Login::Instant::clock::now();
-  const std::string response = co_await upstream_.exchange(request);
+  const std::string response = co_await upstream_.exchange(request, BrokerLine::Patience::unlimited);
   client_.output().append(response);
   login_.follow(request, response, sent);
   client_.consume(size);
@@ -180,6 +173,7 @@ Task<> Session::relay_login(size_t size) {
 Task<> Session::relay(RequestHead head, size_t size) {
   const bool has_response = head.key != ApiKey::produce || co_await wants_acknowledgement(size);
   await(Awaiting::nothing);
+  co_await settle_forwarded();
   co_await upstream_.settle(limits_.requests_in_flight - 1);
   co_await upstream_.channel().drain(limits_.unsent_bytes);
   await(Awaiting::rest_of_frame);
@@ -198,38 +192,22 @@ Task<bool> Session::wants_acknowledgement(size_t size) {
   co_return has_acknowledgement(client_.input().substr(0, size));
 }
 
-void Session::hold_until(storage::Sequence sequence) {
-  const storage::Log& log = worker_.services().shards.log();
-  if (sequence <= log.durable()) return;
-  client_.hold_until(sequence);
-  if (std::exchange(awaits_log_, true)) return;
-  worker_.release_when_durable(*this);
-  // The log may have moved on, or failed, just before the worker asked to be told.
-  if (sequence <= log.durable() || log.health() == storage::Log::Health::failed) worker_.log_progressed();
-}
-
-void Session::release_replies(storage::Sequence durable, bool log_failed) {
-  awaits_log_ = false;
-  client_.release(durable);
-  if (!client_.holding()) return;
-  if (log_failed) return close();
-  if (!std::exchange(awaits_log_, true)) worker_.release_when_durable(*this);
-}
-
 void Session::flush() {
   upstream_.channel().flush();
+  if (router_) router_->flush();
   client_.flush();
 }
 
 void Session::close_when_idle() {
   stopping_ = true;
-  const bool in_flight = busy_ && !(local_ && local_->parked());
+  const bool in_flight = (busy_ && !(local_ && local_->parked())) || (router_ && !router_->idle());
   if (!in_flight && upstream_.idle() && client_.output().empty() && upstream_.channel().output().empty()) close();
 }
 
 void Session::second_passed() {
-  if (closed_) return;
+  if (closed()) return;
   if (upstream_.overdue()) return fail(std::runtime_error("the broker does not answer"));
+  if (router_ && router_->waits_in_vain()) return fail(shards::Elsewhere());
   if (awaiting_ == Awaiting::nothing) return;
   const bool handshake = awaiting_ == Awaiting::handshake;
   const size_t limit = handshake ? limits_.handshake_seconds : limits_.frame_seconds;
@@ -243,19 +221,11 @@ Task<> Session::close_after_a_while() {
   close();
 }
 
-void Session::fail(const std::exception& error) {
-  const bool ordinary = closed_ || dynamic_cast<const Disconnected*>(&error) != nullptr;
-  const auto level = !ordinary && may_warn() ? spdlog::level::warn : spdlog::level::debug;
-  spdlog::log(level, "closing the connection from {}: {}", host_.substr(1), error.what());
-  flush();
-  close();
-}
-
 void Session::close() {
-  if (std::exchange(closed_, true)) return;
-  client_.socket().close();
+  if (closed()) return;
+  Connection::close();
+  upstream_.channel().flush();
   upstream_.channel().socket().close();
-  worker_.remove(*this);
 }
 
 }  // namespace dogear::relay

@@ -4,9 +4,10 @@
 
 #include "proxy/relay/local/local.h"
 #include "proxy/relay/login.h"
-#include "proxy/relay/net/channel.h"
+#include "proxy/relay/connection.h"
+#include "proxy/relay/peers/router.h"
 #include "proxy/relay/upstream.h"
-#include "proxy/relay/worker.h"
+
 
 namespace dogear::relay {
 
@@ -15,21 +16,14 @@ namespace dogear::relay {
 // Replies leave in request order because they are written in that order. A request that dogear answers begins only when
 // all before it have their replies, as on a broker; a reply that waits for the log waits in the output, so the next
 // request does not.
-class Session {
+class Session final : public Connection {
  public:
   Session(Worker& worker, Socket client);
-  ~Session();
+  ~Session() override;
 
   void start(BrokerId broker);
-
-  // The worker calls this once for each `release_when_durable`.
-  void release_replies(storage::Sequence durable, bool log_failed);
-
-  // Begins no further request, and closes if none is under way.
-  void close_when_idle();
-
-  // Closes the connection if one side has kept it waiting for too long.
-  void second_passed();
+  void close_when_idle() override;
+  void second_passed() override;
 
  private:
   Task<> read_requests(BrokerId broker);
@@ -41,11 +35,10 @@ class Session {
   Task<> relay(protocol::RequestHead head, size_t size);
   Task<> relay_login(size_t size);
   Task<bool> wants_acknowledgement(size_t size);
-  void hold_until(storage::Sequence sequence);
+  Task<> settle_forwarded() { return router_ ? router_->settle() : Task<>{}; }
   void flush();
   Task<> close_after_a_while();
-  void fail(const std::exception& error);
-  void close();
+  void close() override;
 
   enum class Awaiting { nothing, handshake, rest_of_frame };
 
@@ -54,20 +47,19 @@ class Session {
     seconds_awaited_ = 0;
   }
 
-  Worker& worker_;
   const Limits& limits_;
-  Channel client_;
+  Channel& client_ = channel_;
   Upstream upstream_;
   std::optional<Local> local_;  // from its first request
-  std::string host_;
   Login login_;
+  std::unique_ptr<Router> router_;  // the same, with the replicated log
   Awaiting awaiting_ = Awaiting::nothing;
   size_t seconds_awaited_ = 0;
   size_t reserved_bytes_ = 0;  // its part of the buffered request bytes
   bool busy_ = false;
-  bool awaits_log_ = false;
+  
   bool stopping_ = false;
-  bool closed_ = false;
+  
   Task<> closing_;
   Task<> responses_;
   Task<> requests_;

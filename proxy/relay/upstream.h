@@ -4,8 +4,7 @@
 #include <memory>
 #include <optional>
 
-#include "protocol/frame.h"
-#include "proxy/relay/api_table.h"
+#include "proxy/relay/broker_line.h"
 #include "proxy/relay/brokers.h"
 #include "proxy/relay/limits.h"
 #include "proxy/relay/net/channel.h"
@@ -14,7 +13,7 @@ namespace dogear::relay {
 
 // One client's connection to a broker. It carries the client's requests and dogear's own, which therefore have the
 // client's identity. A broker answers in order, so each response is for the oldest request that awaits one.
-class Upstream {
+class Upstream final : public BrokerLine {
  public:
   Upstream(Loop& loop, Channel& client, Brokers& brokers, const ApiTable& apis, const Limits& limits,
            std::function<void()> on_broken)
@@ -27,9 +26,9 @@ class Upstream {
   // To that broker, or to any if it is Brokers::unknown. Throws std::runtime_error if none can be reached.
   Task<> connect(BrokerId broker, std::optional<TlsContext> tls);
 
-  BrokerId broker() const { return broker_; }
-  const ApiTable& apis() const { return apis_; }
-  const Limits& limits() const { return limits_; }
+  BrokerId broker() const override { return broker_; }
+  const ApiTable& apis() const override { return apis_; }
+  Task<std::string> exchange(std::string_view frame, Patience patience) override;
   Channel& channel() { return channel_; }
 
   // Passes on the request at the front of the client's input. Its response will go to the client.
@@ -42,21 +41,6 @@ class Upstream {
   Task<> settle(size_t most = 0) { return awaited_.size() <= most ? Task<>{} : wait_for_responses(most); }
   bool idle() const { return awaited_.empty(); }
   bool overdue() const { return !idle() && awaited_.front().deadline < std::chrono::steady_clock::now(); }
-
-  // A request of dogear's own. It is sent before this returns, which must be between two of the client's.
-  template <class Request>
-  Task<typename Request::Response> call(const Request& request, protocol::Version version, std::string_view client_id) {
-    const protocol::RequestHead head{Request::key, version};
-    protocol::write_request(channel_.output(), head, client_id, request);
-    const std::string frame = co_await response_to(head, std::chrono::steady_clock::now() + probe_time);
-    co_return protocol::read_response<typename Request::Response>(frame, head);
-  }
-
-  // The same for a whole frame of the client's, whose response the caller wants to see.
-  Task<std::string> exchange(std::string_view frame) {
-    channel_.output().append(frame);
-    return response_to(protocol::read_request_head(frame), Instant::max());
-  }
 
   // Reads responses until the connection fails, and throws why.
   Task<> read_responses();
@@ -72,7 +56,7 @@ class Upstream {
   };
 
   Task<> wait_for_responses(size_t most);
-  Task<std::string> response_to(protocol::RequestHead head, Instant deadline);
+  
   Task<> read_response();
 
   Channel channel_;

@@ -1,6 +1,6 @@
 #include "proxy/relay/worker.h"
 
-#include "proxy/relay/limits.h"
+#include "proxy/relay/peers/guest.h"
 #include "proxy/relay/session.h"
 
 namespace dogear::relay {
@@ -16,27 +16,32 @@ Worker::~Worker() {
   join();
 }
 
-void Worker::take(int accepted, BrokerId broker) {
-  loop_.post([this, accepted, broker] {
+template <class Kind>
+void Worker::accept(int accepted, auto... arguments) {
+  loop_.post([this, accepted, arguments...] {
     Socket socket(loop_, accepted);
     if (stopping_) return;
-    auto session = std::make_unique<Session>(*this, std::move(socket));
-    Session* key = session.get();
-    sessions_.emplace(key, std::move(session));
-    key->start(broker);
+    auto connection = std::make_unique<Kind>(*this, std::move(socket));
+    Kind* key = connection.get();
+    connections_.emplace(key, std::move(connection));
+    key->start(arguments...);
   });
 }
 
-void Worker::remove(Session& session) {
-  // Later, since one of the session's own coroutines is running.
-  loop_.post([this, doomed = &session] {
+void Worker::take(int accepted, BrokerId broker) { accept<Session>(accepted, broker); }
+
+void Worker::take_peer(int accepted) { accept<Guest>(accepted); }
+
+void Worker::remove(Connection& connection) {
+  // Later, since one of the connection's own coroutines is running.
+  loop_.post([this, doomed = &connection] {
     std::erase(holding_, doomed);
-    sessions_.erase(doomed);
+    connections_.erase(doomed);
   });
 }
 
-void Worker::release_when_durable(Session& session) {
-  holding_.push_back(&session);
+void Worker::release_when_durable(Connection& connection) {
+  holding_.push_back(&connection);
   wants_progress_ = true;
 }
 
@@ -47,17 +52,14 @@ void Worker::log_progressed() {
 void Worker::release_replies() {
   // Asking for the next wake-up before looking at the log means that no progress falls between the two.
   wants_progress_ = true;
-  const storage::Log& log = services_.shards.log();
-  const bool failed = log.health() == storage::Log::Health::failed;
-  const storage::Sequence durable = log.durable();
-  for (Session* session : std::exchange(holding_, {})) session->release_replies(durable, failed);
+  for (Connection* connection : std::exchange(holding_, {})) connection->release_replies();
   if (holding_.empty()) wants_progress_ = false;
 }
 
 Task<> Worker::tidy_up() {
   while (true) {
     co_await loop_.sleep(1s);
-    for (auto& [key, session] : sessions_) session->second_passed();
+    for (auto& [key, connection] : connections_) connection->second_passed();
     for (auto& [broker, catalog] : catalogs_) catalog.forget_unused();
   }
 }
@@ -69,12 +71,12 @@ void Worker::stop() {
 Task<> Worker::wind_down() {
   stopping_ = true;
   const auto deadline = std::chrono::steady_clock::now() + stopping_time;
-  while (!sessions_.empty() && std::chrono::steady_clock::now() < deadline) {
-    for (auto& [key, session] : sessions_) session->close_when_idle();
+  while (!connections_.empty() && std::chrono::steady_clock::now() < deadline) {
+    for (auto& [key, connection] : connections_) connection->close_when_idle();
     co_await loop_.sleep(10ms);
   }
   holding_.clear();
-  sessions_.clear();
+  connections_.clear();
   loop_.stop();
 }
 

@@ -10,6 +10,7 @@
 
 #include "proxy/relay/api_table.h"
 #include "proxy/relay/brokers.h"
+#include "proxy/relay/limits.h"
 #include "proxy/relay/local/topics.h"
 #include "proxy/relay/net/socket.h"
 #include "proxy/relay/security.h"
@@ -17,7 +18,8 @@
 
 namespace dogear::relay {
 
-class Session;
+class Connection;
+struct Peers;
 
 // What all sessions share.
 struct Services {
@@ -26,6 +28,8 @@ struct Services {
   const Security& security;
   Limits limits;
   bool mirror = false;
+  bool proxy_protocol = false;
+  const Peers* peers = nullptr;  // with the replicated log
   ApiTable apis;  // for a client that does not ask its own broker
   mutable std::atomic<size_t> connections = 0;
   mutable std::atomic<size_t> buffered_request_bytes = 0;
@@ -39,6 +43,7 @@ class Worker {
 
   // These may be called from any thread.
   void take(int accepted, BrokerId broker);
+  void take_peer(int accepted);
   void log_progressed();
   void stop();  // lets requests in flight finish, briefly
   void join();
@@ -47,10 +52,17 @@ class Worker {
   Loop& loop() { return loop_; }
   const Services& services() const { return services_; }
   TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
-  void release_when_durable(Session& session);
-  void remove(Session& session);
+  void release_when_durable(Connection& connection);
+  void remove(Connection& connection);
+
+  // Destroys it later, since one of its own coroutines may be running.
+  void dispose(auto object) {
+    if (object) loop_.post([doomed = std::move(object)] {});
+  }
 
  private:
+  template <class Kind>
+  void accept(int accepted, auto... arguments);
   void release_replies();
   Task<> tidy_up();
   Task<> wind_down();
@@ -58,8 +70,8 @@ class Worker {
   const Services& services_;
   Loop loop_;
   std::map<BrokerId, TopicCatalog> catalogs_;
-  absl::flat_hash_map<Session*, std::unique_ptr<Session>> sessions_;
-  std::vector<Session*> holding_;
+  absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> connections_;
+  std::vector<Connection*> holding_;
   std::atomic<bool> wants_progress_ = false;
   bool stopping_ = false;
   Task<> background_;

@@ -63,15 +63,8 @@ std::vector<cluster::DescribedGroup::Member> members_of(const ConsumerDescriptio
   return members;
 }
 
-template <class Step>
-auto Moves::run(const GroupId& id, Step step) {
-  auto held = shards_.run(id, step);
-  shards_.wait_until_durable(held.until);
-  if constexpr (requires { held.value; }) return std::move(held.value);
-}
-
 Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
-  const auto ownership = run(id, [](Turn&, Group& group) { return group.ownership; });
+  const auto ownership = errand_.run_durably(id, [](Turn&, Group& group) { return group.ownership; });
   if (ownership.local && ownership.conflict.empty()) return "already local";
   if (!ownership.local && shards_.policy().observe_only)
     return refuse(Kind::not_now, "dogear runs with --observe-only");
@@ -84,7 +77,7 @@ Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
   if (ownership.local) return end_conflict(id, *upstream && (*upstream)->has_members(), force);
   if (!*upstream) {
     if (!ownership.pinned_upstream) return not_found();
-    run(id, [](Turn& turn, Group& group) {
+    errand_.run_durably(id, [](Turn& turn, Group& group) {
       if (!group.local()) group.write_ownership(turn, {});
     });
     return "no longer pinned; the cluster has no such group";
@@ -100,9 +93,9 @@ Moves::Outcome Moves::end_conflict(const GroupId& id, bool has_members, Force fo
   if (has_members && force == Force::no) {
     return refuse(Kind::not_now, "the group has members on the cluster too; stop them, or point them at dogear");
   }
-  const Mirror::Failures failures = mirror_.resolve({id}, mirror_.enabled() && !has_members);
+  const MirrorPasses::Failures failures = mirror_.passes().resolve(errand_, {id}, mirror_.enabled() && !has_members);
   if (!failures.empty()) return refuse(Kind::unavailable, failures.begin()->second.message);
-  run(id, [](Turn&, Group&) {});
+  errand_.run_durably(id, [](Turn&, Group&) {});
   return "the conflict is ended";
 }
 
@@ -110,9 +103,9 @@ Moves::Outcome Moves::end_conflict(const GroupId& id, bool has_members, Force fo
 Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstream, Force force) {
   std::vector<std::string> direct;
   bool mixed = false;
-  run(id, [](Turn&, Group& group) { group.move.sighting.reset(); });
+  errand_.run_durably(id, [](Turn&, Group& group) { group.move.sighting.reset(); });
   wait_for(heartbeat_patience, [&] {
-    run(id, [&](Turn&, Group& group) {
+    errand_.run_durably(id, [&](Turn&, Group& group) {
       add_sighted_members(group, upstream);
       direct = direct_members(group, upstream);
       mixed = group.move.sighting &&
@@ -133,12 +126,12 @@ Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstr
   if (direct.size() == upstream.members.size()) return adopt_idle(id, force);
 
   const auto want = [&](Move::Takeover takeover) {
-    shards_.run(
+    errand_.run_if_here(
         id, [&](Turn&, Group& group) { group.move.takeover = group.local() ? Move::Takeover::unwanted : takeover; });
   };
   want(force == Force::yes ? Move::Takeover::forced : Move::Takeover::if_all_visit);
   const absl::Cleanup withdraw = [&] { want(Move::Takeover::unwanted); };
-  if (wait_for(takeover_patience, [&] { return run(id, [](Turn&, Group& group) { return group.local(); }); })) {
+  if (wait_for(takeover_patience, [&] { return errand_.run_durably(id, [](Turn&, Group& group) { return group.local(); }); })) {
     return fmt::format("adopted, with {} members", upstream.members.size() - direct.size());
   }
   return refuse(Kind::not_now, "the group did not stay stable, with the same members, long enough to be taken over");
@@ -147,11 +140,11 @@ Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstr
 Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
   bool local = false;
   const auto begin = [&](Turn&, Group& group) { return (local = group.local()) || begin_adoption(group); };
-  if (!wait_for(heartbeat_patience, [&] { return shards_.run(id, begin).value; })) {
+  if (!wait_for(heartbeat_patience, [&] { return errand_.run(id, begin).value; })) {
     return refuse(Kind::not_now, "the group is busy; try again");
   }
   if (local) return "already local";
-  absl::Cleanup give_up = [&] { shards_.run(id, end_move); };
+  absl::Cleanup give_up = [&] { errand_.run_if_here(id, end_move); };
 
   // Only from here on can no member join through dogear.
   const auto described = cluster::describe_group(client_, id);
@@ -177,18 +170,18 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
     upstream.offsets.push_back(std::move(topic));
   }
   std::move(give_up).Cancel();
-  run(id, [&](Turn& turn, Group& group) { groups::adopt(turn, group, upstream); });
+  errand_.run_durably(id, [&](Turn& turn, Group& group) { groups::adopt(turn, group, upstream); });
   return "adopted";
 }
 
 Moves::Outcome Moves::release(const GroupId& id, Force force) {
-  const auto ownership = run(id, [](Turn&, Group& group) { return group.ownership; });
+  const auto ownership = errand_.run_durably(id, [](Turn&, Group& group) { return group.ownership; });
   if (ownership.pinned_upstream) return "already released";
   if (!ownership.local) {
     const auto upstream = cluster::describe_group(client_, id);
     if (!upstream) return unavailable(upstream.error());
     if (!*upstream) return not_found();
-    const bool pinned = run(id, [](Turn& turn, Group& group) {
+    const bool pinned = errand_.run_durably(id, [](Turn& turn, Group& group) {
       if (!group.local() && group.move.phase == Move::Phase::none)
         group.write_ownership(turn, {.pinned_upstream = true});
       return group.ownership.pinned_upstream;
@@ -199,12 +192,12 @@ Moves::Outcome Moves::release(const GroupId& id, Force force) {
 }
 
 Moves::Outcomes Moves::release_all(Force force) {
-  shards_.wait_until_durable(shards_.stop_adoptions(true).until);
+  stop_adoptions(true);
   std::vector<GroupId> ids;
   wait_for(heartbeat_patience, [&] {
     bool settled = true;
     ids.clear();
-    shards_.run_on_all([&](Turn&, Group& group) {
+    errand_.run_on_all([&](Turn&, Group& group) {
       if (group.local() || group.move.phase == Move::Phase::adopting) ids.push_back(group.id);
       settled &= group.move.phase == Move::Phase::none;
     });
@@ -216,26 +209,26 @@ Moves::Outcomes Moves::release_all(Force force) {
 Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force force) {
   Outcomes outcomes;
   std::vector<GroupId> moving;
+  const absl::Cleanup let_requests_go_on = [&] {
+    for (const GroupId& id : moving) errand_.run_if_here(id, end_move);
+  };
   for (const GroupId& id : ids) {
-    if (shards_.run(id, drain).value) {
+    if (errand_.run(id, drain).value) {
       moving.push_back(id);
     } else {
       outcomes[id] = refuse(Kind::not_now, "the group is being moved already; try again");
     }
   }
-  const absl::Cleanup let_requests_go_on = [&] {
-    for (const GroupId& id : moving) shards_.run(id, end_move);
-  };
   shards_.mirror_alarm().ring_by(Instant{});  // to resolve transactions
   wait_for(drain_patience, [&] {
     return std::ranges::all_of(moving, [&](const GroupId& id) {
-      return shards_.run(id, [](Turn&, Group& group) { return drained(group); }).value;
+      return errand_.run(id, [](Turn&, Group& group) { return drained(group); }).value;
     });
   });
-  for (const GroupId& id : moving) shards_.run(id, [](Turn&, Group& group) { freeze(group); });
-  const Mirror::Failures failures = mirror_.write_for_good(moving);
+  for (const GroupId& id : moving) errand_.run(id, [](Turn&, Group& group) { freeze(group); });
+  const MirrorPasses::Failures failures = mirror_.passes().write_for_good(errand_, moving);
 
-  storage::Sequence last = 0;
+  Sequences released;
   for (const GroupId& id : moving) {
     const auto failure = failures.find(id);
     if (failure != failures.end() && force == Force::no) {
@@ -245,29 +238,32 @@ Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force forc
                             failure->second.message));
       continue;
     }
-    last =
-        std::max(last, shards_.run(id, [](Turn& turn, Group& group) { groups::release(turn, group, Pin::yes); }).until);
+    released.push_back(errand_.run(id, [](Turn& turn, Group& group) { groups::release(turn, group, Pin::yes); }).until);
     outcomes[id] =
         failure == failures.end() ? "released" : "released without its latest offsets: " + failure->second.message;
   }
-  shards_.wait_until_durable(last);
+  shards_.wait_until_durable(released);
   return outcomes;
 }
 
 void Moves::resume_adoptions() {
-  const auto unpinned = shards_.run_on_all([](Turn& turn, Group& group) {
+  errand_.run_on_all([](Turn& turn, Group& group) {
     if (group.ownership.pinned_upstream) group.write_ownership(turn, {});
   });
-  shards_.wait_until_durable(std::max(unpinned.until, shards_.stop_adoptions(false).until));
+  stop_adoptions(false);
+}
+
+void Moves::stop_adoptions(bool stopped) {
+  shards_.wait_until_durable(errand_.run_on_partitions([&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); }));
 }
 
 Moves::Outcome Moves::remove(const GroupId& id) {
-  Error error = run(id, delete_group);
+  Error error = errand_.run_durably(id, delete_group);
   if (error == Error::not_coordinator) {
     const auto described = cluster::describe_group(client_, id);
     if (!described) return unavailable(described.error());
     if (!*described || !can_be_local(id)) return not_found();
-    if (run(id, [](Turn&, Group& group) { return group.local(); }))
+    if (errand_.run_durably(id, [](Turn&, Group& group) { return group.local(); }))
       return refuse(Kind::not_now, "the group is moving; try again");
     const Offsets none;
     const auto deleted = std::move(cluster::delete_groups(client_, {{id, none}}).front());
@@ -281,7 +277,7 @@ Moves::Outcome Moves::remove(const GroupId& id) {
 
 bool Moves::wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const {
   for (const Instant deadline = Instant::clock::now() + patience; !condition(); std::this_thread::sleep_for(20ms)) {
-    if (interrupted_ || Instant::clock::now() >= deadline) return false;
+    if (stop_.stop_requested() || Instant::clock::now() >= deadline) return false;
   }
   return true;
 }

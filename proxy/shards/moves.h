@@ -29,7 +29,9 @@ class Moves {
   using Outcome = std::expected<std::string, Refusal>;
   using Outcomes = std::map<GroupId, Outcome>;
 
-  Moves(Shards& shards, Mirror& mirror, cluster::Client& client) : shards_(shards), mirror_(mirror), client_(client) {}
+  // `stop` ends the waits of a call in progress.
+  Moves(const Errand& errand, Mirror& mirror, cluster::Client& client, std::stop_token stop)
+      : errand_(errand), shards_(errand.shards()), mirror_(mirror), client_(client), stop_(std::move(stop)) {}
 
   Outcome adopt(const GroupId& id, Force force);
   Outcome release(const GroupId& id, Force force);
@@ -41,22 +43,19 @@ class Moves {
   // Undoes `release_all`: groups are adopted again as they are used.
   void resume_adoptions();
 
-  // Ends the waits of calls in progress.
-  void interrupt() { interrupted_ = true; }
-
  private:
   Outcome end_conflict(const GroupId& id, bool has_members, Force force);
   Outcome take_over(const GroupId& id, cluster::DescribedGroup upstream, Force force);
   Outcome adopt_idle(const GroupId& id, Force force);
   Outcomes release_local(const std::vector<GroupId>& ids, Force force);
   bool wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const;
-  template <class Step>
-  auto run(const GroupId& id, Step step);
+  void stop_adoptions(bool stopped);
 
+  const Errand errand_;
   Shards& shards_;
   Mirror& mirror_;
   cluster::Client& client_;
-  std::atomic<bool> interrupted_ = false;
+  std::stop_token stop_;
 };
 
 }  // namespace dogear::shards

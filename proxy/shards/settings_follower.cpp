@@ -22,7 +22,8 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
 void SettingsFollower::read_for_groups(Shards& shards) {
   constexpr size_t groups_at_a_time = 20;
   std::set<GroupId> ids;
-  shards.run_on_all([&](groups::Turn&, groups::Group& group) {
+  const Errand errand(shards);
+  errand.run_on_all([&](groups::Turn&, groups::Group& group) {
     if (group.consumers() != nullptr && group.consumers()->needs_settings()) ids.insert(group.id);
   });
   for (size_t count = 0; count < std::min(ids.size(), groups_at_a_time); ++count) {
@@ -37,7 +38,7 @@ void SettingsFollower::read_for_groups(Shards& shards) {
     }
     groups::GroupSettings settings;
     for (const auto& [name, value] : *properties) settings.set(name, value);
-    shards.run(last_group_, [&](groups::Turn&, groups::Group& group) {
+    errand.run_if_here(last_group_, [&](groups::Turn&, groups::Group& group) {
       if (group.consumers() != nullptr) group.consumers()->configure(settings);
     });
   }

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "proxy/cluster/client.h"
-#include "proxy/shards/shards.h"
+#include "proxy/shards/errand.h"
 
 namespace dogear::shards {
 

@@ -1,35 +1,80 @@
 #include "proxy/shards/shards.h"
 
+#include <numeric>
+
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
 
 namespace dogear::shards {
 
+using namespace std::chrono_literals;
 using groups::Coordinator;
 using groups::Instant;
 using groups::Turn;
+using Fate = storage::Log::Fate;
 
-Shards::Shards(int32_t partitions, AdoptionPolicy policy) : shards_(partitions), policy_(std::move(policy)) {}
+Shards::Shards(int32_t partitions, AdoptionPolicy policy)
+    : shards_(partitions), all_partitions_(partitions), policy_(std::move(policy)) {
+  std::iota(all_partitions_.begin(), all_partitions_.end(), 0);
+}
 
 Shards::~Shards() { stop(); }
-
-void Shards::replay(int32_t partition, const storage::Record& record) {
-  shards_.at(partition).coordinator.replay(record);
-}
 
 void Shards::start(storage::Log& log, const groups::Settings& settings) {
   invariant(log.partitions() == std::ssize(shards_), "there is a shard for each partition of the log");
   log_ = &log;
   configure(settings);
-  for (Shard& shard : shards_) run_on(shard, [](Turn& turn, Coordinator& coordinator) { coordinator.start(turn); });
-  adoptions_stopped_ = shard_of({}).coordinator.adoptions_stopped();
   timer_thread_ = std::jthread([this](const std::stop_token& stop) { run_timers(stop); });
+}
+
+// Nobody else touches the coordinator of a shard that is not taken.
+void Shards::replay(int32_t partition, const storage::Record& record) {
+  shards_.at(partition).coordinator.replay(record);
+}
+
+void Shards::serve(int32_t partition) {
+  Shard& shard = shards_[partition];
+  const std::scoped_lock lock(shard.mutex);
+  Turn turn = begin_turn(shard);
+  shard.coordinator.start(turn);
+  end_turn(shard);
+  shard.taken = ++takeovers_;
+}
+
+void Shards::serve_all() {
+  // A folder may have this in its first partition alone.
+  const bool stopped = shards_.front().coordinator.adoptions_stopped();
+  for (const int32_t partition : all_partitions_) {
+    serve(partition);
+    run_on(shards_[partition], takeovers_, [&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); });
+  }
+}
+
+// Members could not be answered meanwhile, which is not their fault.
+void Shards::resume(int32_t partition) {
+  run_on(shards_[partition], takeovers_, [](Turn& turn, Coordinator& coordinator) { coordinator.restart_sessions(turn); });
+}
+
+void Shards::drop(int32_t partition) {
+  Shard& shard = shards_[partition];
+  Coordinator forgotten;  // freed after the lock
+  const std::scoped_lock lock(shard.mutex);
+  shard.taken = not_taken;
+  std::swap(shard.coordinator, forgotten);
+  for (auto& [request, deliver] : std::exchange(shard.waiting, {})) deliver({groups::Abandoned{}});
+  local_groups_ -= std::exchange(shard.local_groups, 0);
+  shard.last_change = shard.relay_after = 0;
+  shard.wake = groups::never;
 }
 
 void Shards::stop() {
   timer_thread_ = {};
-  for (Shard& shard : shards_) shard.waiting.clear();
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    shard.taken = not_taken;
+    shard.waiting.clear();
+  }
 }
 
 void Shards::configure(const groups::Settings& settings) {
@@ -39,46 +84,45 @@ void Shards::configure(const groups::Settings& settings) {
   }
 }
 
-Held<void> Shards::stop_adoptions(bool stopped) {
-  return run_on(shard_of({}), [&](Turn& turn, Coordinator& coordinator) {
-    coordinator.stop_adoptions(turn, stopped);
-    adoptions_stopped_ = stopped;
-  });
+int32_t Shards::partition_of(const GroupId& group) const {
+  return storage::partition_for(group.text, static_cast<int32_t>(shards_.size()));
 }
 
-void Shards::wait_until_durable(storage::Sequence sequence) const {
-  using namespace std::chrono_literals;
-  for (const Instant deadline = Instant::clock::now() + 10s; log_->durable() < sequence;) {
-    if (log_->health() == storage::Log::Health::failed) throw std::runtime_error("the offset log has failed");
-    if (Instant::clock::now() > deadline) throw std::runtime_error("the offset log is not being written");
-    std::this_thread::sleep_for(1ms);
+void Shards::wait_until_durable(const Sequences& sequences) const {
+  const Instant deadline = Instant::clock::now() + 10s;
+  for (const storage::Sequence sequence : sequences) {
+    for (Fate fate = log_->fate(sequence); fate != Fate::durable; fate = log_->fate(sequence)) {
+      if (fate == Fate::lost) throw std::runtime_error("the offset log has failed");
+      if (Instant::clock::now() > deadline) throw std::runtime_error("the offset log is not being written");
+      std::this_thread::sleep_for(1ms);
+    }
   }
 }
 
-Shards::Shard& Shards::shard_of(const GroupId& group) {
-  return shards_[storage::partition_for(group.text, static_cast<int32_t>(shards_.size()))];
+bool Shards::may_adopt(const GroupId& group) const {
+  return !shards_[partition_of(group)].adoptions_stopped && !full() && policy_.includes(group);
+}
+
+groups::RequestId Shards::await_reply(const GroupId& group, Deliver deliver) {
+  Shard& shard = shard_of(group);
+  const groups::RequestId request{++shard.last_request};
+  shard.waiting.emplace(request, std::move(deliver));
+  return request;
 }
 
 Turn Shards::begin_turn(Shard& shard) {
-  const auto wall_clock = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
-  return {Instant::clock::now(), wall_clock, shard.settings, shard.effects};
+  return {Instant::clock::now(), wall_clock_now(), shard.settings, shard.effects};
 }
 
 storage::Sequence Shards::end_turn(Shard& shard) {
   groups::Effects& effects = shard.effects;
-  if (!effects.change.empty()) {
-    shard.last_change = log_->append(static_cast<int32_t>(&shard - shards_.data()), effects.change);
-    effects.change.clear();
-  }
+  append(shard);
+  shard.adoptions_stopped.store(shard.coordinator.adoptions_stopped(), std::memory_order_relaxed);
   if (const int adopted = std::exchange(effects.adopted_groups, 0); adopted != 0) {
+    shard.local_groups += adopted;
     const size_t count = local_groups_ += adopted;
     if (count == policy_.most_groups && adopted > 0) {
       spdlog::warn("{} groups are local, which is the limit; further ones stay with the cluster", policy_.most_groups);
-    }
-  }
-  if (std::exchange(effects.gave_up_group, false)) {
-    for (auto last = last_release_.load();
-         last < shard.last_change && !last_release_.compare_exchange_weak(last, shard.last_change);) {
     }
   }
   for (groups::Reply& reply : effects.replies) {
@@ -87,6 +131,28 @@ storage::Sequence Shards::end_turn(Shard& shard) {
     waiter.mapped()({std::move(reply.response), shard.last_change});
   }
   effects.replies.clear();
+  report(effects);
+  if (std::exchange(effects.wake_mirror, false)) mirror_alarm_.ring_by(Instant{});
+
+  if (const Instant wake = shard.coordinator.wake(); wake != shard.wake.load(std::memory_order_relaxed)) {
+    shard.wake = wake;
+    timer_alarm_.ring_by(wake);
+  }
+  return shard.last_change;
+}
+
+// Without the lease, what the turn saw may be stale. A later write that is acknowledged proves that it was not.
+void Shards::append(Shard& shard) {
+  const auto partition = static_cast<int32_t>(&shard - shards_.data());
+  groups::Effects& effects = shard.effects;
+  const bool leased = log_->leased(partition);
+  if (effects.change.empty() && leased) return;
+  shard.last_change = log_->append(partition, effects.change);
+  effects.change.clear();
+  if (std::exchange(effects.gave_up_group, false) || !leased) shard.relay_after = shard.last_change;
+}
+
+void Shards::report(groups::Effects& effects) {
   for (const groups::Note& note : effects.notes) {
     spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
   }
@@ -99,24 +165,19 @@ storage::Sequence Shards::end_turn(Shard& shard) {
         protocol::quoted(conflict.group.text), conflict.text);
   }
   effects.conflicts.clear();
-  if (std::exchange(effects.wake_mirror, false)) mirror_alarm_.ring_by(Instant{});
-
-  if (const Instant wake = shard.coordinator.wake(); wake != shard.wake.load(std::memory_order_relaxed)) {
-    shard.wake = wake;
-    timer_alarm_.ring_by(wake);
-  }
-  return shard.last_change;
 }
 
 void Shards::run_timers(const std::stop_token& stop) {
   Instant next;
   while (timer_alarm_.wait_until(next, stop)) {
-    next = Instant::clock::now() + std::chrono::hours{1};
-    for (Shard& shard : shards_) {
-      if (shard.wake.load() <= Instant::clock::now()) {
-        run_on(shard, [](Turn& turn, Coordinator& coordinator) { coordinator.tick(turn); });
+    next = Instant::clock::now() + 1h;
+    for (const int32_t partition : all_partitions_) {
+      Shard& shard = shards_[partition];
+      if (shard.wake.load() <= Instant::clock::now() && log_->leased(partition)) {
+        run_on(shard, takeovers_, [&](Turn& turn, Coordinator& coordinator) { coordinator.tick(turn); });
       }
-      next = std::min(next, shard.wake.load());
+      const bool waits_for_lease = shard.wake.load() <= Instant::clock::now() && !log_->leased(partition);
+      next = std::min(next, waits_for_lease ? Instant::clock::now() + 100ms : shard.wake.load());
     }
   }
 }

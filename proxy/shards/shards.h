@@ -11,14 +11,14 @@
 #include "proxy/groups/coordinator.h"
 #include "proxy/shards/adoption_policy.h"
 #include "proxy/shards/alarm.h"
-#include "storage/log.h"
+#include "storage/replicated/replicated_log.h"
 
 namespace dogear::shards {
 
-// A result that must not be revealed before the log is durable up to `until`.
+// A result that must not be revealed before the change `until` is durable.
 template <class T>
 struct Held {
-  T value;
+  T value{};
   storage::Sequence until = 0;
 };
 
@@ -27,22 +27,34 @@ struct Held<void> {
   storage::Sequence until = 0;
 };
 
-// Runs the coordinator's state machines, one for each log partition: gives them the time, appends their records,
-// delivers their replies and fires their timers.
+using Sequences = std::vector<storage::Sequence>;
+
+inline Timestamp wall_clock_now() {
+  return std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+}
+
+// Runs the coordinator's state machines, one for each log partition that this instance owns: gives them the time,
+// appends their records, delivers their replies and fires their timers. An Errand is the way to them.
 //
-// A call runs on the caller's thread, under its partition's lock. It never waits for the disk, so a request is
+// A call runs on the caller's thread, under its partition's lock. It never waits for the log, so a request is
 // answered by the network thread that read it, without a hop.
-class Shards {
+class Shards final : public storage::Tenant {
  public:
   // Called once, under the partition's lock and on any thread. It must not block or call back.
   using Deliver = std::move_only_function<void(Held<decltype(groups::Reply::response)>)>;
 
   Shards(int32_t partitions, AdoptionPolicy policy);
-  ~Shards();
+  ~Shards() override;
 
-  // Recovery comes first, on one thread. Members' sessions run from `start`.
-  void replay(int32_t partition, const storage::Record& record);
+  // Comes before `serve`. Members' sessions run from that.
   void start(storage::Log& log, const groups::Settings& settings);
+
+  // The replicated log calls these as partitions come and go. The local one replays, and then all are served.
+  void replay(int32_t partition, const storage::Record& record) override;
+  void serve(int32_t partition) override;
+  void resume(int32_t partition) override;
+  void drop(int32_t partition) override;
+  void serve_all();
 
   // Stops the timers and forgets the requests that wait. No call may follow.
   void stop();
@@ -50,51 +62,20 @@ class Shards {
   void configure(const groups::Settings& settings);
 
   storage::Log& log() const { return *log_; }
-
-  // `step` takes (Turn&, Group&).
-  template <class Step>
-  auto run(const GroupId& id, Step&& step) {
-    return run_on(shard_of(id), [&](groups::Turn& turn, groups::Coordinator& coordinator) {
-      return coordinator.with(id, [&](groups::Group& group) { return step(turn, group); });
-    });
-  }
-
-  // For requests that are answered through the turn's replies. `step` also takes their RequestId.
-  template <class Step>
-  void run(const GroupId& id, Deliver deliver, Step&& step) {
-    run(id, [&](groups::Turn& turn, groups::Group& group) {
-      Shard& shard = shard_of(id);
-      const groups::RequestId request{++shard.last_request};
-      shard.waiting.emplace(request, std::move(deliver));
-      step(turn, group, request);
-    });
-  }
-
-  // Visits every group, locking one partition at a time.
-  template <class Step>
-  Held<void> run_on_all(Step&& step) {
-    Held<void> all;
-    for (Shard& shard : shards_) {
-      const Held<void> one = run_on(shard, [&](groups::Turn& turn, groups::Coordinator& coordinator) {
-        coordinator.each([&](groups::Group& group) { step(turn, group); });
-      });
-      all.until = std::max(all.until, one.until);
-    }
-    return all;
-  }
+  int32_t partition_of(const GroupId& group) const;
+  const std::vector<int32_t>& all_partitions() const { return all_partitions_; }
+  bool serves(int32_t partition) const { return shards_[partition].taken != not_taken; }
 
   // Blocks, so it is not for network threads. Throws std::runtime_error if the log fails or stalls.
-  void wait_until_durable(storage::Sequence sequence) const;
+  void wait_until_durable(const Sequences& sequences) const;
 
   // Whether a join or a commit may make this group local.
-  bool may_adopt(const GroupId& group) const { return !adoptions_stopped_ && !full() && policy_.includes(group); }
+  bool may_adopt(const GroupId& group) const;
   bool full() const { return local_groups_ >= policy_.most_groups; }
   const AdoptionPolicy& policy() const { return policy_; }
-  bool adoptions_stopped() const { return adoptions_stopped_; }
-  Held<void> stop_adoptions(bool stopped);
 
-  // Until this is durable, a crash could make local again a group that now counts as the cluster's.
-  storage::Sequence last_release() const { return last_release_; }
+  // Until this is durable, the group may be local after all, though it counts as the cluster's here.
+  storage::Sequence relay_after(const GroupId& group) const { return shards_[partition_of(group)].relay_after; }
 
   uint64_t conflicts_raised() const { return conflicts_raised_; }
 
@@ -102,42 +83,56 @@ class Shards {
   Alarm& mirror_alarm() { return mirror_alarm_; }
 
  private:
+  friend class Errand;
+
+  static constexpr uint64_t not_taken = std::numeric_limits<uint64_t>::max();
+
   struct alignas(64) Shard {
     std::mutex mutex;
+    std::atomic<uint64_t> taken = not_taken;  // as the how-manieth takeover
     groups::Coordinator coordinator;
     groups::Settings settings;
     groups::Effects effects;
     absl::flat_hash_map<groups::RequestId, Deliver> waiting;
     uint64_t last_request = 0;
+    int local_groups = 0;
     storage::Sequence last_change = 0;
+    std::atomic<storage::Sequence> relay_after = 0;
+    std::atomic<bool> adoptions_stopped = false;
     std::atomic<groups::Instant> wake = groups::never;
   };
 
+  // Null unless the shard was among the first `takeovers` to be taken.
   template <class Step>
-  auto run_on(Shard& shard, Step&& step) {
+  auto run_on(Shard& shard, uint64_t takeovers, Step&& step) {
     using Result = std::invoke_result_t<Step&, groups::Turn&, groups::Coordinator&>;
+    using Outcome = std::optional<Held<Result>>;
     const std::scoped_lock lock(shard.mutex);
+    if (shard.taken.load(std::memory_order_relaxed) > takeovers) return Outcome{};
     groups::Turn turn = begin_turn(shard);
     if constexpr (std::is_void_v<Result>) {
       step(turn, shard.coordinator);
-      return Held<void>{end_turn(shard)};
+      return Outcome{{end_turn(shard)}};
     } else {
-      return Held<Result>{step(turn, shard.coordinator), end_turn(shard)};
+      return Outcome{Held<Result>{step(turn, shard.coordinator), end_turn(shard)}};
     }
   }
 
-  Shard& shard_of(const GroupId& group);
+  Shard& shard_of(const GroupId& group) { return shards_[partition_of(group)]; }
+  groups::RequestId await_reply(const GroupId& group, Deliver deliver);
   static groups::Turn begin_turn(Shard& shard);
   storage::Sequence end_turn(Shard& shard);
+  void append(Shard& shard);
+  void report(groups::Effects& effects);
   void run_timers(const std::stop_token& stop);
 
   std::vector<Shard> shards_;
+  std::vector<int32_t> all_partitions_;
   storage::Log* log_ = nullptr;
+  std::atomic<uint64_t> takeovers_ = 0;
 
   const AdoptionPolicy policy_;
-  std::atomic<bool> adoptions_stopped_ = false;
   std::atomic<uint64_t> conflicts_raised_ = 0;
-  std::atomic<storage::Sequence> last_release_ = 0;
   std::atomic<size_t> local_groups_ = 0;
   Alarm mirror_alarm_;
   Alarm timer_alarm_;

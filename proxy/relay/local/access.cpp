@@ -20,7 +20,7 @@ Task<Error> Access::check(const GroupId& group, Operation operation) {
   Allowed& cache = allowed(operation);
   const auto now = std::chrono::steady_clock::now();
   const Error error = verdict(co_await ask(group, operation), operation, group);
-  if (cache.size() >= probes_.upstream.limits().cached_verdicts) cache.clear();
+  if (cache.size() >= probes_.limits.cached_verdicts) cache.clear();
   if (error == Error::none) cache[group] = std::min(now + verdict_age, login_expiry_);
   co_return error;
 }

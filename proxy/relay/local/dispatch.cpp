@@ -50,32 +50,35 @@ const Route* find_route(const RequestHead& head) {
 
 }  // namespace
 
-Local::Local(Worker& worker, Upstream& broker, Channel& client, const std::string& host,
-             std::function<void(storage::Sequence)> hold_until)
-    : probes{broker},
+Local::Local(Connection& client, BrokerLine& broker, const std::string& host)
+    : probes{broker, client.worker().services().limits},
       access(probes),
-      topics(probes, worker.topics_on(broker.broker())),
-      shards(worker.services().shards),
-      mirror(worker.services().mirror),
+      topics(probes, client.worker().topics_on(broker.broker())),
+      shards(client.worker().services().shards),
+      errand(shards),
+      mirror(client.worker().services().mirror),
       client_host(host),
-      loop(worker.loop()),
-      client_(client),
-      hold_until_(std::move(hold_until)) {}
+      loop(client.worker().loop()),
+      client_(client) {}
 
 bool Local::takes(const RequestHead& head) { return find_route(head) != nullptr; }
 
-Task<> Local::serve(std::string_view frame) {
+Task<> Local::serve(std::string_view frame, const shards::Errand::Partitions* scope) {
+  errand = shards::Errand(shards, scope != nullptr ? scope : &shards.all_partitions());
   frame_ = frame;
   request_ = split_request(frame);
   probes.client_id = request_.client_id;
-  reply_after_ = 0;
-  reply_budget = probes.upstream.limits().reply_bytes;
-  return find_route(request_.head)->serve(*this);
+  reply_after_.clear();
+  reply_budget = probes.limits.reply_bytes;
+  const Route* route = find_route(request_.head);
+  if (route == nullptr) throw Malformed("another instance has passed on a request that this release does not answer");
+  return route->serve(*this);
 }
 
 Task<bool> Local::wait_for_log(storage::Sequence sequence) {
-  while (shards.log().durable() < sequence) {
-    if (shards.log().health() != storage::Log::Health::writable) {
+  using Log = storage::Log;
+  while (shards.log().fate(sequence) != Log::Fate::durable) {
+    if (shards.log().fate(sequence) == Log::Fate::lost || shards.log().health() != Log::Health::writable) {
       forget_what_was_read();
       co_return false;
     }
@@ -85,8 +88,8 @@ Task<bool> Local::wait_for_log(storage::Sequence sequence) {
 }
 
 Task<std::string> Local::forward() {
-  std::string response = co_await probes.upstream.exchange(frame_);
-  client_.output().append(response);
+  std::string response = co_await probes.upstream.exchange(frame_, BrokerLine::Patience::unlimited);
+  client_.channel().output().append(response);
   co_return response;
 }
 
@@ -109,6 +112,7 @@ Task<decltype(Local::Parked::value)> Local::delivery() {
   }
   parked_ = false;
   Parked letter = *std::exchange(mailbox_->letter, std::nullopt);
+  if (std::holds_alternative<groups::Abandoned>(letter.value)) throw shards::Elsewhere();
   depend_on(letter.until);
   co_return std::move(letter.value);
 }

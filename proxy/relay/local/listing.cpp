@@ -130,12 +130,12 @@ Task<> serve(Local& local, ListGroupsRequest request) {
 
   std::vector<Listed> ours;
   absl::flat_hash_set<GroupId> ids;
-  const auto listed = local.shards.run_on_all([&](Turn&, Group& group) {
+  const shards::Sequences listed = local.errand.run_on_all([&](Turn&, Group& group) {
     if (group.local()) ids.insert(group.id);
     if (auto row = groups::list(group, request)) ours.push_back(std::move(*row));
   });
-  local.depend_on(listed.until);
-  std::erase_if(response.groups, [&](const Listed& row) { return ids.contains(row.id); });
+  for (const storage::Sequence sequence : listed) local.depend_on(sequence);
+  std::erase_if(response.groups, [&](const Listed& row) { return ids.contains(row.id) || !local.errand.covers(row.id); });
   co_await keep_those_listed_here(local, ours);
   std::ranges::move(ours, std::back_inserter(response.groups));
   local.reply(response);

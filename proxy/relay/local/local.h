@@ -1,11 +1,13 @@
 #pragma once
 
-#include <functional>
 #include <memory>
+
+#include <absl/container/inlined_vector.h>
 
 #include "proxy/relay/local/access.h"
 #include "proxy/relay/local/topics.h"
-#include "proxy/relay/worker.h"
+#include "proxy/relay/connection.h"
+#include "proxy/shards/errand.h"
 
 namespace dogear::relay {
 
@@ -15,14 +17,13 @@ class Local {
  public:
   using Parked = shards::Held<decltype(groups::Reply::response)>;
 
-  // `hold_until` keeps back what is written to the client next.
-  Local(Worker& worker, Upstream& broker, Channel& client, const std::string& host,
-        std::function<void(storage::Sequence)> hold_until);
+  Local(Connection& client, BrokerLine& broker, const std::string& host);
 
   static bool takes(const protocol::RequestHead& head);
 
-  // Ends when the reply is in the client's output. Throws protocol::Malformed.
-  Task<> serve(std::string_view frame);
+  // Ends when the reply is in the client's output. Throws protocol::Malformed and shards::Elsewhere. A listing
+  // covers the partitions of `scope`, or else all.
+  Task<> serve(std::string_view frame, const shards::Errand::Partitions* scope = nullptr);
 
   // Whether the request waits for other members of its group.
   bool parked() const { return parked_; }
@@ -33,6 +34,7 @@ class Local {
   Access access;
   Topics topics;
   shards::Shards& shards;
+  shards::Errand errand;  // of the request that is being served
   const bool mirror;
   const std::string& client_host;
   Loop& loop;
@@ -45,7 +47,7 @@ class Local {
   // Runs a step on the group's shard. The reply will wait until all that the step could see is durable.
   template <class Step>
   auto run(const GroupId& group, Step&& step) {
-    auto held = shards.run(group, std::forward<Step>(step));
+    auto held = errand.run(group, std::forward<Step>(step));
     depend_on(held.until);
     if constexpr (requires { held.value; }) return std::move(held.value);
   }
@@ -53,23 +55,25 @@ class Local {
   // The same for a step that answers through the turn's replies.
   template <class Step>
   Task<decltype(Parked::value)> park(const GroupId& group, Step step) {
-    shards.run(group, deliver_here(), step);
+    errand.run(group, deliver_here(), step);
     return delivery();
   }
 
-  void depend_on(storage::Sequence sequence) { reply_after_ = std::max(reply_after_, sequence); }
+  void depend_on(storage::Sequence sequence) {
+    if (reply_after_.empty() || reply_after_.back() != sequence) reply_after_.push_back(sequence);
+  }
 
   // For the rare step that cannot go upstream before a record is durable. False if the log cannot be written.
   Task<bool> wait_for_log(storage::Sequence sequence);
-  storage::Sequence depends_on() const { return reply_after_; }
+  storage::Sequence depends_on() const { return reply_after_.back(); }  // after a `run`
 
   // For a reply that reveals nothing, when the log has failed and what was read may never be durable.
-  void forget_what_was_read() { reply_after_ = 0; }
+  void forget_what_was_read() { reply_after_.clear(); }
 
   template <class Response>
   void reply(const Response& response) {
-    hold_until_(reply_after_);
-    protocol::write_response(client_.output(), request_.head, response);
+    for (const storage::Sequence sequence : reply_after_) client_.hold_until(sequence);
+    protocol::write_response(client_.channel().output(), request_.head, response);
   }
 
   // Replies with the broker's answer to the request as it came, and gives that answer's frame.
@@ -93,11 +97,10 @@ class Local {
   shards::Shards::Deliver deliver_here();
   Task<decltype(Parked::value)> delivery();
 
-  Channel& client_;
-  std::function<void(storage::Sequence)> hold_until_;
+  Connection& client_;
   std::string_view frame_;
   protocol::RequestFrame request_;
-  storage::Sequence reply_after_ = 0;
+  absl::InlinedVector<storage::Sequence, 4> reply_after_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   bool parked_ = false;
 };

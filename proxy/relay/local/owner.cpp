@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 namespace {
 
 Task<Owner> try_to_adopt(Local& local, const GroupId& id) {
-  absl::Cleanup give_up = [&] { local.shards.run(id, end_move); };
+  absl::Cleanup give_up = [&] { local.errand.run_if_here(id, end_move); };
   const auto upstream = co_await prepare_adoption(local, id);
   if (!upstream && upstream.error() == Obstacle::no_clear_answer) co_return Owner(try_again);
 
@@ -22,13 +22,13 @@ Task<Owner> try_to_adopt(Local& local, const GroupId& id) {
     begin_relay(group);
     end_move(turn, group);
   });
-  co_return upstream ? Owner() : Owner(local.shards, id);
+  co_return upstream ? Owner() : Owner(local.errand, id);
 }
 
 // Gives the Owner of a request for which `begin_relay` has been called.
 Task<Owner> relay(Local& local, const GroupId& id) {
-  Owner upstream(local.shards, id);
-  if (!co_await local.wait_for_log(local.shards.last_release())) co_return Owner(try_again);
+  Owner upstream(local.errand, id);
+  if (!co_await local.wait_for_log(local.shards.relay_after(id))) co_return Owner(try_again);
   co_return upstream;
 }
 
@@ -45,7 +45,7 @@ Task<> let_strays_return(Local& local, const GroupId& id) {
 }  // namespace
 
 Owner::~Owner() {
-  if (shards_ != nullptr) shards_->run(group_, [](Turn&, Group& group) { end_relay(group); });
+  if (errand_ != nullptr) errand_->run_if_here(group_, [](Turn&, Group& group) { end_relay(group); });
 }
 
 Task<Owner> find_owner(Local& local, const GroupId& id, Intent intent, protocol::Operation operation) {
@@ -72,7 +72,7 @@ Task<Owner> find_owner(Local& local, const GroupId& id, Intent intent, protocol:
     } else if (way == Route::upstream) {
       co_return co_await relay(local, id);
     } else if (local.shards.log().health() == storage::Log::Health::failed) {
-      if (way == Route::adopt) local.shards.run(id, end_move);
+      if (way == Route::adopt) local.errand.run_if_here(id, end_move);
       local.forget_what_was_read();
       co_return Owner(try_again);
     } else {

@@ -11,17 +11,17 @@ class Owner {
  public:
   Owner() = default;  // dogear, and the client has the right
   explicit Owner(Error refusal) : error(refusal) {}
-  Owner(shards::Shards& shards, GroupId relayed) : shards_(&shards), group_(std::move(relayed)) {}
+  Owner(const shards::Errand& errand, GroupId relayed) : errand_(&errand), group_(std::move(relayed)) {}
   Owner(Owner&& other) noexcept
-      : error(other.error), shards_(std::exchange(other.shards_, nullptr)), group_(std::move(other.group_)) {}
+      : error(other.error), errand_(std::exchange(other.errand_, nullptr)), group_(std::move(other.group_)) {}
   ~Owner();
 
-  bool is_upstream() const { return shards_ != nullptr; }
+  bool is_upstream() const { return errand_ != nullptr; }
 
   const Error error = Error::none;
 
  private:
-  shards::Shards* shards_ = nullptr;
+  const shards::Errand* errand_ = nullptr;
   GroupId group_;
 };
 

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "proxy/relay/upstream.h"
+#include "proxy/relay/broker_line.h"
+#include "proxy/relay/limits.h"
 
 namespace dogear::relay {
 
@@ -10,7 +11,8 @@ constexpr Error try_again = Error::not_coordinator;
 // Sends dogear's own requests on a client's connection, so that the broker answers as it would answer that client.
 // They carry the client's id too, so they count against its quota and nobody else's.
 struct Probes {
-  Upstream& upstream;
+  BrokerLine& upstream;
+  const Limits& limits;
   std::string_view client_id;  // of the request that is being served
 
   template <class Request>

@@ -22,7 +22,7 @@ constexpr Error retry_soon = Error::coordinator_load_in_progress;
 Task<bool> cure(Local& local, const GroupId& id, const Settings& settings) {
   std::optional<Timestamp> needed_again = Timestamp{};
   const absl::Cleanup end = [&] {
-    local.shards.run(id, [&](Turn& turn, Group& group) { end_cure(turn, group, needed_again); });
+    local.errand.run_if_here(id, [&](Turn& turn, Group& group) { end_cure(turn, group, needed_again); });
   };
   const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
   if (co_await pass_consumer_through(local, id)) {
@@ -79,7 +79,7 @@ void take_errors(const TxnOffsetCommitResponse& brokers, TxnOffsetCommitResponse
 Task<> stage(Local& local, const TxnOffsetCommitRequest& request, TxnOffsetCommitResponse& response) {
   const std::optional<SentWitness> witness = co_await pass_gate(local, request, response);
   if (!witness) co_return;
-  const absl::Cleanup end = [&] { local.shards.run(request.group, [](Turn&, Group& group) { end_witness(group); }); };
+  const absl::Cleanup end = [&] { local.errand.run_if_here(request.group, [](Turn&, Group& group) { end_witness(group); }); };
   // A witness names its adoption, which a crash must not undo.
   if (witness->first_of_adoption && !co_await local.wait_for_log(local.depends_on())) {
     co_return fail_undecided(response, try_again);

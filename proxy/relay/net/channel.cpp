@@ -56,12 +56,7 @@ Task<> Channel::keep_writing(std::function<void()> on_broken) {
 }
 
 void Channel::hold_until(uint64_t number) {
-  if (holds_.empty() || holds_.back().until < number) holds_.push_back({written_ + output_.size(), number});
-}
-
-void Channel::release(uint64_t number) {
-  while (!holds_.empty() && holds_.front().until <= number) holds_.pop_front();
-  flush();
+  if (holds_.empty() || holds_.back().until != number) holds_.push_back({written_ + output_.size(), number});
 }
 
 Task<> Channel::pass_to(Channel& other, size_t count) {

@@ -37,9 +37,10 @@ class Channel {
   // Flushes, and waits until no more than `left` bytes of output are unsent. Writers call it between frames.
   Task<> drain(size_t left) { return output_.size() <= left ? Task<>{} : write_until(left); }
 
-  // Keeps back all that is appended from now on, until `release` is given a number this high.
+  // Keeps back all that is appended from now on, until this hold and those before it are released.
   void hold_until(uint64_t number);
-  void release(uint64_t number);
+  uint64_t first_hold() const { return holds_.front().until; }
+  void release_first_hold() { holds_.pop_front(); }
   bool holding() const { return !holds_.empty(); }
 
   // Passes the next `count` bytes of input to `other`, unread. Nothing else may write to `other` meanwhile.

@@ -45,4 +45,14 @@ std::string Endpoint::text() const {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
+std::string java_host(std::string_view address) {
+  constexpr std::string_view v4_mapped("\0\0\0\0\0\0\0\0\0\0\xff\xff", 12);
+  if (address.starts_with(v4_mapped)) address.remove_prefix(v4_mapped.size());
+  const auto byte = [&](size_t at) { return static_cast<uint8_t>(address[at]); };
+  if (address.size() == 4) return fmt::format("/{}.{}.{}.{}", byte(0), byte(1), byte(2), byte(3));
+  std::string text;
+  for (size_t at = 0; at < address.size(); at += 2) text += fmt::format("{}{:x}", at == 0 ? '/' : ':', byte(at) << 8 | byte(at + 1));
+  return text;
+}
+
 }  // namespace dogear::relay

@@ -19,4 +19,7 @@ struct Endpoint {
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
 
+// The 4 or 16 bytes of an address as Java prints them, which is how Kafka shows a member's host.
+std::string java_host(std::string_view address);
+
 }  // namespace dogear::relay

@@ -174,15 +174,8 @@ int Socket::descriptor() const { return state_->socket.native_handle(); }
 std::string Socket::peer_host() const {
   error_code ignored;
   const asio::ip::address address = state_->socket.remote_endpoint(ignored).address();
-  if (address.is_v4()) return "/" + address.to_string();
-  const asio::ip::address_v6 v6 = address.to_v6();
-  if (v6.is_v4_mapped()) return "/" + make_address_v4(asio::ip::v4_mapped, v6).to_string();
-  const auto bytes = v6.to_bytes();
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 2) {
-    text += fmt::format("{}{:x}", at == 0 ? '/' : ':', bytes[at] << 8 | bytes[at + 1]);
-  }
-  return text;
+  const auto bytes = (address.is_v4() ? make_address_v6(asio::ip::v4_mapped, address.to_v4()) : address.to_v6()).to_bytes();
+  return java_host(std::string(bytes.begin(), bytes.end()));
 }
 
 struct Listener::State : std::enable_shared_from_this<State> {

@@ -69,7 +69,7 @@ class Socket {
 
   int descriptor() const;  // negative once closed
 
-  // As Java prints it, which is how Kafka shows a member's host.
+  // As Java prints it.
   std::string peer_host() const;
 
  private:

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "proxy/relay/net/channel.h"
+#include "proxy/relay/worker.h"
+
+namespace dogear::relay {
+
+// A connection that a worker has accepted, from a client or from another instance, whose replies can wait for the log.
+class Connection {
+ public:
+  Connection(Worker& worker, Socket socket);
+  virtual ~Connection() = default;
+
+  Worker& worker() const { return worker_; }
+  Channel& channel() { return channel_; }
+
+  // Keeps back what is written next, until that change is durable. If it is lost, the connection is closed.
+  void hold_until(storage::Sequence sequence);
+
+  // The worker calls this once for each `release_when_durable`.
+  void release_replies();
+
+  // Begins no further request, and closes if none is under way.
+  virtual void close_when_idle() = 0;
+
+  // Closes the connection if one side has kept it waiting for too long.
+  virtual void second_passed() = 0;
+
+  // Logs why, and closes.
+  void fail(const std::exception& error);
+
+ protected:
+  virtual void close();
+  bool closed() const { return closed_; }
+
+  Worker& worker_;
+  Channel channel_;
+  std::string host_;  // as Java prints it
+
+ private:
+  bool awaits_log_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace dogear::relay

@@ -1,0 +1,100 @@
+#include "proxy/relay/peers/guest.h"
+
+namespace dogear::relay {
+
+using namespace protocol;
+
+Task<> Guest::read_frames() {
+  try {
+    co_await accept_link(worker_.loop(), channel_, *worker_.services().peers);
+    while (!closed()) {
+      Task<LinkFrame> next = read_frame(channel_);
+      if (!next.done()) request_arrived_.notify();
+      const LinkFrame frame = co_await next;
+      take(frame);
+      channel_.consume(frame.size);
+    }
+  } catch (const std::exception& error) {
+    // The call's thread is not to be waited for on this one.
+    if (!std::exchange(calling_, false)) fail(error);
+  }
+}
+
+void Guest::take(const LinkFrame& frame) {
+  const bool opening = !local_ && !caller_.joinable();
+  if (frame.kind == LinkMessage::kafka && local_) {
+    requests_.push_back({std::string(frame.body), std::exchange(next_scope_, std::nullopt)});
+  } else if (frame.kind == LinkMessage::scope) {
+    next_scope_ = decode<shards::Errand::Partitions>(frame.body, link_format);
+  } else if (frame.kind == LinkMessage::probe_response && !probes_.empty()) {
+    probes_.front()->emplace(frame.body);
+    probes_.pop_front();
+    probe_answered_.notify();
+  } else if (frame.kind == LinkMessage::introduction && opening) {
+    introduce(decode<Introduction>(frame.body, link_format));
+  } else if (frame.kind == LinkMessage::call && opening) {
+    answer_call(std::string(frame.body));
+  } else {
+    throw Malformed("another instance sent a message that was not due");
+  }
+}
+
+void Guest::introduce(const Introduction& client) {
+  broker_ = client.broker;
+  apis_ = ApiTable(client.apis);
+  client_host_ = client.host;
+  local_.emplace(*this, static_cast<BrokerLine&>(*this), client_host_);
+  local_->access.expire_by(client.login_ms < 0 ? groups::never : groups::Instant::clock::now() + std::chrono::milliseconds{client.login_ms});
+  serving_ = serve_requests();
+}
+
+Task<> Guest::serve_requests() {
+  try {
+    while (!closed()) {
+      if (requests_.empty()) {
+        channel_.flush();
+        co_await request_arrived_.wait();
+        continue;
+      }
+      co_await channel_.drain(worker_.services().limits.unsent_bytes);
+      const Request& request = requests_.front();
+      Task<> serving = local_->serve(request.frame, request.scope ? &*request.scope : nullptr);
+      if (!serving.done()) channel_.flush();
+      co_await serving;
+      requests_.pop_front();
+    }
+    co_return;
+  } catch (const shards::Elsewhere&) {  // NOLINT(bugprone-empty-catch): a handler cannot wait
+  } catch (const std::exception& error) {
+    co_return fail(error);
+  }
+  // The partition's last changes are being handed over with it, and their replies should still go out.
+  co_await channel_.drain(0);
+  close();
+}
+
+Task<std::string> Guest::exchange(std::string_view frame, Patience patience) {
+  const auto response = probes_.emplace_back(std::make_shared<std::optional<std::string>>());
+  write_message(channel_, LinkMessage::probe, encode(std::to_underlying(patience), {}), frame);
+  channel_.flush();
+  while (!*response) co_await probe_answered_.wait();
+  co_return std::move(**response);
+}
+
+void Guest::answer_call(std::string request) {
+  calling_ = true;
+  caller_ = std::jthread([this, asked = std::move(request)] {
+    worker_.loop().post([this, response = worker_.services().peers->answer_call(asked)] {
+      if (!std::exchange(calling_, false)) return close();
+      write_message(channel_, LinkMessage::call_response, response);
+      channel_.flush();
+    });
+  });
+}
+
+void Guest::close_when_idle() {
+  const bool in_flight = calling_ || (!requests_.empty() && !local_->parked());
+  if (!in_flight && channel_.output().empty() && (!caller_.joinable() || reading_.done())) close();
+}
+
+}  // namespace dogear::relay

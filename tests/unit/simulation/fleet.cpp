@@ -194,7 +194,7 @@ void Fleet::check_owners() {
   std::map<Partition, const Client*> owners;
   for (Client& client : clients_) {
     if (client.evicted || client.owned.empty()) continue;
-    if (!present.contains(client.member)) {
+    if (!present.contains(client.member) || missed_rebalance(client)) {
       // A crash may yet bring the member back, with its rights.
       node_.when_durable(group_, [&client, member = client.member] { client.evicted |= client.member == member; });
       continue;

@@ -50,7 +50,8 @@ class Fleet {
     enum class Due { join, sync, heartbeat };
 
     MemberId member;
-    int32_t epoch = 0;  // or generation
+    int32_t epoch = 0;        // or generation
+    Generation admitted = 0;  // by the last JoinGroup, even if its reply was lost
     Due due = Due::join;
     bool waiting = false;
     Partitions owned;
@@ -89,7 +90,9 @@ class Fleet {
   bool is_consumer_group();
 
   void join(Client& client);
+  bool missed_rebalance(const Client& client);
   void sync(Client& client);
+  bool is_outdated(const std::string& topic);
   void heartbeat(Client& client);
   void leave(Client& client);
   static void fail(Client& client, Error error);

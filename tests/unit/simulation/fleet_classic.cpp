@@ -92,7 +92,9 @@ void Fleet::join(Client& client) {
 
   const auto id = node_.expect_reply([this, &client, connection = client.connection](const Node::Response& reply) {
     if (std::holds_alternative<groups::Superseded>(reply)) return;
-    answer(client, connection, [&client, response = std::get<JoinGroupResponse>(reply)] {
+    const auto& response = std::get<JoinGroupResponse>(reply);
+    if (response.error == Error::none) client.admitted = response.generation;
+    answer(client, connection, [&client, response] {
       if (response.error == Error::member_id_required) client.member = response.member;
       if (response.error != Error::none) return fail(client, response.error);
       client.member = response.member;
@@ -102,6 +104,17 @@ void Fleet::join(Client& client) {
     });
   });
   send(client, request, {id, 9, "classic", "/host", std::to_string(++ids_)});
+}
+
+// A classic group goes on without a static member that does not rejoin in time, though it stays on the list.
+bool Fleet::missed_rebalance(const Client& client) {
+  bool missed = false;
+  node_.look(group_, [&](const Group& group) {
+    const groups::ClassicGroup* classic = group.classic();
+    missed = client.instance && classic != nullptr && classic->state_name() != "PreparingRebalance" &&
+             client.admitted < classic->generation();
+  });
+  return missed;
 }
 
 // A partition that another member still owns goes to nobody in this round, as in Kafka's cooperative assignors.
@@ -132,6 +145,16 @@ std::vector<SyncGroupRequest::Assignment> Fleet::lead(const JoinGroupResponse& j
   return assignments;
 }
 
+// The classic protocol cannot say which incarnation of a topic is meant, here or in Kafka. An assignment that was made
+// for an earlier one counts for nothing.
+bool Fleet::is_outdated(const std::string& topic) {
+  const groups::TopicShape* meant = nullptr;
+  node_.look(group_, [&](const Group& group) {
+    if (group.consumers() != nullptr) meant = group.consumers()->subscriptions().shape_of(topic);
+  });
+  return meant != nullptr && !meant->guessed && catalog_.name_of(meant->id) == nullptr;
+}
+
 void Fleet::sync(Client& client) {
   SyncGroupRequest request{group_, client.epoch, client.member, client.instance};
   if (!client.joined.skip_assignment) request.assignments = lead(client.joined);
@@ -139,7 +162,9 @@ void Fleet::sync(Client& client) {
     if (std::holds_alternative<groups::Superseded>(reply)) return;
     const auto& response = std::get<SyncGroupResponse>(reply);
     const std::string& bytes = response.assignment.data;
-    const Partitions assigned = bytes.empty() ? Partitions{} : by_id(catalog_, decode<Grant>(bytes, {}).topics);
+    auto granted = bytes.empty() ? Grant{} : decode<Grant>(bytes, {});
+    std::erase_if(granted.topics, [&](const Named& one) { return is_outdated(one.topic); });
+    const Partitions assigned = by_id(catalog_, granted.topics);
     answer(client, connection, [&client, assigned, error = response.error] {
       if (error != Error::none) return fail(client, error);
       take(client, assigned);

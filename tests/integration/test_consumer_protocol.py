@@ -55,8 +55,8 @@ def test_a_running_group_outlives_dogear_with_no_partition_moved(workload, dogea
         ("java", "eager", False),
         pytest.param("java", "cooperative", False, marks=full),
         pytest.param("java", "eager", True, marks=full),
+        # librdkafka's cooperative assignments carry user data, with which Kafka too refuses an upgrade.
         pytest.param("confluent", "eager", False, marks=full),
-        pytest.param("confluent", "cooperative", False, marks=full),
     ],
 )
 def test_a_running_group_is_upgraded_member_by_member_and_rolled_back(workload, client, rebalancing, static):

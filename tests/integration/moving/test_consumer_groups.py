@@ -91,6 +91,7 @@ def test_a_group_stays_upstream_while_it_has_members_there(group, admin):
     assert {one["id"]: one["through_dogear"] for one in report["members"]} == {outside.id: False, inside.id: True}
 
     outside.leave()
+    until(lambda: inside.beat() == 0 and admin.describe(group.id)["all_members_through_dogear"], "the next look")
     assert "all members come through dogear" in admin.do("groups", "describe", group.id)
     inside.leave()
     join(group.proxied, "next")
@@ -155,16 +156,25 @@ def test_running_members_follow_a_release_and_an_adoption(workload, direct, admi
 
 
 @without_mirror
-def test_a_group_of_both_protocols_follows_a_release_and_an_adoption(workload, direct, admin):
-    work, end = workload(2), 0
-    members = [work.java("ada", protocol="consumer"), work.java("bob")]
+def test_a_group_of_both_protocols_is_released_but_adopted_only_once_it_is_upgraded(workload, direct, admin):
+    work = workload(2)
+    new, old = members = work.java("new", protocol="consumer"), work.java("old")
     work.settle(*members)
-    for verb, upstream in (("release", ["ada", "bob"]), ("adopt", [])):
-        admin.do("groups", verb, work.group)
-        work.settle(*members)
-        work.append(5)
-        read_all(work, members, end := end + 5)
-        assert names(work.describe_any(direct)) == upstream
+    work.append(5)
+    read_all(work, members, 5)
+    admin.do("groups", "release", work.group)
+    work.settle(*members)
+    work.append(5)
+    read_all(work, members, 10)
+    assert "both protocols" in admin.refused("groups", "adopt", work.group)
+    assert names(work.describe_any(direct)) == ["new", "old"]
+
+    old.close()
+    work.settle(new)
+    admin.do("groups", "adopt", work.group)
+    work.append(5)
+    read_all(work, members, 15)
+    assert (admin.owner(work.group), len(new.records) + len(old.records)) == ("local", 30)
 
 
 @with_and_without_mirror
@@ -189,9 +199,21 @@ def test_a_member_on_the_cluster_is_a_conflict(group, admin):
     assert (admin.status()["conflicts"], ada.beat()) == (0, 0)
 
 
-@pytest.mark.parametrize(("side", "owner"), [("proxied", "local"), ("direct", "upstream")])
-def test_the_commands_list_describe_and_delete_it(group, admin, side, owner):
-    ada, name = join(getattr(group, side), "ada"), group.topic.name
+def test_the_members_of_a_group_that_never_passes_through_dogear_are_unknown(group, admin):
+    join(group.direct, "ada")
+    report = admin.describe(group.id)
+    facts = [report[key] for key in ("owner", "type", "state", "member_count")]
+    assert facts == ["upstream", "consumer", "Stable", None]
+    assert not report["all_members_through_dogear"]
+    assert "has members" in admin.refused("groups", "delete", group.id)
+
+
+@pytest.mark.parametrize(
+    ("flags", "owner"), [({}, "local"), ({"exclude_groups": "*"}, "upstream")], ids=["local", "upstream"]
+)
+def test_the_commands_list_describe_and_delete_it(group, admin, owner):
+    ada, name = NewMember(group.proxied.group(), "ada", group.topic).join(), group.topic.name
+    until(lambda: ada.beat() == 0 and len(ada.owned) == 3, "the partitions")
     ada.commit(group.topic, {2: 7})
     rows = [line.split() for line in admin.do("groups", "list").splitlines()]
     assert [row[1:4] for row in rows if row[:1] == [group.id]] == [[owner, "consumer", "Stable"]]
@@ -199,7 +221,7 @@ def test_the_commands_list_describe_and_delete_it(group, admin, side, owner):
     report = json.loads(admin.do("groups", "describe", group.id, "--json"))
     facts = [report[key] for key in ("owner", "type", "state", "protocol", "member_count")]
     assert facts == [owner, "consumer", "Stable", "uniform", 1]
-    shown = {"id": ada.id, "client_id": "lab", "host": "/127.0.0.1", "through_dogear": owner == "local"}
+    shown = {"id": ada.id, "client_id": "lab", "host": "/127.0.0.1", "through_dogear": True}
     assert report["members"] == [shown | {"assignment": [{"topic": name, "partitions": [0, 1, 2]}]}]
     assert [(one["partition"], one["offset"]) for one in report["offsets"]] == [(2, 7)]
     assert f"{name}[0,1,2]" in admin.do("groups", "describe", group.id)

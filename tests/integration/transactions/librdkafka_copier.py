@@ -44,7 +44,13 @@ def main(bootstrap, group, transactional_id, source, output, size, protocol="cla
     pace = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 200} if protocol == "classic" else {}
     consumer = Consumer(common | own | pace | {"group.protocol": protocol})
     batch = []
-    consumer.subscribe([source], on_revoke=lambda *_: batch.clear())
+
+    def forget(_, revoked):
+        """The consumer protocol revokes only some partitions, and the others do not rewind."""
+        gone = {one.partition for one in revoked}
+        batch[:] = [record for record in batch if record.partition() not in gone]
+
+    consumer.subscribe([source], on_revoke=forget)
     while True:
         record = consumer.poll(0.1)
         if record is not None and not record.error():

@@ -1,5 +1,6 @@
 #include "protocol/text.h"
 
+#include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
 namespace dogear::protocol {
@@ -75,5 +76,13 @@ std::string valid_utf8(std::string_view text) {
 }
 
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
+
+std::string to_base64(const Uuid& id) { return absl::WebSafeBase64Escape({id.bytes.data(), id.bytes.size()}); }
+
+std::string to_hex(const Uuid& id) {
+  std::string text = absl::BytesToHexString({id.bytes.data(), id.bytes.size()});
+  for (const size_t at : {20, 16, 12, 8}) text.insert(at, "-");
+  return text;
+}
 
 }  // namespace dogear::protocol

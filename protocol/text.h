@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "protocol/types.h"
+
 namespace dogear::protocol {
 
 // Java's String.length() and String.hashCode() of this UTF-8 text. A malformed sequence counts as U+FFFD.
@@ -20,5 +22,9 @@ std::string valid_utf8(std::string_view text);
 
 // A user's text in double quotes, escaped so that it cannot forge a log line or drive a terminal.
 std::string quoted(std::string_view text);
+
+// As Kafka prints a uuid, and as Java does.
+std::string to_base64(const Uuid& id);
+std::string to_hex(const Uuid& id);
 
 }  // namespace dogear::protocol

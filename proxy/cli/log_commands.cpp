@@ -1,6 +1,5 @@
 #include "proxy/cli/log_commands.h"
 
-#include <absl/strings/escaping.h>
 #include <boost/json/object.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
@@ -24,10 +23,7 @@ namespace {
 json::value text(std::string_view bytes) { return json::string(protocol::valid_utf8(bytes)); }
 int64_t milliseconds(Timestamp time) { return time.time_since_epoch().count(); }
 
-// As Kafka's tools print it.
-json::value topic_id(const Uuid& id) {
-  return json::string(absl::WebSafeBase64Escape({id.bytes.data(), id.bytes.size()}));
-}
+json::value topic_id(const Uuid& id) { return text(protocol::to_base64(id)); }
 
 void print(const LogFlags& flags, const json::object& line) {
   if (flags.json) return fmt::print("{}\n", json::serialize(line));

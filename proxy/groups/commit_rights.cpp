@@ -82,7 +82,8 @@ Error admit(const Turn& turn, const Group& group, const TxnOffsetCommitRequest& 
 Error admit(const Group& group, const OffsetFetchRequest::Group& request) {
   const ConsumerGroup* consumers = group.consumers();
   if (consumers == nullptr || (!request.member && request.member_epoch < 0)) return Error::none;
-  const ConsumerMember* member = request.member ? find(*consumers, *request.member) : nullptr;
+  if (!request.member) return Error::unknown_server_error;  // as Kafka answers an epoch without a member
+  const ConsumerMember* member = find(*consumers, *request.member);
   if (member == nullptr) return Error::unknown_member_id;
   return request.member_epoch == member->standing.epoch ? Error::none : stale(*member);
 }

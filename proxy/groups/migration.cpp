@@ -237,7 +237,7 @@ JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request
                        const Findings& findings) {
   ConsumerGroup& consumers = *group.consumers();
   if (const Error error = obstacle_to_join(turn, consumers, request); error != Error::none) return {.error = error};
-  const MemberId id = request.member.empty() ? MemberId{joiner.unique_suffix} : request.member;
+  const MemberId id = request.member.empty() ? short_member_id(joiner.random) : request.member;
   if (request.member.empty() && !request.instance && joiner.version >= 4)
     return {.error = Error::member_id_required, .member = id};
   const auto subscription = read<ConsumerSubscription>(request.protocols.front().metadata);
@@ -256,7 +256,8 @@ JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request
 
   const bool downgrading = rolls_back && may_downgrade(turn, consumers);
   if (!downgrading) consumers.assign_if_due(turn);
-  consumers.reconcile(turn, member, by_id(consumers.subscriptions(), subscription->owned));
+  if (!downgrading || consumers.epoch() == consumers.target_epoch())
+    consumers.reconcile(turn, member, by_id(consumers.subscriptions(), subscription->owned));
   consumers.restart_session(turn, member);
   member.revoke_deadline = member.rejoin_deadline = never;
   member.sync_deadline = consumers.deadline_in(turn, member.about.rebalance_timeout);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protocol/messages/membership.h"
+#include "protocol/text.h"
 #include "proxy/groups/settings.h"
 #include "storage/change.h"
 
@@ -60,7 +61,10 @@ struct Joiner {
   protocol::Version version = 0;
   std::string client_id;
   std::string client_host;
-  std::string unique_suffix;  // for the member id, if a new one is needed
+  Uuid random;  // for the member id, if a new one is needed
 };
+
+// As the consumer protocol has them.
+inline MemberId short_member_id(const Uuid& random) { return MemberId{protocol::to_base64(random)}; }
 
 }  // namespace dogear::groups

@@ -21,6 +21,7 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
 
 void SettingsFollower::read_for_groups(Shards& shards) {
   constexpr size_t groups_at_a_time = 20;
+  if (groups::Instant::clock::now() < groups_due_) return;
   std::set<GroupId> ids;
   shards.run_on_all([&](groups::Turn&, groups::Group& group) {
     if (group.consumers() != nullptr && group.consumers()->needs_settings()) ids.insert(group.id);
@@ -30,15 +31,15 @@ void SettingsFollower::read_for_groups(Shards& shards) {
     last_group_ = next != ids.end() ? *next : *ids.begin();
     const auto properties = client_.group_properties(last_group_);
     if (!properties) {
-      if (std::exchange(warned_of_groups_, true)) return;
-      return spdlog::warn(
-          "group {}: neither its members nor dogear can read its own settings, so the brokers' apply: {}",
-          protocol::quoted(last_group_.text), properties.error().message);
+      if (std::exchange(groups_due_, groups::Instant::clock::now() + std::chrono::minutes{1}) != groups::Instant{})
+        return;
+      return spdlog::warn("group {}: cannot read its own settings, so the brokers' apply unless a member can: {}",
+                          protocol::quoted(last_group_.text), properties.error().message);
     }
     groups::GroupSettings settings;
     for (const auto& [name, value] : *properties) settings.set(name, value);
-    shards.run(last_group_, [&](groups::Turn&, groups::Group& group) {
-      if (group.consumers() != nullptr) group.consumers()->configure(settings);
+    shards.run(last_group_, [&](groups::Turn& turn, groups::Group& group) {
+      if (group.consumers() != nullptr) group.consumers()->configure(turn, settings);
     });
   }
 }

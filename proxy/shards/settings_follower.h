@@ -28,7 +28,7 @@ class SettingsFollower {
   std::map<std::string, std::string> overrides_;
   std::map<std::string, std::string> copied_;
   bool warned_ = false;
-  bool warned_of_groups_ = false;
+  groups::Instant groups_due_;  // after a failure
   GroupId last_group_;
 };
 

@@ -25,7 +25,8 @@ void refuse(Turn& turn, const Joiner& joiner, Error error, MemberId member = {})
 
 MemberId new_member_id(const JoinGroupRequest& request, const Joiner& joiner) {
   const std::string& name = request.instance ? request.instance->text : joiner.client_id;
-  return MemberId{name.substr(0, max_string_size - joiner.unique_suffix.size() - 1) + "-" + joiner.unique_suffix};
+  const std::string suffix = "-" + to_hex(joiner.random);
+  return MemberId{name.substr(0, max_string_size - suffix.size()) + suffix};
 }
 
 std::string cause(const JoinGroupRequest& request, std::string_view what) {

@@ -120,6 +120,14 @@ void ConsumerGroup::update(Turn& turn, Member& member, storage::ConsumerMemberRe
   }
 }
 
+void ConsumerGroup::configure(Turn& turn, const GroupSettings& settings) {
+  const bool first = settings_due_ == Instant{};
+  settings_ = settings;
+  if (!first) return;
+  settings_due_ = turn.now;
+  for (auto& [id, member] : members_) restart_session(turn, member);
+}
+
 void ConsumerGroup::restart_session(const Turn& turn, Member& member) {
   auto session = settings_.session_timeout.value_or(turn.settings.consumer_session_timeout);
   if (member.classic()) session = member.about.classic()->session_timeout;

@@ -92,9 +92,9 @@ class ConsumerGroup {
   bool held() const { return held_; }
   bool owns_nothing() const;
 
-  // Whether the client was refused the group's own settings, which dogear's own client must then read.
-  bool needs_settings() const { return settings_denied_ && !members_.empty(); }
-  void configure(const GroupSettings& settings) { settings_ = settings; }
+  // dogear's own client reads the group's own settings while no member has: after a restart, or if they may not.
+  bool needs_settings() const { return (settings_denied_ || settings_due_ == Instant{}) && !members_.empty(); }
+  void configure(Turn& turn, const GroupSettings& settings);
   std::chrono::milliseconds heartbeat_interval(const Turn& turn) const;
 
   bool is_reconciled(const Member& member) const;

@@ -54,10 +54,16 @@ About updated(About about, const Request& request) {
 }
 
 // A member whose last reply was lost may use the epoch before, if it owns nothing that has since been taken away.
-bool has_valid_epoch(const Standing& standing, int32_t epoch, const std::optional<Partitions>& owned) {
-  if (epoch == standing.epoch) return true;
-  return epoch < standing.epoch && epoch == standing.previous_epoch && owned &&
-         std::ranges::all_of(*owned, [&](const Partition& one) { return standing.assigned.contains(one); });
+bool has_valid_epoch(const Standing& standing, const Request& request) {
+  if (request.member_epoch == standing.epoch) return true;
+  if (request.member_epoch > standing.epoch || request.member_epoch != standing.previous_epoch || !request.owned)
+    return false;
+  return std::ranges::all_of(*request.owned, [&](const TopicPartitions& owned) {
+    const auto first = standing.assigned.lower_bound({owned.topic, 0});
+    return first != standing.assigned.end() && first->first.topic == owned.topic &&
+           std::ranges::all_of(owned.partitions,
+                               [&](int32_t index) { return standing.assigned.contains({owned.topic, index}); });
+  });
 }
 
 Response unidentified(Error error) {
@@ -78,8 +84,7 @@ Response leave(Turn& turn, Group& group, ConsumerGroup& consumers, const Request
 }
 
 // Why the request cannot go on. Nothing has been changed yet.
-std::optional<Response> obstacle(const Turn& turn, ConsumerGroup& consumers, const Request& request,
-                                 const std::optional<Partitions>& owned) {
+std::optional<Response> obstacle(const Turn& turn, ConsumerGroup& consumers, const Request& request) {
   if (!consumers.has_room_for(turn, request.member, request.instance)) {
     return refusal(Error::group_max_size_reached,
                    fmt::format("The group is full, with {} members.", consumers.members().size()));
@@ -92,7 +97,7 @@ std::optional<Response> obstacle(const Turn& turn, ConsumerGroup& consumers, con
   }
   const auto member = consumers.identify(request.member, request.instance);
   if (!member) return unidentified(member.error());
-  if (has_valid_epoch((*member)->standing, request.member_epoch, owned)) return std::nullopt;
+  if (has_valid_epoch((*member)->standing, request)) return std::nullopt;
   return refusal(Error::fenced_member_epoch,
                  fmt::format("The member's epoch is {}, not {}. It must give up its partitions and rejoin.",
                              (*member)->standing.epoch, request.member_epoch));
@@ -160,10 +165,10 @@ Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& join
   }
   if (request.member_epoch < 0) return leave(turn, group, *consumers, request);
 
-  if (request.member.empty()) request.member = MemberId{joiner.unique_suffix};
+  if (request.member.empty()) request.member = short_member_id(joiner.random);
   const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
   const auto refused =
-      consumers != nullptr ? obstacle(turn, *consumers, request, owned) : obstacle_to_upgrade(turn, group, request);
+      consumers != nullptr ? obstacle(turn, *consumers, request) : obstacle_to_upgrade(turn, group, request);
   if (refused) return *refused;
   if (!findings.regex_error.empty()) {
     return refusal(Error::invalid_regular_expression,

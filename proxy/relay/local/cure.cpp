@@ -1,7 +1,6 @@
 #include "proxy/relay/local/cure.h"
 
 #include <boost/uuid/random_generator.hpp>
-#include <boost/uuid/uuid_io.hpp>
 
 #include "protocol/messages/consumer_group.h"
 #include "protocol/messages/consumer_protocol.h"
@@ -14,7 +13,7 @@ Task<bool> pass_consumer_through(Local& local, const GroupId& id) {
   using Heartbeat = ConsumerGroupHeartbeatRequest;
   const Versions offered = local.probes.upstream.apis().of(Heartbeat::key);
   if (offered.empty()) co_return false;
-  Heartbeat join{.group = id, .member = MemberId{random_uuid()}, .rebalance_timeout = Timeout{1000}};
+  Heartbeat join{.group = id, .member = groups::short_member_id(random_uuid()), .rebalance_timeout = Timeout{1000}};
   join.topics.emplace();
   join.owned.emplace();
   // Sent together, so that a crash leaves no member behind.
@@ -40,6 +39,10 @@ Task<bool> pass_classic_member_through(Local& local, const GroupId& id, const gr
   co_return (co_await local.probes.call(LeaveGroupRequest{id, {{joined.member}}}, 4)).error == Error::none;
 }
 
-std::string random_uuid() { return to_string(boost::uuids::random_generator()()); }
+Uuid random_uuid() {
+  Uuid id;
+  std::ranges::copy(boost::uuids::random_generator()(), id.bytes.begin());
+  return id;
+}
 
 }  // namespace dogear::relay

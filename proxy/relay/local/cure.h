@@ -14,6 +14,6 @@ Task<bool> pass_consumer_through(Local& local, const GroupId& id);
 Task<bool> pass_classic_member_through(Local& local, const GroupId& id, const groups::Settings& settings);
 
 // For member ids.
-std::string random_uuid();
+Uuid random_uuid();
 
 }  // namespace dogear::relay

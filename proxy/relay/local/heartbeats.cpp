@@ -92,7 +92,7 @@ Task<Response> answer(Local& local, Request request) {
   add_topics(names, topics, findings);
 
   groups::Joiner joiner{{}, local.version(), std::string(local.client_id()), local.client_host};
-  if (request.member.empty()) joiner.unique_suffix = random_uuid();
+  if (request.member.empty()) joiner.random = random_uuid();
   co_return local.run(
       id, [&](Turn& turn, Group& group) { return heartbeat(turn, group, std::move(request), joiner, findings); });
 }

@@ -11,8 +11,22 @@ using groups::Findings;
 
 namespace {
 
+// The brokers' RE2 has a second spelling of a named group, which older releases of the library lack.
+std::string with_older_group_names(const std::string& regex) {
+  static const RE2 piece(R"((?s)(\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\])|\(\?<(\w))", RE2::Latin1);
+  std::string result;
+  re2::StringPiece rest(regex);
+  for (std::array<re2::StringPiece, 3> found;
+       piece.Match(rest, 0, rest.size(), RE2::UNANCHORED, found.data(), found.size());) {
+    result.append(rest.data(), found[0].data());
+    result += found[2].empty() ? std::string(found[0]) : "(?P<" + std::string(found[2]);
+    rest.remove_prefix(found[0].data() + found[0].size() - rest.data());
+  }
+  return result.append(rest.data(), rest.size());
+}
+
 Task<> resolve(Local& local, Findings& findings) {
-  const RE2 pattern(findings.regex, RE2::Quiet);
+  const RE2 pattern(with_older_group_names(findings.regex), RE2::Quiet);
   if (!pattern.ok()) {
     findings.regex_error = pattern.error();
     co_return;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/member_requests.h"
@@ -118,24 +120,27 @@ json::array upstream_offsets(cluster::Offsets offsets) {
 
 }  // namespace
 
-json::value json_text(std::string_view text) { return json::string(protocol::valid_utf8(text)); }
+ApiError refusal(const GroupId& group, const Refusal& refusal) {
+  using enum Refusal::Kind;
+  const unsigned status = refusal.kind == not_found ? 404 : refusal.kind == not_now ? 409 : 503;
+  return {status, fmt::format("group {}: {}", protocol::quoted(group.text), refusal.message)};
+}
 
-json::value json_text_or_null(std::string_view text) { return text.empty() ? json::value() : json_text(text); }
-
-json::object list_groups(shards::Shards& shards, cluster::Client& client) {
-  const auto upstream = cluster::describe_all_groups(client);
+json::object list_groups(const Call& call) {
+  const auto upstream = cluster::describe_all_groups(call.services.client);
   std::map<GroupId, json::object> rows;
   for (const auto& one : upstream.value_or(std::vector<cluster::DescribedGroup>{})) {
+    if (!call.errand.covers(one.id)) continue;
     rows[one.id] = summary(one.id, "upstream", one.state, one.type);
     if (one.type == "classic") rows[one.id]["member_count"] = one.members.size();
   }
-  const auto read = shards.run_on_all([&](Turn&, Group& group) {
+  const auto read = call.errand.run_on_all([&](Turn&, Group& group) {
     if (group.local()) rows.erase(group.id);
     if (worth_showing(group)) rows[group.id] = local_summary(group);
     if (const auto row = rows.find(group.id); row != rows.end())
       row->second["pinned"] = group.ownership.pinned_upstream;
   });
-  shards.wait_until_durable(read.until);
+  call.services.shards.wait_until_durable(read);
 
   json::array groups;
   for (auto& [id, row] : rows) groups.push_back(std::move(row));
@@ -143,28 +148,29 @@ json::object list_groups(shards::Shards& shards, cluster::Client& client) {
           {"upstream_error", upstream ? json::value() : json_text(upstream.error().message)}};
 }
 
-std::expected<json::object, Refusal> describe_group(shards::Shards& shards, cluster::Client& client,
-                                                    const GroupId& id) {
-  const auto not_found = std::unexpected(Refusal{Refusal::Kind::not_found, "there is no such group"});
-  const auto unavailable = [](const cluster::Failure& failure) {
-    return std::unexpected(Refusal{Refusal::Kind::unavailable, "cannot ask the cluster: " + failure.message});
+json::object describe_group(const Call& call) {
+  const GroupId& id = call.group;
+  cluster::Client& client = call.services.client;
+  const auto not_found = [&] { return refusal(id, {Refusal::Kind::not_found, "there is no such group"}); };
+  const auto unavailable = [&](const cluster::Failure& failure) {
+    return refusal(id, {Refusal::Kind::unavailable, "cannot ask the cluster: " + failure.message});
   };
 
   json::object report;
-  const auto local = shards.run(id, [&](Turn& turn, Group& group) {
+  const bool local = call.errand.run_durably(id, [&](Turn& turn, Group& group) {
     if (worth_showing(group)) report = describe_local(turn, group);
     return group.local();
   });
-  shards.wait_until_durable(local.until);
+  
   if (!report.empty()) return report;
-  if (local.value || !shards::can_be_local(id)) return not_found;
+  if (local || !shards::can_be_local(id)) throw not_found();
 
   auto described = cluster::describe_group(client, id);
-  if (!described) return unavailable(described.error());
-  if (!*described) return not_found;
+  if (!described) throw unavailable(described.error());
+  if (!*described) throw not_found();
   auto offsets = std::move(cluster::read_offsets(client, {&id, 1}).front());
-  if (!offsets) return unavailable(offsets.error());
-  shards.run(id, [&](Turn&, Group& group) {
+  if (!offsets) throw unavailable(offsets.error());
+  call.errand.run(id, [&](Turn&, Group& group) {
     shards::add_sighted_members(group, **described);
     report = summary(id, "upstream", (*described)->state, (*described)->type);
     report["pinned"] = group.ownership.pinned_upstream;

@@ -98,6 +98,8 @@ class Exchange {
     HttpRequest request{head_ ? "GET" : message.method_string(), message.target(), {}, std::move(message.body())};
     for (const auto& field : message)
       request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
+    request.caller = channel_.socket().peer_host().substr(1);
+    if (const auto user = request.headers.find("dogear-user"); user != request.headers.end()) request.caller.insert(0, user->second.substr(0, 200) + " at ");
     handler_ = std::jthread([this, asked = std::move(request)] {
       try {
         response_ = settings_.handler(asked);

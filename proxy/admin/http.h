@@ -16,6 +16,7 @@ struct HttpRequest {
   std::string target;                          // the path and query, as sent
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
+  std::string caller;  // its host, and any name that it gives, for the record
 };
 
 struct HttpResponse {

@@ -2,20 +2,10 @@
 
 #include <atomic>
 
+#include "proxy/admin/api.h"
 #include "proxy/admin/guard.h"
-#include "proxy/shards/moves.h"
-#include "storage/local_log.h"
 
 namespace dogear::admin {
-
-// What the routes work on. All of it is used only while serving.
-struct Services {
-  shards::Shards& shards;
-  shards::Mirror& mirror;
-  shards::Moves& moves;
-  cluster::Client& client;
-  storage::LocalLog* log = nullptr;
-};
 
 // What the HTTP port answers.
 class Routes {
@@ -27,6 +17,9 @@ class Routes {
   void enter(Phase phase) { phase_ = phase; }
 
   HttpResponse answer(const HttpRequest& request) const;
+
+  // This instance's part of a call that another has been given. It never throws.
+  std::string answer_peer(std::string_view message) const;
 
  private:
   HttpResponse readiness() const;

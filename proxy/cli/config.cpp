@@ -46,6 +46,20 @@ void set_log_level(Config& config, std::string_view text) {
   config.log_level = text;
 }
 
+void set_storage(Config& config, std::string_view text) {
+  if (text != "local" && text != "replicated") throw std::invalid_argument(fmt::format("{} is neither local nor replicated", protocol::quoted(text)));
+  config.storage = text == "local" ? Config::Storage::local : Config::Storage::replicated;
+}
+
+void set_topic(Config& config, std::string_view text) {
+  constexpr size_t longest = 249;
+  const auto legal = [](char one) { return absl::ascii_isalnum(one) || one == '.' || one == '_' || one == '-'; };
+  if (text.empty() || text.size() > longest || !std::ranges::all_of(text, legal)) {
+    throw std::invalid_argument(fmt::format("{} is not a topic's name", protocol::quoted(text)));
+  }
+  config.topic = text;
+}
+
 constexpr auto all_options = std::to_array<Option>({
     {"upstream", "HOST:PORT[,...]", "Brokers of the Kafka cluster (required)", set_upstream},
     {"listen", "HOST:PORT", "The bootstrap port; broker N gets this port + 1 + N [127.0.0.1:9092]",
@@ -55,6 +69,19 @@ constexpr auto all_options = std::to_array<Option>({
     {"http", "HOST:PORT", "The port for health checks and operators [127.0.0.1:9080]",
      [](Config& config, std::string_view text) { config.http = Endpoint::parse(text); }},
     {"data-dir", "DIR", "Where offsets and groups are kept [dogear-data]", set_data_dir},
+    {"storage", "local|replicated", "Keep them in that folder, or in a topic that instances share [local]", set_storage},
+    {"storage-topic", "NAME", "That topic [__dogear_offsets]", set_topic},
+    {"peer", "HOST:PORT", "Where the other instances connect; they share $DOGEAR_PEER_SECRET",
+     [](Config& config, std::string_view text) { config.peer = Endpoint::parse(text); }},
+    {"peer-advertise", "HOST[:PORT]", "How they reach that port, if not as it listens",
+     [](Config& config, std::string_view text) { config.peer_advertise = Endpoint::parse(text, 0); }},
+    {"peer-certificate", "FILE", "Speak TLS to them, with this certificate chain",
+     [](Config& config, std::string_view text) { config.tls.for_peers.chain = text; }},
+    {"peer-key", "FILE", "Its key", [](Config& config, std::string_view text) { config.tls.for_peers.key = text; }},
+    {"peer-ca", "FILE", "The authority of their certificates [the system's]",
+     [](Config& config, std::string_view text) { config.tls.peer_ca = text; }},
+    {"proxy-protocol", "", "Require a load balancer's PROXY header before each client's connection",
+     [](Config& config, std::string_view text) { config.proxy_protocol = parse_switch(text); }},
     {"mirror", "on|off", "Copy offsets to the cluster [on]",
      [](Config& config, std::string_view text) { config.mirror = parse_switch(text); }},
     {"groups", "PATTERN[,...]", "Groups that dogear adopts, as shell patterns [*]",
@@ -113,6 +140,14 @@ std::string host_name() {
   return name.data();
 }
 
+Endpoint reachable(const Endpoint& listen, const std::optional<Endpoint>& advertise) {
+  Endpoint advertised = advertise.value_or(listen);
+  if (advertised.port == 0) advertised.port = listen.port;
+  // Nobody can connect to "every interface".
+  if (advertised.host == "0.0.0.0" || advertised.host == "::") advertised.host = host_name();
+  return advertised;
+}
+
 }  // namespace
 
 std::span<const Option> options() { return all_options; }
@@ -139,15 +174,21 @@ void Config::complete() {
     require(!identity.subject.empty() && !identity.certificate.chain.empty() && !identity.certificate.key.empty(),
             fmt::format("identity {} needs a subject, a certificate and a key", protocol::quoted(name)));
   }
+  require(!peer || storage == Storage::replicated, "--peer needs --storage replicated");
+  require(peer || (!peer_advertise && tls.for_peers.empty()), "--peer-advertise and --peer-certificate need --peer");
+  require(tls.for_peers.chain.empty() == tls.for_peers.key.empty(), "--peer-certificate and --peer-key go together");
+  require(tls.peer_ca.empty() || !tls.for_peers.empty(), "--peer-ca needs --peer-certificate");
   adoption.most_groups = limits.groups;
 }
 
-relay::Addresses Config::addresses() const {
-  Endpoint advertised = advertise.value_or(listen);
-  if (advertised.port == 0) advertised.port = listen.port;
-  // No client can connect to "every interface".
-  if (advertised.host == "0.0.0.0" || advertised.host == "::") advertised.host = host_name();
-  return {upstream, listen, advertised, broker_ports};
+relay::Addresses Config::addresses() const { return {upstream, listen, reachable(listen, advertise), broker_ports}; }
+
+Endpoint Config::peer_address() const { return reachable(*peer, peer_advertise); }
+
+std::string Config::bootstrap_list() const {
+  std::string list;
+  for (const Endpoint& endpoint : upstream) list += (list.empty() ? "" : ",") + endpoint.text();
+  return list;
 }
 
 }  // namespace dogear::cli

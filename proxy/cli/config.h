@@ -16,11 +16,18 @@ namespace dogear::cli {
 
 // How `dogear serve` is set up.
 struct Config {
+  enum class Storage { local, replicated };
+
   std::vector<relay::Endpoint> upstream;
   relay::Endpoint listen{"127.0.0.1", 9092};
   std::optional<relay::Endpoint> advertise;  // port 0 stands for the listen port
   relay::Endpoint http{"127.0.0.1", 9080};
   std::filesystem::path data_dir = "dogear-data";
+  Storage storage = Storage::local;
+  std::string topic = "__dogear_offsets";
+  std::optional<relay::Endpoint> peer;
+  std::optional<relay::Endpoint> peer_advertise;  // port 0 stands for the peer port
+  bool proxy_protocol = false;
   bool mirror = true;
   shards::AdoptionPolicy adoption;
   size_t threads = 0;  // one for each core
@@ -36,6 +43,8 @@ struct Config {
   std::string http_token_file;
 
   relay::Addresses addresses() const;
+  relay::Endpoint peer_address() const;  // as the other instances reach it
+  std::string bootstrap_list() const;
 
   // Fills in what follows from other settings. Throws std::invalid_argument for a combination that cannot work.
   void complete();
@@ -56,6 +65,9 @@ int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest);
 
 // From the file if one is named, else from DOGEAR_HTTP_TOKEN. Empty if there is none. Throws std::runtime_error.
 std::string read_http_token(const std::string& file);
+
+// From DOGEAR_PEER_SECRET. Empty if there is none.
+std::string read_peer_secret();
 
 // Applies a TOML file. Throws std::runtime_error, naming the file, the line and the cause.
 void read_config_file(const std::filesystem::path& path, Config& config);

@@ -100,8 +100,10 @@ void set(Config& config, const std::string& key, const toml::node& value) {
     set_limit(config.limits, name, text_of(value));
   } else if (table == "identities") {
     set_identity(config.tls, name, text_of(value));
+  } else if (key == "storage.mode" || key == "storage.topic") {
+    set_option(config, name == "mode" ? "storage" : "storage_topic", value);
   } else if (table == "storage") {
-    if (name != "partitions") throw std::invalid_argument("no such key; [storage] has partitions");
+    if (name != "partitions") throw std::invalid_argument("no such key; [storage] has mode, partitions and topic");
     config.partitions = static_cast<int32_t>(parse_number(text_of(value), 1, max_partitions));
   } else {
     set_option(config, key, value);
@@ -151,6 +153,11 @@ std::string read_http_token(const std::string& file) {
   if (token.size() >= shortest && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
   throw std::runtime_error(fmt::format("the token in {} must be at least {} ASCII characters, without spaces",
                                        file.empty() ? "DOGEAR_HTTP_TOKEN" : file, shortest));
+}
+
+std::string read_peer_secret() {
+  const char* variable = std::getenv("DOGEAR_PEER_SECRET");  // NOLINT(concurrency-mt-unsafe): no thread has started
+  return variable == nullptr ? "" : variable;
 }
 
 void read_config_file(const std::filesystem::path& path, Config& config) {

@@ -5,6 +5,7 @@
 #include "proxy/cli/log_commands.h"
 #include "proxy/cli/operator_commands.h"
 #include "proxy/cli/serve.h"
+#include "proxy/cli/storage.h"
 
 namespace dogear::cli {
 namespace {
@@ -39,13 +40,14 @@ struct ServeFlags {
   }
 };
 
-void add_serve(CLI::App& app) {
-  CLI::App* command = app.add_subcommand("serve", "Run the proxy in front of a Kafka cluster");
+// Without `only`, it has every flag.
+void add_configured(CLI::App* command, void (*run)(const Config&), const std::set<std::string_view>& only = {}) {
   const auto flags = std::make_shared<ServeFlags>();
   for (const Option& option : options()) {
     const std::string name = fmt::format("--{}", option.name);
     const std::string help(option.help);
     std::optional<std::string>& value = flags->values[option.name];
+    if (!only.empty() && !only.contains(option.name)) continue;
     if (option.value_name.empty()) {
       command->add_flag_callback(name, [&value] { value = "true"; }, help);
     } else {
@@ -56,7 +58,7 @@ void add_serve(CLI::App& app) {
   command->add_option("-X", flags->properties, "A librdkafka property for dogear's own client, as in kcat")
       ->type_name("PROPERTY=VALUE")
       ->allow_extra_args(false);
-  command->callback([flags] { serve(flags->config()); });
+  command->callback([flags, run] { run(flags->config()); });
 }
 
 void add_operator_commands(CLI::App& app) {
@@ -111,6 +113,8 @@ void add_log_commands(CLI::App& app) {
   add("repair", "Rebuild a damaged folder from what is intact, keeping the original files", repair_log)
       ->add_option("--partitions", flags->partitions, "The folder's partition count, if no file still has it [50]")
       ->check(CLI::Range(1, 1000).description(""));
+  add_configured(log.add_subcommand("import", "Copy a stopped data folder into the replicated log"), import_folder,
+                 {"upstream", "data-dir", "storage-topic", "upstream-tls", "upstream-ca", "upstream-verify-name"});
 }
 
 int fail(std::string cause, int status) {
@@ -124,7 +128,7 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "dogear " DOGEAR_VERSION);
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
-  add_serve(app);
+  add_configured(app.add_subcommand("serve", "Run the proxy in front of a Kafka cluster"), serve);
   add_operator_commands(app);
   add_log_commands(app);
   try {

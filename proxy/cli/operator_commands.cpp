@@ -138,7 +138,7 @@ void add_fields(const json::object& object, const std::string& prefix, std::vect
       add_fields(value.get_object(), name + ".", rows);
     } else if (name.ends_with("_ms")) {
       rows.push_back({name.substr(0, name.size() - 3), time_cell(value)});
-    } else {
+    } else if (!value.is_array()) {
       rows.push_back({name, cell(value)});
     }
   }
@@ -150,6 +150,13 @@ void show_status(const OperatorFlags& flags) {
   ask(flags, "GET", "status", [](const json::object& status) {
     std::vector<Row> rows;
     add_fields(status, "", rows);
+    print_table(rows);
+    if (status.at("log").at("storage") == "local") return;
+    rows = {{"INSTANCE", "PARTITIONS", "GROUPS", "LOG"}};
+    for (const json::value& one : status.at("instances").as_array()) {
+      rows.push_back({cell(one.at("address")), cell(one.at("partitions")), cell(one.at("local_groups")), cell(one.at("health"))});
+    }
+    fmt::print("\n");
     print_table(rows);
   });
 }

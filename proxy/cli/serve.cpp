@@ -10,9 +10,11 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/admin/routes.h"
+#include "proxy/cli/storage.h"
+#include "proxy/relay/peers/link.h"
 #include "proxy/relay/relay.h"
 #include "proxy/shards/settings_follower.h"
-#include "storage/local_log.h"
+
 
 namespace dogear::cli {
 
@@ -65,13 +67,6 @@ size_t core_count() {
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
 }
 
-std::string bootstrap_list(const Config& config) {
-  std::vector<std::string> addresses;
-  addresses.reserve(config.upstream.size());
-  for (const relay::Endpoint& endpoint : config.upstream) addresses.push_back(endpoint.text());
-  return fmt::to_string(fmt::join(addresses, ","));
-}
-
 // Gives why no broker answered. Throws if the one that did is too old.
 std::expected<relay::ApiTable, std::string> check_versions(const Config& config, const relay::Security& security) {
   std::string failure;
@@ -93,49 +88,35 @@ std::expected<relay::ApiTable, std::string> check_versions(const Config& config,
 // The parts of a running instance, in the order of their dependencies.
 class Instance {
  public:
-  Instance(const Config& config, admin::Guard guard)
+  Instance(const Config& config, admin::Guard guard, std::string peer_secret)
       : config_(config),
+        peer_secret_(std::move(peer_secret)),
         security_(config.tls),
-        client_(bootstrap_list(config), config.client),
+        client_(config.bootstrap_list(), config.client),
         settings_(client_, config.coordinator),
         shards_(config.partitions, config.adoption),
         mirror_(shards_, client_, config.mirror),
-        moves_(shards_, mirror_, client_),
-        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror},
-               shards_, security_),
-        services_{shards_, mirror_, moves_, client_},
-        routes_(services_, std::move(guard)) {
+        services_{shards_, mirror_, client_, stopping_.get_token()},
+        routes_(services_, std::move(guard)),
+        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror, config.proxy_protocol, config.peer},
+               shards_, security_) {
     http_.emplace(
         admin::HttpServer::Settings{config.http, config.limits.http_body_bytes, [this] { return security_.for_http(); },
                                     [this](const admin::HttpRequest& request) { return routes_.answer(request); }});
-    log_ =
-        storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
-                                [this](int32_t partition, const auto& record) { shards_.replay(partition, record); });
-    services_.log = log_.get();
+    storage_.emplace(config, shards_);
   }
 
   Instance(Instance&&) = delete;
   ~Instance() { halt(); }
 
-  // Gives what it is waiting for, if the cluster is not up.
+  // Gives what it is waiting for, if it is not ready yet.
   std::expected<void, std::string> try_start() {
-    const auto apis = check_versions(config_, security_);
-    if (!apis) return std::unexpected(apis.error());
-    const auto cluster = client_.describe();
-    if (!cluster) return std::unexpected(cluster.error().message);
-
-    log_->bind_cluster(cluster->id);
-    for (const cluster::Broker& broker : cluster->brokers) {
-      const auto address = relay_.brokers().learn(broker.id, broker.host, broker.port);
-      if (!address) throw std::runtime_error(address.error());
+    if (!follower_.joinable()) {
+      if (auto connected = connect(); !connected) return connected;
     }
-    shards_.start(*log_, settings_of(cluster->brokers));
-    mirror_.start(cluster->id);
-    relay_.start(*apis);
-    follower_ = std::jthread([this, id = cluster->id](const std::stop_token& stop) { follow_cluster(id, stop); });
+    if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
     routes_.enter(Routes::Phase::serving);
-    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}", config_.listen.text(),
-                 cluster->id, cluster->brokers.size(), config_.http.text());
+    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}", config_.listen.text(), cluster_.id, cluster_.brokers.size(), config_.http.text());
     return {};
   }
 
@@ -154,10 +135,35 @@ class Instance {
   void stop() {
     spdlog::info("stopping");
     halt();
-    log_->close();
+    storage_->close();
   }
 
  private:
+  std::expected<void, std::string> connect() {
+    const auto apis = check_versions(config_, security_);
+    if (!apis) return std::unexpected(apis.error());
+    const auto cluster = client_.describe();
+    if (!cluster) return std::unexpected(cluster.error().message);
+    cluster_ = *cluster;
+    if (auto opened = storage_->connect(client_, cluster_.id); !opened) return opened;
+
+    client_.expect_cluster(cluster_.id);
+    for (const cluster::Broker& broker : cluster_.brokers) {
+      const auto address = relay_.brokers().learn(broker.id, broker.host, broker.port);
+      if (!address) throw std::runtime_error(address.error());
+    }
+    services_.local_log = storage_->local();
+    if (const shards::Directory* directory = storage_->directory()) {
+      services_.peers = &peers_.emplace(*directory, security_, peer_secret_, cluster_.id + "/" + config_.topic,
+                                        [this](std::string_view call) { return routes_.answer_peer(call); });
+    }
+    storage_->start(settings_of(cluster_.brokers));
+    mirror_.start();
+    relay_.start(*apis, services_.peers);
+    follower_ = std::jthread([this](const std::stop_token& stop) { follow_cluster(stop); });
+    return {};
+  }
+
   groups::Settings settings_of(const std::vector<cluster::Broker>& brokers) {
     groups::Settings settings = settings_.read(brokers);
     settings.max_members = config_.limits.members;
@@ -167,7 +173,8 @@ class Instance {
   void halt() {
     routes_.enter(Routes::Phase::stopping);
     follower_.request_stop();
-    moves_.interrupt();
+    stopping_.request_stop();
+    if (storage_) storage_->hand_over();
     relay_.stop();
     mirror_.stop();
     client_.interrupt();
@@ -177,11 +184,11 @@ class Instance {
   }
 
   // Clients' own requests reveal most changes, but not the move of a broker that they can no longer reach.
-  void follow_cluster(const std::string& id, const std::stop_token& stop) {
+  void follow_cluster(const std::stop_token& stop) {
     auto settings_read = std::chrono::steady_clock::now();
     for (shards::Alarm alarm; alarm.wait_until(std::chrono::steady_clock::now() + broker_refresh_interval, stop);) {
       const auto cluster = client_.describe();
-      if (!cluster || cluster->id != id) continue;
+      if (!cluster || cluster->id != cluster_.id) continue;
       for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
       settings_.read_for_groups(shards_);
       if (std::chrono::steady_clock::now() < settings_read + settings_refresh_interval) continue;
@@ -191,16 +198,19 @@ class Instance {
   }
 
   const Config& config_;
+  const std::string peer_secret_;
+  std::stop_source stopping_;
   relay::Security security_;
   cluster::Client client_;
+  cluster::Description cluster_;  // as it was at the start
   shards::SettingsFollower settings_;
-  std::unique_ptr<storage::LocalLog> log_;
   shards::Shards shards_;
+  std::optional<Storage> storage_;
+  std::optional<relay::Peers> peers_;
   shards::Mirror mirror_;
-  shards::Moves moves_;
-  relay::Relay relay_;
   admin::Services services_;
   Routes routes_;
+  relay::Relay relay_;
   std::optional<admin::HttpServer> http_;
   std::jthread follower_;
 };
@@ -218,19 +228,24 @@ void serve(const Config& config) {
         "--http {} is not on loopback, so it needs --http-token-file or DOGEAR_HTTP_TOKEN", config.http.text()));
   }
 
-  Instance instance(config, std::move(guard));
+  std::string peer_secret = config.peer ? read_peer_secret() : "";
+  if (config.peer && peer_secret.empty()) throw std::invalid_argument("--peer needs DOGEAR_PEER_SECRET, the same for every instance");
+  if (config.peer && peer_secret.size() < 16) spdlog::warn("DOGEAR_PEER_SECRET is short enough to be guessed; use 16 characters or more");
+
+  Instance instance(config, std::move(guard), std::move(peer_secret));
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
     if (signal == SIGHUP) instance.reload_certificates();
     return signal > 0 && signal != SIGHUP;
   };
-  std::chrono::steady_clock::time_point next_report;
+  // A replicated log takes a moment to be shared out, which is nothing to warn of.
+  auto next_report = std::chrono::steady_clock::now() + (config.storage == Config::Storage::local ? 0s : 5s);
   for (auto started = instance.try_start(); !started; started = instance.try_start()) {
     if (std::chrono::steady_clock::now() >= next_report) {
       spdlog::warn("waiting for the cluster: {}", started.error());
       next_report = std::chrono::steady_clock::now() + 10s;
     }
-    if (told_to_stop_within(200ms)) return;
+    if (told_to_stop_within(100ms)) return;
   }
   while (!told_to_stop_within(1h)) {
   }

@@ -93,8 +93,8 @@ void Guest::answer_call(std::string request) {
 }
 
 void Guest::close_when_idle() {
-  const bool in_flight = calling_ || (!requests_.empty() && !local_->parked());
-  if (!in_flight && channel_.output().empty() && (!caller_.joinable() || reading_.done())) close();
+  const bool in_flight = caller_.joinable() || (!requests_.empty() && !local_->parked());
+  if (!in_flight && channel_.output().empty()) close();
 }
 
 }  // namespace dogear::relay

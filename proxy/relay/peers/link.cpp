@@ -61,9 +61,10 @@ Task<> close_unless(Loop& loop, Channel& channel, const std::function<bool()>& w
   channel.socket().close();
 }
 
-Task<std::string> call(Loop& loop, Channel& channel, const Peers& peers, const std::string& address, std::string_view request) {
+Task<std::string> call(Loop& loop, Channel& channel, const Peers& peers, const std::string& address, std::string_view request, bool& sent) {
   const StopOnExit stop{loop};
   co_await open_link(loop, channel, peers, address);
+  sent = true;
   write_message(channel, LinkMessage::call, request);
   co_return co_await expect(channel, LinkMessage::call_response, std::numeric_limits<int32_t>::max());
 }
@@ -128,14 +129,15 @@ std::string call_peer(const Peers& peers, const std::string& address, std::strin
                       const std::function<bool()>& still_wanted) {
   Loop loop;
   Channel channel(Socket(loop), [&] { loop.stop(); });
-  Task<std::string> response = call(loop, channel, peers, address, request);
+  bool sent = false;
+  Task<std::string> response = call(loop, channel, peers, address, request, sent);
   const Task<> watch = close_unless(loop, channel, still_wanted);
   loop.run();
   try {
     if (!response.done()) throw Disconnected("the connection was closed");
     return response.await_resume();
   } catch (const std::exception& error) {
-    throw std::runtime_error(fmt::format("no answer from the instance at {}: {}", address, error.what()));
+    throw Unreachable(fmt::format("no answer from the instance at {}: {}", address, error.what()), sent);
   }
 }
 

@@ -68,7 +68,13 @@ Task<LinkFrame> read_frame(Channel& channel, size_t limit = std::numeric_limits<
 Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string address);
 Task<> accept_link(Loop& loop, Channel& channel, const Peers& peers);
 
-// Blocks until the instance at `address` has answered, or `still_wanted` says no. Throws std::runtime_error.
+struct Unreachable : std::runtime_error {
+  Unreachable(const std::string& message, bool sent) : std::runtime_error(message), was_sent(sent) {}
+
+  bool was_sent;  // so it may have been carried out
+};
+
+// Blocks until the instance at `address` has answered, or `still_wanted` says no. Throws Unreachable.
 std::string call_peer(const Peers& peers, const std::string& address, std::string_view request,
                       const std::function<bool()>& still_wanted);
 

@@ -1,0 +1,70 @@
+// The routes that show groups, and move them between dogear and the cluster.
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.h"
+#include "proxy/admin/group_reports.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+using shards::Moves;
+
+namespace {
+
+Moves moves(const Call& call) { return {call.errand, call.services.mirror, call.services.client, call.services.stopping}; }
+
+Moves::Force force(const Call& call) { return call.flag("force") ? Moves::Force::yes : Moves::Force::no; }
+
+json::object done(const GroupId& group, const Moves::Outcome& outcome) {
+  if (!outcome) throw refusal(group, outcome.error());
+  spdlog::info("group {}: by an operator: {}", protocol::quoted(group.text), *outcome);
+  return {{"group", json_text(group.text)}, {"result", json_text(*outcome)}};
+}
+
+HttpResponse sorted_by_group(const Call& /*call*/, json::object answer) {
+  json::array& groups = answer["groups"].as_array();
+  std::ranges::sort(groups, {}, [](const json::value& row) { return std::string_view(row.at("group").as_string()); });
+  return json_response(answer);
+}
+
+json::object release_all(const Call& call) {
+  json::array released;
+  json::array kept;
+  for (const auto& [group, outcome] : moves(call).release_all(force(call))) {
+    (outcome ? released : kept).push_back(json::object{{"group", json_text(group.text)}, {"result", json_text(outcome ? *outcome : outcome.error().message)}});
+  }
+  return {{"released", released}, {"still_local", kept}};
+}
+
+HttpResponse finish_release_all(const Call& /*call*/, json::object answer) {
+  const size_t kept = answer["still_local"].as_array().size();
+  const std::string result = fmt::format("adoptions are stopped; {} groups released, {} still local", answer["released"].as_array().size(), kept);
+  spdlog::info("by an operator: {}", result);
+  answer[kept == 0 ? "result" : "error"] = result;
+  return json_response(answer, kept == 0 ? 200 : 409);
+}
+
+json::object adopt_all(const Call& call) {
+  if (call.services.shards.policy().observe_only) throw ApiError(409, "dogear runs with --observe-only");
+  moves(call).resume_adoptions();
+  spdlog::info("by an operator: adoptions are resumed");
+  return {{"result", "no group is pinned; each is adopted at its next join or commit"}};
+}
+
+using enum Route::Reach;
+
+constexpr auto routes = std::to_array<Route>({
+    {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
+    {"GET", "v1/groups/*", owner, describe_group},
+    {"DELETE", "v1/groups/*", owner, [](const Call& call) { return done(call.group, moves(call).remove(call.group)); }},
+    {"POST", "v1/groups/*/adopt", owner, [](const Call& call) { return done(call.group, moves(call).adopt(call.group, force(call))); }},
+    {"POST", "v1/groups/*/release", owner, [](const Call& call) { return done(call.group, moves(call).release(call.group, force(call))); }},
+    {"POST", "v1/adopt-all", everywhere, adopt_all},
+    {"POST", "v1/release-all", everywhere, release_all, finish_release_all},
+});
+
+}  // namespace
+
+std::span<const Route> group_routes() { return routes; }
+
+}  // namespace dogear::admin

@@ -1,0 +1,21 @@
+// Takes a call of the API to the instances that must answer it. With the local log that is always this one.
+#pragma once
+
+#include "proxy/admin/api.h"
+
+namespace dogear::admin {
+
+// Throws ApiError and std::runtime_error.
+boost::json::object gather(const Route& route, const Call& call);
+
+// The other end: a call as another instance has passed it on.
+struct PassedCall {
+  HttpRequest request;
+  shards::Errand::Partitions scope;
+
+  static PassedCall decode(std::string_view bytes);
+};
+
+std::string encode_answer(unsigned status, const boost::json::object& body);
+
+}  // namespace dogear::admin

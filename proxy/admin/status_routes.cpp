@@ -1,0 +1,118 @@
+// The routes about dogear itself.
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.h"
+#include "proxy/admin/api.h"
+#include "proxy/relay/peers/link.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+
+namespace {
+
+std::string_view health_of(const storage::Log& log) {
+  using enum storage::Log::Health;
+  return log.health() == writable ? "writable" : log.health() == full ? "full" : "failed";
+}
+
+json::object log_status(const storage::LocalLog& log) {
+  const storage::LocalLogStats stats = log.stats();
+  return {{"storage", "local"},
+          {"health", health_of(log)},
+          {"error", json_text_or_null(stats.failure)},
+          {"syncs", stats.syncs},
+          {"journal_bytes", stats.journal_bytes},
+          {"segment_bytes", stats.segment_bytes},
+          {"compaction_running", stats.compaction_running},
+          {"compactions_done", stats.compactions_done},
+          {"compactions_failed", stats.compactions_failed},
+          {"compaction_error", json_text_or_null(stats.last_compaction_error)}};
+}
+
+// It has the local log's fields, so that one script reads both.
+json::object log_status(const storage::ReplicatedLog& log) {
+  const storage::ReplicatedLog::Stats stats = log.stats();
+  return {{"storage", "replicated"},
+          {"health", health_of(log)},
+          {"error", json_text_or_null(stats.failure)},
+          {"syncs", stats.writes},
+          {"journal_bytes", stats.topic_bytes},
+          {"segment_bytes", 0},
+          {"compaction_running", false},
+          {"compactions_done", stats.compactions_done},
+          {"compactions_failed", stats.compactions_failed},
+          {"compaction_error", nullptr}};
+}
+
+json::object status(const Call& call) {
+  const shards::Shards& shards = call.services.shards;
+  size_t partitions = 0;
+  size_t local = 0;
+  size_t in_conflict = 0;
+  bool stopped = false;
+  call.errand.run_on_partitions([&](groups::Turn&, groups::Coordinator& coordinator) {
+    ++partitions;
+    stopped |= coordinator.adoptions_stopped();
+    coordinator.each([&](groups::Group& group) {
+      local += group.membership.has_value();
+      in_conflict += !group.ownership.conflict.empty();
+    });
+  });
+  const shards::Mirror::Status mirror = call.services.mirror.status(call.errand);
+  const relay::Peers* peers = call.services.peers;
+  json::object log = peers != nullptr ? log_status(peers->directory.log()) : log_status(*call.services.local_log);
+  json::object instance{{"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
+                        {"partitions", partitions},
+                        {"local_groups", local},
+                        {"health", log["health"]},
+                        {"mirror_last_success_ms", mirror.last_success ? json::value(mirror.last_success->time_since_epoch().count()) : json::value()}};
+  return {
+      {"adoptions", shards.policy().observe_only ? "observe-only" : stopped ? "stopped" : shards.full() ? "full" : "on"},
+      {"local_groups", local},
+      {"conflicts", in_conflict},
+      {"conflicts_raised", shards.conflicts_raised()},
+      {"mirror", json::object{{"enabled", mirror.enabled},
+                              {"groups_behind", mirror.groups_behind},
+                              {"groups_failing", mirror.groups_failing},
+                              {"error", json_text_or_null(mirror.failure)}}},
+      {"log", std::move(log)},
+      {"instances", json::array{std::move(instance)}},
+  };
+}
+
+// The whole is as well as its worst instance.
+HttpResponse finish_status(const Call& /*call*/, json::object status) {
+  json::value oldest = status["instances"].at(0).at("mirror_last_success_ms");
+  for (const json::value& instance : status["instances"].as_array()) {
+    const json::value& time = instance.at("mirror_last_success_ms");
+    if (time.is_null() || (!oldest.is_null() && time.as_int64() < oldest.as_int64())) oldest = time;
+    if (instance.at("health") != "writable") status["log"].at("health") = instance.at("health");
+  }
+  status["mirror"].as_object()["last_success_ms"] = oldest;
+  return json_response(status);
+}
+
+json::object backup(const Call& call) {
+  if (call.services.local_log == nullptr) throw ApiError(409, "the replicated log is on the cluster, and has no folder to back up");
+  const std::filesystem::path directory = call.parameter("directory");
+  if (!directory.is_absolute()) throw ApiError(400, "directory must be an absolute path on dogear's machine");
+  try {
+    call.services.local_log->backup(directory);
+  } catch (const std::runtime_error& error) {
+    throw ApiError(409, error.what());
+  }
+  spdlog::info("by an operator: backed up to {}", protocol::quoted(directory.string()));
+  return {{"result", "backed up"}, {"directory", json_text(directory.string())}};
+}
+
+constexpr auto routes = std::to_array<Route>({
+    {"GET", "v1/status", Route::Reach::everywhere, status, finish_status},
+    {"POST", "v1/backup", Route::Reach::here, backup},
+});
+
+}  // namespace
+
+std::span<const Route> status_routes() { return routes; }
+
+}  // namespace dogear::admin

@@ -1,0 +1,101 @@
+#include "proxy/cli/storage.h"
+
+#include <spdlog/spdlog.h>
+
+#include "proxy/cluster/journal_topic.h"
+#include "storage/inspect.h"
+#include "storage/key_value.h"
+#include "storage/ownership_records.h"
+#include "storage/replicated/import.h"
+
+namespace dogear::cli {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto import_patience = 15s;
+
+// A folder may say in its first partition alone that adoptions are stopped.
+void replay_folder(const Config& config, int32_t partitions, const storage::Replay& replay) {
+  storage::read_folder(config.data_dir, [&](int32_t partition, const storage::Record& record) {
+    const auto* pair = std::get_if<storage::KeyValue>(&record);
+    if (pair == nullptr || storage::decode_key(pair->key).type != storage::AdoptionsStoppedRecord::key_type) return replay(partition, record);
+    for (int32_t each = 0; partition == 0 && each < partitions; ++each) replay(each, record);
+  });
+}
+
+std::unique_ptr<storage::JournalTopic> open_for_import(const Config& config, cluster::Client& client, const storage::FolderReport& folder) {
+  std::string failure;
+  for (const auto deadline = std::chrono::steady_clock::now() + import_patience; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(200ms)) {
+    const auto cluster = client.describe();
+    if (!cluster) {
+      failure = cluster.error().message;
+      continue;
+    }
+    if (!folder.cluster_id.empty() && cluster->id != folder.cluster_id) {
+      throw std::runtime_error(fmt::format("{} belongs to cluster {}, not {}", config.data_dir.string(), folder.cluster_id, cluster->id));
+    }
+    auto topic = cluster::open_journal_topic(client, config.topic, folder.partitions);
+    if (topic) return std::move(*topic);
+    failure = topic.error().message;
+    if (topic.error().kind == cluster::JournalFailure::Kind::refused) break;
+  }
+  throw std::runtime_error(failure);
+}
+
+}  // namespace
+
+Storage::Storage(const Config& config, shards::Shards& shards) : config_(config), shards_(shards) {
+  if (config.storage != Config::Storage::local) return;
+  local_ = storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
+                                   [&](int32_t partition, const auto& record) { shards.replay(partition, record); });
+}
+
+std::expected<void, std::string> Storage::connect(cluster::Client& client, const std::string& cluster_id) {
+  if (local_) {
+    local_->bind_cluster(cluster_id);
+    return {};
+  }
+  auto topic = cluster::open_journal_topic(client, config_.topic, config_.partitions);
+  if (!topic && topic.error().kind == cluster::JournalFailure::Kind::refused) throw std::runtime_error(topic.error().message);
+  if (!topic) return std::unexpected(topic.error().message);
+  const std::string address = config_.peer ? config_.peer_address().text() : std::string(shards::Directory::without_link) + config_.addresses().advertised.text();
+  replicated_ = storage::ReplicatedLog::open(std::move(*topic), {address});
+  directory_.emplace(shards_, *replicated_, address);
+  return {};
+}
+
+void Storage::start(const groups::Settings& settings) {
+  if (local_) {
+    shards_.start(*local_, settings);
+    return shards_.serve_all();
+  }
+  shards_.start(*replicated_, settings);
+  replicated_->start(shards_);
+}
+
+bool Storage::ready() const {
+  if (local_) return true;
+  if (replicated_->health() == storage::Log::Health::failed) throw std::runtime_error(replicated_->stats().failure);
+  return directory_->shares_of(shards_.all_partitions()).has_value();
+}
+
+void Storage::hand_over() {
+  if (replicated_) replicated_->close();
+}
+
+void Storage::close() {
+  if (local_) local_->close();
+}
+
+void import_folder(const Config& config) {
+  
+  const storage::FolderReport folder = storage::verify_folder(config.data_dir);
+  cluster::Client client(config.bootstrap_list(), config.client);
+  const auto topic = open_for_import(config, client, folder);
+  const uint64_t bytes = storage::import_into(*topic, [&](const storage::Replay& replay) { replay_folder(config, folder.partitions, replay); });
+  fmt::print("imported {} partitions, {} bytes, into {}; serve with --storage replicated from now on\n", folder.partitions, bytes, config.topic);
+}
+
+}  // namespace dogear::cli

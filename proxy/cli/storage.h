@@ -1,0 +1,44 @@
+#pragma once
+
+#include <expected>
+#include <memory>
+
+#include "proxy/cli/config.h"
+#include "proxy/cluster/client.h"
+#include "proxy/shards/directory.h"
+#include "storage/local_log.h"
+
+namespace dogear::cli {
+
+// The log that `--storage` names, from opening to closing.
+class Storage {
+ public:
+  // Opens and replays a local folder at once, so that a bad one is refused without waiting for the cluster.
+  Storage(const Config& config, shards::Shards& shards);
+
+  // Gives what it is waiting for, or throws what it refuses.
+  std::expected<void, std::string> connect(cluster::Client& client, const std::string& cluster_id);
+  void start(const groups::Settings& settings);
+
+  // Whether every partition has an owner. Throws if the log has failed.
+  bool ready() const;
+
+  void hand_over();  // comes first in stopping, so that the other instances need not wait for the rest
+  void close();
+
+  // One or the other is null.
+  storage::LocalLog* local() const { return local_.get(); }
+  const shards::Directory* directory() const { return directory_ ? &*directory_ : nullptr; }
+
+ private:
+  const Config& config_;
+  shards::Shards& shards_;
+  std::unique_ptr<storage::LocalLog> local_;
+  std::unique_ptr<storage::ReplicatedLog> replicated_;
+  std::optional<shards::Directory> directory_;
+};
+
+// `dogear log import`: moves the data folder's records into the replicated log.
+void import_folder(const Config& config);
+
+}  // namespace dogear::cli

@@ -20,6 +20,10 @@ using Clock = std::chrono::steady_clock;
 // So that a long replay does not hold up delivery reports and renewals.
 constexpr int most_records_per_poll = 2000;
 
+// librdkafka sends a request for each partition, and a broker works on one request of a connection at a time. With one
+// producer, a write would wait for the replication of all the others. Presence records have one more to themselves.
+constexpr int32_t change_producers = 4;
+
 // An error of librdkafka's is reported for this long after its last occurrence.
 constexpr auto error_lifetime = 5s;
 
@@ -127,13 +131,17 @@ class KafkaJournal final : public storage::JournalTopic {
   KafkaJournal(const Properties& properties, const JournalJanitor::Topic& topic)
       : properties_(properties),
         topic_(topic),
-        producer_(std::make_unique<Handle>(RD_KAFKA_PRODUCER, properties, topic.name, waker_)),
+        producers_(std::min(change_producers, topic.log_partitions) + 1),
         consumer_(RD_KAFKA_CONSUMER, properties, topic.name, waker_),
-        janitor_(properties, topic) {}
+        janitor_(properties, topic) {
+    for (Producer& producer : producers_) producer.handle = connect_producer();
+  }
 
   ~KafkaJournal() override {
     for (const int32_t partition : reading_) rd_kafka_consume_stop(consumer_.topic(), partition);
-    rd_kafka_purge(producer_->client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    for (const Producer& producer : producers_) {
+      rd_kafka_purge(producer.handle->client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    }
   }
 
   int32_t partitions() const override { return topic_.log_partitions; }
@@ -141,9 +149,10 @@ class KafkaJournal final : public storage::JournalTopic {
   void trim(int32_t partition, int64_t before) override { janitor_.trim(partition, before); }
 
   void write(int32_t partition, uint64_t tag, std::string_view bytes) override {
-    if (rd_kafka_produce(producer_->topic(), partition, RD_KAFKA_MSG_F_COPY, const_cast<char*>(bytes.data()),
+    Producer& producer = partition == partitions() ? producers_.back() : producers_[partition % change_producers];
+    if (rd_kafka_produce(producer.handle->topic(), partition, RD_KAFKA_MSG_F_COPY, const_cast<char*>(bytes.data()),
                          bytes.size(), nullptr, 0, std::bit_cast<void*>(tag)) == 0) {
-      unreported_.emplace(partition, tag);
+      producer.unreported.emplace(partition, tag);
     } else {
       remember("write to", rd_kafka_last_error());
       failed_.emplace(partition, tag);
@@ -164,7 +173,8 @@ class KafkaJournal final : public storage::JournalTopic {
   }
 
   void poll(Listener& listener) override {
-    poll_producer(listener);
+    for (Producer& producer : producers_) poll_producer(producer, listener);
+    for (const auto& [partition, tag] : std::exchange(failed_, {})) listener.delivered(partition, tag, std::nullopt);
     poll_consumer(listener);
     for (const auto& [partition, succeeded] : janitor_.take_trimmed()) listener.trimmed(partition, succeeded);
   }
@@ -177,38 +187,48 @@ class KafkaJournal final : public storage::JournalTopic {
  private:
   using Writes = std::multiset<std::pair<int32_t, uint64_t>>;
 
-  void poll_producer(Listener& listener) {
-    while (const auto event = producer_->next_event()) {
-      if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
-        report(event.get(), listener);
-      } else if (rd_kafka_event_error_is_fatal(event.get()) != 0) {
-        broken_ = true;
-      }
-    }
-    if (broken_ && Clock::now() >= replace_at_) replace_producer();
-    for (const auto& [partition, tag] : std::exchange(failed_, {})) listener.delivered(partition, tag, std::nullopt);
+  struct Producer {
+    std::unique_ptr<Handle> handle;
+    Writes unreported;
+    bool broken = false;
+    Clock::time_point replace_at;
+  };
+
+  std::unique_ptr<Handle> connect_producer() {
+    return std::make_unique<Handle>(RD_KAFKA_PRODUCER, properties_, topic_.name, waker_);
   }
 
-  void report(rd_kafka_event_t* event, Listener& listener) {
+  void poll_producer(Producer& producer, Listener& listener) {
+    while (const auto event = producer.handle->next_event()) {
+      if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_DR) {
+        report(producer, event.get(), listener);
+      } else if (rd_kafka_event_error_is_fatal(event.get()) != 0) {
+        producer.broken = true;
+      }
+    }
+    if (producer.broken && Clock::now() >= producer.replace_at) replace(producer);
+  }
+
+  void report(Producer& producer, rd_kafka_event_t* event, Listener& listener) {
     // librdkafka counts a batch's offsets up from its first, even where that is -1 for "unknown".
     bool known = true;
     while (const rd_kafka_message_t* message = rd_kafka_event_message_next(event)) {
       const auto tag = std::bit_cast<uint64_t>(message->_private);
       if (message->err != RD_KAFKA_RESP_ERR_NO_ERROR) remember("write to", message->err);
       known = known && message->err == RD_KAFKA_RESP_ERR_NO_ERROR && message->offset >= 0;
-      unreported_.extract({message->partition, tag});
+      producer.unreported.extract({message->partition, tag});
       listener.delivered(message->partition, tag, known ? std::optional(message->offset) : std::nullopt);
     }
   }
 
   // An idempotent producer gives up for good when it loses track of its sequence numbers.
-  void replace_producer() {
-    replace_at_ = Clock::now() + 1s;
-    failed_.merge(unreported_);
-    remember("write to", rd_kafka_fatal_error(producer_->client(), nullptr, 0));
+  void replace(Producer& producer) {
+    producer.replace_at = Clock::now() + 1s;
+    failed_.merge(producer.unreported);
+    remember("write to", rd_kafka_fatal_error(producer.handle->client(), nullptr, 0));
     try {
-      producer_ = std::make_unique<Handle>(RD_KAFKA_PRODUCER, properties_, topic_.name, waker_);
-      broken_ = false;
+      producer.handle = connect_producer();
+      producer.broken = false;
     } catch (const std::invalid_argument& error) {
       error_ = error.what();
     }
@@ -239,15 +259,12 @@ class KafkaJournal final : public storage::JournalTopic {
   Properties properties_;
   JournalJanitor::Topic topic_;
   Waker waker_;
-  std::unique_ptr<Handle> producer_;
+  std::vector<Producer> producers_;
   Handle consumer_;
   JournalJanitor janitor_;
 
   std::set<int32_t> reading_;
-  Writes unreported_;
   Writes failed_;
-  bool broken_ = false;
-  Clock::time_point replace_at_;
   std::string error_;
   Clock::time_point error_until_;
 };

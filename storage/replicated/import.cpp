@@ -126,7 +126,7 @@ class Import final : JournalTopic::Listener {
     partitions_[partition].fetched(offset, bytes, BootClock::now());
   }
 
-  // The next owner trims what this leaves.
+  // The next owner compacts what this leaves.
   void trimmed(int32_t /*partition*/, bool /*succeeded*/) override {}
 
   JournalTopic& topic_;

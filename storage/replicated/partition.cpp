@@ -86,7 +86,9 @@ void Partition::fetched(int64_t offset, std::string_view bytes, Instant now) {
 void Partition::finish_replay() {
   if (log_.epoch != epoch_) return abandon(End::rewound, fmt::format("the barrier at offset {} is gone", epoch_));
   if (!log_.whole()) {
-    return abandon(End::refused,
+    // The first time, the snapshot may be a later owner's, beyond this barrier.
+    const bool again = std::exchange(headless_at_, log_.first_offset) == log_.first_offset;
+    return abandon(again ? End::refused : End::lost,
                    fmt::format("its records before offset {} were deleted, and not by dogear", log_.first_offset));
   }
   log_.image.fold();
@@ -96,8 +98,9 @@ void Partition::finish_replay() {
   free_at_ = own ? fenced_at_ : fenced_at_ + log_.lease + BootClock::duration(log_.lease) / drift_divisor;
   own_epochs_ = {own ? log_.holder : -1, epoch_};
 
-  // The snapshot's writer may have stopped short of this.
-  if (log_.snapshot_offset > log_.first_offset) effects_.trim_before = log_.snapshot_offset;
+  // Its writer stopped short of the deletion. That takes a new snapshot: if this one was never acknowledged, a repeat
+  // of an older one of the same epoch may lie just before it, and be believed should a broker bring it back.
+  compaction_due_ = log_.snapshot_offset > log_.first_offset;
   effects_.reading = false;
   phase_ = Phase::loading;
 }
@@ -122,7 +125,7 @@ void Partition::tick(Instant now) {
 void Partition::send(std::string_view changes, Instant now) {
   invariant(ready(), "one batch is in flight at a time");
   log_.image.add(changes);
-  if (log_.bytes_since_snapshot < std::max(tuning_.compaction_bytes, log_.snapshot_bytes)) {
+  if (!compaction_due_ && log_.bytes_since_snapshot < std::max(tuning_.compaction_bytes, log_.snapshot_bytes)) {
     return write(Batch::changes, changes, now);
   }
   replace(std::move(log_.image), now);
@@ -133,6 +136,7 @@ void Partition::replace(Image image, Instant now) {
   log_.image = std::move(image);
   log_.image.fold();
   snapshot_in_flight_ = last_offset_ + 1;
+  compaction_due_ = false;
   write(Batch::snapshot, log_.image.bytes(), now);
   log_.snapshot_bytes = log_.image.bytes().size();
   log_.bytes_since_snapshot = 0;

@@ -86,6 +86,8 @@ class Partition {
   uint64_t counter_ = 0;
   int64_t last_offset_ = -1;  // acknowledged, in this epoch or an earlier one
   std::array<int64_t, 2> own_epochs_{-1, -1};
+  int64_t headless_at_ = -1;  // where the last replay that found no snapshot began
+  bool compaction_due_ = false;
 
   uint64_t next_tag_ = 0;
   std::deque<uint64_t> in_flight_;

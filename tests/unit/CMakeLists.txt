@@ -16,6 +16,7 @@ endfunction()
 
 add_subdirectory(protocol)
 add_subdirectory(storage)
+add_subdirectory(replicated)
 add_subdirectory(groups)
 add_subdirectory(relay)
 add_subdirectory(simulation)

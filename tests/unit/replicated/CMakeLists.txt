@@ -1,0 +1,9 @@
+add_unit_tests(replicated
+  format_test.cpp
+  log_test.cpp
+  memory_topic.cpp
+  partition_test.cpp
+  roster_test.cpp
+  simulation.cpp
+  simulation_test.cpp)
+target_link_libraries(replicated_tests PRIVATE dogear_journal_topic)

@@ -1,0 +1,244 @@
+// The whole log, with its thread and the real clock.
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <thread>
+
+#include <doctest/doctest.h>
+
+#include "protocol/wire.h"
+#include "storage/replicated/import.h"
+#include "storage/replicated/replicated_log.h"
+#include "tests/unit/replicated/memory_topic.h"
+#include "tests/unit/replicated/records.h"
+
+namespace dogear::testing {
+
+using namespace std::chrono_literals;
+using namespace storage;
+using Fate = Log::Fate;
+
+namespace {
+
+constexpr int32_t partitions = 4;
+constexpr replicated::Tuning quick{.lease = 300ms,
+                                   .renewal = 60ms,
+                                   .beat = 50ms,
+                                   .silence = 500ms,
+                                   .retry = 10ms,
+                                   .write_bytes = 1000,
+                                   .compaction_bytes = 4000,
+                                   .max_unacknowledged_bytes = 20'000};
+
+bool eventually(const std::function<bool()>& holds) {
+  for (const auto end = std::chrono::steady_clock::now() + 20s; std::chrono::steady_clock::now() < end;) {
+    if (holds()) return true;
+    std::this_thread::sleep_for(1ms);
+  }
+  return false;
+}
+
+class Instance final : public Tenant {
+ public:
+  Instance(MemoryTopic& topic, const std::string& name)
+      : log(ReplicatedLog::open(topic.connect(name), {.address = name, .tuning = quick})) {
+    log->on_progress([this] { ++progress; });
+    log->start(*this);
+  }
+  ~Instance() override { log.reset(); }
+
+  bool serves(int count) {
+    return eventually([&] {
+      const std::scoped_lock lock(mutex_);
+      return std::ranges::count(served_, true) == count;
+    });
+  }
+
+  State state(int32_t partition) {
+    const std::scoped_lock lock(mutex_);
+    return states_[partition];
+  }
+
+  std::optional<Sequence> put(int32_t partition, const State& values) {
+    const std::scoped_lock lock(mutex_);
+    if (!served_[partition]) return std::nullopt;
+    return log->append(partition, change_of(values));
+  }
+
+  Fate outcome(std::optional<Sequence> sequence) const {
+    eventually([&] { return log->fate(sequence.value()) != Fate::pending; });
+    return log->fate(sequence.value());
+  }
+
+  std::unique_ptr<ReplicatedLog> log;
+  std::atomic<int> progress = 0;
+  std::atomic<int> resumes = 0;
+  std::atomic<int> drops = 0;
+
+ private:
+  void replay(int32_t partition, const Record& record) override {
+    if (std::get<KeyValue>(record).key == "poison") throw protocol::Malformed("it is poison");
+    const std::scoped_lock lock(mutex_);
+    apply_to(states_[partition], record);
+  }
+  void serve(int32_t partition) override {
+    const std::scoped_lock lock(mutex_);
+    served_[partition] = true;
+  }
+  void resume(int32_t /*partition*/) override { ++resumes; }
+  void drop(int32_t partition) override {
+    const std::scoped_lock lock(mutex_);
+    served_[partition] = false;
+    states_[partition].clear();
+    ++drops;
+  }
+
+  std::mutex mutex_;
+  std::array<State, partitions> states_;
+  std::array<bool, partitions> served_{};
+};
+
+struct Lone {
+  Lone() { REQUIRE(ada.serves(partitions)); }
+
+  MemoryTopic topic{partitions};
+  Instance ada{topic, "ada"};
+};
+
+void import_folder(MemoryTopic& topic) {
+  const auto folder = [](const Replay& replay) {
+    for (int32_t partition = 0; partition < partitions; ++partition) {
+      replay(partition, KeyValue{"key", "old"});
+      replay(partition, KeyValue{"key", std::to_string(partition)});
+    }
+  };
+  import_into(*topic.connect("import"), folder, quick);
+}
+
+}  // namespace
+
+TEST_CASE_FIXTURE(Lone, "closing makes pending changes durable, even one larger than a write") {
+  const State large{{"key", std::string(5000, 'x')}};
+  REQUIRE(eventually([&] { return ada.log->leased(2); }));
+  const Sequence sequence = ada.put(2, large).value();
+  ada.log->close();
+  CHECK(ada.log->fate(sequence) == Fate::durable);
+  CHECK(ada.log->fate(0) == Fate::durable);
+  CHECK(ada.log->health() == Log::Health::failed);
+  CHECK(!ada.log->leased(2));
+  CHECK(ada.log->fate(ada.log->append(2, change_of(large))) == Fate::lost);
+
+  Instance bob(topic, "bob");
+  REQUIRE(bob.serves(partitions));
+  CHECK(bob.state(2) == large);
+}
+
+TEST_CASE_FIXTURE(Lone, "partitions are handed to a newcomer in the middle of appends, with all that was durable") {
+  std::array<std::vector<Sequence>, partitions> sequences;
+  std::vector<std::jthread> writers;
+  writers.reserve(partitions);
+  for (int32_t partition = 0; partition < partitions; ++partition) {
+    writers.emplace_back([&, partition](const std::stop_token& stop) {
+      for (auto& mine = sequences[partition]; !stop.stop_requested(); std::this_thread::sleep_for(100us)) {
+        if (const auto sequence = ada.put(partition, {{"key", std::to_string(mine.size())}})) mine.push_back(*sequence);
+      }
+    });
+  }
+  REQUIRE(eventually([&] { return ada.log->stats().compactions_done > 20; }));
+  Instance bob(topic, "bob");
+  REQUIRE(bob.serves(2));
+  writers.clear();
+
+  REQUIRE(eventually([&] { return ada.log->instances().back().partitions.size() == 2; }));
+  const auto moved = ada.log->instances().back().partitions;
+  for (const int32_t partition : moved) {
+    CHECK(ada.log->owner_of(partition) == "bob");
+    CHECK(!bob.log->owner_of(partition));
+    CHECK(!ada.log->leased(partition));
+    CHECK(ada.log->fate(sequences[partition].back()) == Fate::durable);
+    CHECK(bob.state(partition) == State{{"key", std::to_string(sequences[partition].size() - 1)}});
+    CHECK(topic.bytes(partition) < 2 * quick.compaction_bytes);
+  }
+}
+
+TEST_CASE_FIXTURE(Lone, "a slow cluster lapses the lease and fills the log, but costs no state") {
+  topic.cut_off("ada");
+  const auto sequence = ada.put(0, {{"key", std::string(quick.max_unacknowledged_bytes, 'x')}});
+  CHECK(ada.log->health() == Log::Health::full);
+  CHECK(eventually([&] { return !ada.log->leased(0) && !ada.log->stats().failure.empty(); }));
+  CHECK(ada.log->fate(*sequence) == Fate::pending);
+
+  const int progress = ada.progress;
+  topic.reconnect("ada");
+  CHECK(ada.outcome(sequence) == Fate::durable);
+  CHECK(eventually(
+      [&] { return ada.resumes >= partitions && ada.progress > progress && ada.log->stats().failure.empty(); }));
+  CHECK(ada.log->health() == Log::Health::writable);
+  CHECK(ada.drops == 0);
+}
+
+TEST_CASE_FIXTURE(Lone, "an owner that was cut off acknowledges nothing that its successor lacks") {
+  const auto kept = ada.put(0, {{"key", "kept"}});
+  REQUIRE(ada.outcome(kept) == Fate::durable);
+  topic.cut_off("ada");
+  const auto late = ada.put(0, {{"key", "late"}});
+  Instance bob(topic, "bob");
+  REQUIRE(bob.serves(partitions));
+  CHECK(!ada.log->leased(0));
+
+  topic.reconnect("ada");
+  CHECK(ada.outcome(late) == Fate::lost);
+  CHECK(ada.log->fate(*kept) == Fate::durable);
+  bob.log->close();
+  REQUIRE(ada.serves(partitions));
+  CHECK(ada.state(0) == State{{"key", "kept"}});
+  CHECK(ada.outcome(ada.put(0, {{"key", "new"}})) == Fate::durable);
+  CHECK(ada.log->fate(*late) == Fate::lost);
+  CHECK(ada.log->stats().unacknowledged_bytes == 0);
+}
+
+TEST_CASE_FIXTURE(Lone, "a record that the tenant refuses stops its partition alone") {
+  REQUIRE(ada.outcome(ada.put(1, {{"poison", ""}})) == Fate::durable);
+  ada.log->close();
+  Instance bob(topic, "bob");
+  CHECK(bob.serves(partitions - 1));
+  CHECK(eventually([&] { return bob.log->stats().failure == "cannot serve partition 1: it is poison"; }));
+}
+
+TEST_CASE_FIXTURE(Lone, "a topic that is created again under an instance is not served as empty") {
+  topic.recreate();
+  REQUIRE(eventually([&] { return ada.log->health() == Log::Health::failed; }));
+  CHECK(ada.log->stats().failure.starts_with("the topic has lost records"));
+  CHECK(ada.serves(0));
+}
+
+TEST_CASE_FIXTURE(Lone, "an import is refused while an instance runs, and into a log with records") {
+  CHECK_THROWS_WITH(import_folder(topic), "ada is running: stop every instance first");
+  REQUIRE(ada.outcome(ada.put(3, {{"key", "mine"}})) == Fate::durable);
+  ada.log->close();
+  CHECK_THROWS_WITH(import_folder(topic), "the replicated log already holds records");
+  Instance bob(topic, "bob");
+  REQUIRE(bob.serves(partitions));
+  CHECK(bob.state(3) == State{{"key", "mine"}});
+}
+
+TEST_CASE("half an import is not served, and running it again completes it") {
+  MemoryTopic topic(partitions);
+  topic.fail_after(2);
+  CHECK_THROWS(import_folder(topic));
+  topic.fail_after(1000);
+  {
+    Instance early(topic, "ada");
+    REQUIRE(eventually([&] { return early.log->health() == Log::Health::failed; }));
+    CHECK(early.log->stats().failure.starts_with("an import into the topic has not finished"));
+    CHECK(early.log->stats().takeovers == 0);
+  }
+  import_folder(topic);
+  Instance ada(topic, "ada");
+  REQUIRE(ada.serves(partitions));
+  for (int32_t partition = 0; partition < partitions; ++partition) {
+    CHECK(ada.state(partition) == State{{"key", std::to_string(partition)}});
+  }
+}
+
+}  // namespace dogear::testing

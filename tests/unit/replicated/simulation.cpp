@@ -1,0 +1,271 @@
+#include "tests/unit/replicated/simulation.h"
+
+#include <functional>
+#include <random>
+
+#include "storage/replicated/partition.h"
+#include "tests/unit/replicated/records.h"
+
+namespace dogear::testing {
+namespace {
+
+using namespace storage::replicated;
+using Phase = Partition::Phase;
+
+constexpr int duration_ms = 3000;
+constexpr int calm_ms = 1000;  // afterwards, with one instance and no faults
+constexpr int step_ms = 3;
+
+// Parts of a few bytes make most batches span several writes.
+constexpr Tuning tuning{
+    .lease = Millis{100}, .renewal = Millis{30}, .patience = Millis{300}, .write_bytes = 24, .compaction_bytes = 900};
+
+struct Version {
+  int parent = -1;
+  State state;
+};
+
+struct Node {
+  Partition machine{tuning};
+  int life = 0;  // reports to an earlier process are lost
+  int paused_until = 0;
+  int64_t nanoseconds_per_ms = 1'000'000;
+  int last_arrival = 0;
+  int last_report = 0;
+  int64_t last_reported_offset = -1;
+  std::optional<int64_t> read_position;
+  bool read_any = false;
+  int head = -1;  // the last version that it loaded or made
+  int sent = -1;
+  int acknowledged = -1;  // what a read would see
+  bool lapsed = false;
+  std::string waiting;
+  std::vector<std::function<void()>> inbox;
+};
+
+class World {
+ public:
+  World(uint32_t seed, Sabotage sabotage) : random_(seed), sabotage_(sabotage), nodes_(3) {
+    for (Node& node : nodes_) node.nanoseconds_per_ms += between(-10'000, 10'000);
+    rivalry_ = between(1, 25);
+    faults_ = between(2, 40);
+  }
+
+  Outcome run() {
+    for (; now_ < duration_ms + calm_ms && outcome_.violation.empty(); now_ += step_ms) {
+      while (!agenda_.empty() && agenda_.begin()->first <= now_) agenda_.extract(agenda_.begin()).mapped()();
+      for (Node& node : nodes_) {
+        if (now_ >= node.paused_until) step(node);
+      }
+      if (chance(3)) bring_back_deleted_records();
+    }
+    require(last_acknowledged_at_ > duration_ms + calm_ms - 100, "a lone instance did not get to serve");
+    return outcome_;
+  }
+
+ private:
+  bool calm() const { return now_ >= duration_ms; }
+  int between(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
+  bool chance(int per_thousand) { return !calm() && between(0, 999) < per_thousand; }
+  int delay() { return chance(faults_) ? between(20, 300) : between(0, 4); }
+  Instant clock(const Node& node) const { return Instant{BootClock::duration{(now_ + 1) * node.nanoseconds_per_ms}}; }
+  void note(const std::string& event) { ++outcome_.events[event]; }
+
+  void require(bool holds, const char* otherwise) {
+    if (!holds && outcome_.violation.empty()) outcome_.violation = otherwise;
+  }
+
+  bool descends(int version, int ancestor) const {
+    while (version > ancestor) version = versions_[version].parent;
+    return version == ancestor;
+  }
+
+  void step(Node& node) {
+    read(node);  // before it has heard anything, as after a pause
+    if (chance(2) || (calm() && &node != &nodes_.front())) return crash(node);
+    for (const auto& message : std::exchange(node.inbox, {})) message();
+    fetch(node);
+    if (node.machine.phase() == Phase::loading) load(node);
+    if (node.machine.phase() == Phase::idle && (calm() || chance(anyone_serves() ? rivalry_ / 3 : 3 * rivalry_))) {
+      node.machine.take();
+    }
+    if (node.machine.phase() == Phase::serving && between(0, 2) == 0) change(node);
+    if (node.machine.ready() && chance(15)) {
+      node.sent = node.head;
+      node.machine.resign(std::exchange(node.waiting, {}), clock(node));
+      note("resignation");
+    } else if (node.machine.ready() && !node.waiting.empty()) {
+      node.sent = node.head;
+      node.machine.send(std::exchange(node.waiting, {}), clock(node));
+    }
+    node.machine.tick(clock(node));
+    perform(node);
+    if (chance(4)) node.paused_until = now_ + between(10, 400);
+  }
+
+  bool anyone_serves() const {
+    return std::ranges::any_of(nodes_, [](const Node& node) { return node.machine.phase() != Phase::idle; });
+  }
+
+  void crash(Node& node) {
+    node.machine = Partition(tuning);
+    node.inbox.clear();
+    node.read_position.reset();
+    ++node.life;
+  }
+
+  void read(Node& node) {
+    const bool leased = clock(node) < node.machine.lease_end();
+    const bool serving = node.machine.phase() == Phase::serving;
+    if (leased && node.lapsed) note("lease regained");
+    node.lapsed = serving && !leased;
+    if (serving && !descends(node.acknowledged, acknowledged_)) note("deposed owner that does not know");
+    if (leased) require(descends(node.acknowledged, acknowledged_), "a read under a lease was stale");
+  }
+
+  void change(Node& node) {
+    const std::string key = "key" + std::to_string(between(0, 5));
+    const std::string id = std::to_string(versions_.size());
+    storage::Change change = change_of({{"head", id}});
+    const std::string value = id + std::string(between(0, 3) == 0 ? 40 : 0, '.');
+    change.add(between(0, 4) == 0 ? storage::KeyValue{key} : storage::KeyValue{key, value});
+    versions_.push_back({node.head, state_of(change.bytes(), versions_[node.head].state)});
+    node.head = static_cast<int>(versions_.size()) - 1;
+    node.waiting += change.bytes();
+  }
+
+  void load(Node& node) {
+    const State state = state_of(node.machine.records());
+    const auto head = state.find("head");
+    const int version = head == state.end() ? 0 : static_cast<int>(std::strtol(head->second.c_str(), nullptr, 10));
+    const bool known = version >= 0 && version < std::ssize(versions_) && versions_[version].state == state;
+    const bool superseded = node.last_reported_offset != epoch_;  // and so will never serve
+    require(known || superseded, "a replay gave a state that never was");
+    node.head = node.sent = known ? version : 0;
+    node.waiting.clear();
+    node.machine.loaded();
+    if (version > acknowledged_) note("unacknowledged change that counts");
+  }
+
+  void deliver(Node& node, uint64_t tag, std::optional<int64_t> offset) {
+    const Phase before = node.machine.phase();
+    if (sabotage_ == Sabotage::no_offset_check && offset && before != Phase::fencing) {
+      offset = node.last_reported_offset + 1;
+    }
+    node.last_reported_offset = offset.value_or(-1);
+    if (!node.machine.delivered(tag, offset, clock(node))) {
+      if (before != Phase::idle && node.machine.phase() == Phase::idle) ended(node);
+      return;
+    }
+    // A report may come late, when a successor has built on the change.
+    require(descends(node.sent, acknowledged_) || descends(acknowledged_, node.sent),
+            "an acknowledged change was lost");
+    node.acknowledged = node.sent;
+    acknowledged_ = std::max(acknowledged_, node.sent);
+    last_acknowledged_at_ = now_;
+    note(before == Phase::confirming ? "takeover" : "acknowledgement");
+  }
+
+  void ended(const Node& node) {
+    require(node.machine.end() == Partition::End::lost, "a sound partition was refused");
+    note(node.machine.reason());
+  }
+
+  void fetch(Node& node) {
+    for (int count = between(0, 6); count > 0 && node.read_position && node.machine.phase() == Phase::replaying;
+         --count) {
+      if (*node.read_position < start_ && node.read_any) note("replay overtaken by deletion");
+      if (!node.read_any && start_ != trimmed_) note("replay from before the last deletion");
+      const int64_t offset = std::max(*node.read_position, start_);
+      node.read_position = offset + 1;
+      node.read_any = true;
+      node.machine.fetched(offset, log_.at(offset), clock(node));
+      if (node.machine.phase() == Phase::idle) ended(node);
+    }
+  }
+
+  void perform(Node& node) {
+    Effects effects = node.machine.effects();
+    if (effects.reading) {
+      node.read_position = *effects.reading ? std::optional<int64_t>(0) : std::nullopt;
+      node.read_any = false;
+    }
+    for (auto& [tag, bytes] : effects.writes) write(node, tag, bytes);
+    if (!effects.trim_before || chance(100)) return;
+    agenda_.emplace(now_ + (chance(400) ? between(0, 400) : 0), [this, &node, before = *effects.trim_before] {
+      note(node.machine.phase() == Phase::idle ? "deletion by a former owner" : "deletion");
+      start_ = trimmed_ = std::max(trimmed_, before);
+    });
+  }
+
+  void write(Node& node, uint64_t tag, const std::string& bytes) {
+    const auto report = [this, &node, tag, life = node.life](std::optional<int64_t> offset) {
+      node.last_report = std::max(node.last_report, now_ + delay());
+      agenda_.emplace(node.last_report, [this, &node, tag, life, offset] {
+        if (node.life == life) node.inbox.emplace_back([this, &node, tag, offset] { deliver(node, tag, offset); });
+      });
+    };
+    node.last_arrival = std::max(node.last_arrival, now_ + delay());
+    agenda_.emplace(node.last_arrival, [this, report, bytes] {
+      const bool failed = chance(faults_ / 2);
+      const bool unknown = !failed && chance(faults_ / 4);
+      if (!failed) land(bytes);
+      report(failed || unknown ? std::nullopt : std::optional(std::ssize(log_) - 1));
+      if (chance(failed ? 400 : faults_ / 4)) agenda_.emplace(now_ + between(0, 200), [this, bytes] { land(bytes); });
+    });
+  }
+
+  // Keeps its own account of the stamps, to count what happened and to forge them.
+  void land(const std::string& bytes) {
+    TopicRecord record = decode(bytes);
+    if (auto* write = std::get_if<Write>(&record)) {
+      if (write->epoch != epoch_) note(write->lease == Millis{0} ? "stale resignation" : "stale write");
+      if (write->epoch != epoch_ && write->begins_snapshot) note("stale snapshot");
+      if (write->epoch == epoch_ && write->counter > counter_ + 1) note("write after a gap");
+      if (write->epoch == epoch_ && write->counter <= counter_) note("duplicate");
+      if (sabotage_ == Sabotage::no_epoch_filter) write->epoch = epoch_;
+      if (sabotage_ == Sabotage::no_gap_check) write->counter = std::min(write->counter, counter_ + 1);
+      if (sabotage_ == Sabotage::no_wait_for_lease) write->lease = {};
+      if (write->epoch == epoch_ && write->counter == counter_ + 1) {
+        ++counter_;
+        in_snapshot_ = (in_snapshot_ || write->begins_snapshot) && write->parts_left > 0;
+      }
+    } else {
+      if (in_snapshot_) note("snapshot cut short");
+      if (counter_ == 0 && epoch_ >= 0) note("barrier after a barrier");
+      epoch_ = std::ssize(log_);
+      counter_ = 0;
+      in_snapshot_ = false;
+    }
+    log_.push_back(encode(record));
+  }
+
+  // A broker that crashes forgets where the log starts, and goes by its oldest segment.
+  void bring_back_deleted_records() { start_ = std::max<int64_t>(0, trimmed_ - between(1, 30)); }
+
+  std::mt19937 random_;
+  Sabotage sabotage_;
+  int rivalry_ = 0;
+  int faults_ = 0;
+  Outcome outcome_;
+  int now_ = 0;
+  std::multimap<int, std::function<void()>> agenda_;
+  std::vector<Node> nodes_;
+
+  std::vector<std::string> log_;
+  int64_t start_ = 0;
+  int64_t trimmed_ = 0;
+  int64_t epoch_ = -1;
+  uint64_t counter_ = 0;
+  bool in_snapshot_ = false;
+
+  std::vector<Version> versions_{Version{}};
+  int acknowledged_ = 0;
+  int last_acknowledged_at_ = 0;
+};
+
+}  // namespace
+
+Outcome simulate(uint32_t seed, Sabotage sabotage) { return World(seed, sabotage).run(); }
+
+}  // namespace dogear::testing

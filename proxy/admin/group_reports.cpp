@@ -161,7 +161,7 @@ json::object describe_group(const Call& call) {
     if (worth_showing(group)) report = describe_local(turn, group);
     return group.local();
   });
-  
+
   if (!report.empty()) return report;
   if (local || !shards::can_be_local(id)) throw not_found();
 

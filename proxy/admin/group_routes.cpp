@@ -11,7 +11,9 @@ using shards::Moves;
 
 namespace {
 
-Moves moves(const Call& call) { return {call.errand, call.services.mirror, call.services.client, call.services.stopping}; }
+Moves moves(const Call& call) {
+  return {call.errand, call.services.mirror, call.services.client, call.services.stopping};
+}
 
 Moves::Force force(const Call& call) { return call.flag("force") ? Moves::Force::yes : Moves::Force::no; }
 
@@ -31,14 +33,17 @@ json::object release_all(const Call& call) {
   json::array released;
   json::array kept;
   for (const auto& [group, outcome] : moves(call).release_all(force(call))) {
-    (outcome ? released : kept).push_back(json::object{{"group", json_text(group.text)}, {"result", json_text(outcome ? *outcome : outcome.error().message)}});
+    (outcome ? released : kept)
+        .push_back(json::object{{"group", json_text(group.text)},
+                                {"result", json_text(outcome ? *outcome : outcome.error().message)}});
   }
   return {{"released", released}, {"still_local", kept}};
 }
 
 HttpResponse finish_release_all(const Call& /*call*/, json::object answer) {
   const size_t kept = answer["still_local"].as_array().size();
-  const std::string result = fmt::format("adoptions are stopped; {} groups released, {} still local", answer["released"].as_array().size(), kept);
+  const std::string result = fmt::format("adoptions are stopped; {} groups released, {} still local",
+                                         answer["released"].as_array().size(), kept);
   spdlog::info("by an operator: {}", result);
   answer[kept == 0 ? "result" : "error"] = result;
   return json_response(answer, kept == 0 ? 200 : 409);
@@ -57,8 +62,10 @@ constexpr auto routes = std::to_array<Route>({
     {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
     {"GET", "v1/groups/*", owner, describe_group},
     {"DELETE", "v1/groups/*", owner, [](const Call& call) { return done(call.group, moves(call).remove(call.group)); }},
-    {"POST", "v1/groups/*/adopt", owner, [](const Call& call) { return done(call.group, moves(call).adopt(call.group, force(call))); }},
-    {"POST", "v1/groups/*/release", owner, [](const Call& call) { return done(call.group, moves(call).release(call.group, force(call))); }},
+    {"POST", "v1/groups/*/adopt", owner,
+     [](const Call& call) { return done(call.group, moves(call).adopt(call.group, force(call))); }},
+    {"POST", "v1/groups/*/release", owner,
+     [](const Call& call) { return done(call.group, moves(call).release(call.group, force(call))); }},
     {"POST", "v1/adopt-all", everywhere, adopt_all},
     {"POST", "v1/release-all", everywhere, release_all, finish_release_all},
 });

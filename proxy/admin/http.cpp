@@ -99,7 +99,8 @@ class Exchange {
     for (const auto& field : message)
       request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
     request.caller = channel_.socket().peer_host().substr(1);
-    if (const auto user = request.headers.find("dogear-user"); user != request.headers.end()) request.caller.insert(0, user->second.substr(0, 200) + " at ");
+    if (const auto user = request.headers.find("dogear-user"); user != request.headers.end())
+      request.caller.insert(0, user->second.substr(0, 200) + " at ");
     handler_ = std::jthread([this, asked = std::move(request)] {
       try {
         response_ = settings_.handler(asked);

@@ -58,14 +58,18 @@ void merge(json::value& whole, json::value part) {
 json::object ask(const Route& route, const Call& call, const std::string& address, const Partitions& scope) {
   const relay::Peers* peers = call.services.peers;
   if (peers == nullptr || address == peers->directory.own_address()) {
-    return route.answer({call.services, call.request, call.target, call.group, shards::Errand(call.services.shards, &scope)});
+    return route.answer(
+        {call.services, call.request, call.target, call.group, shards::Errand(call.services.shards, &scope)});
   }
   const HttpRequest& request = call.request;
-  const std::string message = protocol::encode(CallMessage{request.method, {request.target}, {request.body}, request.caller, scope}, relay::link_format);
+  const std::string message = protocol::encode(
+      CallMessage{request.method, {request.target}, {request.body}, request.caller, scope}, relay::link_format);
   const auto still_wanted = [&] {
-    return !call.services.stopping.stop_requested() && peers->directory.owner_of(scope.front()).value_or(address) == address;
+    return !call.services.stopping.stop_requested() &&
+           peers->directory.owner_of(scope.front()).value_or(address) == address;
   };
-  const auto answer = protocol::decode<AnswerMessage>(relay::call_peer(*peers, address, message, still_wanted), relay::link_format);
+  const auto answer =
+      protocol::decode<AnswerMessage>(relay::call_peer(*peers, address, message, still_wanted), relay::link_format);
   json::object body = json::parse(answer.body.data).as_object();
   if (answer.status != 200) throw ApiError(answer.status, std::string(body.at("error").as_string()));
   return body;
@@ -87,12 +91,14 @@ json::object ask_owners(const Route& route, const Call& call, const shards::Dire
 json::object gather(const Route& route, const Call& call) {
   if (route.reach == Route::Reach::here) return route.answer(call);
   const shards::Shards& shards = call.services.shards;
-  const Partitions partitions = route.reach == Route::Reach::owner ? Partitions{shards.partition_of(call.group)} : shards.all_partitions();
+  const Partitions partitions =
+      route.reach == Route::Reach::owner ? Partitions{shards.partition_of(call.group)} : shards.all_partitions();
   if (call.services.peers == nullptr) return ask(route, call, "", partitions);
 
   // A takeover is waited out. Only what changes nothing is tried again once it has been sent.
   std::string failure = "a partition of the log has no owner";
-  for (const auto deadline = Clock::now() + relay::takeover_time; Clock::now() < deadline && !call.services.stopping.stop_requested(); std::this_thread::sleep_for(50ms)) {
+  for (const auto deadline = Clock::now() + relay::takeover_time;
+       Clock::now() < deadline && !call.services.stopping.stop_requested(); std::this_thread::sleep_for(50ms)) {
     const auto shares = call.services.peers->directory.shares_of(partitions);
     if (!shares) continue;
     try {
@@ -109,7 +115,10 @@ json::object gather(const Route& route, const Call& call) {
 
 PassedCall PassedCall::decode(std::string_view bytes) {
   auto message = protocol::decode<CallMessage>(bytes, relay::link_format);
-  return {{.method = message.method, .target = std::move(message.target.data), .body = std::move(message.body.data), .caller = message.caller},
+  return {{.method = message.method,
+           .target = std::move(message.target.data),
+           .body = std::move(message.body.data),
+           .caller = message.caller},
           std::move(message.scope)};
 }
 

@@ -16,7 +16,9 @@ constexpr std::array route_lists{status_routes, group_routes};
 
 json::object error_body(std::string_view message) { return {{"error", json_text(message)}}; }
 
-HttpResponse error_response(unsigned status, std::string_view message) { return json_response(error_body(message), status); }
+HttpResponse error_response(unsigned status, std::string_view message) {
+  return json_response(error_body(message), status);
+}
 
 bool matches(const Route& route, const Target& target, GroupId& group) {
   const std::vector<std::string> pattern = absl::StrSplit(std::string(route.path), '/');
@@ -35,7 +37,8 @@ const Route& find_route(Call& call) {
       if (!matches(route, call.target, call.group)) continue;
       known_path = true;
       if (route.method != call.request.method) continue;
-      if (call.group.text.size() > protocol::max_string_size) throw ApiError(400, "a group id has at most 32,767 bytes");
+      if (call.group.text.size() > protocol::max_string_size)
+        throw ApiError(400, "a group id has at most 32,767 bytes");
       return route;
     }
   }
@@ -58,7 +61,8 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
     return target->path.front() == "readyz" ? readiness() : HttpResponse{200, "alive\n"};
   }
   if (const auto refusal = guard_.refusal(request)) return error_response(refusal->first, refusal->second);
-  if (phase_ != Phase::serving) return error_response(503, phase_ == Phase::starting ? "dogear is starting" : "dogear is stopping");
+  if (phase_ != Phase::serving)
+    return error_response(503, phase_ == Phase::starting ? "dogear is starting" : "dogear is stopping");
   try {
     Call call{services_, request, *target, {}, shards::Errand(services_.shards)};
     const Route& route = find_route(call);

@@ -62,13 +62,18 @@ json::object status(const Call& call) {
   const shards::Mirror::Status mirror = call.services.mirror.status(call.errand);
   const relay::Peers* peers = call.services.peers;
   json::object log = peers != nullptr ? log_status(peers->directory.log()) : log_status(*call.services.local_log);
-  json::object instance{{"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
-                        {"partitions", partitions},
-                        {"local_groups", local},
-                        {"health", log["health"]},
-                        {"mirror_last_success_ms", mirror.last_success ? json::value(mirror.last_success->time_since_epoch().count()) : json::value()}};
+  json::object instance{
+      {"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
+      {"partitions", partitions},
+      {"local_groups", local},
+      {"health", log["health"]},
+      {"mirror_last_success_ms",
+       mirror.last_success ? json::value(mirror.last_success->time_since_epoch().count()) : json::value()}};
   return {
-      {"adoptions", shards.policy().observe_only ? "observe-only" : stopped ? "stopped" : shards.full() ? "full" : "on"},
+      {"adoptions", shards.policy().observe_only ? "observe-only"
+                    : stopped                    ? "stopped"
+                    : shards.full()              ? "full"
+                                                 : "on"},
       {"local_groups", local},
       {"conflicts", in_conflict},
       {"conflicts_raised", shards.conflicts_raised()},
@@ -94,7 +99,8 @@ HttpResponse finish_status(const Call& /*call*/, json::object status) {
 }
 
 json::object backup(const Call& call) {
-  if (call.services.local_log == nullptr) throw ApiError(409, "the replicated log is on the cluster, and has no folder to back up");
+  if (call.services.local_log == nullptr)
+    throw ApiError(409, "the replicated log is on the cluster, and has no folder to back up");
   const std::filesystem::path directory = call.parameter("directory");
   if (!directory.is_absolute()) throw ApiError(400, "directory must be an absolute path on dogear's machine");
   try {

@@ -47,7 +47,8 @@ void set_log_level(Config& config, std::string_view text) {
 }
 
 void set_storage(Config& config, std::string_view text) {
-  if (text != "local" && text != "replicated") throw std::invalid_argument(fmt::format("{} is neither local nor replicated", protocol::quoted(text)));
+  if (text != "local" && text != "replicated")
+    throw std::invalid_argument(fmt::format("{} is neither local nor replicated", protocol::quoted(text)));
   config.storage = text == "local" ? Config::Storage::local : Config::Storage::replicated;
 }
 
@@ -69,7 +70,8 @@ constexpr auto all_options = std::to_array<Option>({
     {"http", "HOST:PORT", "The port for health checks and operators [127.0.0.1:9080]",
      [](Config& config, std::string_view text) { config.http = Endpoint::parse(text); }},
     {"data-dir", "DIR", "Where offsets and groups are kept [dogear-data]", set_data_dir},
-    {"storage", "local|replicated", "Keep them in that folder, or in a topic that instances share [local]", set_storage},
+    {"storage", "local|replicated", "Keep them in that folder, or in a topic that instances share [local]",
+     set_storage},
     {"storage-topic", "NAME", "That topic [__dogear_offsets]", set_topic},
     {"peer", "HOST:PORT", "Where the other instances connect; they share $DOGEAR_PEER_SECRET",
      [](Config& config, std::string_view text) { config.peer = Endpoint::parse(text); }},

@@ -154,7 +154,8 @@ void show_status(const OperatorFlags& flags) {
     if (status.at("log").at("storage") == "local") return;
     rows = {{"INSTANCE", "PARTITIONS", "GROUPS", "LOG"}};
     for (const json::value& one : status.at("instances").as_array()) {
-      rows.push_back({cell(one.at("address")), cell(one.at("partitions")), cell(one.at("local_groups")), cell(one.at("health"))});
+      rows.push_back(
+          {cell(one.at("address")), cell(one.at("partitions")), cell(one.at("local_groups")), cell(one.at("health"))});
     }
     fmt::print("\n");
     print_table(rows);

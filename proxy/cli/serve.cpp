@@ -15,7 +15,6 @@
 #include "proxy/relay/relay.h"
 #include "proxy/shards/settings_follower.h"
 
-
 namespace dogear::cli {
 
 using namespace std::chrono_literals;
@@ -98,7 +97,8 @@ class Instance {
         mirror_(shards_, client_, config.mirror),
         services_{shards_, mirror_, client_, stopping_.get_token()},
         routes_(services_, std::move(guard)),
-        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror, config.proxy_protocol, config.peer},
+        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror,
+                config.proxy_protocol, config.peer},
                shards_, security_) {
     http_.emplace(
         admin::HttpServer::Settings{config.http, config.limits.http_body_bytes, [this] { return security_.for_http(); },
@@ -116,7 +116,8 @@ class Instance {
     }
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
     routes_.enter(Routes::Phase::serving);
-    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}", config_.listen.text(), cluster_.id, cluster_.brokers.size(), config_.http.text());
+    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}", config_.listen.text(),
+                 cluster_.id, cluster_.brokers.size(), config_.http.text());
     return {};
   }
 
@@ -229,8 +230,10 @@ void serve(const Config& config) {
   }
 
   std::string peer_secret = config.peer ? read_peer_secret() : "";
-  if (config.peer && peer_secret.empty()) throw std::invalid_argument("--peer needs DOGEAR_PEER_SECRET, the same for every instance");
-  if (config.peer && peer_secret.size() < 16) spdlog::warn("DOGEAR_PEER_SECRET is short enough to be guessed; use 16 characters or more");
+  if (config.peer && peer_secret.empty())
+    throw std::invalid_argument("--peer needs DOGEAR_PEER_SECRET, the same for every instance");
+  if (config.peer && peer_secret.size() < 16)
+    spdlog::warn("DOGEAR_PEER_SECRET is short enough to be guessed; use 16 characters or more");
 
   Instance instance(config, std::move(guard), std::move(peer_secret));
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {

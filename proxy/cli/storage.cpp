@@ -20,21 +20,25 @@ constexpr auto import_patience = 15s;
 void replay_folder(const Config& config, int32_t partitions, const storage::Replay& replay) {
   storage::read_folder(config.data_dir, [&](int32_t partition, const storage::Record& record) {
     const auto* pair = std::get_if<storage::KeyValue>(&record);
-    if (pair == nullptr || storage::decode_key(pair->key).type != storage::AdoptionsStoppedRecord::key_type) return replay(partition, record);
+    if (pair == nullptr || storage::decode_key(pair->key).type != storage::AdoptionsStoppedRecord::key_type)
+      return replay(partition, record);
     for (int32_t each = 0; partition == 0 && each < partitions; ++each) replay(each, record);
   });
 }
 
-std::unique_ptr<storage::JournalTopic> open_for_import(const Config& config, cluster::Client& client, const storage::FolderReport& folder) {
+std::unique_ptr<storage::JournalTopic> open_for_import(const Config& config, cluster::Client& client,
+                                                       const storage::FolderReport& folder) {
   std::string failure;
-  for (const auto deadline = std::chrono::steady_clock::now() + import_patience; std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(200ms)) {
+  for (const auto deadline = std::chrono::steady_clock::now() + import_patience;
+       std::chrono::steady_clock::now() < deadline; std::this_thread::sleep_for(200ms)) {
     const auto cluster = client.describe();
     if (!cluster) {
       failure = cluster.error().message;
       continue;
     }
     if (!folder.cluster_id.empty() && cluster->id != folder.cluster_id) {
-      throw std::runtime_error(fmt::format("{} belongs to cluster {}, not {}", config.data_dir.string(), folder.cluster_id, cluster->id));
+      throw std::runtime_error(
+          fmt::format("{} belongs to cluster {}, not {}", config.data_dir.string(), folder.cluster_id, cluster->id));
     }
     auto topic = cluster::open_journal_topic(client, config.topic, folder.partitions);
     if (topic) return std::move(*topic);
@@ -58,9 +62,12 @@ std::expected<void, std::string> Storage::connect(cluster::Client& client, const
     return {};
   }
   auto topic = cluster::open_journal_topic(client, config_.topic, config_.partitions);
-  if (!topic && topic.error().kind == cluster::JournalFailure::Kind::refused) throw std::runtime_error(topic.error().message);
+  if (!topic && topic.error().kind == cluster::JournalFailure::Kind::refused)
+    throw std::runtime_error(topic.error().message);
   if (!topic) return std::unexpected(topic.error().message);
-  const std::string address = config_.peer ? config_.peer_address().text() : std::string(shards::Directory::without_link) + config_.addresses().advertised.text();
+  const std::string address = config_.peer
+                                  ? config_.peer_address().text()
+                                  : std::string(shards::Directory::without_link) + config_.addresses().advertise.text();
   replicated_ = storage::ReplicatedLog::open(std::move(*topic), {address});
   directory_.emplace(shards_, *replicated_, address);
   return {};
@@ -90,12 +97,13 @@ void Storage::close() {
 }
 
 void import_folder(const Config& config) {
-  
   const storage::FolderReport folder = storage::verify_folder(config.data_dir);
   cluster::Client client(config.bootstrap_list(), config.client);
   const auto topic = open_for_import(config, client, folder);
-  const uint64_t bytes = storage::import_into(*topic, [&](const storage::Replay& replay) { replay_folder(config, folder.partitions, replay); });
-  fmt::print("imported {} partitions, {} bytes, into {}; serve with --storage replicated from now on\n", folder.partitions, bytes, config.topic);
+  const uint64_t bytes = storage::import_into(
+      *topic, [&](const storage::Replay& replay) { replay_folder(config, folder.partitions, replay); });
+  fmt::print("imported {} partitions, {} bytes, into {}; serve with --storage replicated from now on\n",
+             folder.partitions, bytes, config.topic);
 }
 
 }  // namespace dogear::cli

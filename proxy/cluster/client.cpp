@@ -120,7 +120,8 @@ Result<void> Client::check_cluster() {
   const Result<Description> description = describe();
   if (!description) return std::unexpected(description.error());
   if (description->id == cluster_id_) return {};
-  return std::unexpected(Failure{.message = fmt::format("the upstream is now cluster {}, not {}", description->id, cluster_id_)});
+  return std::unexpected(
+      Failure{.message = fmt::format("the upstream is now cluster {}, not {}", description->id, cluster_id_)});
 }
 
 Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<std::string>& names) {

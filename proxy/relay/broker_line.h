@@ -26,7 +26,8 @@ class BrokerLine {
     const protocol::RequestHead head{Request::key, version};
     protocol::Buffer frame;
     protocol::write_request(frame, head, client_id, request);
-    co_return protocol::read_response<typename Request::Response>(co_await exchange(frame.view(), Patience::limited), head);
+    co_return protocol::read_response<typename Request::Response>(co_await exchange(frame.view(), Patience::limited),
+                                                                  head);
   }
 };
 

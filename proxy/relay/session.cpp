@@ -24,7 +24,8 @@ bool has_acknowledgement(std::string_view start_of_frame) {
 Session::Session(Worker& worker, Socket client)
     : Connection(worker, std::move(client)),
       limits_(worker.services().limits),
-      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, limits_, [this] { close(); }) {}
+      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, limits_,
+                [this] { close(); }) {}
 
 Session::~Session() {
   --worker_.services().connections;
@@ -120,7 +121,8 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   if (!router_ || router_->idle()) co_await upstream_.settle();  // otherwise only an owner's probes are in flight
   co_await client_.drain(limits_.unsent_bytes);
   const std::string_view frame = client_.input().substr(0, size);
-  if (!router_ && worker_.services().peers != nullptr) router_ = std::make_unique<Router>(*this, upstream_, host_, login_);
+  if (!router_ && worker_.services().peers != nullptr)
+    router_ = std::make_unique<Router>(*this, upstream_, host_, login_);
   if (head.key == ApiKey::api_versions) {
     co_await settle_forwarded();
     refuse_api_versions(head, upstream_.apis(), client_.output());

@@ -2,12 +2,11 @@
 
 #include <memory>
 
+#include "proxy/relay/connection.h"
 #include "proxy/relay/local/local.h"
 #include "proxy/relay/login.h"
-#include "proxy/relay/connection.h"
 #include "proxy/relay/peers/router.h"
 #include "proxy/relay/upstream.h"
-
 
 namespace dogear::relay {
 
@@ -57,9 +56,9 @@ class Session final : public Connection {
   size_t seconds_awaited_ = 0;
   size_t reserved_bytes_ = 0;  // its part of the buffered request bytes
   bool busy_ = false;
-  
+
   bool stopping_ = false;
-  
+
   Task<> closing_;
   Task<> responses_;
   Task<> requests_;

@@ -30,7 +30,7 @@ struct Services {
   bool mirror = false;
   bool proxy_protocol = false;
   const Peers* peers = nullptr;  // with the replicated log
-  ApiTable apis;  // for a client that does not ask its own broker
+  ApiTable apis;                 // for a client that does not ask its own broker
   mutable std::atomic<size_t> connections = 0;
   mutable std::atomic<size_t> buffered_request_bytes = 0;
 };

@@ -23,7 +23,6 @@ constexpr auto members_interval = 5s;
 constexpr auto topics_interval = 15s;
 constexpr auto stopping_time = 4s;
 
-
 // Unchanged groups are compared with the cluster this often, until that would be more than this many in a round.
 constexpr auto check_interval = 5s;
 constexpr size_t checks_per_round = 100;
@@ -99,13 +98,13 @@ void Mirror::round(const std::stop_token& stop) {
 
   if (stop.stop_requested() || !any_local) return;
   if (Instant::clock::now() >= members_checked_ + members_interval) {
- members_checked_ = Instant::clock::now();
- look_for_members(errand, client_);
-}
+    members_checked_ = Instant::clock::now();
+    look_for_members(errand, client_);
+  }
   if (Instant::clock::now() >= topics_checked_ + topics_interval) {
- topics_checked_ = Instant::clock::now();
- look_for_deleted_topics(errand, client_);
-}
+    topics_checked_ = Instant::clock::now();
+    look_for_deleted_topics(errand, client_);
+  }
 }
 
 void Mirror::hand_over(const Errand& errand, const std::vector<GroupId>& ids) {

@@ -20,7 +20,8 @@ constexpr size_t groups_per_pass = 100;
 MirrorFailure failure_of(const cluster::Failure& failure) { return {failure.error, failure.message}; }
 
 void in_batches(std::span<const GroupId> ids, auto handle) {
-  for (size_t at = 0; at < ids.size(); at += groups_per_pass) handle(ids.subspan(at, std::min(groups_per_pass, ids.size() - at)));
+  for (size_t at = 0; at < ids.size(); at += groups_per_pass)
+    handle(ids.subspan(at, std::min(groups_per_pass, ids.size() - at)));
 }
 
 }  // namespace
@@ -82,7 +83,8 @@ MirrorPasses::Failures MirrorPasses::resolve(const Errand& errand, std::vector<G
     Instant stragglers;
     for (const GroupId& id : ids) {
       failures.erase(id);
-      errand.run_if_here(id, [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
+      errand.run_if_here(id,
+                         [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
     }
     std::this_thread::sleep_until(stragglers);
     failures.merge(run(errand, ids, {.write = write, .resolve = true}));
@@ -117,7 +119,8 @@ MirrorPasses::Failures MirrorPasses::pass(const Errand& errand, std::span<const 
   for (size_t i = 0; i < ids.size(); ++i) {
     if (!upstream[i] || !topics) continue;
     plans[i] = errand.run_if_here(ids[i], [&](Turn& turn, Group& group) {
-      if (turn.now < group.mirror.straggler_until || stamp(turn, group) != stamps[i]) return MirrorPlan{.held_back = true};
+      if (turn.now < group.mirror.straggler_until || stamp(turn, group) != stamps[i])
+        return MirrorPlan{.held_back = true};
       return plan_mirror(turn, group, *upstream[i], *topics, mode);
     });
   }
@@ -138,7 +141,7 @@ MirrorPasses::Failures MirrorPasses::pass(const Errand& errand, std::span<const 
 }
 
 cluster::Result<TopicIds> MirrorPasses::topics_of(const Errand& errand, std::span<const GroupId> ids,
-                                            const std::vector<cluster::Result<Offsets>>& upstream) {
+                                                  const std::vector<cluster::Result<Offsets>>& upstream) {
   std::set<std::string> names;
   for (size_t i = 0; i < ids.size(); ++i) {
     if (!upstream[i]) continue;

@@ -131,7 +131,8 @@ Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstr
   };
   want(force == Force::yes ? Move::Takeover::forced : Move::Takeover::if_all_visit);
   const absl::Cleanup withdraw = [&] { want(Move::Takeover::unwanted); };
-  if (wait_for(takeover_patience, [&] { return errand_.run_durably(id, [](Turn&, Group& group) { return group.local(); }); })) {
+  if (wait_for(takeover_patience,
+               [&] { return errand_.run_durably(id, [](Turn&, Group& group) { return group.local(); }); })) {
     return fmt::format("adopted, with {} members", upstream.members.size() - direct.size());
   }
   return refuse(Kind::not_now, "the group did not stay stable, with the same members, long enough to be taken over");
@@ -254,7 +255,8 @@ void Moves::resume_adoptions() {
 }
 
 void Moves::stop_adoptions(bool stopped) {
-  shards_.wait_until_durable(errand_.run_on_partitions([&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); }));
+  shards_.wait_until_durable(errand_.run_on_partitions(
+      [&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); }));
 }
 
 Moves::Outcome Moves::remove(const GroupId& id) {

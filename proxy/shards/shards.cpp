@@ -47,13 +47,15 @@ void Shards::serve_all() {
   const bool stopped = shards_.front().coordinator.adoptions_stopped();
   for (const int32_t partition : all_partitions_) {
     serve(partition);
-    run_on(shards_[partition], takeovers_, [&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); });
+    run_on(shards_[partition], takeovers_,
+           [&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); });
   }
 }
 
 // Members could not be answered meanwhile, which is not their fault.
 void Shards::resume(int32_t partition) {
-  run_on(shards_[partition], takeovers_, [](Turn& turn, Coordinator& coordinator) { coordinator.restart_sessions(turn); });
+  run_on(shards_[partition], takeovers_,
+         [](Turn& turn, Coordinator& coordinator) { coordinator.restart_sessions(turn); });
 }
 
 void Shards::drop(int32_t partition) {

@@ -53,8 +53,8 @@ void ClassicGroup::carry_on(Turn& turn, std::string_view rebalance) {
 
 void ClassicGroup::start_sessions(Turn& turn) {
   for (auto& [id, member] : members_) {
- if (!member.is_new) restart_session(turn, member);
-}
+    if (!member.is_new) restart_session(turn, member);
+  }
   if (members_.size() > turn.settings.max_group_size) rebalance(turn, "the group is over group.max.size");
   if (state_ == State::stable && !leader_) rebalance(turn, "the group has become classic");
 }

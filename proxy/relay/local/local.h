@@ -4,9 +4,9 @@
 
 #include <absl/container/inlined_vector.h>
 
+#include "proxy/relay/connection.h"
 #include "proxy/relay/local/access.h"
 #include "proxy/relay/local/topics.h"
-#include "proxy/relay/connection.h"
 #include "proxy/shards/errand.h"
 
 namespace dogear::relay {

@@ -79,7 +79,9 @@ void take_errors(const TxnOffsetCommitResponse& brokers, TxnOffsetCommitResponse
 Task<> stage(Local& local, const TxnOffsetCommitRequest& request, TxnOffsetCommitResponse& response) {
   const std::optional<SentWitness> witness = co_await pass_gate(local, request, response);
   if (!witness) co_return;
-  const absl::Cleanup end = [&] { local.errand.run_if_here(request.group, [](Turn&, Group& group) { end_witness(group); }); };
+  const absl::Cleanup end = [&] {
+    local.errand.run_if_here(request.group, [](Turn&, Group& group) { end_witness(group); });
+  };
   // A witness names its adoption, which a crash must not undo.
   if (witness->first_of_adoption && !co_await local.wait_for_log(local.depends_on())) {
     co_return fail_undecided(response, try_again);

@@ -51,7 +51,8 @@ std::string java_host(std::string_view address) {
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(address[at]); };
   if (address.size() == 4) return fmt::format("/{}.{}.{}.{}", byte(0), byte(1), byte(2), byte(3));
   std::string text;
-  for (size_t at = 0; at < address.size(); at += 2) text += fmt::format("{}{:x}", at == 0 ? '/' : ':', byte(at) << 8 | byte(at + 1));
+  for (size_t at = 0; at < address.size(); at += 2)
+    text += fmt::format("{}{:x}", at == 0 ? '/' : ':', byte(at) << 8 | byte(at + 1));
   return text;
 }
 

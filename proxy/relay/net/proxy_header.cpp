@@ -16,7 +16,9 @@ constexpr auto binary_signature = "\r\n\r\n\0\r\nQUIT\n"sv;
 constexpr auto text_signature = "PROXY "sv;
 constexpr size_t longest_line = 107;
 
-[[noreturn]] void refuse() { throw std::runtime_error("it does not begin with the PROXY header that --proxy-protocol requires"); }
+[[noreturn]] void refuse() {
+  throw std::runtime_error("it does not begin with the PROXY header that --proxy-protocol requires");
+}
 
 Task<> read_more(Socket& socket, std::string& bytes, size_t count) {
   size_t have = bytes.size();

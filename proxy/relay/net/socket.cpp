@@ -174,7 +174,8 @@ int Socket::descriptor() const { return state_->socket.native_handle(); }
 std::string Socket::peer_host() const {
   error_code ignored;
   const asio::ip::address address = state_->socket.remote_endpoint(ignored).address();
-  const auto bytes = (address.is_v4() ? make_address_v6(asio::ip::v4_mapped, address.to_v4()) : address.to_v6()).to_bytes();
+  const auto bytes =
+      (address.is_v4() ? make_address_v6(asio::ip::v4_mapped, address.to_v4()) : address.to_v6()).to_bytes();
   return java_host(std::string(bytes.begin(), bytes.end()));
 }
 

@@ -44,7 +44,8 @@ void Guest::introduce(const Introduction& client) {
   apis_ = ApiTable(client.apis);
   client_host_ = client.host;
   local_.emplace(*this, static_cast<BrokerLine&>(*this), client_host_);
-  local_->access.expire_by(client.login_ms < 0 ? groups::never : groups::Instant::clock::now() + std::chrono::milliseconds{client.login_ms});
+  local_->access.expire_by(
+      client.login_ms < 0 ? groups::never : groups::Instant::clock::now() + std::chrono::milliseconds{client.login_ms});
   serving_ = serve_requests();
 }
 

@@ -30,8 +30,9 @@ std::string proof(const Peers& peers, std::string_view side, std::string_view ch
   const std::string text = fmt::format("{}{}{}{}", side, challenge, own, peers.deployment);
   std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
   unsigned size = 0;
-  const bool done = HMAC(EVP_sha256(), peers.secret.data(), static_cast<int>(peers.secret.size()),
-                         reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), &size) != nullptr;
+  const bool done =
+      HMAC(EVP_sha256(), peers.secret.data(), static_cast<int>(peers.secret.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), &size) != nullptr;
   invariant(done, "OpenSSL has HMAC-SHA-256");
   return {digest.begin(), digest.begin() + size};
 }
@@ -61,7 +62,8 @@ Task<> close_unless(Loop& loop, Channel& channel, const std::function<bool()>& w
   channel.socket().close();
 }
 
-Task<std::string> call(Loop& loop, Channel& channel, const Peers& peers, const std::string& address, std::string_view request, bool& sent) {
+Task<std::string> call(Loop& loop, Channel& channel, const Peers& peers, const std::string& address,
+                       std::string_view request, bool& sent) {
   const StopOnExit stop{loop};
   co_await open_link(loop, channel, peers, address);
   sent = true;
@@ -84,7 +86,8 @@ void write_message(Channel& channel, LinkMessage kind, std::string_view body, st
 Task<LinkFrame> read_frame(Channel& channel, size_t limit) {
   co_await channel.fill(size_prefix);
   const int64_t length = decode<int32_t>(channel.input(), {});
-  if (std::cmp_greater(std::abs(length), limit)) throw Malformed("what is at the other end is not a dogear peer, or differs about TLS");
+  if (std::cmp_greater(std::abs(length), limit))
+    throw Malformed("what is at the other end is not a dogear peer, or differs about TLS");
   const size_t size = size_prefix + std::abs(length);
   co_await channel.fill(size);
   const std::string_view whole = channel.input().substr(0, size);

@@ -40,7 +40,9 @@ std::vector<int32_t> partitions_of(const Request& request, const shards::Shards&
 template <class Request>
 Request part_of(Request request, const std::vector<int32_t>& partitions, const shards::Shards& shards) {
   if constexpr (requires { request.groups; }) {
-    std::erase_if(request.groups, [&](const auto& group) { return !std::ranges::binary_search(partitions, shards.partition_of(id_of(group))); });
+    std::erase_if(request.groups, [&](const auto& group) {
+      return !std::ranges::binary_search(partitions, shards.partition_of(id_of(group)));
+    });
   }
   return request;
 }
@@ -122,7 +124,8 @@ Task<bool> Router::pass_on_batch(std::string_view frame) {
 // Between two owners the request waits, which a client prefers to any error.
 Task<Router::Shares> Router::find_owners(std::vector<int32_t> partitions) {
   std::string failure = "no instance has taken it";
-  for (const auto deadline = Clock::now() + takeover_time; Clock::now() < deadline; co_await client_.worker().loop().sleep(20ms)) {
+  for (const auto deadline = Clock::now() + takeover_time; Clock::now() < deadline;
+       co_await client_.worker().loop().sleep(20ms)) {
     std::optional<Shares> shares = directory_.shares_of(partitions);
     if (!shares) continue;
     if (shares->size() == 1 && shares->contains(directory_.own_address())) co_return std::move(*shares);
@@ -143,7 +146,8 @@ Task<> Router::open_tunnel(const std::string& address) {
   last_ = nullptr;
   auto tunnel = std::make_unique<Tunnel>(client_, broker_, address);
   Introduction introduction{host_, broker_.broker(), broker_.apis().offers()};
-  if (login_.expiry() != Clock::time_point::max()) introduction.login_ms = std::max<int64_t>((login_.expiry() - Clock::now()) / 1ms, 0);
+  if (login_.expiry() != Clock::time_point::max())
+    introduction.login_ms = std::max<int64_t>((login_.expiry() - Clock::now()) / 1ms, 0);
   co_await tunnel->open(introduction);
   client_.worker().dispose(std::exchange(tunnels_[address], std::move(tunnel)));
 }

@@ -82,7 +82,8 @@ Task<> Tunnel::read_frames() {
 Task<> Tunnel::probe(std::string message) {
   try {
     const BrokerLine::Patience patience{decode<int8_t>(message, {})};
-    write_message(link_, LinkMessage::probe_response, co_await broker_.exchange(std::string_view(message).substr(1), patience));
+    write_message(link_, LinkMessage::probe_response,
+                  co_await broker_.exchange(std::string_view(message).substr(1), patience));
     flush();
   } catch (const std::exception& error) {
     break_off(error);

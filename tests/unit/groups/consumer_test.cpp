@@ -149,6 +149,23 @@ TEST_CASE_FIXTURE(SharedGroup, "a release waits until members have let go, and g
   CHECK(amy.owned == had);
 }
 
+TEST_CASE_FIXTURE(ConsumerScenario, "an upgrade waits for a cooperative member to give up what it still owns") {
+  const auto owning = [&](const std::vector<NamedPartitions>& owned) {
+    ada.request.protocols = {{"sticky", {encode(ConsumerSubscription{1, {"t"}, {}, owned}, {})}}};
+  };
+  owning({{"t", {0, 1, 2, 3}}});
+  join(ada);
+  advance(3s);
+  REQUIRE(state() == "CompletingRebalance");  // so it has no assignment
+
+  keep_beating({&amy}, 2s);
+  CHECK(amy.owned.empty());
+  owning({});
+  join(ada);
+  beat(amy);
+  CHECK(amy.owned.size() == 2);
+}
+
 TEST_CASE_FIXTURE(MixedGroup, "a classic member is held to its own session timeout") {
   keep_beating({&amy}, 9s);
   CHECK(amy.owned.size() == 2);

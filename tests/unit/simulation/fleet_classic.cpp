@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "proxy/groups/member_requests.h"
-#include "tests/unit/numbered.h"
 #include "tests/unit/simulation/fleet.h"
 
 namespace dogear::simulation {
@@ -104,7 +103,7 @@ void Fleet::join(Client& client) {
       client.due = Client::Due::sync;
     });
   });
-  send(client, request, {id, 9, "classic", "/host", numbered_uuid(++ids_)});
+  send(client, request, {id, 9, "classic", "/host", std::to_string(++ids_)});
 }
 
 // A classic group goes on without a static member that does not rejoin in time, though it stays on the list.

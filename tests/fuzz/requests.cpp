@@ -1,10 +1,9 @@
 // The input is a client's frames. Each is decoded, and those that reach the coordinator are played on one group.
-#include <fmt/core.h>
-
 #include "protocol/frame.h"
 #include "protocol/messages/consumer_group.h"
 #include "protocol/messages/produce.h"
 #include "protocol/messages/sasl.h"
+#include "protocol/text.h"
 #include "proxy/groups/consumer/heartbeat.h"
 #include "proxy/groups/coordinator.h"
 #include "proxy/groups/member_requests.h"
@@ -12,6 +11,7 @@
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
 #include "proxy/groups/transactions.h"
+#include "tests/unit/numbered_uuid.h"
 
 namespace dogear {
 namespace {
@@ -25,6 +25,12 @@ Response shaped_like(const auto& request) {
   for (const auto& topic : request.topics)
     response.topics.emplace_back(topic.name).partitions.resize(topic.partitions.size());
   return response;
+}
+
+// One of the first ids that either kind of group hands out.
+MemberId known_id(char choice) {
+  const Uuid id = numbered_uuid(choice & 7);
+  return (choice & 8) == 0 ? MemberId{"m-" + to_hex(id)} : short_member_id(id);
 }
 
 class Player {
@@ -56,7 +62,7 @@ class Player {
   Request read() const {
     auto request = decode<Request>(frame_.body, frame_.head.format());
     if constexpr (requires { request.member.text; }) {
-      if (!request.member.empty()) request.member = MemberId{fmt::format("m-{}", request.member.text.back() & 7)};
+      if (!request.member.empty()) request.member = known_id(request.member.text.back());
     }
     return request;
   }
@@ -125,7 +131,7 @@ class Player {
   }
 
   void join_group(Group& group, const JoinGroupRequest& request, RequestId id) {
-    const Joiner joiner{id, frame_.head.version, "m", "/host", fmt::format("{}", joins_++)};
+    const Joiner joiner{id, frame_.head.version, "m", "/host", numbered_uuid(joins_++)};
     join(turn_, group, request, joiner, look_up(questions_for(turn_, group, request)));
   }
 
@@ -138,7 +144,7 @@ class Player {
   void consumer_heartbeat(Group& group, const ConsumerGroupHeartbeatRequest& request) {
     Questions questions = questions_for(turn_, group, request);
     if (request.topics) questions.topics.insert(questions.topics.end(), request.topics->begin(), request.topics->end());
-    const Joiner joiner{{}, frame_.head.version, "m", "/host", fmt::format("m-{}", joins_++)};
+    const Joiner joiner{{}, frame_.head.version, "m", "/host", numbered_uuid(joins_++)};
     answer(heartbeat(turn_, group, request, joiner, look_up(std::move(questions))));
   }
 

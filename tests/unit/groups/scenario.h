@@ -13,6 +13,7 @@
 #include "proxy/groups/offset_rules.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
+#include "tests/unit/numbered_uuid.h"
 
 namespace dogear::groups {
 
@@ -117,7 +118,7 @@ class Scenario {
   void send_join(Consumer& consumer) {
     consumer.joined.reset();
     const RequestId request = expect_reply(consumer);
-    const Joiner joiner{request, consumer.version, consumer.name, "/host", std::to_string(requests_)};
+    const Joiner joiner{request, consumer.version, consumer.name, "/host", numbered_uuid(requests_)};
     run([&](Turn& turn, Group& found) { groups::join(turn, found, consumer.request, joiner); });
   }
 

@@ -4,6 +4,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/member_requests.h"
+#include "tests/unit/numbered_uuid.h"
 
 namespace dogear::simulation {
 
@@ -79,7 +80,7 @@ void Consumers::join(Consumer& consumer) {
       if (response.error == Error::none) consumer.due = Consumer::Due::sync;
     });
   });
-  const groups::Joiner joiner{id, consumer.version, "client", "/host", std::to_string(++ids_)};
+  const groups::Joiner joiner{id, consumer.version, "client", "/host", numbered_uuid(++ids_)};
   node_.turn(group_, [&](Turn& turn, Group& group) { groups::join(turn, group, request, joiner); });
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "proxy/groups/member_requests.h"
+#include "tests/unit/numbered_uuid.h"
 #include "tests/unit/simulation/fleet.h"
 
 namespace dogear::simulation {
@@ -103,7 +104,7 @@ void Fleet::join(Client& client) {
       client.due = Client::Due::sync;
     });
   });
-  send(client, request, {id, 9, "classic", "/host", std::to_string(++ids_)});
+  send(client, request, {id, 9, "classic", "/host", numbered_uuid(++ids_)});
 }
 
 // A classic group goes on without a static member that does not rejoin in time, though it stays on the list.

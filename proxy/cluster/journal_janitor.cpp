@@ -14,7 +14,9 @@ namespace {
 // Deletions of this long share a call.
 constexpr auto round_interval = 1s;
 constexpr auto check_interval = 10s;
-constexpr auto call_timeout = 5s;
+
+// Short, because a deletion costs a core for as long as it waits for a dead broker.
+constexpr auto call_timeout = 2s;
 
 }  // namespace
 
@@ -51,7 +53,8 @@ void JournalJanitor::run() {
   std::unique_lock lock(mutex_);
   while (!settings_trouble_.replaced && !woken_.wait_for(lock, round_interval, [this] { return stopping_; })) {
     const auto now = std::chrono::steady_clock::now();
-    if (wanted_.empty() && now - checked_at < check_interval) continue;
+    const bool hurry = !wanted_.empty() && trim_trouble_.empty();
+    if (!hurry && now - checked_at < check_interval) continue;
     Trims trims = std::exchange(wanted_, {});
     lock.unlock();
     // A deletion names its topic only by name, and must not hit a successor of that name.

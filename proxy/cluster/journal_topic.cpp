@@ -252,7 +252,9 @@ class KafkaJournal final : public storage::JournalTopic {
   }
 
   void remember(std::string_view action, rd_kafka_resp_err_t code) {
-    error_ = fmt::format("cannot {} topic {}: {}", action, topic_.name, rd_kafka_err2str(code));
+    std::string text = fmt::format("cannot {} topic {}: {}", action, topic_.name, rd_kafka_err2str(code));
+    if (text != error_ && Clock::now() < error_until_) return;  // two errors by turns would flood the log
+    error_ = std::move(text);
     error_until_ = Clock::now() + error_lifetime;
   }
 

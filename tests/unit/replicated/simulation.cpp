@@ -1,5 +1,6 @@
 #include "tests/unit/replicated/simulation.h"
 
+#include <algorithm>
 #include <functional>
 #include <random>
 

@@ -12,6 +12,7 @@ add_library(dogear_storage STATIC
   local_log.cpp
   log.cpp
   manifest.cpp
+  operator_records.cpp
   posix_file_system.cpp
   recovery.cpp
   repair.cpp

@@ -16,8 +16,10 @@ struct GroupEpochRecord {
   static constexpr protocol::Format format = consumer_format;
 
   int32_t epoch = 0;
+  std::optional<Timestamp> emptied;
 
   static void fields(auto& wire, auto& self) { wire(self.epoch); }
+  static void tagged_fields(auto& tag, auto& self) { tag(10'000, self.emptied); }  // dogear's own
 };
 
 struct ClassicMemberDetails {

@@ -12,17 +12,32 @@
 #include "storage/local_log.h"
 
 namespace dogear::relay {
+class Relay;
 struct Peers;
 }
 
+namespace dogear::shards {
+class LagWatch;
+}
+
+
 namespace dogear::admin {
+
+struct MetricsOptions {
+  std::vector<std::string> groups{"*"};  // shell patterns
+  size_t most_series = 100'000;          // with a group or a topic in their labels
+};
 
 // What the routes work on. All of it is used only while serving.
 struct Services {
   shards::Shards& shards;
   shards::Mirror& mirror;
   cluster::Client& client;
+  shards::LagWatch& lag;
   std::stop_token stopping;
+  MetricsOptions metrics;
+  const relay::Relay* relay = nullptr;
+  std::atomic<size_t> brokers = 0;
 
   // One of the two is null.
   storage::LocalLog* local_log = nullptr;
@@ -54,6 +69,7 @@ struct Route {
     here,
     owner,       // of the group in the path
     everywhere,  // each for the partitions that it owns; lists are then joined, and numbers added
+    between_instances,  // the same, as a step of another route; not for callers
   };
 
   std::string_view method;
@@ -71,7 +87,19 @@ HttpResponse json_response(const boost::json::object& body, unsigned status = 20
 boost::json::value json_text(std::string_view text);
 boost::json::value json_text_or_null(std::string_view text);
 
+inline int64_t json_number(std::chrono::milliseconds time) { return time.count(); }
+inline int64_t json_number(Timestamp time) { return time.time_since_epoch().count(); }
+inline int64_t json_number(std::integral auto number) { return static_cast<int64_t>(number); }
+
+template <class T>
+boost::json::value or_null(const std::optional<T>& number) {
+  return number ? boost::json::value(json_number(*number)) : boost::json::value();
+}
+
 std::span<const Route> status_routes();
 std::span<const Route> group_routes();
+std::span<const Route> lag_routes();
+std::span<const Route> change_routes();
+std::span<const Route> transfer_routes();
 
 }  // namespace dogear::admin

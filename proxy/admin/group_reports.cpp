@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <spdlog/spdlog.h>
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
@@ -24,6 +24,7 @@ json::object summary(const GroupId& id, std::string_view owner, std::string_view
           {"state", state},
           {"type", type},
           {"pinned", false},
+{"paused", false},
           {"conflict", nullptr},
           {"mirror_error", nullptr},
           {"member_count", nullptr}};
@@ -32,6 +33,7 @@ json::object summary(const GroupId& id, std::string_view owner, std::string_view
 json::object local_summary(const Group& group) {
   json::object row = summary(group.id, "local", group.membership ? group.membership->state_name() : "Dead",
                              group.membership ? group.membership->type_name() : "classic");
+  row["paused"] = group.control.paused;
   row["conflict"] = json_text_or_null(group.ownership.conflict);
   row["mirror_error"] = json_text_or_null(group.mirror.failure);
   row["member_count"] = group.membership ? group.membership->size() : 0;
@@ -122,8 +124,23 @@ json::array upstream_offsets(cluster::Offsets offsets) {
 
 ApiError refusal(const GroupId& group, const Refusal& refusal) {
   using enum Refusal::Kind;
-  const unsigned status = refusal.kind == not_found ? 404 : refusal.kind == not_now ? 409 : 503;
+  const unsigned status = refusal.kind == not_found ? 404 : refusal.kind == not_now ? 409 : refusal.kind == invalid ? 400 : 503;
   return {status, fmt::format("group {}: {}", protocol::quoted(group.text), refusal.message)};
+}
+
+ApiError no_such_group(const GroupId& group) { return refusal(group, {Refusal::Kind::not_found, "there is no such group"}); }
+
+json::object done(const Call& call, const shards::Moves::Outcome& outcome) {
+  if (!outcome) throw refusal(call.group, outcome.error());
+  spdlog::info("group {}: by an operator: {}", protocol::quoted(call.group.text), *outcome);
+  return {{"group", json_text(call.group.text)}, {"result", json_text(*outcome)}};
+}
+
+shards::Moves moves(const Call& call) { return {call.errand, call.services.mirror, call.services.client, call.services.stopping}; }
+
+HttpResponse sorted_by_group(const Call& /*call*/, json::object answer) {
+  std::ranges::sort(answer["groups"].as_array(), {}, [](const json::value& row) { return std::string_view(row.at("group").as_string()); });
+  return json_response(answer);
 }
 
 json::object list_groups(const Call& call) {
@@ -151,7 +168,7 @@ json::object list_groups(const Call& call) {
 json::object describe_group(const Call& call) {
   const GroupId& id = call.group;
   cluster::Client& client = call.services.client;
-  const auto not_found = [&] { return refusal(id, {Refusal::Kind::not_found, "there is no such group"}); };
+  
   const auto unavailable = [&](const cluster::Failure& failure) {
     return refusal(id, {Refusal::Kind::unavailable, "cannot ask the cluster: " + failure.message});
   };
@@ -163,11 +180,11 @@ json::object describe_group(const Call& call) {
   });
 
   if (!report.empty()) return report;
-  if (local || !shards::can_be_local(id)) throw not_found();
+  if (local || !shards::can_be_local(id)) throw no_such_group(id);
 
   auto described = cluster::describe_group(client, id);
   if (!described) throw unavailable(described.error());
-  if (!*described) throw not_found();
+  if (!*described) throw no_such_group(id);
   auto offsets = std::move(cluster::read_offsets(client, {&id, 1}).front());
   if (!offsets) throw unavailable(offsets.error());
   call.errand.run(id, [&](Turn&, Group& group) {

@@ -11,23 +11,7 @@ using shards::Moves;
 
 namespace {
 
-Moves moves(const Call& call) {
-  return {call.errand, call.services.mirror, call.services.client, call.services.stopping};
-}
-
 Moves::Force force(const Call& call) { return call.flag("force") ? Moves::Force::yes : Moves::Force::no; }
-
-json::object done(const GroupId& group, const Moves::Outcome& outcome) {
-  if (!outcome) throw refusal(group, outcome.error());
-  spdlog::info("group {}: by an operator: {}", protocol::quoted(group.text), *outcome);
-  return {{"group", json_text(group.text)}, {"result", json_text(*outcome)}};
-}
-
-HttpResponse sorted_by_group(const Call& /*call*/, json::object answer) {
-  json::array& groups = answer["groups"].as_array();
-  std::ranges::sort(groups, {}, [](const json::value& row) { return std::string_view(row.at("group").as_string()); });
-  return json_response(answer);
-}
 
 json::object release_all(const Call& call) {
   json::array released;
@@ -61,11 +45,11 @@ using enum Route::Reach;
 constexpr auto routes = std::to_array<Route>({
     {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
     {"GET", "v1/groups/*", owner, describe_group},
-    {"DELETE", "v1/groups/*", owner, [](const Call& call) { return done(call.group, moves(call).remove(call.group)); }},
+    {"DELETE", "v1/groups/*", owner, [](const Call& call) { return done(call, moves(call).remove(call.group, call.request.caller)); }},
     {"POST", "v1/groups/*/adopt", owner,
-     [](const Call& call) { return done(call.group, moves(call).adopt(call.group, force(call))); }},
+     [](const Call& call) { return done(call, moves(call).adopt(call.group, force(call))); }},
     {"POST", "v1/groups/*/release", owner,
-     [](const Call& call) { return done(call.group, moves(call).release(call.group, force(call))); }},
+     [](const Call& call) { return done(call, moves(call).release(call.group, force(call))); }},
     {"POST", "v1/adopt-all", everywhere, adopt_all},
     {"POST", "v1/release-all", everywhere, release_all, finish_release_all},
 });

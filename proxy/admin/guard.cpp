@@ -24,11 +24,13 @@ bool names_loopback(const std::string& host_header) {
 }  // namespace
 
 std::optional<std::pair<unsigned, std::string_view>> Guard::refusal(const HttpRequest& request) const {
-  // Browsers name the page that a request comes from, and no page has any business here.
-  if (request.headers.contains("origin")) return {{403, "requests from web pages are refused"}};
+  // Browsers name the page that a request comes from, and only dogear's own has any business here.
+  const std::string origin = header(request, "origin");
+  const std::string host = header(request, "host");
+  if (request.headers.contains("origin") && origin != "http://" + host && origin != "https://" + host) return {{403, "requests from other web pages are refused"}};
   if (token.empty()) {
-    // A page that has rebound its own name to this address sends no origin, but does send that name.
-    if (names_loopback(header(request, "host"))) return std::nullopt;
+    // A page that has rebound its own name to this address is its own origin, but does send that name.
+    if (names_loopback(host)) return std::nullopt;
     return {{403, "without a token, the host must be given as localhost or a loopback address"}};
   }
   const std::string given = header(request, "authorization");

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
@@ -25,10 +26,12 @@ constexpr size_t max_header_size = size_t{128} << 10;  // a group id of 32,767 b
 constexpr size_t max_connections = 256;
 constexpr auto transfer_time = 30s;
 
+enum class Until { header, end };
+
 template <class Parser>
-Task<error_code> read_message(Channel& channel, Parser& parser) {
+Task<error_code> read_message(Channel& channel, Parser& parser, Until until = Until::end) {
   error_code error;
-  for (bool starved = true; !parser.is_done();) {
+  for (bool starved = false; !parser.is_done() && (until == Until::end || !parser.is_header_done());) {
     if (starved || channel.input().empty()) co_await channel.fill(channel.input().size() + 1);
     channel.consume(parser.put(boost::asio::buffer(channel.input()), error));
     starved = error == http::error::need_more;
@@ -73,8 +76,7 @@ class Exchange {
       if (auto tls = settings_.tls()) co_await channel_.stream().accept_tls(std::move(*tls));
       http::request_parser<http::string_body> parser;
       parser.header_limit(max_header_size);
-      parser.body_limit(settings_.max_body_size);
-      if (const error_code error = co_await read_message(channel_, parser)) {
+      if (const error_code error = co_await read_request(parser)) {
         response_ = {error == http::error::body_limit     ? 413U
                      : error == http::error::header_limit ? 431U
                                                           : 400U,
@@ -93,11 +95,30 @@ class Exchange {
     finish();
   }
 
+  static HttpRequest head_of(const http::request<http::string_body>& message) {
+    HttpRequest request{message.method() == http::verb::head ? "GET" : message.method_string(), message.target()};
+    for (const auto& field : message) request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
+    return request;
+  }
+
+  Task<error_code> read_request(http::request_parser<http::string_body>& parser) {
+    parser.body_limit(std::numeric_limits<uint64_t>::max());
+    if (const error_code error = co_await read_message(channel_, parser, Until::header)) co_return error;
+    const size_t limit = settings_.max_body_size(head_of(parser.get()));
+    if (parser.content_length().value_or(0) > limit) co_return http::error::body_limit;
+    parser.body_limit(limit);
+    // curl waits for this before it sends a large file.
+    if (absl::EqualsIgnoreCase(std::string(parser.get()[http::field::expect]), "100-continue")) {
+      channel_.output().append("HTTP/1.1 100 Continue\r\n\r\n");
+      channel_.flush();
+    }
+    co_return co_await read_message(channel_, parser);
+  }
+
   Task<> handle(http::request<http::string_body> message) {
     head_ = message.method() == http::verb::head;
-    HttpRequest request{head_ ? "GET" : message.method_string(), message.target(), {}, std::move(message.body())};
-    for (const auto& field : message)
-      request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
+    HttpRequest request = head_of(message);
+    request.body = std::move(message.body());
     request.caller = channel_.socket().peer_host().substr(1);
     if (const auto user = request.headers.find("dogear-user"); user != request.headers.end())
       request.caller.insert(0, user->second.substr(0, 200) + " at ");
@@ -119,6 +140,7 @@ class Exchange {
     message.set(http::field::content_type, response_.content_type);
     message.set(http::field::cache_control, "no-store");
     message.set("X-Content-Type-Options", "nosniff");
+    message.set("Content-Security-Policy", "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'");
     if (response_.status == 401) message.set(http::field::www_authenticate, "Bearer");
     message.keep_alive(false);
     message.content_length(response_.body.size());

@@ -29,7 +29,7 @@ class HttpServer {
  public:
   struct Settings {
     relay::Endpoint endpoint;
-    size_t max_body_size = 0;
+    std::function<size_t(const HttpRequest&)> max_body_size;  // is given the request without its body
     std::function<std::optional<relay::TlsContext>()> tls;    // for each connection
     std::function<HttpResponse(const HttpRequest&)> handler;  // on a thread of its own; it may block
   };

@@ -113,6 +113,12 @@ json::object gather(const Route& route, const Call& call) {
   throw std::runtime_error(failure);
 }
 
+json::object gather_anew(const Route& route, const Call& call, const std::string& target, const std::string& body) {
+  const HttpRequest request{.method = std::string(route.method), .target = target, .body = body, .caller = call.request.caller};
+  const Target parsed = Target::parse(target).value();
+  return gather(route, {call.services, request, parsed, call.group, call.errand});
+}
+
 PassedCall PassedCall::decode(std::string_view bytes) {
   auto message = protocol::decode<CallMessage>(bytes, relay::link_format);
   return {{.method = message.method,

@@ -8,6 +8,9 @@ namespace dogear::admin {
 // Throws ApiError and std::runtime_error.
 boost::json::object gather(const Route& route, const Call& call);
 
+// For a route that takes several steps: the same with another target and body, on behalf of the same caller.
+boost::json::object gather_anew(const Route& route, const Call& call, const std::string& target, const std::string& body);
+
 // The other end: a call as another instance has passed it on.
 struct PassedCall {
   HttpRequest request;

@@ -4,7 +4,9 @@
 
 #include <absl/strings/str_split.h>
 
+#include "proxy/admin/assets.h"
 #include "proxy/admin/instances.h"
+#include "proxy/admin/metrics.h"
 
 namespace dogear::admin {
 
@@ -12,7 +14,7 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr std::array route_lists{status_routes, group_routes};
+constexpr std::array route_lists{status_routes, group_routes, lag_routes, change_routes, transfer_routes};
 
 json::object error_body(std::string_view message) { return {{"error", json_text(message)}}; }
 
@@ -24,7 +26,8 @@ bool matches(const Route& route, const Target& target, GroupId& group) {
   const std::vector<std::string> pattern = absl::StrSplit(std::string(route.path), '/');
   group = {};
   return std::ranges::equal(pattern, target.path, [&](const std::string& wanted, const std::string& given) {
-    if (wanted == "*") group = GroupId{given};
+    // A browser would fold an id such as ".." out of the path.
+    if (wanted == "*") group = GroupId{given == "-" && target.query.contains("group") ? target.query.at("group") : given};
     return wanted == "*" || wanted == given;
   });
 }
@@ -60,18 +63,28 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
     if (request.method != "GET") return error_response(405, "that method is not allowed here");
     return target->path.front() == "readyz" ? readiness() : HttpResponse{200, "alive\n"};
   }
+  // The page has no secret in it, and must be there to ask for the token.
+  if (const auto asset = target->path.size() == 1 && request.method == "GET" ? find_asset(target->path.front()) : std::nullopt) {
+    return {200, std::string(asset->content), std::string(asset->content_type)};
+  }
   if (const auto refusal = guard_.refusal(request)) return error_response(refusal->first, refusal->second);
   if (phase_ != Phase::serving)
     return error_response(503, phase_ == Phase::starting ? "dogear is starting" : "dogear is stopping");
   try {
+    if (target->path == std::vector<std::string>{"metrics"} && request.method == "GET") {
+      return {200, render_metrics(services_), "text/plain; version=0.0.4; charset=utf-8"};
+    }
     Call call{services_, request, *target, {}, shards::Errand(services_.shards)};
     const Route& route = find_route(call);
+    if (route.reach == Route::Reach::between_instances) throw ApiError(404, "there is no such route");
     json::object answer = gather(route, call);
     return route.finish != nullptr ? route.finish(call, std::move(answer)) : json_response(answer);
   } catch (const std::runtime_error& error) {
     return error_response(status_of(error), error.what());
   }
 }
+
+bool Routes::takes_a_file(const HttpRequest& head) const { return head.target.starts_with("/v1/offsets/import") && !guard_.refusal(head); }
 
 std::string Routes::answer_peer(std::string_view message) const {
   try {

@@ -18,6 +18,9 @@ class Routes {
 
   HttpResponse answer(const HttpRequest& request) const;
 
+  // Whether the request, whose body is still to come, is an import from somebody who may make one.
+  bool takes_a_file(const HttpRequest& head) const;
+
   // This instance's part of a call that another has been given. It never throws.
   std::string answer_peer(std::string_view message) const;
 

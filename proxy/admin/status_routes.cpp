@@ -68,7 +68,7 @@ json::object status(const Call& call) {
       {"local_groups", local},
       {"health", log["health"]},
       {"mirror_last_success_ms",
-       mirror.last_success ? json::value(mirror.last_success->time_since_epoch().count()) : json::value()}};
+       or_null(mirror.last_success)}};
   return {
       {"adoptions", shards.policy().observe_only ? "observe-only"
                     : stopped                    ? "stopped"

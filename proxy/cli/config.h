@@ -30,6 +30,11 @@ struct Config {
   bool proxy_protocol = false;
   bool mirror = true;
   shards::AdoptionPolicy adoption;
+  std::chrono::milliseconds lag_interval = std::chrono::seconds{5};
+  std::chrono::days history_age{7};
+  size_t history_bytes = 256 * relay::mebibyte;
+  std::vector<std::string> metrics_groups{"*"};
+  size_t metrics_series = 100'000;
   size_t threads = 0;  // one for each core
   std::string log_level = "info";
   int32_t partitions = 50;

@@ -59,6 +59,7 @@ void set_limit(relay::Limits& limits, const std::string& name, const std::string
       {"groups", &Limits::groups},
       {"members", &Limits::members},
       {"http_body_bytes", &Limits::http_body_bytes},
+      {"import_bytes", &Limits::import_bytes},
   };
   const auto found = fields.find(name);
   if (found == fields.end()) {

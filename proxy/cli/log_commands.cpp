@@ -9,6 +9,7 @@
 #include "storage/consumer_group_records.h"
 #include "storage/inspect.h"
 #include "storage/key_value.h"
+#include "storage/operator_records.h"
 #include "storage/ownership_records.h"
 #include "storage/repair.h"
 #include "storage/transaction_record.h"
@@ -108,6 +109,35 @@ json::object fields(const CurrentAssignmentRecord& record) {
       {"epoch", record.epoch}, {"assigned", partitions(record.assigned)}, {"revoking", partitions(record.revoking)}};
 }
 
+json::object fields(const HistoryRecord& record) {
+  json::array offsets;
+  for (const auto& topic : record.topics) {
+    for (const auto& one : topic.positions())
+      offsets.push_back(json::array{text(topic.name), one.partition, one.offset});
+  }
+  return {{"kind", name_of(record.head.kind())},
+          {"time_ms", milliseconds(record.head.time)},
+          {"by", text(record.by)},
+          {"offsets", offsets}};
+}
+
+json::object fields(const RebalanceRecord& record) {
+  return {{"began_ms", milliseconds(record.began)},
+          {"ended_ms", milliseconds(record.ended)},
+          {"cause", text(record.cause)}};
+}
+
+json::object fields(const ControlRecord& record) {
+  return {{"paused", record.paused}, {"fenced", record.fenced.size()}};
+}
+
+json::object fields(const RetentionRecord& record) {
+  json::array rules;
+  for (const auto& rule : record.rules)
+    rules.push_back(json::object{{"pattern", text(rule.pattern)}, {"retention_ms", rule.milliseconds}});
+  return {{"rules", rules}};
+}
+
 template <class Value>
 void describe(const KeyValue& record, const char* kind, json::object& line) {
   line["record"] = kind;
@@ -145,6 +175,16 @@ void describe(const KeyValue& record, json::object& line) {
     case GroupTopicRecord::key_type:
       line["topic"] = text(reader.read<std::string_view>());
       return describe<GroupTopicRecord>(record, "group_topic", line);
+    case HistoryRecord::key_type:
+      line["number"] = reader.read<int64_t>();
+      return describe<HistoryRecord>(record, "history", line);
+    case RebalanceRecord::key_type:
+      line["number"] = reader.read<int64_t>();
+      return describe<RebalanceRecord>(record, "rebalance", line);
+    case ControlRecord::key_type:
+      return describe<ControlRecord>(record, "control", line);
+    case RetentionRecord::key_type:
+      return describe<RetentionRecord>(record, "retention", line);
     case OwnershipRecord::key_type:
       return describe<OwnershipRecord>(record, "ownership", line);
     case AdoptionsStoppedRecord::key_type:

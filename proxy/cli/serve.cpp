@@ -13,6 +13,7 @@
 #include "proxy/cli/storage.h"
 #include "proxy/relay/peers/link.h"
 #include "proxy/relay/relay.h"
+#include "proxy/shards/lag_watch.h"
 #include "proxy/shards/settings_follower.h"
 
 namespace dogear::cli {
@@ -95,13 +96,17 @@ class Instance {
         settings_(client_, config.coordinator),
         shards_(config.partitions, config.adoption),
         mirror_(shards_, client_, config.mirror),
-        services_{shards_, mirror_, client_, stopping_.get_token()},
+        lag_(shards_, client_, {config.lag_interval}),
+ services_{shards_, mirror_, client_, lag_, stopping_.get_token(), {config.metrics_groups, config.metrics_series}},
         routes_(services_, std::move(guard)),
         relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror,
                 config.proxy_protocol, config.peer},
                shards_, security_) {
-    http_.emplace(
-        admin::HttpServer::Settings{config.http, config.limits.http_body_bytes, [this] { return security_.for_http(); },
+    services_.relay = &relay_;
+    const auto max_body_size = [this](const admin::HttpRequest& head) {
+      return routes_.takes_a_file(head) ? config_.limits.import_bytes : config_.limits.http_body_bytes;
+    };
+    http_.emplace(admin::HttpServer::Settings{config.http, max_body_size, [this] { return security_.for_http(); },
                                     [this](const admin::HttpRequest& request) { return routes_.answer(request); }});
     storage_.emplace(config, shards_);
   }
@@ -159,7 +164,9 @@ class Instance {
                                         [this](std::string_view call) { return routes_.answer_peer(call); });
     }
     storage_->start(settings_of(cluster_.brokers));
+    services_.brokers = cluster_.brokers.size();
     mirror_.start();
+    lag_.start();
     relay_.start(*apis, services_.peers);
     follower_ = std::jthread([this](const std::stop_token& stop) { follow_cluster(stop); });
     return {};
@@ -168,6 +175,8 @@ class Instance {
   groups::Settings settings_of(const std::vector<cluster::Broker>& brokers) {
     groups::Settings settings = settings_.read(brokers);
     settings.max_members = config_.limits.members;
+    settings.history_age = config_.history_age;
+    settings.history_bytes = config_.history_bytes / config_.partitions;
     return settings;
   }
 
@@ -180,6 +189,7 @@ class Instance {
     mirror_.stop();
     client_.interrupt();
     http_.reset();
+    lag_.stop();
     follower_ = {};
     shards_.stop();
   }
@@ -190,6 +200,7 @@ class Instance {
     for (shards::Alarm alarm; alarm.wait_until(std::chrono::steady_clock::now() + broker_refresh_interval, stop);) {
       const auto cluster = client_.describe();
       if (!cluster || cluster->id != cluster_.id) continue;
+      services_.brokers = cluster->brokers.size();
       for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
       settings_.read_for_groups(shards_);
       if (std::chrono::steady_clock::now() < settings_read + settings_refresh_interval) continue;
@@ -209,6 +220,7 @@ class Instance {
   std::optional<Storage> storage_;
   std::optional<relay::Peers> peers_;
   shards::Mirror mirror_;
+  shards::LagWatch lag_;
   admin::Services services_;
   Routes routes_;
   relay::Relay relay_;

@@ -88,14 +88,6 @@ std::vector<Result<void>> change_each(Client& client, const std::vector<GroupCha
   return results;
 }
 
-Uuid uuid_of(const rd_kafka_Uuid_t* id) {
-  protocol::Buffer bytes;
-  protocol::Writer writer(bytes);
-  writer(rd_kafka_Uuid_most_significant_bits(id));
-  writer(rd_kafka_Uuid_least_significant_bits(id));
-  return protocol::decode<Uuid>(bytes.view(), {});
-}
-
 std::vector<Result<Offsets>> offsets_in(const std::vector<Result<Event>>& events) {
   std::vector<Result<Offsets>> results;
   for (const Result<Event>& event : events) {
@@ -161,29 +153,6 @@ std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupC
   const auto make = [](const GroupChange& change) { return rd_kafka_DeleteGroup_new(change.group.text.c_str()); };
   return change_each<rd_kafka_DeleteGroup_destroy>(client, changes, make, rd_kafka_DeleteGroups,
                                                    rd_kafka_DeleteGroups_result_groups, Error::group_id_not_found);
-}
-
-Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
-                                                                          const std::set<std::string>& names) {
-  std::map<std::string, std::optional<Uuid>, std::less<>> ids;
-  if (names.empty()) return ids;
-  const Result<Event> event = call(client, timeout, [&](auto* handle, auto* options, auto* queue) {
-    std::vector<const char*> pointers;
-    pointers.reserve(names.size());
-    for (const std::string& name : names) pointers.push_back(name.c_str());
-    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
-        rd_kafka_TopicCollection_of_topic_names(pointers.data(), pointers.size()));
-    rd_kafka_DescribeTopics(handle, topics.get(), options, queue);
-  });
-  if (!event) return std::unexpected(event.error());
-
-  for (const auto* topic : items(rd_kafka_DescribeTopics_result_topics, event->get())) {
-    const rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(topic));
-    const char* name = rd_kafka_TopicDescription_name(topic);
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) ids[name] = uuid_of(rd_kafka_TopicDescription_topic_id(topic));
-    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) ids[name] = std::nullopt;
-  }
-  return ids;
 }
 
 Result<std::vector<ListedGroup>> list_groups(Client& client) {

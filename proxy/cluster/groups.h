@@ -1,4 +1,4 @@
-// The cluster's own groups, offsets and topics. Calls for several groups are in flight together, and give their
+// The cluster's own groups and offsets. Calls for several groups are in flight together, and give their
 // results in the same order. None is retried.
 #pragma once
 
@@ -7,7 +7,7 @@
 #include <span>
 
 #include "protocol/messages/offsets.h"
-#include "proxy/cluster/client.h"
+#include "proxy/cluster/topics.h"
 
 namespace dogear::cluster {
 
@@ -30,10 +30,6 @@ std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupC
 // What is missing counts as deleted.
 std::vector<Result<void>> delete_offsets(Client& client, const std::vector<GroupChange>& changes);
 std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupChange>& changes);
-
-// Null for a topic that does not exist. One that dogear's client may not see is left out.
-Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
-                                                                          const std::set<std::string>& names);
 
 struct ListedGroup {
   GroupId id;

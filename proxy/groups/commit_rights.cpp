@@ -1,6 +1,7 @@
 #include "proxy/groups/commit_rights.h"
 
 #include "proxy/groups/commit_outcomes.h"
+#include "proxy/groups/operating/control.h"
 #include "proxy/groups/ownership.h"
 
 namespace dogear::groups {
@@ -48,6 +49,7 @@ Error check_epoch(const Turn& turn, const ConsumerMember& member, const auto& re
 Error admit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version,
             const OffsetCommitResponse& response) {
   if (!takes_changes(group)) return Error::not_coordinator;
+  if (request.generation < 0 && is_fenced(turn, group, request.member)) return Error::unknown_member_id;
   if (!group.membership && request.generation >= 0) {
     return has_member_epochs.has(version) ? Error::group_id_not_found : Error::illegal_generation;
   }
@@ -64,6 +66,8 @@ Error admit(Turn& turn, Group& group, const OffsetCommitRequest& request, Versio
 Error admit(const Turn& turn, const Group& group, const TxnOffsetCommitRequest& request, Version version,
             const TxnOffsetCommitResponse& response) {
   if (!takes_changes(group)) return Error::not_coordinator;
+  if (request.generation < 0 && !request.member.empty() && is_fenced(turn, group, request.member))
+    return Error::unknown_member_id;
   const bool modern = transaction_has_member_epochs.has(version);
   if (!group.membership) {
     return request.generation < 0 ? Error::none : modern ? Error::group_id_not_found : Error::illegal_generation;

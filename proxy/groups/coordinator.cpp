@@ -2,6 +2,7 @@
 
 #include "proxy/groups/member_requests.h"
 #include "proxy/groups/mirror_rules.h"
+#include "proxy/groups/operating/control.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
 #include "storage/key_value.h"
@@ -9,6 +10,23 @@
 namespace dogear::groups {
 
 using namespace storage;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto thinning_interval = 1min;
+constexpr size_t most_rebalances = 100;  // of one group
+
+// A shortage of room makes the history first coarser, and then shorter.
+constexpr int coarsest = 5;
+constexpr int most_pressure = 40;
+
+History::Depth depth_under(int pressure, const Settings& settings) {
+  return {24.0 / (1 << std::min(pressure, coarsest)),
+          settings.history_age / (int64_t{1} << std::max(pressure - coarsest, 0))};
+}
+
+}  // namespace
 
 void Coordinator::replay(const Record& record) {
   std::string_view group;
@@ -23,6 +41,7 @@ void Coordinator::replay(const Record& record) {
       adoptions_stopped_ = pair.value.has_value();
       return;
     }
+    if (key.type == RetentionRecord::key_type) return retention_.apply(pair.value);
     group = key.group;
   }
   with(GroupId{group}, [&](Group& found) { found.apply(record); });
@@ -31,10 +50,15 @@ void Coordinator::replay(const Record& record) {
 void Coordinator::start(Turn& turn) {
   each([&](Group& group) {
     if (group.membership) group.membership->start_sessions(turn);
+    if (group.membership) group.timeline.begin_with(*group.membership);
+    group.history.resume(group.offsets, turn.wall_clock);
+    history_bytes_ += group.history.bytes() + group.timeline.bytes();
+    resume_control(turn, group);
     resume_mirroring(turn, group);
     turn.effects.adopted_groups += int{group.local()};
   });
-  next_expiry_ = turn.now + turn.settings.retention_check_interval;
+  next_expiry_ = turn.now + retention_.check_interval(turn.settings);
+  next_thinning_ = turn.now + thinning_interval;
 }
 
 void Coordinator::restart_sessions(Turn& turn) {
@@ -47,12 +71,50 @@ void Coordinator::tick(Turn& turn) {
   while (!timers_.empty() && timers_.begin()->first <= turn.now) {
     with(GroupId{timers_.begin()->second}, [&](Group& group) { groups::tick(turn, group); });
   }
+  if (next_thinning_ <= turn.now) thin_history(turn);
   if (next_expiry_ > turn.now) return;
-  next_expiry_ = turn.now + turn.settings.retention_check_interval;
+  next_expiry_ = turn.now + retention_.check_interval(turn.settings);
   each([&](Group& group) {
-    expire(turn, group);
+    expire(turn, group, retention_.of(group.id, turn.settings));
+    forget_fenced(turn, group);
     forget_old_visitors(turn, group);
   });
+}
+
+void Coordinator::follow_effects(Turn& turn) {
+  const std::vector<Note>& notes = turn.effects.notes;
+  for (size_t i = 0; i < notes.size(); ++i) {
+    with(notes[i].group, [&](Group& group) {
+      group.timeline.follow(turn, notes[i]);
+      if (i + 1 == notes.size() || notes[i + 1].group != group.id)
+        group.timeline.finish_if_settled(turn, group.id, group.membership);
+    });
+  }
+  history_bytes_ += std::exchange(turn.effects.history_bytes, 0);
+  if (history_bytes_ > turn.settings.history_bytes) next_thinning_ = std::min(next_thinning_, turn.now + 1s);
+}
+
+void Coordinator::thin_history(Turn& turn) {
+  next_thinning_ = turn.now + thinning_interval;
+  const size_t room = turn.settings.history_bytes;
+  if (history_bytes_ < room / 2) history_pressure_ = std::max(history_pressure_ - 1, 0);
+  for (;; ++history_pressure_) {
+    const History::Depth depth = depth_under(history_pressure_, turn.settings);
+    history_bytes_ = turn.effects.history_bytes = 0;
+    each([&](Group& group) {
+      group.history.thin(turn, group.id, depth);
+      group.timeline.trim(turn, group.id, turn.wall_clock - depth.age,
+                          std::max<size_t>(most_rebalances >> std::min(history_pressure_, coarsest), 1));
+      history_bytes_ += group.history.bytes() + group.timeline.bytes();
+    });
+    if (history_bytes_ <= room - room / 8 || history_pressure_ == most_pressure) return;
+  }
+}
+
+bool Coordinator::set_retention(Turn& turn, const std::string& pattern, std::optional<int64_t> milliseconds) {
+  const bool changed = retention_.set(turn, pattern, milliseconds);
+  next_expiry_ = std::min(next_expiry_, turn.now + retention_.check_interval(turn.settings));
+  return changed;
 }
 
 void Coordinator::stop_adoptions(Turn& turn, bool stopped) {

@@ -5,6 +5,7 @@
 #include <absl/container/node_hash_map.h>
 
 #include "proxy/groups/group.h"
+#include "proxy/groups/operating/retention.h"
 
 namespace dogear::groups {
 
@@ -32,8 +33,19 @@ class Coordinator {
   }
 
   // `tick` must be called no later than `wake`.
-  Instant wake() const { return std::min(next_expiry_, timers_.empty() ? never : timers_.begin()->first); }
+  Instant wake() const {
+    return std::min({next_expiry_, next_thinning_, timers_.empty() ? never : timers_.begin()->first});
+  }
   void tick(Turn& turn);
+
+  // Ends every turn: follows its notes into the groups' timelines, and keeps an eye on the history's size.
+  void chronicle(Turn& turn) {
+    if (!turn.effects.notes.empty() || turn.effects.history_bytes > 0) follow_effects(turn);
+  }
+  size_t history_bytes() const { return history_bytes_; }
+
+  const RetentionRules& retention() const { return retention_; }
+  bool set_retention(Turn& turn, const std::string& pattern, std::optional<int64_t> milliseconds);
 
   // One setting for all of dogear, which every partition keeps under the empty group id.
   bool adoptions_stopped() const { return adoptions_stopped_; }
@@ -56,11 +68,18 @@ class Coordinator {
 
   Entry& entry(const GroupId& id) { return groups_.try_emplace(id, id).first->second; }
   void settle(Entry& entry);
+  void follow_effects(Turn& turn);
+  void thin_history(Turn& turn);
 
   absl::node_hash_map<GroupId, Entry> groups_;
   std::set<std::pair<Instant, GroupId>> timers_;
   Instant next_expiry_ = never;
   bool adoptions_stopped_ = false;
+  RetentionRules retention_;
+
+  Instant next_thinning_ = never;
+  size_t history_bytes_ = 0;
+  int history_pressure_ = 0;
 };
 
 }  // namespace dogear::groups

@@ -14,7 +14,8 @@ using namespace storage;
 bool Group::blank() const {
   return ownership == OwnershipRecord{} && !membership && upstream_copy.empty() && pending.empty() &&
          move.witnesses == 0 && !mirror.curing && move.phase == Move::Phase::none &&
-         move.takeover == Move::Takeover::unwanted && move.relayed == 0 && move.visitors.empty() && !move.released;
+         move.takeover == Move::Takeover::unwanted && move.relayed == 0 && move.visitors.empty() && !move.released &&
+         control == ControlRecord{} && history.entries().empty() && timeline.empty();
 }
 
 void Group::apply(const Record& record) {
@@ -38,6 +39,13 @@ void Group::apply_key_value(const KeyValue& record) {
     case OwnershipRecord::key_type:
       ownership = record.value ? decode_value<OwnershipRecord>(*record.value) : OwnershipRecord{};
       break;
+    case ControlRecord::key_type:
+      control = record.value ? decode_value<ControlRecord>(*record.value) : ControlRecord{};
+      break;
+    case HistoryRecord::key_type:
+      return history.apply(key.read<int64_t>(), record.value);
+    case RebalanceRecord::key_type:
+      return timeline.apply(key.read<int64_t>(), record.value);
     case UpstreamCopyRecord::key_type:
       if (const auto topic = key.read<std::string>(); record.value) {
         upstream_copy[topic] = decode_value<UpstreamCopyRecord>(*record.value).partitions;
@@ -75,6 +83,14 @@ void Group::apply_pending(const TopicPartition& partition, PendingOffsetsRecord 
 }
 
 void Group::write(Turn& turn, const Record& record) {
+  if (!std::holds_alternative<KeyValue>(record)) {
+    const bool deliberate = event != nullptr && event->head().kind() != History::Kind::rewind;
+    history.before_change(turn, id, offsets, deliberate ? History::Urgency::now : History::Urgency::when_due);
+  }
+  if (const auto* committed = std::get_if<OffsetsCommitted>(&record); committed != nullptr && event != nullptr)
+    event->add(offsets, *committed);
+  if (const auto* deleted = std::get_if<OffsetsDeleted>(&record); deleted != nullptr && event != nullptr)
+    event->add(offsets, *deleted);
   turn.effects.change.add(record);
   apply(record);
 }
@@ -86,6 +102,13 @@ void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
   const std::string key = encode_key<OwnershipRecord>(id);
   const std::string value = encode_value(record);
   write(turn, record == OwnershipRecord{} ? KeyValue{key} : KeyValue{key, value});
+}
+
+void Group::write_control(Turn& turn, const ControlRecord& record) {
+  if (record == control) return;
+  const std::string key = encode_key<ControlRecord>(id);
+  const std::string value = encode_value(record);
+  write(turn, record == ControlRecord{} ? KeyValue{key} : KeyValue{key, value});
 }
 
 void Group::write_copy(Turn& turn, std::string_view topic, Copy copy) {
@@ -121,6 +144,7 @@ void Group::import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic
     Witness::unwrap(metadata);
     partitions.push_back({one.index, one.leader_epoch, one.offset, metadata});
   }
+  const Recording recording(turn, *this, Event(History::Kind::rewind, "the cluster"));
   if (!partitions.empty())
     write(turn, OffsetsCommitted{id.text, topic.name, topic.id, turn.wall_clock, {}, partitions});
 }
@@ -132,6 +156,7 @@ void Group::erase_contents(Turn& turn) {
     for (const Offset& offset : offsets.of(topic)) partitions.push_back(offset.partition);
     write(turn, OffsetsDeleted{id.text, topic, partitions});
   }
+  write_control(turn, {});
   if (membership) membership->erase(turn);
   membership.reset();
 }
@@ -157,6 +182,17 @@ std::span<const Group::Copy::value_type> Group::copy_of(std::string_view topic) 
 
 Membership& Group::create(Timestamp now) {
   return membership ? *membership : membership.emplace(ClassicGroup(id, now));
+}
+
+Recording::Recording(Turn& turn, Group& group, Event event) : turn_(turn), group_(group), event_(std::move(event)) {
+  invariant(std::exchange(group.event, &event_) == nullptr, "one event is recorded at a time");
+}
+
+Recording::~Recording() {
+  group_.event = nullptr;
+  // An undo is recorded even if it finds nothing to change, or it could never be got past.
+  if (!event_.empty() || event_.head().kind() == History::Kind::undo)
+    group_.history.add(turn_, group_.id, event_.take());
 }
 
 const Group::Copy::value_type* find_copy(std::span<const Group::Copy::value_type> copy, int32_t partition) {

@@ -9,6 +9,8 @@
 #include "protocol/messages/offsets.h"
 #include "proxy/groups/membership.h"
 #include "proxy/groups/offset_table.h"
+#include "proxy/groups/operating/history.h"
+#include "proxy/groups/operating/timeline.h"
 #include "storage/ownership_records.h"
 #include "storage/transaction_record.h"
 
@@ -87,9 +89,14 @@ struct Group {
   int64_t last_witness = 0;
   Move move;
   MirrorProgress mirror;
+  storage::ControlRecord control;
+  History history;
+  Timeline timeline;
+  Event* event = nullptr;  // while a Recording lasts
 
   bool local() const { return ownership.local; }
   bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }
+  bool withholds_partitions() const { return holds_members() || control.paused; }
 
   // Null unless the group exists, and is of that kind.
   ClassicGroup* classic() { return membership ? membership->classic() : nullptr; }
@@ -106,12 +113,13 @@ struct Group {
   // These add records to the turn, and apply them.
   void write(Turn& turn, const storage::Record& record);
   void write_ownership(Turn& turn, const storage::OwnershipRecord& record);
+  void write_control(Turn& turn, const storage::ControlRecord& record);
   void write_copy(Turn& turn, std::string_view topic, Copy copy);
   void update_copies(Turn& turn, std::string_view topic, std::span<const int32_t> partitions,
                      const std::function<void(Copy::value_type&)>& change);
   void write_pending(Turn& turn, const TopicPartition& partition, const storage::PendingOffsetsRecord& record);
   void import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic);
-  void erase_contents(Turn& turn);  // the membership and the offsets
+  void erase_contents(Turn& turn);  // the membership, any pause, and the offsets
   void erase_copies(Turn& turn);
   void erase_pending(Turn& turn);
 
@@ -126,6 +134,21 @@ struct Group {
   void apply_key_value(const storage::KeyValue& record);
   void apply_to_consumers(int16_t type, protocol::Reader& key, std::optional<std::string_view> value);
   void apply_pending(const TopicPartition& partition, storage::PendingOffsetsRecord record);
+};
+
+// Makes one event in the group's history of the changes to its offsets while this lives. Whatever may move an offset
+// backwards, or remove one, needs it.
+class Recording {
+ public:
+  Recording(Turn& turn, Group& group, Event event);
+  Recording(Turn& turn, Group& group, History::Kind kind) : Recording(turn, group, Event(kind, turn.caller.text())) {}
+  Recording(const Recording&) = delete;
+  ~Recording();
+
+ private:
+  Turn& turn_;
+  Group& group_;
+  Event event_;
 };
 
 const Group::Copy::value_type* find_copy(std::span<const Group::Copy::value_type> copy, int32_t partition);

@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "proxy/groups/migration.h"
+#include "proxy/groups/operating/control.h"
 #include "proxy/groups/ownership.h"
 
 namespace dogear::groups {
@@ -66,8 +67,11 @@ void sync(Turn& turn, Group& group, SyncGroupRequest request, RequestId id) {
   if (const Error error = check_group(group); error != Error::none) {
     return turn.effects.replies.push_back({id, SyncGroupResponse{.error = error}});
   }
-  if (group.classic() != nullptr) return group.classic()->sync(turn, std::move(request), id);
-  turn.effects.replies.push_back({id, mixed::sync(turn, *group.consumers(), request)});
+  if (group.classic() == nullptr)
+    return turn.effects.replies.push_back({id, mixed::sync(turn, *group.consumers(), request)});
+  withhold_if_paused(group, request);
+  group.classic()->sync(turn, std::move(request), id);
+  after_assignment(turn, group);
 }
 
 HeartbeatResponse heartbeat(Turn& turn, Group& group, const HeartbeatRequest& request) {
@@ -79,12 +83,16 @@ HeartbeatResponse heartbeat(Turn& turn, Group& group, const HeartbeatRequest& re
 
 LeaveGroupResponse leave(Turn& turn, Group& group, const LeaveGroupRequest& request) {
   const Error error = check_group(group);
-  if (error == Error::none)
-    return group.classic() != nullptr ? group.classic()->leave(turn, request) : mixed::leave(turn, group, request);
+  if (error == Error::none) return expel(turn, group, request, "it left");
   if (error != Error::unknown_member_id) return {.error = error};
   LeaveGroupResponse response;
   for (const auto& one : request.members) response.members.push_back({one.id, one.instance, error});
   return response;
+}
+
+LeaveGroupResponse expel(Turn& turn, Group& group, const LeaveGroupRequest& request, std::string_view how) {
+  return group.classic() != nullptr ? group.classic()->leave(turn, request, how)
+                                    : mixed::leave(turn, group, request, how);
 }
 
 void tick(Turn& turn, Group& group) {

@@ -19,6 +19,10 @@ void sync(Turn& turn, Group& group, protocol::SyncGroupRequest request, RequestI
 protocol::HeartbeatResponse heartbeat(Turn& turn, Group& group, const protocol::HeartbeatRequest& request);
 protocol::LeaveGroupResponse leave(Turn& turn, Group& group, const protocol::LeaveGroupRequest& request);
 
+// A leave on dogear's own account, from a group that exists. `how` is for the log.
+protocol::LeaveGroupResponse expel(Turn& turn, Group& group, const protocol::LeaveGroupRequest& request,
+                                   std::string_view how);
+
 // Fires the members' timers, no later than the membership's `wake`.
 void tick(Turn& turn, Group& group);
 

@@ -1,8 +1,18 @@
 #include "proxy/groups/membership.h"
 
-#include "protocol/messages/consumer_protocol.h"
-
 namespace dogear::groups {
+namespace {
+
+std::vector<protocol::NamedPartitions> partitions_in(std::string_view protocol_type, const Bytes& assignment) {
+  if (protocol_type != protocol::consumer_protocol_type || assignment.data.empty()) return {};
+  try {
+    return protocol::decode<protocol::AssignedPartitions>(assignment.data, {}).topics;
+  } catch (const protocol::Malformed&) {
+    return {};
+  }
+}
+
+}  // namespace
 
 bool Membership::empty() const {
   return classic() != nullptr ? classic()->state() == ClassicGroup::State::empty : consumers()->members().empty();
@@ -14,6 +24,45 @@ std::string_view Membership::protocol_type() const {
 
 bool Membership::is_subscribed_to(const std::string& topic) const {
   return classic() != nullptr ? classic()->is_subscribed_to(topic) : consumers()->subscriptions().includes(topic);
+}
+
+std::vector<Holder> Membership::holders() const {
+  std::vector<Holder> holders;
+  if (classic() != nullptr) {
+    for (const auto& [id, member] : classic()->members()) {
+      holders.push_back({member.participant(), member.instance, partitions_in(protocol_type(), member.assignment)});
+    }
+    return holders;
+  }
+  for (const auto& [id, member] : consumers()->members()) {
+    Holder& holder = holders.emplace_back(member.participant(), member.about.instance);
+    for (auto& topic : by_topic(partitions_of(member.standing.assigned))) {
+      const std::string* name = consumers()->subscriptions().name_of(topic.topic);
+      if (name != nullptr) holder.topics.push_back({*name, std::move(topic.partitions)});
+    }
+  }
+  return holders;
+}
+
+std::vector<storage::Participant> Membership::awaited() const {
+  std::vector<storage::Participant> awaited;
+  if (classic() != nullptr) {
+    const bool joining = classic()->state() == ClassicGroup::State::preparing_rebalance;
+    for (const auto& [id, member] : classic()->members()) {
+      if (joining ? !member.has_joined() : member.owes_sync) awaited.push_back(member.participant());
+    }
+    return awaited;
+  }
+  for (const auto& [id, member] : consumers()->members()) {
+    const bool waits_itself = member.standing.state == Standing::State::waiting;
+    if (!consumers()->is_reconciled(member) && !waits_itself) awaited.push_back(member.participant());
+  }
+  return awaited;
+}
+
+std::optional<Timestamp> Membership::emptied() const {
+  if (!empty() || protocol_type().empty()) return std::nullopt;
+  return classic() != nullptr ? classic()->state_time() : consumers()->emptied();
 }
 
 void Membership::start_sessions(Turn& turn) {

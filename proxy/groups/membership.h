@@ -2,10 +2,18 @@
 
 #include <variant>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/classic/classic_group.h"
 #include "proxy/groups/consumer/consumer_group.h"
 
 namespace dogear::groups {
+
+// A member, and the partitions that it has been given.
+struct Holder {
+  storage::Participant member;
+  std::optional<InstanceId> instance;
+  std::vector<protocol::NamedPartitions> topics;
+};
 
 // A group's members under one protocol or the other, and what the rest of the rules may ask of either.
 class Membership {
@@ -26,6 +34,12 @@ class Membership {
   }
   std::string_view protocol_type() const;
   bool is_subscribed_to(const std::string& topic) const;
+  int32_t epoch() const { return classic() != nullptr ? classic()->generation() : consumers()->epoch(); }
+  std::vector<Holder> holders() const;
+  std::vector<storage::Participant> awaited() const;  // by the rebalance that is under way
+
+  // When its last member left. Null if it has members, or never had any.
+  std::optional<Timestamp> emptied() const;
 
   Instant wake() const { return classic() != nullptr ? classic()->wake() : consumers()->wake(); }
   void start_sessions(Turn& turn);

@@ -130,7 +130,7 @@ void downgrade(Turn& turn, Group& group, std::string_view rebalance) {
   ClassicGroup& classic =
       *group.membership.emplace(ClassicGroup(group.id, generation, std::move(members), turn.wall_clock)).classic();
   if (group.holds_members()) classic.hold_joins();
-  classic.carry_on(turn, group.holds_members() ? "the group is held" : rebalance);
+  classic.carry_on(turn, group.withholds_partitions() ? "the group is held" : rebalance);
 }
 
 std::expected<ConsumerMember*, Error> identify_classic(ConsumerGroup& consumers, const auto& request) {
@@ -215,7 +215,7 @@ ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings) {
     if (classic->state() != ClassicGroup::State::stable)
       consumers.advance_epoch(turn, "it was rebalancing as a classic group");
   }
-  consumers.hold(group.holds_members());
+  consumers.hold(group.withholds_partitions());
   return *group.membership.emplace(std::move(consumers)).consumers();
 }
 
@@ -297,7 +297,7 @@ Error heartbeat(Turn& turn, ConsumerGroup& consumers, const HeartbeatRequest& re
   return consumers.has_news_for(**member) ? ask_to_rejoin(turn, consumers, **member) : Error::none;
 }
 
-LeaveGroupResponse leave(Turn& turn, Group& group, const LeaveGroupRequest& request) {
+LeaveGroupResponse leave(Turn& turn, Group& group, const LeaveGroupRequest& request, std::string_view how) {
   ConsumerGroup& consumers = *group.consumers();
   LeaveGroupResponse response;
   std::map<MemberId, std::string> leavers;
@@ -306,8 +306,7 @@ LeaveGroupResponse leave(Turn& turn, Group& group, const LeaveGroupRequest& requ
     const ConsumerMember* named = leaver.id.empty() && leaver.instance ? consumers.find(*leaver.instance) : nullptr;
     const auto member = consumers.identify(named != nullptr ? named->id : leaver.id, leaver.instance);
     response.members.push_back({leaver.id, leaver.instance, member ? Error::none : member.error()});
-    if (member)
-      leavers[(*member)->id] = leaver.reason ? "it left, saying " + protocol::quoted(*leaver.reason) : "it left";
+    if (member) leavers[(*member)->id] = with_reason(how, leaver.reason);
   }
   for (const auto& [id, reason] : leavers) consumers.remove(turn, *consumers.find(id), reason);
   if (!leavers.empty()) after_departures(turn, group, "a member left");

@@ -26,7 +26,8 @@ protocol::JoinGroupResponse join(Turn& turn, Group& group, const protocol::JoinG
                                  const Joiner& joiner, const Findings& findings);
 protocol::SyncGroupResponse sync(Turn& turn, ConsumerGroup& consumers, const protocol::SyncGroupRequest& request);
 Error heartbeat(Turn& turn, ConsumerGroup& consumers, const protocol::HeartbeatRequest& request);
-protocol::LeaveGroupResponse leave(Turn& turn, Group& group, const protocol::LeaveGroupRequest& request);
+protocol::LeaveGroupResponse leave(Turn& turn, Group& group, const protocol::LeaveGroupRequest& request,
+                                   std::string_view how);
 
 }  // namespace mixed
 

@@ -21,6 +21,29 @@ std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timesta
   return now + milliseconds{std::clamp(request.retention_ms, -ages, ages)};
 }
 
+bool moves_backwards(const Group& group, const OffsetCommitRequest& request, const OffsetCommitResponse& response) {
+  for (size_t topic = 0; topic < request.topics.size(); ++topic) {
+    const std::span<const Offset> offsets = group.offsets.of(request.topics[topic].name);
+    for (size_t index = 0; const auto& one : request.topics[topic].partitions) {
+      const Offset* now = OffsetTable::find(offsets, one.index);
+      const bool refused = response.topics[topic].partitions[index++].error != Error::none;
+      if (!refused && now != nullptr && one.offset < now->offset && now->belongs_to(request.topics[topic].id))
+        return true;
+    }
+  }
+  return false;
+}
+
+// On the wire a reset by Kafka's tools is an ordinary commit without a generation.
+std::optional<History::Kind> kind_of_event(const Group& group, const OffsetCommitRequest& request,
+                                           const OffsetCommitResponse& response) {
+  const bool backwards = moves_backwards(group, request, response);
+  if (request.generation >= 0) return backwards ? std::optional{History::Kind::rewind} : std::nullopt;
+  const std::optional<Timestamp> emptied = group.membership->emptied();
+  return backwards || (emptied && group.history.changed() <= *emptied) ? std::optional{History::Kind::reset}
+                                                                       : std::nullopt;
+}
+
 void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const OffsetCommitRequest::Topic& topic,
            std::vector<PartitionOutcome>& outcomes) {
   absl::InlinedVector<storage::PartitionOffset, 32> accepted;
@@ -56,6 +79,9 @@ void commit(Turn& turn, Group& group, const OffsetCommitRequest& request, Versio
   if (const Error error = admit(turn, group, request, version, response); error != Error::none) {
     return fail_undecided(response, error);
   }
+  std::optional<Recording> recording;
+  if (const auto kind = kind_of_event(group, request, response)) recording.emplace(turn, group, *kind);
+
   for (size_t index = 0; index < request.topics.size(); ++index) {
     const OffsetCommitRequest::Topic& topic = request.topics[index];
     store(turn, group, {group.id.text, topic.name, topic.id, turn.wall_clock, expire_time(request, turn.wall_clock)},

@@ -72,6 +72,7 @@ void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
                          .adopted = turn.wall_clock,
                          .needs_cure_at = was_joined && !upstream.cured ? std::optional{Timestamp{}} : std::nullopt});
   if (upstream.exists) import_members(turn, group, upstream);
+  if (upstream.exists) group.timeline.begin_with(*group.membership);
 
   size_t imported = 0;
   for (OffsetFetchResponse::Topic topic : upstream.offsets) {
@@ -100,6 +101,7 @@ void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
 void end_move(Turn& turn, Group& group) {
   if (group.membership) group.membership->resume(turn);
   group.move.phase = Phase::none;
+  if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
   group.move.handover_wanted = false;
   for (const RequestId request : std::exchange(group.move.waiting, {}))
     turn.effects.replies.push_back({request, Moved{}});
@@ -123,6 +125,7 @@ void release(Turn& turn, Group& group, Pin pin) {
   if (group.classic() != nullptr) group.classic()->dismiss_members(turn);
   if (group.consumers() != nullptr) group.move.released = turn.now;
   if (group.membership) group.note(turn, "released to the cluster");
+  const Recording recording(turn, group, History::Kind::release);
   group.erase_contents(turn);
   group.erase_copies(turn);
   group.erase_pending(turn);

@@ -24,14 +24,6 @@ void owe_removal(Turn& turn, Group& group) {
   turn.effects.wake_mirror = true;
 }
 
-void remove_offsets(Turn& turn, Group& group, const std::string& topic, const std::vector<int32_t>& partitions) {
-  if (partitions.empty()) return;
-  group.write(turn, storage::OffsetsDeleted{group.id.text, topic, partitions});
-  group.update_copies(turn, topic, partitions, [](auto& copy) { copy.removed = true; });
-  for (const int32_t index : partitions) supersede(turn, group, {topic, index}, Supersede::by_removal);
-  owe_removal(turn, group);
-}
-
 // `doomed` takes a topic's name and one of its offsets.
 void remove_offsets_if(Turn& turn, Group& group, std::string_view why, auto doomed) {
   std::map<std::string, std::vector<int32_t>> removals;
@@ -41,6 +33,8 @@ void remove_offsets_if(Turn& turn, Group& group, std::string_view why, auto doom
         removals[topic].push_back(offset.partition);
     }
   }
+  if (removals.empty()) return;
+  const Recording recording(turn, group, Event(History::Kind::expiry, std::string(why)));
   for (const auto& [topic, partitions] : removals) {
     remove_offsets(turn, group, topic, partitions);
     group.note(turn,
@@ -66,9 +60,18 @@ Error check_exists(const Group& group) {
 
 }  // namespace
 
+void remove_offsets(Turn& turn, Group& group, const std::string& topic, const std::vector<int32_t>& partitions) {
+  if (partitions.empty()) return;
+  group.write(turn, storage::OffsetsDeleted{group.id.text, topic, partitions});
+  group.update_copies(turn, topic, partitions, [](auto& copy) { copy.removed = true; });
+  for (const int32_t index : partitions) supersede(turn, group, {topic, index}, Supersede::by_removal);
+  owe_removal(turn, group);
+}
+
 Error delete_group(Turn& turn, Group& group) {
   if (const Error error = check_exists(group); error != Error::none) return error;
   if (!group.membership->empty()) return Error::non_empty_group;
+  const Recording recording(turn, group, History::Kind::removal);
   remove_group(turn, group, "deleted");
   return Error::none;
 }
@@ -83,6 +86,7 @@ void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
     response = {.error = error};
     return;
   }
+  const Recording recording(turn, group, History::Kind::removal);
   for (auto& topic : response.topics) {
     const bool subscribed = group.membership->is_subscribed_to(topic.name);
     std::vector<int32_t> partitions;
@@ -94,25 +98,30 @@ void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
   }
 }
 
-void expire(Turn& turn, Group& group) {
+std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic, const Offset& offset,
+                                   const Retention& retention) {
   // In a conflict the consumers may be elsewhere, and the removal would follow them there.
-  if (!group.membership || !takes_changes(group) || !group.ownership.conflict.empty()) return;
-  const Membership& membership = *group.membership;
-  const ClassicGroup* classic = membership.classic();
+  if (!retention.time || !group.ownership.conflict.empty() || group.control.paused) return std::nullopt;
+  const ClassicGroup* classic = group.classic();
   const bool joined = classic != nullptr && !classic->protocol_type().empty();
-  const bool empty = membership.empty();
-  if (joined && !empty && !(classic->state() == State::stable && classic->knows_subscriptions())) return;
-
+  const bool empty = group.membership->empty();
+  if (joined && !empty && !(classic->state() == State::stable && classic->knows_subscriptions())) return std::nullopt;
+  if (group.membership->is_subscribed_to(topic)) return std::nullopt;
+  if (offset.expire_time() && !retention.by_rule) return offset.expire_time();
   // A classic group that had members keeps everything for as long after the last of them left.
+  constexpr Timestamp far{std::chrono::milliseconds{int64_t{1} << 60}};  // OffsetCommit v1 can give any time
+  return std::min(joined && empty ? classic->state_time() : offset.commit_time, far) + *retention.time;
+}
+
+void expire(Turn& turn, Group& group, const Retention& retention) {
+  if (!group.membership || !takes_changes(group) || !group.ownership.conflict.empty() || group.control.paused) return;
   remove_offsets_if(turn, group, "expired", [&](const std::string& topic, const Offset& offset) {
-    const Timestamp since = joined && empty ? classic->state_time() : offset.commit_time;
-    const bool due = offset.expire_time() ? turn.wall_clock >= *offset.expire_time()
-                                          : turn.wall_clock - since >= turn.settings.offsets_retention;
-    return due && !membership.is_subscribed_to(topic);
+    const std::optional<Timestamp> expiry = expiry_of(group, topic, offset, retention);
+    return expiry && turn.wall_clock >= *expiry;
   });
   // Offsets that the adopting client could not see may yet be imported.
   const bool expects_offsets = group.ownership.import_unchecked || has_candidates(group) || group.move.witnesses > 0;
-  if (empty && group.offsets.empty() && !expects_offsets) remove_group(turn, group, "expired");
+  if (group.membership->empty() && group.offsets.empty() && !expects_offsets) remove_group(turn, group, "expired");
 }
 
 void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked) {

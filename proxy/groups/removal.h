@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proxy/groups/group.h"
+#include "proxy/groups/operating/retention.h"
 
 namespace dogear::groups {
 
@@ -11,8 +12,13 @@ Error delete_group(Turn& turn, Group& group);
 // As with a commit, partitions that have an error in `response` already are left alone.
 void delete_offsets(Turn& turn, Group& group, protocol::OffsetDeleteResponse& response);
 
-// Kafka's retention rules.
-void expire(Turn& turn, Group& group);
+// The caller has a Recording.
+void remove_offsets(Turn& turn, Group& group, const std::string& topic, const std::vector<int32_t>& partitions);
+
+// Kafka's retention rules. An offset's expiry is null while it cannot expire.
+std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic, const Offset& offset,
+                                   const Retention& retention);
+void expire(Turn& turn, Group& group, const Retention& retention);
 
 // Removes offsets whose topic is gone or was recreated. `topics` was true at some moment after `asked`.
 void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked);

@@ -34,7 +34,10 @@ struct Settings {
   bool allows_downgrade = true;
   std::vector<std::string> assignors{"uniform", "range"};  // the first is the default; some may be the broker's own
 
-  size_t max_members = 50'000;  // dogear's own limit, which counts ids that are handed out too
+  // dogear's own.
+  size_t max_members = 50'000;  // counting the ids that are handed out
+  std::chrono::milliseconds history_age = std::chrono::days{7};
+  size_t history_bytes = size_t{5} << 20;  // for one partition of the log
 
   friend bool operator==(const Settings&, const Settings&) = default;
 

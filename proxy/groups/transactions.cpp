@@ -35,6 +35,7 @@ bool was_asked_about(const Candidate& candidate, const Pending& asked) {
 }
 
 void take_in(Turn& turn, Group& group, const TopicPartition& at, const Candidate& value) {
+  const Recording recording(turn, group, Event(History::Kind::rewind, "a transaction"));
   const storage::PartitionOffset offset{at.second, value.leader_epoch, value.offset, value.metadata};
   group.write(turn,
               storage::OffsetsCommitted{group.id.text, at.first, value.topic_id, value.commit_time, {}, {&offset, 1}});

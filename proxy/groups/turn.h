@@ -11,6 +11,7 @@
 #include "protocol/text.h"
 #include "proxy/groups/settings.h"
 #include "storage/change.h"
+#include "storage/operator_records.h"
 
 namespace dogear::groups {
 
@@ -34,11 +35,26 @@ struct Reply {
   std::variant<Superseded, Moved, Abandoned, protocol::JoinGroupResponse, protocol::SyncGroupResponse> response;
 };
 
-// Something that an operator would want to find in the log. Users' text in it is already quoted.
+// Something that an operator would want to find in the log, or in the group's timeline.
 struct Note {
+  enum class Role {
+    remark,
+    cause,      // of a rebalance
+    departure,  // the member left
+    expulsion,  // it was removed for being late
+    awaited,    // it has done its part in a rebalance
+  };
+
   GroupId group;
-  std::string text;
+  std::string text;  // empty if it is not worth logging; users' text in it is already quoted
+  Role role = Role::remark;
+  std::optional<storage::Participant> member;
 };
+
+// Adds the reason that a client gave, if it gave one.
+inline std::string with_reason(std::string_view what, const std::optional<std::string>& reason) {
+  return std::string(what) + (reason && !reason->empty() ? ", saying " + protocol::quoted(*reason) : "");
+}
 
 // No reply, here or returned, may be revealed until `change` and all earlier changes are durable.
 struct Effects {
@@ -46,9 +62,21 @@ struct Effects {
   std::vector<Reply> replies;
   std::vector<Note> notes;
   std::vector<Note> conflicts;
+  size_t history_bytes = 0;    // added
   int adopted_groups = 0;      // less those given up
   bool gave_up_group = false;  // nothing may be relayed for it until `change` is durable
   bool wake_mirror = false;    // it has work that should not wait for its next round
+};
+
+// Who has asked for the turn: a client, or an operator, who has no client id.
+struct Caller {
+  std::string_view client_id;
+  std::string_view host;
+
+  std::string text() const {
+    const std::string_view place = host.substr(host.starts_with('/') ? 1 : 0);
+    return (client_id.empty() ? "" : "client " + std::string(client_id.substr(0, 200)) + " at ") + std::string(place);
+  }
 };
 
 struct Turn {
@@ -56,6 +84,7 @@ struct Turn {
   Timestamp wall_clock;
   const Settings& settings;
   Effects& effects;
+  Caller caller;
 };
 
 // What a join needs besides its fields.

@@ -36,12 +36,21 @@ void Connection::hold_until(storage::Sequence sequence) {
   if (log.fate(sequence) != Fate::pending) worker_.log_progressed();
 }
 
+void Connection::time_reply(RequestStats::Row& row, RequestStats::Clock::time_point began) {
+  if (channel_.holds() == 0) return row.time(began);
+  timed_ = &row;
+  timed_began_ = began;
+  holds_before_timed_ = channel_.holds();
+}
+
 void Connection::release_replies() {
   const storage::Log& log = worker_.services().shards.log();
   Fate fate = Fate::durable;
-  while (channel_.holding() && fate == Fate::durable) {
+  while (channel_.holds() > 0) {
     fate = log.fate(channel_.first_hold());
-    if (fate == Fate::durable) channel_.release_first_hold();
+    if (fate != Fate::durable) break;
+    channel_.release_first_hold();
+    if (timing() && --holds_before_timed_ == 0) std::exchange(timed_, nullptr)->time(timed_began_);
   }
   awaits_log_ = fate == Fate::pending;
   if (awaits_log_) worker_.release_when_durable(*this);

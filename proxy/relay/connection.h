@@ -33,11 +33,18 @@ class Connection {
   virtual void close();
   bool closed() const { return closed_; }
 
+  // Times the reply that has just been written, until the log lets it go. While one is being timed, others are not.
+  bool timing() const { return timed_ != nullptr; }
+  void time_reply(RequestStats::Row& row, RequestStats::Clock::time_point began);
+
   Worker& worker_;
   Channel channel_;
   std::string host_;  // as Java prints it
 
  private:
+  RequestStats::Row* timed_ = nullptr;
+  RequestStats::Clock::time_point timed_began_;
+  size_t holds_before_timed_ = 0;
   bool awaits_log_ = false;
   bool closed_ = false;
 };

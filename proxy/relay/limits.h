@@ -24,6 +24,7 @@ struct Limits {
   size_t groups = 1'000'000;
   size_t members = 50'000;  // of one group, with the ids that are handed out but not yet used
   size_t http_body_bytes = mebibyte;
+  size_t import_bytes = 256 * mebibyte;
 };
 
 constexpr size_t small_request = 64 * kibibyte;

@@ -39,6 +39,13 @@ void Relay::stop() {
   if (before == State::serving) services_.shards.log().on_progress([] {});
 }
 
+std::vector<const RequestStats*> Relay::request_stats() const {
+  std::vector<const RequestStats*> stats;
+  stats.reserve(workers_.size());
+  for (const auto& worker : workers_) stats.push_back(&worker->stats());
+  return stats;
+}
+
 void Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
   const std::scoped_lock lock(mutex_);
   if (state_ == State::stopped) throw std::runtime_error("dogear is stopping");

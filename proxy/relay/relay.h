@@ -25,6 +25,8 @@ class Relay {
   ~Relay();
 
   Brokers& brokers() { return brokers_; }
+  size_t connections() const { return services_.connections; }
+  std::vector<const RequestStats*> request_stats() const;
 
   // The shards have started. `peers` is null with the local log.
   void start(const ApiTable& apis, const Peers* peers);

@@ -126,10 +126,16 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   if (head.key == ApiKey::api_versions) {
     co_await settle_forwarded();
     refuse_api_versions(head, upstream_.apis(), client_.output());
-  } else if (!router_ || !co_await router_->pass_on(frame)) {
+  } else if (router_ && co_await router_->pass_on(frame)) {
+    worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
+  } else {
     co_await settle_forwarded();
+    RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);
+    row.requests.add();
+    const auto began = timing() ? std::nullopt : std::optional{RequestStats::Clock::now()};
     if (!local_) local_.emplace(*this, upstream_, host_).access.expire_by(login_.expiry());
     co_await local_->serve(frame);
+    if (began) time_reply(row, *began);
   }
   client_.consume(size);
   if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
@@ -179,7 +185,7 @@ Task<> Session::relay(RequestHead head, size_t size) {
   co_await upstream_.settle(limits_.requests_in_flight - 1);
   co_await upstream_.channel().drain(limits_.unsent_bytes);
   await(Awaiting::rest_of_frame);
-  co_await upstream_.relay(head, size, has_response);
+  co_await upstream_.relay(head, size, has_response, worker_.stats().of(head.key, RequestStats::Way::relayed));
 }
 
 Task<bool> Session::wants_acknowledgement(size_t size) {

@@ -37,8 +37,9 @@ Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
   throw std::runtime_error(failure);
 }
 
-Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response) {
-  if (has_response) awaited_.push_back({head});
+Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response, RequestStats::Row& stats) {
+  stats.requests.add();
+  if (has_response) awaited_.push_back({.head = head, .stats = &stats, .began = Instant::clock::now()});
   return client_.pass_to(channel_, size);
 }
 
@@ -67,6 +68,7 @@ Task<> Upstream::read_responses() {
     Task<> next = read_response();
     if (!next.done()) client_.flush();
     co_await next;
+    if (const Awaited& done = awaited_.front(); done.stats != nullptr) done.stats->time(done.began);
     awaited_.pop_front();
     answered_.notify();
   }

@@ -8,6 +8,7 @@
 #include "proxy/relay/brokers.h"
 #include "proxy/relay/limits.h"
 #include "proxy/relay/net/channel.h"
+#include "proxy/relay/request_stats.h"
 
 namespace dogear::relay {
 
@@ -32,7 +33,7 @@ class Upstream final : public BrokerLine {
   Channel& channel() { return channel_; }
 
   // Passes on the request at the front of the client's input. Its response will go to the client.
-  Task<> relay(const protocol::RequestHead& head, size_t size, bool has_response);
+  Task<> relay(const protocol::RequestHead& head, size_t size, bool has_response, RequestStats::Row& stats);
 
   // The same for a SASL token after SaslHandshake v0. Neither it nor its response has a header.
   Task<> relay_token(size_t size);
@@ -53,6 +54,8 @@ class Upstream final : public BrokerLine {
     std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
     Instant deadline = Instant::max();
     bool is_token = false;
+    RequestStats::Row* stats = nullptr;
+    Instant began;
   };
 
   Task<> wait_for_responses(size_t most);

@@ -13,6 +13,7 @@
 #include "proxy/relay/limits.h"
 #include "proxy/relay/local/topics.h"
 #include "proxy/relay/net/socket.h"
+#include "proxy/relay/request_stats.h"
 #include "proxy/relay/security.h"
 #include "proxy/shards/shards.h"
 
@@ -47,8 +48,10 @@ class Worker {
   void log_progressed();
   void stop();  // lets requests in flight finish, briefly
   void join();
+  const RequestStats& stats() const { return stats_; }
 
   // These are for its own sessions.
+  RequestStats& stats() { return stats_; }
   Loop& loop() { return loop_; }
   const Services& services() const { return services_; }
   TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
@@ -68,6 +71,7 @@ class Worker {
   Task<> wind_down();
 
   const Services& services_;
+  RequestStats stats_;
   Loop loop_;
   std::map<BrokerId, TopicCatalog> catalogs_;
   absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> connections_;

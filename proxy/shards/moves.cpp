@@ -138,7 +138,7 @@ Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstr
   return refuse(Kind::not_now, "the group did not stay stable, with the same members, long enough to be taken over");
 }
 
-Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
+Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force, IfMissing missing) {
   bool local = false;
   const auto begin = [&](Turn&, Group& group) { return (local = group.local()) || begin_adoption(group); };
   if (!wait_for(heartbeat_patience, [&] { return errand_.run(id, begin).value; })) {
@@ -150,7 +150,12 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
   // Only from here on can no member join through dogear.
   const auto described = cluster::describe_group(client_, id);
   if (!described) return unavailable(described.error());
-  if (!*described) return not_found();
+  if (!*described) {
+    if (missing == IfMissing::refuse) return not_found();
+    std::move(give_up).Cancel();
+    errand_.run_durably(id, [](Turn& turn, Group& group) { groups::adopt(turn, group, {}); });
+    return "created";
+  }
   if ((*described)->has_members() && force == Force::no)
     return refuse(Kind::not_now, "a member has just joined; try again");
   auto offsets = std::move(cluster::read_offsets(client_, {&id, 1}).front());
@@ -173,6 +178,27 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force) {
   std::move(give_up).Cancel();
   errand_.run_durably(id, [&](Turn& turn, Group& group) { groups::adopt(turn, group, upstream); });
   return "adopted";
+}
+
+std::expected<Offsets, Moves::Refusal> Moves::offsets_to_adopt(const GroupId& id) {
+  const bool pinned = errand_.run(id, [](Turn&, Group& group) { return group.ownership.pinned_upstream; }).value;
+  if (pinned || !shards_.may_adopt(id)) return refuse(Kind::not_now, "it is left to the cluster; run 'dogear groups adopt' first, or use Kafka's tool");
+  const auto described = cluster::describe_group(client_, id);
+  if (!described) return unavailable(described.error());
+  if (!*described) return Offsets{};
+  if ((*described)->has_members()) return refuse(Kind::not_now, "it runs on the cluster; run 'dogear groups adopt' first");
+  auto offsets = std::move(cluster::read_offsets(client_, {&id, 1}).front());
+  if (!offsets) return unavailable(offsets.error());
+  return std::move(*offsets);
+}
+
+Moves::Outcome Moves::make_local(const GroupId& id) {
+  // Being used keeps the mirror from forgetting a deleted group just now.
+  const auto is_local = [](Turn& turn, Group& group) {
+    group.move.last_used = turn.now;
+    return group.local();
+  };
+  return errand_.run(id, is_local).value ? "already local" : adopt_idle(id, Force::no, IfMissing::create);
 }
 
 Moves::Outcome Moves::release(const GroupId& id, Force force) {
@@ -259,8 +285,11 @@ void Moves::stop_adoptions(bool stopped) {
       [&](Turn& turn, Coordinator& coordinator) { coordinator.stop_adoptions(turn, stopped); }));
 }
 
-Moves::Outcome Moves::remove(const GroupId& id) {
-  Error error = errand_.run_durably(id, delete_group);
+Moves::Outcome Moves::remove(const GroupId& id, const std::string& by) {
+  Error error = errand_.run_durably(id, [&](Turn& turn, Group& group) {
+    turn.caller.host = by;
+    return delete_group(turn, group);
+  });
   if (error == Error::not_coordinator) {
     const auto described = cluster::describe_group(client_, id);
     if (!described) return unavailable(described.error());

@@ -19,7 +19,7 @@ class Moves {
   enum class Force { no, yes };
 
   struct Refusal {
-    enum class Kind { not_found, not_now, unavailable };
+    enum class Kind { not_found, not_now, unavailable, invalid };
 
     Kind kind = Kind::not_now;
     std::string message;
@@ -35,7 +35,11 @@ class Moves {
 
   Outcome adopt(const GroupId& id, Force force);
   Outcome release(const GroupId& id, Force force);
-  Outcome remove(const GroupId& id);
+  Outcome remove(const GroupId& id, const std::string& by);
+
+  // For changing the offsets of a group that is not local. Like a commit, that adopts it, if it may be adopted.
+  std::expected<groups::Offsets, Refusal> offsets_to_adopt(const GroupId& id);
+  Outcome make_local(const GroupId& id);
 
   // Stops adoptions, and releases every local group.
   Outcomes release_all(Force force);
@@ -46,7 +50,8 @@ class Moves {
  private:
   Outcome end_conflict(const GroupId& id, bool has_members, Force force);
   Outcome take_over(const GroupId& id, cluster::DescribedGroup upstream, Force force);
-  Outcome adopt_idle(const GroupId& id, Force force);
+  enum class IfMissing { refuse, create };
+  Outcome adopt_idle(const GroupId& id, Force force, IfMissing missing = IfMissing::refuse);
   Outcomes release_local(const std::vector<GroupId>& ids, Force force);
   bool wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const;
   void stop_adoptions(bool stopped);

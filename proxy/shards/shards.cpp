@@ -38,7 +38,7 @@ void Shards::serve(int32_t partition) {
   const std::scoped_lock lock(shard.mutex);
   Turn turn = begin_turn(shard);
   shard.coordinator.start(turn);
-  end_turn(shard);
+  end_turn(shard, turn);
   shard.taken = ++takeovers_;
 }
 
@@ -116,7 +116,8 @@ Turn Shards::begin_turn(Shard& shard) {
   return {Instant::clock::now(), wall_clock_now(), shard.settings, shard.effects};
 }
 
-storage::Sequence Shards::end_turn(Shard& shard) {
+storage::Sequence Shards::end_turn(Shard& shard, Turn& turn) {
+  shard.coordinator.chronicle(turn);
   groups::Effects& effects = shard.effects;
   append(shard);
   shard.adoptions_stopped.store(shard.coordinator.adoptions_stopped(), std::memory_order_relaxed);
@@ -156,7 +157,7 @@ void Shards::append(Shard& shard) {
 
 void Shards::report(groups::Effects& effects) {
   for (const groups::Note& note : effects.notes) {
-    spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
+    if (!note.text.empty()) spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
   }
   effects.notes.clear();
   for (const groups::Note& conflict : effects.conflicts) {

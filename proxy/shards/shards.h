@@ -112,16 +112,16 @@ class Shards final : public storage::Tenant {
     groups::Turn turn = begin_turn(shard);
     if constexpr (std::is_void_v<Result>) {
       step(turn, shard.coordinator);
-      return Outcome{{end_turn(shard)}};
+      return Outcome{{end_turn(shard, turn)}};
     } else {
-      return Outcome{Held<Result>{step(turn, shard.coordinator), end_turn(shard)}};
+      return Outcome{Held<Result>{step(turn, shard.coordinator), end_turn(shard, turn)}};
     }
   }
 
   Shard& shard_of(const GroupId& group) { return shards_[partition_of(group)]; }
   groups::RequestId await_reply(const GroupId& group, Deliver deliver);
   static groups::Turn begin_turn(Shard& shard);
-  storage::Sequence end_turn(Shard& shard);
+  storage::Sequence end_turn(Shard& shard, groups::Turn& turn);
   void append(Shard& shard);
   void report(groups::Effects& effects);
   void run_timers(const std::stop_token& stop);

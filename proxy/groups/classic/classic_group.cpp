@@ -140,17 +140,17 @@ Error ClassicGroup::validate(Generation generation, const MemberId& id,
   return generation == generation_ ? Error::none : Error::illegal_generation;
 }
 
-LeaveGroupResponse ClassicGroup::leave(Turn& turn, const LeaveGroupRequest& request) {
+LeaveGroupResponse ClassicGroup::leave(Turn& turn, const LeaveGroupRequest& request, std::string_view how) {
   LeaveGroupResponse response;
   for (const auto& leaver : request.members) {
-    response.members.push_back({leaver.id, leaver.instance, leave_one(turn, leaver)});
+    response.members.push_back({leaver.id, leaver.instance, leave_one(turn, leaver, how)});
   }
   const bool somebody_left = std::ranges::any_of(response.members, [](auto& one) { return one.error == Error::none; });
   if (somebody_left && state_ != State::empty) rebalance(turn, "a member left");
   return response;
 }
 
-Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leaver) {
+Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leaver, std::string_view how) {
   if (pending_.erase(leaver.id) > 0) return Error::none;
   // An operator removes a static member by its instance id alone.
   Member* member = leaver.id.empty() && leaver.instance ? members_.find(*leaver.instance) : nullptr;
@@ -158,12 +158,13 @@ Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leave
     if (const Error error = members_.validate(leaver.id, leaver.instance); error != Error::none) return error;
     member = members_.find(leaver.id);
   }
-  remove(turn, *member, leaver.reason ? "it left, saying " + protocol::quoted(*leaver.reason) : "it left");
+  remove(turn, *member, with_reason(how, leaver.reason), Note::Role::departure);
   return Error::none;
 }
 
-void ClassicGroup::remove(Turn& turn, Member& member, std::string_view reason) {
-  note(turn, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason));
+void ClassicGroup::remove(Turn& turn, Member& member, std::string_view reason, Note::Role role) {
+  turn.effects.notes.push_back({id_, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason),
+                                role, member.participant()});
   answer_join(turn, member, {.error = Error::unknown_member_id});
   answer_sync(turn, member, Error::unknown_member_id);
   const bool was_leader = member.id == leader_;

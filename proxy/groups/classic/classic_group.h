@@ -37,7 +37,7 @@ class ClassicGroup {
   void join(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
   void sync(Turn& turn, protocol::SyncGroupRequest request, RequestId id);
   Error heartbeat(Turn& turn, const protocol::HeartbeatRequest& request);
-  protocol::LeaveGroupResponse leave(Turn& turn, const protocol::LeaveGroupRequest& request);
+  protocol::LeaveGroupResponse leave(Turn& turn, const protocol::LeaveGroupRequest& request, std::string_view how);
 
   // Whether this member may commit offsets now. An accepted commit counts as a heartbeat.
   Error admit_commit(Turn& turn, Generation generation, const MemberId& id, const std::optional<InstanceId>& instance);
@@ -94,7 +94,7 @@ class ClassicGroup {
   void park_join(Turn& turn, Member& member, protocol::JoinGroupRequest& request, RequestId id);
   void answer_join(Turn& turn, Member& member, protocol::JoinGroupResponse response);
   protocol::JoinGroupResponse current_generation(const Member& member) const;
-  void rebalance(Turn& turn, std::string_view reason);
+  void rebalance(Turn& turn, std::string_view reason, const Member* cause = nullptr);
   void complete_join_if_all_joined(Turn& turn);
   void join_time_is_up(Turn& turn);
   void complete_join(Turn& turn);
@@ -104,8 +104,8 @@ class ClassicGroup {
   Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
   void assign(Turn& turn, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
   void answer_sync(Turn& turn, Member& member, Error error);
-  Error leave_one(Turn& turn, const protocol::LeaveGroupRequest::Member& leaver);
-  void remove(Turn& turn, Member& member, std::string_view reason);
+  Error leave_one(Turn& turn, const protocol::LeaveGroupRequest::Member& leaver, std::string_view how);
+  void remove(Turn& turn, Member& member, std::string_view reason, Note::Role role = Note::Role::expulsion);
   void expire_sessions(Turn& turn);
   void sync_time_is_up(Turn& turn);
   void restart_session(const Turn& turn, Member& member);
@@ -125,6 +125,7 @@ class ClassicGroup {
   std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
   std::optional<std::set<std::string>> subscribed_;
   std::optional<InitialDelay> initial_delay_;
+  MemberId last_to_join_;
   bool held_ = false;
   Instant join_deadline_ = never;
   Instant sync_deadline_ = never;

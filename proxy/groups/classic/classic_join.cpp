@@ -30,9 +30,7 @@ MemberId new_member_id(const JoinGroupRequest& request, const Joiner& joiner) {
 }
 
 std::string cause(const JoinGroupRequest& request, std::string_view what) {
-  const bool has_reason = request.reason && !request.reason->empty();
-  return fmt::format("member {} {}{}", protocol::quoted(request.member.text), what,
-                     has_reason ? ", saying " + protocol::quoted(*request.reason) : "");
+  return fmt::format("member {} {}", protocol::quoted(request.member.text), with_reason(what, request.reason));
 }
 
 }  // namespace
@@ -96,7 +94,7 @@ void ClassicGroup::join_with_id(Turn& turn, JoinGroupRequest request, const Join
     return turn.effects.replies.push_back({joiner.request, current_generation(member)});
   }
   park_join(turn, member, request, joiner.request);
-  rebalance(turn, cause(request, unchanged ? "rejoined" : "changed its subscription"));
+  rebalance(turn, cause(request, unchanged ? "rejoined" : "changed its subscription"), &member);
 }
 
 void ClassicGroup::add_member(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
@@ -110,7 +108,7 @@ void ClassicGroup::add_member(Turn& turn, JoinGroupRequest request, const Joiner
   member.is_new = true;
   member.deadline = deadline_in(turn, new_member_timeout);
   park_join(turn, member, request, joiner.request);
-  rebalance(turn, cause(request, "joined"));
+  rebalance(turn, cause(request, "joined"), &member);
 }
 
 void ClassicGroup::replace_static_member(Turn& turn, Member& member, JoinGroupRequest request, const Joiner& joiner) {
@@ -123,7 +121,8 @@ void ClassicGroup::replace_static_member(Turn& turn, Member& member, JoinGroupRe
   member.is_new = member.owes_sync = false;
   restart_session(turn, member);
   park_join(turn, member, request, joiner.request);
-  if (state_ != State::stable || members_.vote() != protocol_) return rebalance(turn, cause(request, "restarted"));
+  if (state_ != State::stable || members_.vote() != protocol_)
+    return rebalance(turn, cause(request, "restarted"), &member);
 
   // The group stays stable, so a leader must not assign. An older one is kept from it by not being told that it leads.
   JoinGroupResponse response = current_generation(member);
@@ -138,6 +137,7 @@ void ClassicGroup::replace_static_member(Turn& turn, Member& member, JoinGroupRe
 }
 
 void ClassicGroup::park_join(Turn& turn, Member& member, JoinGroupRequest& request, RequestId id) {
+  last_to_join_ = member.id;
   member.session_timeout = request.session_timeout;
   member.rebalance_timeout = request.rebalance_timeout;
   members_.set_protocols(member, std::move(request.protocols));
@@ -162,9 +162,11 @@ JoinGroupResponse ClassicGroup::current_generation(const Member& member) const {
 }
 
 // Starts a rebalance, or moves on the one that is under way.
-void ClassicGroup::rebalance(Turn& turn, std::string_view reason) {
+void ClassicGroup::rebalance(Turn& turn, std::string_view reason, const Member* cause) {
   if (state_ == State::preparing_rebalance) return complete_join_if_all_joined(turn);
-  note(turn, fmt::format("rebalancing after generation {}: {}", generation_, reason));
+  turn.effects.notes.push_back({id_, fmt::format("rebalancing after generation {}: {}", generation_, reason),
+                                Note::Role::cause,
+                                cause != nullptr ? std::optional{cause->participant()} : std::nullopt});
 
   sync_deadline_ = never;
   for (auto& [id, member] : members_) {
@@ -193,7 +195,10 @@ void ClassicGroup::resume_joins(Turn& turn) {
 }
 
 void ClassicGroup::complete_join_if_all_joined(Turn& turn) {
-  if (!initial_delay_ && all_have_joined() && pending_.empty()) complete_join(turn);
+  if (initial_delay_ || !all_have_joined() || !pending_.empty()) return;
+  if (const Member* last = members_.find(last_to_join_))
+    turn.effects.notes.push_back({id_, "", Note::Role::awaited, last->participant()});
+  complete_join(turn);
 }
 
 void ClassicGroup::join_time_is_up(Turn& turn) {

@@ -29,6 +29,7 @@ class ClassicMembers {
     std::optional<RequestId> parked_sync;
 
     const Protocols& protocols() const { return protocols_; }
+    storage::Participant participant() const { return {id, client_id, client_host}; }
     bool has_joined() const { return parked_join_.has_value(); }
 
     // Empty if the member does not support `protocol`.

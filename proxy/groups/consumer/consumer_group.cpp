@@ -113,8 +113,10 @@ void ConsumerGroup::update(Turn& turn, Member& member, storage::ConsumerMemberRe
   topics_changed |= subscriptions_.learn_matches(turn, member.id, findings);
 
   if (resubscribed) {
-    advance_epoch(turn, fmt::format("member {} {}", protocol::quoted(member.id.text),
-                                    is_new ? "joined" : "changed its subscription"));
+    advance_epoch(
+        turn,
+        fmt::format("member {} {}", protocol::quoted(member.id.text), is_new ? "joined" : "changed its subscription"),
+        &member);
   } else if (topics_changed || assignor != assignor_name(turn.settings)) {
     advance_epoch(turn, topics_changed ? "its topics changed" : "its members prefer another assignor");
   }
@@ -134,16 +136,21 @@ void ConsumerGroup::restart_session(const Turn& turn, Member& member) {
   member.session_deadline = deadline_in(turn, session);
 }
 
-void ConsumerGroup::remove(Turn& turn, Member& member, std::string_view reason) {
-  note(turn, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason));
+void ConsumerGroup::remove(Turn& turn, Member& member, std::string_view reason, Note::Role role) {
+  turn.effects.notes.push_back({id_, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason),
+                                role, member.participant()});
   write_tombstones(turn, member.id);
   forget(member);
 }
 
-void ConsumerGroup::advance_epoch(Turn& turn, std::string_view reason) {
+void ConsumerGroup::advance_epoch(Turn& turn, std::string_view reason, const Member* cause) {
   write_epoch(turn, epoch_ == std::numeric_limits<int32_t>::max() ? 1 : epoch_ + 1);
   subscriptions_.forget_unused_regexes(turn);
-  if (!members_.empty()) return note(turn, fmt::format("rebalancing in epoch {}: {}", epoch_, reason));
+  if (!members_.empty()) {
+    return turn.effects.notes.push_back({id_, fmt::format("rebalancing in epoch {}: {}", epoch_, reason),
+                                         Note::Role::cause,
+                                         cause != nullptr ? std::optional{cause->participant()} : std::nullopt});
+  }
   write_target_epoch(turn, {epoch_});
   subscriptions_.forget_unused(turn, [](const Uuid&) { return false; });
   note(turn, fmt::format("empty in epoch {}", epoch_));
@@ -164,7 +171,7 @@ bool ConsumerGroup::remove_overdue(Turn& turn) {
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (const char* reason = overdue(member, turn.now)) {
-      remove(turn, member, reason);
+      remove(turn, member, reason, Note::Role::expulsion);
     } else {
       wake_ = std::min(
           {wake_, member.session_deadline, member.revoke_deadline, member.rejoin_deadline, member.sync_deadline});

@@ -23,6 +23,7 @@ struct ConsumerMember {
   Instant rejoin_deadline = never;  // these two are for classic members
   Instant sync_deadline = never;
 
+  storage::Participant participant() const { return {id, about.client_id, about.client_host}; }
   bool classic() const { return about.classic() != nullptr; }
 };
 
@@ -53,6 +54,7 @@ class ConsumerGroup {
 
   const GroupId& id() const { return id_; }
   int32_t epoch() const { return epoch_; }
+  std::optional<Timestamp> emptied() const { return emptied_; }  // of a group that has no members
   int32_t target_epoch() const { return target_.epoch; }
   const Members& members() const { return members_; }
   size_t classic_members() const { return classic_members_; }
@@ -78,8 +80,8 @@ class ConsumerGroup {
   bool has_news_for(const Member& member) const;
 
   // After removing members the caller either calls `advance_epoch` or makes the group classic.
-  void remove(Turn& turn, Member& member, std::string_view reason);
-  void advance_epoch(Turn& turn, std::string_view reason);
+  void remove(Turn& turn, Member& member, std::string_view reason, Note::Role role = Note::Role::departure);
+  void advance_epoch(Turn& turn, std::string_view reason, const Member* cause = nullptr);
   void step_away(Turn& turn, Member& member);  // a static member, which keeps its partitions for a session
 
   // `remove_overdue` must be called no later than `wake`, and says whether it removed anybody.
@@ -125,6 +127,7 @@ class ConsumerGroup {
 
   GroupId id_;
   int32_t epoch_ = 0;
+  std::optional<Timestamp> emptied_;
   storage::TargetEpochRecord target_;
   Members members_;
   Subscriptions subscriptions_;

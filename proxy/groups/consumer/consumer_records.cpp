@@ -29,7 +29,9 @@ bool ConsumerGroup::has_key_type(int16_t type) {
 
 void ConsumerGroup::apply(int16_t type, protocol::Reader& key, std::optional<std::string_view> value) {
   if (type == GroupEpochRecord::key_type) {
-    epoch_ = decoded<GroupEpochRecord>(value).value_or(GroupEpochRecord{}).epoch;
+    const GroupEpochRecord record = decoded<GroupEpochRecord>(value).value_or(GroupEpochRecord{});
+    epoch_ = record.epoch;
+    emptied_ = record.emptied;
   } else if (type == TargetEpochRecord::key_type) {
     target_ = decoded<TargetEpochRecord>(value).value_or(TargetEpochRecord{});
   } else if (type == ResolvedRegexRecord::key_type) {
@@ -124,8 +126,9 @@ void ConsumerGroup::write_target_epoch(Turn& turn, TargetEpochRecord record) {
 }
 
 void ConsumerGroup::write_epoch(Turn& turn, int32_t epoch) {
-  add_value(turn.effects.change, GroupEpochRecord{epoch}, id_);
   epoch_ = epoch;
+  emptied_ = members_.empty() ? std::optional{turn.wall_clock} : std::nullopt;
+  add_value(turn.effects.change, GroupEpochRecord{epoch_, emptied_}, id_);
 }
 
 void ConsumerGroup::write_tombstones(Turn& turn, const MemberId& id) const {

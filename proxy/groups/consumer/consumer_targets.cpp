@@ -114,6 +114,9 @@ void ConsumerGroup::reconcile(Turn& turn, Member& member, const std::optional<Pa
   if (!held_ && epoch_ == target_.epoch && is_reconciled(member)) return;
   Standing next = next_standing(member, owned);
   if (next == member.standing) return;
+  const bool let_go = member.standing.state == Standing::State::revoking && next.state != Standing::State::revoking;
+  turn.effects.notes.push_back({id_, "", let_go ? Note::Role::awaited : Note::Role::remark, member.participant()});
+
   write_standing(turn, member, std::move(next));
   const bool on_the_clock = member.standing.state == Standing::State::revoking && !member.classic();
   member.revoke_deadline = on_the_clock ? deadline_in(turn, member.about.rebalance_timeout) : never;

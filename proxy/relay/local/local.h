@@ -47,7 +47,10 @@ class Local {
   // Runs a step on the group's shard. The reply will wait until all that the step could see is durable.
   template <class Step>
   auto run(const GroupId& group, Step&& step) {
-    auto held = errand.run(group, std::forward<Step>(step));
+    auto held = errand.run(group, [&](groups::Turn& turn, groups::Group& found) {
+      turn.caller = {client_id(), client_host};
+      return step(turn, found);
+    });
     depend_on(held.until);
     if constexpr (requires { held.value; }) return std::move(held.value);
   }

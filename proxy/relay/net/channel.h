@@ -41,7 +41,7 @@ class Channel {
   void hold_until(uint64_t number);
   uint64_t first_hold() const { return holds_.front().until; }
   void release_first_hold() { holds_.pop_front(); }
-  bool holding() const { return !holds_.empty(); }
+  size_t holds() const { return holds_.size(); }
 
   // Passes the next `count` bytes of input to `other`, unread. Nothing else may write to `other` meanwhile.
   Task<> pass_to(Channel& other, size_t count);

@@ -25,7 +25,8 @@ Task<> Tunnel::pass(std::string_view frame, int32_t partition) {
   }
   if (broken_) throw Disconnected("the link to the owner was closed");
   link_.output().append(frame);
-  awaited_.push_back({partition, frame.size()});
+  RequestStats::Row* stats = idle() ? &client_.worker().stats().of(read_request_head(frame).key, RequestStats::Way::passed_on) : nullptr;
+  awaited_.push_back({partition, frame.size(), nullptr, stats, stats != nullptr ? RequestStats::Clock::now() : RequestStats::Clock::time_point{}});
   awaited_bytes_ += frame.size();
 }
 
@@ -65,6 +66,7 @@ Task<> Tunnel::read_frames() {
       } else if (frame.kind == LinkMessage::kafka && !idle()) {
         const Awaited& awaited = awaited_.front();
         awaited.own ? void(awaited.own->emplace(frame.body)) : client_.channel().output().append(frame.body);
+        if (awaited.stats != nullptr) awaited.stats->time(awaited.began);
         awaited_bytes_ -= awaited.bytes;
         awaited_.pop_front();
       } else {

@@ -35,6 +35,8 @@ class Tunnel {
     int32_t partition = 0;
     size_t bytes = 0;
     std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
+    RequestStats::Row* stats = nullptr;
+    RequestStats::Clock::time_point began;
   };
 
   Task<> read_frames();

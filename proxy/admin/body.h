@@ -1,0 +1,30 @@
+#pragma once
+
+#include "proxy/admin/api.h"
+
+namespace dogear::admin {
+
+// The fields of a JSON object that a caller has sent. Whatever is wrong with them is an ApiError that names the field.
+class Fields {
+ public:
+  // An empty body is an empty object. A field that is not among `known` is refused, since it is likely misspelt.
+  static Fields of_body(const Call& call, std::initializer_list<std::string_view> known);
+  Fields(const boost::json::value& value, std::initializer_list<std::string_view> known);
+
+  // Null counts as absent. The first three require the field.
+  std::string text(std::string_view name) const;
+  int64_t number(std::string_view name, int64_t lowest = std::numeric_limits<int64_t>::min(), int64_t highest = std::numeric_limits<int64_t>::max()) const;
+  const boost::json::array& list(std::string_view name) const;
+  bool flag(std::string_view name) const;
+  bool has(std::string_view name) const;
+  const boost::json::object& all() const { return object_; }
+
+ private:
+  const boost::json::value& required(std::string_view name) const;
+
+  boost::json::object object_;
+};
+
+int64_t as_number(const boost::json::value& value, std::string_view name, int64_t lowest, int64_t highest);
+
+}  // namespace dogear::admin

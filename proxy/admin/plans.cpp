@@ -1,0 +1,43 @@
+#include "proxy/admin/plans.h"
+
+#include "proxy/admin/group_reports.h"
+#include "proxy/shards/lag_watch.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+using shards::OffsetEdits;
+
+namespace {
+
+json::object report(const GroupId& group, const OffsetEdits::Plan& plan, bool executed) {
+  json::array changes;
+  for (const groups::PlannedChange& one : plan.changes) {
+    changes.push_back(json::object{{"topic", json_text(one.wish.topic)}, {"partition", one.wish.partition}, {"current", or_null(one.current)},
+                                   {"new", or_null(one.wanted)}, {"note", json_text_or_null(one.wish.note)}});
+  }
+  json::value undoes;
+  if (plan.undone) {
+    const auto& [number, event] = *plan.undone;
+    undoes = json::object{{"number", number}, {"kind", name_of(event.head.kind())}, {"time_ms", json_number(event.head.time)}, {"by", json_text_or_null(event.by)}};
+  }
+  return {{"group", json_text(group.text)}, {"action", name_of(plan.kind)}, {"executed", executed},
+          {"members", plan.members},        {"undoes", std::move(undoes)},  {"changes", std::move(changes)}};
+}
+
+}  // namespace
+
+json::object edit_offsets(const Call& call, const GroupId& group, OffsetEdits::Options options,
+                          const std::function<OffsetEdits::Plan(OffsetEdits&)>& edit) {
+  options.by = call.request.caller;
+  OffsetEdits edits(call.errand, moves(call), call.services.client, group, options);
+  try {
+    const OffsetEdits::Plan plan = edit(edits);
+    if (options.execute) call.services.lag.hurry();
+    return report(group, plan, options.execute);
+  } catch (const OffsetEdits::Refused& refused) {
+    throw refusal(group, {refused.kind, refused.what()});
+  }
+}
+
+}  // namespace dogear::admin

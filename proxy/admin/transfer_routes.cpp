@@ -1,0 +1,148 @@
+// The routes that export and import offsets.
+#include <random>
+
+#include <absl/strings/numbers.h>
+#include <fmt/format.h>
+
+#include "protocol/text.h"
+#include "proxy/admin/group_reports.h"
+#include "proxy/admin/instances.h"
+#include "proxy/admin/offsets_file.h"
+#include "proxy/admin/plans.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+using namespace groups;
+using shards::OffsetEdits;
+
+namespace {
+
+json::object offset_row(const GroupId& group, std::string_view topic, int32_t partition, int64_t offset, int32_t epoch, std::string_view metadata) {
+  return {{"group", json_text(group.text)}, {"topic", json_text(topic)}, {"partition", partition},
+          {"offset", offset},               {"leader_epoch", epoch},     {"metadata", json_text(metadata)}};
+}
+
+json::object export_all(const Call& call) {
+  json::array rows;
+  call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
+    for (const auto& [topic, offsets] : group.offsets.topics()) {
+      for (const Offset& one : offsets) {
+        if (one.offset >= 0) rows.push_back(offset_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
+      }
+    }
+  }));
+  return {{"offsets", std::move(rows)}};
+}
+
+// It may be the cluster's.
+json::object export_group(const Call& call) {
+  json::array rows;
+  for (const json::object group = describe_group(call); const json::value& one : group.at("offsets").as_array()) {
+    if (one.at("offset").as_int64() < 0) continue;
+    rows.push_back(offset_row(call.group, one.at("topic").as_string(), one.at("partition").to_number<int32_t>(), one.at("offset").as_int64(),
+                              one.at("leader_epoch").to_number<int32_t>(), one.at("metadata").as_string()));
+  }
+  return {{"offsets", std::move(rows)}};
+}
+
+template <GroupColumn column>
+HttpResponse finish_export(const Call& call, json::object answer) {
+  json::array& offsets = answer["offsets"].as_array();
+  std::ranges::sort(offsets, {}, [](const json::value& row) {
+    return std::tuple<std::string_view, std::string_view, int64_t>{row.at("group").as_string(), row.at("topic").as_string(), row.at("partition").as_int64()};
+  });
+  const std::string format = call.parameter("format");
+  if (format.empty() || format == "json") return json_response(answer);
+  if (format != "csv") throw ApiError(400, "format must be json or csv");
+  std::vector<OffsetRow> rows;
+  rows.reserve(offsets.size());
+  for (const json::value& one : offsets) {
+    rows.push_back({std::string(one.at("group").as_string()), std::string(one.at("topic").as_string()), one.at("partition").to_number<int32_t>(), one.at("offset").as_int64()});
+  }
+  return {200, write_offsets_csv(rows, column), "text/csv; charset=utf-8"};
+}
+
+// Of the groups that this instance owns.
+std::map<GroupId, std::vector<Wish>> wishes_in(const Call& call) {
+  std::map<GroupId, std::vector<Wish>> wishes;
+  try {
+    const bool one_group = call.target.query.contains("group");
+    for (OffsetRow& row : read_offsets_file(call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt)) {
+      if (row.group.size() > protocol::max_string_size) throw std::invalid_argument(row.place + ": a group id has at most 32,767 bytes");
+      if (const GroupId id{row.group}; call.errand.covers(id)) {
+        wishes[id].push_back({row.topic, {}, row.partition, Wish::Kind::set, row.offset, row.leader_epoch, std::move(row.metadata), {}, row.place});
+      }
+    }
+  } catch (const std::invalid_argument& error) {
+    throw ApiError(400, error.what());
+  }
+  return wishes;
+}
+
+// An import takes up to three steps on every instance: all groups are planned; then all are changed, under one batch
+// number; and if any of that fails, the batch is undone.
+json::object import_step(const Call& call) {
+  OffsetEdits::Options options{.live = call.flag("live")};
+  options.execute = absl::SimpleAtoi(call.parameter("batch"), &options.batch);
+  json::array plans;
+  for (auto& [group, wishes] : wishes_in(call)) {
+    if (!call.flag("take_back")) {
+      plans.push_back(edit_offsets(call, group, options, [&](OffsetEdits& edits) { return edits.import(std::move(wishes), OffsetEdits::Import::over); }));
+    } else if (call.errand.run(group, [&](Turn&, Group& found) {
+                 const auto last = found.history.undoable();
+                 return last && found.history.entries().at(*last).head.batch == options.batch;
+               }).value) {
+      edit_offsets(call, group, {.execute = true, .live = true, .batch = options.batch}, &OffsetEdits::undo);
+    }
+  }
+  return {{"plans", std::move(plans)}};
+}
+
+constexpr Route step{"POST", "v1/offsets/import-step", Route::Reach::everywhere, import_step};
+
+json::object run_step(const Call& call, const std::string& parameters) {
+  std::string target = fmt::format("/{}?live={}&{}", step.path, call.flag("live"), parameters);
+  if (call.target.query.contains("group")) target += "&group=" + percent_encode(call.parameter("group"));
+  return gather_anew(step, call, target, call.request.body);
+}
+
+json::object import(const Call& call) {
+  json::object answer = run_step(call, "");
+  if (call.flag("execute")) {
+    for (const json::value& plan : answer["plans"].as_array()) {
+      if (call.flag("live") || plan.at("members").to_number<int64_t>() == 0) continue;
+      throw refusal(GroupId{plan.at("group").as_string()}, {shards::Moves::Refusal::Kind::not_now, "it has running members; stop them, or use --live. Nothing was imported"});
+    }
+    std::random_device random;
+    const std::string batch = fmt::format("batch={}", std::uniform_int_distribution<int64_t>(1)(random));
+    try {
+      answer = run_step(call, batch);
+    } catch (const std::runtime_error& error) {
+      try {
+        run_step(call, batch + "&take_back=true");
+      } catch (const std::runtime_error& worse) {
+        throw std::runtime_error(fmt::format("{}. Some groups may have been imported, and could not be put back: {}", error.what(), worse.what()));
+      }
+      throw;
+    }
+  }
+  std::ranges::sort(answer["plans"].as_array(), {}, [](const json::value& plan) { return std::string_view(plan.at("group").as_string()); });
+  answer["executed"] = call.flag("execute");
+  return answer;
+}
+
+using enum Route::Reach;
+
+constexpr auto routes = std::to_array<Route>({
+    {"GET", "v1/offsets", everywhere, export_all, finish_export<GroupColumn::with>},
+    {"GET", "v1/groups/*/offsets", owner, export_group, finish_export<GroupColumn::without>},
+    {"POST", "v1/offsets/import", here, import},
+    {step.method, step.path, between_instances, step.answer},
+});
+
+}  // namespace
+
+std::span<const Route> transfer_routes() { return routes; }
+
+}  // namespace dogear::admin

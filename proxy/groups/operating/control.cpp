@@ -1,0 +1,102 @@
+#include "proxy/groups/operating/control.h"
+
+#include <algorithm>
+
+#include "protocol/messages/consumer_protocol.h"
+#include "proxy/groups/member_requests.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+// The longest session that brokers allow by default.
+constexpr auto fence_time = 30min;
+
+// For a member that has forgotten its id, and has yet to rejoin.
+constexpr auto rejoin_time = 45s;
+
+// Kafka Streams takes an assignment without the partitions of its tasks for a fatal fault.
+bool takes_empty_assignments(const ClassicGroup& classic) {
+  return classic.protocol_type() == consumer_protocol_type && classic.protocol() != "stream";
+}
+
+}  // namespace
+
+const char* obstacle_to_pause(const Group& group) {
+  const ClassicGroup* classic = group.classic();
+  if (classic == nullptr || takes_empty_assignments(*classic)) return nullptr;
+  if (classic->protocol_type().empty())
+    return "it has never had members; consumers that assign partitions themselves cannot be paused";
+  return "its members are not plain consumers, and would not survive an empty assignment";
+}
+
+void set_paused(Turn& turn, Group& group, bool paused) {
+  storage::ControlRecord control = group.control;
+  control.paused = paused;
+  control.resuming = !paused && !group.membership->empty() && group.classic() != nullptr;
+  group.write_control(turn, control);
+  const char* reason = paused ? "an operator paused the group" : "an operator resumed the group";
+  if (ClassicGroup* classic = group.classic()) return classic->ask_to_rejoin(turn, reason);
+  group.consumers()->hold(group.withholds_partitions());
+  group.note(turn, reason);
+}
+
+void resume_control(Turn& turn, Group& group) {
+  if (!group.control.paused && !group.control.resuming) return;
+  if (group.classic() != nullptr) group.classic()->ask_to_rejoin(turn, "a pause may have been cut short by a restart");
+  if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
+}
+
+// Holding the members' joins would not do: cooperative consumers go on reading while they wait.
+void withhold_if_paused(const Group& group, SyncGroupRequest& request) {
+  if (!group.control.paused || !takes_empty_assignments(*group.classic())) return;
+  for (auto& one : request.assignments) one.assignment.data = encode(ConsumerAssignment{}, {});
+}
+
+void after_assignment(Turn& turn, Group& group) {
+  if (!group.control.resuming || group.classic()->state() != ClassicGroup::State::stable) return;
+  storage::ControlRecord control = group.control;
+  control.resuming = false;
+  group.write_control(turn, control);
+}
+
+void fence_members(Turn& turn, Group& group, std::string_view reason) {
+  if (!group.membership || group.membership->empty()) return;
+  storage::ControlRecord control = group.control;
+  LeaveGroupRequest everybody;
+  for (Holder& holder : group.membership->holders()) {
+    everybody.members.push_back({holder.member.id});
+    control.fenced.push_back(std::move(holder.member));
+  }
+  turn.effects.notes.push_back({group.id, std::string(reason), Note::Role::cause});
+  expel(turn, group, everybody, reason);
+  // Each live reset adds its members, and the newest matter.
+  const size_t excess = control.fenced.size() - std::min(control.fenced.size(), turn.settings.max_members);
+  control.fenced.erase(control.fenced.begin(), control.fenced.begin() + static_cast<ptrdiff_t>(excess));
+  control.fenced_at = turn.wall_clock;
+  control.fenced_epoch = group.membership->epoch();
+  group.write_control(turn, control);
+}
+
+bool is_fenced(const Turn& turn, const Group& group, const MemberId& member) {
+  const storage::ControlRecord& control = group.control;
+  if (control.fenced.empty()) return false;
+  if (!member.empty())
+    return std::ranges::find(control.fenced, member, &storage::Participant::id) != control.fenced.end();
+  const bool nobody_is_back =
+      group.membership && group.membership->empty() && group.membership->epoch() == control.fenced_epoch;
+  return nobody_is_back && turn.wall_clock < control.fenced_at + rejoin_time &&
+         std::ranges::any_of(
+             control.fenced,
+             [&](const auto& one) { return one.client_id == turn.caller.client_id && one.host == turn.caller.host; });
+}
+
+void forget_fenced(Turn& turn, Group& group) {
+  if (group.control.fenced.empty() || turn.wall_clock < group.control.fenced_at + fence_time) return;
+  group.write_control(turn, {group.control.paused, group.control.resuming});
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "protocol/types.h"
+
+namespace dogear::groups {
+
+// What has been seen of one partition of a topic: its ends, and how old its records are.
+//
+// No record is read. A record that arrived while the end was being watched is dated by that. Any other is dated by
+// bisection over ListOffsets, which gives the first record at or after a time, with its timestamp.
+class PartitionLog {
+ public:
+  void see_ends(int64_t start, int64_t end, Timestamp now);
+
+  int64_t start() const { return start_; }
+  int64_t end() const { return arrivals_.empty() ? -1 : arrivals_.back().end; }
+  Timestamp seen() const { return arrivals_.empty() ? Timestamp{} : arrivals_.back().last_seen; }
+
+  // When the end passed this offset, if that was seen.
+  std::optional<Timestamp> arrival_of(int64_t offset) const;
+
+  // The time to ask about next. Null once the record is dated.
+  std::optional<int64_t> next_question(int64_t offset, Timestamp now);
+  void take_answer(int64_t question, int64_t offset, int64_t time_ms);
+
+  // By its timestamp, or else its arrival, or else the timestamp of an earlier record that was dated since `recent`.
+  std::optional<Timestamp> time_of(int64_t offset, Timestamp recent) const;
+
+ private:
+  struct Arrival {
+    int64_t end = 0;
+    Timestamp first_seen;
+    Timestamp last_seen;
+  };
+
+  struct Answer {
+    int64_t question = 0;
+    int64_t offset = 0;
+    int64_t time_ms = -1;  // if there was no such record, and the offset is the end
+  };
+
+  struct Dated {
+    Timestamp time;
+    Timestamp wanted;  // when it last was
+  };
+
+  int64_t start_ = -1;
+  std::vector<Arrival> arrivals_;
+  std::vector<Answer> answers_;
+  std::map<int64_t, Dated> dated_;
+};
+
+}  // namespace dogear::groups

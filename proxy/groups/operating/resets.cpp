@@ -1,0 +1,104 @@
+#include "proxy/groups/operating/resets.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/groups/operating/control.h"
+#include "proxy/groups/removal.h"
+#include "proxy/groups/transactions.h"
+
+namespace dogear::groups {
+namespace {
+
+int64_t add_saturating(int64_t offset, int64_t shift) {
+  return shift > std::numeric_limits<int64_t>::max() - offset ? std::numeric_limits<int64_t>::max() : offset + shift;
+}
+
+void keep_in_bounds(PlannedChange& change) {
+  Wish& wish = change.wish;
+  if (!wish.bounds || !change.wanted) return;
+  const int64_t asked = *change.wanted;
+  change.wanted = std::max(std::min(asked, wish.bounds->end), wish.bounds->start);
+  if (change.wanted == asked) return;
+  wish.note = fmt::format("{} is {} of the log", asked, asked > *change.wanted ? "past the end" : "before the start");
+  wish.leader_epoch = -1;
+}
+
+}  // namespace
+
+std::expected<std::vector<PlannedChange>, std::string> plan_changes(const OffsetTable& offsets,
+                                                                    std::vector<Wish> wishes) {
+  std::ranges::sort(wishes, {}, [](const Wish& one) { return std::tie(one.topic, one.partition); });
+  std::vector<PlannedChange> changes;
+  changes.reserve(wishes.size());
+  for (Wish& wish : wishes) {
+    const Offset* now = OffsetTable::find(offsets.of(wish.topic), wish.partition);
+    if (now != nullptr && (!now->belongs_to(wish.topic_id) || now->offset < 0)) now = nullptr;
+    if (wish.kind == Wish::Kind::shift && now == nullptr) {
+      return std::unexpected(
+          fmt::format("partition {} of topic {} has no offset to shift", wish.partition, protocol::quoted(wish.topic)));
+    }
+    PlannedChange& change = changes.emplace_back(std::move(wish));
+    if (now != nullptr) change.current = now->offset;
+    switch (change.wish.kind) {
+      case Wish::Kind::set:
+        change.wanted = change.wish.value;
+        break;
+      case Wish::Kind::shift:
+        change.wanted = add_saturating(now->offset, change.wish.value);
+        break;
+      case Wish::Kind::keep:
+        change.wanted = change.current.value_or(change.wish.bounds->end);
+        continue;
+      case Wish::Kind::remove:
+        break;
+    }
+    keep_in_bounds(change);
+  }
+  return changes;
+}
+
+void apply_changes(Turn& turn, Group& group, Event event, const std::vector<PlannedChange>& changes) {
+  const std::string_view kind = name_of(event.head().kind());
+  fence_members(turn, group, fmt::format("an operator's live {}", kind));
+  const Recording recording(turn, group, std::move(event));
+  for (auto change = changes.begin(); change != changes.end();) {
+    const Wish& first = change->wish;
+    std::vector<storage::PartitionOffset> written;
+    std::vector<int32_t> removed;
+    for (; change != changes.end() && change->wish.topic == first.topic; ++change) {
+      const Wish& wish = change->wish;
+      change->wanted ? written.push_back({wish.partition, wish.leader_epoch, *change->wanted, wish.metadata})
+                     : removed.push_back(wish.partition);
+      supersede(turn, group, {wish.topic, wish.partition}, Supersede::by_commit);
+    }
+    if (!written.empty())
+      group.write(turn,
+                  storage::OffsetsCommitted{group.id.text, first.topic, first.topic_id, turn.wall_clock, {}, written});
+    remove_offsets(turn, group, first.topic, removed);
+  }
+  group.mirror.offsets_changed = turn.effects.wake_mirror = true;
+  group.move.last_used = turn.now;
+  group.note(turn, fmt::format("{} of {} offsets by {}", kind, changes.size(), protocol::quoted(turn.caller.text())));
+}
+
+std::vector<Wish> wishes_to_undo(const History::Record& event) {
+  std::vector<Wish> wishes;
+  std::set<TopicPartition> seen;  // of two changes in one request, the first knows what was there
+  for (const auto& topic : event.topics) {
+    const auto positions = topic.positions();
+    for (size_t i = 0; i < std::min(positions.size(), topic.before.size()); ++i) {
+      const auto& before = topic.before[i];
+      if (!seen.emplace(topic.name, positions[i].partition).second) continue;
+      wishes.push_back({topic.name, topic.id, positions[i].partition,
+                        before.offset < 0 ? Wish::Kind::remove : Wish::Kind::set, before.offset, before.leader_epoch,
+                        before.metadata});
+    }
+  }
+  return wishes;
+}
+
+}  // namespace dogear::groups

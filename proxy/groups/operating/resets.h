@@ -1,0 +1,47 @@
+// An operator's change to a group's offsets: a reset, an import, a restore or an undo.
+#pragma once
+
+#include <expected>
+
+#include "proxy/groups/group.h"
+
+namespace dogear::groups {
+
+// What is wanted for one partition.
+struct Wish {
+  enum class Kind { set, shift, keep, remove };
+
+  struct Bounds {
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  std::string topic;
+  Uuid topic_id;
+  int32_t partition = 0;
+  Kind kind = Kind::set;
+  int64_t value = 0;
+  int32_t leader_epoch = -1;
+  std::string metadata;
+  std::optional<Bounds> bounds;  // to keep it within; `keep` needs them
+  std::string note;
+};
+
+// The same, with where the offset is and where it will be. Null is no offset.
+struct PlannedChange {
+  Wish wish;
+  std::optional<int64_t> current;
+  std::optional<int64_t> wanted;
+};
+
+// Follows kafka-consumer-groups. Gives why, if it cannot be done.
+std::expected<std::vector<PlannedChange>, std::string> plan_changes(const OffsetTable& offsets,
+                                                                    std::vector<Wish> wishes);
+
+// Throws out any members and writes the offsets in one step, so that nothing can come between.
+void apply_changes(Turn& turn, Group& group, Event event, const std::vector<PlannedChange>& changes);
+
+// What puts back the offsets that an event changed.
+std::vector<Wish> wishes_to_undo(const History::Record& event);
+
+}  // namespace dogear::groups

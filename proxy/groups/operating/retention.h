@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+
+#include "proxy/groups/turn.h"
+
+namespace dogear::groups {
+
+// How long a group's offsets are kept.
+struct Retention {
+  std::optional<std::chrono::milliseconds> time;  // null is for ever
+  bool by_rule = false;                           // which also overrides the time that an old client's commit asks for
+};
+
+// Operators' rules, which take the place of the brokers' offsets.retention.minutes.
+class RetentionRules {
+ public:
+  using Rule = storage::RetentionRecord::Rule;
+
+  static constexpr size_t most_rules = 1000;
+
+  void apply(std::optional<std::string_view> value);
+
+  // In milliseconds; null removes the pattern's rule. False if that changes nothing, or there is no room.
+  bool set(Turn& turn, const std::string& pattern, std::optional<int64_t> time);
+
+  // A rule that is the group's id wins, then the longest pattern.
+  Retention of(const GroupId& group, const Settings& settings) const;
+
+  // How often offsets must be looked at.
+  std::chrono::milliseconds check_interval(const Settings& settings) const;
+
+  const std::vector<Rule>& rules() const { return rules_; }
+
+ private:
+  std::vector<Rule> rules_;  // the longest first
+};
+
+}  // namespace dogear::groups

@@ -1,0 +1,101 @@
+#include "proxy/groups/operating/timeline.h"
+
+#include <algorithm>
+
+#include "storage/key_value.h"
+
+namespace dogear::groups {
+namespace {
+
+constexpr size_t most_listed = 1000;  // of one rebalance's moves
+constexpr size_t most_waited_for = 20;
+
+bool same_consumer(const Holder* one, const Holder* other) {
+  return one != nullptr && other != nullptr &&
+         (one->member.id == other->member.id || (one->instance && one->instance == other->instance));
+}
+
+void add_moves(const std::vector<Holder>& before, const std::vector<Holder>& after, Timeline::Rebalance& rebalance) {
+  std::map<std::pair<std::string_view, int32_t>, std::array<const Holder*, 2>> owners;
+  for (size_t side = 0; const auto* holders : {&before, &after}) {
+    for (const Holder& holder : *holders) {
+      for (const auto& topic : holder.topics) {
+        for (const int32_t partition : topic.partitions) owners[{topic.name, partition}][side] = &holder;
+      }
+    }
+    ++side;
+  }
+  const auto id = [](const Holder* holder) {
+    return holder != nullptr ? std::optional{holder->member.id} : std::nullopt;
+  };
+  for (const auto& [at, owner] : owners) {
+    if (same_consumer(owner[0], owner[1])) continue;
+    ++rebalance.moved_count;
+    if (rebalance.moved.size() < most_listed)
+      rebalance.moved.push_back({std::string(at.first), at.second, id(owner[0]), id(owner[1])});
+  }
+}
+
+}  // namespace
+
+void Timeline::apply(int64_t number, std::optional<std::string_view> value) {
+  stored_.erase(number);
+  if (value) stored_[number] = {storage::decode_value<Rebalance>(*value).ended, std::string(*value)};
+}
+
+void Timeline::follow(const Turn& turn, const Note& note) {
+  using enum Note::Role;
+  if (!open_) {
+    if (note.role != departure && note.role != expulsion && note.role != cause) return;
+    open_ = std::make_unique<Rebalance>(
+        Rebalance{.began = turn.wall_clock, .cause = note.text.substr(0, 2000), .member = note.member});
+    last_wait_was_brief_ = false;
+  } else if (note.role == expulsion || note.role == awaited) {
+    // Of the members that did their part in time, only the last held anybody up.
+    std::vector<storage::Participant>& waited_for = open_->waited_for;
+    if (std::exchange(last_wait_was_brief_, false)) waited_for.pop_back();
+    if (waited_for.size() == most_waited_for) return;
+    waited_for.push_back(*note.member);
+    last_wait_was_brief_ = note.role == awaited;
+  }
+}
+
+void Timeline::finish_if_settled(Turn& turn, const GroupId& group, const std::optional<Membership>& membership) {
+  if (!membership) {
+    open_.reset();
+    holders_.clear();
+  }
+  if (!open_ || (!membership->empty() && membership->state_name() != "Stable")) return;
+  const std::unique_ptr<Rebalance> rebalance = std::move(open_);
+  const std::vector<Holder> before = std::exchange(holders_, membership->holders());
+  rebalance->ended = turn.wall_clock;
+  rebalance->members = static_cast<int32_t>(holders_.size());
+  add_moves(before, holders_, *rebalance);
+
+  const int64_t number = stored_.empty() ? 1 : stored_.rbegin()->first + 1;
+  const Entry& entry = stored_[number] = {rebalance->ended, storage::encode_value(*rebalance)};
+  turn.effects.change.add(storage::KeyValue{storage::encode_key<Rebalance>(group, number), entry.value});
+  turn.effects.history_bytes += entry.value.size();
+}
+
+void Timeline::trim(Turn& turn, const GroupId& group, Timestamp horizon, size_t most) {
+  while (!stored_.empty() && (stored_.size() > most || stored_.begin()->second.ended <= horizon)) {
+    storage::add_tombstone<Rebalance>(turn.effects.change, group, stored_.begin()->first);
+    stored_.erase(stored_.begin());
+  }
+}
+
+std::vector<Timeline::Rebalance> Timeline::finished() const {
+  std::vector<Rebalance> all;
+  all.reserve(stored_.size());
+  for (const auto& [number, entry] : stored_) all.push_back(storage::decode_value<Rebalance>(entry.value));
+  return all;
+}
+
+size_t Timeline::bytes() const {
+  size_t sum = 0;
+  for (const auto& [number, entry] : stored_) sum += entry.value.size();
+  return sum;
+}
+
+}  // namespace dogear::groups

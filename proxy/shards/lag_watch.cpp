@@ -1,0 +1,254 @@
+#include "proxy/shards/lag_watch.h"
+
+#include <spdlog/spdlog.h>
+
+#include "proxy/cluster/topics.h"
+
+namespace dogear::shards {
+
+using namespace groups;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto oldest_ends = 15s;
+constexpr auto least_rest = 20ms;
+constexpr size_t groups_per_call = 100;
+
+// Each question costs a broker a search of its index.
+constexpr size_t most_questions = 2000;  // in a round
+constexpr int most_steps = 40;
+
+auto read_local(const Errand& errand, const GroupId& id) {
+  return errand.run_with_coordinator(id, [&](Turn& turn, Group& group, const Coordinator& coordinator) {
+    return group.membership ? std::optional{offsets_of(turn, group, coordinator.retention().of(id, turn.settings))} : std::nullopt;
+  });
+}
+
+GroupLag from_upstream(const cluster::DescribedGroup& described, const Offsets& offsets) {
+  GroupLag group;
+  group.id = described.id;
+  group.type = described.type;
+  group.state = described.state;
+  if (!described.has_members() || !described.members.empty()) group.members = described.members.size();
+  for (const auto& from : offsets) {
+    GroupLag::Topic& topic = group.topics.emplace_back(from.name);
+    for (const auto& one : from.partitions) {
+      if (one.offset >= 0) topic.partitions.push_back({{}, one.index, one.offset});
+    }
+    std::ranges::sort(topic.partitions, {}, &PartitionLag::partition);
+  }
+  std::ranges::sort(group.topics, {}, &GroupLag::Topic::name);
+  return group;
+}
+
+}  // namespace
+
+void LagWatch::start() {
+  thread_ = std::jthread([this](const std::stop_token& stop) {
+    for (Instant next = Instant::clock::now() + std::min<std::chrono::milliseconds>(options_.interval, 1s); alarm_.wait_until(next, stop);) {
+      next = Instant::clock::now() + options_.interval;
+      try {
+        round();
+      } catch (const Elsewhere&) {
+        next = {};
+      }
+      std::this_thread::sleep_for(least_rest);
+    }
+  });
+}
+
+void LagWatch::round() {
+  const Errand errand(shards_);
+  std::set<GroupId> local;
+  std::set<std::string> names;
+  errand.run_on_all([&](Turn&, Group& group) {
+    if (group.local()) local.insert(group.id);
+    for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
+  });
+  const cluster::Result<void> listed = options_.upstream_groups ? read_upstream_groups(local) : cluster::Result<void>{};
+  for (const auto& [id, group] : upstream_) {
+    for (const GroupLag::Topic& topic : group.topics) names.insert(topic.name);
+  }
+  for (const auto& [id, watched] : groups_) {
+    for (const GroupLag::Topic& topic : watched.summary.topics) names.insert(topic.name);  // those without commits too
+  }
+  const cluster::Result<void> ends = read_ends(names);
+
+  Undated undated;
+  std::erase_if(local, [&](const GroupId& id) {
+    std::optional<GroupLag> group = read_local(errand, id).value;
+    if (group) observe(std::move(*group), undated);
+    return !group;
+  });
+  for (const auto& [id, group] : upstream_) observe(group, undated);
+  {
+    const std::scoped_lock lock(mutex_);
+    std::erase_if(groups_, [&](const auto& one) { return !local.contains(one.first) && !upstream_.contains(one.first); });
+    const std::string failure = !ends ? "cannot read the topics' ends: " + ends.error().message
+                                : !listed ? "cannot read the cluster's own groups: " + listed.error().message : "";
+    if (!failure.empty() && failure_.empty()) spdlog::info("lag is incomplete: {}", failure);
+    failure_ = failure;
+  }
+  if (ends) date_records(std::move(undated));
+}
+
+cluster::Result<void> LagWatch::read_upstream_groups(const std::set<GroupId>& local) {
+  const auto is_other = [&](const cluster::ListedGroup& one) { return local.contains(one.id) || !shards_.serves(shards_.partition_of(one.id)); };
+  std::map<GroupId, GroupLag> fresh;
+  const auto keep_fresh = [&] {
+    const std::scoped_lock lock(mutex_);
+    upstream_.swap(fresh);
+  };
+  const auto listed = cluster::list_groups(client_);
+  if (!listed) {
+ keep_fresh();
+ return std::unexpected(listed.error());
+}
+
+  std::map<GroupId, cluster::DescribedGroup> described;
+  for (const cluster::ListedGroup& one : *listed) {
+    if (!is_other(one)) described.emplace(one.id, one);
+  }
+  if (std::ranges::any_of(described, [](const auto& one) { return one.second.has_members() && one.second.type != "consumer"; })) {
+    for (auto& one : cluster::describe_all_groups(client_).value_or(std::vector<cluster::DescribedGroup>{})) {
+      if (described.contains(one.id)) described[one.id] = std::move(one);
+    }
+  }
+  for (auto next = described.begin(); next != described.end();) {
+    std::vector<GroupId> ids;
+    for (; next != described.end() && ids.size() < groups_per_call; ++next) ids.push_back(next->first);
+    for (size_t i = 0; const auto& offsets : cluster::read_offsets(client_, ids)) {
+      const GroupId& id = ids[i++];
+      fresh[id] = from_upstream(described.at(id), offsets.value_or(Offsets{}));
+    }
+  }
+  keep_fresh();
+  return {};
+}
+
+cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {
+  const auto topics = cluster::describe_topics(client_, names);
+  if (!topics) return std::unexpected(topics.error());
+  std::map<TopicPartition, int64_t> wanted;
+  for (const auto& [name, facts] : *topics) {
+    for (int32_t index = 0; facts && index < std::ssize(facts->has_leader); ++index) {
+      if (facts->has_leader[index]) wanted[{name, index}] = cluster::log_start;
+    }
+  }
+  const auto starts = cluster::find_offsets(client_, wanted);
+  if (!starts) return std::unexpected(starts.error());
+  for (auto& [at, time] : wanted) time = cluster::log_end;
+  const Timestamp asked = wall_clock_now();
+  const auto ends = cluster::find_offsets(client_, wanted);
+  if (!ends) return std::unexpected(ends.error());
+
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(topics_, [&](const auto& one) {
+    const auto found = topics->find(one.first);
+    return found == topics->end() || !found->second || found->second->id != one.second.id;
+  });
+  for (const auto& [name, facts] : *topics) {
+    if (facts) topics_.try_emplace(name, facts->id).first->second.partitions.resize(facts->has_leader.size());
+  }
+  for (const auto& [at, end] : *ends) {
+    const auto start = starts->find(at);
+    if (start != starts->end() && wanted.contains(at) && end.offset >= 0) topics_[at.first].partitions[at.second].see_ends(start->second.offset, end.offset, asked);
+  }
+  return {};
+}
+
+void LagWatch::observe(GroupLag group, Undated& undated) {
+  const LagJudge::Clock now = clock();
+  const std::scoped_lock lock(mutex_);
+  Watched& watched = groups_[group.id];
+  watched.judge.observe(group, topics_, now);
+  for (GroupLag::Topic& topic : group.topics) {
+    for (const PartitionLag& one : std::exchange(topic.partitions, {})) {
+      if (one.lag.value_or(0) == 0 || undated.size() == most_questions) continue;
+      PartitionLog& log = topics_[topic.name].partitions[one.partition];
+      // The arrival will do for a consumer that is close behind, and will have moved on by the next round.
+      const std::optional<Timestamp> arrival = log.arrival_of(*one.offset);
+      if (arrival && *arrival > now.now - 2 * options_.interval) continue;
+      if (log.next_question(*one.offset, now.now)) undated[{topic.name, one.partition}].insert(*one.offset);
+    }
+  }
+  watched.summary = std::move(group);
+}
+
+void LagWatch::date_records(Undated undated) {
+  const Instant deadline = Instant::clock::now() + options_.interval / 2;
+  size_t asked = 0;
+  for (int step = 0; step < most_steps && asked < most_questions * 4 && Instant::clock::now() < deadline; ++step) {
+    std::map<TopicPartition, int64_t> questions;
+    std::unique_lock lock(mutex_);
+    for (auto& [at, offsets] : undated) {
+      while (!offsets.empty() && !questions.contains(at)) {
+        const auto question = topics_[at.first].partitions[at.second].next_question(*offsets.begin(), wall_clock_now());
+        question ? void(questions[at] = *question) : void(offsets.erase(offsets.begin()));
+      }
+    }
+    lock.unlock();
+    asked += questions.size();
+    const auto answers = cluster::find_offsets(client_, questions);
+    if (!answers || answers->empty()) return;
+    lock.lock();
+    for (const auto& [at, question] : questions) {
+      const auto answer = answers->find(at);
+      answer != answers->end() ? topics_[at.first].partitions[at.second].take_answer(question, answer->second.offset, answer->second.time_ms) : void(undated.erase(at));
+    }
+  }
+}
+
+LagJudge::Clock LagWatch::clock() const {
+  const Timestamp now = wall_clock_now();
+  return {now, options_.interval, now - std::max<std::chrono::milliseconds>(oldest_ends, 3 * options_.interval)};
+}
+
+std::vector<GroupLag> LagWatch::summaries() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<GroupLag> all;
+  all.reserve(groups_.size());
+  for (const auto& [id, watched] : groups_) all.push_back(watched.summary);
+  return all;
+}
+
+std::optional<LagWatch::Report> LagWatch::report(const Errand& errand, const GroupId& id) const {
+  Held<std::optional<GroupLag>> local = read_local(errand, id);
+  errand.shards().wait_until_durable({local.until});
+  return complete(id, std::move(local.value), true);
+}
+
+std::optional<GroupLag> LagWatch::now(const Errand& errand, const GroupId& id) const {
+  try {
+    auto report = complete(id, read_local(errand, id).value, false);
+    return report ? std::optional{std::move(report->lag)} : std::nullopt;
+  } catch (const Elsewhere&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<LagWatch::Report> LagWatch::complete(const GroupId& id, std::optional<GroupLag> local, bool with_series) const {
+  const std::scoped_lock lock(mutex_);
+  const auto upstream = upstream_.find(id);
+  if (!local && upstream == upstream_.end()) return std::nullopt;
+  Report report{local ? std::move(*local) : upstream->second};
+  const LagJudge unseen;
+  const auto watched = groups_.find(id);
+  const LagJudge& judge = watched != groups_.end() ? watched->second.judge : unseen;
+  judge.judge(report.lag, topics_, clock());
+  if (with_series) report.series = judge.series();
+  return report;
+}
+
+void LagWatch::each_topic(const std::function<void(const std::string&, const TopicLog&)>& visit) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, log] : topics_) visit(name, log);
+}
+
+std::string LagWatch::failure() const {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
+}
+
+}  // namespace dogear::shards

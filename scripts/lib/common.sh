@@ -10,13 +10,14 @@ packages_for() {
     build)
       echo cmake ninja-build pkg-config ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
         libfmt-dev libspdlog-dev doctest-dev libcli11-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
-        libabsl-dev libre2-dev libisal-dev librapidcheck-dev
+        libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js prometheus-cpp-dev
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
+    browser) echo chromium chromium-driver fonts-dejavu-core ;;
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev shellcheck ;;
     *)
-      echo "unknown purpose '$1': choose from build, kafka, python and lint" >&2
+      echo "unknown purpose '$1': choose from build, kafka, browser, python and lint" >&2
       return 2
       ;;
   esac

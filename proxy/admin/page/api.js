@@ -1,0 +1,138 @@
+// The JSON API, whose objects openapi.json describes, and the token that it may ask for.
+import { byId } from "./dom.js";
+
+/** @typedef {number | bigint} Integer A bigint where a number would be inexact. */
+
+const TOKEN = "dogear-token";
+const READ_TIMEOUT_MS = 30_000;
+
+export class ApiError extends Error {
+  /** @param {number} status 0 if there was no answer. @param {string} message */
+  constructor(status, message) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** The id goes in the query, because browsers fold "." and ".." in a path. */
+export function groupPath(/** @type {string} */ group, verb = "", query = "") {
+  return `v1/groups/-${verb && `/${verb}`}?group=${encodeURIComponent(group)}${query && `&${query}`}`;
+}
+
+function parse(text) {
+  const exact = (_key, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source)
+      ? BigInt(context.source)
+      : value;
+  return JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
+}
+
+function serialise(fields) {
+  const literal = (value) => (typeof value === "bigint" ? value : JSON.stringify(value));
+  return `{${Object.entries(fields).map(([key, value]) => `"${key}":${literal(value)}`)}}`;
+}
+
+/** @type {Promise<void> | null} */
+let signingIn = null;
+
+/** Asks once, however many requests are waiting. */
+function askForToken(/** @type {boolean} */ wasWrong) {
+  signingIn ??= new Promise((resolve) => {
+    const dialog = byId("sign-in");
+    byId("token-error").textContent = wasWrong ? "That token was refused." : "";
+    dialog.onclose = () => signingIn && !dialog.open && dialog.showModal();
+    byId("sign-in-form").onsubmit = (event) => {
+      event.preventDefault();
+      sessionStorage.setItem(TOKEN, byId("token").value.trim());
+      byId("token").value = "";
+      signingIn = null;
+      dialog.close();
+      resolve();
+    };
+    dialog.showModal();
+  });
+  return signingIn;
+}
+
+/** @param {string} path @param {RequestInit} [options] @returns {Promise<Blob>} */
+export async function request(path, options = {}) {
+  for (;;) {
+    const token = sessionStorage.getItem(TOKEN);
+    const headers = { ...options.headers, "Dogear-User": "web page" };
+    if (token) headers.Authorization = `Bearer ${token}`;
+    const signal = options.method ? null : AbortSignal.timeout(READ_TIMEOUT_MS);
+    let response, body;
+    try {
+      response = await fetch(path, { ...options, headers, signal, cache: "no-store" });
+      body = await response.blob();
+    } catch {
+      throw new ApiError(0, "dogear does not answer.");
+    }
+    if (response.ok) return body;
+    if (response.status !== 401) throw new ApiError(response.status, complaint(response, await body.text()));
+    if (token === sessionStorage.getItem(TOKEN)) await askForToken(token !== null);
+  }
+}
+
+function complaint(response, text) {
+  const plain = `HTTP ${response.status} ${response.statusText}`;
+  try {
+    return JSON.parse(text).error ?? plain;
+  } catch {
+    return plain;
+  }
+}
+
+/** @param {string} path */
+export async function get(path) {
+  return parse(await (await request(path)).text());
+}
+
+/** @param {string} path @param {Blob | Record<string, unknown>} [content] A file goes as it is. */
+export async function post(path, content = {}) {
+  const isFile = content instanceof Blob;
+  const answer = await request(path, {
+    method: "POST",
+    headers: { "Content-Type": isFile ? "application/octet-stream" : "application/json" },
+    body: isFile ? content : serialise(content),
+  });
+  return parse(await answer.text());
+}
+
+/** Keeps the answer to a GET fresh while the tab is visible. After a failure, other than a 404, the last one stays. */
+export class Feed {
+  /** @type {any} */
+  value = null;
+  /** @type {ApiError | null} */
+  error = null;
+  #timer = 0;
+  #round = 0;
+
+  /** @param {string} path @param {() => void} changed */
+  constructor(path, changed, intervalMs = 2000) {
+    Object.assign(this, { path, changed, intervalMs });
+  }
+
+  /** Asks now, and goes on until `stop`. */
+  async refresh() {
+    this.stop();
+    const round = this.#round;
+    const outcome = await get(this.path).then(
+      (value) => ({ value, error: null }),
+      (error) => ({ value: error.status === 404 ? null : this.value, error }),
+    );
+    if (round !== this.#round) return;
+    Object.assign(this, outcome);
+    this.#schedule();
+    this.changed();
+  }
+
+  stop() {
+    clearTimeout(this.#timer);
+    this.#round++;
+  }
+
+  #schedule() {
+    this.#timer = setTimeout(() => (document.hidden ? this.#schedule() : this.refresh()), this.intervalMs);
+  }
+}

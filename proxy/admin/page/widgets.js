@@ -1,0 +1,93 @@
+// Small parts that the views share.
+import { byId, h } from "./dom.js";
+import { UNKNOWN, count, dateTime, duration } from "./format.js";
+
+/** From the best to the worst. */
+export const STATUSES = {
+  OK: { tone: "ok", meaning: "Keeping up, or catching up" },
+  WARN: { tone: "warn", meaning: "Committing, but the lag keeps growing" },
+  REWIND: { tone: "info", meaning: "An offset moved backwards" },
+  STALL: { tone: "bad", meaning: "Committing the same offset while there is lag" },
+  STOP: { tone: "bad", meaning: "No longer committing while there is lag" },
+};
+
+const SEVERITIES = Object.keys(STATUSES);
+const TOAST_MS = 6000;
+
+/** @param {string} status */
+export const severity = (status) => SEVERITIES.indexOf(status);
+
+/** @param {string} text @param {string} [tone] @param {string} [title] */
+export const badge = (text, tone = "plain", title) => h(`span.badge.${tone}`, { title }, text);
+
+/** @param {string} status */
+export const statusBadge = (status) =>
+  h(`span.badge.status.${STATUSES[status]?.tone ?? "plain"}`, { title: STATUSES[status]?.meaning }, status);
+
+/** @param {"info" | "warn" | "bad"} tone @param {string} text */
+export const notice = (tone, text) => h(`p.notice.${tone}`, {}, text[0]?.toUpperCase(), text.slice(1));
+
+export const muted = (...content) => h("span.muted", {}, content);
+
+export const empty = (/** @type {string} */ text) => h("p.empty", {}, text);
+
+/** One line of users' text, cut short if need be. @param {string | null} text */
+export const clipped = (text) => (text ? h("span.clipped", { title: text }, text) : muted(UNKNOWN));
+
+/** @param {string} label @param {string} value @param {string | false} [detail] */
+export const figure = (label, value, detail) =>
+  h("div", {}, h("dt", {}, label), h("dd", {}, h("strong", {}, value), " ", muted(detail)));
+
+/** @param {string} key @param {import("./dom.js").Content} label @param {boolean} on @param {() => void} onclick */
+export const chip = (key, label, on, onclick) =>
+  h("button", { type: "button", "data-key": key, "aria-pressed": String(on), onclick }, label);
+
+/** @param {number} ms */
+export const time = (ms) => h("time", { datetime: new Date(ms).toISOString() }, dateTime(ms));
+
+/** @param {string} group */
+export const groupName = (group) => group || "(the empty id)";
+
+/** Of a group or a partition. */
+export function catchUp({ lag, catch_up_ms }) {
+  if (!lag) return UNKNOWN;
+  return catch_up_ms == null ? "not gaining" : duration(catch_up_ms);
+}
+
+/** The columns that groups and partitions have in common. @returns {import("./table.js").Column[]} */
+export function lagColumns(/** @type {() => number} */ greatestLag) {
+  const bar = (row) =>
+    h("progress", { value: Number(row.lag ?? 0), max: greatestLag() || 1, "aria-hidden": "true" });
+  return [
+    {
+      title: "Lag",
+      numeric: true,
+      sort: (row) => row.lag,
+      cell: (row) => h("span.lag", {}, row.lag ? count(row.lag) : muted(count(row.lag)), bar(row)),
+    },
+    {
+      title: "Oldest unread",
+      numeric: true,
+      sort: (row) => row.age_ms,
+      cell: (row) => (row.lag ? duration(row.age_ms) : muted(UNKNOWN)),
+    },
+    {
+      title: "Catches up in",
+      numeric: true,
+      sort: (row) => row.catch_up_ms ?? (row.lag ? Infinity : null),
+      cell: (row) => (row.catch_up_ms ? catchUp(row) : muted(catchUp(row))),
+    },
+  ];
+}
+
+/** @param {any[]} rows @param {string} field */
+export const greatest = (rows, field) => rows.reduce((most, row) => Math.max(most, Number(row[field] ?? 0)), 0);
+
+let toastTimer = 0;
+
+/** @param {string} text */
+export function toast(text) {
+  byId("toast").textContent = text;
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
+}

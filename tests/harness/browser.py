@@ -1,0 +1,121 @@
+"""Headless Chromium, driven over WebDriver. Elements are named by CSS selectors."""
+
+import contextlib
+import http.client
+import json
+import os
+import signal
+import subprocess
+import tempfile
+from base64 import b64decode
+from typing import Any
+
+from . import system
+from .system import HOST
+from .waiting import until
+
+TAB, ENTER, ESCAPE, RIGHT, DOWN = "\ue004", "\ue007", "\ue00c", "\ue014", "\ue015"
+
+_ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
+_FLAGS = [
+    "--headless",
+    "--no-sandbox",  # It cannot start as root, or in most containers.
+    "--disable-gpu",
+    "--disable-dev-shm-usage",
+    "--window-size=1440,1000",
+    "--remote-debugging-pipe",  # It then ends with its driver.
+    # Nothing but the loopback address can be reached, by name, by number or through a proxy.
+    f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {HOST}",
+    "--no-proxy-server",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
+
+
+class Browser:
+    def __init__(self) -> None:
+        self._home = tempfile.TemporaryDirectory(prefix="chromium-", ignore_cleanup_errors=True)
+        self._port, self._session = system.free_ports(), ""
+        folders = dict.fromkeys(("HOME", "TMPDIR"), self._home.name)
+        self._driver = system.spawn(
+            "chromedriver", f"--port={self._port}", stdout=subprocess.DEVNULL, env=os.environ | folders
+        )
+        try:
+            until(lambda: self._call("GET", "/status")["ready"], "chromedriver")
+            wanted = {"goog:chromeOptions": {"args": _FLAGS}, "goog:loggingPrefs": {"browser": "SEVERE"}}
+            started = self._call("POST", "/session", capabilities={"alwaysMatch": wanted})
+        except BaseException:
+            self.close()
+            raise
+        self._session = "/session/" + started["sessionId"]
+
+    def close(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self._driver.pid, signal.SIGKILL)
+        self._driver.wait()
+        self._home.cleanup()
+
+    def open(self, url: str) -> None:
+        self._call("POST", "/url", url=url)
+
+    def reload(self) -> None:
+        self._call("POST", "/refresh")
+
+    def run(self, script: str, *arguments: object) -> Any:
+        """Runs the body of a function in the page."""
+        return self._call("POST", "/execute/sync", script=script, args=arguments)
+
+    def texts(self, selector: str) -> list[str]:
+        """The text of each visible element that matches."""
+        script = "return [...document.querySelectorAll(arguments[0])].filter(one => one.checkVisibility())"
+        return list(self.run(script + ".map(one => one.textContent.trim())", selector))
+
+    def wait_for(self, selector: str, text: str = "") -> None:
+        """Waits for a visible element that has this text in it."""
+        try:
+            until(lambda: any(text in one for one in self.texts(selector)), selector)
+        except TimeoutError:
+            raise AssertionError(f"no {selector} has {text!r}:\n{self.run('return document.body.innerText')}") from None
+
+    def click(self, selector: str) -> None:
+        """Waits until the element is visible and enabled."""
+        self._call("POST", self._find(selector + ":not([aria-disabled=true])") + "/click")
+
+    def fill(self, selector: str, text: str) -> None:
+        """Replaces an input's text by typing. A file input takes a path."""
+        element = self._find(selector)
+        self._call("POST", element + "/clear")
+        self._call("POST", element + "/value", text=text)
+
+    def choose(self, selector: str, value: str) -> None:
+        """Picks an option of a <select>, with the events that a user's choice causes."""
+        self.wait_for(selector)
+        script = """const select = document.querySelector(arguments[0]);
+            select.value = arguments[1];
+            for (const type of ["input", "change"]) select.dispatchEvent(new Event(type, {bubbles: true}));"""
+        self.run(script, selector, value)
+
+    def press(self, *keys: str) -> None:
+        """Types wherever the focus is."""
+        strokes = [{"type": kind, "value": key} for key in "".join(keys) for kind in ("keyDown", "keyUp")]
+        self._call("POST", "/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
+
+    def errors(self) -> list[str]:
+        """Uncaught exceptions and breaches of the content security policy, since the last call."""
+        return [one["message"] for one in self._call("POST", "/se/log", type="browser") if one["source"] != "network"]
+
+    def screenshot(self) -> bytes:
+        """As a PNG."""
+        return b64decode(self._call("GET", "/screenshot"))
+
+    def _find(self, selector: str) -> str:
+        self.wait_for(selector)
+        return f"/element/{self._call('POST', '/element', using='css selector', value=selector)[_ELEMENT]}"
+
+    def _call(self, method: str, path: str, **fields: object) -> Any:
+        with contextlib.closing(http.client.HTTPConnection(HOST, self._port, timeout=120)) as connection:
+            connection.request(method, self._session + path, json.dumps(fields) if method == "POST" else None)
+            response = connection.getresponse()
+            value = json.load(response)["value"]
+        assert response.status == 200, value["message"]
+        return value

@@ -31,7 +31,7 @@ const health = new Feed("v1/status", () => {
   update(byId("connection"), h(offline ? "span.bad" : "span.ok", {}, offline ? "Offline" : "Live"));
   update(
     byId("server-notices"),
-    health.error && notice("bad", offline ? "No answer from dogear. This page may be out of date." : health.error.message),
+    health.error && notice("bad", health.error.message + (offline ? " This page may be out of date." : "")),
     log?.error && notice("bad", `The offsets log is ${log.health}: ${log.error}`),
     log?.compaction_error && notice("warn", `Compaction failed: ${log.compaction_error}`),
     mirror?.error && notice("warn", `The mirror is failing: ${mirror.error}`),

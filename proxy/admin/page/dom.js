@@ -40,9 +40,9 @@ function selectionEnds() {
   return selection?.type === "Range" ? [selection.anchorNode, selection.focusNode] : [];
 }
 
-/** Whether the focus or an end of the selection is in the node. @param {Node} node */
-export function inUse(node) {
-  return [document.activeElement, ...selectionEnds()].some((one) => node.contains(one));
+/** Whether the keyboard's focus or an end of the selection is in the element. @param {Element} element */
+export function inUse(element) {
+  return element.matches(":has(:focus-visible)") || selectionEnds().some((end) => element.contains(end));
 }
 
 /**

@@ -89,10 +89,13 @@ export function resetForm(group, topics) {
     return { all_topics: true };
   }
 
+  let previewedFile;
+
   async function send(mode) {
     if (to.value === "file") {
+      if (!mode.execute) previewedFile = new Blob([await file.files[0].arrayBuffer()]);
       const path = `v1/offsets/import?group=${encodeURIComponent(group)}&${new URLSearchParams(mode)}`;
-      const { plans } = await post(path, file.files[0]);
+      const { plans } = await post(path, previewedFile);
       if (!plans.length) throw new Error("The file has no offsets for this group.");
       return plans[0];
     }

@@ -75,7 +75,9 @@ export class LagChart {
     const span = RANGES[this.#range];
     const start = span === Infinity ? Math.min(series[0]?.[0] ?? end, end - min) : end - span;
     const inForce = series.findLastIndex(([time]) => time <= start);
-    const points = series.slice(Math.max(inForce, 0)).map(([time, lag]) => ({ x: Math.max(time, start), y: Number(lag) }));
+    const points = series
+      .slice(Math.max(inForce, 0))
+      .map(([time, lag]) => ({ x: Math.max(time, start), y: Number(lag) }));
     if (points.length) points.push({ x: end, y: points.at(-1).y });
 
     const peak = points.reduce((most, { y }) => Math.max(most, y), 0);

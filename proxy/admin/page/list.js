@@ -45,12 +45,7 @@ export class ListView {
     sortBy: "Lag",
     columns: [
       { title: "Group", sort: (row) => row.group.toLowerCase(), cell: nameCell },
-      {
-        title: "Status",
-        worstFirst: true,
-        sort: (row) => ui.severity(row.status),
-        cell: (row) => ui.statusBadge(row.status),
-      },
+      ui.STATUS_COLUMN,
       ...ui.lagColumns(() => this.#greatestLag),
       { title: "Members", numeric: true, sort: (row) => row.member_count, cell: (row) => count(row.member_count) },
       { title: "State", sort: (row) => row.state, cell: (row) => row.state },

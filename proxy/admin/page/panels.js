@@ -21,8 +21,11 @@ const KINDS = {
 
 export const partitionKey = ({ topic, partition }) => `${topic}/${partition}`;
 
-const number = (title, field) => ({ title, numeric: true, sort: (row) => row[field], cell: (row) => count(row[field]) });
 const text = (title, field) => ({ title, sort: (row) => row[field], cell: (row) => ui.clipped(row[field]) });
+const number = (title, field) => ({ ...text(title, field), numeric: true, cell: (row) => count(row[field]) });
+
+/** Kafka writes a host with a slash in front. */
+const address = (host) => host?.replace(/^\//, "");
 
 export const PARTITION_COLUMNS = [text("Topic", "topic"), { ...number("Partition", "partition"), numeric: false }];
 
@@ -48,7 +51,7 @@ export function partitionsPanel(redraw) {
   const member = (row) => (row.member ? h("span", { title: row.member }, who(row)) : ui.muted(UNKNOWN));
   const columns = [
     ...PARTITION_COLUMNS,
-    { title: "Status", worstFirst: true, sort: (row) => ui.severity(row.status), cell: (row) => ui.statusBadge(row.status) },
+    ui.STATUS_COLUMN,
     number("Offset", "offset"),
     { ...number("End", "end"), cell: (row) => h("span", { title: `Starts at ${count(row.start)}` }, count(row.end)) },
     ...ui.lagColumns(() => greatestLag),
@@ -80,7 +83,7 @@ export function membersPanel(redraw) {
       : ui.muted(UNKNOWN);
   const columns = [
     text("Client", "client_id"),
-    text("Host", "host"),
+    { ...text("Host", "host"), cell: (row) => ui.clipped(address(row.host)) },
     { title: "Partitions", cell: assignment },
     number("Lag", "lag"),
     { title: "Connects", cell: (row) => (row.through_dogear ? "through dogear" : ui.badge("directly", "warn")) },
@@ -98,7 +101,7 @@ export function membersPanel(redraw) {
 }
 
 function who({ id, client_id, host }) {
-  return h("span.who", { title: id }, h("bdi", {}, client_id || id), host && ui.muted(" ", host));
+  return h("span.who", { title: id }, h("bdi", {}, client_id || id), host && ui.muted(" ", address(host)));
 }
 
 /** Tables behind a summary, which are built only once opened, since there may be many large ones. */
@@ -202,7 +205,7 @@ export function historyPanel(redraw, actions) {
     const toolbar = h(
       "div.toolbar",
       {},
-      ui.muted(history.since_ms != null && ["Offsets can be restored to any time since ", ui.time(history.since_ms), "."]),
+      ui.muted(history.since_ms != null && ["Restore reaches back to ", ui.time(history.since_ms), "."]),
       h("div.chips", {}, ui.chip("samples", "Show samples", samples, toggleSamples)),
     );
     const entries = newestFirst(pager, history.entries, (entry) => show(entry, history, undone));

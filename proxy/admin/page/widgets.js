@@ -14,9 +14,6 @@ export const STATUSES = {
 const SEVERITIES = Object.keys(STATUSES);
 const TOAST_MS = 6000;
 
-/** @param {string} status */
-export const severity = (status) => SEVERITIES.indexOf(status);
-
 /** @param {string} text @param {string} [tone] @param {string} [title] */
 export const badge = (text, tone = "plain", title) => h(`span.badge.${tone}`, { title }, text);
 
@@ -51,8 +48,16 @@ export const groupName = (group) => group || "(the empty id)";
 /** Of a group or a partition. */
 export function catchUp({ lag, catch_up_ms }) {
   if (!lag) return UNKNOWN;
-  return catch_up_ms == null ? "not gaining" : duration(catch_up_ms);
+  return catch_up_ms == null ? "not at this rate" : duration(catch_up_ms);
 }
+
+/** @type {import("./table.js").Column} */
+export const STATUS_COLUMN = {
+  title: "Status",
+  worstFirst: true,
+  sort: (row) => SEVERITIES.indexOf(row.status),
+  cell: (row) => statusBadge(row.status),
+};
 
 /** The columns that groups and partitions have in common. @returns {import("./table.js").Column[]} */
 export function lagColumns(/** @type {() => number} */ greatestLag) {

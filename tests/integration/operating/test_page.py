@@ -203,6 +203,23 @@ def test_the_keyboard_is_enough_and_updates_leave_focus_and_selection_alone(brow
     assert browser.run(background) != before
 
 
+def test_ten_thousand_groups_are_paged_sorted_and_searched(browser, dogear, admin, behind):
+    real = until(lambda: admin.get("/v1/lag")["groups"], "a group")[0]
+    browser.open(url(dogear))
+    multiply = """const groups = Array.from({length: 10000}, (_, lag) => ({...arguments[0], group: `g${lag}!`, lag}));
+        const send = fetch;
+        fetch = async (to, how) => (to === "v1/lag" ? Response.json({groups}) : send(to, how));"""
+    browser.run(multiply, real)
+    browser.wait_for(".pager", "of 10,000")
+    assert browser.texts("#groups a") == [f"g{lag}!" for lag in range(9999, 9949, -1)]
+    browser.click("[aria-sort] button")
+    assert browser.texts("#groups a")[0] == "g0!"
+    browser.click(".pager button:last-child")
+    assert browser.texts("#groups a")[-1] == "g9999!"
+    browser.fill("#search", "G4321")
+    assert browser.texts("#groups a") == ["g4321!"]
+
+
 def test_a_deleted_group_comes_back_from_its_address(browser, dogear, admin, behind):
     admin.do("groups", "delete", behind.id)
     browser.open(url(dogear, group=behind.id))

@@ -14,12 +14,11 @@
 namespace dogear::relay {
 class Relay;
 struct Peers;
-}
+}  // namespace dogear::relay
 
 namespace dogear::shards {
 class LagWatch;
 }
-
 
 namespace dogear::admin {
 
@@ -67,8 +66,8 @@ struct Route {
   // Which instances answer it.
   enum class Reach {
     here,
-    owner,       // of the group in the path
-    everywhere,  // each for the partitions that it owns; lists are then joined, and numbers added
+    owner,              // of the group in the path
+    everywhere,         // each for the partitions that it owns; lists are then joined, and numbers added
     between_instances,  // the same, as a step of another route; not for callers
   };
 

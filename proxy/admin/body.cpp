@@ -21,7 +21,8 @@ Fields::Fields(const json::value& value, std::initializer_list<std::string_view>
   object_ = value.get_object();
   for (const auto& field : object_) {
     if (std::ranges::find(known, std::string_view(field.key())) != known.end()) continue;
-    throw ApiError(400, fmt::format("there is no field {}; those here are {}", protocol::quoted(field.key()), fmt::join(known, ", ")));
+    throw ApiError(400, fmt::format("there is no field {}; those here are {}", protocol::quoted(field.key()),
+                                    fmt::join(known, ", ")));
   }
 }
 
@@ -37,11 +38,14 @@ const json::value& Fields::required(std::string_view name) const {
 
 std::string Fields::text(std::string_view name) const {
   const json::string* text = required(name).if_string();
-  if (text == nullptr || text->size() > protocol::max_string_size) throw ApiError(400, fmt::format("{} must be a string of at most 32,767 bytes", name));
+  if (text == nullptr || text->size() > protocol::max_string_size)
+    throw ApiError(400, fmt::format("{} must be a string of at most 32,767 bytes", name));
   return std::string(*text);
 }
 
-int64_t Fields::number(std::string_view name, int64_t lowest, int64_t highest) const { return as_number(required(name), name, lowest, highest); }
+int64_t Fields::number(std::string_view name, int64_t lowest, int64_t highest) const {
+  return as_number(required(name), name, lowest, highest);
+}
 
 const json::array& Fields::list(std::string_view name) const {
   if (!required(name).is_array()) throw ApiError(400, fmt::format("{} must be a list", name));
@@ -57,7 +61,8 @@ int64_t as_number(const json::value& value, std::string_view name, int64_t lowes
   const int64_t* number = value.if_int64();
   if (number != nullptr && *number >= lowest && *number <= highest) return *number;
   const bool bounded = lowest != std::numeric_limits<int64_t>::min();
-  throw ApiError(400, fmt::format("{} must be a whole number{}", name, bounded ? fmt::format(" from {} to {}", lowest, highest) : ""));
+  throw ApiError(400, fmt::format("{} must be a whole number{}", name,
+                                  bounded ? fmt::format(" from {} to {}", lowest, highest) : ""));
 }
 
 }  // namespace dogear::admin

@@ -13,7 +13,8 @@ class Fields {
 
   // Null counts as absent. The first three require the field.
   std::string text(std::string_view name) const;
-  int64_t number(std::string_view name, int64_t lowest = std::numeric_limits<int64_t>::min(), int64_t highest = std::numeric_limits<int64_t>::max()) const;
+  int64_t number(std::string_view name, int64_t lowest = std::numeric_limits<int64_t>::min(),
+                 int64_t highest = std::numeric_limits<int64_t>::max()) const;
   const boost::json::array& list(std::string_view name) const;
   bool flag(std::string_view name) const;
   bool has(std::string_view name) const;

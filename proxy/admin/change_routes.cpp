@@ -22,7 +22,8 @@ constexpr int64_t ages = int64_t{1} << 50;  // in milliseconds, so that no sum o
 OffsetEdits::Options options_in(const Fields& body) { return {body.flag("execute"), body.flag("live")}; }
 
 void read_topics(const Fields& body, Reset& reset) {
-  if (body.flag("all_topics") == (body.has("topics") && !body.list("topics").empty())) throw ApiError(400, "a reset needs either topics or all_topics");
+  if (body.flag("all_topics") == (body.has("topics") && !body.list("topics").empty()))
+    throw ApiError(400, "a reset needs either topics or all_topics");
   if (body.flag("all_topics")) return;
   std::set<std::string> whole;
   for (const json::value& value : body.list("topics")) {
@@ -31,17 +32,20 @@ void read_topics(const Fields& body, Reset& reset) {
     if (!topic.has("partitions")) whole.insert(topic.text("topic"));
     if (!topic.has("partitions")) continue;
     if (topic.list("partitions").empty()) throw ApiError(400, "partitions is empty; leave it out for all of them");
-    for (const json::value& one : topic.list("partitions")) partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, std::numeric_limits<int32_t>::max())));
+    for (const json::value& one : topic.list("partitions"))
+      partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, std::numeric_limits<int32_t>::max())));
   }
   for (const std::string& topic : whole) reset.topics[topic].clear();
 }
 
 Reset read_reset(const Fields& body) {
   using To = Reset::To;
-  static const std::map<std::string, To> forms{{"earliest", To::earliest}, {"latest", To::latest}, {"current", To::current}, {"offset", To::offset},
-                                               {"shift", To::shift}, {"datetime", To::time}, {"duration", To::time}};
+  static const std::map<std::string, To> forms{
+      {"earliest", To::earliest}, {"latest", To::latest}, {"current", To::current}, {"offset", To::offset},
+      {"shift", To::shift},       {"datetime", To::time}, {"duration", To::time}};
   const auto form = forms.find(body.text("to"));
-  if (form == forms.end()) throw ApiError(400, "to must be earliest, latest, current, offset, shift, datetime or duration");
+  if (form == forms.end())
+    throw ApiError(400, "to must be earliest, latest, current, offset, shift, datetime or duration");
   Reset reset{form->second};
   if (reset.to == To::offset || reset.to == To::shift) reset.value = body.number("value");
   if (reset.to == To::time) reset.value = body.number("value", 0, ages);
@@ -70,7 +74,8 @@ json::object restore(const Call& call) {
 json::object pause_or_resume(const Call& call, bool paused) {
   const std::string result = with_local_group(call, [&](Turn& turn, Group& group) -> std::string {
     if (group.control.paused == paused) return paused ? "already paused" : "not paused";
-    if (const char* obstacle = paused ? obstacle_to_pause(group) : nullptr) throw refusal(group.id, {shards::Moves::Refusal::Kind::not_now, obstacle});
+    if (const char* obstacle = paused ? obstacle_to_pause(group) : nullptr)
+      throw refusal(group.id, {shards::Moves::Refusal::Kind::not_now, obstacle});
     set_paused(turn, group, paused);
     return paused ? "paused; members give up their partitions at their next heartbeat" : "resumed";
   });
@@ -82,7 +87,9 @@ json::object list_retention(const Call& call) {
   const auto held = call.errand.run_with_coordinator({}, [](Turn& turn, Group&, const Coordinator& coordinator) {
     json::array rules;
     for (const RetentionRules::Rule& rule : coordinator.retention().rules()) {
-      rules.push_back(json::object{{"pattern", json_text(rule.pattern)}, {"retention_ms", rule.milliseconds < 0 ? json::value() : json::value(rule.milliseconds)}});
+      rules.push_back(
+          json::object{{"pattern", json_text(rule.pattern)},
+                       {"retention_ms", rule.milliseconds < 0 ? json::value() : json::value(rule.milliseconds)}});
     }
     return json::object{{"default_ms", json_number(turn.settings.offsets_retention)}, {"rules", std::move(rules)}};
   });
@@ -93,7 +100,9 @@ json::object list_retention(const Call& call) {
 // Says in how many partitions of the log.
 size_t set_rule(const Call& call, const std::string& pattern, std::optional<int64_t> milliseconds) {
   size_t changed = 0;
-  call.services.shards.wait_until_durable(call.errand.run_on_partitions([&](Turn& turn, Coordinator& coordinator) { changed += coordinator.set_retention(turn, pattern, milliseconds); }));
+  call.services.shards.wait_until_durable(call.errand.run_on_partitions([&](Turn& turn, Coordinator& coordinator) {
+    changed += coordinator.set_retention(turn, pattern, milliseconds);
+  }));
   return changed;
 }
 
@@ -101,15 +110,20 @@ json::object set_retention(const Call& call) {
   constexpr size_t longest_pattern = 1000;
   const Fields body = Fields::of_body(call, {"pattern", "retention_ms"});
   const std::string pattern = body.text("pattern");
-  if (pattern.size() > longest_pattern || pattern.contains('\0')) throw ApiError(400, "a pattern has at most 1,000 bytes, none of them zero");
+  if (pattern.size() > longest_pattern || pattern.contains('\0'))
+    throw ApiError(400, "a pattern has at most 1,000 bytes, none of them zero");
   if (!body.all().contains("retention_ms")) throw ApiError(400, "retention_ms is missing; null keeps offsets for ever");
-  const int64_t time = body.has("retention_ms") ? body.number("retention_ms", 1000, ages) : RetentionRules::Rule::for_ever;
+  const int64_t time =
+      body.has("retention_ms") ? body.number("retention_ms", 1000, ages) : RetentionRules::Rule::for_ever;
   if (set_rule(call, pattern, time) == 0) throw ApiError(409, "there are 1,000 rules already, which is the limit");
-  spdlog::info("by {}: the retention of {} is {}", protocol::quoted(call.request.caller), protocol::quoted(pattern), time < 0 ? "for ever" : fmt::format("{} ms", time));
+  spdlog::info("by {}: the retention of {} is {}", protocol::quoted(call.request.caller), protocol::quoted(pattern),
+               time < 0 ? "for ever" : fmt::format("{} ms", time));
   return {{"result", "the rule is set"}};
 }
 
-json::object remove_retention(const Call& call) { return {{"removed", set_rule(call, call.parameter("pattern"), std::nullopt)}}; }
+json::object remove_retention(const Call& call) {
+  return {{"removed", set_rule(call, call.parameter("pattern"), std::nullopt)}};
+}
 
 HttpResponse finish_removal(const Call& /*call*/, json::object answer) {
   if (answer["removed"].to_number<int64_t>() == 0) throw ApiError(404, "no rule has that pattern");

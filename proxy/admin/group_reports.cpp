@@ -24,7 +24,7 @@ json::object summary(const GroupId& id, std::string_view owner, std::string_view
           {"state", state},
           {"type", type},
           {"pinned", false},
-{"paused", false},
+          {"paused", false},
           {"conflict", nullptr},
           {"mirror_error", nullptr},
           {"member_count", nullptr}};
@@ -124,11 +124,16 @@ json::array upstream_offsets(cluster::Offsets offsets) {
 
 ApiError refusal(const GroupId& group, const Refusal& refusal) {
   using enum Refusal::Kind;
-  const unsigned status = refusal.kind == not_found ? 404 : refusal.kind == not_now ? 409 : refusal.kind == invalid ? 400 : 503;
+  const unsigned status = refusal.kind == not_found ? 404
+                          : refusal.kind == not_now ? 409
+                          : refusal.kind == invalid ? 400
+                                                    : 503;
   return {status, fmt::format("group {}: {}", protocol::quoted(group.text), refusal.message)};
 }
 
-ApiError no_such_group(const GroupId& group) { return refusal(group, {Refusal::Kind::not_found, "there is no such group"}); }
+ApiError no_such_group(const GroupId& group) {
+  return refusal(group, {Refusal::Kind::not_found, "there is no such group"});
+}
 
 json::object done(const Call& call, const shards::Moves::Outcome& outcome) {
   if (!outcome) throw refusal(call.group, outcome.error());
@@ -136,10 +141,13 @@ json::object done(const Call& call, const shards::Moves::Outcome& outcome) {
   return {{"group", json_text(call.group.text)}, {"result", json_text(*outcome)}};
 }
 
-shards::Moves moves(const Call& call) { return {call.errand, call.services.mirror, call.services.client, call.services.stopping}; }
+shards::Moves moves(const Call& call) {
+  return {call.errand, call.services.mirror, call.services.client, call.services.stopping};
+}
 
 HttpResponse sorted_by_group(const Call& /*call*/, json::object answer) {
-  std::ranges::sort(answer["groups"].as_array(), {}, [](const json::value& row) { return std::string_view(row.at("group").as_string()); });
+  std::ranges::sort(answer["groups"].as_array(), {},
+                    [](const json::value& row) { return std::string_view(row.at("group").as_string()); });
   return json_response(answer);
 }
 
@@ -168,7 +176,7 @@ json::object list_groups(const Call& call) {
 json::object describe_group(const Call& call) {
   const GroupId& id = call.group;
   cluster::Client& client = call.services.client;
-  
+
   const auto unavailable = [&](const cluster::Failure& failure) {
     return refusal(id, {Refusal::Kind::unavailable, "cannot ask the cluster: " + failure.message});
   };

@@ -28,7 +28,8 @@ auto with_local_group(const Call& call, Step step) {
   return call.errand.run_durably(call.group, [&](groups::Turn& turn, groups::Group& group) {
     using Kind = shards::Moves::Refusal::Kind;
     if (!group.membership) throw refusal(group.id, {Kind::not_found, "dogear coordinates no such group"});
-    if (group.move.phase != groups::Move::Phase::none) throw refusal(group.id, {Kind::not_now, "the group is moving; try again"});
+    if (group.move.phase != groups::Move::Phase::none)
+      throw refusal(group.id, {Kind::not_now, "the group is moving; try again"});
     turn.caller.host = call.request.caller;
     return step(turn, group);
   });

@@ -45,7 +45,8 @@ using enum Route::Reach;
 constexpr auto routes = std::to_array<Route>({
     {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
     {"GET", "v1/groups/*", owner, describe_group},
-    {"DELETE", "v1/groups/*", owner, [](const Call& call) { return done(call, moves(call).remove(call.group, call.request.caller)); }},
+    {"DELETE", "v1/groups/*", owner,
+     [](const Call& call) { return done(call, moves(call).remove(call.group, call.request.caller)); }},
     {"POST", "v1/groups/*/adopt", owner,
      [](const Call& call) { return done(call, moves(call).adopt(call.group, force(call))); }},
     {"POST", "v1/groups/*/release", owner,

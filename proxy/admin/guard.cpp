@@ -27,7 +27,8 @@ std::optional<std::pair<unsigned, std::string_view>> Guard::refusal(const HttpRe
   // Browsers name the page that a request comes from, and only dogear's own has any business here.
   const std::string origin = header(request, "origin");
   const std::string host = header(request, "host");
-  if (request.headers.contains("origin") && origin != "http://" + host && origin != "https://" + host) return {{403, "requests from other web pages are refused"}};
+  if (request.headers.contains("origin") && origin != "http://" + host && origin != "https://" + host)
+    return {{403, "requests from other web pages are refused"}};
   if (token.empty()) {
     // A page that has rebound its own name to this address is its own origin, but does send that name.
     if (names_loopback(host)) return std::nullopt;

@@ -97,7 +97,8 @@ class Exchange {
 
   static HttpRequest head_of(const http::request<http::string_body>& message) {
     HttpRequest request{message.method() == http::verb::head ? "GET" : message.method_string(), message.target()};
-    for (const auto& field : message) request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
+    for (const auto& field : message)
+      request.headers[absl::AsciiStrToLower(std::string(field.name_string()))] = field.value();
     return request;
   }
 

@@ -114,7 +114,8 @@ json::object gather(const Route& route, const Call& call) {
 }
 
 json::object gather_anew(const Route& route, const Call& call, const std::string& target, const std::string& body) {
-  const HttpRequest request{.method = std::string(route.method), .target = target, .body = body, .caller = call.request.caller};
+  const HttpRequest request{
+      .method = std::string(route.method), .target = target, .body = body, .caller = call.request.caller};
   const Target parsed = Target::parse(target).value();
   return gather(route, {call.services, request, parsed, call.group, call.errand});
 }

@@ -9,7 +9,8 @@ namespace dogear::admin {
 boost::json::object gather(const Route& route, const Call& call);
 
 // For a route that takes several steps: the same with another target and body, on behalf of the same caller.
-boost::json::object gather_anew(const Route& route, const Call& call, const std::string& target, const std::string& body);
+boost::json::object gather_anew(const Route& route, const Call& call, const std::string& target,
+                                const std::string& body);
 
 // The other end: a call as another instance has passed it on.
 struct PassedCall {

@@ -20,7 +20,8 @@ json::object summary(const GroupLag& group) {
   json::array topics;
   for (const GroupLag::Topic& topic : group.topics) topics.push_back(json_text(topic.name));
   json::array warnings;
-  for (const GroupLag::Warning& one : group.warnings) warnings.push_back(json::object{{"kind", one.kind}, {"text", json_text(one.text)}});
+  for (const GroupLag::Warning& one : group.warnings)
+    warnings.push_back(json::object{{"kind", one.kind}, {"text", json_text(one.text)}});
   json::object row{{"group", json_text(group.id.text)},
                    {"owner", group.local ? "local" : "upstream"},
                    {"type", group.type},
@@ -52,8 +53,9 @@ json::array partition_rows(const GroupLag& group, const std::vector<Holder>& hol
   json::array rows;
   for (const GroupLag::Topic& topic : group.topics) {
     for (const PartitionLag& one : topic.partitions) {
-      json::object row{{"topic", json_text(topic.name)}, {"partition", one.partition}, {"offset", or_null(one.offset)},
-                       {"commit_time_ms", or_null(one.commit_time)}, {"start", or_null(one.start)}, {"end", or_null(one.end)}};
+      json::object row{{"topic", json_text(topic.name)}, {"partition", one.partition},
+                       {"offset", or_null(one.offset)},  {"commit_time_ms", or_null(one.commit_time)},
+                       {"start", or_null(one.start)},    {"end", or_null(one.end)}};
       add_backlog(row, one);
       const storage::Participant* owner = owners[{topic.name, one.partition}];
       row["member"] = owner != nullptr ? json_text(owner->id.text) : json::value();
@@ -81,16 +83,20 @@ json::object lag_of_group(const Call& call) {
 }
 
 json::object who(const storage::Participant& member) {
-  return {{"id", json_text(member.id.text)}, {"client_id", json_text(member.client_id)}, {"host", json_text(member.host)}};
+  return {
+      {"id", json_text(member.id.text)}, {"client_id", json_text(member.client_id)}, {"host", json_text(member.host)}};
 }
 
 json::object rebalance_row(const Timeline::Rebalance& rebalance, bool finished) {
-  const auto id = [](const std::optional<MemberId>& member) { return member ? json_text(member->text) : json::value(); };
+  const auto id = [](const std::optional<MemberId>& member) {
+    return member ? json_text(member->text) : json::value();
+  };
   json::array waited_for;
   for (const auto& member : rebalance.waited_for) waited_for.push_back(who(member));
   json::array moved;
   for (const auto& one : rebalance.moved) {
-    moved.push_back(json::object{{"topic", json_text(one.topic)}, {"partition", one.partition}, {"from", id(one.from)}, {"to", id(one.to)}});
+    moved.push_back(json::object{
+        {"topic", json_text(one.topic)}, {"partition", one.partition}, {"from", id(one.from)}, {"to", id(one.to)}});
   }
   return {{"began_ms", json_number(rebalance.began)},
           {"duration_ms", json_number(rebalance.ended - rebalance.began)},
@@ -135,7 +141,10 @@ json::object history_row(int64_t number, const History::Record& record) {
   for (const auto& topic : record.topics) {
     for (size_t i = 0; const auto& one : topic.positions()) {
       const int64_t before = i < topic.before.size() ? topic.before[i++].offset : -1;
-      offsets.push_back(json::object{{"topic", json_text(topic.name)}, {"partition", one.partition}, {"before", offset(before)}, {"offset", offset(one.offset)}});
+      offsets.push_back(json::object{{"topic", json_text(topic.name)},
+                                     {"partition", one.partition},
+                                     {"before", offset(before)},
+                                     {"offset", offset(one.offset)}});
     }
   }
   return {{"number", number},

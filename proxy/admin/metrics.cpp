@@ -1,11 +1,10 @@
 #include "proxy/admin/metrics.h"
 
 #include <fnmatch.h>
-
-#include <deque>
-
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
+
+#include <deque>
 
 #include "protocol/text.h"
 #include "proxy/relay/peers/link.h"
@@ -40,12 +39,17 @@ class Page {
   Family family(std::string name, std::string help, MetricType type = MetricType::Gauge) {
     return Family(families_.emplace_back(std::move(name), std::move(help), type));
   }
-  void gauge(std::string name, std::string help, auto value) { family(std::move(name), std::move(help)).add({}, value); }
-  void counter(std::string name, std::string help, auto value) { family(std::move(name), std::move(help), MetricType::Counter).add({}, value); }
+  void gauge(std::string name, std::string help, auto value) {
+    family(std::move(name), std::move(help)).add({}, value);
+  }
+  void counter(std::string name, std::string help, auto value) {
+    family(std::move(name), std::move(help), MetricType::Counter).add({}, value);
+  }
 
   std::string text() {
     std::erase_if(families_, [](const auto& one) { return one.metric.empty(); });
-    return prometheus::TextSerializer().Serialize({std::move_iterator(families_.begin()), std::move_iterator(families_.end())});
+    return prometheus::TextSerializer().Serialize(
+        {std::move_iterator(families_.begin()), std::move_iterator(families_.end())});
   }
 
  private:
@@ -69,19 +73,27 @@ double seconds(std::chrono::milliseconds time) { return std::chrono::duration<do
 // Two ids that are not UTF-8 would otherwise have one label, and such groups stay with the cluster anyway.
 bool is_exported(const Services& services, const GroupId& id) {
   return shards::can_be_local(id) && services.shards.serves(services.shards.partition_of(id)) &&
-         std::ranges::any_of(services.metrics.groups, [&](const std::string& pattern) { return fnmatch(pattern.c_str(), id.text.c_str(), 0) == 0; });
+         std::ranges::any_of(services.metrics.groups, [&](const std::string& pattern) {
+           return fnmatch(pattern.c_str(), id.text.c_str(), 0) == 0;
+         });
 }
 
 void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, Budget& budget) {
   const Family members = page.family("kafka_consumergroup_members", "Members of the group.");
-  const Family status = page.family("dogear_group_status", "1 for the group's status: OK, WARN, REWIND, STALL or STOP.");
+  const Family status =
+      page.family("dogear_group_status", "1 for the group's status: OK, WARN, REWIND, STALL or STOP.");
   const Family age = page.family("dogear_group_lag_seconds", "The age of the group's oldest unread record.");
-  const Family catch_up = page.family("dogear_group_catch_up_seconds", "When it will have caught up; absent if it is not gaining.");
-  const Family expiry = page.family("dogear_group_expiry_timestamp_seconds", "When its first offset expires; absent if none can.");
-  const Family warning = page.family("dogear_group_warning", "1 for each warning: expiring, near_log_start or behind_log_start.");
+  const Family catch_up =
+      page.family("dogear_group_catch_up_seconds", "When it will have caught up; absent if it is not gaining.");
+  const Family expiry =
+      page.family("dogear_group_expiry_timestamp_seconds", "When its first offset expires; absent if none can.");
+  const Family warning =
+      page.family("dogear_group_warning", "1 for each warning: expiring, near_log_start or behind_log_start.");
   const Family paused = page.family("dogear_group_paused", "1 while an operator has paused the group.");
   for (const GroupLag& group : groups) {
-    if (!budget.take(1 + group.members.has_value() + group.age.has_value() + group.catch_up.has_value() + group.expires.has_value() + group.warnings.size() + group.paused)) continue;
+    if (!budget.take(1 + group.members.has_value() + group.age.has_value() + group.catch_up.has_value() +
+                     group.expires.has_value() + group.warnings.size() + group.paused))
+      continue;
     const Labels::value_type name{"consumergroup", group.id.text};
     if (group.members) members.add({name}, *group.members);
     status.add({name, {"status", std::string(name_of(group.status))}}, 1);
@@ -96,10 +108,12 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, Budget
 // The sums come first, so that a short budget costs detail rather than groups.
 void add_group_offsets(Page& page, const std::vector<GroupLag>& groups, Budget& budget) {
   // promtool refuses a gauge whose name ends in _sum.
-  const Family offset_sum = page.family("kafka_consumergroup_current_offset_sum", "Sum of the group's offsets in a topic.", MetricType::Untyped);
+  const Family offset_sum = page.family("kafka_consumergroup_current_offset_sum",
+                                        "Sum of the group's offsets in a topic.", MetricType::Untyped);
   const Family lag_sum = page.family("kafka_consumergroup_lag_sum", "The group's lag in a topic.", MetricType::Untyped);
   const Family offset = page.family("kafka_consumergroup_current_offset", "The group's committed offset.");
-  const Family lag = page.family("kafka_consumergroup_lag", "Records from the committed offset to the end of the partition.");
+  const Family lag =
+      page.family("kafka_consumergroup_lag", "Records from the committed offset to the end of the partition.");
   for (const GroupLag& group : groups) {
     for (const GroupLag::Topic& topic : group.topics) {
       double offsets = 0;
@@ -118,7 +132,8 @@ void add_group_offsets(Page& page, const std::vector<GroupLag>& groups, Budget& 
     for (const GroupLag::Topic& topic : group.topics) {
       for (const PartitionLag& one : topic.partitions) {
         if (!one.offset || !budget.take(one.lag ? 2 : 1)) continue;
-        const Labels labels{{"consumergroup", group.id.text}, {"partition", std::to_string(one.partition)}, {"topic", topic.name}};
+        const Labels labels{
+            {"consumergroup", group.id.text}, {"partition", std::to_string(one.partition)}, {"topic", topic.name}};
         offset.add(labels, *one.offset);
         if (one.lag) lag.add(labels, *one.lag);
       }
@@ -154,14 +169,19 @@ void add_lag(Page& page, const Services& services) {
   add_group_offsets(page, groups, budget);
   add_topics(page, services.lag, budget);
   page.gauge("dogear_metrics_dropped_series", "Series left out for --metrics-series.", budget.dropped);
-  page.gauge("dogear_lag_failing", "1 if the last round could not read all that lag needs.", !services.lag.failure().empty());
+  page.gauge("dogear_lag_failing", "1 if the last round could not read all that lag needs.",
+             !services.lag.failure().empty());
 }
 
 void add_requests(Page& page, const relay::Relay& relay) {
   using relay::RequestStats;
   constexpr auto ways = std::to_array<const char*>({"answered", "relayed", "passed_on"});
-  const Family requests = page.family("dogear_requests_total", "Clients' requests: answered here, relayed, or passed on to another instance.", MetricType::Counter);
-  const Family durations = page.family("dogear_request_duration_seconds", "From a request to its reply, syncing included. Pipelined requests are sampled.", MetricType::Histogram);
+  const Family requests =
+      page.family("dogear_requests_total",
+                  "Clients' requests: answered here, relayed, or passed on to another instance.", MetricType::Counter);
+  const Family durations = page.family("dogear_request_duration_seconds",
+                                       "From a request to its reply, syncing included. Pipelined requests are sampled.",
+                                       MetricType::Histogram);
   for (size_t key = 0; key < protocol::api_key_count; ++key) {
     for (size_t way = 0; way < RequestStats::ways; ++way) {
       const auto sum = [&](auto counter) {
@@ -171,13 +191,16 @@ void add_requests(Page& page, const relay::Relay& relay) {
       };
       const uint64_t count = sum([](const auto& row) -> auto& { return row.requests; });
       if (count == 0) continue;
-      const Labels labels{{"api", std::string(protocol::api(static_cast<protocol::ApiKey>(key)).name)}, {"way", ways[way]}};
+      const Labels labels{{"api", std::string(protocol::api(static_cast<protocol::ApiKey>(key)).name)},
+                          {"way", ways[way]}};
       requests.add(labels, count);
       prometheus::ClientMetric::Histogram& histogram = durations.add(labels, 0).histogram;
       histogram.sample_sum = static_cast<double>(sum([](const auto& row) -> auto& { return row.nanoseconds; })) / 1e9;
       for (size_t bucket = 0; bucket <= RequestStats::bounds.size(); ++bucket) {
         histogram.sample_count += sum([&](const auto& row) -> auto& { return row.timed[bucket]; });
-        histogram.bucket.push_back({histogram.sample_count, bucket < RequestStats::bounds.size() ? RequestStats::bounds[bucket] : std::numeric_limits<double>::infinity()});
+        histogram.bucket.push_back({histogram.sample_count, bucket < RequestStats::bounds.size()
+                                                                ? RequestStats::bounds[bucket]
+                                                                : std::numeric_limits<double>::infinity()});
       }
     }
   }
@@ -191,7 +214,8 @@ void add_log(Page& page, const Services& services) {
     page.counter("dogear_log_compactions_total", "Compactions that were finished.", stats.compactions_done);
     page.counter("dogear_log_compaction_failures_total", "Compactions that failed.", stats.compactions_failed);
   };
-  page.gauge("dogear_log_writable", "0 while commits are refused because the log is full or has failed.", services.shards.log().health() == storage::Log::Health::writable);
+  page.gauge("dogear_log_writable", "0 while commits are refused because the log is full or has failed.",
+             services.shards.log().health() == storage::Log::Health::writable);
   if (services.local_log != nullptr) {
     const storage::LocalLogStats stats = services.local_log->stats();
     add(stats.syncs, stats.journal_bytes + stats.segment_bytes, stats);
@@ -202,7 +226,8 @@ void add_log(Page& page, const Services& services) {
   add(stats.writes, stats.topic_bytes, stats);
   page.gauge("dogear_instances", "Instances that are alive, as this one sees it.", log.instances().size());
   page.counter("dogear_log_takeovers_total", "Partitions of the log that this instance took.", stats.takeovers);
-  page.counter("dogear_log_partitions_lost_total", "Partitions that it lost without handing them over.", stats.partitions_lost);
+  page.counter("dogear_log_partitions_lost_total", "Partitions that it lost without handing them over.",
+               stats.partitions_lost);
 }
 
 void add_coordinator(Page& page, const Services& services) {
@@ -229,7 +254,8 @@ void add_coordinator(Page& page, const Services& services) {
   page.gauge("dogear_mirror_enabled", "1 if offsets are copied to the cluster.", mirror.enabled);
   page.gauge("dogear_mirror_groups_behind", "Groups with changes that are not yet copied.", mirror.groups_behind);
   page.gauge("dogear_mirror_groups_failing", "Groups whose last copy failed.", mirror.groups_failing);
-  page.gauge("dogear_mirror_last_success_timestamp_seconds", "The last round without a failure; 0 before the first.", seconds(mirror.last_success.value_or(Timestamp{}).time_since_epoch()));
+  page.gauge("dogear_mirror_last_success_timestamp_seconds", "The last round without a failure; 0 before the first.",
+             seconds(mirror.last_success.value_or(Timestamp{}).time_since_epoch()));
 }
 
 }  // namespace

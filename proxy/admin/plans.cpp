@@ -13,13 +13,19 @@ namespace {
 json::object report(const GroupId& group, const OffsetEdits::Plan& plan, bool executed) {
   json::array changes;
   for (const groups::PlannedChange& one : plan.changes) {
-    changes.push_back(json::object{{"topic", json_text(one.wish.topic)}, {"partition", one.wish.partition}, {"current", or_null(one.current)},
-                                   {"new", or_null(one.wanted)}, {"note", json_text_or_null(one.wish.note)}});
+    changes.push_back(json::object{{"topic", json_text(one.wish.topic)},
+                                   {"partition", one.wish.partition},
+                                   {"current", or_null(one.current)},
+                                   {"new", or_null(one.wanted)},
+                                   {"note", json_text_or_null(one.wish.note)}});
   }
   json::value undoes;
   if (plan.undone) {
     const auto& [number, event] = *plan.undone;
-    undoes = json::object{{"number", number}, {"kind", name_of(event.head.kind())}, {"time_ms", json_number(event.head.time)}, {"by", json_text_or_null(event.by)}};
+    undoes = json::object{{"number", number},
+                          {"kind", name_of(event.head.kind())},
+                          {"time_ms", json_number(event.head.time)},
+                          {"by", json_text_or_null(event.by)}};
   }
   return {{"group", json_text(group.text)}, {"action", name_of(plan.kind)}, {"executed", executed},
           {"members", plan.members},        {"undoes", std::move(undoes)},  {"changes", std::move(changes)}};

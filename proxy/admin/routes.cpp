@@ -27,7 +27,8 @@ bool matches(const Route& route, const Target& target, GroupId& group) {
   group = {};
   return std::ranges::equal(pattern, target.path, [&](const std::string& wanted, const std::string& given) {
     // A browser would fold an id such as ".." out of the path.
-    if (wanted == "*") group = GroupId{given == "-" && target.query.contains("group") ? target.query.at("group") : given};
+    if (wanted == "*")
+      group = GroupId{given == "-" && target.query.contains("group") ? target.query.at("group") : given};
     return wanted == "*" || wanted == given;
   });
 }
@@ -64,7 +65,8 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
     return target->path.front() == "readyz" ? readiness() : HttpResponse{200, "alive\n"};
   }
   // The page has no secret in it, and must be there to ask for the token.
-  if (const auto asset = target->path.size() == 1 && request.method == "GET" ? find_asset(target->path.front()) : std::nullopt) {
+  if (const auto asset =
+          target->path.size() == 1 && request.method == "GET" ? find_asset(target->path.front()) : std::nullopt) {
     return {200, std::string(asset->content), std::string(asset->content_type)};
   }
   if (const auto refusal = guard_.refusal(request)) return error_response(refusal->first, refusal->second);
@@ -84,7 +86,9 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
   }
 }
 
-bool Routes::takes_a_file(const HttpRequest& head) const { return head.target.starts_with("/v1/offsets/import") && !guard_.refusal(head); }
+bool Routes::takes_a_file(const HttpRequest& head) const {
+  return head.target.starts_with("/v1/offsets/import") && !guard_.refusal(head);
+}
 
 std::string Routes::answer_peer(std::string_view message) const {
   try {

@@ -62,13 +62,11 @@ json::object status(const Call& call) {
   const shards::Mirror::Status mirror = call.services.mirror.status(call.errand);
   const relay::Peers* peers = call.services.peers;
   json::object log = peers != nullptr ? log_status(peers->directory.log()) : log_status(*call.services.local_log);
-  json::object instance{
-      {"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
-      {"partitions", partitions},
-      {"local_groups", local},
-      {"health", log["health"]},
-      {"mirror_last_success_ms",
-       or_null(mirror.last_success)}};
+  json::object instance{{"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
+                        {"partitions", partitions},
+                        {"local_groups", local},
+                        {"health", log["health"]},
+                        {"mirror_last_success_ms", or_null(mirror.last_success)}};
   return {
       {"adoptions", shards.policy().observe_only ? "observe-only"
                     : stopped                    ? "stopped"

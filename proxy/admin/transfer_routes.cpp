@@ -18,9 +18,11 @@ using shards::OffsetEdits;
 
 namespace {
 
-json::object offset_row(const GroupId& group, std::string_view topic, int32_t partition, int64_t offset, int32_t epoch, std::string_view metadata) {
-  return {{"group", json_text(group.text)}, {"topic", json_text(topic)}, {"partition", partition},
-          {"offset", offset},               {"leader_epoch", epoch},     {"metadata", json_text(metadata)}};
+json::object offset_row(const GroupId& group, std::string_view topic, int32_t partition, int64_t offset, int32_t epoch,
+                        std::string_view metadata) {
+  return {{"group", json_text(group.text)}, {"topic", json_text(topic)},
+          {"partition", partition},         {"offset", offset},
+          {"leader_epoch", epoch},          {"metadata", json_text(metadata)}};
 }
 
 json::object export_all(const Call& call) {
@@ -28,7 +30,8 @@ json::object export_all(const Call& call) {
   call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
     for (const auto& [topic, offsets] : group.offsets.topics()) {
       for (const Offset& one : offsets) {
-        if (one.offset >= 0) rows.push_back(offset_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
+        if (one.offset >= 0)
+          rows.push_back(offset_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
       }
     }
   }));
@@ -40,8 +43,9 @@ json::object export_group(const Call& call) {
   json::array rows;
   for (const json::object group = describe_group(call); const json::value& one : group.at("offsets").as_array()) {
     if (one.at("offset").as_int64() < 0) continue;
-    rows.push_back(offset_row(call.group, one.at("topic").as_string(), one.at("partition").to_number<int32_t>(), one.at("offset").as_int64(),
-                              one.at("leader_epoch").to_number<int32_t>(), one.at("metadata").as_string()));
+    rows.push_back(offset_row(call.group, one.at("topic").as_string(), one.at("partition").to_number<int32_t>(),
+                              one.at("offset").as_int64(), one.at("leader_epoch").to_number<int32_t>(),
+                              one.at("metadata").as_string()));
   }
   return {{"offsets", std::move(rows)}};
 }
@@ -50,7 +54,8 @@ template <GroupColumn column>
 HttpResponse finish_export(const Call& call, json::object answer) {
   json::array& offsets = answer["offsets"].as_array();
   std::ranges::sort(offsets, {}, [](const json::value& row) {
-    return std::tuple<std::string_view, std::string_view, int64_t>{row.at("group").as_string(), row.at("topic").as_string(), row.at("partition").as_int64()};
+    return std::tuple<std::string_view, std::string_view, int64_t>{
+        row.at("group").as_string(), row.at("topic").as_string(), row.at("partition").as_int64()};
   });
   const std::string format = call.parameter("format");
   if (format.empty() || format == "json") return json_response(answer);
@@ -58,7 +63,8 @@ HttpResponse finish_export(const Call& call, json::object answer) {
   std::vector<OffsetRow> rows;
   rows.reserve(offsets.size());
   for (const json::value& one : offsets) {
-    rows.push_back({std::string(one.at("group").as_string()), std::string(one.at("topic").as_string()), one.at("partition").to_number<int32_t>(), one.at("offset").as_int64()});
+    rows.push_back({std::string(one.at("group").as_string()), std::string(one.at("topic").as_string()),
+                    one.at("partition").to_number<int32_t>(), one.at("offset").as_int64()});
   }
   return {200, write_offsets_csv(rows, column), "text/csv; charset=utf-8"};
 }
@@ -68,10 +74,20 @@ std::map<GroupId, std::vector<Wish>> wishes_in(const Call& call) {
   std::map<GroupId, std::vector<Wish>> wishes;
   try {
     const bool one_group = call.target.query.contains("group");
-    for (OffsetRow& row : read_offsets_file(call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt)) {
-      if (row.group.size() > protocol::max_string_size) throw std::invalid_argument(row.place + ": a group id has at most 32,767 bytes");
+    for (OffsetRow& row :
+         read_offsets_file(call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt)) {
+      if (row.group.size() > protocol::max_string_size)
+        throw std::invalid_argument(row.place + ": a group id has at most 32,767 bytes");
       if (const GroupId id{row.group}; call.errand.covers(id)) {
-        wishes[id].push_back({row.topic, {}, row.partition, Wish::Kind::set, row.offset, row.leader_epoch, std::move(row.metadata), {}, row.place});
+        wishes[id].push_back({row.topic,
+                              {},
+                              row.partition,
+                              Wish::Kind::set,
+                              row.offset,
+                              row.leader_epoch,
+                              std::move(row.metadata),
+                              {},
+                              row.place});
       }
     }
   } catch (const std::invalid_argument& error) {
@@ -88,11 +104,16 @@ json::object import_step(const Call& call) {
   json::array plans;
   for (auto& [group, wishes] : wishes_in(call)) {
     if (!call.flag("take_back")) {
-      plans.push_back(edit_offsets(call, group, options, [&](OffsetEdits& edits) { return edits.import(std::move(wishes), OffsetEdits::Import::over); }));
-    } else if (call.errand.run(group, [&](Turn&, Group& found) {
-                 const auto last = found.history.undoable();
-                 return last && found.history.entries().at(*last).head.batch == options.batch;
-               }).value) {
+      plans.push_back(edit_offsets(call, group, options, [&](OffsetEdits& edits) {
+        return edits.import(std::move(wishes), OffsetEdits::Import::over);
+      }));
+    } else if (call.errand
+                   .run(group,
+                        [&](Turn&, Group& found) {
+                          const auto last = found.history.undoable();
+                          return last && found.history.entries().at(*last).head.batch == options.batch;
+                        })
+                   .value) {
       edit_offsets(call, group, {.execute = true, .live = true, .batch = options.batch}, &OffsetEdits::undo);
     }
   }
@@ -112,7 +133,9 @@ json::object import(const Call& call) {
   if (call.flag("execute")) {
     for (const json::value& plan : answer["plans"].as_array()) {
       if (call.flag("live") || plan.at("members").to_number<int64_t>() == 0) continue;
-      throw refusal(GroupId{plan.at("group").as_string()}, {shards::Moves::Refusal::Kind::not_now, "it has running members; stop them, or use --live. Nothing was imported"});
+      throw refusal(GroupId{plan.at("group").as_string()},
+                    {shards::Moves::Refusal::Kind::not_now,
+                     "it has running members; stop them, or use --live. Nothing was imported"});
     }
     std::random_device random;
     const std::string batch = fmt::format("batch={}", std::uniform_int_distribution<int64_t>(1)(random));
@@ -122,12 +145,14 @@ json::object import(const Call& call) {
       try {
         run_step(call, batch + "&take_back=true");
       } catch (const std::runtime_error& worse) {
-        throw std::runtime_error(fmt::format("{}. Some groups may have been imported, and could not be put back: {}", error.what(), worse.what()));
+        throw std::runtime_error(fmt::format("{}. Some groups may have been imported, and could not be put back: {}",
+                                             error.what(), worse.what()));
       }
       throw;
     }
   }
-  std::ranges::sort(answer["plans"].as_array(), {}, [](const json::value& plan) { return std::string_view(plan.at("group").as_string()); });
+  std::ranges::sort(answer["plans"].as_array(), {},
+                    [](const json::value& plan) { return std::string_view(plan.at("group").as_string()); });
   answer["executed"] = call.flag("execute");
   return answer;
 }

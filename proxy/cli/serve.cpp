@@ -97,7 +97,8 @@ class Instance {
         shards_(config.partitions, config.adoption),
         mirror_(shards_, client_, config.mirror),
         lag_(shards_, client_, {config.lag_interval}),
- services_{shards_, mirror_, client_, lag_, stopping_.get_token(), {config.metrics_groups, config.metrics_series}},
+        services_{
+            shards_, mirror_, client_, lag_, stopping_.get_token(), {config.metrics_groups, config.metrics_series}},
         routes_(services_, std::move(guard)),
         relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror,
                 config.proxy_protocol, config.peer},
@@ -106,7 +107,8 @@ class Instance {
     const auto max_body_size = [this](const admin::HttpRequest& head) {
       return routes_.takes_a_file(head) ? config_.limits.import_bytes : config_.limits.http_body_bytes;
     };
-    http_.emplace(admin::HttpServer::Settings{config.http, max_body_size, [this] { return security_.for_http(); },
+    http_.emplace(
+        admin::HttpServer::Settings{config.http, max_body_size, [this] { return security_.for_http(); },
                                     [this](const admin::HttpRequest& request) { return routes_.answer(request); }});
     storage_.emplace(config, shards_);
   }

@@ -32,7 +32,8 @@ TopicFacts facts_of(const rd_kafka_TopicDescription_t* topic) {
 
 }  // namespace
 
-Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client& client, const std::set<std::string>& names) {
+Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client& client,
+                                                                         const std::set<std::string>& names) {
   std::map<std::string, std::optional<TopicFacts>> topics;
   std::vector<const char*> pointers;
   for (const std::string& name : names) {
@@ -60,7 +61,8 @@ Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client&
   return topics;
 }
 
-Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client, const std::set<std::string>& names) {
+Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
+                                                                          const std::set<std::string>& names) {
   const auto topics = describe_topics(client, names);
   if (!topics) return std::unexpected(topics.error());
   std::map<std::string, std::optional<Uuid>, std::less<>> ids;
@@ -68,14 +70,18 @@ Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client
   return ids;
 }
 
-Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client, const std::map<TopicPartition, int64_t>& times) {
+Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client,
+                                                           const std::map<TopicPartition, int64_t>& times) {
   Calls calls(client, timeout);
   for (auto next = times.begin(); next != times.end();) {
-    const Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(rd_kafka_topic_partition_list_new(0));
+    const Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
+        rd_kafka_topic_partition_list_new(0));
     for (; next != times.end() && list->cnt < partitions_per_call; ++next) {
-      rd_kafka_topic_partition_list_add(list.get(), next->first.first.c_str(), next->first.second)->offset = next->second;
+      rd_kafka_topic_partition_list_add(list.get(), next->first.first.c_str(), next->first.second)->offset =
+          next->second;
     }
-    calls.start([&](auto* handle, auto* options, auto* queue) { rd_kafka_ListOffsets(handle, list.get(), options, queue); });
+    calls.start(
+        [&](auto* handle, auto* options, auto* queue) { rd_kafka_ListOffsets(handle, list.get(), options, queue); });
   }
   std::map<TopicPartition, FoundOffset> found;
   for (const Result<Event>& event : calls.finish()) {

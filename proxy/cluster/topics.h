@@ -14,8 +14,10 @@ struct TopicFacts {
 };
 
 // Each is null for a topic that does not exist, and leaves out one that dogear's client may not see.
-Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client& client, const std::set<std::string>& names);
-Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client, const std::set<std::string>& names);
+Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client& client,
+                                                                         const std::set<std::string>& names);
+Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,
+                                                                          const std::set<std::string>& names);
 
 using TopicPartition = std::pair<std::string, int32_t>;
 
@@ -30,6 +32,7 @@ struct FoundOffset {
 
 // The first record of each partition at or after a time. The partitions must have leaders, or the call waits for them.
 // One that its broker refuses is left out.
-Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client, const std::map<TopicPartition, int64_t>& times);
+Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client,
+                                                           const std::map<TopicPartition, int64_t>& times);
 
 }  // namespace dogear::cluster

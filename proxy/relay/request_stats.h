@@ -16,7 +16,8 @@ class RequestStats {
   enum class Way { answered, relayed, passed_on };
   static constexpr size_t ways = 3;
 
-  static constexpr auto bounds = std::to_array<double>({0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10});
+  static constexpr auto bounds =
+      std::to_array<double>({0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10});
 
   class Counter {
    public:

@@ -47,7 +47,9 @@ class Errand {
   // Like `run`, and `step` also takes the group's Coordinator, for what its partition holds for all groups.
   template <class Step>
   auto run_with_coordinator(const GroupId& id, Step&& step) const {
-    return run(id, [&](groups::Turn& turn, groups::Group& group) { return step(turn, group, std::as_const(shards_->shard_of(id).coordinator)); });
+    return run(id, [&](groups::Turn& turn, groups::Group& group) {
+      return step(turn, group, std::as_const(shards_->shard_of(id).coordinator));
+    });
   }
 
   // For requests that are answered through the turn's replies. `step` also takes their RequestId.

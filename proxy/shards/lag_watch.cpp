@@ -21,7 +21,8 @@ constexpr int most_steps = 40;
 
 auto read_local(const Errand& errand, const GroupId& id) {
   return errand.run_with_coordinator(id, [&](Turn& turn, Group& group, const Coordinator& coordinator) {
-    return group.membership ? std::optional{offsets_of(turn, group, coordinator.retention().of(id, turn.settings))} : std::nullopt;
+    return group.membership ? std::optional{offsets_of(turn, group, coordinator.retention().of(id, turn.settings))}
+                            : std::nullopt;
   });
 }
 
@@ -46,7 +47,8 @@ GroupLag from_upstream(const cluster::DescribedGroup& described, const Offsets& 
 
 void LagWatch::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    for (Instant next = Instant::clock::now() + std::min<std::chrono::milliseconds>(options_.interval, 1s); alarm_.wait_until(next, stop);) {
+    for (Instant next = Instant::clock::now() + std::min<std::chrono::milliseconds>(options_.interval, 1s);
+         alarm_.wait_until(next, stop);) {
       next = Instant::clock::now() + options_.interval;
       try {
         round();
@@ -84,9 +86,11 @@ void LagWatch::round() {
   for (const auto& [id, group] : upstream_) observe(group, undated);
   {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(groups_, [&](const auto& one) { return !local.contains(one.first) && !upstream_.contains(one.first); });
-    const std::string failure = !ends ? "cannot read the topics' ends: " + ends.error().message
-                                : !listed ? "cannot read the cluster's own groups: " + listed.error().message : "";
+    std::erase_if(groups_,
+                  [&](const auto& one) { return !local.contains(one.first) && !upstream_.contains(one.first); });
+    const std::string failure = !ends     ? "cannot read the topics' ends: " + ends.error().message
+                                : !listed ? "cannot read the cluster's own groups: " + listed.error().message
+                                          : "";
     if (!failure.empty() && failure_.empty()) spdlog::info("lag is incomplete: {}", failure);
     failure_ = failure;
   }
@@ -94,7 +98,9 @@ void LagWatch::round() {
 }
 
 cluster::Result<void> LagWatch::read_upstream_groups(const std::set<GroupId>& local) {
-  const auto is_other = [&](const cluster::ListedGroup& one) { return local.contains(one.id) || !shards_.serves(shards_.partition_of(one.id)); };
+  const auto is_other = [&](const cluster::ListedGroup& one) {
+    return local.contains(one.id) || !shards_.serves(shards_.partition_of(one.id));
+  };
   std::map<GroupId, GroupLag> fresh;
   const auto keep_fresh = [&] {
     const std::scoped_lock lock(mutex_);
@@ -102,15 +108,16 @@ cluster::Result<void> LagWatch::read_upstream_groups(const std::set<GroupId>& lo
   };
   const auto listed = cluster::list_groups(client_);
   if (!listed) {
- keep_fresh();
- return std::unexpected(listed.error());
-}
+    keep_fresh();
+    return std::unexpected(listed.error());
+  }
 
   std::map<GroupId, cluster::DescribedGroup> described;
   for (const cluster::ListedGroup& one : *listed) {
     if (!is_other(one)) described.emplace(one.id, one);
   }
-  if (std::ranges::any_of(described, [](const auto& one) { return one.second.has_members() && one.second.type != "consumer"; })) {
+  if (std::ranges::any_of(described,
+                          [](const auto& one) { return one.second.has_members() && one.second.type != "consumer"; })) {
     for (auto& one : cluster::describe_all_groups(client_).value_or(std::vector<cluster::DescribedGroup>{})) {
       if (described.contains(one.id)) described[one.id] = std::move(one);
     }
@@ -153,7 +160,8 @@ cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {
   }
   for (const auto& [at, end] : *ends) {
     const auto start = starts->find(at);
-    if (start != starts->end() && wanted.contains(at) && end.offset >= 0) topics_[at.first].partitions[at.second].see_ends(start->second.offset, end.offset, asked);
+    if (start != starts->end() && wanted.contains(at) && end.offset >= 0)
+      topics_[at.first].partitions[at.second].see_ends(start->second.offset, end.offset, asked);
   }
   return {};
 }
@@ -195,7 +203,9 @@ void LagWatch::date_records(Undated undated) {
     lock.lock();
     for (const auto& [at, question] : questions) {
       const auto answer = answers->find(at);
-      answer != answers->end() ? topics_[at.first].partitions[at.second].take_answer(question, answer->second.offset, answer->second.time_ms) : void(undated.erase(at));
+      answer != answers->end()
+          ? topics_[at.first].partitions[at.second].take_answer(question, answer->second.offset, answer->second.time_ms)
+          : void(undated.erase(at));
     }
   }
 }
@@ -228,7 +238,8 @@ std::optional<GroupLag> LagWatch::now(const Errand& errand, const GroupId& id) c
   }
 }
 
-std::optional<LagWatch::Report> LagWatch::complete(const GroupId& id, std::optional<GroupLag> local, bool with_series) const {
+std::optional<LagWatch::Report> LagWatch::complete(const GroupId& id, std::optional<GroupLag> local,
+                                                   bool with_series) const {
   const std::scoped_lock lock(mutex_);
   const auto upstream = upstream_.find(id);
   if (!local && upstream == upstream_.end()) return std::nullopt;

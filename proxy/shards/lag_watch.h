@@ -23,7 +23,8 @@ class LagWatch {
     std::vector<std::pair<Timestamp, int64_t>> series;
   };
 
-  LagWatch(Shards& shards, cluster::Client& client, Options options) : shards_(shards), client_(client), options_(options) {}
+  LagWatch(Shards& shards, cluster::Client& client, Options options)
+      : shards_(shards), client_(client), options_(options) {}
 
   void start();
   void stop() { thread_ = {}; }  // after the client has been interrupted

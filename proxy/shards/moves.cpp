@@ -182,11 +182,13 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force, IfMissing missi
 
 std::expected<Offsets, Moves::Refusal> Moves::offsets_to_adopt(const GroupId& id) {
   const bool pinned = errand_.run(id, [](Turn&, Group& group) { return group.ownership.pinned_upstream; }).value;
-  if (pinned || !shards_.may_adopt(id)) return refuse(Kind::not_now, "it is left to the cluster; run 'dogear groups adopt' first, or use Kafka's tool");
+  if (pinned || !shards_.may_adopt(id))
+    return refuse(Kind::not_now, "it is left to the cluster; run 'dogear groups adopt' first, or use Kafka's tool");
   const auto described = cluster::describe_group(client_, id);
   if (!described) return unavailable(described.error());
   if (!*described) return Offsets{};
-  if ((*described)->has_members()) return refuse(Kind::not_now, "it runs on the cluster; run 'dogear groups adopt' first");
+  if ((*described)->has_members())
+    return refuse(Kind::not_now, "it runs on the cluster; run 'dogear groups adopt' first");
   auto offsets = std::move(cluster::read_offsets(client_, {&id, 1}).front());
   if (!offsets) return unavailable(offsets.error());
   return std::move(*offsets);

@@ -23,15 +23,18 @@ T or_refuse(cluster::Result<T> result) {
 }
 
 std::string place_of(const Wish& wish) {
-  return fmt::format("{}partition {} of topic {}", wish.note.empty() ? "" : wish.note + ": ", wish.partition, protocol::quoted(wish.topic));
+  return fmt::format("{}partition {} of topic {}", wish.note.empty() ? "" : wish.note + ": ", wish.partition,
+                     protocol::quoted(wish.topic));
 }
 
-std::map<TopicPartition, cluster::FoundOffset> find_all(cluster::Client& client, const std::vector<Wish>& wishes, int64_t time) {
+std::map<TopicPartition, cluster::FoundOffset> find_all(cluster::Client& client, const std::vector<Wish>& wishes,
+                                                        int64_t time) {
   std::map<TopicPartition, int64_t> times;
   for (const Wish& wish : wishes) times[{wish.topic, wish.partition}] = time;
   auto found = or_refuse(cluster::find_offsets(client, times));
   for (const Wish& wish : wishes) {
-    if (!found.contains({wish.topic, wish.partition})) throw Refused(Why::unavailable, place_of(wish) + " does not say where its log is");
+    if (!found.contains({wish.topic, wish.partition}))
+      throw Refused(Why::unavailable, place_of(wish) + " does not say where its log is");
   }
   return found;
 }
@@ -40,7 +43,8 @@ std::map<TopicPartition, cluster::FoundOffset> find_all(cluster::Client& client,
 void keep_as_they_are(std::vector<Wish>& wishes) {
   for (Wish& wish : wishes) {
     const auto bounds = std::exchange(wish.bounds, std::nullopt);
-    if (wish.kind == Wish::Kind::set && wish.value < bounds->start) wish.note = fmt::format("the log now starts at {}", bounds->start);
+    if (wish.kind == Wish::Kind::set && wish.value < bounds->start)
+      wish.note = fmt::format("the log now starts at {}", bounds->start);
   }
 }
 
@@ -63,7 +67,8 @@ OffsetEdits::Plan OffsetEdits::reset(const Reset& reset) {
   for (const std::string& topic : whole) {
     const auto found = topics.find(topic);
     const size_t count = found != topics.end() && found->second ? found->second->has_leader.size() : 1;
-    for (size_t index = 0; index < count; ++index) wishes.push_back({.topic = topic, .partition = static_cast<int32_t>(index)});
+    for (size_t index = 0; index < count; ++index)
+      wishes.push_back({.topic = topic, .partition = static_cast<int32_t>(index)});
   }
   if (size_t members = 0; reset.topics.empty()) {
     for (const OffsetTable current = current_offsets(members); const auto& [topic, offsets] : current.topics()) {
@@ -75,8 +80,12 @@ OffsetEdits::Plan OffsetEdits::reset(const Reset& reset) {
 
   using To = Reset::To;
   for (Wish& wish : wishes) {
-    wish.kind = reset.to == To::shift ? Wish::Kind::shift : reset.to == To::current ? Wish::Kind::keep : Wish::Kind::set;
-    wish.value = reset.to == To::earliest ? wish.bounds->start : reset.to == To::latest ? wish.bounds->end : reset.value;
+    wish.kind = reset.to == To::shift     ? Wish::Kind::shift
+                : reset.to == To::current ? Wish::Kind::keep
+                                          : Wish::Kind::set;
+    wish.value = reset.to == To::earliest ? wish.bounds->start
+                 : reset.to == To::latest ? wish.bounds->end
+                                          : reset.value;
   }
   if (reset.to == To::time) find_times(wishes, reset.value);
   return finish({History::Kind::reset}, std::move(wishes));
@@ -102,11 +111,15 @@ OffsetEdits::Plan OffsetEdits::restore(Timestamp time) {
     return group.history.places_at(time, group.offsets);
   });
   if (!since) throw Refused(Why::not_found, "it has no history");
-  if (!places) throw Refused(Why::not_now, fmt::format("its history begins at {:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(std::chrono::ceil<std::chrono::seconds>(*since)))));
+  if (!places)
+    throw Refused(Why::not_now, fmt::format("its history begins at {:%Y-%m-%dT%H:%M:%S}Z",
+                                            fmt::gmtime(std::chrono::system_clock::to_time_t(
+                                                std::chrono::ceil<std::chrono::seconds>(*since)))));
   if (places->empty()) throw Refused(Why::not_now, "it had no offsets then");
 
   std::vector<Wish> wishes;
-  for (const auto& [at, place] : *places) wishes.push_back({at.first, place.topic_id, at.second, Wish::Kind::set, place.offset});
+  for (const auto& [at, place] : *places)
+    wishes.push_back({at.first, place.topic_id, at.second, Wish::Kind::set, place.offset});
   look_up(wishes, Missing::drop);
   keep_as_they_are(wishes);
   for (const Wish& wish : wishes) unknown.erase({wish.topic, wish.partition});
@@ -126,7 +139,8 @@ OffsetEdits::Plan OffsetEdits::restore(Timestamp time) {
 OffsetEdits::Plan OffsetEdits::undo() {
   Plan plan{History::Kind::undo};
   errand_.run_durably(id_, [&](Turn&, Group& group) {
-    if (const auto number = group.history.undoable()) plan.undone.emplace(*number, group.history.entries().at(*number).read());
+    if (const auto number = group.history.undoable())
+      plan.undone.emplace(*number, group.history.entries().at(*number).read());
   });
   if (!plan.undone || (options_.batch != 0 && plan.undone->second.head.batch != options_.batch)) {
     throw Refused(Why::not_now, "its history has no reset or delete to undo");
@@ -141,14 +155,16 @@ OffsetEdits::Plan OffsetEdits::undo() {
 OffsetEdits::Plan OffsetEdits::import(std::vector<Wish> wishes, Import how) {
   const Settings settings = errand_.run(id_, [](Turn& turn, Group&) { return turn.settings; }).value;
   for (const Wish& wish : wishes) {
-    if (metadata_too_long(wish.metadata, settings)) throw Refused(Why::invalid, place_of(wish) + " has more metadata than offset.metadata.max.bytes allows");
+    if (metadata_too_long(wish.metadata, settings))
+      throw Refused(Why::invalid, place_of(wish) + " has more metadata than offset.metadata.max.bytes allows");
   }
   if (size_t members = 0; how == Import::exactly) {
     std::set<TopicPartition> wished;
     for (const Wish& wish : wishes) wished.emplace(wish.topic, wish.partition);
     for (const OffsetTable current = current_offsets(members); const auto& [topic, offsets] : current.topics()) {
       for (const Offset& one : offsets) {
-        if (!wished.contains({topic, one.partition})) wishes.push_back({topic, one.topic_id, one.partition, Wish::Kind::remove});
+        if (!wished.contains({topic, one.partition}))
+          wishes.push_back({topic, one.topic_id, one.partition, Wish::Kind::remove});
       }
     }
   }
@@ -165,11 +181,16 @@ void OffsetEdits::look_up(std::vector<Wish>& wishes, Missing missing) {
   const auto topics = or_refuse(cluster::describe_topics(client_, names));
   std::erase_if(wishes, [&](const Wish& wish) {
     const auto found = topics.find(wish.topic);
-    if (found == topics.end()) throw Refused(Why::invalid, place_of(wish) + ": the name is invalid, or dogear's own client may not describe the topic");
+    if (found == topics.end())
+      throw Refused(Why::invalid,
+                    place_of(wish) + ": the name is invalid, or dogear's own client may not describe the topic");
     const auto& facts = found->second;
-    const bool exists = facts && wish.partition >= 0 && wish.partition < std::ssize(facts->has_leader) && (wish.topic_id.empty() || wish.topic_id == facts->id);
-    if (!exists && missing == Missing::refuse) throw Refused(Why::invalid, place_of(wish) + (facts ? " does not exist" : ": there is no such topic"));
-    if (exists && !facts->has_leader[wish.partition]) throw Refused(Why::unavailable, place_of(wish) + " has no leader");
+    const bool exists = facts && wish.partition >= 0 && wish.partition < std::ssize(facts->has_leader) &&
+                        (wish.topic_id.empty() || wish.topic_id == facts->id);
+    if (!exists && missing == Missing::refuse)
+      throw Refused(Why::invalid, place_of(wish) + (facts ? " does not exist" : ": there is no such topic"));
+    if (exists && !facts->has_leader[wish.partition])
+      throw Refused(Why::unavailable, place_of(wish) + " has no leader");
     return !exists;
   });
   const auto starts = find_all(client_, wishes, cluster::log_start);
@@ -207,15 +228,21 @@ OffsetEdits::Plan OffsetEdits::finish(Plan plan, std::vector<Wish> wishes) {
   const OffsetTable current = current_offsets(plan.members);
   plan.changes = planned(current, wishes);
   if (!options_.execute) return plan;
-  if (const Moves::Outcome local = moves_.make_local(id_); !local) throw Refused(local.error().kind, local.error().message);
+  if (const Moves::Outcome local = moves_.make_local(id_); !local)
+    throw Refused(local.error().kind, local.error().message);
 
   // A turn may throw only before it has changed anything.
   errand_.run_durably(id_, [&](Turn& turn, Group& group) {
-    if (!takes_changes(group) || group.move.phase != Move::Phase::none) throw Refused(Why::not_now, "the group is moving; try again");
-    if (plan.undone && group.history.undoable() != plan.undone->first) throw Refused(Why::not_now, "its history has just changed; look again");
+    if (!takes_changes(group) || group.move.phase != Move::Phase::none)
+      throw Refused(Why::not_now, "the group is moving; try again");
+    if (plan.undone && group.history.undoable() != plan.undone->first)
+      throw Refused(Why::not_now, "its history has just changed; look again");
     plan.members = group.membership ? group.membership->size() : 0;
     if (plan.members > 0 && !options_.live) {
-      throw Refused(Why::not_now, fmt::format("it has {} running members; stop them, or use --live to make them rejoin at the new offsets", plan.members));
+      throw Refused(
+          Why::not_now,
+          fmt::format("it has {} running members; stop them, or use --live to make them rejoin at the new offsets",
+                      plan.members));
     }
     plan.changes = planned(group.offsets, std::move(wishes));
     turn.caller.host = options_.by;

@@ -28,7 +28,8 @@ void add_assigned(const Membership& membership, GroupLag& lag) {
       const auto committed = static_cast<ptrdiff_t>(topic->partitions.size());
       for (const int32_t index : assigned.partitions) {
         const auto first = topic->partitions.begin();
-        if (!std::ranges::binary_search(first, first + committed, index, {}, &PartitionLag::partition)) topic->partitions.emplace_back().partition = index;
+        if (!std::ranges::binary_search(first, first + committed, index, {}, &PartitionLag::partition))
+          topic->partitions.emplace_back().partition = index;
       }
       if (std::ssize(topic->partitions) > committed) std::ranges::sort(topic->partitions, {}, &PartitionLag::partition);
     }
@@ -51,10 +52,13 @@ void warn_of_log_start(GroupLag& group, const std::string& topic, const Partitio
   const int64_t ahead = *partition.offset - *partition.start;
   const bool near = *partition.start > 0 && *partition.lag > 0 && ahead < (*partition.end - *partition.start) / 10;
   const std::string_view kind = ahead < 0 ? "behind_log_start" : "near_log_start";
-  if ((ahead >= 0 && !near) || std::ranges::find(group.warnings, kind, &GroupLag::Warning::kind) != group.warnings.end()) return;
+  if ((ahead >= 0 && !near) ||
+      std::ranges::find(group.warnings, kind, &GroupLag::Warning::kind) != group.warnings.end())
+    return;
   const std::string where = fmt::format("partition {} of topic {}", partition.partition, protocol::quoted(topic));
-  group.warnings.push_back({kind, ahead < 0 ? fmt::format("{} records of {} were deleted unread", -ahead, where)
-                                            : fmt::format("{} is only {} records ahead of the log's start", where, ahead)});
+  group.warnings.push_back({kind, ahead < 0
+                                      ? fmt::format("{} records of {} were deleted unread", -ahead, where)
+                                      : fmt::format("{} is only {} records ahead of the log's start", where, ahead)});
 }
 
 void add_to(Backlog& whole, const Backlog& part) {
@@ -81,16 +85,19 @@ GroupLag offsets_of(const Turn& turn, const Group& group, const Retention& reten
     const std::optional<Timestamp> expiry = expiry_of(group, name, oldest, retention);
     if (expiry) lag.expires = std::min(*expiry, lag.expires.value_or(*expiry));
 
-    GroupLag::Topic& topic = lag.topics.emplace_back(name, std::ranges::max_element(offsets, {}, &Offset::commit_time)->topic_id);
+    GroupLag::Topic& topic =
+        lag.topics.emplace_back(name, std::ranges::max_element(offsets, {}, &Offset::commit_time)->topic_id);
     topic.partitions.reserve(offsets.size());
     for (const Offset& one : offsets) {
-      if (one.offset >= 0 && one.belongs_to(topic.id)) topic.partitions.push_back({{}, one.partition, one.offset, one.commit_time});
+      if (one.offset >= 0 && one.belongs_to(topic.id))
+        topic.partitions.push_back({{}, one.partition, one.offset, one.commit_time});
     }
   }
   add_assigned(*group.membership, lag);
   if (lag.expires && *lag.expires - turn.wall_clock < std::min<milliseconds>(expiry_notice, *retention.time / 4)) {
     const auto minutes = std::chrono::ceil<std::chrono::minutes>(std::max(*lag.expires - turn.wall_clock, 0ms));
-    lag.warnings.push_back({"expiring", fmt::format("offsets expire in {} h {} min", minutes / 1h, (minutes % 1h).count())});
+    lag.warnings.push_back(
+        {"expiring", fmt::format("offsets expire in {} h {} min", minutes / 1h, (minutes % 1h).count())});
   }
   return lag;
 }
@@ -108,15 +115,18 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Clock& cloc
   for (auto& [topic, windows] : windows_) {
     std::erase_if(windows, [&](const auto& one) {
       const std::vector<SeenCommit>& window = one.second;
-      return group.local && clock.now - window.back().time > std::max<milliseconds>(window_memory, window.back().time - window.front().time);
+      return group.local && clock.now - window.back().time >
+                                std::max<milliseconds>(window_memory, window.back().time - window.front().time);
     });
   }
   std::erase_if(windows_, [&](const auto& one) {
-    return one.second.empty() || std::ranges::find(group.topics, one.first, &GroupLag::Topic::name) == group.topics.end();
+    return one.second.empty() ||
+           std::ranges::find(group.topics, one.first, &GroupLag::Topic::name) == group.topics.end();
   });
 
   judge(group, logs, clock);
-  if (group.lag && (series_.empty() || series_.back().second != *group.lag)) series_.emplace_back(clock.now, *group.lag);
+  if (group.lag && (series_.empty() || series_.back().second != *group.lag))
+    series_.emplace_back(clock.now, *group.lag);
   if (series_.size() > most_points) {
     size_t index = 0;
     std::erase_if(series_, [&](const auto&) { return ++index % 2 == 0 && index < most_points / 2; });
@@ -127,7 +137,8 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Clock& cloc
 void LagJudge::note_commit(const std::string& topic, const PartitionLag& partition, const Clock& clock) {
   if (partition.commit_time && *partition.commit_time < clock.fresh_since) return;
   std::vector<SeenCommit>& window = windows_[topic][partition.partition];
-  const bool is_new = window.empty() || window.back().offset != *partition.offset || (partition.commit_time && *partition.commit_time != window.back().time);
+  const bool is_new = window.empty() || window.back().offset != *partition.offset ||
+                      (partition.commit_time && *partition.commit_time != window.back().time);
   if (!is_new) return;
   if (window.size() == lag_window) window.erase(window.begin());
   window.push_back({*partition.offset, *partition.lag, partition.commit_time.value_or(clock.now)});
@@ -149,7 +160,8 @@ void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Clock& clock)
   }
 }
 
-void LagJudge::judge(const std::string& topic, PartitionLag& partition, const PartitionLog& log, const Clock& clock) const {
+void LagJudge::judge(const std::string& topic, PartitionLag& partition, const PartitionLog& log,
+                     const Clock& clock) const {
   const int64_t offset = *partition.offset;
   partition.lag = std::max<int64_t>(log.end() - offset, 0);
   if (partition.lag == 0) {
@@ -160,7 +172,8 @@ void LagJudge::judge(const std::string& topic, PartitionLag& partition, const Pa
 
   const SeenCommit only{offset, *partition.lag, partition.commit_time.value_or(clock.now)};
   std::span<const SeenCommit> window(&only, 1);
-  if (const auto of_topic = windows_.find(topic); of_topic != windows_.end() && of_topic->second.contains(partition.partition)) {
+  if (const auto of_topic = windows_.find(topic);
+      of_topic != windows_.end() && of_topic->second.contains(partition.partition)) {
     window = of_topic->second.at(partition.partition);
   }
   const LagNow now{*partition.lag, clock.now, log.arrival_of(offset), clock.interval};

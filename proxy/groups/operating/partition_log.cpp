@@ -36,7 +36,8 @@ std::optional<Timestamp> PartitionLog::arrival_of(int64_t offset) const {
 
 std::optional<int64_t> PartitionLog::next_question(int64_t offset, Timestamp now) {
   const auto date = [&](int64_t time_ms) {
-    if (dated_.size() == most_dated) dated_.erase(std::ranges::min_element(dated_, {}, [](const auto& one) { return one.second.wanted; }));
+    if (dated_.size() == most_dated)
+      dated_.erase(std::ranges::min_element(dated_, {}, [](const auto& one) { return one.second.wanted; }));
     dated_[offset] = {Timestamp{milliseconds{time_ms}}, now};
     return std::nullopt;
   };
@@ -46,7 +47,7 @@ std::optional<int64_t> PartitionLog::next_question(int64_t offset, Timestamp now
   }
 
   const int64_t now_ms = now.time_since_epoch().count();
-  std::optional<int64_t> low;  // a timestamp at or before the record
+  std::optional<int64_t> low;   // a timestamp at or before the record
   std::optional<int64_t> high;  // a time that only later records have reached
   for (const Answer& answer : answers_) {
     const bool is_first_after_a_gap = answer.question == 0 && answer.offset > offset;
@@ -71,7 +72,8 @@ std::optional<Timestamp> PartitionLog::time_of(int64_t offset, Timestamp recent)
   const auto nearest = after == dated_.begin() ? dated_.end() : std::prev(after);
   if (nearest != dated_.end() && nearest->first == offset) return nearest->second.time;
   if (const std::optional<Timestamp> arrival = arrival_of(offset)) return arrival;
-  return nearest != dated_.end() && nearest->second.wanted >= recent ? std::optional{nearest->second.time} : std::nullopt;
+  return nearest != dated_.end() && nearest->second.wanted >= recent ? std::optional{nearest->second.time}
+                                                                     : std::nullopt;
 }
 
 }  // namespace dogear::groups

@@ -25,8 +25,10 @@ Task<> Tunnel::pass(std::string_view frame, int32_t partition) {
   }
   if (broken_) throw Disconnected("the link to the owner was closed");
   link_.output().append(frame);
-  RequestStats::Row* stats = idle() ? &client_.worker().stats().of(read_request_head(frame).key, RequestStats::Way::passed_on) : nullptr;
-  awaited_.push_back({partition, frame.size(), nullptr, stats, stats != nullptr ? RequestStats::Clock::now() : RequestStats::Clock::time_point{}});
+  RequestStats::Row* stats =
+      idle() ? &client_.worker().stats().of(read_request_head(frame).key, RequestStats::Way::passed_on) : nullptr;
+  awaited_.push_back({partition, frame.size(), nullptr, stats,
+                      stats != nullptr ? RequestStats::Clock::now() : RequestStats::Clock::time_point{}});
   awaited_bytes_ += frame.size();
 }
 

@@ -3,3 +3,7 @@ find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 add_library(dogear_admin STATIC 
   api.cpp group_reports.cpp group_routes.cpp guard.cpp http.cpp instances.cpp routes.cpp status_routes.cpp url.cpp)
 target_link_libraries(dogear_admin PUBLIC dogear_relay Boost::json)
+
+find_library(CSV_LIBRARY csv REQUIRED)
+add_library(dogear_offsets_file STATIC csv.cpp offsets_file.cpp)
+target_link_libraries(dogear_offsets_file PRIVATE dogear_protocol absl::cleanup absl::strings Boost::json ${CSV_LIBRARY})

@@ -9,6 +9,9 @@
 
 namespace dogear::admin {
 
+constexpr size_t max_offsets_file_size = size_t{64} << 20;
+constexpr size_t max_offsets_file_rows = 1'000'000;
+
 struct OffsetRow {
   std::string group;
   std::string topic;

@@ -9,7 +9,7 @@ packages_for() {
   case $1 in
     build)
       echo cmake ninja-build pkg-config ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
-        libfmt-dev libspdlog-dev doctest-dev libcli11-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
+        libfmt-dev libspdlog-dev doctest-dev libcli11-dev libcsv-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
         libabsl-dev libre2-dev libisal-dev librapidcheck-dev
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;

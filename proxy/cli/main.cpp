@@ -2,8 +2,9 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "proxy/cli/api_client.h"
+#include "proxy/cli/command.h"
 #include "proxy/cli/log_commands.h"
-#include "proxy/cli/operator_commands.h"
 #include "proxy/cli/serve.h"
 #include "proxy/cli/storage.h"
 
@@ -61,41 +62,45 @@ void add_configured(CLI::App* command, void (*run)(const Config&), const std::se
   command->callback([flags, run] { run(flags->config()); });
 }
 
-void add_operator_commands(CLI::App& app) {
-  const auto flags = std::make_shared<OperatorFlags>();
-  const auto add = [&](CLI::App& parent, const char* name, const char* help, void (*run)(const OperatorFlags&)) {
-    CLI::App* command = parent.add_subcommand(name, help);
+void add_parameter(CLI::App& command, const Parameter& parameter, std::vector<std::string>& values) {
+  using enum Parameter::Count;
+  if (parameter.name.starts_with("--") && parameter.value_name.empty()) {
+    command.add_flag_callback(parameter.name, [&values] { values = {"true"}; }, parameter.help);
+    return;
+  }
+  const auto keep = [&values](const CLI::results_t& given) {
+    values = given;
+    return true;
+  };
+  CLI::Option* option = command.add_option(parameter.name, keep, parameter.help)->type_name(parameter.value_name);
+  if (parameter.count == required) option->required();
+  if (parameter.count == repeated) option->take_all();
+}
+
+void add_commands(CLI::App& parent, const std::vector<Command>& commands) {
+  for (const Command& described : commands) {
+    CLI::App* command = parent.add_subcommand(described.name, described.help);
+    const auto given = std::make_shared<Arguments>();
+    for (const Parameter& one : described.parameters) add_parameter(*command, one, given->values[one.name]);
+    const auto flags = std::make_shared<ApiFlags>();
     command->add_option("--http", flags->http, "dogear's HTTP port [127.0.0.1:9080]")->type_name("[https://]HOST:PORT");
     command->add_option("--http-ca", flags->ca, "The authority of its certificate [the system's]")->type_name("FILE");
     command->add_option("--http-token-file", flags->token_file, "Its token [$DOGEAR_HTTP_TOKEN]")->type_name("FILE");
     command->add_flag("--json", flags->json, "Print JSON, for scripts");
-    return command->callback([flags, run] { run(*flags); });
+    command->callback([flags, given, run = described.run] { run(ApiClient(*flags), *given); });
+  }
+}
+
+void add_operator_commands(CLI::App& app) {
+  const auto family = [&](const char* name, const char* help) -> CLI::App& {
+    return *app.add_subcommand(name, help)->require_subcommand(1);
   };
-  const auto add_group = [&](CLI::App* command) {
-    return command->add_option_function<std::string>(
-        "GROUP", [flags](const std::string& id) { flags->group = id; }, "The group's id");
-  };
-
-  add(app, "status", "Show the state of the mirror and the log, and count conflicts", show_status);
-  add(app, "backup", "Copy a running dogear's data to a new folder on its machine", back_up)
-      ->add_option("DIR", flags->directory, "The new folder")
-      ->required();
-
-  CLI::App& groups = *app.add_subcommand("groups", "See groups, and move them between dogear and the cluster");
-  groups.require_subcommand(1);
-  add(groups, "list", "List groups and their owners", list_groups);
-  add_group(add(groups, "describe", "Show a group's members and offsets", describe_group))->required();
-  add_group(add(groups, "delete", "Delete a group that has no members", delete_group))->required();
-
-  CLI::App* adopt = add(groups, "adopt", "Move a group to dogear, or end its conflict", adopt_group);
-  add_group(adopt);
-  adopt->add_flag("--all", flags->all, "Undo 'release': adopt every group again as it is used");
-  adopt->add_flag("--force", flags->force, "Even if members connect to the cluster directly");
-
-  CLI::App* release = add(groups, "release", "Move a group to the cluster, and keep it there", release_group);
-  add_group(release);
-  release->add_flag("--all", flags->all, "Release every group, and adopt no more");
-  release->add_flag("--force", flags->force, "Even if its latest offsets cannot be written to the cluster");
+  add_commands(app, server_commands());
+  CLI::App& groups = family("groups", "See groups and their lag, pause them, and move them to and from the cluster");
+  add_commands(groups, group_commands());
+  add_commands(groups, progress_commands());
+  add_commands(family("offsets", "Reset, undo, restore, export and import offsets"), offset_commands());
+  add_commands(family("retention", "Choose how long idle groups keep their offsets"), retention_commands());
 }
 
 void add_log_commands(CLI::App& app) {

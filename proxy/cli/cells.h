@@ -1,0 +1,17 @@
+// The API's values as people read them. Null is "-".
+#pragma once
+
+#include <string>
+
+#include <boost/json/value.hpp>
+
+namespace dogear::cli {
+
+std::string cell(const boost::json::value& value);
+std::string time_cell(const boost::json::value& milliseconds);  // to the second
+std::string duration_cell(const boost::json::value& milliseconds);
+
+// Prints an answer's "result", after its group if it has one.
+void show_result(const boost::json::object& answer);
+
+}  // namespace dogear::cli

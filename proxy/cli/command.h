@@ -1,0 +1,51 @@
+// Commands that ask a running dogear are described as data, so that only main.cpp needs CLI11.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace dogear::cli {
+
+class ApiClient;
+
+struct Parameter {
+  enum class Count { optional, required, repeated };
+
+  std::string name;  // "--option", or "POSITIONAL"
+  std::string help;
+  std::string value_name;  // an option without one is a flag
+  Count count = Count::optional;
+};
+
+// What was given for each of a command's parameters.
+struct Arguments {
+  std::map<std::string, std::vector<std::string>> values;
+
+  bool has(const std::string& name) const { return !values.at(name).empty(); }
+  const std::string& at(const std::string& name) const { return values.at(name).at(0); }
+  std::optional<std::string> find(const std::string& name) const {
+    return has(name) ? std::optional(at(name)) : std::nullopt;
+  }
+};
+
+struct Command {
+  std::string name;
+  std::string help;
+  // Prints the result, or throws the reason that there is none: std::invalid_argument for wrong usage.
+  void (*run)(const ApiClient&, const Arguments&);
+  std::vector<Parameter> parameters;
+};
+
+inline Parameter required_group() { return {"GROUP", "The group's id", "", Parameter::Count::required}; }
+inline Parameter optional_group() { return {"GROUP", "The group's id"}; }
+
+// Each list is in the file of its name. A new command needs only a function and an entry there.
+std::vector<Command> server_commands();     // dogear ...
+std::vector<Command> group_commands();      // dogear groups ...
+std::vector<Command> progress_commands();   // dogear groups ...
+std::vector<Command> offset_commands();     // dogear offsets ...
+std::vector<Command> retention_commands();  // dogear retention ...
+
+}  // namespace dogear::cli

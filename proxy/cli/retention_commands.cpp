@@ -1,0 +1,53 @@
+// Commands for how long groups keep their offsets.
+#include <boost/json/serialize.hpp>
+
+#include "proxy/admin/url.h"
+#include "proxy/cli/api_client.h"
+#include "proxy/cli/cells.h"
+#include "proxy/cli/command.h"
+#include "proxy/cli/table.h"
+#include "proxy/cli/time_text.h"
+
+namespace dogear::cli {
+namespace {
+
+namespace json = boost::json;
+
+std::string retention_cell(const json::value& milliseconds) {
+  return milliseconds.is_null() ? "forever" : exact_duration(Milliseconds(milliseconds.to_number<int64_t>()));
+}
+
+void show_rules(const json::object& answer) {
+  std::vector<Row> rows{{"PATTERN", "RETENTION"}};
+  for (const json::value& rule : answer.at("rules").as_array())
+    rows.push_back({cell(rule.at("pattern")), retention_cell(rule.at("retention_ms"))});
+  rows.push_back({"(default)", retention_cell(answer.at("default_ms"))});
+  print_table(rows);
+}
+
+void list_rules(const ApiClient& api, const Arguments&) { api.ask({"GET", "retention"}, show_rules); }
+
+void set_rule(const ApiClient& api, const Arguments& given) {
+  json::object rule{{"pattern", given.at("PATTERN")}, {"retention_ms", nullptr}};
+  if (given.at("DURATION") != "forever") rule["retention_ms"] = parse_duration(given.at("DURATION")).count();
+  api.ask({"POST", "retention", json::serialize(rule)}, show_result);
+}
+
+void remove_rule(const ApiClient& api, const Arguments& given) {
+  api.ask({"DELETE", "retention?pattern=" + admin::percent_encode(given.at("PATTERN"))}, show_result);
+}
+
+}  // namespace
+
+std::vector<Command> retention_commands() {
+  using enum Parameter::Count;
+  const Parameter pattern{"PATTERN", "A group's id, or a shell pattern such as 'batch-*'", "", required};
+  const Parameter duration{"DURATION", "Such as 12h, 30d or P30D, or 'forever'", "", required};
+  return {
+      {"list", "List the rules and the default", list_rules},
+      {"set", "Add or change a rule; a group's own id wins, then the longest pattern", set_rule, {pattern, duration}},
+      {"remove", "Remove a rule", remove_rule, {pattern}},
+  };
+}
+
+}  // namespace dogear::cli

@@ -8,3 +8,7 @@ add_library(dogear_admin STATIC
   metrics.cpp plans.cpp routes.cpp status_routes.cpp transfer_routes.cpp url.cpp)
 target_link_libraries(dogear_admin PUBLIC dogear_relay Boost::json
                       PRIVATE dogear_assets dogear_offsets_file prometheus-cpp::core)
+
+find_library(CSV_LIBRARY csv REQUIRED)
+add_library(dogear_offsets_file STATIC csv.cpp offsets_file.cpp)
+target_link_libraries(dogear_offsets_file PRIVATE dogear_protocol absl::cleanup absl::strings Boost::json ${CSV_LIBRARY})

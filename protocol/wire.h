@@ -99,6 +99,9 @@ class Reader {
  public:
   explicit Reader(std::string_view input, Format format = {}) : input_(input), format_(format) {}
 
+  // For what dogear has written itself, and must be able to read.
+  void trust_lengths() { elements_left_ = std::numeric_limits<size_t>::max(); }
+
   Version version() const { return format_.version; }
   std::string_view remaining() const { return input_; }
 

@@ -46,6 +46,7 @@ void add_tombstone(Change& change, const GroupId& group, const auto&... rest) {
 template <class Value>
 Value decode_value(std::string_view bytes) {
   protocol::Reader reader(bytes, Value::format);
+  reader.trust_lengths();
   if (reader.read<int16_t>() != Value::format.version) {
     throw protocol::Malformed("a record has a version that this release of dogear does not know");
   }

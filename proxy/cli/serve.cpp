@@ -177,6 +177,7 @@ class Instance {
   groups::Settings settings_of(const std::vector<cluster::Broker>& brokers) {
     groups::Settings settings = settings_.read(brokers);
     settings.max_members = config_.limits.members;
+    settings.replicated = config_.storage == Config::Storage::replicated;
     settings.history_age = config_.history_age;
     settings.history_bytes = config_.history_bytes / config_.partitions;
     return settings;
@@ -186,9 +187,11 @@ class Instance {
     routes_.enter(Routes::Phase::stopping);
     follower_.request_stop();
     stopping_.request_stop();
+    // Other instances should not wait for this one's clients. Without any, the mirror's last round comes after them.
+    if (!storage_ || !storage_->has_successors()) relay_.stop();
+    mirror_.stop();
     if (storage_) storage_->hand_over();
     relay_.stop();
-    mirror_.stop();
     client_.interrupt();
     http_.reset();
     lag_.stop();

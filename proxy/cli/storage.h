@@ -23,7 +23,8 @@ class Storage {
   // Whether every partition has an owner. Throws if the log has failed.
   bool ready() const;
 
-  void hand_over();  // comes first in stopping, so that the other instances need not wait for the rest
+  bool has_successors() const { return replicated_ && replicated_->instances().size() > 1; }
+  void hand_over();
   void close();
 
   // One or the other is null.

@@ -25,6 +25,20 @@ std::optional<Message> read(const Bytes& bytes) {
   }
 }
 
+// Members' subscriptions and assignments are read under the group's lock, at every attempt.
+bool too_large_to_upgrade(const ClassicGroup& classic) {
+  constexpr size_t most_of_a_member = size_t{1} << 20;
+  constexpr size_t most = size_t{16} << 20;
+  size_t total = 0;
+  for (const auto& [id, member] : classic.members()) {
+    size_t largest = 0;
+    for (const auto& protocol : member.protocols()) largest = std::max(largest, protocol.metadata.data.size());
+    if (largest + member.assignment.data.size() > most_of_a_member) return true;
+    total += largest + member.assignment.data.size();
+  }
+  return total > most;
+}
+
 // Until the first rebalance has ended there is no protocol, and each member's first choice stands in.
 std::optional<ConsumerSubscription> subscription_of(const ClassicGroup& classic, const ClassicMembers::Member& member) {
   const Bytes chosen = member.metadata(classic.protocol().value_or(""));
@@ -162,7 +176,7 @@ Error obstacle_to_join(const Turn& turn, ConsumerGroup& consumers, const JoinGro
 }  // namespace
 
 std::vector<std::string> topics_of_members(const ClassicGroup& classic) {
-  if (classic.protocol_type() != consumer_protocol_type) return {};
+  if (classic.protocol_type() != consumer_protocol_type || too_large_to_upgrade(classic)) return {};
   std::set<std::string> topics;
   for (const auto& [id, member] : classic.members()) {
     const auto subscription = subscription_of(classic, member).value_or(ConsumerSubscription{});
@@ -185,6 +199,7 @@ std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const Turn& tu
   if (!turn.settings.allows_upgrade) return because("group.consumer.migration.policy forbids it");
   if (classic.protocol_type() != consumer_protocol_type) return because("its members are not consumers");
   if (classic.size() > turn.settings.most_consumers()) return because("it is over group.consumer.max.size");
+  if (too_large_to_upgrade(classic)) return because("its subscriptions and assignments are too large");
   bool takes_a_place = false;
   for (const auto& [id, member] : classic.members()) {
     const auto assignment = assignment_of(member);

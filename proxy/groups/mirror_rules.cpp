@@ -22,7 +22,7 @@ constexpr auto retry_time = 2s;
 // A request that got no answer may still be in a broker's queue, and must not overtake the next.
 constexpr auto straggler_time = 10s;
 
-// After a crash, what was sent is already with the broker.
+// After a crash, what was sent is already with the broker. After a takeover the sender may be alive.
 constexpr auto crash_straggler_time = 2s;
 
 // A request that found the group local may be about to create it.
@@ -276,7 +276,9 @@ void resume_mirroring(const Turn& turn, Group& group) {
     const auto copies = group.copy_of(topic);
     group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
   }
-  if (was_writing) group.mirror.not_before = group.mirror.straggler_until = turn.now + crash_straggler_time;
+  if (was_writing)
+    group.mirror.not_before = group.mirror.straggler_until =
+        turn.now + (turn.settings.replicated ? straggler_time : crash_straggler_time);
 }
 
 }  // namespace dogear::groups

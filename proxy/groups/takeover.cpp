@@ -94,7 +94,7 @@ void forget_old_visitors(Turn& turn, Group& group) {
   if (group.move.released && *group.move.released + visitor_memory < turn.now) group.move.released.reset();
 }
 
-bool may_take_over(const Group& group, const UpstreamGroup& upstream) {
+bool may_take_over(const Turn& turn, const Group& group, const UpstreamGroup& upstream) {
   if (group.move.takeover == Move::Takeover::unwanted) return false;
   const auto may_go = [&](const auto& member) {
     return group.move.takeover == Move::Takeover::forced || group.move.visitors.contains(member.id);
@@ -102,7 +102,8 @@ bool may_take_over(const Group& group, const UpstreamGroup& upstream) {
   if (!upstream.consumers)
     return upstream.classic.state == "Stable" && std::ranges::all_of(upstream.classic.members, may_go);
   const auto& members = upstream.consumers->members;
-  return upstream.consumers->state == "Stable" && std::ranges::all_of(members, may_go) &&
+  return upstream.consumers->state == "Stable" && turn.settings.offers(upstream.consumers->assignor) &&
+         std::ranges::all_of(members, may_go) &&
          std::ranges::none_of(members, &ConsumerGroupDescribeResponse::Member::classic);
 }
 

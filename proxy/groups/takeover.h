@@ -21,7 +21,7 @@ Visitor& note_visitor(Turn& turn, Group& group, const MemberId& member, Generati
 void forget_old_visitors(Turn& turn, Group& group);
 
 // Whether an operator has asked for this group, and it can be taken with the members that it has upstream.
-bool may_take_over(const Group& group, const UpstreamGroup& upstream);
+bool may_take_over(const Turn& turn, const Group& group, const UpstreamGroup& upstream);
 
 // Members keep their ids and epochs, so each can commit what it has read.
 void import_members(Turn& turn, Group& group, const UpstreamGroup& upstream);

@@ -128,6 +128,7 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
     refuse_api_versions(head, upstream_.apis(), client_.output());
   } else if (router_ && co_await router_->pass_on(frame)) {
     worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
+    if (!small) co_await settle_forwarded();  // the owner holds it, on this instance's budget
   } else {
     co_await settle_forwarded();
     RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);

@@ -29,6 +29,14 @@ class Errand {
   Shards& shards() const { return *shards_; }
   bool covers(const GroupId& id) const;
 
+  // Until this is durable, the group may be local after all, though it counts as the cluster's here. Throws Elsewhere.
+  storage::Sequence relay_after(const GroupId& id) const {
+    const Shards::Shard& shard = shards_->shard_of(id);
+    const storage::Sequence sequence = shard.relay_after;
+    if (shard.taken > began_) throw Elsewhere();
+    return sequence;
+  }
+
   // `step` takes (Turn&, Group&). Throws Elsewhere.
   template <class Step>
   auto run(const GroupId& id, Step&& step) const {

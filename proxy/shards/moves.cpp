@@ -114,6 +114,10 @@ Moves::Outcome Moves::take_over(const GroupId& id, cluster::DescribedGroup upstr
     return direct.empty() && !upstream.members.empty();
   });
   if (mixed) return refuse(Kind::not_now, "the group has members of both protocols; finish its upgrade first");
+  if (upstream.type == "consumer" && !upstream.members.empty() && !Settings{}.offers(upstream.protocol)) {
+    return refuse(Kind::not_now,
+                  fmt::format("its assignor, {}, runs only on the brokers", protocol::quoted(upstream.protocol)));
+  }
   if (upstream.members.empty() && force == Force::no) {
     return refuse(Kind::not_now, "its members connect to the cluster directly; move them first, or use --force");
   }

@@ -74,9 +74,6 @@ class Shards final : public storage::Tenant {
   bool full() const { return local_groups_ >= policy_.most_groups; }
   const AdoptionPolicy& policy() const { return policy_; }
 
-  // Until this is durable, the group may be local after all, though it counts as the cluster's here.
-  storage::Sequence relay_after(const GroupId& group) const { return shards_[partition_of(group)].relay_after; }
-
   uint64_t conflicts_raised() const { return conflicts_raised_; }
 
   // Rung when the mirror has work that should not wait for its next round.

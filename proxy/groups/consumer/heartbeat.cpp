@@ -166,7 +166,7 @@ Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& join
   if (request.member_epoch < 0) return leave(turn, group, *consumers, request);
 
   if (request.member.empty()) request.member = short_member_id(joiner.random);
-  const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
+
   const auto refused =
       consumers != nullptr ? obstacle(turn, *consumers, request) : obstacle_to_upgrade(turn, group, request);
   if (refused) return *refused;
@@ -174,6 +174,7 @@ Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& join
     return refusal(Error::invalid_regular_expression,
                    fmt::format("The regular expression is invalid: {:.1000}", findings.regex_error));
   }
+  const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
   return serve(turn, consumers != nullptr ? *consumers : upgrade(turn, group, findings), request, owned, joiner,
                findings);
 }

@@ -105,7 +105,7 @@ Task<Or<groups::UpstreamGroup>> prepare_adoption(Local& local, const GroupId& id
 
   if (upstream.has_members()) {
     const bool wanted =
-        local.run(id, [&](groups::Turn&, groups::Group& group) { return may_take_over(group, upstream); });
+        local.run(id, [&](groups::Turn& turn, groups::Group& group) { return may_take_over(turn, group, upstream); });
     if (!wanted) co_return std::unexpected(Obstacle::stays_upstream);
     const bool removed = co_await (upstream.consumers ? remove_members(local, id, upstream.consumers->members)
                                                       : remove_members(local, id, upstream.classic.members));

@@ -13,7 +13,8 @@ namespace {
 
 // The brokers' RE2 has a second spelling of a named group, which older releases of the library lack.
 std::string with_older_group_names(const std::string& regex) {
-  static const RE2 piece(R"((?s)(\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*\])|\(\?<(\w))", RE2::Latin1);
+  static const RE2 piece(R"((?s)(\\Q.*?(?:\\E|$)|\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*(?:\]|$))|\(\?<(\w))",
+                         RE2::Latin1);
   std::string result;
   re2::StringPiece rest(regex);
   for (std::array<re2::StringPiece, 3> found;

@@ -28,7 +28,7 @@ Task<Owner> try_to_adopt(Local& local, const GroupId& id) {
 // Gives the Owner of a request for which `begin_relay` has been called.
 Task<Owner> relay(Local& local, const GroupId& id) {
   Owner upstream(local.errand, id);
-  if (!co_await local.wait_for_log(local.shards.relay_after(id))) co_return Owner(try_again);
+  if (!co_await local.wait_for_log(local.errand.relay_after(id))) co_return Owner(try_again);
   co_return upstream;
 }
 

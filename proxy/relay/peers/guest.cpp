@@ -29,6 +29,7 @@ void Guest::take(const LinkFrame& frame) {
   } else if (frame.kind == LinkMessage::probe_response && !probes_.empty()) {
     probes_.front()->emplace(frame.body);
     probes_.pop_front();
+    seconds_unanswered_ = 0;
     probe_answered_.notify();
   } else if (frame.kind == LinkMessage::introduction && opening) {
     introduce(decode<Introduction>(frame.body, link_format));
@@ -43,6 +44,7 @@ void Guest::introduce(const Introduction& client) {
   broker_ = client.broker;
   apis_ = ApiTable(client.apis);
   client_host_ = client.host;
+  instance_ = client.instance;
   local_.emplace(*this, static_cast<BrokerLine&>(*this), client_host_);
   local_->access.expire_by(
       client.login_ms < 0 ? groups::never : groups::Instant::clock::now() + std::chrono::milliseconds{client.login_ms});
@@ -91,6 +93,14 @@ void Guest::answer_call(std::string request) {
       channel_.flush();
     });
   });
+}
+
+// A whole group may be waiting for a probe. The other instance limits its time, unless it is frozen.
+void Guest::second_passed() {
+  if (probes_.empty() || ++seconds_unanswered_ < 2) return;
+  const auto alive = worker_.services().peers->directory.log().instances();
+  if (std::ranges::find(alive, instance_, &storage::ReplicatedLog::Instance::address) == alive.end())
+    fail(Disconnected("its instance has fallen silent"));
 }
 
 void Guest::close_when_idle() {

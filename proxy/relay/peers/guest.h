@@ -17,7 +17,7 @@ class Guest final : public Connection, private BrokerLine {
 
   void start() { reading_ = read_frames(); }
   void close_when_idle() override;
-  void second_passed() override {}
+  void second_passed() override;
 
  private:
   struct Request {
@@ -38,6 +38,8 @@ class Guest final : public Connection, private BrokerLine {
   BrokerId broker_ = -1;
   ApiTable apis_;
   std::string client_host_;
+  std::string instance_;
+  int seconds_unanswered_ = 0;
   std::optional<Local> local_;
   std::optional<shards::Errand::Partitions> next_scope_;
   std::deque<Request> requests_;  // the first is being served; the other end limits how many there are

@@ -45,12 +45,14 @@ struct Introduction {
   BrokerId broker = -1;
   ApiTable::Offers apis;
   int64_t login_ms = -1;  // how much longer it lasts; -1 for ever
+  std::string instance;   // the address of the one that the client is connected to
 
   static void fields(auto& wire, auto& self) {
     wire(self.host);
     wire(self.broker);
     wire(self.apis);
     wire(self.login_ms);
+    wire(self.instance);
   }
 };
 

@@ -145,7 +145,7 @@ Task<> Router::open_tunnel(const std::string& address) {
   co_await settle();
   last_ = nullptr;
   auto tunnel = std::make_unique<Tunnel>(client_, broker_, address);
-  Introduction introduction{host_, broker_.broker(), broker_.apis().offers()};
+  Introduction introduction{host_, broker_.broker(), broker_.apis().offers(), -1, directory_.own_address()};
   if (login_.expiry() != Clock::time_point::max())
     introduction.login_ms = std::max<int64_t>((login_.expiry() - Clock::now()) / 1ms, 0);
   co_await tunnel->open(introduction);

@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(Scenario, "a takeover keeps the members' ids, so that they can
   const auto may_take = [&](Move::Takeover takeover) {
     return run([&](Turn&, Group& found) {
       found.move.takeover = takeover;
-      return may_take_over(found, {true, upstream});
+      return may_take_over(turn, found, {true, upstream});
     });
   };
   run([&](Turn& turn, Group& found) { note_visitor(turn, found, ada.request.member, 8); });

@@ -1,0 +1,134 @@
+# Prometheus alert rules for dogear. Add this file to `rule_files`, and scrape every instance in a job named dogear.
+# A group's series move with it between instances, so its rules leave the instance out.
+groups:
+  - name: dogear-groups
+    rules:
+      # A group without members is left out, since a batch job is in that state between runs.
+      - alert: ConsumerGroupStuck
+        expr: |
+          max by (job, consumergroup) (dogear_group_status{status=~"STALL|STOP"})
+            unless on (job, consumergroup) (dogear_group_paused == 1 or kafka_consumergroup_members == 0)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} has lag and is not moving."
+          description: "'dogear groups lag GROUP' shows the partition, and the member that has it."
+
+      - alert: ConsumerGroupLostItsMembers
+        expr: |
+          max by (job, consumergroup) (dogear_group_status{status="STOP"})
+            and on (job, consumergroup) max by (job, consumergroup) (kafka_consumergroup_members) == 0
+            and on (job, consumergroup) max_over_time(kafka_consumergroup_members[2h]) > 0
+            unless on (job, consumergroup) dogear_group_paused == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} has lag, and its members are gone."
+          description: "'dogear groups timeline GROUP' shows who left, and why."
+
+      - alert: ConsumerGroupFallingBehind
+        expr: max by (job, consumergroup) (dogear_group_status{status="WARN"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} reads more slowly than its topics are written."
+
+      - alert: ConsumerGroupNearLogStart
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="near_log_start"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} may soon lose unread records to the topic's retention."
+
+      - alert: ConsumerGroupBehindLogStart
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="behind_log_start"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Records were deleted before group {{ $labels.consumergroup }} read them."
+
+      - alert: ConsumerGroupOffsetsExpiring
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="expiring"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Offsets of group {{ $labels.consumergroup }} are about to expire."
+          description: "'dogear retention set GROUP forever' keeps them."
+
+      - alert: ConsumerGroupLeftPaused
+        expr: max by (job, consumergroup) (dogear_group_paused)
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} has been paused for an hour."
+          description: "'dogear groups resume GROUP' ends the pause."
+
+  - name: dogear
+    rules:
+      - alert: DogearDown
+        expr: up{job="dogear"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} cannot be scraped."
+
+      - alert: DogearLogNotWritable
+        expr: dogear_log_writable == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} refuses commits: its log is full or has failed."
+          description: "'dogear status' gives the cause."
+
+      - alert: DogearConflict
+        expr: dogear_conflicts > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} groups of {{ $labels.instance }} are also in use directly on the cluster."
+          description: "'dogear groups list' names them."
+
+      - alert: DogearMirrorFailing
+        expr: dogear_mirror_enabled == 1 and dogear_mirror_groups_failing > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} cannot copy some groups' offsets to the cluster."
+          description: "'dogear groups list' names them, with the cause."
+
+      - alert: DogearCompactionFailing
+        expr: increase(dogear_log_compaction_failures_total[30m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A compaction failed on {{ $labels.instance }}, so its log may keep growing."
+
+      - alert: DogearLostPartitions
+        expr: increase(dogear_log_partitions_lost_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} lost partitions of the replicated log without handing them over."
+
+      - alert: DogearSlowCommits
+        expr: |
+          histogram_quantile(0.99, sum by (job, instance, le) (
+            rate(dogear_request_duration_seconds_bucket{api="OffsetCommit", way!="relayed"}[5m]))) > 0.5
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "One commit in a hundred takes more than half a second on {{ $labels.instance }}."
+
+      - alert: DogearLagUnknown
+        expr: dogear_lag_failing == 1
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} cannot read all that lag needs, so group alerts may not fire."
+          description: "'dogear groups lag' gives the cause."
+
+      - alert: DogearMetricsDropped
+        expr: dogear_metrics_dropped_series > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} leaves out {{ $value }} series."
+          description: "Raise --metrics-series, or narrow --metrics-groups."

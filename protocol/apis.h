@@ -11,6 +11,7 @@ namespace dogear::protocol {
 enum class ApiKey : int16_t {
   produce = 0,
   fetch = 1,
+  list_offsets = 2,
   metadata = 3,
   offset_commit = 8,
   offset_fetch = 9,
@@ -25,6 +26,9 @@ enum class ApiKey : int16_t {
   api_versions = 18,
   create_topics = 19,
   delete_topics = 20,
+  init_producer_id = 22,
+  add_offsets_to_txn = 25,
+  end_txn = 26,
   txn_offset_commit = 28,
   describe_configs = 32,
   sasl_authenticate = 36,

@@ -119,7 +119,11 @@ class Reader {
   // The single element of what later versions made an array, without a length or tagged fields of its own.
   template <class T>
   void only(std::vector<T>& array) {
-    T::fields(*this, array.emplace_back());
+    if constexpr (Described<T>) {
+      T::fields(*this, array.emplace_back());
+    } else {
+      get(array.emplace_back());
+    }
   }
 
   template <class T>
@@ -277,7 +281,11 @@ class Writer {
   template <class T>
   void only(const std::vector<T>& array) {
     invariant(array.size() == 1, "a version without batches carries one element");
-    T::fields(*this, array.front());
+    if constexpr (Described<T>) {
+      T::fields(*this, array.front());
+    } else {
+      put(array.front());
+    }
   }
 
   void raw(std::string_view bytes) { output_.append(bytes); }

@@ -180,8 +180,9 @@ struct FindCoordinatorRequest {
   std::vector<GroupId> groups;
 
   static void fields(auto& wire, auto& self) {
-    wire(self.key_type);
-    wire(self.groups);
+    if (wire.version() < 4) wire.only(self.groups);
+    wire(self.key_type, since(1));
+    wire(self.groups, since(4));
   }
 };
 

@@ -12,6 +12,7 @@
 #include "storage/local_log.h"
 
 namespace dogear::relay {
+class Faults;
 class Relay;
 struct Peers;
 }  // namespace dogear::relay
@@ -21,6 +22,8 @@ class LagWatch;
 }
 
 namespace dogear::admin {
+
+struct Snapshots;
 
 struct MetricsOptions {
   std::vector<std::string> groups{"*"};  // shell patterns
@@ -38,7 +41,11 @@ struct Services {
   const relay::Relay* relay = nullptr;
   std::atomic<size_t> brokers = 0;
 
-  // One of the two is null.
+  // Each is null unless it is turned on.
+  relay::Faults* faults = nullptr;
+  Snapshots* snapshots = nullptr;
+
+  // Of the two storage modes. An ephemeral instance has neither.
   storage::LocalLog* local_log = nullptr;
   const relay::Peers* peers = nullptr;
 };
@@ -100,5 +107,8 @@ std::span<const Route> group_routes();
 std::span<const Route> lag_routes();
 std::span<const Route> change_routes();
 std::span<const Route> transfer_routes();
+std::span<const Route> fault_routes();
+std::span<const Route> wait_routes();
+std::span<const Route> snapshot_routes();
 
 }  // namespace dogear::admin

@@ -152,7 +152,8 @@ HttpResponse sorted_by_group(const Call& /*call*/, json::object answer) {
 }
 
 json::object list_groups(const Call& call) {
-  const auto upstream = cluster::describe_all_groups(call.services.client);
+  const auto upstream = call.services.shards.policy().isolated ? std::vector<cluster::DescribedGroup>{}
+                                                               : cluster::describe_all_groups(call.services.client);
   std::map<GroupId, json::object> rows;
   for (const auto& one : upstream.value_or(std::vector<cluster::DescribedGroup>{})) {
     if (!call.errand.covers(one.id)) continue;

@@ -11,7 +11,11 @@ using shards::Moves;
 
 namespace {
 
-Moves::Force force(const Call& call) { return call.flag("force") ? Moves::Force::yes : Moves::Force::no; }
+Moves::Force force(const Call& call) {
+  if (call.services.shards.policy().isolated)
+    throw ApiError(409, "an ephemeral dogear moves no group to or from the cluster");
+  return call.flag("force") ? Moves::Force::yes : Moves::Force::no;
+}
 
 json::object release_all(const Call& call) {
   json::array released;

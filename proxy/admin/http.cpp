@@ -199,6 +199,8 @@ class HttpServer::State {
 
   ~State() { loop_.stop(); }
 
+  uint16_t port() const { return listener_.port(); }
+
  private:
   void take(int accepted) {
     const auto place = exchanges_.emplace(exchanges_.end());
@@ -227,6 +229,8 @@ HttpServer::HttpServer(Settings settings) {
 }
 
 HttpServer::~HttpServer() = default;
+
+uint16_t HttpServer::port() const { return state_->port(); }
 
 HttpResponse http_call(const Endpoint& endpoint, const std::optional<TlsContext>& tls, const HttpRequest& request) {
   Loop loop;

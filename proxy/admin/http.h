@@ -38,6 +38,8 @@ class HttpServer {
   explicit HttpServer(Settings settings);
   ~HttpServer();
 
+  uint16_t port() const;
+
  private:
   class State;
 

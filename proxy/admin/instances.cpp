@@ -113,7 +113,8 @@ json::object gather(const Route& route, const Call& call) {
   throw std::runtime_error(failure);
 }
 
-json::object gather_anew(const Route& route, const Call& call, const std::string& target, const std::string& body) {
+json::object gather_anew(const Route& route, const Call& call, const std::string& query, const std::string& body) {
+  const std::string target = "/" + std::string(route.path) + "?" + query;
   const HttpRequest request{
       .method = std::string(route.method), .target = target, .body = body, .caller = call.request.caller};
   const Target parsed = Target::parse(target).value();

@@ -8,8 +8,8 @@ namespace dogear::admin {
 // Throws ApiError and std::runtime_error.
 boost::json::object gather(const Route& route, const Call& call);
 
-// For a route that takes several steps: the same with another target and body, on behalf of the same caller.
-boost::json::object gather_anew(const Route& route, const Call& call, const std::string& target,
+// For a route that takes several steps: the same with another query and body, on behalf of the same caller.
+boost::json::object gather_anew(const Route& route, const Call& call, const std::string& query,
                                 const std::string& body);
 
 // The other end: a call as another instance has passed it on.

@@ -10,4 +10,7 @@ namespace dogear::admin {
 boost::json::object edit_offsets(const Call& call, const GroupId& group, shards::OffsetEdits::Options options,
                                  const std::function<shards::OffsetEdits::Plan(shards::OffsetEdits&)>& edit);
 
+// As an export has them.
+boost::json::array local_offsets(const Call& call, const std::optional<GroupId>& only);
+
 }  // namespace dogear::admin

@@ -16,9 +16,9 @@ std::string_view health_of(const storage::Log& log) {
   return log.health() == writable ? "writable" : log.health() == full ? "full" : "failed";
 }
 
-json::object log_status(const storage::LocalLog& log) {
-  const storage::LocalLogStats stats = log.stats();
-  return {{"storage", "local"},
+json::object log_status(const storage::Log& log, const storage::LocalLog* folder) {
+  const storage::LocalLogStats stats = folder != nullptr ? folder->stats() : storage::LocalLogStats{};
+  return {{"storage", folder != nullptr ? "local" : "memory"},
           {"health", health_of(log)},
           {"error", json_text_or_null(stats.failure)},
           {"syncs", stats.syncs},
@@ -61,7 +61,8 @@ json::object status(const Call& call) {
   });
   const shards::Mirror::Status mirror = call.services.mirror.status(call.errand);
   const relay::Peers* peers = call.services.peers;
-  json::object log = peers != nullptr ? log_status(peers->directory.log()) : log_status(*call.services.local_log);
+  json::object log =
+      peers != nullptr ? log_status(peers->directory.log()) : log_status(shards.log(), call.services.local_log);
   json::object instance{{"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
                         {"partitions", partitions},
                         {"local_groups", local},
@@ -97,8 +98,7 @@ HttpResponse finish_status(const Call& /*call*/, json::object status) {
 }
 
 json::object backup(const Call& call) {
-  if (call.services.local_log == nullptr)
-    throw ApiError(409, "the replicated log is on the cluster, and has no folder to back up");
+  if (call.services.local_log == nullptr) throw ApiError(409, "this dogear has no data folder to back up");
   const std::filesystem::path directory = call.parameter("directory");
   if (!directory.is_absolute()) throw ApiError(400, "directory must be an absolute path on dogear's machine");
   try {

@@ -25,18 +25,7 @@ json::object offset_row(const GroupId& group, std::string_view topic, int32_t pa
           {"leader_epoch", epoch},          {"metadata", json_text(metadata)}};
 }
 
-json::object export_all(const Call& call) {
-  json::array rows;
-  call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
-    for (const auto& [topic, offsets] : group.offsets.topics()) {
-      for (const Offset& one : offsets) {
-        if (one.offset >= 0)
-          rows.push_back(offset_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
-      }
-    }
-  }));
-  return {{"offsets", std::move(rows)}};
-}
+json::object export_all(const Call& call) { return {{"offsets", local_offsets(call, std::nullopt)}}; }
 
 // It may be the cluster's.
 json::object export_group(const Call& call) {
@@ -120,12 +109,12 @@ json::object import_step(const Call& call) {
   return {{"plans", std::move(plans)}};
 }
 
-constexpr Route step{"POST", "v1/offsets/import-step", Route::Reach::everywhere, import_step};
+constexpr Route step{"POST", "v1/offsets/import-step", Route::Reach::between_instances, import_step};
 
 json::object run_step(const Call& call, const std::string& parameters) {
-  std::string target = fmt::format("/{}?live={}&{}", step.path, call.flag("live"), parameters);
-  if (call.target.query.contains("group")) target += "&group=" + percent_encode(call.parameter("group"));
-  return gather_anew(step, call, target, call.request.body);
+  std::string query = fmt::format("live={}&{}", call.flag("live"), parameters);
+  if (call.target.query.contains("group")) query += "&group=" + percent_encode(call.parameter("group"));
+  return gather_anew(step, call, query, call.request.body);
 }
 
 json::object import(const Call& call) {
@@ -163,10 +152,24 @@ constexpr auto routes = std::to_array<Route>({
     {"GET", "v1/offsets", everywhere, export_all, finish_export<GroupColumn::with>},
     {"GET", "v1/groups/*/offsets", owner, export_group, finish_export<GroupColumn::without>},
     {"POST", "v1/offsets/import", here, import},
-    {step.method, step.path, between_instances, step.answer},
+    step,
 });
 
 }  // namespace
+
+json::array local_offsets(const Call& call, const std::optional<GroupId>& only) {
+  json::array rows;
+  call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
+    if (only && *only != group.id) return;
+    for (const auto& [topic, offsets] : group.offsets.topics()) {
+      for (const Offset& one : offsets) {
+        if (one.offset >= 0)
+          rows.push_back(offset_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
+      }
+    }
+  }));
+  return rows;
+}
 
 std::span<const Route> transfer_routes() { return routes; }
 

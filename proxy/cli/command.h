@@ -25,6 +25,7 @@ struct Arguments {
 
   bool has(const std::string& name) const { return !values.at(name).empty(); }
   const std::string& at(const std::string& name) const { return values.at(name).at(0); }
+  int64_t number(const std::string& name) const;  // throws std::invalid_argument
   std::optional<std::string> find(const std::string& name) const {
     return has(name) ? std::optional(at(name)) : std::nullopt;
   }
@@ -47,5 +48,11 @@ std::vector<Command> group_commands();      // dogear groups ...
 std::vector<Command> progress_commands();   // dogear groups ...
 std::vector<Command> offset_commands();     // dogear offsets ...
 std::vector<Command> retention_commands();  // dogear retention ...
+std::vector<Command> fault_commands();      // dogear faults ...
+
+// In test_commands.cpp.
+Command wait_command();
+Command record_command();
+std::vector<Command> snapshot_commands();
 
 }  // namespace dogear::cli

@@ -108,6 +108,10 @@ constexpr auto all_options = std::to_array<Option>({
     {"http-certificate", "FILE", "Serve HTTPS, with this certificate chain",
      [](Config& config, std::string_view text) { config.tls.for_http.chain = text; }},
     {"http-key", "FILE", "Its key", [](Config& config, std::string_view text) { config.tls.for_http.key = text; }},
+    {"enable-faults", "", "Allow 'dogear faults', for tests",
+     [](Config& config, std::string_view text) { config.faults = parse_switch(text); }},
+    {"ephemeral", "", "For tests: keep nothing, see no group of the cluster's, and print the free ports taken",
+     [](Config& config, std::string_view text) { config.ephemeral = parse_switch(text); }},
     {"lag-interval-ms", "N", "How often the ends of topics are read [5000]",
      [](Config& config,
         std::string_view text) { config.lag_interval = std::chrono::milliseconds{parse_number(text, 50, 3'600'000)}; }},
@@ -148,6 +152,22 @@ void share_tls_settings(Config& config) {
   tls.own = {property("ssl.certificate.location"), property("ssl.key.location")};
 }
 
+void make_ephemeral(Config& config) {
+  const auto& given = config.given;
+  require(config.storage == Config::Storage::local && !given.contains("data-dir"),
+          "--ephemeral keeps nothing, so it takes no --data-dir or --storage");
+  require(!given.contains("mirror") || !config.mirror, "--ephemeral has no mirror");
+  require(!given.contains("groups") && !given.contains("exclude-groups") && !config.adoption.observe_only,
+          "--ephemeral coordinates every group, so it takes no --groups, --exclude-groups or --observe-only");
+  require(given.contains("listen") || !config.advertise || config.advertise->port == 0,
+          "--advertise has a port, so --listen needs one too");
+  config.mirror = false;
+  config.adoption.isolated = true;
+  config.coordinator.try_emplace("group.initial.rebalance.delay.ms", "0");
+  if (!given.contains("listen")) config.listen.port = 0;
+  if (!given.contains("http")) config.http.port = 0;
+}
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
@@ -179,6 +199,7 @@ int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest) {
 void Config::complete() {
   require(!upstream.empty(), "--upstream is required, or upstream in the --config file");
   share_tls_settings(*this);
+  if (ephemeral) make_ephemeral(*this);
   require(tls.for_clients.chain.empty() == tls.for_clients.key.empty(), "--tls-certificate and --tls-key go together");
   require(tls.for_http.chain.empty() == tls.for_http.key.empty(), "--http-certificate and --http-key go together");
   require(tls.client_ca.empty() || !tls.for_clients.empty(), "--tls-client-ca needs --tls-certificate");

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,9 @@ struct Config {
   std::optional<relay::Endpoint> peer;
   std::optional<relay::Endpoint> peer_advertise;  // port 0 stands for the peer port
   bool proxy_protocol = false;
+  bool faults = false;
+  bool ephemeral = false;
+  std::set<std::string_view> given;  // the names of the options that were set
   bool mirror = true;
   shards::AdoptionPolicy adoption;
   std::chrono::milliseconds lag_interval = std::chrono::seconds{5};
@@ -61,6 +65,11 @@ struct Option {
   std::string_view value_name;  // empty for a switch, whose value is "true" or "false"
   std::string_view help;
   void (*set)(Config&, std::string_view);  // throws std::invalid_argument
+
+  void apply(Config& config, std::string_view text) const {
+    set(config, text);
+    config.given.insert(name);
+  }
 };
 
 std::span<const Option> options();

@@ -34,7 +34,7 @@ void set_option(Config& config, const std::string& key, const toml::node& value)
   for (const Option& option : options()) {
     std::string& name = keys.emplace_back(option.name);
     std::ranges::replace(name, '-', '_');
-    if (name == key) return option.set(config, text_of(value));
+    if (name == key) return option.apply(config, text_of(value));
   }
   throw std::invalid_argument(
       fmt::format("no such key; the top level has {}, and the tables broker_ports, client, coordinator, identities, "

@@ -25,7 +25,7 @@ struct ServeFlags {
     if (file) read_config_file(*file, config);
     for (const Option& option : options()) {
       try {
-        if (const auto& value = values.at(option.name)) option.set(config, *value);
+        if (const auto& value = values.at(option.name)) option.apply(config, *value);
       } catch (const std::invalid_argument& error) {
         throw std::invalid_argument(fmt::format("--{}: {}", option.name, error.what()));
       }
@@ -99,8 +99,12 @@ void add_operator_commands(CLI::App& app) {
   CLI::App& groups = family("groups", "See groups and their lag, pause them, and move them to and from the cluster");
   add_commands(groups, group_commands());
   add_commands(groups, progress_commands());
+  add_commands(groups, {record_command()});
   add_commands(family("offsets", "Reset, undo, restore, export and import offsets"), offset_commands());
   add_commands(family("retention", "Choose how long idle groups keep their offsets"), retention_commands());
+  add_commands(family("faults", "Make requests fail, and groups rebalance, for tests"), fault_commands());
+  add_commands(family("snapshots", "Save offsets and put them back, between tests"), snapshot_commands());
+  add_commands(app, {wait_command()});
 }
 
 void add_log_commands(CLI::App& app) {

@@ -1,16 +1,20 @@
 #include "proxy/cli/serve.h"
 
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <thread>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "proxy/admin/routes.h"
+#include "proxy/admin/snapshots.h"
 #include "proxy/cli/storage.h"
+#include "proxy/relay/faults/rules.h"
 #include "proxy/relay/peers/link.h"
 #include "proxy/relay/relay.h"
 #include "proxy/shards/lag_watch.h"
@@ -94,16 +98,19 @@ class Instance {
         security_(config.tls),
         client_(config.bootstrap_list(), config.client),
         settings_(client_, config.coordinator),
-        shards_(config.partitions, config.adoption),
+        shards_(config.partitions, config.adoption,
+                config.faults || config.ephemeral ? shards::Shards::Recording::on : shards::Shards::Recording::off),
         mirror_(shards_, client_, config.mirror),
-        lag_(shards_, client_, {config.lag_interval}),
+        lag_(shards_, client_, config.lag_interval),
         services_{
             shards_, mirror_, client_, lag_, stopping_.get_token(), {config.metrics_groups, config.metrics_series}},
         routes_(services_, std::move(guard)),
         relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror,
-                config.proxy_protocol, config.peer},
+                config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr},
                shards_, security_) {
     services_.relay = &relay_;
+    if (config.faults) services_.faults = &faults_;
+    if (config.faults || config.ephemeral) services_.snapshots = &snapshots_;
     const auto max_body_size = [this](const admin::HttpRequest& head) {
       return routes_.takes_a_file(head) ? config_.limits.import_bytes : config_.limits.http_body_bytes;
     };
@@ -123,8 +130,12 @@ class Instance {
     }
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
     routes_.enter(Routes::Phase::serving);
-    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}", config_.listen.text(),
-                 cluster_.id, cluster_.brokers.size(), config_.http.text());
+    const std::string http = relay::Endpoint{config_.http.host, http_->port()}.text();
+    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}",
+                 relay::Endpoint{config_.listen.host, relay_.bootstrap_port()}.text(), cluster_.id,
+                 cluster_.brokers.size(), http);
+    if (config_.faults) spdlog::warn("faults are enabled: whoever can use the HTTP port can make requests fail");
+    if (config_.ephemeral) announce(http);
     return {};
   }
 
@@ -174,10 +185,20 @@ class Instance {
     return {};
   }
 
+  // One line on standard output, for the test that has started this instance.
+  void announce(const std::string& http) const {
+    relay::Endpoint bootstrap = config_.addresses().advertise;
+    if (bootstrap.port == 0) bootstrap.port = relay_.bootstrap_port();
+    fmt::print("{}\n", boost::json::serialize(
+                           boost::json::object{{"bootstrap", bootstrap.text()}, {"http", http}, {"pid", getpid()}}));
+    std::ignore = std::fflush(stdout);
+  }
+
   groups::Settings settings_of(const std::vector<cluster::Broker>& brokers) {
     groups::Settings settings = settings_.read(brokers);
     settings.max_members = config_.limits.members;
     settings.replicated = config_.storage == Config::Storage::replicated;
+    settings.isolated = config_.ephemeral;
     settings.history_age = config_.history_age;
     settings.history_bytes = config_.history_bytes / config_.partitions;
     return settings;
@@ -226,6 +247,8 @@ class Instance {
   std::optional<relay::Peers> peers_;
   shards::Mirror mirror_;
   shards::LagWatch lag_;
+  relay::Faults faults_;
+  admin::Snapshots snapshots_;
   admin::Services services_;
   Routes routes_;
   relay::Relay relay_;

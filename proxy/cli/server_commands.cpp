@@ -31,7 +31,7 @@ void show_status(const json::object& status) {
   std::vector<Row> rows;
   add_fields(status, "", rows);
   print_table(rows);
-  if (status.at("log").at("storage") == "local") return;
+  if (status.at("log").at("storage") != "replicated") return;
   rows = {{"INSTANCE", "PARTITIONS", "GROUPS", "LOG"}};
   for (const json::value& one : status.at("instances").as_array()) {
     rows.push_back(

@@ -51,16 +51,15 @@ std::unique_ptr<storage::JournalTopic> open_for_import(const Config& config, clu
 }  // namespace
 
 Storage::Storage(const Config& config, shards::Shards& shards) : config_(config), shards_(shards) {
-  if (config.storage != Config::Storage::local) return;
+  if (config.ephemeral) memory_.emplace(config.partitions);
+  if (config.ephemeral || config.storage != Config::Storage::local) return;
   local_ = storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
                                    [&](int32_t partition, const auto& record) { shards.replay(partition, record); });
 }
 
 std::expected<void, std::string> Storage::connect(cluster::Client& client, const std::string& cluster_id) {
-  if (local_) {
-    local_->bind_cluster(cluster_id);
-    return {};
-  }
+  if (local_) local_->bind_cluster(cluster_id);
+  if (local_ || memory_) return {};
   auto topic = cluster::open_journal_topic(client, config_.topic, config_.partitions);
   if (!topic && topic.error().kind == cluster::JournalFailure::Kind::refused)
     throw std::runtime_error(topic.error().message);
@@ -74,8 +73,8 @@ std::expected<void, std::string> Storage::connect(cluster::Client& client, const
 }
 
 void Storage::start(const groups::Settings& settings) {
-  if (local_) {
-    shards_.start(*local_, settings);
+  if (!replicated_) {
+    shards_.start(local_ ? static_cast<storage::Log&>(*local_) : *memory_, settings);
     return shards_.serve_all();
   }
   shards_.start(*replicated_, settings);
@@ -83,7 +82,7 @@ void Storage::start(const groups::Settings& settings) {
 }
 
 bool Storage::ready() const {
-  if (local_) return true;
+  if (!replicated_) return true;
   if (replicated_->health() == storage::Log::Health::failed) throw std::runtime_error(replicated_->stats().failure);
   return directory_->shares_of(shards_.all_partitions()).has_value();
 }

@@ -7,6 +7,7 @@
 #include "proxy/cluster/client.h"
 #include "proxy/shards/directory.h"
 #include "storage/local_log.h"
+#include "storage/memory_log.h"
 
 namespace dogear::cli {
 
@@ -27,13 +28,14 @@ class Storage {
   void hand_over();
   void close();
 
-  // One or the other is null.
+  // Null in the other modes.
   storage::LocalLog* local() const { return local_.get(); }
   const shards::Directory* directory() const { return directory_ ? &*directory_ : nullptr; }
 
  private:
   const Config& config_;
   shards::Shards& shards_;
+  std::optional<storage::MemoryLog> memory_;
   std::unique_ptr<storage::LocalLog> local_;
   std::unique_ptr<storage::ReplicatedLog> replicated_;
   std::optional<shards::Directory> directory_;

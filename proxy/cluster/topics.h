@@ -35,4 +35,17 @@ struct FoundOffset {
 Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client,
                                                            const std::map<TopicPartition, int64_t>& times);
 
+struct TopicLogs {
+  struct Ends {
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  Uuid id;
+  std::vector<std::optional<Ends>> partitions;  // null if it has no leader, or that did not say
+};
+
+// Leaves out topics that do not exist, or may not be seen.
+Result<std::map<std::string, TopicLogs>> read_logs(Client& client, const std::set<std::string>& names);
+
 }  // namespace dogear::cluster

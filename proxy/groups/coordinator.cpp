@@ -21,6 +21,11 @@ constexpr size_t most_rebalances = 100;  // of one group
 constexpr int coarsest = 5;
 constexpr int most_pressure = 40;
 
+Instant wake_of(const Group& group) {
+  if (!group.membership) return never;
+  return group.timers_suspended_until != Instant{} ? group.timers_suspended_until : group.membership->wake();
+}
+
 History::Depth depth_under(int pressure, const Settings& settings) {
   return {24.0 / (1 << std::min(pressure, coarsest)),
           settings.history_age / (int64_t{1} << std::max(pressure - coarsest, 0))};
@@ -78,6 +83,7 @@ void Coordinator::tick(Turn& turn) {
     expire(turn, group, retention_.of(group.id, turn.settings));
     forget_fenced(turn, group);
     forget_old_visitors(turn, group);
+    if (turn.settings.isolated) forget_if_unused(turn, group);
   });
 }
 
@@ -128,7 +134,7 @@ void Coordinator::stop_adoptions(Turn& turn, bool stopped) {
 
 void Coordinator::settle(Entry& entry) {
   const Group& group = entry.group;
-  if (const Instant wanted = group.membership ? group.membership->wake() : never; wanted != entry.timer) {
+  if (const Instant wanted = wake_of(group); wanted != entry.timer) {
     timers_.erase({entry.timer, group.id});
     entry.timer = wanted;
     if (wanted != never) timers_.emplace(wanted, group.id);

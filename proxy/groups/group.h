@@ -92,7 +92,8 @@ struct Group {
   storage::ControlRecord control;
   History history;
   Timeline timeline;
-  Event* event = nullptr;  // while a Recording lasts
+  Instant timers_suspended_until;  // by a test
+  Event* event = nullptr;          // while a Recording lasts
 
   bool local() const { return ownership.local; }
   bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }

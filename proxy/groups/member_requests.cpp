@@ -96,6 +96,7 @@ LeaveGroupResponse expel(Turn& turn, Group& group, const LeaveGroupRequest& requ
 }
 
 void tick(Turn& turn, Group& group) {
+  if (std::exchange(group.timers_suspended_until, {}) != Instant{}) group.membership->start_sessions(turn);
   if (group.classic() != nullptr) return group.classic()->tick(turn);
   if (group.consumers()->remove_overdue(turn)) after_departures(turn, group, "a member timed out");
 }

@@ -26,6 +26,11 @@ Route route_local(Turn& turn, Group& group, Intent intent) {
   const bool hand_over = (intent == Intent::convert && empty) || (intent == Intent::create && !group.membership);
   if (!hand_over || group.move.phase != Phase::none) return Route::local;
   freeze(group);
+  if (turn.settings.isolated) {
+    release(turn, group, Pin::yes);
+    end_move(turn, group);
+    return Route::wait;
+  }
   group.move.handover_wanted = true;
   turn.effects.wake_mirror = true;
   return Route::wait;
@@ -96,6 +101,18 @@ void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream) {
   group.move.visitors.clear();
   group.move.sighting.reset();
   end_move(turn, group);
+}
+
+void adopt_unseen(Turn& turn, Group& group) {
+  if (!group.ownership.pinned_upstream && begin_adoption(group)) adopt(turn, group, {});
+}
+
+void forget_if_unused(Turn& turn, Group& group) {
+  const bool idle = turn.now > group.move.last_used + std::chrono::minutes{1} && group.move.witnesses == 0;
+  if (!group.local() || group.membership || has_candidates(group) || !idle) return;
+  group.erase_copies(turn);
+  group.erase_pending(turn);
+  group.write_ownership(turn, {});
 }
 
 void end_move(Turn& turn, Group& group) {

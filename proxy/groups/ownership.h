@@ -38,6 +38,10 @@ bool begin_adoption(Group& group);
 
 void adopt(Turn& turn, Group& group, const UpstreamGroup& upstream);
 
+// When isolated, a group is local from the moment that anything asks for it, until it holds nothing again.
+void adopt_unseen(Turn& turn, Group& group);
+void forget_if_unused(Turn& turn, Group& group);
+
 // Lets requests go on, to wherever the group now is.
 void end_move(Turn& turn, Group& group);
 

@@ -124,6 +124,12 @@ void expire(Turn& turn, Group& group, const Retention& retention) {
   if (group.membership->empty() && group.offsets.empty() && !expects_offsets) remove_group(turn, group, "expired");
 }
 
+void expire_now(Turn& turn, Group& group) {
+  remove_offsets_if(turn, group, "expired, as a test asked", [](const std::string&, const Offset&) { return true; });
+  if (group.membership->empty() && group.offsets.empty() && !has_candidates(group))
+    remove_group(turn, group, "expired");
+}
+
 void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked) {
   if (!takes_changes(group)) return;
   remove_offsets_if(turn, group, "the topic was deleted", [&](const std::string& topic, const Offset& offset) {

@@ -19,6 +19,7 @@ void remove_offsets(Turn& turn, Group& group, const std::string& topic, const st
 std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic, const Offset& offset,
                                    const Retention& retention);
 void expire(Turn& turn, Group& group, const Retention& retention);
+void expire_now(Turn& turn, Group& group);  // all of them, whatever their age
 
 // Removes offsets whose topic is gone or was recreated. `topics` was true at some moment after `asked`.
 void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked);

@@ -54,6 +54,7 @@ Candidate with_value(Candidate candidate, const Theirs& theirs) {
 // The cluster shows a witness that it did not show before, so that one's transaction has committed.
 void take_witness(Turn& turn, Group& group, const TopicPartition& at, Pending& pending, const Candidate& candidate,
                   const Theirs& theirs) {
+  turn.effects.transaction_ends.push_back({group.id, at.first, at.second, theirs.offset, true});
   if (!candidate.superseded) take_in(turn, group, at, with_value(candidate, theirs));
   // A producer's transactions end in order.
   std::erase_if(pending.candidates, [producer = candidate.producer, ended = candidate.number](const Candidate& one) {
@@ -98,7 +99,12 @@ bool resolve_one(Turn& turn, Group& group, const TopicPartition& at, const Pendi
   }
   if (stability == Stability::required) {
     if (!own) take_inherited(turn, group, at, pending, theirs);
-    std::erase_if(pending.candidates, [&](const Candidate& one) { return was_asked_about(one, asked); });
+    std::erase_if(pending.candidates, [&](const Candidate& one) {
+      const bool ended = was_asked_about(one, asked);
+      if (ended && one.number != Candidate::inherited)
+        turn.effects.transaction_ends.push_back({group.id, at.first, at.second, one.offset});
+      return ended;
+    });
   }
   group.write_pending(turn, at, pending);
   return true;

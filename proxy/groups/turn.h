@@ -56,12 +56,22 @@ inline std::string with_reason(std::string_view what, const std::optional<std::s
   return std::string(what) + (reason && !reason->empty() ? ", saying " + protocol::quoted(*reason) : "");
 }
 
+// What became of an offset inside a transaction.
+struct TransactionEnd {
+  GroupId group;
+  std::string topic;
+  int32_t partition = 0;
+  int64_t offset = -1;
+  bool committed = false;
+};
+
 // No reply, here or returned, may be revealed until `change` and all earlier changes are durable.
 struct Effects {
   storage::Change change;
   std::vector<Reply> replies;
   std::vector<Note> notes;
   std::vector<Note> conflicts;
+  std::vector<TransactionEnd> transaction_ends;
   size_t history_bytes = 0;    // added
   int adopted_groups = 0;      // less those given up
   bool gave_up_group = false;  // nothing may be relayed for it until `change` is durable

@@ -7,6 +7,7 @@ add_library(dogear_relay STATIC
   local/access.cpp local/adoption.cpp local/cure.cpp local/deletion.cpp local/dispatch.cpp local/heartbeats.cpp
   local/listing.cpp local/lookup.cpp local/membership.cpp
   local/offset_commit.cpp local/offset_fetch.cpp local/owner.cpp local/topics.cpp local/transactions.cpp
+  faults/intercept.cpp faults/rules.cpp faults/subjects.cpp
   peers/guest.cpp peers/link.cpp peers/router.cpp peers/tunnel.cpp
   api_table.cpp brokers.cpp connection.cpp login.cpp relay.cpp rewrite.cpp security.cpp session.cpp upstream.cpp worker.cpp)
 target_link_libraries(dogear_relay PUBLIC dogear_shards Boost::headers OpenSSL::SSL PRIVATE ${re2_LINK_LIBRARIES})

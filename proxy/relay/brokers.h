@@ -15,7 +15,7 @@ namespace dogear::relay {
 // Where dogear listens, and what it tells clients.
 struct Addresses {
   std::vector<Endpoint> upstream;
-  Endpoint listen;
+  Endpoint listen;                            // with port 0, every port is any that is free
   Endpoint advertise;                         // stands for `listen`; brokers' ports are as far from it
   std::map<BrokerId, uint16_t> broker_ports;  // in place of the listen port + 1 + the id
 };
@@ -30,8 +30,8 @@ class Brokers {
     Endpoint endpoint;
   };
 
-  // Starts listening for a broker, or throws.
-  using OpenPort = std::function<void(BrokerId, const Endpoint&)>;
+  // Starts listening for a broker and gives the port, or throws.
+  using OpenPort = std::function<uint16_t(BrokerId, const Endpoint&)>;
 
   Brokers(Addresses addresses, OpenPort open_port)
       : addresses_(std::move(addresses)), open_port_(std::move(open_port)) {}

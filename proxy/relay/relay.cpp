@@ -5,10 +5,12 @@
 namespace dogear::relay {
 
 Relay::Relay(const Settings& settings, shards::Shards& shards, const Security& security)
-    : brokers_(settings.addresses, [this](BrokerId broker, const Endpoint& endpoint) { open_port(broker, endpoint); }),
-      services_{brokers_, shards, security, settings.limits, settings.mirror, settings.proxy_protocol} {
+    : brokers_(settings.addresses,
+               [this](BrokerId broker, const Endpoint& endpoint) { return open_port(broker, endpoint); }),
+      services_{brokers_,       shards, security, settings.limits, settings.mirror, settings.proxy_protocol,
+                settings.faults} {
   while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(services_));
-  open_port(Brokers::unknown, settings.addresses.listen);
+  bootstrap_port_ = open_port(Brokers::unknown, settings.addresses.listen);
   if (settings.peer_port) peer_listener_.emplace(workers_.front()->loop(), *settings.peer_port);
 }
 
@@ -46,13 +48,15 @@ std::vector<const RequestStats*> Relay::request_stats() const {
   return stats;
 }
 
-void Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
+uint16_t Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
   const std::scoped_lock lock(mutex_);
   if (state_ == State::stopped) throw std::runtime_error("dogear is stopping");
   Listener& listener = listeners_.try_emplace(broker, workers_.front()->loop(), endpoint).first->second;
-  if (state_ != State::serving) return;
-  accept_on(listener, broker);
-  spdlog::info("broker {} is new, and served on {}", broker, endpoint.text());
+  if (state_ == State::serving) {
+    accept_on(listener, broker);
+    spdlog::info("broker {} is new, and served on {}", broker, Endpoint{endpoint.host, listener.port()}.text());
+  }
+  return listener.port();
 }
 
 void Relay::accept_on(Listener& listener, BrokerId broker) {

@@ -18,6 +18,7 @@ class Relay {
     bool mirror = false;
     bool proxy_protocol = false;
     std::optional<Endpoint> peer_port;
+    Faults* faults = nullptr;
   };
 
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
@@ -25,6 +26,7 @@ class Relay {
   ~Relay();
 
   Brokers& brokers() { return brokers_; }
+  uint16_t bootstrap_port() const { return bootstrap_port_; }
   size_t connections() const { return services_.connections; }
   std::vector<const RequestStats*> request_stats() const;
 
@@ -35,7 +37,7 @@ class Relay {
   void stop();
 
  private:
-  void open_port(BrokerId broker, const Endpoint& endpoint);
+  uint16_t open_port(BrokerId broker, const Endpoint& endpoint);
   Worker& next_worker() { return *workers_[next_worker_++ % workers_.size()]; }
   void accept_on(Listener& listener, BrokerId broker);
 
@@ -50,6 +52,7 @@ class Relay {
   State state_ = State::waiting;
   std::map<BrokerId, Listener> listeners_;
   std::optional<Listener> peer_listener_;
+  uint16_t bootstrap_port_ = 0;
 };
 
 }  // namespace dogear::relay

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "protocol/messages/produce.h"
+#include "proxy/relay/faults/intercept.h"
 #include "proxy/relay/limits.h"
 #include "proxy/relay/net/proxy_header.h"
 #include "proxy/relay/rewrite.h"
@@ -107,11 +108,13 @@ Task<> Session::serve_request() {
   if (head.key == ApiKey::api_versions && !known->versions.has(head.version))
     co_return co_await serve_locally(head, size);
   // In the middle of a login, the broker refuses any other request and closes.
-  const bool local = Local::takes(head) && !login_.under_way();
-  if (!(local ? upstream_.apis().of(head.key) : known->versions).has(head.version)) {
+  const bool answered = Local::takes(head) && !login_.under_way();
+  if (!(answered ? upstream_.apis().of(head.key) : known->versions).has(head.version)) {
     throw Malformed(fmt::format("{} v{} is not offered", known->name, head.version));
   }
-  co_await (local ? serve_locally(head, size) : Login::is_part_of_one(head) ? relay_login(size) : relay(head, size));
+  if (!answered && worker_.services().faults != nullptr && !login_.under_way() && co_await meet_faults(head, size))
+    co_return;
+  co_await (answered ? serve_locally(head, size) : Login::is_part_of_one(head) ? relay_login(size) : relay(head, size));
 }
 
 Task<> Session::serve_locally(RequestHead head, size_t size) {
@@ -134,12 +137,36 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
     RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);
     row.requests.add();
     const auto began = timing() ? std::nullopt : std::optional{RequestStats::Clock::now()};
-    if (!local_) local_.emplace(*this, upstream_, host_).access.expire_by(login_.expiry());
-    co_await local_->serve(frame);
+    if (Faults* faults = worker_.services().faults) {
+      co_await serve_with_faults(local(), *faults, frame);
+    } else {
+      co_await local().serve(frame);
+    }
     if (began) time_reply(row, *began);
   }
   client_.consume(size);
   if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
+}
+
+Local& Session::local() {
+  if (!local_) local_.emplace(*this, upstream_, host_).access.expire_by(login_.expiry());
+  return *local_;
+}
+
+// For a request that would be relayed. True if a rule has answered it.
+Task<bool> Session::meet_faults(RequestHead head, size_t size) {
+  Faults& faults = *worker_.services().faults;
+  co_await client_.fill(std::min(size, request_start_size));
+  if (faults.interest_in(head.key, split_request(client_.input().substr(0, size)).client_id) == Faults::Interest::none)
+    co_return false;
+  co_await client_.fill(frame_size(client_.input(), limits_.group_request_bytes));
+  await(Awaiting::nothing);
+  co_await settle_forwarded();
+  co_await upstream_.settle();
+  co_await client_.drain(limits_.unsent_bytes);
+  const bool answered = co_await serve_with_faults(local(), faults, client_.input().substr(0, size));
+  if (answered) client_.consume(size);
+  co_return answered;
 }
 
 Task<> Session::receive_whole(size_t size) {

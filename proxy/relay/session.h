@@ -30,6 +30,8 @@ class Session final : public Connection {
   Task<> connect(BrokerId broker);
   Task<> serve_request();
   Task<> serve_locally(protocol::RequestHead head, size_t size);
+  Task<bool> meet_faults(protocol::RequestHead head, size_t size);
+  Local& local();
   Task<> receive_whole(size_t size);
   Task<> relay(protocol::RequestHead head, size_t size);
   Task<> relay_login(size_t size);

@@ -20,6 +20,7 @@
 namespace dogear::relay {
 
 class Connection;
+class Faults;
 struct Peers;
 
 // What all sessions share.
@@ -30,6 +31,7 @@ struct Services {
   Limits limits;
   bool mirror = false;
   bool proxy_protocol = false;
+  Faults* faults = nullptr;      // with --enable-faults
   const Peers* peers = nullptr;  // with the replicated log
   ApiTable apis;                 // for a client that does not ask its own broker
   mutable std::atomic<size_t> connections = 0;

@@ -14,6 +14,7 @@ struct AdoptionPolicy {
   std::vector<std::string> include{"*"};  // shell patterns
   std::vector<std::string> exclude;
   bool observe_only = false;
+  bool isolated = false;  // nothing is read from the cluster's groups, or written to them
   size_t most_groups = std::numeric_limits<size_t>::max();
 
   bool includes(const GroupId& group) const;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "proxy/groups/ownership.h"
 #include "proxy/shards/shards.h"
 
 namespace dogear::shards {
@@ -100,7 +101,10 @@ class Errand {
   template <class Step>
   auto try_run(const GroupId& id, Step& step) const {
     return shards_->run_on(shards_->shard_of(id), began_, [&](groups::Turn& turn, groups::Coordinator& coordinator) {
-      return coordinator.with(id, [&](groups::Group& group) { return step(turn, group); });
+      return coordinator.with(id, [&](groups::Group& group) {
+        if (turn.settings.isolated && !group.local() && !shards_->full()) groups::adopt_unseen(turn, group);
+        return step(turn, group);
+      });
     });
   }
 

@@ -47,9 +47,9 @@ GroupLag from_upstream(const cluster::DescribedGroup& described, const Offsets& 
 
 void LagWatch::start() {
   thread_ = std::jthread([this](const std::stop_token& stop) {
-    for (Instant next = Instant::clock::now() + std::min<std::chrono::milliseconds>(options_.interval, 1s);
+    for (Instant next = Instant::clock::now() + std::min<std::chrono::milliseconds>(interval_, 1s);
          alarm_.wait_until(next, stop);) {
-      next = Instant::clock::now() + options_.interval;
+      next = Instant::clock::now() + interval_;
       try {
         round();
       } catch (const Elsewhere&) {
@@ -68,7 +68,8 @@ void LagWatch::round() {
     if (group.local()) local.insert(group.id);
     for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
   });
-  const cluster::Result<void> listed = options_.upstream_groups ? read_upstream_groups(local) : cluster::Result<void>{};
+  const cluster::Result<void> listed =
+      !shards_.policy().isolated ? read_upstream_groups(local) : cluster::Result<void>{};
   for (const auto& [id, group] : upstream_) {
     for (const GroupLag::Topic& topic : group.topics) names.insert(topic.name);
   }
@@ -135,33 +136,19 @@ cluster::Result<void> LagWatch::read_upstream_groups(const std::set<GroupId>& lo
 }
 
 cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {
-  const auto topics = cluster::describe_topics(client_, names);
-  if (!topics) return std::unexpected(topics.error());
-  std::map<TopicPartition, int64_t> wanted;
-  for (const auto& [name, facts] : *topics) {
-    for (int32_t index = 0; facts && index < std::ssize(facts->has_leader); ++index) {
-      if (facts->has_leader[index]) wanted[{name, index}] = cluster::log_start;
-    }
-  }
-  const auto starts = cluster::find_offsets(client_, wanted);
-  if (!starts) return std::unexpected(starts.error());
-  for (auto& [at, time] : wanted) time = cluster::log_end;
   const Timestamp asked = wall_clock_now();
-  const auto ends = cluster::find_offsets(client_, wanted);
-  if (!ends) return std::unexpected(ends.error());
+  const auto logs = cluster::read_logs(client_, names);
+  if (!logs) return std::unexpected(logs.error());
 
   const std::scoped_lock lock(mutex_);
-  std::erase_if(topics_, [&](const auto& one) {
-    const auto found = topics->find(one.first);
-    return found == topics->end() || !found->second || found->second->id != one.second.id;
-  });
-  for (const auto& [name, facts] : *topics) {
-    if (facts) topics_.try_emplace(name, facts->id).first->second.partitions.resize(facts->has_leader.size());
-  }
-  for (const auto& [at, end] : *ends) {
-    const auto start = starts->find(at);
-    if (start != starts->end() && wanted.contains(at) && end.offset >= 0)
-      topics_[at.first].partitions[at.second].see_ends(start->second.offset, end.offset, asked);
+  std::erase_if(topics_,
+                [&](const auto& one) { return !logs->contains(one.first) || logs->at(one.first).id != one.second.id; });
+  for (const auto& [name, log] : *logs) {
+    std::vector<PartitionLog>& partitions = topics_.try_emplace(name, log.id).first->second.partitions;
+    partitions.resize(log.partitions.size());
+    for (size_t index = 0; index < partitions.size(); ++index) {
+      if (const auto& ends = log.partitions[index]) partitions[index].see_ends(ends->start, ends->end, asked);
+    }
   }
   return {};
 }
@@ -177,7 +164,7 @@ void LagWatch::observe(GroupLag group, Undated& undated) {
       PartitionLog& log = topics_[topic.name].partitions[one.partition];
       // The arrival will do for a consumer that is close behind, and will have moved on by the next round.
       const std::optional<Timestamp> arrival = log.arrival_of(*one.offset);
-      if (arrival && *arrival > now.now - 2 * options_.interval) continue;
+      if (arrival && *arrival > now.now - 2 * interval_) continue;
       if (log.next_question(*one.offset, now.now)) undated[{topic.name, one.partition}].insert(*one.offset);
     }
   }
@@ -185,7 +172,7 @@ void LagWatch::observe(GroupLag group, Undated& undated) {
 }
 
 void LagWatch::date_records(Undated undated) {
-  const Instant deadline = Instant::clock::now() + options_.interval / 2;
+  const Instant deadline = Instant::clock::now() + interval_ / 2;
   size_t asked = 0;
   for (int step = 0; step < most_steps && asked < most_questions * 4 && Instant::clock::now() < deadline; ++step) {
     std::map<TopicPartition, int64_t> questions;
@@ -212,7 +199,7 @@ void LagWatch::date_records(Undated undated) {
 
 LagJudge::Clock LagWatch::clock() const {
   const Timestamp now = wall_clock_now();
-  return {now, options_.interval, now - std::max<std::chrono::milliseconds>(oldest_ends, 3 * options_.interval)};
+  return {now, interval_, now - std::max<std::chrono::milliseconds>(oldest_ends, 3 * interval_)};
 }
 
 std::vector<GroupLag> LagWatch::summaries() const {

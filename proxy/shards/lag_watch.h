@@ -13,18 +13,13 @@ namespace dogear::shards {
 // there, and judges how each group is keeping up. It covers the partitions of the log that this instance owns.
 class LagWatch {
  public:
-  struct Options {
-    std::chrono::milliseconds interval = std::chrono::seconds{5};
-    bool upstream_groups = true;
-  };
-
   struct Report {
     groups::GroupLag lag;
     std::vector<std::pair<Timestamp, int64_t>> series;
   };
 
-  LagWatch(Shards& shards, cluster::Client& client, Options options)
-      : shards_(shards), client_(client), options_(options) {}
+  LagWatch(Shards& shards, cluster::Client& client, std::chrono::milliseconds interval)
+      : shards_(shards), client_(client), interval_(interval) {}
 
   void start();
   void stop() { thread_ = {}; }  // after the client has been interrupted
@@ -64,7 +59,7 @@ class LagWatch {
 
   Shards& shards_;
   cluster::Client& client_;
-  const Options options_;
+  const std::chrono::milliseconds interval_;
 
   // Only the thread changes these, so it reads them without the lock.
   mutable std::mutex mutex_;

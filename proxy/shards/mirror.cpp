@@ -76,6 +76,7 @@ void Mirror::round(const std::stop_token& stop) {
   errand.run_on_all([&](Turn& turn, Group& group) {
     any_local |= group.local();
     if (has_candidates(group)) in_transactions.push_back(group.id);
+    if (turn.settings.isolated) return;
     if (group.move.handover_wanted) return handovers.push_back(group.id);
     const MirrorDue kind = mirror_due(turn, group, mode, check_interval);
     if (kind == MirrorDue::change) due.push_back(group.id);
@@ -97,7 +98,7 @@ void Mirror::round(const std::stop_token& stop) {
   report(failure);
 
   if (stop.stop_requested() || !any_local) return;
-  if (Instant::clock::now() >= members_checked_ + members_interval) {
+  if (!shards_.policy().isolated && Instant::clock::now() >= members_checked_ + members_interval) {
     members_checked_ = Instant::clock::now();
     look_for_members(errand, client_);
   }
@@ -128,7 +129,8 @@ void Mirror::report(const std::string& failure) {
 Mirror::Status Mirror::status(const Errand& errand) {
   Status status{.enabled = enabled_};
   errand.run_on_all([&](Turn&, Group& group) {
-    status.groups_behind += group.mirror.removal_owed || (enabled_ && group.mirror.offsets_changed);
+    status.groups_behind +=
+        (group.mirror.removal_owed && !shards_.policy().isolated) || (enabled_ && group.mirror.offsets_changed);
     status.groups_failing += !group.mirror.failure.empty();
   });
   const std::scoped_lock lock(status_mutex_);

@@ -14,8 +14,11 @@ using groups::Instant;
 using groups::Turn;
 using Fate = storage::Log::Fate;
 
-Shards::Shards(int32_t partitions, AdoptionPolicy policy)
-    : shards_(partitions), all_partitions_(partitions), policy_(std::move(policy)) {
+Shards::Shards(int32_t partitions, AdoptionPolicy policy, Recording recording)
+    : shards_(partitions),
+      all_partitions_(partitions),
+      policy_(std::move(policy)),
+      recorder_(recording == Recording::on ? std::make_unique<Recorder>() : nullptr) {
   std::iota(all_partitions_.begin(), all_partitions_.end(), 0);
 }
 
@@ -155,7 +158,23 @@ void Shards::append(Shard& shard) {
   if (std::exchange(effects.gave_up_group, false) || !leased) shard.relay_after = shard.last_change;
 }
 
+void Shards::record(const groups::Effects& effects) {
+  for (const groups::TransactionEnd& end : effects.transaction_ends) {
+    recorder_->add(end.group, {.kind = "transaction",
+                               .outcome = end.committed ? "committed" : "aborted",
+                               .offsets = {{end.topic, end.partition, end.offset}}});
+  }
+  for (const groups::Note& note : effects.notes) {
+    const storage::Participant member = note.member.value_or(storage::Participant{});
+    if (!note.text.empty())
+      recorder_->add(note.group,
+                     {.kind = "event", .client_id = member.client_id, .member = member.id, .text = note.text});
+  }
+}
+
 void Shards::report(groups::Effects& effects) {
+  if (recorder_) record(effects);
+  effects.transaction_ends.clear();
   for (const groups::Note& note : effects.notes) {
     if (!note.text.empty()) spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
   }

@@ -11,6 +11,7 @@
 #include "proxy/groups/coordinator.h"
 #include "proxy/shards/adoption_policy.h"
 #include "proxy/shards/alarm.h"
+#include "proxy/shards/recorder.h"
 #include "storage/replicated/replicated_log.h"
 
 namespace dogear::shards {
@@ -43,7 +44,9 @@ class Shards final : public storage::Tenant {
   // Called once, under the partition's lock and on any thread. It must not block or call back.
   using Deliver = std::move_only_function<void(Held<decltype(groups::Reply::response)>)>;
 
-  Shards(int32_t partitions, AdoptionPolicy policy);
+  enum class Recording { off, on };
+
+  Shards(int32_t partitions, AdoptionPolicy policy, Recording recording);
   ~Shards() override;
 
   // Comes before `serve`. Members' sessions run from that.
@@ -73,6 +76,8 @@ class Shards final : public storage::Tenant {
   bool may_adopt(const GroupId& group) const;
   bool full() const { return local_groups_ >= policy_.most_groups; }
   const AdoptionPolicy& policy() const { return policy_; }
+
+  Recorder* recorder() const { return recorder_.get(); }  // null while it is off
 
   uint64_t conflicts_raised() const { return conflicts_raised_; }
 
@@ -120,6 +125,7 @@ class Shards final : public storage::Tenant {
   static groups::Turn begin_turn(Shard& shard);
   storage::Sequence end_turn(Shard& shard, groups::Turn& turn);
   void append(Shard& shard);
+  void record(const groups::Effects& effects);
   void report(groups::Effects& effects);
   void run_timers(const std::stop_token& stop);
 
@@ -129,6 +135,7 @@ class Shards final : public storage::Tenant {
   std::atomic<uint64_t> takeovers_ = 0;
 
   const AdoptionPolicy policy_;
+  const std::unique_ptr<Recorder> recorder_;
   std::atomic<uint64_t> conflicts_raised_ = 0;
   std::atomic<size_t> local_groups_ = 0;
   Alarm mirror_alarm_;

@@ -185,6 +185,10 @@ Instant ConsumerGroup::deadline_in(const Turn& turn, std::chrono::milliseconds d
   return turn.now + delay;
 }
 
+void ConsumerGroup::take_back_all() {
+  for (auto& [id, member] : members_) member.must_let_go = !member.standing.assigned.empty();
+}
+
 bool ConsumerGroup::owns_nothing() const {
   return std::ranges::all_of(members_, [](const auto& one) {
     const Standing& standing = one.second.standing;
@@ -198,7 +202,8 @@ std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const Turn& turn) co
 }
 
 bool ConsumerGroup::is_reconciled(const Member& member) const {
-  return member.standing.state == Standing::State::stable && member.standing.epoch == target_.epoch &&
+  return !member.must_let_go && member.standing.state == Standing::State::stable &&
+         member.standing.epoch == target_.epoch &&
          std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first);
 }
 

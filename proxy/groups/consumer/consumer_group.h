@@ -22,6 +22,7 @@ struct ConsumerMember {
   Instant revoke_deadline = never;
   Instant rejoin_deadline = never;  // these two are for classic members
   Instant sync_deadline = never;
+  bool must_let_go = false;  // of all its partitions, before it gets them again
 
   storage::Participant participant() const { return {id, about.client_id, about.client_host}; }
   bool classic() const { return about.classic() != nullptr; }
@@ -93,6 +94,7 @@ class ConsumerGroup {
   void hold(bool held) { held_ = held; }
   bool held() const { return held_; }
   bool owns_nothing() const;
+  void take_back_all();
 
   // dogear's own client reads the group's own settings while no member has: after a restart, or if they may not.
   bool needs_settings() const { return (settings_denied_ || settings_due_ == Instant{}) && !members_.empty(); }

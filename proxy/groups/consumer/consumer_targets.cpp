@@ -100,7 +100,8 @@ void ConsumerGroup::assign(Turn& turn) {
 
 Standing ConsumerGroup::next_standing(const Member& member, const std::optional<Partitions>& owned) const {
   // The target may be older than the member's subscription.
-  const auto subscribed = held_ ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
+  const auto subscribed =
+      held_ || member.must_let_go ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
   Goal goal{.epoch = target_.epoch};
   goal.may_keep = [&](const Partition& one) {
     return std::ranges::binary_search(subscribed, one.topic, {}, &TopicShape::id);
@@ -113,6 +114,8 @@ Standing ConsumerGroup::next_standing(const Member& member, const std::optional<
 void ConsumerGroup::reconcile(Turn& turn, Member& member, const std::optional<Partitions>& owned) {
   if (!held_ && epoch_ == target_.epoch && is_reconciled(member)) return;
   Standing next = next_standing(member, owned);
+  // Once it has been told, the usual steps see to the rest.
+  if (std::exchange(member.must_let_go, false) && next.revoking.empty()) next = next_standing(member, owned);
   if (next == member.standing) return;
   const bool let_go = member.standing.state == Standing::State::revoking && next.state != Standing::State::revoking;
   turn.effects.notes.push_back({id_, "", let_go ? Note::Role::awaited : Note::Role::remark, member.participant()});

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "protocol/errors.h"
 #include "proxy/relay/local/local.h"
 #include "proxy/relay/local/owner.h"
 
@@ -59,6 +60,23 @@ bool check_topics(std::vector<Topic>& topics, auto& request, auto& response) {
     request.topics[index].id = topic.id;
   }
   return refused;
+}
+
+// `response` still has the request's shape.
+template <class Request>
+void record_commit(const Local& local, const Request& request, const typename Request::Response& response) {
+  shards::Recorder* recorder = local.shards.recorder();
+  if (recorder == nullptr) return;
+  shards::Recorder::Entry entry{"commit",       api(Request::key).name, "NONE", std::string(local.client_id()),
+                                request.member, request.generation};
+  for (size_t index = 0; index < request.topics.size(); ++index) {
+    for (size_t i = 0; const auto& one : request.topics[index].partitions) {
+      const Error error = response.topics[index].partitions[i++].error;
+      entry.offsets.push_back({request.topics[index].name, one.index, one.offset, error});
+      if (error != Error::none) entry.outcome = protocol::name_of(error);
+    }
+  }
+  recorder->add(request.group, std::move(entry));
 }
 
 // Kafka leaves out a topic that was sent without partitions, unless it refuses the topic itself. If it has refused

@@ -89,7 +89,7 @@ Task<bool> Local::wait_for_log(storage::Sequence sequence) {
 
 Task<std::string> Local::forward() {
   std::string response = co_await probes.upstream.exchange(frame_, BrokerLine::Patience::unlimited);
-  client_.channel().output().append(response);
+  if (!drops_replies_) client_.channel().output().append(response);
   co_return response;
 }
 

@@ -135,8 +135,9 @@ Task<> serve(Local& local, ListGroupsRequest request) {
     if (auto row = groups::list(group, request)) ours.push_back(std::move(*row));
   });
   for (const storage::Sequence sequence : listed) local.depend_on(sequence);
-  std::erase_if(response.groups,
-                [&](const Listed& row) { return ids.contains(row.id) || !local.errand.covers(row.id); });
+  std::erase_if(response.groups, [&](const Listed& row) {
+    return ids.contains(row.id) || local.shards.policy().isolated || !local.errand.covers(row.id);
+  });
   co_await keep_those_listed_here(local, ours);
   std::ranges::move(ours, std::back_inserter(response.groups));
   local.reply(response);

@@ -28,6 +28,10 @@ class Local {
   // Whether the request waits for other members of its group.
   bool parked() const { return parked_; }
 
+  // For faults. Replies are then waited for, and not written.
+  Connection& connection() const { return client_; }
+  void drop_replies() { drops_replies_ = true; }
+
   // For handlers.
 
   Probes probes;
@@ -76,7 +80,7 @@ class Local {
   template <class Response>
   void reply(const Response& response) {
     for (const storage::Sequence sequence : reply_after_) client_.hold_until(sequence);
-    protocol::write_response(client_.channel().output(), request_.head, response);
+    if (!drops_replies_) protocol::write_response(client_.channel().output(), request_.head, response);
   }
 
   // Replies with the broker's answer to the request as it came, and gives that answer's frame.
@@ -106,6 +110,7 @@ class Local {
   absl::InlinedVector<storage::Sequence, 4> reply_after_;
   std::shared_ptr<Mailbox> mailbox_ = std::make_shared<Mailbox>();
   bool parked_ = false;
+  bool drops_replies_ = false;
 };
 
 // A request that repeats a name could otherwise ask for a reply of any size.

@@ -12,12 +12,16 @@ Task<> serve(Local& local, protocol::OffsetCommitRequest request) {
   }
   const Error error = commit_refusal(local, owner);
   protocol::OffsetCommitResponse response = all_with(error, request);
-  if (error != Error::none) co_return local.reply(response);
+  if (error != Error::none) {
+    record_commit(local, request, response);
+    co_return local.reply(response);
+  }
 
   std::vector<Topic> topics = co_await local.topics.find(topics_of(request, local.version()));
   const bool refused = check_topics(topics, request, response);
   local.run(request.group, [&](groups::Turn& turn, groups::Group& group) {
     groups::commit(turn, group, request, local.version(), response);
+    record_commit(local, request, response);
   });
   list_as_kafka_does(topics, refused, response);
   local.reply(response);

@@ -136,7 +136,8 @@ Task<> give_ids(Local& local, groups::Offsets& offsets) {
 Task<Answer> read_through(Local& local, const Asked& asked, bool require_stable, Reading reading) {
   Asked gaps{.id = asked.id};
   if (asked.topics) gaps.topics = gaps_in(reading);
-  if (!reading.upstream_counts || (gaps.topics && gaps.topics->empty())) co_return std::move(reading.answer);
+  if (!reading.upstream_counts || local.shards.policy().isolated || (gaps.topics && gaps.topics->empty()))
+    co_return std::move(reading.answer);
 
   OffsetFetchResponse response =
       co_await local.probes.call(OffsetFetchRequest{{std::move(gaps)}, require_stable}, read_through_version);

@@ -102,11 +102,15 @@ Task<> serve(Local& local, TxnOffsetCommitRequest request) {
   }
   const Error error = commit_refusal(local, owner);
   TxnOffsetCommitResponse response = all_with(error, request);
-  if (error != Error::none) co_return local.reply(response);
+  if (error != Error::none) {
+    record_commit(local, request, response);
+    co_return local.reply(response);
+  }
 
   std::vector<Topic> topics = co_await local.topics.find(topics_of(request, local.version()));
   const bool refused = check_topics(topics, request, response);
   if (has_undecided(response)) co_await stage(local, request, response);
+  record_commit(local, request, response);
   list_as_kafka_does(topics, refused, response);
   local.reply(response);
 }

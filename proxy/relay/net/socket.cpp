@@ -200,6 +200,7 @@ struct Listener::State : std::enable_shared_from_this<State> {
   tcp::acceptor acceptor;
   asio::steady_timer pause;
   std::function<void(int)> accept;
+  uint16_t port = 0;
   bool failing = false;
 };
 
@@ -208,10 +209,13 @@ Listener::Listener(Loop& loop, const Endpoint& endpoint) : state_(std::make_shar
     const auto found = tcp::resolver(loop.state_->context).resolve(endpoint.host, fmt::to_string(endpoint.port));
     const auto v4 = std::ranges::find_if(found, [](auto& one) { return one.endpoint().address().is_v4(); });
     state_->acceptor = tcp::acceptor(loop.state_->context, (v4 != found.end() ? v4 : found.begin())->endpoint());
+    state_->port = state_->acceptor.local_endpoint().port();
   } catch (const boost::system::system_error& error) {
     throw std::runtime_error(fmt::format("cannot listen on {}: {}", endpoint.text(), error.code().message()));
   }
 }
+
+uint16_t Listener::port() const { return state_->port; }
 
 Listener::~Listener() {
   if (!state_) return;

@@ -86,6 +86,8 @@ class Listener {
   Listener(Listener&&) noexcept = default;
   ~Listener();
 
+  uint16_t port() const;  // which the system chose, if the endpoint had 0
+
   // `accept` owns the descriptor that it is given.
   void start(std::function<void(int)> accept);
 

@@ -1,5 +1,7 @@
 #include "proxy/relay/peers/guest.h"
 
+#include "proxy/relay/faults/intercept.h"
+
 namespace dogear::relay {
 
 using namespace protocol;
@@ -61,7 +63,7 @@ Task<> Guest::serve_requests() {
       }
       co_await channel_.drain(worker_.services().limits.unsent_bytes);
       const Request& request = requests_.front();
-      Task<> serving = local_->serve(request.frame, request.scope ? &*request.scope : nullptr);
+      Task<> serving = serve(request.frame, request.scope ? &*request.scope : nullptr);
       if (!serving.done()) channel_.flush();
       co_await serving;
       requests_.pop_front();
@@ -74,6 +76,14 @@ Task<> Guest::serve_requests() {
   // The partition's last changes are being handed over with it, and their replies should still go out.
   co_await channel_.drain(0);
   close();
+}
+
+// A group's requests meet the fault rules on its owner, so that they are counted in one place.
+Task<> Guest::serve(std::string_view frame, const shards::Errand::Partitions* scope) {
+  if (Faults* faults = worker_.services().faults;
+      faults != nullptr && co_await serve_with_faults(*local_, *faults, frame, scope))
+    co_return;
+  co_await local_->serve(frame, scope);
 }
 
 Task<std::string> Guest::exchange(std::string_view frame, Patience patience) {

@@ -34,6 +34,7 @@ class Guest final : public Connection, private BrokerLine {
   void introduce(const Introduction& client);
   void answer_call(std::string request);
   Task<> serve_requests();
+  Task<> serve(std::string_view frame, const shards::Errand::Partitions* scope);
 
   BrokerId broker_ = -1;
   ApiTable apis_;

@@ -1,0 +1,304 @@
+// The routes of fault rules, and of events on cue. They exist only with --enable-faults.
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <boost/json/serialize.hpp>
+#include <spdlog/spdlog.h>
+
+#include "protocol/errors.h"
+#include "protocol/text.h"
+#include "proxy/admin/body.h"
+#include "proxy/admin/group_reports.h"
+#include "proxy/admin/instances.h"
+#include "proxy/admin/waiting.h"
+#include "proxy/groups/operating/cues.h"
+#include "proxy/groups/removal.h"
+#include "proxy/relay/faults/rules.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+using namespace groups;
+using relay::FaultRule;
+using Action = FaultRule::Action;
+using std::chrono::milliseconds;
+using enum Route::Reach;
+
+namespace {
+
+constexpr int64_t longest_ms = int64_t{24} * 3600 * 1000;
+constexpr int64_t most = std::numeric_limits<int64_t>::max();
+
+relay::Faults& faults(const Call& call) {
+  if (call.services.faults == nullptr) throw ApiError(409, "faults are off; start dogear with --enable-faults");
+  return *call.services.faults;
+}
+
+protocol::ApiKey api_named(const std::string& name) {
+  for (size_t index = 0; index < protocol::api_key_count; ++index) {
+    const protocol::Api* api = protocol::find_api(static_cast<protocol::ApiKey>(index));
+    if (api != nullptr && absl::EqualsIgnoreCase(std::string(api->name), name))
+      return static_cast<protocol::ApiKey>(index);
+  }
+  throw ApiError(
+      400, fmt::format("Kafka has no API {}; they are spelt like OffsetCommit and Heartbeat", protocol::quoted(name)));
+}
+
+void read_action(const Fields& body, FaultRule& rule) {
+  const std::array chosen{body.has("error"), body.has("delay_ms"), body.flag("close"), body.flag("drop_reply"),
+                          body.flag("hold")};
+  if (std::ranges::count(chosen, true) != 1)
+    throw ApiError(400, "a rule needs exactly one action: error, delay, close, drop-reply or hold");
+  rule.action = static_cast<Action>(std::ranges::find(chosen, true) - chosen.begin());
+  if (rule.action == Action::delay) rule.delay = milliseconds{body.number("delay_ms", 1, longest_ms)};
+  if (rule.action != Action::error) return;
+  const std::optional<Error> error = protocol::error_named(absl::AsciiStrToUpper(body.text("error")));
+  if (!error)
+    throw ApiError(400, fmt::format("Kafka has no error {}; they are spelt like NOT_COORDINATOR",
+                                    protocol::quoted(body.text("error"))));
+  rule.error = *error;
+}
+
+Fields rule_fields(const Call& call) {
+  return Fields::of_body(call, {"id", "api", "group", "client_id", "member", "topic", "error", "delay_ms", "close",
+                                "drop_reply", "hold", "skip", "times", "probability", "seed", "for_ms"});
+}
+
+FaultRule read_rule(const Fields& body) {
+  const auto text = [&](std::string_view name) {
+    return body.has(name) ? std::optional{body.text(name)} : std::nullopt;
+  };
+  FaultRule rule{
+      .id = body.text("id"), .client_id = text("client_id"), .member = text("member"), .topic = text("topic")};
+  if (rule.id.empty()) throw ApiError(400, "a rule's id must not be empty");
+  if (body.has("api")) rule.api = api_named(body.text("api"));
+  if (body.has("group")) rule.group = GroupId{body.text("group")};
+  read_action(body, rule);
+  if (body.has("skip")) rule.skip = body.number("skip", 0, most);
+  if (body.has("times")) rule.times = body.number("times", 1, most);
+  if (body.has("seed")) rule.seed = body.number("seed", 0, most);
+  if (body.has("for_ms")) rule.lifetime = milliseconds{body.number("for_ms", 1, longest_ms)};
+  if (body.has("seed") && !body.has("probability"))
+    throw ApiError(400, "a seed is for a probability, and there is none");
+  if (!body.has("probability")) return rule;
+  const json::value& probability = body.all().at("probability");
+  rule.probability = probability.is_number() ? probability.to_number<double>() : 0;
+  if (rule.probability <= 0 || rule.probability > 1) throw ApiError(400, "probability must be above 0, and at most 1");
+  return rule;
+}
+
+json::object rule_row(const relay::Faults::Counted& counted) {
+  const FaultRule& rule = counted.rule;
+  const auto text = [](const std::optional<std::string>& value) { return value ? json_text(*value) : json::value(); };
+  return {{"id", json_text(rule.id)},
+          {"api", rule.api ? json_text(protocol::api(*rule.api).name) : json::value()},
+          {"group", rule.group ? json_text(rule.group->text) : json::value()},
+          {"client_id", text(rule.client_id)},
+          {"member", text(rule.member)},
+          {"topic", text(rule.topic)},
+          {"action", name_of(rule.action)},
+          {"error", rule.action == Action::error ? json_text(protocol::name_of(rule.error)) : json::value()},
+          {"delay_ms", rule.action == Action::delay ? json::value(rule.delay.count()) : json::value()},
+          {"skip", rule.skip},
+          {"times", or_null(rule.times)},
+          {"probability", rule.probability},
+          {"seed", rule.seed},
+          {"for_ms", or_null(rule.lifetime)},
+          {"matched", counted.matched},
+          {"hits", counted.hits},
+          {"held", counted.held},
+          {"spent", counted.spent}};
+}
+
+void add_here(const Call& call, FaultRule rule) {
+  try {
+    faults(call).add(std::move(rule));
+  } catch (const std::invalid_argument& error) {
+    throw ApiError(400, error.what());
+  }
+}
+
+json::object add_step(const Call& call) {
+  add_here(call, read_rule(rule_fields(call)));
+  return {};
+}
+
+json::object list_step(const Call& call) {
+  json::array rules;
+  for (const auto& one : faults(call).list()) rules.push_back(rule_row(one));
+  return {{"rules", std::move(rules)}};
+}
+
+constexpr Route add_everywhere{"POST", "v1/faults/add-step", between_instances, add_step};
+constexpr Route list_everywhere{"GET", "v1/faults/list-step", between_instances, list_step};
+
+// Each instance has its own copy of a rule, and its own counts.
+json::array all_rules(const Call& call) {
+  json::array rules;
+  for (json::object copies = gather_anew(list_everywhere, call, "", "");
+       json::value & copy : copies["rules"].as_array()) {
+    auto* const same =
+        std::ranges::find_if(rules, [&](const json::value& rule) { return rule.at("id") == copy.at("id"); });
+    if (same == rules.end()) {
+      rules.push_back(std::move(copy));
+      continue;
+    }
+    for (const char* count : {"matched", "hits", "held"})
+      same->at(count) = same->at(count).to_number<int64_t>() + copy.at(count).to_number<int64_t>();
+    if (copy.at("spent").as_bool()) same->at("spent") = true;
+  }
+  return rules;
+}
+
+json::object rule_named(const Call& call, std::string_view id) {
+  for (const json::value& rule : all_rules(call)) {
+    if (rule.at("id").as_string() == id) return rule.as_object();
+  }
+  throw ApiError(404, fmt::format("there is no rule {}", protocol::quoted(id)));
+}
+
+json::object add_rule(const Call& call, json::object rule) {
+  faults(call);
+  static std::mutex numbering;
+  static int64_t last_id = 0;
+  const std::scoped_lock lock(numbering);
+  if (!rule["id"].is_string()) {
+    for (const json::value& one : all_rules(call)) {
+      int64_t number = 0;
+      if (absl::SimpleAtoi(one.at("id").as_string().c_str(), &number) && number < most)
+        last_id = std::max(last_id, number);
+    }
+    rule["id"] = std::to_string(++last_id);
+  }
+  gather_anew(add_everywhere, call, "", json::serialize(rule));
+  spdlog::info("by {}: added the fault rule {}", protocol::quoted(call.request.caller),
+               protocol::quoted(rule["id"].as_string()));
+  return rule_named(call, rule["id"].as_string());
+}
+
+std::optional<std::string> id_in(const Call& call) {
+  return call.target.query.contains("id") ? std::optional{call.parameter("id")} : std::nullopt;
+}
+
+json::object remove_rules(const Call& call) { return {{"found", faults(call).remove(id_in(call))}}; }
+
+json::object release_requests(const Call& call) {
+  const std::optional<uint64_t> released = faults(call).release(id_in(call));
+  return {{"found", int{released.has_value()}}, {"released", released.value_or(0)}};
+}
+
+HttpResponse finish_change(const Call& call, json::object answer) {
+  if (id_in(call) && answer["found"].to_number<int64_t>() == 0)
+    throw ApiError(404, fmt::format("there is no rule {}", protocol::quoted(*id_in(call))));
+  answer.erase("found");
+  answer["result"] = answer.contains("released")
+                         ? fmt::format("released {} requests", answer["released"].to_number<int64_t>())
+                         : "removed";
+  return json_response(answer);
+}
+
+json::object wait_for_rule(const Call& call) {
+  const Fields body = Fields::of_body(call, {"id", "hits", "timeout_ms"});
+  const std::string id = body.text("id");
+  const int64_t wanted = body.has("hits") ? body.number("hits", 1, most) : 1;
+  return wait_until(call, body, fmt::format("rule {} to fire {} times", protocol::quoted(id), wanted), [&] {
+    const json::object rule = rule_named(call, id);
+    const auto hits = rule.at("hits").to_number<int64_t>();
+    return Look{hits >= wanted, fmt::format("it has matched {} requests, and fired on {}",
+                                            rule.at("matched").to_number<int64_t>(), hits)};
+  });
+}
+
+json::object cue(const Call& call, const std::function<std::string(Turn&, Group&)>& step) {
+  faults(call);
+  return done(call, with_local_group(call, step));
+}
+
+[[noreturn]] void refuse(const Group& group, const std::string& why) {
+  throw refusal(group.id, {shards::Moves::Refusal::Kind::not_now, why});
+}
+
+json::object rebalance(const Call& call) {
+  return cue(call, [](Turn& turn, Group& group) {
+    if (group.membership->empty()) refuse(group, "it has no members to rebalance");
+    force_rebalance(turn, group);
+    return "a rebalance has begun";
+  });
+}
+
+// The group forgets a member that is gone, so a rule gives it the news: for good if it is static, which is fatal.
+void add_fencing_rule(const Call& call, const Group& group, const Holder& member) {
+  const Error error = fencing_error(group, member);
+  FaultRule rule{.id = fmt::format("fence-{}-{}", member.member.id.text, group.membership->epoch()),
+                 .group = group.id,
+                 .member = member.member.id.text,
+                 .action = Action::error,
+                 .error = error};
+  if (error != Error::fenced_instance_id) {
+    rule.api =
+        error == Error::illegal_generation ? protocol::ApiKey::heartbeat : protocol::ApiKey::consumer_group_heartbeat;
+    rule.times = 1;
+  }
+  add_here(call, std::move(rule));
+}
+
+template <bool fence>
+json::object remove_member(const Call& call) {
+  const std::string name = Fields::of_body(call, {"member"}).text("member");
+  return cue(call, [&](Turn& turn, Group& group) {
+    const auto member = find_member(group, name);
+    if (!member) refuse(group, member.error());
+    if (fence) add_fencing_rule(call, group, *member);
+    evict(turn, group, member->member.id, fence ? "a test fenced it" : "a test evicted it");
+    return fmt::format("{} member {}", fence ? "fenced" : "evicted", protocol::quoted(member->member.id.text));
+  });
+}
+
+json::object expire_offsets(const Call& call) {
+  return cue(call, [](Turn& turn, Group& group) {
+    expire_now(turn, group);
+    return "its offsets have expired";
+  });
+}
+
+milliseconds outage_in(const Call& call) {
+  return milliseconds{Fields::of_body(call, {"for_ms"}).number("for_ms", 1, longest_ms)};
+}
+
+// A group that does not exist yet has no timers, but can have an outage.
+json::object suspend_group(const Call& call) {
+  faults(call);
+  const milliseconds time = outage_in(call);
+  call.errand.run(call.group, [&](Turn& turn, Group& group) { suspend_timers(turn, group, time); });
+  return {};
+}
+
+HttpResponse refuse_its_requests(const Call& call,
+                                 json::object /*answer*/) {  // NOLINT(performance-unnecessary-value-param)
+  const json::object rule = add_rule(
+      call, {{"group", call.group.text}, {"error", "COORDINATOR_NOT_AVAILABLE"}, {"for_ms", outage_in(call).count()}});
+  json::object answer = done(call, fmt::format("its coordinator is unavailable for {} ms", outage_in(call).count()));
+  answer["rule"] = rule.at("id");
+  return json_response(answer);
+}
+
+constexpr auto routes = std::to_array<Route>({
+    {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", all_rules(call)}}; }},
+    {"POST", "v1/faults", here, [](const Call& call) { return add_rule(call, rule_fields(call).all()); }},
+    {"DELETE", "v1/faults", everywhere, remove_rules, finish_change},
+    {"POST", "v1/faults/release", everywhere, release_requests, finish_change},
+    {"POST", "v1/faults/wait", here, wait_for_rule},
+    add_everywhere,
+    list_everywhere,
+    {"POST", "v1/groups/*/rebalance", owner, rebalance},
+    {"POST", "v1/groups/*/evict", owner, remove_member<false>},
+    {"POST", "v1/groups/*/fence", owner, remove_member<true>},
+    {"POST", "v1/groups/*/expire", owner, expire_offsets},
+    {"POST", "v1/groups/*/unavailable", owner, suspend_group, refuse_its_requests},
+});
+
+}  // namespace
+
+std::span<const Route> fault_routes() { return routes; }
+
+}  // namespace dogear::admin

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "proxy/admin/body.h"
+
+namespace dogear::admin {
+
+struct Look {
+  bool satisfied = false;
+  std::string state;
+  std::chrono::milliseconds pause{5};  // before the next
+};
+
+// Calls `look` until it is satisfied, or the body's timeout_ms have passed. That is an ApiError, which gives the state.
+inline boost::json::object wait_until(const Call& call, const Fields& body, const std::string& what,
+                                      const std::function<Look()>& look) {
+  using Clock = std::chrono::steady_clock;
+  const std::chrono::milliseconds timeout{body.has("timeout_ms") ? body.number("timeout_ms", 0, 3'600'000) : 30'000};
+  for (const Clock::time_point began = Clock::now();;) {
+    const Look seen = look();
+    const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - began);
+    if (seen.satisfied) return {{"result", json_text(seen.state)}, {"waited_ms", waited.count()}};
+    if (call.services.stopping.stop_requested()) throw ApiError(503, "dogear is stopping");
+    if (waited >= timeout)
+      throw ApiError(408, fmt::format("waited {} ms for {}, but {}", timeout.count(), what, seen.state));
+    std::this_thread::sleep_for(seen.pause);
+  }
+}
+
+}  // namespace dogear::admin

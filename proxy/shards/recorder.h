@@ -1,0 +1,58 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/types.h"
+
+namespace dogear::shards {
+
+// What has happened to each group, in order, for tests to make assertions about. It is in memory. Any thread may call.
+class Recorder {
+ public:
+  // Past either, the group's oldest entries go.
+  static constexpr size_t most_of_a_group = 100'000;
+  static constexpr size_t most_bytes = size_t{256} << 20;
+
+  struct Offset {
+    std::string topic;
+    int32_t partition = 0;
+    int64_t offset = -1;
+    Error error{};
+  };
+
+  struct Entry {
+    std::string_view kind;  // commit, transaction, fault or event
+    std::string_view api;
+    std::string outcome;
+    std::string client_id;
+    MemberId member;
+    std::optional<Generation> generation;
+    std::vector<Offset> offsets;
+    std::string text;
+
+    uint64_t number = 0;  // from 1, in each group
+    Timestamp time;
+  };
+
+  struct Record {
+    std::deque<Entry> entries;
+    uint64_t last = 0;
+    uint64_t dropped = 0;
+  };
+
+  void add(const GroupId& group, Entry entry);
+  Record read(const GroupId& group, uint64_t after) const;
+  void clear(const GroupId& group);
+
+ private:
+  mutable std::mutex mutex_;
+  std::map<GroupId, Record> records_;
+  size_t bytes_ = 0;
+};
+
+}  // namespace dogear::shards

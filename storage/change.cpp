@@ -12,7 +12,7 @@ using protocol::Buffer;
 using protocol::Malformed;
 using protocol::Reader;
 
-enum Kind : uint8_t { committed = 1, committed_with_expiry = 2, deleted = 3, put = 4, erased = 5 };
+enum ChangeKind : uint8_t { committed = 1, committed_with_expiry = 2, deleted = 3, put = 4, erased = 5 };
 
 // Room for a record's kind, lengths, times and topic id, and for the numbers of one partition.
 constexpr size_t record_overhead = 6 * max_varint_size + sizeof(Uuid);
@@ -26,7 +26,7 @@ void check_string(std::string_view text) {
   invariant(text.size() <= protocol::max_string_size, "a stored string fits Kafka's encoding");
 }
 
-void begin_offsets(Appender& out, Kind kind, const auto& record) {
+void begin_offsets(Appender& out, ChangeKind kind, const auto& record) {
   check_string(record.group);
   check_string(record.topic);
   out.varint(kind);
@@ -81,7 +81,7 @@ size_t read_count(Reader& reader, size_t smallest_element) {
 
 Timestamp read_time(Reader& reader) { return Timestamp{std::chrono::milliseconds{read_zigzag(reader)}}; }
 
-void read_committed(Reader& reader, Kind kind, const RecordVisitor& visit) {
+void read_committed(Reader& reader, ChangeKind kind, const RecordVisitor& visit) {
   OffsetsCommitted record{.group = read_string(reader), .topic = read_string(reader)};
   Scratch<PartitionOffset> partitions(read_count(reader, 4));
   reader(record.topic_id);
@@ -105,7 +105,7 @@ void read_deleted(Reader& reader, const RecordVisitor& visit) {
   visit(record);
 }
 
-void read_key_value(Reader& reader, Kind kind, const RecordVisitor& visit) {
+void read_key_value(Reader& reader, ChangeKind kind, const RecordVisitor& visit) {
   KeyValue record{.key = reader.take(reader.varint())};
   if (is_offset_key(record.key)) throw Malformed("a plain record has the key of an offset");
   if (kind == put) record.value = reader.take(reader.varint());
@@ -126,7 +126,7 @@ void Change::clear() {
 
 void Change::read(std::string_view bytes, const RecordVisitor& visit) {
   for (Reader reader(bytes); !reader.remaining().empty();) {
-    switch (const auto kind = Kind{reader.read<uint8_t>()}) {
+    switch (const auto kind = ChangeKind{reader.read<uint8_t>()}) {
       case committed:
       case committed_with_expiry:
         read_committed(reader, kind, visit);

@@ -132,19 +132,20 @@ HttpResponse finish_removal(const Call& /*call*/, json::object answer) {
 
 using enum Route::Reach;
 
-constexpr auto routes = std::to_array<Route>({
-    {"POST", "v1/groups/*/reset", owner, reset},
-    {"POST", "v1/groups/*/undo", owner, undo},
-    {"POST", "v1/groups/*/restore", owner, restore},
-    {"POST", "v1/groups/*/pause", owner, [](const Call& call) { return pause_or_resume(call, true); }},
-    {"POST", "v1/groups/*/resume", owner, [](const Call& call) { return pause_or_resume(call, false); }},
-    {"GET", "v1/retention", owner, list_retention},  // of the empty group id
-    {"POST", "v1/retention", everywhere, set_retention},
-    {"DELETE", "v1/retention", everywhere, remove_retention, finish_removal},
-});
-
 }  // namespace
 
-std::span<const Route> change_routes() { return routes; }
+std::span<const Route> change_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"POST", "v1/groups/*/reset", owner, reset},
+      {"POST", "v1/groups/*/undo", owner, undo},
+      {"POST", "v1/groups/*/restore", owner, restore},
+      {"POST", "v1/groups/*/pause", owner, [](const Call& call) { return pause_or_resume(call, true); }},
+      {"POST", "v1/groups/*/resume", owner, [](const Call& call) { return pause_or_resume(call, false); }},
+      {"GET", "v1/retention", owner, list_retention},  // of the empty group id
+      {"POST", "v1/retention", everywhere, set_retention},
+      {"DELETE", "v1/retention", everywhere, remove_retention, finish_removal},
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

@@ -282,23 +282,24 @@ HttpResponse refuse_its_requests(const Call& call,
   return json_response(answer);
 }
 
-constexpr auto routes = std::to_array<Route>({
-    {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", all_rules(call)}}; }},
-    {"POST", "v1/faults", here, [](const Call& call) { return add_rule(call, rule_fields(call).all()); }},
-    {"DELETE", "v1/faults", everywhere, remove_rules, finish_change},
-    {"POST", "v1/faults/release", everywhere, release_requests, finish_change},
-    {"POST", "v1/faults/wait", here, wait_for_rule},
-    add_everywhere,
-    list_everywhere,
-    {"POST", "v1/groups/*/rebalance", owner, rebalance},
-    {"POST", "v1/groups/*/evict", owner, remove_member<false>},
-    {"POST", "v1/groups/*/fence", owner, remove_member<true>},
-    {"POST", "v1/groups/*/expire", owner, expire_offsets},
-    {"POST", "v1/groups/*/unavailable", owner, suspend_group, refuse_its_requests},
-});
-
 }  // namespace
 
-std::span<const Route> fault_routes() { return routes; }
+std::span<const Route> fault_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", all_rules(call)}}; }},
+      {"POST", "v1/faults", here, [](const Call& call) { return add_rule(call, rule_fields(call).all()); }},
+      {"DELETE", "v1/faults", everywhere, remove_rules, finish_change},
+      {"POST", "v1/faults/release", everywhere, release_requests, finish_change},
+      {"POST", "v1/faults/wait", here, wait_for_rule},
+      add_everywhere,
+      list_everywhere,
+      {"POST", "v1/groups/*/rebalance", owner, rebalance},
+      {"POST", "v1/groups/*/evict", owner, remove_member<false>},
+      {"POST", "v1/groups/*/fence", owner, remove_member<true>},
+      {"POST", "v1/groups/*/expire", owner, expire_offsets},
+      {"POST", "v1/groups/*/unavailable", owner, suspend_group, refuse_its_requests},
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

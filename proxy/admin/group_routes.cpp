@@ -46,21 +46,22 @@ json::object adopt_all(const Call& call) {
 
 using enum Route::Reach;
 
-constexpr auto routes = std::to_array<Route>({
-    {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
-    {"GET", "v1/groups/*", owner, describe_group},
-    {"DELETE", "v1/groups/*", owner,
-     [](const Call& call) { return done(call, moves(call).remove(call.group, call.request.caller)); }},
-    {"POST", "v1/groups/*/adopt", owner,
-     [](const Call& call) { return done(call, moves(call).adopt(call.group, force(call))); }},
-    {"POST", "v1/groups/*/release", owner,
-     [](const Call& call) { return done(call, moves(call).release(call.group, force(call))); }},
-    {"POST", "v1/adopt-all", everywhere, adopt_all},
-    {"POST", "v1/release-all", everywhere, release_all, finish_release_all},
-});
-
 }  // namespace
 
-std::span<const Route> group_routes() { return routes; }
+std::span<const Route> group_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
+      {"GET", "v1/groups/*", owner, describe_group},
+      {"DELETE", "v1/groups/*", owner,
+       [](const Call& call) { return done(call, moves(call).remove(call.group, call.request.caller)); }},
+      {"POST", "v1/groups/*/adopt", owner,
+       [](const Call& call) { return done(call, moves(call).adopt(call.group, force(call))); }},
+      {"POST", "v1/groups/*/release", owner,
+       [](const Call& call) { return done(call, moves(call).release(call.group, force(call))); }},
+      {"POST", "v1/adopt-all", everywhere, adopt_all},
+      {"POST", "v1/release-all", everywhere, release_all, finish_release_all},
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

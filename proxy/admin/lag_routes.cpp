@@ -175,15 +175,16 @@ json::object history(const Call& call) {
 
 using enum Route::Reach;
 
-constexpr auto routes = std::to_array<Route>({
-    {"GET", "v1/lag", everywhere, lag_of_all, sorted_by_group},
-    {"GET", "v1/groups/*/lag", owner, lag_of_group},
-    {"GET", "v1/groups/*/timeline", owner, timeline},
-    {"GET", "v1/groups/*/history", owner, history},
-});
-
 }  // namespace
 
-std::span<const Route> lag_routes() { return routes; }
+std::span<const Route> lag_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/lag", everywhere, lag_of_all, sorted_by_group},
+      {"GET", "v1/groups/*/lag", owner, lag_of_group},
+      {"GET", "v1/groups/*/timeline", owner, timeline},
+      {"GET", "v1/groups/*/history", owner, history},
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

@@ -117,17 +117,18 @@ json::object remove(const Call& call) {
   return {{"result", "deleted"}};
 }
 
-constexpr auto routes = std::to_array<Route>({
-    {"GET", "v1/snapshots", here, list},
-    {"POST", "v1/snapshots", here, save},
-    {"DELETE", "v1/snapshots", here, remove},
-    {"POST", "v1/snapshots/restore", here, restore},
-    read_everywhere,
-    restore_everywhere,
-});
-
 }  // namespace
 
-std::span<const Route> snapshot_routes() { return routes; }
+std::span<const Route> snapshot_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/snapshots", here, list},
+      {"POST", "v1/snapshots", here, save},
+      {"DELETE", "v1/snapshots", here, remove},
+      {"POST", "v1/snapshots/restore", here, restore},
+      read_everywhere,
+      restore_everywhere,
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

@@ -110,13 +110,14 @@ json::object backup(const Call& call) {
   return {{"result", "backed up"}, {"directory", json_text(directory.string())}};
 }
 
-constexpr auto routes = std::to_array<Route>({
-    {"GET", "v1/status", Route::Reach::everywhere, status, finish_status},
-    {"POST", "v1/backup", Route::Reach::here, backup},
-});
-
 }  // namespace
 
-std::span<const Route> status_routes() { return routes; }
+std::span<const Route> status_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/status", Route::Reach::everywhere, status, finish_status},
+      {"POST", "v1/backup", Route::Reach::here, backup},
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

@@ -148,13 +148,6 @@ json::object import(const Call& call) {
 
 using enum Route::Reach;
 
-constexpr auto routes = std::to_array<Route>({
-    {"GET", "v1/offsets", everywhere, export_all, finish_export<GroupColumn::with>},
-    {"GET", "v1/groups/*/offsets", owner, export_group, finish_export<GroupColumn::without>},
-    {"POST", "v1/offsets/import", here, import},
-    step,
-});
-
 }  // namespace
 
 json::array local_offsets(const Call& call, const std::optional<GroupId>& only) {
@@ -171,6 +164,14 @@ json::array local_offsets(const Call& call, const std::optional<GroupId>& only) 
   return rows;
 }
 
-std::span<const Route> transfer_routes() { return routes; }
+std::span<const Route> transfer_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/offsets", everywhere, export_all, finish_export<GroupColumn::with>},
+      {"GET", "v1/groups/*/offsets", owner, export_group, finish_export<GroupColumn::without>},
+      {"POST", "v1/offsets/import", here, import},
+      step,
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

@@ -150,14 +150,15 @@ json::object clear_record(const Call& call) {
 
 using enum Route::Reach;
 
-constexpr auto routes = std::to_array<Route>({
-    {"POST", "v1/groups/*/wait", owner, wait},
-    {"GET", "v1/groups/*/record", owner, read_record},
-    {"DELETE", "v1/groups/*/record", owner, clear_record},
-});
-
 }  // namespace
 
-std::span<const Route> wait_routes() { return routes; }
+std::span<const Route> wait_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"POST", "v1/groups/*/wait", owner, wait},
+      {"GET", "v1/groups/*/record", owner, read_record},
+      {"DELETE", "v1/groups/*/record", owner, clear_record},
+  });
+  return routes;
+}
 
 }  // namespace dogear::admin

@@ -79,7 +79,7 @@ void remove_rule(const ApiClient& api, const Arguments& given) {
   api.ask({"DELETE", "faults" + id_query(given)}, show_result);
 }
 void clear_rules(const ApiClient& api, const Arguments&) { api.ask({"DELETE", "faults"}, show_result); }
-void release(const ApiClient& api, const Arguments& given) {
+void release_held(const ApiClient& api, const Arguments& given) {
   api.ask({"POST", "faults/release" + id_query(given)}, show_result);
 }
 
@@ -129,7 +129,7 @@ std::vector<Command> fault_commands() {
       {"list", "List the rules, with their hits", list_rules},
       {"remove", "Remove a rule, and let go of what it holds", remove_rule, {{"ID", "The rule's id", "", required}}},
       {"clear", "Remove every rule", clear_rules},
-      {"release", "Let held requests go on", release, {{"ID", "The rule that holds them [all]"}}},
+      {"release", "Let held requests go on", release_held, {{"ID", "The rule that holds them [all]"}}},
       {"rebalance", "Make a group rebalance", rebalance, {required_group()}},
       {"evict", "Remove a member, as if its session had timed out", evict, {required_group(), member}},
       {"fence", "Remove a member, as if another had taken its place", fence, {required_group(), member}},

@@ -85,7 +85,7 @@ void remove(const ApiClient& api, const Arguments& given) {
   api.ask({"DELETE", "snapshots" + name_query(given)}, show_result);
 }
 
-void list(const ApiClient& api, const Arguments&) {
+void list_snapshots(const ApiClient& api, const Arguments&) {
   api.ask({"GET", "snapshots"}, [](const json::object& answer) {
     std::vector<Row> rows{{"NAME", "GROUP", "SAVED", "OFFSETS"}};
     for (const json::value& one : answer.at("snapshots").as_array()) {
@@ -124,7 +124,7 @@ std::vector<Command> snapshot_commands() {
   return {
       {"save", "Save the local groups' offsets, in memory", save, {name, {"--group", "Only this group's", "GROUP"}}},
       {"restore", "Put them back exactly, making any members rejoin", restore, {name}},
-      {"list", "List the snapshots", list},
+      {"list", "List the snapshots", list_snapshots},
       {"delete", "Forget a snapshot", remove, {name}},
   };
 }

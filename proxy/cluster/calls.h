@@ -12,6 +12,8 @@
 
 namespace dogear::cluster {
 
+constexpr std::chrono::seconds call_timeout{5};
+
 template <auto destroy>
 struct Destroy {
   void operator()(auto* object) const { destroy(object); }

@@ -15,8 +15,6 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr auto timeout = 5s;
-
 using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
 std::span<const rd_kafka_topic_partition_t> elements(const rd_kafka_topic_partition_list_t* list) {
@@ -60,7 +58,7 @@ Result<const rd_kafka_group_result_t*> sole_group(const Result<Event>& event, au
 // librdkafka's group calls each take an array of one request, which `make` gives.
 template <auto destroy>
 std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send, auto groups_of) {
-  Calls calls(client, timeout);
+  Calls calls(client, call_timeout);
   for (const auto& subject : subjects) {
     calls.start([&](auto* handle, auto* options, auto* queue) {
       auto* request = make(subject);
@@ -156,7 +154,7 @@ std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupC
 }
 
 Result<std::vector<ListedGroup>> list_groups(Client& client) {
-  const Result<Event> event = call(client, timeout, rd_kafka_ListConsumerGroups);
+  const Result<Event> event = call(client, call_timeout, rd_kafka_ListConsumerGroups);
   if (!event) return std::unexpected(event.error());
   if (const auto errors = items(rd_kafka_ListConsumerGroups_result_errors, event->get()); !errors.empty()) {
     return std::unexpected(failure(rd_kafka_error_code(errors.front()), rd_kafka_error_string(errors.front())));
@@ -200,7 +198,7 @@ Result<std::vector<DescribedGroup>> describe(Client& client, const char* name) {
   for (const ListedGroup& row : *rows) listed.emplace(row.id, row);
 
   const rd_kafka_group_list* found = nullptr;
-  const auto code = rd_kafka_list_groups(Calls::handle_of(client).get(), name, &found, timeout / 1ms);
+  const auto code = rd_kafka_list_groups(Calls::handle_of(client).get(), name, &found, call_timeout / 1ms);
   const Owned<const rd_kafka_group_list, rd_kafka_group_list_destroy> owner(found);
   if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(code));
   std::vector<DescribedGroup> groups;

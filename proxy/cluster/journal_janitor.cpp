@@ -16,7 +16,7 @@ constexpr auto round_interval = 1s;
 constexpr auto check_interval = 10s;
 
 // Short, because a deletion costs a core for as long as it waits for a dead broker.
-constexpr auto call_timeout = 2s;
+constexpr auto deletion_timeout = 2s;
 
 }  // namespace
 
@@ -67,7 +67,7 @@ void JournalJanitor::run() {
 }
 
 void JournalJanitor::delete_records(Trims trims) {
-  const Result<Event> event = call(client_, call_timeout, [&](auto* handle, auto* options, auto* queue) {
+  const Result<Event> event = call(client_, deletion_timeout, [&](auto* handle, auto* options, auto* queue) {
     const Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
         rd_kafka_topic_partition_list_new(static_cast<int>(trims.size())));
     for (const auto& [partition, before] : trims) {

@@ -14,7 +14,6 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr auto call_timeout = 5s;
 constexpr int64_t wanted_replicas = 3;
 
 struct Required {

@@ -6,8 +6,6 @@
 namespace dogear::cluster {
 namespace {
 
-constexpr std::chrono::seconds timeout{5};
-
 // librdkafka searches its lists one element at a time.
 constexpr int partitions_per_call = 1000;
 
@@ -45,7 +43,7 @@ Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client&
     }
   }
   if (pointers.empty()) return topics;
-  const Result<Event> event = call(client, timeout, [&](auto* handle, auto* options, auto* queue) {
+  const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
     const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> collection(
         rd_kafka_TopicCollection_of_topic_names(pointers.data(), pointers.size()));
     rd_kafka_DescribeTopics(handle, collection.get(), options, queue);
@@ -72,7 +70,7 @@ Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client
 
 Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client,
                                                            const std::map<TopicPartition, int64_t>& times) {
-  Calls calls(client, timeout);
+  Calls calls(client, call_timeout);
   for (auto next = times.begin(); next != times.end();) {
     const Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
         rd_kafka_topic_partition_list_new(0));

@@ -10,7 +10,7 @@ namespace dogear::groups {
 using namespace protocol;
 using Pending = storage::PendingOffsetsRecord;
 using Candidate = Pending::Candidate;
-using Theirs = OffsetFetchResponse::Partition;
+using UpstreamOffset = OffsetFetchResponse::Partition;
 
 namespace {
 
@@ -42,7 +42,7 @@ void take_in(Turn& turn, Group& group, const TopicPartition& at, const Candidate
   group.mirror.offsets_changed = true;
 }
 
-Candidate with_value(Candidate candidate, const Theirs& theirs) {
+Candidate with_value(Candidate candidate, const UpstreamOffset& theirs) {
   std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
   Witness::unwrap(metadata);
   if (candidate.offset != theirs.offset || candidate.number == Candidate::inherited) candidate.metadata = metadata;
@@ -53,7 +53,7 @@ Candidate with_value(Candidate candidate, const Theirs& theirs) {
 
 // The cluster shows a witness that it did not show before, so that one's transaction has committed.
 void take_witness(Turn& turn, Group& group, const TopicPartition& at, Pending& pending, const Candidate& candidate,
-                  const Theirs& theirs) {
+                  const UpstreamOffset& theirs) {
   turn.effects.transaction_ends.push_back({group.id, at.first, at.second, theirs.offset, true});
   if (!candidate.superseded) take_in(turn, group, at, with_value(candidate, theirs));
   // A producer's transactions end in order.
@@ -74,14 +74,15 @@ const Candidate* hidden_by(const Witness& witness, const Pending& pending, const
   return other;
 }
 
-void take_inherited(Turn& turn, Group& group, const TopicPartition& at, const Pending& pending, const Theirs& theirs) {
+void take_inherited(Turn& turn, Group& group, const TopicPartition& at, const Pending& pending,
+                    const UpstreamOffset& theirs) {
   const auto inherited = std::ranges::find(pending.candidates, Candidate::inherited, &Candidate::number);
   if (inherited == pending.candidates.end() || theirs.offset < 0) return;
   if (!inherited->superseded) take_in(turn, group, at, with_value(*inherited, theirs));
   group.update_copies(turn, at.first, {&at.second, 1}, [&](auto& copy) { copy.seen = theirs.offset; });
 }
 
-bool resolve_one(Turn& turn, Group& group, const TopicPartition& at, const Pending& asked, const Theirs& theirs,
+bool resolve_one(Turn& turn, Group& group, const TopicPartition& at, const Pending& asked, const UpstreamOffset& theirs,
                  Stability stability) {
   Pending pending = group.pending.at(at);
   std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
@@ -228,7 +229,7 @@ bool resolve(Turn& turn, Group& group, const Inquiry& inquiry, const Offsets& an
   if (!group.local() || group.ownership.adopted != inquiry.adoption) return false;
   bool usable = true;
   for (const auto& topic : answer) {
-    for (const Theirs& theirs : topic.partitions) {
+    for (const UpstreamOffset& theirs : topic.partitions) {
       const auto asked = inquiry.partitions.find({topic.name, theirs.index});
       if (theirs.error != Error::none || asked == inquiry.partitions.end() || !group.pending.contains(asked->first))
         continue;
@@ -273,7 +274,7 @@ bool is_unstable(const Group& group, const std::string& topic, int32_t partition
   return pending != nullptr && !std::ranges::all_of(pending->candidates, &Candidate::discarded);
 }
 
-bool is_own_witness(Timestamp adoption, const Theirs& theirs) {
+bool is_own_witness(Timestamp adoption, const UpstreamOffset& theirs) {
   std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
   const std::optional<Witness> witness = Witness::unwrap(metadata);
   return witness && witness->adoption == count(adoption);

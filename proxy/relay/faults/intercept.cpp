@@ -28,7 +28,8 @@ Task<Subject> read_subject(Local& local, const RequestFrame& request, Faults::In
 }
 
 void record(Local& local, const RequestFrame& request, const Subject& subject, const FaultRule& rule) {
-  const std::string outcome = rule.action == Action::error ? name_of(rule.error) : std::string(name_of(rule.action));
+  const std::string outcome =
+      rule.action == Action::error ? protocol::name_of(rule.error) : std::string(name_of(rule.action));
   const std::string_view name = api(request.head.key).name;
   spdlog::debug("fault {}: {} on {} of client {}", protocol::quoted(rule.id), outcome, name,
                 protocol::quoted(request.client_id));

@@ -13,17 +13,17 @@ namespace dogear::groups {
 namespace {
 
 using dogear::testing::holds;
-using Partition = AssignmentProblem::Partition;
-using Partitions = AssignmentProblem::Partitions;
+using Slot = AssignmentProblem::Partition;
+using Slots = AssignmentProblem::Partitions;
 
-enum class Subscriptions { equal, unequal };
+enum class TopicChoices { equal, unequal };
 enum class Claims { none, exclusive, any };
 
 struct Shape {
   int members = 12;
   int topics = 6;
   int partitions = 15;
-  Subscriptions subscriptions = Subscriptions::unequal;
+  TopicChoices subscriptions = TopicChoices::unequal;
   Claims claims = Claims::exclusive;
 };
 
@@ -35,7 +35,7 @@ AssignmentProblem any_problem(const Shape& shape) {
   problem.partition_counts.resize(pick(1, shape.topics));
   const int last = static_cast<int>(problem.members.size()) - 1;
   const int last_owner = pick(0, last);
-  const int density = shape.subscriptions == Subscriptions::equal ? 4 : pick(1, 3);
+  const int density = shape.subscriptions == TopicChoices::equal ? 4 : pick(1, 3);
   for (uint32_t topic = 0; topic < problem.partition_counts.size(); ++topic) {
     problem.partition_counts[topic] = pick(0, shape.partitions);
     for (auto& member : problem.members)
@@ -56,8 +56,8 @@ bool subscribes(const AssignmentProblem& problem, size_t member, uint32_t topic)
   return std::ranges::binary_search(problem.members[member].topics, topic);
 }
 
-Partitions subscribed_partitions(const AssignmentProblem& problem) {
-  std::set<Partition> all;
+Slots subscribed_partitions(const AssignmentProblem& problem) {
+  std::set<Slot> all;
   for (const auto& member : problem.members)
     for (const uint32_t topic : member.topics)
       for (int32_t index = 0; index < problem.partition_counts[topic]; ++index) all.insert({topic, index});
@@ -66,10 +66,10 @@ Partitions subscribed_partitions(const AssignmentProblem& problem) {
 
 bool is_complete(const AssignmentProblem& problem, const Assignment& assignment) {
   if (assignment.size() != problem.members.size()) return false;
-  Partitions all;
+  Slots all;
   for (size_t member = 0; member < assignment.size(); ++member) {
     if (!std::ranges::is_sorted(assignment[member])) return false;
-    for (const Partition& partition : assignment[member]) {
+    for (const Slot& partition : assignment[member]) {
       if (!subscribes(problem, member, partition.topic)) return false;
       all.push_back(partition);
     }
@@ -79,9 +79,9 @@ bool is_complete(const AssignmentProblem& problem, const Assignment& assignment)
 }
 
 // What a member owns and could keep.
-Partitions keepable(const AssignmentProblem& problem, size_t member) {
-  Partitions partitions = problem.members[member].current;
-  std::erase_if(partitions, [&](const Partition& partition) {
+Slots keepable(const AssignmentProblem& problem, size_t member) {
+  Slots partitions = problem.members[member].current;
+  std::erase_if(partitions, [&](const Slot& partition) {
     return !subscribes(problem, member, partition.topic) ||
            partition.index >= problem.partition_counts[partition.topic];
   });
@@ -91,7 +91,7 @@ Partitions keepable(const AssignmentProblem& problem, size_t member) {
 size_t moves(const AssignmentProblem& problem, const Assignment& assignment) {
   size_t moved = 0;
   for (size_t member = 0; member < assignment.size(); ++member)
-    for (const Partition& partition : keepable(problem, member))
+    for (const Slot& partition : keepable(problem, member))
       moved += std::ranges::binary_search(assignment[member], partition) ? 0 : 1;
   return moved;
 }
@@ -99,13 +99,13 @@ size_t moves(const AssignmentProblem& problem, const Assignment& assignment) {
 // Least for the most even assignments.
 size_t unevenness(const Assignment& assignment) {
   size_t sum = 0;
-  for (const Partitions& partitions : assignment) sum += partitions.size() * partitions.size();
+  for (const Slots& partitions : assignment) sum += partitions.size() * partitions.size();
   return sum;
 }
 
 // The least unevenness, and the fewest moves that reach it, by trying every assignment.
 std::pair<size_t, size_t> optimum(const AssignmentProblem& problem) {
-  const Partitions all = subscribed_partitions(problem);
+  const Slots all = subscribed_partitions(problem);
   Assignment assignment(problem.members.size());
   std::pair best{SIZE_MAX, SIZE_MAX};
   const std::function<void(size_t)> place = [&](size_t next) {
@@ -130,7 +130,7 @@ bool some_chain_improves(const AssignmentProblem& problem, const Assignment& ass
     std::vector<size_t> reached{first};
     for (size_t next = 0; next < reached.size(); ++next) {
       if (assignment[reached[next]].size() + 2 <= assignment[first].size()) return true;
-      for (const Partition& partition : assignment[reached[next]])
+      for (const Slot& partition : assignment[reached[next]])
         for (size_t taker = 0; taker < assignment.size(); ++taker)
           if (subscribes(problem, taker, partition.topic) && std::ranges::count(reached, taker) == 0)
             reached.push_back(taker);
@@ -146,7 +146,7 @@ std::map<size_t, std::vector<int32_t>> shares(const AssignmentProblem& problem, 
   for (size_t member = 0; member < assignment.size(); ++member) {
     if (!subscribes(problem, member, topic)) continue;
     auto& share = indexes[member];
-    for (const Partition& partition : assignment[member])
+    for (const Slot& partition : assignment[member])
       if (partition.topic == topic) share.push_back(partition.index);
   }
   return indexes;
@@ -195,7 +195,7 @@ TEST_CASE("uniform: no chain of moves improves the balance, and a second run cha
 
 TEST_CASE("uniform: equal subscriptions end within one partition, with the fewest moves") {
   CHECK(holds("sticky", [] {
-    const auto problem = any_problem({.subscriptions = Subscriptions::equal});
+    const auto problem = any_problem({.subscriptions = TopicChoices::equal});
     const auto assignment = assign_uniformly(problem);
     const size_t total = subscribed_partitions(problem).size();
     const size_t quota = total / assignment.size();
@@ -231,7 +231,7 @@ TEST_CASE("uniform: unequal subscriptions end as even as any assignment, with ha
 
 TEST_CASE("uniform: a new group shares each topic evenly") {
   CHECK(holds("spread", [] {
-    const auto problem = any_problem({.subscriptions = Subscriptions::equal, .claims = Claims::none});
+    const auto problem = any_problem({.subscriptions = TopicChoices::equal, .claims = Claims::none});
     RC_ASSERT(spreads_each_topic(problem, assign_uniformly(problem)));
   }));
 }

@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Scenario, "a takeover keeps the members' ids, so that they can
   DescribeGroupsResponse::Group upstream{.state = "Stable", .protocol_type = "consumer", .protocol = "range"};
   upstream.members = {{ada.request.member}, {MemberId{"direct"}}};
   const auto may_take = [&](Move::Takeover takeover) {
-    return run([&](Turn&, Group& found) {
+    return run([&](Turn& turn, Group& found) {
       found.move.takeover = takeover;
       return may_take_over(turn, found, {true, upstream});
     });

@@ -1,5 +1,8 @@
 #include "proxy/admin/offsets_file.h"
 
+#include <stdexcept>
+#include <vector>
+
 #include <doctest/doctest.h>
 
 #include "proxy/admin/csv.h"

@@ -1,5 +1,8 @@
 #include "proxy/cli/time_text.h"
 
+#include <stdexcept>
+#include <vector>
+
 #include <doctest/doctest.h>
 
 namespace dogear::cli {

@@ -13,7 +13,7 @@ using namespace storage::replicated;
 
 namespace {
 
-constexpr int32_t partitions = 50;
+constexpr int32_t partition_count = 50;
 using Counts = std::multiset<size_t>;
 
 struct Member {
@@ -28,7 +28,7 @@ struct Member {
 struct Fleet {
   Member& add(const std::string& address) {
     const uint64_t id = (members.size() + 1) * 7 % 11;
-    return members.emplace_back(Roster(id, address, Role::joining, partitions, {}));
+    return members.emplace_back(Roster(id, address, Role::joining, partition_count, {}));
   }
 
   void pass(Millis time) {
@@ -56,7 +56,7 @@ struct Fleet {
     for (member.position = std::max(member.position, start); member.position < std::ssize(log); ++member.position) {
       member.roster.fetched(member.position, log[member.position], now);
     }
-    for (int32_t partition = 0; partition < partitions; ++partition) {
+    for (int32_t partition = 0; partition < partition_count; ++partition) {
       const Roster::Wish wish = member.roster.wish(partition);
       if (wish == Roster::Wish::own && member.owned.insert(partition).second) {
         member.roster.set_serving(partition, true);
@@ -77,7 +77,7 @@ struct Fleet {
       counts.insert(member.owned.size());
       all.insert(member.owned.begin(), member.owned.end());
     }
-    CHECK(all.size() == partitions);
+    CHECK(all.size() == partition_count);
     CHECK(std::ranges::adjacent_find(all) == all.end());
     return counts;
   }
@@ -104,7 +104,7 @@ struct Three : Fleet {
 }  // namespace
 
 TEST_CASE_FIXTURE(Three, "instances that start together take each partition once, and know each other's") {
-  CHECK(takes() == partitions);
+  CHECK(takes() == partition_count);
   const auto servers = ada.roster.servers();
   for (const int32_t partition : bob.owned) CHECK(servers[partition]->presence.address == "bob");
   for (const int32_t partition : ada.owned) CHECK(servers[partition] == nullptr);
@@ -114,7 +114,7 @@ TEST_CASE_FIXTURE(Three, "only a newcomer's share moves") {
   const Member& dan = add("dan");
   pass(300ms);
   CHECK(counts() == Counts{12, 12, 13, 13});
-  CHECK(takes() == partitions);
+  CHECK(takes() == partition_count);
   CHECK(dan.takes == 12);
 }
 
@@ -127,7 +127,7 @@ TEST_CASE_FIXTURE(Three, "a leaving instance's partitions move at once") {
 TEST_CASE_FIXTURE(Three, "a frozen instance is replaced after the silence, and gets a share again when it wakes") {
   cyd.running = false;
   pass(2s);
-  CHECK(takes() == partitions);
+  CHECK(takes() == partition_count);
   pass(1700ms);
   CHECK(counts() == Counts{25, 25});
   cyd.running = true;
@@ -141,7 +141,7 @@ TEST_CASE_FIXTURE(Three, "an outage of the presence partition moves nothing, tho
   pass(1500ms);
   bob.running = cyd.running = true;
   pass(5s);
-  CHECK(takes() == partitions);
+  CHECK(takes() == partition_count);
 }
 
 TEST_CASE_FIXTURE(Fleet, "a restarted instance does not wait for its predecessor's silence") {

@@ -71,7 +71,7 @@ std::string stored_consumers(const ConsumerGroup& group) {
     text += fmt::format("\n    {} about={:x} epoch={} after {} state={} has{} revokes{} target", id.text, about,
                         standing.epoch, standing.previous_epoch, std::to_underlying(standing.state),
                         stored_partitions(known, standing.assigned), stored_partitions(known, standing.revoking));
-    for (const Partition& one : member.target) text += fmt::format(" #{:d}/{}", one.topic.bytes[2], one.index);
+    for (const groups::Partition& one : member.target) text += fmt::format(" #{:d}/{}", one.topic.bytes[2], one.index);
     text += " of";
     for (const TopicShape* shape : known.shapes_of(member.about)) {
       text += fmt::format(" #{:d}*{}", shape->id.bytes[2], shape->partitions);

@@ -11,9 +11,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-class World {
+class RebalanceWorld {
  public:
-  explicit World(Run& run)
+  explicit RebalanceWorld(Run& run)
       : run_(run),
         node_(run),
         cluster_(run, node_, /*mirror=*/false),
@@ -92,35 +92,35 @@ class World {
 };
 
 TEST_CASE("whatever happens, no partition has two owners, and groups of both protocols settle") {
-  check_seeds<World>({"revocations",
-                      "cooperative revocations",
-                      "lost replies",
-                      "fenced members",
-                      "consumer leaves",
-                      "static leaves",
-                      "unreleased instance ids",
-                      "assignments by regex",
-                      "grown topics",
-                      "deleted topics",
-                      "recreated topics",
-                      "online upgrades",
-                      "online downgrades",
-                      "classic assignments in mixed groups",
-                      "commits of owners",
-                      "stale commits",
-                      "session timeouts",
-                      "rebalance timeouts",
-                      "crashes that lost changes",
-                      "shuffled replays",
-                      "adoptions",
-                      "releases"});
+  check_seeds<RebalanceWorld>({"revocations",
+                               "cooperative revocations",
+                               "lost replies",
+                               "fenced members",
+                               "consumer leaves",
+                               "static leaves",
+                               "unreleased instance ids",
+                               "assignments by regex",
+                               "grown topics",
+                               "deleted topics",
+                               "recreated topics",
+                               "online upgrades",
+                               "online downgrades",
+                               "classic assignments in mixed groups",
+                               "commits of owners",
+                               "stale commits",
+                               "session timeouts",
+                               "rebalance timeouts",
+                               "crashes that lost changes",
+                               "shuffled replays",
+                               "adoptions",
+                               "releases"});
 }
 
 TEST_CASE("the simulation of rebalances notices broken rules") {
   SUBCASE("a member that keeps what it says it has revoked") {
-    expect_failure<World>(Sabotage::keep_partitions, "is owned twice");
+    expect_failure<RebalanceWorld>(Sabotage::keep_partitions, "is owned twice");
   }
-  SUBCASE("a driver that drops changes") { expect_failure<World>(Sabotage::drop_changes, "replay gave"); }
+  SUBCASE("a driver that drops changes") { expect_failure<RebalanceWorld>(Sabotage::drop_changes, "replay gave"); }
 }
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace {
 
 using dogear::testing::holds;
 
-void ignore(const Record&) {}
+void ignore_record(const Record&) {}
 
 // One random step. One in four meets a fault, at a random operation.
 void take_step(Simulation& log, uint32_t seed) {
@@ -78,7 +78,7 @@ TEST_CASE("a change with wrong bytes is read or called malformed, and what is re
       try {
         Change copy;
         Change::read(bytes, [&](const Record& record) { copy.add(record); });
-        Change::read(copy.bytes(), ignore);
+        Change::read(copy.bytes(), ignore_record);
         RC_ASSERT(copy.bytes().size() <= bytes.size());
       } catch (const protocol::Malformed&) {
         ++malformed;

@@ -302,10 +302,13 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that the cluster must not have is de
 
 TEST_CASE_FIXTURE(MirroredGroup, "a deleted group is deleted on the cluster") {
   REQUIRE(run(delete_group) == Error::none);
-  SUBCASE("and then forgotten") {
+  SUBCASE("and forgotten once its deletion can no longer be undone") {
     CHECK(pass({10, 20}) == "delete group");
     advance(1min);
     CHECK(pass({}) == "nothing");
+    CHECK(!run([](Turn&, Group& found) { return found.local(); }));
+    CHECK(!forgotten());
+    advance(std::chrono::days{7} + 1min);
     CHECK(forgotten());
   }
   SUBCASE("before its successor is written") {

@@ -38,7 +38,7 @@ void pass_on(ApiKey key, std::string_view frame, const RequestHead& request) {
 void read(std::string_view frame, const RequestHead& request) {
   Buffer output;
   relay::Brokers brokers({.listen = {"127.0.0.1", 9092}, .advertise = {"proxy", 9092}},
-                         [](BrokerId, const relay::Endpoint&) {});
+                         [](BrokerId, const relay::Endpoint& endpoint) { return endpoint.port; });
   relay::ApiTable table;
   if (relay::holds_addresses(request)) relay::rewrite_addresses(frame, request, brokers, output);
   if (request.key == ApiKey::api_versions) relay::rewrite_api_versions(frame, request, table, output);

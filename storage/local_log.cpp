@@ -22,6 +22,8 @@ using Clock = std::chrono::steady_clock;
 // A failing compaction waits twice as long each time, up to this many check intervals.
 constexpr int longest_backoff = 128;
 
+constexpr std::chrono::microseconds gathering_time{250};
+
 class ThreadedLog final : public LocalLog {
  public:
   ThreadedLog(const LocalLogOptions& options, const Replay& replay) : options_(options), store_(options, replay) {
@@ -53,7 +55,7 @@ class ThreadedLog final : public LocalLog {
       backlogged_ = true;
       preparer_wake_.notify_one();  // to tell the listener, since the writer may be stuck in a sync
     }
-    const bool wake = std::exchange(writer_idle_, false);
+    const bool wake = sequence == wake_writer_at_;
     lock.unlock();
     if (wake) writer_wake_.notify_one();
     return sequence;
@@ -126,9 +128,9 @@ class ThreadedLog final : public LocalLog {
     protocol::Buffer taken;
     size_t count = 0;
     try {
-      while (!stop_.stop_requested()) {
-        if (count == 0) count = take_waiting(taken);
-        if (count > 0) count -= write_batch(taken, count);
+      for (size_t written = 0; !stop_.stop_requested(); count -= written) {
+        if (count == 0) count = take_waiting(taken, written);
+        written = count > 0 ? write_batch(taken, count) : 0;
       }
     } catch (const std::runtime_error& error) {
       spdlog::error("the log has failed, and stores nothing until dogear is restarted: {}", error.what());
@@ -143,13 +145,17 @@ class ThreadedLog final : public LocalLog {
   }
 
   // Waits for changes, and gives their number.
-  size_t take_waiting(protocol::Buffer& taken) {
+  //
+  // A sync takes the CPU time of ten commits, and those whose changes were just written are about to send more. So it
+  // waits a moment for half of the crowd, whose sync then overlaps the other half's work. A lone change never waits.
+  size_t take_waiting(protocol::Buffer& taken, size_t just_written) {
     taken.trim(options_.batch_bytes);
     std::unique_lock lock(mutex_);
-    while (waiting_.empty() && !stop_.stop_requested()) {
-      writer_idle_ = true;
-      writer_wake_.wait(lock);
-    }
+    const auto enough = [&] { return appended_ >= wake_writer_at_ || stop_.stop_requested(); };
+    wake_writer_at_ = durable_ + (just_written + appended_ - durable_) / 2;
+    writer_wake_.wait_for(lock, gathering_time, enough);
+    wake_writer_at_ = durable_ + 1;
+    writer_wake_.wait(lock, enough);
     taken.swap(waiting_);
     taken_bytes_ = taken.size();
     return appended_ - durable_;
@@ -295,7 +301,7 @@ class ThreadedLog final : public LocalLog {
   protocol::Buffer waiting_;
   Sequence appended_ = 0;
   uint64_t taken_bytes_ = 0;
-  bool writer_idle_ = false;
+  Sequence wake_writer_at_ = 0;
   uint64_t spare_failures_ = 0;
   std::string spare_error_;
   LocalLogStats stats_;

@@ -4,6 +4,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -56,21 +57,37 @@ class PosixFile final : public File, public FileSystem::Lock {
 
   void write(uint64_t position, std::string_view bytes) override {
     while (!bytes.empty()) {
-      const ssize_t count = uninterrupted(
-          [&] { return ::pwrite(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(position)); });
+      const size_t size = std::min(bytes.size(), most_dirty_bytes);
+      if (dirty_bytes_ + size > most_dirty_bytes) write_out();
+      const ssize_t count =
+          uninterrupted([&] { return ::pwrite(descriptor_, bytes.data(), size, static_cast<off_t>(position)); });
       if (count <= 0) fail("write", path_, count < 0 ? errno : ENOSPC);
       bytes.remove_prefix(count);
       position += count;
+      dirty_bytes_ += count;
     }
   }
 
   void sync(Caller) override {
     if (uninterrupted([&] { return ::fdatasync(descriptor_); }) != 0) fail("sync", path_);
+    dirty_bytes_ = 0;
   }
 
  private:
+  // A large file goes to the disk in pieces of this size, so that a commit's sync never queues behind the whole of it.
+  static constexpr size_t most_dirty_bytes = size_t{256} << 10;
+
+  // This promises nothing, but takes any error that `sync` would have been told of.
+  void write_out() {
+    constexpr unsigned flags = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
+    const bool failed = uninterrupted([&] { return ::sync_file_range(descriptor_, 0, 0, flags); }) != 0;
+    if (failed && errno != ENOSYS) fail("write", path_);
+    dirty_bytes_ = 0;
+  }
+
   Path path_;
   int descriptor_ = -1;
+  size_t dirty_bytes_ = 0;
 };
 
 class PosixFileSystem final : public FileSystem {

@@ -51,6 +51,8 @@ Task<> Session::read_requests(BrokerId broker) {
     co_await connect(broker);
     responses_ = read_responses();
     while (!closed()) {
+      if (client_.input().empty()) flush();  // before the read, which is a system call that seldom finds anything
+      if (closed()) break;
       Task<> request = serve_request();
       if (!request.done()) flush();
       co_await request;

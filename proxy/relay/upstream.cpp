@@ -65,6 +65,7 @@ Task<std::string> Upstream::exchange(std::string_view frame, Patience patience) 
 
 Task<> Upstream::read_responses() {
   while (true) {
+    if (channel_.input().empty()) client_.flush();
     Task<> next = read_response();
     if (!next.done()) client_.flush();
     co_await next;

@@ -8,6 +8,8 @@
 
 #include <boost/intrusive/list.hpp>
 
+#include "proxy/relay/net/frame_pool.h"
+
 namespace dogear::relay {
 
 template <class T>
@@ -29,6 +31,9 @@ class [[nodiscard]] Task {
   struct promise_type : TaskResult<T> {
     std::coroutine_handle<> awaiter = std::noop_coroutine();
     std::exception_ptr exception;
+
+    static void* operator new(size_t size) { return FramePool::take(size); }
+    static void operator delete(void* frame, size_t size) { FramePool::give_back(frame, size); }
 
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     std::suspend_never initial_suspend() { return {}; }

@@ -1,10 +1,10 @@
 """Options, the order of tests, and the fixtures that they share."""
 
-import resource
 from contextlib import closing
 
 import pytest
 
+from harness import system
 from harness.clusters import KINDS, Clusters
 from harness.dogear import Dogear
 from harness.lab import Lab
@@ -17,8 +17,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    system.allow_all_descriptors()
 
 
 def pytest_generate_tests(metafunc):

@@ -5,7 +5,7 @@ import secrets
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -24,6 +24,7 @@ class Kafka:
     """
 
     dogear_config: str | None = None  # What dogear's own client needs to reach `bootstrap`.
+    jvm_flags: Sequence[str] = jars.QUICK_START
 
     def __init__(
         self, brokers: int = 1, release: str = jars.NEWEST, settings: Mapping[str, object] | None = None
@@ -51,6 +52,10 @@ class Kafka:
     @property
     def nodes(self) -> list[int]:
         return list(self._ports)
+
+    @property
+    def pids(self) -> list[int]:
+        return [process.pid for process in self._processes.values()]
 
     def address(self, node: int = 1) -> Address:
         return Address(HOST, self._ports[node])
@@ -114,7 +119,7 @@ class Kafka:
         if not (self.home / str(node)).exists():
             self.tool("kafka.tools.StorageTool", "format", "-t", self.cluster_id, "-c", config)
         with open(self.home / f"{node}.log", "a") as log:
-            command = jars.java("kafka.Kafka", config, release=self.release)
+            command = jars.java("kafka.Kafka", config, release=self.release, flags=self.jvm_flags)
             self._processes[node] = system.spawn(*command, stdout=log, stderr=log)
 
     def _all_registered(self) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import re
+import resource
 import socket
 import subprocess
 from collections import deque
@@ -58,7 +59,26 @@ def peer_ports(pid: int) -> set[int]:
     return {int(row[2].rpartition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in sockets} - {0}
 
 
+def _memory(pid: int, field: str) -> int:
+    [kibibytes] = re.findall(field + r":\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kibibytes) << 10
+
+
 def peak_memory(pid: int) -> int:
     """The most bytes that the process has ever had resident."""
-    [kibibytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(kibibytes) << 10
+    return _memory(pid, "VmHWM")
+
+
+def resident_memory(pid: int) -> int:
+    return _memory(pid, "VmRSS")
+
+
+def cpu_seconds(pid: int) -> float:
+    user, kernel = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(kernel)) / os.sysconf("SC_CLK_TCK")
+
+
+def allow_all_descriptors() -> int:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    return most

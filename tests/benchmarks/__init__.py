@@ -1,0 +1,1 @@
+"""Benchmarks, which the scripts named bench run."""

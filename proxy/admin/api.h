@@ -109,6 +109,7 @@ std::span<const Route> change_routes();
 std::span<const Route> transfer_routes();
 std::span<const Route> fault_routes();
 std::span<const Route> wait_routes();
+std::span<const Route> record_routes();
 std::span<const Route> snapshot_routes();
 
 }  // namespace dogear::admin

@@ -1,7 +1,8 @@
 // The routes of fault rules, and of events on cue. They exist only with --enable-faults.
+#include <set>
+
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
-#include <absl/strings/numbers.h>
 #include <boost/json/serialize.hpp>
 #include <spdlog/spdlog.h>
 
@@ -162,13 +163,12 @@ json::object add_rule(const Call& call, json::object rule) {
   static std::mutex numbering;
   static int64_t last_id = 0;
   const std::scoped_lock lock(numbering);
-  if (!rule["id"].is_string()) {
-    for (const json::value& one : all_rules(call)) {
-      int64_t number = 0;
-      if (absl::SimpleAtoi(one.at("id").as_string().c_str(), &number) && number < most)
-        last_id = std::max(last_id, number);
+  if (rule["id"].is_null()) {
+    std::set<std::string> taken;
+    for (const json::value& one : all_rules(call)) taken.emplace(one.at("id").as_string());
+    while (taken.contains(std::to_string(++last_id))) {
     }
-    rule["id"] = std::to_string(++last_id);
+    rule["id"] = std::to_string(last_id);
   }
   gather_anew(add_everywhere, call, "", json::serialize(rule));
   spdlog::info("by {}: added the fault rule {}", protocol::quoted(call.request.caller),
@@ -180,7 +180,22 @@ std::optional<std::string> id_in(const Call& call) {
   return call.target.query.contains("id") ? std::optional{call.parameter("id")} : std::nullopt;
 }
 
-json::object remove_rules(const Call& call) { return {{"found", faults(call).remove(id_in(call))}}; }
+std::set<GroupId> groups_in_outage(const relay::Faults& rules) {
+  std::set<GroupId> ids;
+  for (const auto& one : rules.list()) {
+    if (one.rule.group && one.rule.lifetime && one.rule.error == Error::coordinator_not_available && !one.spent)
+      ids.insert(*one.rule.group);
+  }
+  return ids;
+}
+
+json::object remove_rules(const Call& call) {
+  std::set<GroupId> back = groups_in_outage(faults(call));
+  const size_t found = faults(call).remove(id_in(call));
+  for (const GroupId& id : groups_in_outage(faults(call))) back.erase(id);
+  for (const GroupId& id : back) call.errand.run_if_here(id, resume_timers);
+  return {{"found", found}};
+}
 
 json::object release_requests(const Call& call) {
   const std::optional<uint64_t> released = faults(call).release(id_in(call));

@@ -1,8 +1,6 @@
-// The routes with which a test waits for a group, and reads what has happened to it.
-#include <absl/strings/numbers.h>
+// The route with which a test waits for a group.
 #include <fmt/format.h>
 
-#include "protocol/errors.h"
 #include "protocol/text.h"
 #include "proxy/admin/group_reports.h"
 #include "proxy/admin/waiting.h"
@@ -83,6 +81,8 @@ json::object wait(const Call& call) {
   const Fields body = Fields::of_body(call, {"members", "topic", "partition", "offset", "no_lag", "timeout_ms"});
   if (int{body.has("members")} + int{body.has("offset")} + int{body.flag("no_lag")} != 1)
     throw ApiError(400, "wait for exactly one of members, offset and no_lag");
+  if ((body.has("partition") && !body.has("offset")) || (body.has("topic") && body.has("members")))
+    throw ApiError(400, "partition goes with offset, and topic with offset or no_lag");
   const std::string group = "group " + protocol::quoted(call.group.text);
   constexpr int64_t most = std::numeric_limits<int32_t>::max();
   if (body.has("members")) {
@@ -103,60 +103,11 @@ json::object wait(const Call& call) {
                     [&] { return look_at_offset(call, topic, partition, offset); });
 }
 
-shards::Recorder& recorder(const Call& call) {
-  shards::Recorder* recorder = call.services.shards.recorder();
-  if (recorder == nullptr) throw ApiError(409, "nothing is recorded; start dogear with --enable-faults or --ephemeral");
-  return *recorder;
-}
-
-json::object entry_row(const shards::Recorder::Entry& entry) {
-  json::array offsets;
-  for (const auto& one : entry.offsets) {
-    offsets.push_back(json::object{{"topic", json_text(one.topic)},
-                                   {"partition", one.partition},
-                                   {"offset", one.offset},
-                                   {"error", protocol::name_of(one.error)}});
-  }
-  return {{"number", entry.number},
-          {"time_ms", json_number(entry.time)},
-          {"kind", entry.kind},
-          {"api", json_text_or_null(entry.api)},
-          {"outcome", json_text_or_null(entry.outcome)},
-          {"client_id", json_text_or_null(entry.client_id)},
-          {"member", json_text_or_null(entry.member.text)},
-          {"generation", or_null(entry.generation)},
-          {"offsets", std::move(offsets)},
-          {"text", json_text_or_null(entry.text)}};
-}
-
-json::object read_record(const Call& call) {
-  uint64_t after = 0;
-  if (call.target.query.contains("after") && !absl::SimpleAtoi(call.parameter("after"), &after))
-    throw ApiError(400, "after must be an entry's number");
-  const shards::Recorder::Record record = recorder(call).read(call.group, after);
-  call.errand.run_durably(call.group, [](Turn&, Group&) {});
-  json::array entries;
-  for (const auto& entry : record.entries) entries.push_back(entry_row(entry));
-  return {{"group", json_text(call.group.text)},
-          {"entries", std::move(entries)},
-          {"last", record.last},
-          {"dropped", record.dropped}};
-}
-
-json::object clear_record(const Call& call) {
-  recorder(call).clear(call.group);
-  return {{"group", json_text(call.group.text)}, {"result", "its record is cleared"}};
-}
-
-using enum Route::Reach;
-
 }  // namespace
 
 std::span<const Route> wait_routes() {
   static constexpr auto routes = std::to_array<Route>({
-      {"POST", "v1/groups/*/wait", owner, wait},
-      {"GET", "v1/groups/*/record", owner, read_record},
-      {"DELETE", "v1/groups/*/record", owner, clear_record},
+      {"POST", "v1/groups/*/wait", Route::Reach::owner, wait},
   });
   return routes;
 }

@@ -37,7 +37,6 @@ Endpoint Brokers::open_port(BrokerId id) const {
   if (addresses_.listen.port == 0 && mapped == addresses_.broker_ports.end())
     return {addresses_.advertise.host, open_port_(id, addresses_.listen)};
   const int64_t port =
-
       mapped != addresses_.broker_ports.end() ? mapped->second : int64_t{addresses_.listen.port} + 1 + id;
   const int64_t advertised = port - addresses_.listen.port + addresses_.advertise.port;
   for (const int64_t one : {port, advertised}) {

@@ -14,9 +14,8 @@ namespace dogear::shards {
 // What has happened to each group, in order, for tests to make assertions about. It is in memory. Any thread may call.
 class Recorder {
  public:
-  // Past either, the group's oldest entries go.
-  static constexpr size_t most_of_a_group = 100'000;
-  static constexpr size_t most_bytes = size_t{256} << 20;
+  static constexpr size_t most_of_a_group = 100'000;       // past it, the group's oldest entries go
+  static constexpr size_t most_bytes = size_t{256} << 20;  // past it, the records that have been quiet longest go
 
   struct Offset {
     std::string topic;
@@ -50,8 +49,16 @@ class Recorder {
   void clear(const GroupId& group);
 
  private:
+  struct Kept : Record {
+    uint64_t touched = 0;
+  };
+
+  void forget(std::map<GroupId, Kept>::iterator record);
+
   mutable std::mutex mutex_;
-  std::map<GroupId, Record> records_;
+  std::map<GroupId, Kept> records_;
+  std::map<uint64_t, const GroupId*> by_touch_;
+  uint64_t touches_ = 0;
   size_t bytes_ = 0;
 };
 

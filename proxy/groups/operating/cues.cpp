@@ -43,4 +43,10 @@ void suspend_timers(Turn& turn, Group& group, std::chrono::milliseconds time) {
   group.note(turn, fmt::format("its coordinator is unavailable for {} ms, as a test asked", time.count()));
 }
 
+void resume_timers(Turn& turn, Group& group) {
+  if (group.timers_suspended_until <= turn.now) return;
+  group.timers_suspended_until = turn.now;
+  group.note(turn, "its coordinator is available again");
+}
+
 }  // namespace dogear::groups

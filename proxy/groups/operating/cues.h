@@ -21,5 +21,6 @@ void evict(Turn& turn, Group& group, const MemberId& member, std::string_view ho
 
 // Members' sessions stand still, as they do while a real coordinator is away.
 void suspend_timers(Turn& turn, Group& group, std::chrono::milliseconds time);
+void resume_timers(Turn& turn, Group& group);  // before that time is up
 
 }  // namespace dogear::groups

@@ -18,12 +18,14 @@ Task<Subject> read_subject(Local& local, const RequestFrame& request, Faults::In
   const SubjectApi* api = find_subject(request.head.key);
   if (api == nullptr) co_return {};
   Subject subject = api->read(request);
-  if (interest != Faults::Interest::in_topics) co_return subject;
+  const bool by_id = !subject.topics.empty() && !subject.topics.front().id.empty();
+  if (!by_id || (interest != Faults::Interest::in_topics && subject.offsets.empty())) co_return subject;
   std::vector<Topics::Wanted> wanted;
-  wanted.reserve(subject.topic_ids.size());
-  for (const Uuid& id : subject.topic_ids) wanted.push_back({.id = id});
+  wanted.reserve(subject.topics.size());
+  for (const Subject::Topic& topic : subject.topics) wanted.push_back({.id = topic.id});
   local.probes.client_id = request.client_id;
-  for (Topic& topic : co_await local.topics.find(wanted)) subject.topics.push_back(std::move(topic.name));
+  for (size_t index = 0; Topic & topic : co_await local.topics.find(wanted))
+    subject.topics[index++].name = std::move(topic.name);
   co_return subject;
 }
 
@@ -34,9 +36,16 @@ void record(Local& local, const RequestFrame& request, const Subject& subject, c
   spdlog::debug("fault {}: {} on {} of client {}", protocol::quoted(rule.id), outcome, name,
                 protocol::quoted(request.client_id));
   for (const GroupId& group : subject.groups) {
-    shards::Recorder::Entry entry{
-        .kind = "fault", .api = name, .outcome = outcome, .client_id = std::string(request.client_id), .text = rule.id};
+    shards::Recorder::Entry entry{.kind = "fault",
+                                  .api = name,
+                                  .outcome = outcome,
+                                  .client_id = std::string(request.client_id),
+                                  .generation = subject.generation,
+                                  .text = rule.id};
     if (!subject.members.empty()) entry.member = MemberId{subject.members.front()};
+    entry.offsets.reserve(subject.offsets.size());
+    for (const Subject::Offset& one : subject.offsets)
+      entry.offsets.push_back({subject.topics[one.topic].name, one.partition, one.offset, rule.error});
     local.shards.recorder()->add(group, std::move(entry));
   }
 }
@@ -76,6 +85,7 @@ Task<bool> serve_with_faults(Local& local, Faults& faults, std::string_view fram
       interest != Faults::Interest::none ? co_await read_subject(local, request, interest) : Subject{};
   if (const auto hit = interest != Faults::Interest::none ? faults.fire(request, subject) : std::nullopt) {
     record(local, request, subject, hit->rule);
+    if (hit->rule.action != Action::drop_reply) faults.count(*hit);
     switch (hit->rule.action) {
       case Action::error:
         // That is how a broker refuses a producer that wants no response.
@@ -88,9 +98,11 @@ Task<bool> serve_with_faults(Local& local, Faults& faults, std::string_view fram
       case Action::hold:
         co_await hold(local, faults, *hit);
         break;
-      case Action::drop_reply:
+      case Action::drop_reply: {
+        const absl::Cleanup count = [&] { faults.count(*hit); };
         co_await drop_reply(local, frame, scope, subject);
         break;
+      }
       case Action::close:
         co_await close_connection(local);
     }

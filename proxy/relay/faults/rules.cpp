@@ -14,7 +14,10 @@ using Clock = std::chrono::steady_clock;
 
 namespace {
 
-bool has(const auto& list, const auto& wanted) { return !wanted || std::ranges::find(list, *wanted) != list.end(); }
+template <class Field = std::identity>
+bool has(const auto& list, const auto& wanted, Field field = {}) {
+  return !wanted || std::ranges::find(list, *wanted, field) != list.end();
+}
 
 }  // namespace
 
@@ -43,7 +46,7 @@ std::string FaultRule::obstacle_on(ApiKey key) const {
   return "";
 }
 
-bool Faults::Entry::active() const { return (!rule.times || hits < *rule.times) && Clock::now() < end; }
+bool Faults::Entry::active() const { return (!rule.times || fired < *rule.times) && Clock::now() < end; }
 
 bool Faults::Entry::watches(ApiKey key, std::string_view client_id) const {
   return apis[static_cast<size_t>(key)] && (!rule.client_id || *rule.client_id == client_id) && active();
@@ -111,16 +114,22 @@ std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, c
   for (Entry& one : entries_) {
     const FaultRule& rule = one.rule;
     if (!one.watches(request.head.key, request.client_id) || !has(subject.groups, rule.group) ||
-        !has(subject.members, rule.member) || !has(subject.topics, rule.topic))
+        !has(subject.members, rule.member) || !has(subject.topics, rule.topic, &Subject::Topic::name))
       continue;
     if (++one.matched <= rule.skip) continue;
     // The standard fixes the engine's numbers, but not those of its distributions.
     if (static_cast<double>(one.random() >> 11) * 0x1p-53 >= rule.probability) continue;
-    ++one.hits;
+    ++one.fired;
     one.held += rule.action == FaultRule::Action::hold;
     return Hit{rule, one.serial, one.releases};
   }
   return std::nullopt;
+}
+
+void Faults::count(const Hit& hit) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
+  if (found != entries_.end()) ++found->hits;
 }
 
 bool Faults::holds(const Hit& hit) const {

@@ -72,12 +72,17 @@ class Faults {
 
   // Rules are tried in the order in which they were added, until one fires.
   std::optional<Hit> fire(const protocol::RequestFrame& request, const Subject& subject);
+
+  // A hit counts once it has had its effect, so that whoever waits for it can then see that effect.
+  void count(const Hit& hit);
+
   bool holds(const Hit& hit) const;
   void end_hold(const Hit& hit);  // of a request that is gone
 
  private:
   struct Entry : Counted {
     uint64_t serial = 0;
+    uint64_t fired = 0;
     uint64_t releases = 0;
     std::bitset<protocol::api_key_count> apis;
     std::chrono::steady_clock::time_point end;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "protocol/errors.h"
 #include "protocol/messages/consumer_group.h"
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
@@ -19,7 +20,8 @@ namespace {
 template <class T>
 concept HasGroup = requires(T request) { request.group; } || requires(T request) { request.groups; };
 template <class T>
-concept HasMember = requires(T request) { request.member; } || std::same_as<T, LeaveGroupRequest>;
+concept HasMember = requires(T request) { request.member; } || std::same_as<T, LeaveGroupRequest> ||
+                    std::same_as<T, OffsetFetchRequest>;
 template <class T>
 concept ListsTopics = requires(T request) { request.topics.front().partitions; };
 template <class T>
@@ -27,10 +29,12 @@ concept HasTopics = ListsTopics<T> || std::same_as<T, OffsetFetchRequest>;
 
 void add_topics(const auto& topics, Subject& subject) {
   for (const auto& topic : topics) {
-    if (!topic.name.empty()) subject.topics.push_back(topic.name);
-    if constexpr (requires { topic.id; }) {
-      if (topic.name.empty()) subject.topic_ids.push_back(topic.id);
+    if constexpr (requires { topic.partitions.front().offset; }) {
+      for (const auto& one : topic.partitions)
+        subject.offsets.push_back({subject.topics.size(), one.index, one.offset});
     }
+    subject.topics.push_back({topic.name});
+    if constexpr (requires { topic.id; }) subject.topics.back().id = topic.id;
   }
 }
 
@@ -45,6 +49,7 @@ Subject read(const RequestFrame& frame) {
   Subject subject;
   if constexpr (requires { request.group; }) subject.groups = {request.group};
   if constexpr (requires { request.member; }) add_member(request.member, request.instance, subject);
+  if constexpr (requires { request.generation; }) subject.generation = request.generation;
   if constexpr (requires { request.acks; }) subject.has_response = request.acks != 0;
   if constexpr (ListsTopics<Request>) add_topics(request.topics, subject);
   if constexpr (std::same_as<Request, LeaveGroupRequest>) {
@@ -52,6 +57,7 @@ Subject read(const RequestFrame& frame) {
   } else if constexpr (std::same_as<Request, OffsetFetchRequest>) {
     for (const auto& one : request.groups) {
       subject.groups.push_back(one.id);
+      if (one.member) subject.members.push_back(one.member->text);
       if (one.topics) add_topics(*one.topics, subject);
     }
   } else if constexpr (std::same_as<Request, FindCoordinatorRequest>) {
@@ -92,9 +98,10 @@ FindCoordinatorResponse refusal(const FindCoordinatorRequest& request, Version /
   return response;
 }
 
-// A fetch inside a session may list no partition, and then the error can only be of the whole.
-FetchRefusal refusal(const FetchRequest& request, Version /*version*/, Error error) {
-  FetchRefusal response{request.topics.empty() ? error : Error::none, request.session};
+// Errors of the session are of the whole. So is any error of a fetch that lists no partition, as one in a session may.
+FetchRefusal refusal(const FetchRequest& request, Version version, Error error) {
+  if (request.topics.empty() || (version >= 7 && protocol::name_of(error).contains("FETCH_SESSION"))) return {error};
+  FetchRefusal response{Error::none, request.session};
   for (const auto& topic : request.topics) {
     auto& outcomes = response.topics.emplace_back(topic.name, topic.id).partitions;
     for (const auto& partition : topic.partitions) outcomes.push_back({partition.index, error});

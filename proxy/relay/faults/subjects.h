@@ -1,7 +1,7 @@
 // What a fault can know of a request, and how it can refuse one. An API becomes a full subject by a line in the table.
 #pragma once
 
-#include <functional>
+#include <optional>
 #include <vector>
 
 #include "protocol/frame.h"
@@ -10,10 +10,22 @@ namespace dogear::relay {
 
 // What one request is about.
 struct Subject {
+  struct Topic {
+    std::string name;  // empty if the request gives only the id
+    Uuid id;
+  };
+
+  struct Offset {
+    size_t topic = 0;  // its place in `topics`
+    int32_t partition = 0;
+    int64_t offset = -1;
+  };
+
   std::vector<GroupId> groups;
   std::vector<std::string> members;  // their ids, and their instance ids
-  std::vector<std::string> topics;
-  std::vector<Uuid> topic_ids;
+  std::vector<Topic> topics;
+  std::vector<Offset> offsets;  // these two are of a commit
+  std::optional<Generation> generation;
   bool has_response = true;
 };
 

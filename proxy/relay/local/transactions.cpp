@@ -109,7 +109,11 @@ Task<> serve(Local& local, TxnOffsetCommitRequest request) {
 
   std::vector<Topic> topics = co_await local.topics.find(topics_of(request, local.version()));
   const bool refused = check_topics(topics, request, response);
+  // The next transaction's end would hide the last one's from the record. That may be under way until this is staged.
+  const bool recording = local.shards.recorder() != nullptr;
+  if (recording) co_await resolve_pending(local, request.group, Stability::required);
   if (has_undecided(response)) co_await stage(local, request, response);
+  if (recording) co_await resolve_pending(local, request.group, Stability::not_required);
   record_commit(local, request, response);
   list_as_kafka_does(topics, refused, response);
   local.reply(response);

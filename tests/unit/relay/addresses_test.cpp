@@ -19,6 +19,7 @@ struct Ports {
                   [this](BrokerId, const Endpoint& endpoint) {
                     if (endpoint.port == 9096) throw std::runtime_error("it is in use");
                     opened.push_back(endpoint.text());
+                    return endpoint.port;
                   }};
 
   std::string learn(BrokerId id, const std::string& host) {

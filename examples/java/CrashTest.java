@@ -1,0 +1,92 @@
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.StringDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+
+/** One crash, under each delivery guarantee. It needs Java 17 and kafka-clients 4, and no test framework. */
+public final class CrashTest {
+  public static void main(String[] arguments) throws Exception {
+    crashBetweenTwoWrites("at-most-once", "abcef");
+    crashBetweenTwoWrites("at-least-once", "abccdef");
+    crashBetweenTwoWrites("exactly-once", "abcdef");
+  }
+
+  static void crashBetweenTwoWrites(String guarantee, String expected) throws Exception {
+    try (Dogear dogear = new Dogear()) {
+      String group = "copiers-" + UUID.randomUUID();
+      String source = newTopic(dogear.bootstrap);
+      String sink = newTopic(dogear.bootstrap);
+      write(dogear.bootstrap, source, "abcdef");
+
+      // The fourth write, of "d", never reaches the broker, and the process dies waiting for it.
+      dogear.run("faults", "add", "--id", "d", "--api", "Produce", "--topic", sink, "--skip", "3", "--times", "1", "--hold");
+      Process doomed = start(new Copier(dogear.bootstrap, "doomed", guarantee, group, source, sink));
+      try {
+        dogear.run("wait", "--rule", "d", "--timeout", "60s");
+      } finally {
+        doomed.destroyForcibly().waitFor();
+      }
+      dogear.run("faults", "evict", group, "doomed"); // In place of its session timeout.
+
+      new Copier(dogear.bootstrap, "heir", guarantee, group, source, sink).run();
+      dogear.run("wait", group, "--no-lag");
+      String copied = read(dogear.bootstrap, sink);
+      System.out.println(guarantee + ": " + copied);
+      if (!copied.equals(expected)) throw new AssertionError("expected " + expected);
+    }
+  }
+
+  static Process start(Copier job) throws Exception {
+    String java = ProcessHandle.current().info().command().orElseThrow();
+    return new ProcessBuilder(
+            java, "-cp", System.getProperty("java.class.path"), "Copier",
+            job.bootstrap(), job.name(), job.guarantee(), job.group(), job.source(), job.sink())
+        .inheritIO()
+        .start();
+  }
+
+  static String newTopic(String bootstrap) throws Exception {
+    String name = "test-" + UUID.randomUUID();
+    try (Admin admin = Admin.create(Map.of("bootstrap.servers", bootstrap));
+        var consumer = reader(bootstrap)) {
+      admin.createTopics(List.of(new NewTopic(name, Optional.of(1), Optional.empty()))).all().get();
+      // A rule counts retries too, so the partition must have its leader before the test begins.
+      consumer.endOffsets(List.of(new TopicPartition(name, 0)));
+    }
+    return name;
+  }
+
+  static void write(String bootstrap, String topic, String letters) {
+    Map<String, Object> settings = Map.of("bootstrap.servers", bootstrap);
+    try (var producer = new KafkaProducer<>(settings, new StringSerializer(), new StringSerializer())) {
+      for (String letter : letters.split("")) producer.send(new ProducerRecord<>(topic, letter));
+    }
+  }
+
+  /** The topic's committed records, up to "f". */
+  static String read(String bootstrap, String topic) {
+    String letters = "";
+    try (var consumer = reader(bootstrap)) {
+      consumer.assign(List.of(new TopicPartition(topic, 0)));
+      for (long end = System.currentTimeMillis() + 30_000; !letters.endsWith("f") && System.currentTimeMillis() < end; ) {
+        for (var record : consumer.poll(Duration.ofSeconds(1))) letters += record.value();
+      }
+    }
+    return letters;
+  }
+
+  static KafkaConsumer<String, String> reader(String bootstrap) {
+    Map<String, Object> settings =
+        Map.of("bootstrap.servers", bootstrap, "auto.offset.reset", "earliest", "isolation.level", "read_committed");
+    return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
+  }
+}

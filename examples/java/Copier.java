@@ -27,6 +27,7 @@ public record Copier(String bootstrap, String name, String guarantee, String gro
             "group.id", group,
             "enable.auto.commit", false,
             "auto.offset.reset", "earliest",
+            "fetch.max.wait.ms", 50,
             "max.poll.records", 2);
 
     try (var producer = new KafkaProducer<>(writing, new StringSerializer(), new StringSerializer());

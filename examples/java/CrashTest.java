@@ -1,4 +1,5 @@
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -28,7 +29,8 @@ public final class CrashTest {
       write(dogear.bootstrap, source, "abcdef");
 
       // The fourth write, of "d", never reaches the broker, and the process dies waiting for it.
-      dogear.run("faults", "add", "--id", "d", "--api", "Produce", "--topic", sink, "--skip", "3", "--times", "1", "--hold");
+      dogear.run("faults", "add", "--id", "d", "--api", "Produce", "--topic", sink,
+          "--skip", "3", "--times", "1", "--hold");
       Process doomed = start(new Copier(dogear.bootstrap, "doomed", guarantee, group, source, sink));
       try {
         dogear.run("wait", "--rule", "d", "--timeout", "60s");
@@ -77,7 +79,8 @@ public final class CrashTest {
     String letters = "";
     try (var consumer = reader(bootstrap)) {
       consumer.assign(List.of(new TopicPartition(topic, 0)));
-      for (long end = System.currentTimeMillis() + 30_000; !letters.endsWith("f") && System.currentTimeMillis() < end; ) {
+      Instant deadline = Instant.now().plusSeconds(30);
+      while (!letters.endsWith("f") && Instant.now().isBefore(deadline)) {
         for (var record : consumer.poll(Duration.ofSeconds(1))) letters += record.value();
       }
     }
@@ -86,7 +89,11 @@ public final class CrashTest {
 
   static KafkaConsumer<String, String> reader(String bootstrap) {
     Map<String, Object> settings =
-        Map.of("bootstrap.servers", bootstrap, "auto.offset.reset", "earliest", "isolation.level", "read_committed");
+        Map.of(
+            "bootstrap.servers", bootstrap,
+            "auto.offset.reset", "earliest",
+            "isolation.level", "read_committed",
+            "fetch.max.wait.ms", 50);
     return new KafkaConsumer<>(settings, new StringDeserializer(), new StringDeserializer());
   }
 }

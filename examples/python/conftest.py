@@ -6,7 +6,7 @@ import subprocess
 import uuid
 
 import pytest
-from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 DOGEAR = os.environ.get("DOGEAR", "dogear")
@@ -37,7 +37,8 @@ def dogear():
 @pytest.fixture
 def new_topic():
     """Makes topics of one partition, and deletes them after the test."""
-    admin = AdminClient({"bootstrap.servers": os.environ["KAFKA"]})
+    cluster = {"bootstrap.servers": os.environ["KAFKA"]}
+    admin = AdminClient(cluster)
     names = []
 
     def make():
@@ -45,8 +46,9 @@ def new_topic():
         admin.create_topics([NewTopic(name, 1)])[name].result()
         names.append(name)
         # A rule counts retries too, so the partition must have its leader before the test begins.
-        with Consumer({"bootstrap.servers": os.environ["KAFKA"], "group.id": name}) as consumer:
-            consumer.get_watermark_offsets(TopicPartition(name, 0))
+        with Consumer(cluster | {"group.id": name, "enable.partition.eof": True, "fetch.wait.max.ms": 10}) as consumer:
+            consumer.assign([TopicPartition(name, 0, 0)])
+            assert consumer.poll(30).error().code() == KafkaError._PARTITION_EOF
         return name
 
     yield make

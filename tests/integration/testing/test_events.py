@@ -1,5 +1,7 @@
 """Events on cue, as real consumers of both protocols meet them."""
 
+from contextlib import suppress
+
 import pytest
 
 from harness.consumer_groups import NewMember
@@ -47,7 +49,7 @@ def changes(member):
 
 
 def members(bench, group):
-    return [one["member_id"] for one in bench.describe(group)["members"]]
+    return [one["id"] for one in bench.describe(group)["members"]]
 
 
 def carries_on(bench, work, member, expected):
@@ -97,6 +99,8 @@ def test_a_fenced_static_member_fails_and_its_successor_takes_over(bench, work, 
 
     until(lambda: member.failures, "the member to fail")
     assert "fenced" in member.failures[0].lower()
+    with suppress(AssertionError):  # Java gives the error once more.
+        member.close()
     work.append(1)
     assert work.consumer(client, "heir", protocol=protocol, instance="seat").wait_for_records(1) == [(0, 2)]
     assert member.records == span(0, 2)

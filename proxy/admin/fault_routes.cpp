@@ -1,4 +1,5 @@
 // The routes of fault rules, and of events on cue. They exist only with --enable-faults.
+#include <map>
 #include <set>
 
 #include <absl/strings/ascii.h>
@@ -124,9 +125,16 @@ json::object add_step(const Call& call) {
   return {};
 }
 
+std::optional<std::string> id_in(const Call& call) {
+  return call.target.query.contains("id") ? std::optional{call.parameter("id")} : std::nullopt;
+}
+
 json::object list_step(const Call& call) {
   json::array rules;
-  for (const auto& one : faults(call).list()) rules.push_back(rule_row(one));
+  const std::optional<std::string> id = id_in(call);
+  for (const auto& one : faults(call).list()) {
+    if (!id || one.rule.id == *id) rules.push_back(rule_row(one));
+  }
   return {{"rules", std::move(rules)}};
 }
 
@@ -134,28 +142,28 @@ constexpr Route add_everywhere{"POST", "v1/faults/add-step", between_instances, 
 constexpr Route list_everywhere{"GET", "v1/faults/list-step", between_instances, list_step};
 
 // Each instance has its own copy of a rule, and its own counts.
-json::array all_rules(const Call& call) {
+json::array find_rules(const Call& call, const std::optional<std::string>& id = std::nullopt) {
   json::array rules;
-  for (json::object copies = gather_anew(list_everywhere, call, "", "");
+  std::map<std::string, size_t> places;
+  for (json::object copies = gather_anew(list_everywhere, call, id ? "id=" + percent_encode(*id) : "", "");
        json::value & copy : copies["rules"].as_array()) {
-    auto* const same =
-        std::ranges::find_if(rules, [&](const json::value& rule) { return rule.at("id") == copy.at("id"); });
-    if (same == rules.end()) {
+    const auto [place, is_first] = places.try_emplace(std::string(copy.at("id").as_string()), rules.size());
+    if (is_first) {
       rules.push_back(std::move(copy));
       continue;
     }
+    json::value& sum = rules[place->second];
     for (const char* count : {"matched", "hits", "held"})
-      same->at(count) = same->at(count).to_number<int64_t>() + copy.at(count).to_number<int64_t>();
-    if (copy.at("spent").as_bool()) same->at("spent") = true;
+      sum.at(count) = sum.at(count).to_number<int64_t>() + copy.at(count).to_number<int64_t>();
+    if (copy.at("spent").as_bool()) sum.at("spent") = true;
   }
   return rules;
 }
 
 json::object rule_named(const Call& call, std::string_view id) {
-  for (const json::value& rule : all_rules(call)) {
-    if (rule.at("id").as_string() == id) return rule.as_object();
-  }
-  throw ApiError(404, fmt::format("there is no rule {}", protocol::quoted(id)));
+  const json::array found = find_rules(call, std::string(id));
+  if (found.empty()) throw ApiError(404, fmt::format("there is no rule {}", protocol::quoted(id)));
+  return found.front().as_object();
 }
 
 json::object add_rule(const Call& call, json::object rule) {
@@ -163,21 +171,13 @@ json::object add_rule(const Call& call, json::object rule) {
   static std::mutex numbering;
   static int64_t last_id = 0;
   const std::scoped_lock lock(numbering);
-  if (rule["id"].is_null()) {
-    std::set<std::string> taken;
-    for (const json::value& one : all_rules(call)) taken.emplace(one.at("id").as_string());
-    while (taken.contains(std::to_string(++last_id))) {
-    }
-    rule["id"] = std::to_string(last_id);
+  while (rule["id"].is_null()) {
+    if (const std::string id = std::to_string(++last_id); find_rules(call, id).empty()) rule["id"] = id;
   }
   gather_anew(add_everywhere, call, "", json::serialize(rule));
   spdlog::info("by {}: added the fault rule {}", protocol::quoted(call.request.caller),
                protocol::quoted(rule["id"].as_string()));
   return rule_named(call, rule["id"].as_string());
-}
-
-std::optional<std::string> id_in(const Call& call) {
-  return call.target.query.contains("id") ? std::optional{call.parameter("id")} : std::nullopt;
 }
 
 std::set<GroupId> groups_in_outage(const relay::Faults& rules) {
@@ -301,7 +301,7 @@ HttpResponse refuse_its_requests(const Call& call,
 
 std::span<const Route> fault_routes() {
   static constexpr auto routes = std::to_array<Route>({
-      {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", all_rules(call)}}; }},
+      {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", find_rules(call)}}; }},
       {"POST", "v1/faults", here, [](const Call& call) { return add_rule(call, rule_fields(call).all()); }},
       {"DELETE", "v1/faults", everywhere, remove_rules, finish_change},
       {"POST", "v1/faults/release", everywhere, release_requests, finish_change},

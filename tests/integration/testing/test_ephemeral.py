@@ -6,10 +6,12 @@ import pytest
 
 from harness import partitions
 from harness.bench import Bench
+from harness.consumer_groups import assignable
 from harness.dogear import run
 from harness.ephemeral import Ephemeral
 from harness.groups import Group, Member, listed
 from harness.lab import Lab
+from harness.new_protocols import HeartbeatingMember
 from harness.producers import Producer, settled
 from harness.sides import Side
 from harness.waiting import until
@@ -100,10 +102,22 @@ def test_transactions_work_and_a_later_instance_inherits_none(start, topic, dire
         assert len(listed(group.connection, [group])) == 1
 
 
+def test_a_share_group_works_and_stays_with_the_cluster(start, direct):
+    lab, topic = start(), assignable(direct)
+    side = Side(lab, lab.name("group"), topic)
+
+    member = HeartbeatingMember(side, "Share").join()
+
+    assert member.wait_for_partitions() == [0, 1, 2]
+    assert [one["GroupType"] for one in listed(direct.connect(), [side])] == ["share"]
+    member.leave()
+
+
 @pytest.mark.cluster("strict")
-def test_a_first_member_does_not_wait_for_others(start, topic):
+def test_a_first_member_does_not_wait_for_others(start, direct, topic):
     def waits(lab):
         side = Side(lab, lab.name("group"), topic)
+        direct.coordinator(side.id)  # A fresh cluster first has to load its offsets topic.
         member = Member(side.group(), "ada")
         member.enter()
         first = until(lambda: (state := side.describe()["GroupState"]) not in ("Empty", "Dead") and state, "a join")

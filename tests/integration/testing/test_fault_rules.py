@@ -111,6 +111,10 @@ def test_a_held_request_outlives_its_client(bench, group, topic):
     group.proxied.wait_for({0: 7})
 
 
+def test_a_numbered_rule_takes_no_id_that_is_in_use(bench):
+    assert [bench.add(close=True), bench.add(id=2, close=True), bench.add(close=True)] == ["1", "2", "3"]
+
+
 def test_rules_are_tried_in_order_each_with_its_own_skip_and_times(bench, lab, topic):
     group = Group(lab)
     first = bench.add(api="OffsetCommit", error=ERROR, skip=2, times=2)

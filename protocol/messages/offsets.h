@@ -2,6 +2,7 @@
 #pragma once
 
 #include "protocol/apis.h"
+#include "protocol/messages/topic_entry.h"
 
 namespace dogear::protocol {
 
@@ -17,17 +18,7 @@ struct PartitionOutcome {
 };
 
 struct OffsetCommitResponse {
-  struct Topic {
-    std::string name;
-    Uuid id;
-    std::vector<PartitionOutcome> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name, until(9));
-      wire(self.id, since(10));
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<PartitionOutcome, 10>;
 
   Timeout throttle{};
   std::vector<Topic> topics;
@@ -59,17 +50,7 @@ struct OffsetCommitRequest {
     }
   };
 
-  struct Topic {
-    std::string name;
-    Uuid id;
-    std::vector<Partition> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name, until(9));
-      wire(self.id, by_topic_id);
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<Partition, by_topic_id.oldest>;
 
   GroupId group;
   Generation generation = -1;
@@ -105,17 +86,7 @@ struct OffsetFetchResponse {
     }
   };
 
-  struct Topic {
-    std::string name;
-    Uuid id;
-    std::vector<Partition> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name, until(9));
-      wire(self.id, since(10));
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<Partition, 10>;
 
   struct Group {
     GroupId id;
@@ -142,17 +113,7 @@ struct OffsetFetchRequest {
   static constexpr ApiKey key = ApiKey::offset_fetch;
   using Response = OffsetFetchResponse;
 
-  struct Topic {
-    std::string name;
-    Uuid id;
-    std::vector<int32_t> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name, until(9));
-      wire(self.id, since(10));
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<int32_t, 10>;
 
   struct Group {
     GroupId id;

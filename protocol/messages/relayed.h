@@ -2,23 +2,10 @@
 #pragma once
 
 #include "protocol/apis.h"
+#include "protocol/messages/topic_entry.h"
 
 namespace dogear::protocol {
 
-template <class Partition, Version first_by_id>
-struct TopicEntry {
-  std::string name;
-  Uuid id;
-  std::vector<Partition> partitions;
-
-  static void fields(auto& wire, auto& self) {
-    wire(self.name, until(first_by_id - 1));
-    wire(self.id, since(first_by_id));
-    wire(self.partitions);
-  }
-};
-
-constexpr Version never_by_id = std::numeric_limits<Version>::max();
 constexpr int64_t no_offset = -1;
 
 struct ProduceRefusal {

@@ -6,17 +6,7 @@
 namespace dogear::protocol {
 
 struct TxnOffsetCommitResponse {
-  struct Topic {
-    std::string name;
-    Uuid id;
-    std::vector<PartitionOutcome> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name, until(5));
-      wire(self.id, since(6));
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<PartitionOutcome, 6>;
 
   Timeout throttle{};
   std::vector<Topic> topics;
@@ -46,17 +36,7 @@ struct TxnOffsetCommitRequest {
     }
   };
 
-  struct Topic {
-    std::string name;
-    Uuid id;
-    std::vector<Partition> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name, until(5));
-      wire(self.id, by_topic_id);
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<Partition, by_topic_id.oldest>;
 
   std::string transactional_id;
   GroupId group;

@@ -30,7 +30,7 @@ Session::Session(Worker& worker, Socket client)
 
 Session::~Session() {
   --worker_.services().connections;
-  worker_.services().buffered_request_bytes -= reserved_bytes_;
+  end_reservation();
 }
 
 void Session::start(BrokerId broker) { requests_ = read_requests(broker); }
@@ -120,8 +120,7 @@ Task<> Session::serve_request() {
 }
 
 Task<> Session::serve_locally(RequestHead head, size_t size) {
-  const bool small = size <= std::min({small_request, limits_.request_bytes_before_login, limits_.group_request_bytes});
-  co_await (small ? client_.fill(size) : receive_whole(size));
+  co_await receive(size);
   await(Awaiting::nothing);
   if (!router_ || router_->idle()) co_await upstream_.settle();  // otherwise only an owner's probes are in flight
   co_await client_.drain(limits_.unsent_bytes);
@@ -133,7 +132,7 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
     refuse_api_versions(head, upstream_.apis(), client_.output());
   } else if (router_ && co_await router_->pass_on(frame)) {
     worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
-    if (!small) co_await settle_forwarded();  // the owner holds it, on this instance's budget
+    if (!is_small(size)) co_await settle_forwarded();  // the owner holds it, on this instance's budget
   } else {
     co_await settle_forwarded();
     RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);
@@ -147,7 +146,7 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
     if (began) time_reply(row, *began);
   }
   client_.consume(size);
-  if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
+  end_reservation();
 }
 
 Local& Session::local() {
@@ -161,17 +160,26 @@ Task<bool> Session::meet_faults(RequestHead head, size_t size) {
   co_await client_.fill(std::min(size, request_start_size));
   if (faults.interest_in(head.key, split_request(client_.input().substr(0, size)).client_id) == Faults::Interest::none)
     co_return false;
-  co_await client_.fill(frame_size(client_.input(), limits_.group_request_bytes));
+  co_await receive(size);
   await(Awaiting::nothing);
   co_await settle_forwarded();
   co_await upstream_.settle();
   co_await client_.drain(limits_.unsent_bytes);
   const bool answered = co_await serve_with_faults(local(), faults, client_.input().substr(0, size));
   if (answered) client_.consume(size);
+  end_reservation();
   co_return answered;
 }
 
-Task<> Session::receive_whole(size_t size) {
+bool Session::is_small(size_t size) const {
+  return size <= std::min({small_request, limits_.request_bytes_before_login, limits_.group_request_bytes});
+}
+
+void Session::end_reservation() {
+  if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
+}
+
+Task<> Session::receive_large(size_t size) {
   frame_size(client_.input(), limits_.group_request_bytes);
   if (size - size_prefix > limits_.request_bytes_before_login) {
     // A broker that wants a login, and has had none, answers this by closing.

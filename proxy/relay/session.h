@@ -32,7 +32,10 @@ class Session final : public Connection {
   Task<> serve_locally(protocol::RequestHead head, size_t size);
   Task<bool> meet_faults(protocol::RequestHead head, size_t size);
   Local& local();
-  Task<> receive_whole(size_t size);
+  bool is_small(size_t size) const;
+  Task<> receive(size_t size) { return is_small(size) ? client_.fill(size) : receive_large(size); }
+  Task<> receive_large(size_t size);
+  void end_reservation();
   Task<> relay(protocol::RequestHead head, size_t size);
   Task<> relay_login(size_t size);
   Task<bool> wants_acknowledgement(size_t size);

@@ -1,7 +1,5 @@
 #include "proxy/shards/shards.h"
 
-#include <numeric>
-
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
@@ -16,10 +14,10 @@ using Fate = storage::Log::Fate;
 
 Shards::Shards(int32_t partitions, AdoptionPolicy policy, Recording recording)
     : shards_(partitions),
-      all_partitions_(partitions),
       policy_(std::move(policy)),
       recorder_(recording == Recording::on ? std::make_unique<Recorder>() : nullptr) {
-  std::iota(all_partitions_.begin(), all_partitions_.end(), 0);
+  all_partitions_.reserve(partitions);
+  for (int32_t partition = 0; partition < partitions; ++partition) all_partitions_.push_back(partition);
 }
 
 Shards::~Shards() { stop(); }

@@ -179,4 +179,14 @@ struct RetentionRecord {
   static void fields(auto& wire, auto& self) { wire(self.rules); }
 };
 
+// An import that has begun to change groups. The key has its int64 batch number after the empty group id.
+struct OpenImportRecord {
+  static constexpr int16_t key_type = 1009;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  Timestamp began;
+
+  static void fields(auto& wire, auto& self) { wire(self.began); }
+};
+
 }  // namespace dogear::storage

@@ -9,6 +9,7 @@
 #include "proxy/admin/instances.h"
 #include "proxy/admin/offsets_file.h"
 #include "proxy/admin/plans.h"
+#include "proxy/shards/imports.h"
 
 namespace dogear::admin {
 
@@ -90,21 +91,15 @@ std::map<GroupId, std::vector<Wish>> wishes_in(const Call& call) {
 json::object import_step(const Call& call) {
   OffsetEdits::Options options{.live = call.flag("live")};
   options.execute = absl::SimpleAtoi(call.parameter("batch"), &options.batch);
+  if (call.flag("take_back")) {
+    shards::take_back_import(call.errand, options.batch);
+    return {};
+  }
   json::array plans;
   for (auto& [group, wishes] : wishes_in(call)) {
-    if (!call.flag("take_back")) {
-      plans.push_back(edit_offsets(call, group, options, [&](OffsetEdits& edits) {
-        return edits.import(std::move(wishes), OffsetEdits::Import::over);
-      }));
-    } else if (call.errand
-                   .run(group,
-                        [&](Turn&, Group& found) {
-                          const auto last = found.history.undoable();
-                          return last && found.history.entries().at(*last).head.batch == options.batch;
-                        })
-                   .value) {
-      edit_offsets(call, group, {.execute = true, .live = true, .batch = options.batch}, &OffsetEdits::undo);
-    }
+    plans.push_back(edit_offsets(call, group, options, [&](OffsetEdits& edits) {
+      return edits.import(std::move(wishes), OffsetEdits::Import::over);
+    }));
   }
   return {{"plans", std::move(plans)}};
 }
@@ -117,6 +112,29 @@ json::object run_step(const Call& call, const std::string& parameters) {
   return gather_anew(step, call, query, call.request.body);
 }
 
+json::object execute_import(const Call& call) {
+  std::random_device random;
+  const int64_t batch = std::uniform_int_distribution<int64_t>(1)(random);
+  const auto set_open = [&](bool open) {
+    if (call.services.local_log != nullptr) shards::set_import_open(call.services.shards, batch, open);
+  };
+  set_open(true);
+  try {
+    json::object answer = run_step(call, fmt::format("batch={}", batch));
+    set_open(false);
+    return answer;
+  } catch (const std::runtime_error& error) {
+    try {
+      run_step(call, fmt::format("batch={}&take_back=true", batch));
+      set_open(false);
+    } catch (const std::runtime_error& worse) {
+      throw std::runtime_error(fmt::format("{}. Some groups may have been imported, and could not be put back: {}",
+                                           error.what(), worse.what()));
+    }
+    throw;
+  }
+}
+
 json::object import(const Call& call) {
   json::object answer = run_step(call, "");
   if (call.flag("execute")) {
@@ -126,19 +144,7 @@ json::object import(const Call& call) {
                     {shards::Moves::Refusal::Kind::not_now,
                      "it has running members; stop them, or use --live. Nothing was imported"});
     }
-    std::random_device random;
-    const std::string batch = fmt::format("batch={}", std::uniform_int_distribution<int64_t>(1)(random));
-    try {
-      answer = run_step(call, batch);
-    } catch (const std::runtime_error& error) {
-      try {
-        run_step(call, batch + "&take_back=true");
-      } catch (const std::runtime_error& worse) {
-        throw std::runtime_error(fmt::format("{}. Some groups may have been imported, and could not be put back: {}",
-                                             error.what(), worse.what()));
-      }
-      throw;
-    }
+    answer = execute_import(call);
   }
   std::ranges::sort(answer["plans"].as_array(), {},
                     [](const json::value& plan) { return std::string_view(plan.at("group").as_string()); });

@@ -138,6 +138,8 @@ json::object fields(const RetentionRecord& record) {
   return {{"rules", rules}};
 }
 
+json::object fields(const OpenImportRecord& record) { return {{"began_ms", milliseconds(record.began)}}; }
+
 template <class Value>
 void describe(const KeyValue& record, const char* kind, json::object& line) {
   line["record"] = kind;
@@ -185,6 +187,9 @@ void describe(const KeyValue& record, json::object& line) {
       return describe<ControlRecord>(record, "control", line);
     case RetentionRecord::key_type:
       return describe<RetentionRecord>(record, "retention", line);
+    case OpenImportRecord::key_type:
+      line["batch"] = reader.read<int64_t>();
+      return describe<OpenImportRecord>(record, "open_import", line);
     case OwnershipRecord::key_type:
       return describe<OwnershipRecord>(record, "ownership", line);
     case AdoptionsStoppedRecord::key_type:

@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/cluster/journal_topic.h"
+#include "proxy/shards/imports.h"
 #include "storage/inspect.h"
 #include "storage/key_value.h"
 #include "storage/ownership_records.h"
@@ -75,7 +76,9 @@ std::expected<void, std::string> Storage::connect(cluster::Client& client, const
 void Storage::start(const groups::Settings& settings) {
   if (!replicated_) {
     shards_.start(local_ ? static_cast<storage::Log&>(*local_) : *memory_, settings);
-    return shards_.serve_all();
+    shards_.serve_all();
+    if (local_) shards::take_back_open_imports(shards_);
+    return;
   }
   shards_.start(*replicated_, settings);
   replicated_->start(shards_);

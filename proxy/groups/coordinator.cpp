@@ -47,6 +47,12 @@ void Coordinator::replay(const Record& record) {
       return;
     }
     if (key.type == RetentionRecord::key_type) return retention_.apply(pair.value);
+    if (key.type == OpenImportRecord::key_type) {
+      protocol::Reader reader(pair.key);
+      reader.read<GroupKey>();
+      const auto batch = reader.read<int64_t>();
+      return pair.value ? void(open_imports_.insert(batch)) : void(open_imports_.erase(batch));
+    }
     group = key.group;
   }
   with(GroupId{group}, [&](Group& found) { found.apply(record); });
@@ -121,6 +127,14 @@ bool Coordinator::set_retention(Turn& turn, const std::string& pattern, std::opt
   const bool changed = retention_.set(turn, pattern, milliseconds);
   next_expiry_ = std::min(next_expiry_, turn.now + retention_.check_interval(turn.settings));
   return changed;
+}
+
+void Coordinator::set_import_open(Turn& turn, int64_t batch, bool open) {
+  const std::string key = encode_key<OpenImportRecord>({}, batch);
+  const std::string value = encode_value(OpenImportRecord{turn.wall_clock});
+  const Record record = open ? KeyValue{key, value} : KeyValue{key};
+  turn.effects.change.add(record);
+  replay(record);
 }
 
 void Coordinator::stop_adoptions(Turn& turn, bool stopped) {

@@ -47,6 +47,10 @@ class Coordinator {
   const RetentionRules& retention() const { return retention_; }
   bool set_retention(Turn& turn, const std::string& pattern, std::optional<int64_t> milliseconds);
 
+  // The batch numbers of imports that have not ended.
+  const std::set<int64_t>& open_imports() const { return open_imports_; }
+  void set_import_open(Turn& turn, int64_t batch, bool open);
+
   // One setting for all of dogear, which every partition keeps under the empty group id.
   bool adoptions_stopped() const { return adoptions_stopped_; }
   void stop_adoptions(Turn& turn, bool stopped);
@@ -76,6 +80,7 @@ class Coordinator {
   Instant next_expiry_ = never;
   bool adoptions_stopped_ = false;
   RetentionRules retention_;
+  std::set<int64_t> open_imports_;
 
   Instant next_thinning_ = never;
   size_t history_bytes_ = 0;

@@ -142,9 +142,7 @@ OffsetEdits::Plan OffsetEdits::undo() {
     if (const auto number = group.history.undoable())
       plan.undone.emplace(*number, group.history.entries().at(*number).read());
   });
-  if (!plan.undone || (options_.batch != 0 && plan.undone->second.head.batch != options_.batch)) {
-    throw Refused(Why::not_now, "its history has no reset or delete to undo");
-  }
+  if (!plan.undone) throw Refused(Why::not_now, "its history has no reset or delete to undo");
   std::vector<Wish> wishes = wishes_to_undo(plan.undone->second);
   plan.undone->second.topics.clear();
   look_up(wishes, Missing::drop);

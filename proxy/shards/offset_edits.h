@@ -42,8 +42,6 @@ class OffsetEdits {
 
   Plan reset(const Reset& reset);
   Plan restore(Timestamp time);
-
-  // With a batch in the options, only if the last change is of that batch.
   Plan undo();
 
   // A wish's note says where it comes from, for the errors. `exactly` removes the offsets that are not wished for, and

@@ -77,11 +77,19 @@ def fetched(reply: Message, partition: int = 0) -> Message:
     return dict(next(one for one in reply["Responses"][0]["Partitions"] if one["PartitionIndex"] == partition))
 
 
-def append(lab: Lab, topic: Topic, count: int, partitions: Iterable[int] = (0,)) -> None:
+def append(lab: Lab, topic: Topic, count: int, partitions: Iterable[int] = (0,), **timed: int) -> None:
     """Appends `count` records to each partition, through the lab's front. A record's value is "partition/offset"."""
     for partition in partitions:
         with leader(lab, topic, partition) as connection:
             first = end_offset(connection, topic, partition)
-            batch = records.batch([f"{partition}/{first + index}".encode() for index in range(count)])
+            batch = records.batch([f"{partition}/{first + index}".encode() for index in range(count)], **timed)
             reply = produced(connection.call("Produce", 9, **produce(topic, batch, partition)))
             assert (reply["ErrorCode"], reply["BaseOffset"]) == (0, first), reply
+
+
+def delete_records(lab: Lab, topic: Topic, before: int, partition: int = 0) -> None:
+    """Moves the start of the partition's log."""
+    wanted = [{"Name": topic.name, "Partitions": [{"PartitionIndex": partition, "Offset": before}]}]
+    with leader(lab, topic, partition) as connection:
+        reply = connection.call("DeleteRecords", 2, Topics=wanted, TimeoutMs=10_000)
+    assert reply["Topics"][0]["Partitions"][0]["LowWatermark"] == before, reply

@@ -33,9 +33,9 @@ def _record(index: int, value: bytes) -> bytes:
     return _zigzag(len(body)) + body
 
 
-def batch(values: Sequence[bytes]) -> bytes:
+def batch(values: Sequence[bytes], time_ms: int = _TIMESTAMP) -> bytes:
     """One batch of keyless records from a producer without an id. Equal values give equal bytes."""
-    checked = struct.pack(">hiqqqhii", 0, len(values) - 1, _TIMESTAMP, _TIMESTAMP, -1, -1, -1, len(values))
+    checked = struct.pack(">hiqqqhii", 0, len(values) - 1, time_ms, time_ms, -1, -1, -1, len(values))
     checked += b"".join(_record(index, value) for index, value in enumerate(values))
     return struct.pack(">qiibI", 0, len(checked) + 9, 0, 2, crc32c(checked)) + checked
 

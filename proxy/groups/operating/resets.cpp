@@ -7,6 +7,7 @@
 
 #include "protocol/text.h"
 #include "proxy/groups/operating/control.h"
+#include "proxy/groups/ownership.h"
 #include "proxy/groups/removal.h"
 #include "proxy/groups/transactions.h"
 
@@ -99,6 +100,16 @@ std::vector<Wish> wishes_to_undo(const History::Record& event) {
     }
   }
   return wishes;
+}
+
+void take_back_import(Turn& turn, Group& group, int64_t batch) {
+  const std::optional<int64_t> last = group.history.undoable();
+  if (!last || group.history.entries().at(*last).head.batch != batch || !takes_changes(group)) return;
+  const auto changes = plan_changes(group.offsets, wishes_to_undo(group.history.entries().at(*last).read()));
+  turn.caller = {.host = "dogear, as the import did not finish"};
+  Event event(History::Kind::undo, turn.caller.text());
+  event.head().undoes = *last;
+  apply_changes(turn, group, std::move(event), *changes);
 }
 
 }  // namespace dogear::groups

@@ -44,4 +44,7 @@ void apply_changes(Turn& turn, Group& group, Event event, const std::vector<Plan
 // What puts back the offsets that an event changed.
 std::vector<Wish> wishes_to_undo(const History::Record& event);
 
+// Undoes the group's last change if that is of this batch.
+void take_back_import(Turn& turn, Group& group, int64_t batch);
+
 }  // namespace dogear::groups

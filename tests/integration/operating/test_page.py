@@ -6,13 +6,12 @@ from urllib.parse import urlencode
 
 import pytest
 
-from harness import partitions
 from harness.browser import DOWN, ENTER, ESCAPE, RIGHT, TAB, Browser
 from harness.waiting import until, until_equal
 
 TOKEN = "a-token-of-some-length"
 MARKUP = """=1+1 <img src=x onerror="alert('x')"></td><b>&amp; %2F/../?#+"""
-COMMITTED = {0: 4, 1: 7, 2: 10}
+COMMITTED = {0: 4, 1: 7, 2: 10}  # By `behind`.
 
 
 @pytest.fixture(scope="module")
@@ -22,24 +21,11 @@ def chromium():
 
 
 @pytest.fixture
-def dogear(kafka, configure):
-    return configure(kafka.bootstrap, mirror="off", lag_interval_ms=200).start()
-
-
-@pytest.fixture
 def browser(chromium, dogear):
     """Fails the test if the page throws, or breaks its content security policy."""
     yield chromium
     chromium.open("about:blank")
     assert chromium.errors() == []
-
-
-@pytest.fixture
-def behind(lab, group):
-    """A group without members, at COMMITTED in partitions of 10 records."""
-    partitions.append(lab, group.topic, 10, COMMITTED)
-    group.proxied.commit(COMMITTED)
-    return group
 
 
 def url(dogear, **fragment):

@@ -27,7 +27,9 @@ template <class Step>
 auto with_local_group(const Call& call, Step step) {
   return call.errand.run_durably(call.group, [&](groups::Turn& turn, groups::Group& group) {
     using Kind = shards::Moves::Refusal::Kind;
-    if (!group.membership) throw refusal(group.id, {Kind::not_found, "dogear coordinates no such group"});
+    if (!group.membership)
+      throw refusal(group.id,
+                    {Kind::not_found, "dogear coordinates no such group; if it is the cluster's, adopt it first"});
     if (group.move.phase != groups::Move::Phase::none)
       throw refusal(group.id, {Kind::not_now, "the group is moving; try again"});
     turn.caller.host = call.request.caller;

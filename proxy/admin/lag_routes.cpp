@@ -1,4 +1,6 @@
 // The routes that say why a group is behind: its lag, its rebalances, and where its offsets have been.
+#include <boost/json/value_to.hpp>
+
 #include "proxy/admin/group_reports.h"
 #include "proxy/shards/lag_watch.h"
 
@@ -67,12 +69,36 @@ json::array partition_rows(const GroupLag& group, const std::vector<Holder>& hol
   return rows;
 }
 
+std::vector<Holder> upstream_holders(const Call& call) {
+  json::object described;
+  try {
+    described = describe_group(call);
+  } catch (const ApiError&) {
+    return {};  // the lag is worth having without them
+  }
+  const auto text = [](const json::value& object, const char* key) { return std::string(object.at(key).as_string()); };
+  std::vector<Holder> holders;
+  for (const json::value& member : described.at("members").as_array()) {
+    Holder& holder = holders.emplace_back();
+    holder.member = {MemberId{text(member, "id")}, text(member, "client_id"), text(member, "host")};
+    if (member.at("assignment").is_null()) continue;
+    for (const json::value& topic : member.at("assignment").as_array())
+      holder.topics.push_back({text(topic, "topic"), json::value_to<std::vector<int32_t>>(topic.at("partitions"))});
+  }
+  return holders;
+}
+
+std::vector<Holder> local_holders(const Call& call) {
+  return call.errand.run_durably(call.group, [](Turn&, Group& group) {
+    return group.membership ? group.membership->holders() : std::vector<Holder>{};
+  });
+}
+
 json::object lag_of_group(const Call& call) {
   const auto report = call.services.lag.report(call.errand, call.group);
   if (!report) throw no_such_group(call.group);
-  const std::vector<Holder> holders = call.errand.run_durably(call.group, [](Turn&, Group& group) {
-    return group.membership ? group.membership->holders() : std::vector<Holder>{};
-  });
+  const bool runs_upstream = !report->lag.local && report->lag.members != 0;
+  const std::vector<Holder> holders = runs_upstream ? upstream_holders(call) : local_holders(call);
   json::object answer = summary(report->lag);
   answer["expires_ms"] = or_null(report->lag.expires);
   answer["error"] = json_text_or_null(call.services.lag.failure());

@@ -280,7 +280,9 @@ JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request
                                    .protocol_type = std::string(consumer_protocol_type),
                                    .protocol = request.protocols.front().name,
                                    .member = id};
-  if (downgrading) downgrade(turn, group, consumers.state_name() == "Stable" ? "" : "its assignment was not final");
+  if (downgrading)
+    downgrade(turn, group,
+              consumers.state_name() == "Stable" && !consumers.held() ? "" : "its assignment was not final");
   return response;
 }
 

@@ -174,9 +174,12 @@ OffsetEdits::Plan OffsetEdits::import(std::vector<Wish> wishes, Import how) {
 
 // Gives each wish its topic's id and its bounds. One that has an id is for that topic alone, not for its successor.
 void OffsetEdits::look_up(std::vector<Wish>& wishes, Missing missing) {
+  auto& topics = options_.known->facts;
   std::set<std::string> names;
-  for (const Wish& wish : wishes) names.insert(wish.topic);
-  const auto topics = or_refuse(cluster::describe_topics(client_, names));
+  for (const Wish& wish : wishes) {
+    if (!topics.contains(wish.topic)) names.insert(wish.topic);
+  }
+  topics.merge(or_refuse(cluster::describe_topics(client_, names)));
   std::erase_if(wishes, [&](const Wish& wish) {
     const auto found = topics.find(wish.topic);
     if (found == topics.end())
@@ -191,11 +194,17 @@ void OffsetEdits::look_up(std::vector<Wish>& wishes, Missing missing) {
       throw Refused(Why::unavailable, place_of(wish) + " has no leader");
     return !exists;
   });
-  const auto starts = find_all(client_, wishes, cluster::log_start);
-  const auto ends = find_all(client_, wishes, cluster::log_end);
+
+  auto& bounds = options_.known->bounds;
+  std::vector<Wish> unknown;
+  std::ranges::copy_if(wishes, std::back_inserter(unknown),
+                       [&](const Wish& wish) { return !bounds.contains({wish.topic, wish.partition}); });
+  const auto starts = find_all(client_, unknown, cluster::log_start);
+  for (const auto& [at, end] : find_all(client_, unknown, cluster::log_end))
+    bounds[at] = {starts.at(at).offset, end.offset};
   for (Wish& wish : wishes) {
     wish.topic_id = topics.at(wish.topic)->id;
-    wish.bounds = {starts.at({wish.topic, wish.partition}).offset, ends.at({wish.topic, wish.partition}).offset};
+    wish.bounds = bounds.at({wish.topic, wish.partition});
   }
 }
 
@@ -237,10 +246,8 @@ OffsetEdits::Plan OffsetEdits::finish(Plan plan, std::vector<Wish> wishes) {
       throw Refused(Why::not_now, "its history has just changed; look again");
     plan.members = group.membership ? group.membership->size() : 0;
     if (plan.members > 0 && !options_.live) {
-      throw Refused(
-          Why::not_now,
-          fmt::format("it has {} running members; stop them, or use --live to make them rejoin at the new offsets",
-                      plan.members));
+      throw Refused(Why::not_now,
+                    "it has running members; stop them, or use --live to make them rejoin at the new offsets");
     }
     plan.changes = planned(group.offsets, std::move(wishes));
     turn.caller.host = options_.by;

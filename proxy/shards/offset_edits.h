@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proxy/cluster/topics.h"
 #include "proxy/groups/operating/resets.h"
 #include "proxy/shards/moves.h"
 
@@ -9,11 +10,18 @@ namespace dogear::shards {
 // carries it out. Calls block, and throw Refused.
 class OffsetEdits {
  public:
+  // What the cluster has said of topics. The edits of many groups share one, and so ask once.
+  struct KnownTopics {
+    std::map<std::string, std::optional<cluster::TopicFacts>> facts;
+    std::map<groups::TopicPartition, groups::Wish::Bounds> bounds;
+  };
+
   struct Options {
     bool execute = false;
     bool live = false;
     std::string by;
     int64_t batch = 0;
+    std::shared_ptr<KnownTopics> known = std::make_shared<KnownTopics>();
   };
 
   struct Reset {

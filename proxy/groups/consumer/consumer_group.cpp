@@ -204,7 +204,8 @@ std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const Turn& turn) co
 bool ConsumerGroup::is_reconciled(const Member& member) const {
   return !member.must_let_go && member.standing.state == Standing::State::stable &&
          member.standing.epoch == target_.epoch &&
-         std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first);
+         (held_ ? member.standing.assigned.empty()
+                : std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first));
 }
 
 std::string_view ConsumerGroup::state_name() const {

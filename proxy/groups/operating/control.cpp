@@ -41,7 +41,7 @@ void set_paused(Turn& turn, Group& group, bool paused) {
   const char* reason = paused ? "an operator paused the group" : "an operator resumed the group";
   if (ClassicGroup* classic = group.classic()) return classic->ask_to_rejoin(turn, reason);
   group.consumers()->hold(group.withholds_partitions());
-  group.note(turn, reason);
+  turn.effects.notes.push_back({group.id, reason, group.membership->empty() ? Note::Role::remark : Note::Role::cause});
 }
 
 void resume_control(Turn& turn, Group& group) {

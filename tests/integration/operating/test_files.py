@@ -77,37 +77,34 @@ def test_one_bad_row_or_running_group_stops_the_whole_import(admin, api, behind,
     assert [group.proxied.offsets()[0] for group in (fresh, behind, running)] == [1, 1, 1]
 
 
-def begin_long_import(admin, api, first, last, save):
-    """Returns once `first` has been changed. The groups between it and `last` are new."""
-    ids = [first.id, *(f"{first.id}-{number}" for number in range(400)), last.id]
-    rows = "".join(f"{group},{first.topic.name},0,1\n" for group in ids)
-    command = admin.begin("offsets", "import", save(rows), "--execute")
-    until(lambda: api.events(first.id), "the first group's change", 120)
-    return command
+def all_offsets(api):
+    return [one["offset"] for one in api.ask("GET", "/v1/offsets")["offsets"]]
 
 
-@pytest.mark.parametrize("flags", [{"mirror": "off"}], ids=["no mirror"])
-def test_an_import_that_fails_midway_is_taken_back(admin, api, behind, new_group, save):
-    last = new_group("z")
-    member = last.proxied.join("ada")
-    member.leave()
-    member.id = ""
-    command = begin_long_import(admin, api, behind, last, save)
-    member.enter()
-    assert command.wait(120) == 1
+def rows_for_new_groups(first, count):
+    """They come after `first`, which has a row too."""
+    ids = [first.id, *(f"{first.id}-{number}" for number in range(count))]
+    return "".join(f"{group},{first.topic.name},0,1\n" for group in ids)
+
+
+def test_an_import_that_fails_midway_is_taken_back(dogear, admin, api, behind, save):
+    dogear.stop()
+    dogear.config = "[limits]\ngroups = 3"
+    dogear.start()
+    admin.refused("offsets", "import", save(rows_for_new_groups(behind, 5)), "--execute")
     assert [one["kind"] for one in api.events(behind.id)] == ["import", "undo"]
-    assert [one["offset"] for one in api.ask("GET", "/v1/offsets")["offsets"]] == [4, 7, 10]
+    assert all_offsets(api) == [4, 7, 10]
+    behind.direct.wait_for(START)
 
 
 @pytest.mark.parametrize("flags", [{"mirror": "off"}], ids=["no mirror"])
-def test_an_import_that_a_crash_cuts_short_is_taken_back_and_a_finished_one_stays(
-    dogear, admin, api, behind, new_group, save
-):
-    command = begin_long_import(admin, api, behind, new_group("z"), save)
+def test_an_import_that_a_crash_cuts_short_is_taken_back_and_a_finished_one_stays(dogear, admin, api, behind, save):
+    command = admin.begin("offsets", "import", save(rows_for_new_groups(behind, 400)), "--execute")
+    until(lambda: api.events(behind.id), "the first group's change", 120)
     dogear.crash_and_restart()
     assert command.wait(30) == 1
-    assert [one["offset"] for one in api.ask("GET", "/v1/offsets")["offsets"]] == [4, 7, 10]
+    assert all_offsets(api) == [4, 7, 10]
 
-    admin.do("offsets", "import", save(f"{behind.id},{behind.topic.name},0,2"), "--execute")
+    admin.do("offsets", "import", save(rows_for_new_groups(behind, 1)), "--execute")
     dogear.crash_and_restart()
-    behind.proxied.expect(START | {0: 2})
+    assert all_offsets(api) == [1, 7, 10, 1]

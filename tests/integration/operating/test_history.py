@@ -152,7 +152,7 @@ def test_the_log_dump_shows_the_operators_records(dogear, api, behind):
     api.ask("POST", "/v1/offsets/import?execute=true", f"{behind.id},{behind.topic.name},0,1".encode())
     dogear.kill()
 
-    lines = [json.loads(line) for line in run("log", "dump", "--data-dir", dogear.data).stdout.splitlines()]
+    lines = [json.loads(line) for line in run("log", "dump", "--json", "--data-dir", dogear.data).stdout.splitlines()]
     last = {line["record"]: line for line in lines}
     assert (last["history"]["kind"], last["history"]["offsets"]) == ("import", [[behind.topic.name, 0, 1]])
     assert (last["control"]["paused"], last["control"]["fenced"]) == (True, 1)

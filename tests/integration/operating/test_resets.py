@@ -73,7 +73,8 @@ def test_a_refusal_names_its_cause_and_changes_nothing(lab, api, admin, behind):
         ("--to-earliest", "--all-topics"),
         ("--all-topics --to-datetime 01/02/2026", "01/02/2026"),
     ]:
-        assert cause in admin.refused("offsets", "reset", behind.id, *arguments.split(), "--execute")
+        done = admin.attempt("offsets", "reset", behind.id, *arguments.split(), "--execute")
+        assert (done.returncode in (1, 2), cause in done.stderr) == (True, True), done
     for body, cause in [
         (b"{", "not JSON"),
         ({"to": "earliest", "all_topics": True, "exectue": True}, "exectue"),

@@ -111,6 +111,9 @@ def test_a_paused_group_reads_nothing_until_it_is_resumed(workload, dogear, admi
 
     admin.do("groups", "resume", work.group)
     wait_until_read(members, span(0, 5, work.partitions))
+    work.settle(*members)
+    causes = [one["cause"] for one in api.get(work.group, "timeline")["rebalances"]]
+    assert [any(verb in cause for cause in causes) for verb in ("paused", "resumed")] == [True, True], causes
 
 
 @clients("java", "confluent consumer")

@@ -1,1 +1,2 @@
-add_unit_tests(groups assignors_test.cpp classic_test.cpp consumer_test.cpp offsets_test.cpp ownership_test.cpp)
+add_unit_tests(groups assignors_test.cpp classic_test.cpp consumer_test.cpp history_test.cpp lag_test.cpp
+  offsets_test.cpp ownership_test.cpp)

@@ -67,6 +67,11 @@ class Scenario {
     }
   }
 
+  template <class Step>
+  void run_on_coordinator(Step step) {
+    in_turn([&](Turn& turn) { step(turn, coordinator_); });
+  }
+
   // Only until the next step.
   const Group& group() {
     const Group* found = nullptr;
@@ -219,6 +224,7 @@ class Scenario {
     Effects effects;
     Turn turn{now, wall_clock, settings, effects};
     step(turn);
+    coordinator_.chronicle(turn);
     log_ += effects.change.bytes();
     conflicts += static_cast<int>(effects.conflicts.size());
     for (const Reply& reply : effects.replies) deliver(reply);

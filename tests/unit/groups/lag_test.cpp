@@ -1,0 +1,164 @@
+// Burrow's rules, the warnings, and dating records.
+#include "proxy/groups/operating/lag.h"
+
+#include "tests/unit/groups/scenario.h"
+
+namespace dogear::groups {
+namespace {
+
+using std::chrono::milliseconds;
+
+// One partition, looked at every five seconds.
+struct WatchedGroup : LocalGroup {
+  TopicLogs logs{{"t", {topic_id, {{}}}}};
+  LagJudge lag_judge;
+  Retention retention{std::chrono::days{7}};
+  int64_t start = 0;
+  int64_t end = 1000;
+  GroupLag last;
+
+  void look(bool ends_are_read = true) {
+    if (ends_are_read) logs["t"].partitions[0].see_ends(start, end, wall_clock);
+    last = run([&](Turn& turn, Group& found) { return offsets_of(turn, found, retention); });
+    lag_judge.observe(last, logs, {wall_clock, 5s, wall_clock - 15s});
+  }
+
+  // In each round the log grows, and the group commits further on unless `read` is null.
+  std::string_view rounds(int count, int64_t written, std::optional<int64_t> read) {
+    for (int round = 0; round < count; ++round) {
+      advance(5s);
+      end += written;
+      if (read) commit(std::max<int64_t>(offset(), 0) + *read);
+      look();
+    }
+    return name_of(last.status);
+  }
+
+  std::string warnings() {
+    look();
+    std::string kinds;
+    for (const GroupLag::Warning& one : last.warnings) kinds += one.kind;
+    return kinds;
+  }
+};
+
+TEST_CASE_FIXTURE(WatchedGroup, "a consumer that gains is OK, and has a time to catch up") {
+  CHECK(rounds(10, 10, 30) == "OK");
+  CHECK(last.lag == 800);
+  CHECK(last.catch_up == 200s);
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "one that moves and never gains is WARN, until it gains once") {
+  CHECK(rounds(2, 30, 10) == "OK");
+  CHECK(rounds(8, 30, 10) == "WARN");
+  CHECK(last.catch_up == std::nullopt);
+  CHECK(rounds(1, 0, 10) == "OK");
+  CHECK(rounds(8, 30, 10) == "OK");
+  CHECK(rounds(1, 30, 10) == "WARN");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "one that commits the same offset is STALL, unless it had no lag") {
+  CHECK(rounds(1, 0, 1000) == "OK");
+  CHECK(rounds(20, 0, 0) == "OK");
+  CHECK(rounds(9, 1, 0) == "OK");
+  CHECK(rounds(1, 1, 0) == "STALL");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "one that is silent for longer than its window is STOP, and stays so") {
+  CHECK(rounds(10, 0, 10) == "OK");
+  CHECK(rounds(9, 0, std::nullopt) == "OK");
+  CHECK(rounds(1, 0, std::nullopt) == "STOP");
+  CHECK(last.catch_up == std::nullopt);
+  CHECK(rounds(200, 0, std::nullopt) == "STOP");
+  CHECK(rounds(1, 0, 10) == "OK");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "silence on a quiet topic counts only from its next record") {
+  rounds(1, 0, 1000);
+  CHECK(rounds(200, 0, std::nullopt) == "OK");
+  CHECK(rounds(1, 1, std::nullopt) == "OK");
+  CHECK(rounds(4, 0, std::nullopt) == "STOP");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "a rewind shows until the consumer is back where it was") {
+  rounds(5, 0, 100);
+  CHECK(rounds(1, 0, -200) == "REWIND");
+  CHECK(rounds(1, 0, 100) == "REWIND");
+  CHECK(rounds(1, 0, 100) == "OK");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "an end that is older than 15 s gives no lag") {
+  rounds(1, 0, 1);
+  advance(15s);
+  look(false);
+  CHECK(last.lag == 999);
+  advance(1ms);
+  look(false);
+  CHECK(last.lag == std::nullopt);
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "the start of the log is warned of as it nears, and once it has passed") {
+  commit(50);
+  CHECK(warnings().empty());  // nothing has been deleted
+  commit(280);
+  start = 200;
+  CHECK(warnings().empty());
+  start = 210;
+  CHECK(warnings() == "near_log_start");
+  start = 280;
+  CHECK(warnings() == "near_log_start");
+  start = 281;
+  CHECK(warnings() == "behind_log_start");
+  commit(start = end);
+  CHECK(warnings().empty());
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "expiry is warned of a day ahead, or a quarter of a short retention") {
+  commit(5);
+  const Timestamp committed = wall_clock;
+  retention.time = 4h;
+  advance(3h);
+  CHECK(warnings().empty());
+  advance(1min);
+  CHECK(warnings() == "expiring");
+  CHECK(last.warnings.at(0).text == "offsets expire in 0 h 59 min");
+
+  retention.time = std::chrono::days{7};
+  advance(committed + std::chrono::days{6} - wall_clock);
+  CHECK(warnings().empty());
+  advance(1min);
+  CHECK(warnings() == "expiring");
+  CHECK(last.expires == committed + std::chrono::days{7});
+  retention.time.reset();
+  CHECK(warnings().empty());
+  CHECK(last.expires == std::nullopt);
+}
+
+TEST_CASE("a record is dated by a few questions, also in a batch of equal times and before the log's start") {
+  const Timestamp now{std::chrono::days{20'000}};
+  constexpr int64_t first = 100;
+  std::vector<int64_t> times;  // from `first` on: a batch of ten each minute
+  times.reserve(10'000);
+  for (int64_t i = 0; i < 10'000; ++i) times.push_back((now - 1000min + i / 10 * 1min).time_since_epoch().count());
+
+  for (const int64_t offset : {3, 100, 105, 5000, 5007, 10'099}) {
+    CAPTURE(offset);
+    PartitionLog log;
+    log.see_ends(first, first + std::ssize(times), now);
+    int asked = 0;
+    for (auto time = log.next_question(offset, now); time; time = log.next_question(offset, now)) {
+      REQUIRE(++asked < 30);
+      const auto found = std::ranges::lower_bound(times, *time);
+      found == times.end() ? log.take_answer(*time, -1, -1)
+                           : log.take_answer(*time, first + (found - times.begin()), *found);
+    }
+    const Timestamp truth{milliseconds{times[std::max<int64_t>(offset - first, 0)]}};
+    const std::optional<Timestamp> dated = log.time_of(offset, now);
+    REQUIRE(dated.has_value());
+    CHECK(*dated <= truth);
+    CHECK(truth - *dated <= (now - truth) / 200);
+  }
+}
+
+}  // namespace
+}  // namespace dogear::groups

@@ -119,6 +119,7 @@ class Collector {
     row.metadata = checked_text(place, "metadata", values[metadata]);
     if (!values.contains(group) && !group_) refuse(place, "it names no group; add a group column, or give --group");
     row.group = values.contains(group) ? checked_text(place, "group", values[group]) : *group_;
+    if (row.group.contains('\0')) refuse(place, fmt::format("the group {} has a zero byte", shown(row.group)));
     if (group_ && row.group != *group_) {
       other_group_ = row.group;
     } else {

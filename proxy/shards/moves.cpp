@@ -152,7 +152,7 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force, IfMissing missi
   absl::Cleanup give_up = [&] { errand_.run_if_here(id, end_move); };
 
   // Only from here on can no member join through dogear.
-  const auto described = cluster::describe_group(client_, id);
+  const auto described = describe_idle(id);
   if (!described) return unavailable(described.error());
   if (!*described) {
     if (missing == IfMissing::refuse) return not_found();
@@ -184,11 +184,25 @@ Moves::Outcome Moves::adopt_idle(const GroupId& id, Force force, IfMissing missi
   return "adopted";
 }
 
+// A member that joins the cluster's group after the listing makes a conflict, as one that joins after the adoption
+// does.
+cluster::Result<std::optional<cluster::DescribedGroup>> Moves::describe_idle(const GroupId& id) {
+  if (!listing_) return cluster::describe_group(client_, id);
+  if (listing_->until < Instant::clock::now()) {
+    auto all = cluster::describe_all_groups(client_);
+    if (!all) return std::unexpected(all.error());
+    *listing_ = {Instant::clock::now() + std::chrono::seconds{3}};
+    for (cluster::DescribedGroup& one : *all) listing_->groups.emplace(one.id, std::move(one));
+  }
+  const auto found = listing_->groups.find(id);
+  return found == listing_->groups.end() ? std::nullopt : std::optional{found->second};
+}
+
 std::expected<Offsets, Moves::Refusal> Moves::offsets_to_adopt(const GroupId& id) {
   const bool pinned = errand_.run(id, [](Turn&, Group& group) { return group.ownership.pinned_upstream; }).value;
   if (pinned || !shards_.may_adopt(id))
     return refuse(Kind::not_now, "it is left to the cluster; run 'dogear groups adopt' first, or use Kafka's tool");
-  const auto described = cluster::describe_group(client_, id);
+  const auto described = describe_idle(id);
   if (!described) return unavailable(described.error());
   if (!*described) return Offsets{};
   if ((*described)->has_members())

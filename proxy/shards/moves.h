@@ -41,6 +41,13 @@ class Moves {
   std::expected<groups::Offsets, Refusal> offsets_to_adopt(const GroupId& id);
   Outcome make_local(const GroupId& id);
 
+  // Describing one group costs the cluster a list of all. Work on many shares a listing, which is kept a few seconds.
+  struct Listing {
+    groups::Instant until;
+    std::map<GroupId, cluster::DescribedGroup> groups;
+  };
+  void use(std::shared_ptr<Listing> listing) { listing_ = std::move(listing); }
+
   // Stops adoptions, and releases every local group.
   Outcomes release_all(Force force);
 
@@ -52,6 +59,7 @@ class Moves {
   Outcome take_over(const GroupId& id, cluster::DescribedGroup upstream, Force force);
   enum class IfMissing { refuse, create };
   Outcome adopt_idle(const GroupId& id, Force force, IfMissing missing = IfMissing::refuse);
+  cluster::Result<std::optional<cluster::DescribedGroup>> describe_idle(const GroupId& id);
   Outcomes release_local(const std::vector<GroupId>& ids, Force force);
   bool wait_for(std::chrono::milliseconds patience, const std::function<bool()>& condition) const;
   void stop_adoptions(bool stopped);
@@ -61,6 +69,7 @@ class Moves {
   Mirror& mirror_;
   cluster::Client& client_;
   std::stop_token stop_;
+  std::shared_ptr<Listing> listing_;
 };
 
 }  // namespace dogear::shards

@@ -22,6 +22,7 @@ class OffsetEdits {
     std::string by;
     int64_t batch = 0;
     std::shared_ptr<KnownTopics> known = std::make_shared<KnownTopics>();
+    std::shared_ptr<Moves::Listing> listing;
   };
 
   struct Reset {
@@ -46,7 +47,9 @@ class OffsetEdits {
   };
 
   OffsetEdits(const Errand& errand, Moves moves, cluster::Client& client, GroupId id, Options options)
-      : errand_(errand), moves_(std::move(moves)), client_(client), id_(std::move(id)), options_(std::move(options)) {}
+      : errand_(errand), moves_(std::move(moves)), client_(client), id_(std::move(id)), options_(std::move(options)) {
+    moves_.use(options_.listing);
+  }
 
   Plan reset(const Reset& reset);
   Plan restore(Timestamp time);

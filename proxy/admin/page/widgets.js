@@ -46,8 +46,9 @@ export const time = (ms) => h("time", { datetime: new Date(ms).toISOString() }, 
 export const groupName = (group) => group || "(the empty id)";
 
 /** Of a group or a partition. */
-export function catchUp({ lag, catch_up_ms }) {
-  if (!lag) return UNKNOWN;
+export function catchUp({ lag, status, catch_up_ms }) {
+  // A healthy consumer is always a commit behind, and has nothing to catch up on.
+  if (!lag || (status === "OK" && catch_up_ms == null)) return UNKNOWN;
   return catch_up_ms == null ? "not at this rate" : duration(catch_up_ms);
 }
 

@@ -168,14 +168,16 @@ void LagJudge::judge(const std::string& topic, PartitionLag& partition, const Pa
     partition.age = partition.catch_up = 0ms;
     return;
   }
-  if (const auto time = log.time_of(offset, clock.fresh_since)) partition.age = std::max(clock.now - *time, 0ms);
-
   const SeenCommit only{offset, *partition.lag, partition.commit_time.value_or(clock.now)};
   std::span<const SeenCommit> window(&only, 1);
   if (const auto of_topic = windows_.find(topic);
       of_topic != windows_.end() && of_topic->second.contains(partition.partition)) {
     window = of_topic->second.at(partition.partition);
   }
+  // Dating runs a round or two behind a consumer that moves. A record from before that is another group's.
+  const int64_t lately = window[window.size() - std::min<size_t>(window.size(), 4)].offset;
+  if (const auto time = log.time_of(offset, lately)) partition.age = std::max(clock.now - *time, 0ms);
+
   const LagNow now{*partition.lag, clock.now, log.arrival_of(offset), clock.interval};
   partition.status = groups::judge(window, now);
   partition.catch_up = time_to_catch_up(window, now);

@@ -10,7 +10,8 @@ namespace {
 
 constexpr size_t most_arrivals = 16;
 constexpr size_t most_answers = 48;
-constexpr size_t most_dated = 256;
+constexpr size_t most_dated = 10'000;
+constexpr std::chrono::minutes unwanted_time{1};
 
 // A record is dated to within the larger of these two.
 constexpr int64_t finest_ms = 500;
@@ -20,6 +21,7 @@ constexpr int64_t parts_of_its_age = 200;
 
 void PartitionLog::see_ends(int64_t start, int64_t end, Timestamp now) {
   if (end < this->end()) *this = {};  // it was truncated
+  std::erase_if(dated_, [&](const auto& one) { return one.second.wanted < seen() - unwanted_time; });
   start_ = start;
   if (end != this->end()) arrivals_.push_back({end, now});
   arrivals_.back().last_seen = now;
@@ -67,13 +69,12 @@ void PartitionLog::take_answer(int64_t question, int64_t offset, int64_t time_ms
   answers_.push_back(offset < 0 ? Answer{question, end()} : Answer{question, offset, time_ms});
 }
 
-std::optional<Timestamp> PartitionLog::time_of(int64_t offset, Timestamp recent) const {
+std::optional<Timestamp> PartitionLog::time_of(int64_t offset, int64_t lately) const {
   const auto after = dated_.upper_bound(offset);
   const auto nearest = after == dated_.begin() ? dated_.end() : std::prev(after);
   if (nearest != dated_.end() && nearest->first == offset) return nearest->second.time;
   if (const std::optional<Timestamp> arrival = arrival_of(offset)) return arrival;
-  return nearest != dated_.end() && nearest->second.wanted >= recent ? std::optional{nearest->second.time}
-                                                                     : std::nullopt;
+  return nearest != dated_.end() && nearest->first >= lately ? std::optional{nearest->second.time} : std::nullopt;
 }
 
 }  // namespace dogear::groups

@@ -27,8 +27,8 @@ class PartitionLog {
   std::optional<int64_t> next_question(int64_t offset, Timestamp now);
   void take_answer(int64_t question, int64_t offset, int64_t time_ms);
 
-  // By its timestamp, or else its arrival, or else the timestamp of an earlier record that was dated since `recent`.
-  std::optional<Timestamp> time_of(int64_t offset, Timestamp recent) const;
+  // By its timestamp, or else its arrival, or else the timestamp of the nearest dated record since offset `lately`.
+  std::optional<Timestamp> time_of(int64_t offset, int64_t lately) const;
 
  private:
   struct Arrival {

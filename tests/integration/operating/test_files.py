@@ -87,6 +87,18 @@ def rows_for_new_groups(first, count):
     return "".join(f"{group},{first.topic.name},0,1\n" for group in ids)
 
 
+def test_a_large_import_adopts_idle_groups_of_the_cluster_and_refuses_running_ones(admin, behind, new_group, save):
+    idle, running = new_group(), new_group()
+    idle.direct.commit({0: 5, 1: 6})
+    running.direct.join("ada")
+    rows = rows_for_new_groups(behind, 20) + f"{idle.id},{idle.topic.name},0,1\n"
+    with_running = save(rows + f"{running.id},{idle.topic.name},0,1")
+    assert "runs on the cluster" in admin.refused("offsets", "import", with_running, "--live", "--execute")
+    behind.proxied.expect(START)
+    assert "22 offsets in 22 groups" in admin.do("offsets", "import", save(rows), "--execute")
+    idle.proxied.expect({0: 1, 1: 6})
+
+
 def test_an_import_that_fails_midway_is_taken_back(dogear, admin, api, behind, save):
     dogear.stop()
     dogear.config = "[limits]\ngroups = 3"

@@ -29,7 +29,9 @@ def kinds(api, group):
 
 
 @pytest.mark.parametrize(
-    "flags", [{}, {"storage": "replicated", "storage_topic": f"log-{secrets.token_hex(4)}"}], ids=["local", "replicated"]
+    "flags",
+    [{}, {"storage": "replicated", "storage_topic": f"log-{secrets.token_hex(4)}"}],
+    ids=["local", "replicated"],
 )
 def test_a_reset_is_undone_after_a_kill(dogear, admin, api, behind):
     behind.proxied.commit({1: 7}, metadata="a note", epoch=0)

@@ -17,7 +17,7 @@ def now_ms():
 
 
 def column(api, group, name):
-    return [one[name] for one in api.lag(group.id).get("partitions", [])]
+    return [one[name] for one in api.lag(group).get("partitions", [])]
 
 
 @pytest.mark.parametrize("flags", [{"exclude_groups": "theirs-*"}], ids=["two owners"])
@@ -49,12 +49,8 @@ def test_lag_is_that_of_kafkas_tool_for_running_empty_and_upstream_groups(worklo
             return [(one["owner"], one["member_count"], one["lag"]) for one in found]
 
         until_equal(summary, [("local" if "ours" in group else "upstream", int(life == "running"), 38 - taken)])
-        assert column_of_clients(api, group) == {"ada" if life == "running" else None}
+        assert set(column(api, group, "client_id")) == {"ada" if life == "running" else None}
         assert group in admin.do("groups", "lag")
-
-
-def column_of_clients(api, group):
-    return {one["client_id"] for one in api.lag(group)["partitions"]}
 
 
 def test_the_age_is_that_of_the_oldest_unread_record(lab, api, group):
@@ -116,13 +112,13 @@ def test_warnings_come_before_and_after_records_are_lost(lab, api, admin, group)
 
 
 def test_offsets_of_a_deleted_topic_have_no_lag_in_its_successor(lab, api, behind):
-    until_equal(lambda: column(api, behind, "lag"), [6, 3, 0])
+    until_equal(lambda: column(api, behind.id, "lag"), [6, 3, 0])
     delete_topic(lab, behind.topic)
     until_equal(lambda: api.lag(behind.id)["lag"], None)
     behind.proxied.topic = lab.topic(name=behind.topic.name)
     append(lab, behind.proxied.topic, 20)
     behind.proxied.commit({0: 1})
-    until_equal(lambda: column(api, behind, "lag"), [19])
+    until_equal(lambda: column(api, behind.id, "lag"), [19])
 
 
 def test_an_unknown_group_is_named(admin):

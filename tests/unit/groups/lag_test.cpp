@@ -134,6 +134,21 @@ TEST_CASE_FIXTURE(WatchedGroup, "expiry is warned of a day ahead, or a quarter o
   CHECK(last.expires == std::nullopt);
 }
 
+TEST_CASE_FIXTURE(WatchedGroup, "a group that has moved on keeps its own last age, and never takes another group's") {
+  PartitionLog& log = logs["t"].partitions[0];
+  const auto date = [&](int64_t record, milliseconds age) {
+    log.take_answer(1, record, (wall_clock - age).time_since_epoch().count());
+    REQUIRE(log.next_question(record, wall_clock) == std::nullopt);
+  };
+  rounds(1, 0, 500);
+  date(3, 9h);
+  look();
+  CHECK(last.age == std::nullopt);
+  date(500, 1h);
+  rounds(1, 0, 10);
+  CHECK(last.age == 1h + 5s);
+}
+
 TEST_CASE("a record is dated by a few questions, also in a batch of equal times and before the log's start") {
   const Timestamp now{std::chrono::days{20'000}};
   constexpr int64_t first = 100;
@@ -153,7 +168,7 @@ TEST_CASE("a record is dated by a few questions, also in a batch of equal times 
                            : log.take_answer(*time, first + (found - times.begin()), *found);
     }
     const Timestamp truth{milliseconds{times[std::max<int64_t>(offset - first, 0)]}};
-    const std::optional<Timestamp> dated = log.time_of(offset, now);
+    const std::optional<Timestamp> dated = log.time_of(offset, offset);
     REQUIRE(dated.has_value());
     CHECK(*dated <= truth);
     CHECK(truth - *dated <= (now - truth) / 200);

@@ -61,6 +61,7 @@ TEST_CASE("a file in doubt is refused, with the line, the value and the cause") 
   const std::vector<std::pair<std::string, std::string>> cases{
       {"t,0,1\r\n\r\nt,1,1.23E+11", R"(line 3: the offset "1.23E+11" is in scientific notation)"},
       {"t,0,\"1,234\"", R"(line 1: the offset "1,234" is not plain digits)"},
+      {"g,t,0,1\ng\0,t,0,1"s, R"(line 2: the group "g\x00" has a zero byte)"},
       {"t;0;1.000", R"(line 1: the offset "1.000" is not plain digits)"},
       {"t,0,5\nt,1,1,234", R"(line 2: "234" is in column 4, which line 1 does not have)"},
       {"t,1,1,234\nt,0,5", R"(line 2: "t,0,5" has fewer columns than line 1)"},

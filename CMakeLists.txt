@@ -25,6 +25,7 @@ find_package(spdlog REQUIRED)
 add_subdirectory(protocol)
 add_subdirectory(storage)
 add_subdirectory(proxy)
+add_subdirectory(deploy)
 
 enable_testing()
 add_subdirectory(tests/unit)

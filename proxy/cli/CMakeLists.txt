@@ -4,10 +4,14 @@ find_package(tomlplusplus REQUIRED)
 add_library(dogear_time_text STATIC time_text.cpp)
 target_link_libraries(dogear_time_text PRIVATE dogear_protocol absl::strings absl::time)
 
-add_library(dogear_cli STATIC command.cpp config.cpp config_file.cpp log_commands.cpp serve.cpp storage.cpp test_commands.cpp table.cpp)
-target_link_libraries(dogear_cli PUBLIC dogear_admin PRIVATE dogear_journal_topic tomlplusplus::tomlplusplus)
+add_library(dogear_config STATIC config.cpp config_file.cpp options.cpp secrets.cpp spelling.cpp units.cpp)
+target_link_libraries(dogear_config PUBLIC dogear_admin PRIVATE dogear_time_text tomlplusplus::tomlplusplus)
+
+add_library(dogear_cli STATIC command.cpp log_commands.cpp serve.cpp storage.cpp test_commands.cpp table.cpp)
+target_link_libraries(dogear_cli PUBLIC dogear_config PRIVATE dogear_journal_topic)
 target_sources(dogear_cli PRIVATE api_client.cpp cells.cpp fault_commands.cpp group_commands.cpp offset_commands.cpp plans.cpp
                                   progress_commands.cpp retention_commands.cpp server_commands.cpp)
+target_sources(dogear_cli PRIVATE cluster_check.cpp config_check.cpp logging.cpp manual.cpp)
 target_link_libraries(dogear_cli PRIVATE dogear_time_text)
 
 add_executable(dogear main.cpp)

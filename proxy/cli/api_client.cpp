@@ -11,7 +11,7 @@
 #include "proxy/admin/http.h"
 #include "proxy/admin/url.h"
 #include "proxy/cli/cells.h"
-#include "proxy/cli/config.h"
+#include "proxy/cli/secrets.h"
 
 namespace dogear::cli {
 

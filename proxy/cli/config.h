@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <map>
 #include <optional>
-#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -14,6 +13,13 @@
 #include "proxy/shards/adoption_policy.h"
 
 namespace dogear::cli {
+
+// Where a setting's value came from.
+struct Origin {
+  std::string kind = "default";  // or file, flag, environment, cluster, or implied by another setting
+  std::string place;             // such as FILE:LINE
+  bool secret = false;
+};
 
 // How `dogear serve` is set up.
 struct Config {
@@ -31,16 +37,16 @@ struct Config {
   bool proxy_protocol = false;
   bool faults = false;
   bool ephemeral = false;
-  std::set<std::string_view> given;  // the names of the options that were set
   bool mirror = true;
   shards::AdoptionPolicy adoption;
   std::chrono::milliseconds lag_interval = std::chrono::seconds{5};
-  std::chrono::days history_age{7};
+  std::chrono::milliseconds history_age = std::chrono::days{7};
   size_t history_bytes = 256 * relay::mebibyte;
   std::vector<std::string> metrics_groups{"*"};
   size_t metrics_series = 100'000;
   size_t threads = 0;  // one for each core
   std::string log_level = "info";
+  std::string log_format = "text";
   int32_t partitions = 50;
   std::map<BrokerId, uint16_t> broker_ports;
   std::map<std::string, std::string> client;
@@ -48,8 +54,17 @@ struct Config {
 
   relay::Limits limits;
   relay::TlsSettings tls;
-  std::optional<bool> upstream_tls;  // unless given, it follows the client's security.protocol
   std::string http_token_file;
+  std::string peer_secret_file;
+  std::string key_password_file;
+  std::string http_token;
+  std::string peer_secret;
+  std::string key_password;
+
+  std::map<std::string, Origin> origins;  // of what is not at its default, by its key in the file
+
+  // A property of librdkafka's. With _file or _env after its name, the text says where its value is.
+  void set_client_property(std::string name, std::string text, Origin origin);
 
   relay::Addresses addresses() const;
   relay::Endpoint peer_address() const;  // as the other instances reach it
@@ -57,31 +72,34 @@ struct Config {
 
   // Fills in what follows from other settings. Throws std::invalid_argument for a combination that cannot work.
   void complete();
+
+  // The HTTP token and the peer secret, which only a server needs. Throws if one is needed and missing.
+  void read_server_secrets();
 };
 
-// A setting that is both a flag and a top-level key of the file, where its dashes are underscores.
+// How others reach a port that listens there.
+relay::Endpoint reachable(const relay::Endpoint& listen, const std::optional<relay::Endpoint>& advertise);
+
+// A setting that is both a flag and a key of the file.
 struct Option {
+  struct Access {
+    void (*set)(Config&, std::string_view name, std::string_view text);  // throws std::invalid_argument
+    std::string (*show)(const Config&, std::string_view name);
+  };
+
   std::string_view name;
   std::string_view value_name;  // empty for a switch, whose value is "true" or "false"
   std::string_view help;
-  void (*set)(Config&, std::string_view);  // throws std::invalid_argument
+  Access access;
 
-  void apply(Config& config, std::string_view text) const {
-    set(config, text);
-    config.given.insert(name);
-  }
+  std::string key() const;
+  void apply(Config& config, std::string_view text, Origin origin) const;
 };
 
 std::span<const Option> options();
 
-// Throws std::invalid_argument.
-int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest);
-
-// From the file if one is named, else from DOGEAR_HTTP_TOKEN. Empty if there is none. Throws std::runtime_error.
-std::string read_http_token(const std::string& file);
-
-// From DOGEAR_PEER_SECRET. Empty if there is none.
-std::string read_peer_secret();
+// The keys of [limits].
+const std::map<std::string, size_t relay::Limits::*>& limit_fields();
 
 // Applies a TOML file. Throws std::runtime_error, naming the file, the line and the cause.
 void read_config_file(const std::filesystem::path& path, Config& config);

@@ -1,19 +1,19 @@
-// The TOML file, and the token file.
+// The TOML file.
 #include <algorithm>
-#include <fstream>
 
-#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
 #include "protocol/text.h"
 #include "proxy/cli/config.h"
+#include "proxy/cli/secrets.h"
+#include "proxy/cli/spelling.h"
+#include "proxy/cli/units.h"
 #include "proxy/groups/settings.h"
 
 namespace dogear::cli {
 namespace {
 
-constexpr size_t max_file_size = size_t{1} << 20;
 constexpr int max_partitions = 1000;
 
 // Every setting is read as its flag would be, so a number may be quoted and a list may be an array.
@@ -29,22 +29,92 @@ std::string text_of(const toml::node& node) {
   throw std::invalid_argument("it must be a string, a whole number, true or false");
 }
 
-void set_option(Config& config, const std::string& key, const toml::node& value) {
-  std::vector<std::string> keys;
-  for (const Option& option : options()) {
-    std::string& name = keys.emplace_back(option.name);
-    std::ranges::replace(name, '-', '_');
-    if (name == key) return option.apply(config, text_of(value));
+[[noreturn]] void refuse_key(const std::string& key) {
+  std::vector<std::string> keys{"storage.partitions"};
+  for (const Option& option : options()) keys.push_back(option.key());
+  for (const auto& [name, field] : limit_fields()) keys.push_back("limits." + name);
+  for (const std::string& name : groups::Settings::property_names()) keys.push_back("coordinator." + name);
+  // These tables take any name.
+  const size_t dot = key.find('.');
+  for (const char* table : {"client", "broker_ports", "identities"}) {
+    if (dot != std::string::npos) keys.push_back(table + key.substr(dot));
   }
-  throw std::invalid_argument(
-      fmt::format("no such key; the top level has {}, and the tables broker_ports, client, coordinator, identities, "
-                  "limits and storage",
-                  fmt::join(keys, ", ")));
+  // A key that is written below a table's header belongs to that table.
+  const std::string name = key.substr(dot + 1);
+  if (std::ranges::find(keys, name) != keys.end())
+    throw std::invalid_argument("no such key; move it above the first [table]");
+  throw std::invalid_argument("no such key; " + suggestion(key, keys, "'dogear config check' lists them"));
 }
 
 void set_limit(relay::Limits& limits, const std::string& name, const std::string& value) {
+  // A frame's size has 31 bits, and a reply is somewhat more than the bytes that count against its limit.
+  const int64_t most = name == "buffered_request_bytes" ? std::numeric_limits<int64_t>::max() : int64_t{1} << 30;
+  limits.*limit_fields().at(name) = parse_amount(name, value, 1, most);
+}
+
+void set_identity(relay::TlsSettings& tls, const std::string& path, std::string value) {
+  const size_t dot = path.rfind('.');
+  const std::string field = dot == std::string::npos ? "" : path.substr(dot + 1);
+  if (field != "subject" && field != "certificate" && field != "key") {
+    throw std::invalid_argument("no such key; " +
+                                suggestion(field, {"subject", "certificate", "key"},
+                                           "each [identities.NAME] has subject, certificate and key"));
+  }
+  auto& identity = tls.identities[path.substr(0, dot)];
+  (field == "subject" ? identity.subject
+   : field == "key"   ? identity.certificate.key
+                      : identity.certificate.chain) = std::move(value);
+}
+
+// `key` is the whole dotted path, so Kafka's property names work with or without quotes.
+void set_key(Config& config, const std::string& key, const std::string& text, const Origin& origin) {
+  const size_t dot = key.find('.');
+  const std::string table = dot == std::string::npos ? "" : key.substr(0, dot);
+  const std::string name = key.substr(dot + 1);
+  if (table == "client") return config.set_client_property(name, text, origin);
+  const std::string spelling = key == "storage" ? "storage.mode" : key == "storage_topic" ? "storage.topic" : key;
+  if (const auto option = std::ranges::find(options(), spelling, &Option::key); option != options().end()) {
+    return option->apply(config, text, origin);
+  }
+  if (table == "coordinator" && std::ranges::count(groups::Settings::property_names(), name) > 0) {
+    config.coordinator[name] = without_unit(name, text);
+    groups::Settings{}.set(name, config.coordinator[name]);
+  } else if (table == "broker_ports") {
+    const auto id = static_cast<BrokerId>(parse_number(name, 0, std::numeric_limits<BrokerId>::max()));
+    config.broker_ports[id] = static_cast<uint16_t>(parse_number(text, 1, 65535));
+  } else if (table == "limits" && limit_fields().contains(name)) {
+    set_limit(config.limits, name, text);
+  } else if (table == "identities") {
+    set_identity(config.tls, name, text);
+  } else if (key == "storage.partitions") {
+    config.partitions = static_cast<int32_t>(parse_number(text, 1, max_partitions));
+  } else {
+    refuse_key(key);
+  }
+  config.origins[key] = origin;
+}
+
+void apply(const toml::table& table, const std::string& prefix, const std::string& file, Config& config) {
+  for (const auto& [name, value] : table) {
+    const std::string key = prefix + std::string(name.str());
+    if (const auto* inner = value.as_table()) {
+      apply(*inner, key + ".", file, config);
+      continue;
+    }
+    const std::string place = fmt::format("{}:{}", file, value.source().begin.line);
+    try {
+      set_key(config, key, text_of(value), {"file", place});
+    } catch (const std::exception& error) {
+      throw std::runtime_error(fmt::format("{}: {}: {}", place, protocol::quoted(key), error.what()));
+    }
+  }
+}
+
+}  // namespace
+
+const std::map<std::string, size_t relay::Limits::*>& limit_fields() {
   using relay::Limits;
-  static const std::map<std::string_view, size_t Limits::*> fields{
+  static const std::map<std::string, size_t Limits::*> fields{
       {"request_bytes", &Limits::request_bytes},
       {"group_request_bytes", &Limits::group_request_bytes},
       {"request_bytes_before_login", &Limits::request_bytes_before_login},
@@ -61,111 +131,17 @@ void set_limit(relay::Limits& limits, const std::string& name, const std::string
       {"http_body_bytes", &Limits::http_body_bytes},
       {"import_bytes", &Limits::import_bytes},
   };
-  const auto found = fields.find(name);
-  if (found == fields.end()) {
-    std::string names;
-    for (const auto& [known, field] : fields) names += fmt::format("{}{}", names.empty() ? "" : ", ", known);
-    throw std::invalid_argument("no such key; [limits] has " + names);
-  }
-  // A frame's size has 31 bits, and a reply is somewhat more than the bytes that count against its limit.
-  const int64_t most = name == "buffered_request_bytes" ? std::numeric_limits<int64_t>::max() : int64_t{1} << 30;
-  limits.*found->second = parse_number(value, 1, most);
-}
-
-void set_identity(relay::TlsSettings& tls, const std::string& path, std::string value) {
-  const size_t dot = path.rfind('.');
-  const std::string field = dot == std::string::npos ? "" : path.substr(dot + 1);
-  if (field != "subject" && field != "certificate" && field != "key") {
-    throw std::invalid_argument("no such key; each [identities.NAME] has subject, certificate and key");
-  }
-  auto& identity = tls.identities[path.substr(0, dot)];
-  (field == "subject" ? identity.subject
-   : field == "key"   ? identity.certificate.key
-                      : identity.certificate.chain) = std::move(value);
-}
-
-// `key` is the whole dotted path, so Kafka's property names work with or without quotes.
-void set(Config& config, const std::string& key, const toml::node& value) {
-  const size_t dot = key.find('.');
-  const std::string table = dot == std::string::npos ? "" : key.substr(0, dot);
-  const std::string name = key.substr(dot + 1);
-  if (table == "client") {
-    config.client[name] = text_of(value);
-  } else if (table == "coordinator") {
-    groups::Settings{}.set(name, text_of(value));
-    config.coordinator[name] = text_of(value);
-  } else if (table == "broker_ports") {
-    const auto id = static_cast<BrokerId>(parse_number(name, 0, std::numeric_limits<BrokerId>::max()));
-    config.broker_ports[id] = static_cast<uint16_t>(parse_number(text_of(value), 1, 65535));
-  } else if (table == "limits") {
-    set_limit(config.limits, name, text_of(value));
-  } else if (table == "identities") {
-    set_identity(config.tls, name, text_of(value));
-  } else if (key == "storage.mode" || key == "storage.topic") {
-    set_option(config, name == "mode" ? "storage" : "storage_topic", value);
-  } else if (table == "storage") {
-    if (name != "partitions") throw std::invalid_argument("no such key; [storage] has mode, partitions and topic");
-    config.partitions = static_cast<int32_t>(parse_number(text_of(value), 1, max_partitions));
-  } else {
-    set_option(config, key, value);
-  }
-}
-
-void apply(const toml::table& table, const std::string& prefix, const std::string& file, Config& config) {
-  for (const auto& [name, value] : table) {
-    const std::string key = prefix + std::string(name.str());
-    if (const auto* inner = value.as_table()) {
-      apply(*inner, key + ".", file, config);
-      continue;
-    }
-    try {
-      set(config, key, value);
-    } catch (const std::invalid_argument& error) {
-      throw std::runtime_error(
-          fmt::format("{}:{}: {}: {}", file, value.source().begin.line, protocol::quoted(key), error.what()));
-    }
-  }
-}
-
-std::string read_file(const std::filesystem::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string text(max_file_size + 1, '\0');
-  file.read(text.data(), std::ssize(text));
-  if (!file.is_open() || file.bad()) {
-    throw std::runtime_error(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
-  }
-  text.resize(file.gcount());
-  if (text.size() > max_file_size) throw std::runtime_error(fmt::format("{} is over 1 MiB", path.string()));
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    throw std::runtime_error(fmt::format("{} is in UTF-16; save it as UTF-8", path.string()));
-  }
-  return text;
-}
-
-}  // namespace
-
-std::string read_http_token(const std::string& file) {
-  constexpr size_t shortest = 16;
-  const char* variable = std::getenv("DOGEAR_HTTP_TOKEN");  // NOLINT(concurrency-mt-unsafe): no thread has started
-  if (file.empty() && (variable == nullptr || *variable == '\0')) return "";
-  std::string token = file.empty() ? variable : read_file(file);
-  if (token.starts_with("\xEF\xBB\xBF")) token.erase(0, 3);
-  absl::StripAsciiWhitespace(&token);
-  if (token.size() >= shortest && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
-  throw std::runtime_error(fmt::format("the token in {} must be at least {} ASCII characters, without spaces",
-                                       file.empty() ? "DOGEAR_HTTP_TOKEN" : file, shortest));
-}
-
-std::string read_peer_secret() {
-  const char* variable = std::getenv("DOGEAR_PEER_SECRET");  // NOLINT(concurrency-mt-unsafe): no thread has started
-  return variable == nullptr ? "" : variable;
+  return fields;
 }
 
 void read_config_file(const std::filesystem::path& path, Config& config) {
   try {
-    apply(toml::parse(read_file(path)), "", path.string(), config);
+    apply(toml::parse(read_text_file(path)), "", path.string(), config);
   } catch (const toml::parse_error& error) {
-    throw std::runtime_error(fmt::format("{}:{}: {}", path.string(), error.source().begin.line, error.description()));
+    // The parser quotes what it saw, which may be the start of a password.
+    const std::string_view cause = error.description().substr(0, error.description().find(", saw '"));
+    throw std::runtime_error(
+        fmt::format("{}:{}:{}: {}", path.string(), error.source().begin.line, error.source().begin.column, cause));
   }
 }
 

@@ -2,10 +2,15 @@
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
+#include "protocol/text.h"
 #include "proxy/cli/api_client.h"
 #include "proxy/cli/command.h"
+#include "proxy/cli/config_check.h"
 #include "proxy/cli/log_commands.h"
+#include "proxy/cli/logging.h"
+#include "proxy/cli/manual.h"
 #include "proxy/cli/serve.h"
+#include "proxy/cli/spelling.h"
 #include "proxy/cli/storage.h"
 
 namespace dogear::cli {
@@ -19,22 +24,29 @@ struct ServeFlags {
   std::map<std::string_view, std::optional<std::string>> values;
   std::vector<std::string> properties;
 
-  // Flags override the file.
+  // Flags override the file. The log is set up as far as they could be read, so that a mistake is in its format.
   Config config() const {
     Config config;
+    if (values.at("log-format") == "json") set_up_logging(config.log_level, "json");
     if (file) read_config_file(*file, config);
     for (const Option& option : options()) {
+      const std::string flag = fmt::format("--{}", option.name);
       try {
-        if (const auto& value = values.at(option.name)) option.apply(config, *value);
+        if (const auto& value = values.at(option.name)) option.apply(config, *value, {"flag", flag});
       } catch (const std::invalid_argument& error) {
-        throw std::invalid_argument(fmt::format("--{}: {}", option.name, error.what()));
+        throw std::invalid_argument(fmt::format("{}: {}", flag, error.what()));
       }
     }
+    set_up_logging(config.log_level, config.log_format);
     for (const std::string& property : properties) {
       const size_t equals = property.find('=');
       // The text is not repeated, in case it is a password.
       if (equals == std::string::npos) throw std::invalid_argument("-X needs PROPERTY=VALUE");
-      config.client[property.substr(0, equals)] = property.substr(equals + 1);
+      try {
+        config.set_client_property(property.substr(0, equals), property.substr(equals + 1), {"flag", "-X"});
+      } catch (const std::invalid_argument& error) {
+        throw std::invalid_argument(fmt::format("-X {}: {}", property.substr(0, equals), error.what()));
+      }
     }
     config.complete();
     return config;
@@ -42,7 +54,7 @@ struct ServeFlags {
 };
 
 // Without `only`, it has every flag.
-void add_configured(CLI::App* command, void (*run)(const Config&), const std::set<std::string_view>& only = {}) {
+std::shared_ptr<ServeFlags> add_settings(CLI::App* command, const std::set<std::string_view>& only = {}) {
   const auto flags = std::make_shared<ServeFlags>();
   for (const Option& option : options()) {
     const std::string name = fmt::format("--{}", option.name);
@@ -59,7 +71,23 @@ void add_configured(CLI::App* command, void (*run)(const Config&), const std::se
   command->add_option("-X", flags->properties, "A librdkafka property for dogear's own client, as in kcat")
       ->type_name("PROPERTY=VALUE")
       ->allow_extra_args(false);
-  command->callback([flags, run] { run(flags->config()); });
+  return flags;
+}
+
+void add_server_commands(CLI::App& app) {
+  CLI::App* server = app.add_subcommand("serve", "Run the proxy in front of a Kafka cluster");
+  server->callback([flags = add_settings(server)] { serve(flags->config()); });
+
+  CLI::App* check =
+      app.add_subcommand("config", "Check the settings")
+          ->require_subcommand(1)
+          ->add_subcommand("check", "Show the settings that 'serve' would use, and try the cluster with them");
+  const auto own = std::make_shared<CheckFlags>();
+  check->add_flag("--offline", own->offline, "Do not try the cluster");
+  check->add_flag("--json", own->json, "Print JSON, for scripts");
+  const auto flags = add_settings(check);
+  check->add_option("FILE", flags->file, "The same as --config")->type_name("")->excludes("--config");
+  check->callback([flags, own] { check_config([&] { return flags->config(); }, *own); });
 }
 
 void add_parameter(CLI::App& command, const Parameter& parameter, std::vector<std::string>& values) {
@@ -122,13 +150,49 @@ void add_log_commands(CLI::App& app) {
   add("repair", "Rebuild a damaged folder from what is intact, keeping the original files", repair_log)
       ->add_option("--partitions", flags->partitions, "The folder's partition count, if no file still has it [50]")
       ->check(CLI::Range(1, 1000).description(""));
-  add_configured(log.add_subcommand("import", "Copy a stopped data folder into the replicated log"), import_folder,
-                 {"upstream", "data-dir", "storage-topic", "upstream-tls", "upstream-ca", "upstream-verify-name"});
+  CLI::App* import = log.add_subcommand("import", "Copy a stopped data folder into the replicated log");
+  const auto settings = add_settings(
+      import, {"upstream", "data-dir", "storage-topic", "upstream-tls", "upstream-ca", "upstream-verify-name"});
+  import->callback([settings] { import_folder(settings->config()); });
+}
+
+Usage usage_of(const CLI::App& command) {
+  Usage usage{command.get_name(), command.get_description()};
+  for (const CLI::Option* option : command.get_options()) {
+    const std::string value = option->get_positional() && !option->nonpositional() ? "" : option->get_type_name();
+    usage.parameters.push_back({option->get_name(), option->get_description(),
+                                option->get_items_expected_max() > 0 ? value : "",
+                                option->get_required() ? Parameter::Count::required : Parameter::Count::optional});
+  }
+  for (const CLI::App* inner : command.get_subcommands({})) usage.commands.push_back(usage_of(*inner));
+  return usage;
+}
+
+void add_manual_commands(CLI::App& app) {
+  app.add_subcommand("manual", "Print the man page")->callback([&app] {
+    print_man_page(usage_of(app), DOGEAR_VERSION);
+  });
+  app.add_subcommand("completion", "Print the completion script for bash")->callback([&app] {
+    print_completion(usage_of(app));
+  });
+}
+
+// What CLI11 reports first may only follow from a word that it did not know.
+std::optional<std::string> unknown_word(const CLI::App& command, const std::string& path) {
+  const Usage usage = usage_of(command);
+  for (const std::string& extra : command.remaining()) {
+    const bool is_flag = extra.starts_with('-');
+    if (extra == "--" || (!is_flag && usage.commands.empty())) break;
+    const std::string word = extra.substr(0, extra.find('='));
+    return fmt::format("{} is not a {} of {}; {}", protocol::quoted(word), is_flag ? "flag" : "command", path,
+                       suggestion(word, is_flag ? usage.flags() : usage.command_names(), "--help lists them"));
+  }
+  const auto chosen = command.get_subcommands();
+  return chosen.empty() ? std::nullopt : unknown_word(*chosen.front(), path + " " + chosen.front()->get_name());
 }
 
 int fail(std::string cause, int status) {
-  std::ranges::replace(cause, '\n', ' ');
-  fmt::print(stderr, "dogear: {}\n", cause);
+  report_failure(std::move(cause));
   return status;
 }
 
@@ -137,15 +201,19 @@ int run(int argc, char** argv) {
   app.set_version_flag("--version", "dogear " DOGEAR_VERSION);
   app.get_formatter()->column_width(34);
   app.require_subcommand(0, 1);
-  add_configured(app.add_subcommand("serve", "Run the proxy in front of a Kafka cluster"), serve);
+  add_server_commands(app);
   add_operator_commands(app);
   add_log_commands(app);
+  add_manual_commands(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) return fail("a command is needed; --help lists them", usage_status);
     return 0;
   } catch (const CLI::ParseError& error) {
-    return error.get_exit_code() == 0 ? app.exit(error) : fail(error.what(), usage_status);
+    return error.get_exit_code() == 0 ? app.exit(error)
+                                      : fail(unknown_word(app, "dogear").value_or(error.what()), usage_status);
+  } catch (const CheckFailed& error) {
+    return fail(error.what(), error.status);
   } catch (const std::invalid_argument& error) {
     return fail(error.what(), usage_status);
   } catch (const std::exception& error) {

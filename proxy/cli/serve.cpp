@@ -8,7 +8,6 @@
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
 #include "proxy/admin/routes.h"
@@ -60,33 +59,9 @@ void allow_all_descriptors() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void set_up_logging(const Config& config) {
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("dogear"));
-  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l %v", spdlog::pattern_time_type::utc);
-  spdlog::set_level(spdlog::level::from_str(config.log_level));
-}
-
 size_t core_count() {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
-// Gives why no broker answered. Throws if the one that did is too old.
-std::expected<relay::ApiTable, std::string> check_versions(const Config& config, const relay::Security& security) {
-  std::string failure;
-  for (const relay::Endpoint& broker : config.upstream) {
-    relay::ApiTable apis;
-    try {
-      apis = relay::ApiTable::ask(broker, security.for_own_connection());
-    } catch (const std::runtime_error& error) {
-      failure = fmt::format("{}: {}", broker.text(), error.what());
-      continue;
-    }
-    if (apis.missing().empty()) return apis;
-    throw std::runtime_error(fmt::format("the broker at {} is too old: it lacks {}; dogear needs Kafka 3.1 or later",
-                                         broker.text(), fmt::join(apis.missing(), ", ")));
-  }
-  return std::unexpected(failure);
 }
 
 // The parts of a running instance, in the order of their dependencies.
@@ -258,24 +233,31 @@ class Instance {
 
 }  // namespace
 
-void serve(const Config& config) {
+std::expected<relay::ApiTable, std::string> check_versions(const Config& config, const relay::Security& security) {
+  std::string failure;
+  for (const relay::Endpoint& broker : config.upstream) {
+    relay::ApiTable apis;
+    try {
+      apis = relay::ApiTable::ask(broker, security.for_own_connection());
+    } catch (const std::runtime_error& error) {
+      failure = fmt::format("{}: {}", broker.text(), error.what());
+      continue;
+    }
+    if (apis.missing().empty()) return apis;
+    throw std::runtime_error(fmt::format("the broker at {} is too old: it lacks {}; dogear needs Kafka 3.1 or later",
+                                         broker.text(), fmt::join(apis.missing(), ", ")));
+  }
+  return std::unexpected(failure);
+}
+
+void serve(Config config) {
   const Signals signals;
   allow_all_descriptors();
-  set_up_logging(config);
+  config.read_server_secrets();
+  if (config.peer && config.peer_secret.size() < 16)
+    spdlog::warn("the peer secret is short enough to be guessed; use 16 characters or more");
 
-  admin::Guard guard{read_http_token(config.http_token_file)};
-  if (guard.token.empty() && !admin::is_loopback(config.http.host)) {
-    throw std::invalid_argument(fmt::format(
-        "--http {} is not on loopback, so it needs --http-token-file or DOGEAR_HTTP_TOKEN", config.http.text()));
-  }
-
-  std::string peer_secret = config.peer ? read_peer_secret() : "";
-  if (config.peer && peer_secret.empty())
-    throw std::invalid_argument("--peer needs DOGEAR_PEER_SECRET, the same for every instance");
-  if (config.peer && peer_secret.size() < 16)
-    spdlog::warn("DOGEAR_PEER_SECRET is short enough to be guessed; use 16 characters or more");
-
-  Instance instance(config, std::move(guard), std::move(peer_secret));
+  Instance instance(config, admin::Guard{config.http_token}, config.peer_secret);
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
     if (signal == SIGHUP) instance.reload_certificates();

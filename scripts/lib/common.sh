@@ -14,10 +14,12 @@ packages_for() {
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
+    package) echo dpkg-dev file ;;
+    package-checks) echo git man-db systemd ;;
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev shellcheck ;;
     *)
-      echo "unknown purpose '$1': choose from build, kafka, browser, python and lint" >&2
+      echo "unknown purpose '$1': choose from build, kafka, browser, package, package-checks, python and lint" >&2
       return 2
       ;;
   esac

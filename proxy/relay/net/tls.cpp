@@ -26,11 +26,13 @@ TlsContext make(const SSL_METHOD* method, const Certificate& certificate) {
   // No session is resumed, so every connection meets the certificates that are loaded now.
   SSL_CTX_set_session_cache_mode(native, SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(native, 0);
-  SSL_CTX_set_default_passwd_cb(native, [](char*, int, int, void*) { return -1; });  // in place of a prompt
   if (certificate.empty()) return context;
   check(SSL_CTX_use_certificate_chain_file(native, certificate.chain.c_str()), "a certificate", certificate.chain);
-  check(SSL_CTX_use_PrivateKey_file(native, certificate.key.c_str(), SSL_FILETYPE_PEM), "the certificate's key",
-        certificate.key);
+  std::string password = certificate.password;
+  SSL_CTX_set_default_passwd_cb_userdata(native, password.data());  // even if it is empty, in place of a prompt
+  const int loaded = SSL_CTX_use_PrivateKey_file(native, certificate.key.c_str(), SSL_FILETYPE_PEM);
+  SSL_CTX_set_default_passwd_cb_userdata(native, nullptr);
+  check(loaded, "the certificate's key", certificate.key);
   check(SSL_CTX_check_private_key(native), "the certificate's key", certificate.key);
   return context;
 }

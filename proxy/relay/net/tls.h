@@ -7,10 +7,11 @@ struct ssl_ctx_st;
 
 namespace dogear::relay {
 
-// Files in PEM format. The key must not be encrypted.
+// Files in PEM format.
 struct Certificate {
   std::string chain;
   std::string key;
+  std::string password;  // of the key, if it is encrypted
 
   bool empty() const { return chain.empty(); }
 };

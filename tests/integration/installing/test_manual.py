@@ -1,0 +1,63 @@
+"""The man page, the completion and the compatibility page say what the binary does."""
+
+import re
+import subprocess
+
+import pytest
+
+from harness import dogear as product
+from harness.wire import specs
+
+PAGE = product.CHECKOUT / "docs/compatibility.md"
+
+
+def test_the_man_page_has_each_command_with_its_flags():
+    page = product.run("manual").stdout.replace("\\-", "-").replace("\\&", "")
+    sections = {part.split('"')[1]: part for part in page.split("\n.SS ")[1:]}
+    assert {"dogear serve", "dogear config check [FILE]", "dogear groups describe GROUP"} <= set(sections)
+    for title in ("dogear serve", "dogear offsets reset GROUP", "dogear log repair"):
+        described = product.run(*re.findall(r"[a-z]+", title)[1:], "--help").stdout
+        flags = set(re.findall(r"^  (?:DIR,)?(-[\w-]+)", described, re.MULTILINE)) - {"-h"}
+        assert set(re.findall(r"^\\fB(-[\w-]+)\\fR \\fI", sections[title], re.MULTILINE)) == flags != set()
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("gr", "groups"),
+        ("config ", "check"),
+        ("offsets reset billing --to-e", "--to-earliest"),
+        ("serve --mirror off --log-", "--log-level --log-format"),
+        ("serve --log-format ", "text json"),
+        ("serve --config ", ""),
+    ],
+)
+def test_bash_completes(typed, offered):
+    ask = 'COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _dogear; echo "${COMPREPLY[*]}"'
+    command = ["bash", "-c", product.run("completion").stdout + ask, "bash", "dogear", *typed.split(" ")]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip() == offered
+
+
+def source(path):
+    return (product.CHECKOUT / path).read_text()
+
+
+def offered(server):
+    with server.connect() as connection:
+        return {one["ApiKey"]: one["MaxVersion"] for one in connection.call("ApiVersions", 0)["ApiKeys"]}
+
+
+def test_the_compatibility_page_has_every_api_as_dogear_treats_it(kafka, dogear):
+    rows = re.findall(r"^\| (\d+) \| (\w+) \| (?:0-)?(\d+) \| (\w+)", PAGE.read_text(), re.MULTILINE)
+    listed = {int(key): (name, int(newest)) for key, name, newest, _ in rows}
+    known = re.findall(r'\{(\d+), "(\w+)", (\d+),', source("protocol/apis.cpp"))
+    assert listed == {int(key): (name, int(newest)) for key, name, newest in known}
+
+    local = set(re.findall(r"route<(\w+)Request>\(", source("proxy/relay/local/dispatch.cpp")))
+    assert {name for _, name, _, how in rows if how in ("local", "checked")} == local
+
+    theirs = offered(kafka)
+    assert offered(dogear) == {key: min(newest, listed[key][1]) for key, newest in theirs.items()}
+    [hidden] = re.findall(r"^Hidden.*?\n\n", PAGE.read_text(), re.MULTILINE | re.DOTALL)
+    others = {name for name, spec in specs().items() if spec["type"] == "request" and spec["apiKey"] not in listed}
+    assert {name for name in others if not re.search(rf"\b{name.removesuffix('Request')}\b", hidden)} == set()

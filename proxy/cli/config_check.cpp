@@ -24,8 +24,14 @@ bool holds_a_secret(std::string_view property) {
       [&](const char* part) { return property.contains(part); });
 }
 
-std::vector<Setting> settings_in_effect(const Config& config, const cluster::Properties& client,
-                                        const ClusterReport& report) {
+// Only a client can tell whether its properties agree. This one knows no broker.
+void try_properties(cluster::Properties properties) {
+  properties.erase("bootstrap.servers");
+  properties.erase("metadata.broker.list");
+  if (!properties.empty()) const cluster::Client client("", std::move(properties));
+}
+
+std::vector<Setting> settings_in_effect(const Config& config, const ClusterReport& report) {
   std::vector<Setting> settings;
   const auto add = [&](const std::string& key, const std::string& value, const Origin& otherwise = {}) {
     const Origin& origin = config.origins.contains(key) ? config.origins.at(key) : otherwise;
@@ -43,7 +49,7 @@ std::vector<Setting> settings_in_effect(const Config& config, const cluster::Pro
     add("identities." + name + ".certificate", identity.certificate.chain);
     add("identities." + name + ".key", identity.certificate.key);
   }
-  for (const auto& [name, value] : client) add("client." + name, value);
+  for (const auto& [name, value] : config.client) add("client." + name, value);
   for (const std::string& name : groups::Settings::property_names()) {
     if (config.coordinator.contains(name)) {
       add("coordinator." + name, config.coordinator.at(name));
@@ -97,19 +103,14 @@ void check_config(const std::function<Config()>& read, const CheckFlags& flags) 
     Config config = read();
     config.read_server_secrets();
     const relay::Security security(config.tls);
-    // A client that knows no broker still has its properties checked.
-    cluster::Properties given = config.client;
-    if (flags.offline)
-      std::erase_if(given, [](const auto& one) {
-        return one.first == "bootstrap.servers" || one.first == "metadata.broker.list";
-      });
-    cluster::Client client(flags.offline ? "" : config.bootstrap_list(), given);
-    cluster::Properties properties = config.client;
-    properties.insert(client.properties().begin(), client.properties().end());
-    if (!config.client.contains("bootstrap.servers")) properties.erase("bootstrap.servers");
-
-    const ClusterReport report = flags.offline ? ClusterReport{} : check_cluster(config, security, client);
-    settings = settings_in_effect(config, properties, report);
+    ClusterReport report;
+    if (flags.offline) {
+      try_properties(config.client);
+    } else {
+      cluster::Client client(config.bootstrap_list(), config.client);
+      report = check_cluster(config, security, client);
+    }
+    settings = settings_in_effect(config, report);
     findings = report.findings;
     findings.insert(findings.begin(), {"settings", "they agree, and their certificates and secrets can be read"});
   } catch (const std::exception& error) {

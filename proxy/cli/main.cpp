@@ -24,7 +24,7 @@ struct ServeFlags {
   std::map<std::string_view, std::optional<std::string>> values;
   std::vector<std::string> properties;
 
-  // Flags override the file. The log is set up as far as they could be read, so that a mistake is in its format.
+  // Flags override the file. It also sets up the log, early enough for a mistake to be reported in its format.
   Config config() const {
     Config config;
     if (values.at("log-format") == "json") set_up_logging(config.log_level, "json");

@@ -145,7 +145,7 @@ void reset(const ApiClient& api, const Arguments& given) {
 
 void undo(const ApiClient& api, const Arguments& given) { change(api, given, "undo", {}); }
 
-void restore(const ApiClient& api, const Arguments& given) {
+void restore_moment(const ApiClient& api, const Arguments& given) {
   change(api, given, "restore", {{"at_ms", epoch_ms(api, given.at("--at"))}});
 }
 
@@ -184,7 +184,7 @@ std::vector<Command> offset_commands() {
   return {
       {"reset", "Move a group's offsets", reset, changing(of_reset)},
       {"undo", "Reverse a group's last reset or delete", undo, changing({required_group()})},
-      {"restore", "Put a group's offsets back to where they were at a time", restore,
+      {"restore", "Put a group's offsets back to where they were at a time", restore_moment,
        changing({required_group(), {"--at", time_help, "TIME", required}})},
       {"export",
        "Print one group's offsets, or all, as JSON",

@@ -78,7 +78,7 @@ void save(const ApiClient& api, const Arguments& given) {
           show_result);
 }
 
-void restore_snapshot(const ApiClient& api, const Arguments& given) {
+void restore(const ApiClient& api, const Arguments& given) {
   api.ask({"POST", "snapshots/restore" + name_query(given)}, show_result);
 }
 void remove(const ApiClient& api, const Arguments& given) {
@@ -123,7 +123,7 @@ std::vector<Command> snapshot_commands() {
   const Parameter name{"NAME", "The snapshot's name", "", Parameter::Count::required};
   return {
       {"save", "Save the local groups' offsets, in memory", save, {name, {"--group", "Only this group's", "GROUP"}}},
-      {"restore", "Put them back exactly, making any members rejoin", restore_snapshot, {name}},
+      {"restore", "Put them back exactly, making any members rejoin", restore, {name}},
       {"list", "List the snapshots", list_snapshots},
       {"delete", "Forget a snapshot", remove, {name}},
   };

@@ -5,6 +5,7 @@ from contextlib import closing
 from datetime import datetime
 
 from harness import dogear as product
+from harness.admin import Admin
 from harness.groups import Group, committing
 from harness.lab import Lab
 
@@ -26,9 +27,10 @@ def test_every_line_is_an_object_whatever_clients_and_librdkafka_say(kafka, conf
     with closing(Lab(kafka, dogear.start())) as lab:
         name = lab.name("group")
         Group(lab, group_id=name + AWKWARD).commit(committing(lab.topic(), {0: 1}))
+    Admin(dogear).do("groups", "delete", name + AWKWARD)
     assert dogear.stop() == 0
     messages = [one["message"] for one in entries((dogear.home / "log").read_bytes())]
-    assert any(name in one and "adopt" in one for one in messages)
+    assert any(one.startswith(f'group "{name}a') and "é" in one for one in messages)
     assert any(one.startswith("librdkafka") and 'own\ufffd\n"id' in one for one in messages)
 
 

@@ -59,9 +59,11 @@ def test_it_is_stripped_and_depends_on_the_owner_of_each_library(package, root):
     depends = {one.split()[0] for one in output("dpkg-deb", "--field", package, "Depends").split(",")}
     libraries = re.findall(r"NEEDED.*\[(.*)\]", output("readelf", "--dynamic", root / "usr/bin/dogear"))
     assert libraries
-    owners = output("dpkg-query", "--search", *(f"*/{one}" for one in libraries))
-    for library in libraries:
-        assert set(re.findall(rf"^([^:]+).*/{re.escape(library)}$", owners, re.MULTILINE)) & depends, library
+    providers = output("dpkg-query", "--show", "--showformat", "${Package} ${Provides}\n").replace(",", "")
+    needed = [names[0] for names in map(str.split, providers.splitlines()) if depends & set(names)]
+    machine = output("dpkg", "--print-architecture").strip()
+    files = output("dpkg-query", "--listfiles", *(f"{one}:{machine}" for one in needed if one.startswith(("lib", "zlib"))))
+    assert set(libraries) - {line.rpartition("/")[2] for line in files.splitlines()} == set()
 
 
 def test_its_files_are_in_their_places(package, root):

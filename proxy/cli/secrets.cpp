@@ -31,8 +31,7 @@ std::string read_secret(const std::string& file, const std::string& variable) {
     return value == nullptr ? "" : value;
   }
   std::string secret = read_text_file(file);
-  secret.erase(secret.find_last_not_of("\r\n") + 1);
-  secret.erase(0, secret.find_first_not_of("\r\n"));
+  absl::StripAsciiWhitespace(&secret);
   if (secret.empty()) throw std::runtime_error(fmt::format("{} is empty", file));
   return secret;
 }

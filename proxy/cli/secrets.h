@@ -15,7 +15,7 @@ constexpr const char* key_password_variable = "DOGEAR_KEY_PASSWORD";
 // A file in UTF-8, of at most 1 MiB.
 std::string read_text_file(const std::filesystem::path& path);
 
-// From the file if one is named, without the line ends that editors add. Else from the variable, which may be unset.
+// From the file if one is named, without white space around it. Else from the variable, which may be unset.
 std::string read_secret(const std::string& file, const std::string& variable);
 
 // Empty if there is none.

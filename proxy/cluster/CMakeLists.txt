@@ -1,6 +1,7 @@
-pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.6.1)
+option(DOGEAR_SYSTEM_RDKAFKA "Use the system's librdkafka, which must have scripts/lib/librdkafka.patch" OFF)
 add_library(dogear_rdkafka INTERFACE)
-if(rdkafka_FOUND)
+if(DOGEAR_SYSTEM_RDKAFKA)
+  pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.6.1)
   target_link_libraries(dogear_rdkafka INTERFACE PkgConfig::rdkafka)
 else()
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/build-librdkafka OUTPUT_VARIABLE rdkafka_prefix

@@ -116,6 +116,7 @@ class Readers:
     def _join(self) -> Consumer:
         client = next(self._clients)
         pace = {"heartbeat.interval.ms": 500} if self.protocol == "classic" else {}
+        pace |= {"log_level": 2} if client == "confluent" else {}  # It would write to this terminal.
         name = f"{client}-{next(self._numbers)}"
         self.everyone.append(self.workload.consumer(client, name, protocol=self.protocol, settings=pace))
         return self.everyone[-1]
@@ -161,6 +162,7 @@ class Soak:
         self._kafka = cleanup.enter_context(Kafka(settings={"group.consumer.heartbeat.interval.ms": 500}))
         self.dogear = cleanup.enter_context(Dogear(self._kafka.bootstrap, history_bytes=HISTORY_BUDGET))
         cleanup.callback(lambda: log.write(self.dogear.log))
+        cleanup.callback(self.dogear.check_alive)  # Its death is the likely cause of any other failure.
         lab = cleanup.enter_context(closing(Lab(self._kafka, self.dogear)))
         jvm = cleanup.enter_context(closing(Jvm()))
         self._topic = lab.topic("input", PARTITIONS)
@@ -194,9 +196,10 @@ class Soak:
             Admin(self.dogear).do("groups", "delete", passing.group)
         if number % ROUNDS_PER_KILL == 0:
             self._copiers.kill(number)
-        for step in itertools.takewhile(lambda step: step < 5 or time.monotonic() < deadline, itertools.count()):
+        deadline = max(deadline, time.monotonic() + ROUND_SECONDS / 4)
+        while time.monotonic() < deadline:
             self._produce()
-            time.sleep(0.4 + step % 2 / 5)
+            time.sleep(0.5)
         self.dogear.check_alive()
 
     def account(self) -> tuple[list[str], list[str]]:

@@ -122,7 +122,7 @@ def test_secrets_are_masked_wherever_they_come_from(check, tmp_path, monkeypatch
 
 @pytest.mark.parametrize(
     ("saved", "status"),
-    [(SECRET.encode(), 0), (f"\ufeff{SECRET}\r\n\r\n".encode(), 0), (b"wrong", 2), (SECRET.encode("utf-16"), 2)],
+    [(SECRET.encode(), 0), (f"\ufeff{SECRET} \r\n\r\n".encode(), 0), (b"wrong", 2), (SECRET.encode("utf-16"), 2)],
     ids=["bare", "windows", "wrong", "utf-16"],
 )
 def test_an_encrypted_key_opens_with_its_password(check, tmp_path, saved, status):

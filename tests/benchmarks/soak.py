@@ -260,7 +260,9 @@ def run(minutes: float, log: IO[str]) -> list[str]:
                 say(row(samples[-1]))
                 rows += 1
         lines, failures = soak.account()
-        say(f"\n{soak.records} records, {len(samples)} rounds, {soak.restarts} restarts of the broker", *lines, sep="\n")
+        say(
+            f"\n{soak.records} records, {len(samples)} rounds, {soak.restarts} restarts of the broker", *lines, sep="\n"
+        )
         return failures + growth(samples)
 
 

@@ -62,7 +62,9 @@ def test_it_is_stripped_and_depends_on_the_owner_of_each_library(package, root):
     providers = output("dpkg-query", "--show", "--showformat", "${Package} ${Provides}\n").replace(",", "")
     needed = [names[0] for names in map(str.split, providers.splitlines()) if depends & set(names)]
     machine = output("dpkg", "--print-architecture").strip()
-    files = output("dpkg-query", "--listfiles", *(f"{one}:{machine}" for one in needed if one.startswith(("lib", "zlib"))))
+    files = output(
+        "dpkg-query", "--listfiles", *(f"{one}:{machine}" for one in needed if one.startswith(("lib", "zlib")))
+    )
     assert set(libraries) - {line.rpartition("/")[2] for line in files.splitlines()} == set()
 
 

@@ -161,6 +161,17 @@ Task<Answer> read_through(Local& local, const Asked& asked, bool require_stable,
   co_return std::move(reading.answer);
 }
 
+// A member can join while a broker that has restarted is still loading, and so gives no verdict. If the fetch that
+// follows its join is refused, librdkafka does not ask again, and reads nothing.
+Task<Error> wait_for_verdict(Local& local, const GroupId& group) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds{5};
+  while (true) {
+    const Error error = co_await local.access.check(group, Operation::describe);
+    if (error != try_again || std::chrono::steady_clock::now() >= deadline) co_return error;
+    co_await local.loop.sleep(std::chrono::milliseconds{100});
+  }
+}
+
 // Null if the group is the cluster's.
 Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool require_stable) {
   std::vector<std::string> all;
@@ -175,7 +186,7 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
     local.forget_what_was_read();
     co_return failed(asked, try_again, local.version());
   }
-  if (const Error error = co_await local.access.check(asked.id, Operation::describe); error != Error::none) {
+  if (const Error error = co_await wait_for_verdict(local, asked.id); error != Error::none) {
     co_return failed(asked, error, local.version());
   }
   if (pending) {

@@ -1,6 +1,7 @@
-pkg_check_modules(rdkafka QUIET IMPORTED_TARGET rdkafka>=2.6.1)
+option(DOGEAR_SYSTEM_RDKAFKA "Use the system's librdkafka, which must have scripts/lib/librdkafka.patch" OFF)
 add_library(dogear_rdkafka INTERFACE)
-if(rdkafka_FOUND)
+if(DOGEAR_SYSTEM_RDKAFKA)
+  pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.6.1)
   target_link_libraries(dogear_rdkafka INTERFACE PkgConfig::rdkafka)
 else()
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/build-librdkafka OUTPUT_VARIABLE rdkafka_prefix
@@ -13,7 +14,7 @@ else()
                         PkgConfig::sasl Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
-add_library(dogear_cluster STATIC calls.cpp client.cpp groups.cpp topics.cpp)
+add_library(dogear_cluster STATIC calls.cpp client.cpp groups.cpp properties.cpp rights.cpp topics.cpp)
 target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
 
 add_library(dogear_journal_topic STATIC journal_janitor.cpp journal_settings.cpp journal_topic.cpp)

@@ -3,6 +3,7 @@
 
 #include "protocol/text.h"
 #include "proxy/admin/group_reports.h"
+#include "proxy/relay/peers/link.h"
 
 namespace dogear::admin {
 
@@ -15,6 +16,12 @@ Moves::Force force(const Call& call) {
   if (call.services.shards.policy().isolated)
     throw ApiError(409, "an ephemeral dogear moves no group to or from the cluster");
   return call.flag("force") ? Moves::Force::yes : Moves::Force::no;
+}
+
+json::object describe_on_owner(const Call& call) {
+  json::object report = describe_group(call);
+  if (const relay::Peers* peers = call.services.peers) report["instance"] = json_text(peers->directory.own_address());
+  return report;
 }
 
 json::object release_all(const Call& call) {
@@ -51,7 +58,7 @@ using enum Route::Reach;
 std::span<const Route> group_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/groups", everywhere, list_groups, sorted_by_group},
-      {"GET", "v1/groups/*", owner, describe_group},
+      {"GET", "v1/groups/*", owner, describe_on_owner},
       {"DELETE", "v1/groups/*", owner,
        [](const Call& call) { return done(call, moves(call).remove(call.group, call.request.caller)); }},
       {"POST", "v1/groups/*/adopt", owner,

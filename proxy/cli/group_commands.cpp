@@ -46,6 +46,7 @@ void show_group(const json::object& group) {
                          {"State", cell(group.at("state"))}};
   if (const std::string protocol = cell(group.at("protocol")); !protocol.empty())
     facts.push_back({"Protocol", protocol});
+  if (group.contains("instance")) facts.push_back({"Instance", cell(group.at("instance"))});
   if (const std::string note = remark(group); !note.empty()) facts.push_back({"Note", note});
   if (group.at("owner") == "upstream" && group.at("all_members_through_dogear") == true) {
     facts.push_back({"Note", "all members come through dogear; 'dogear groups adopt' finishes the move"});

@@ -142,7 +142,10 @@ class Instance {
   void reload_certificates() {
     try {
       const relay::Security trial(config_.tls);  // so that a bad file changes nothing
-      if (config_.tls.to_brokers) client_.reload();
+      if (config_.tls.to_brokers) {
+        client_.reload();
+        storage_->reload_certificates();
+      }
       security_.reload();
 
       spdlog::info("reloaded the certificates");

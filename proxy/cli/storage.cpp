@@ -87,6 +87,10 @@ bool Storage::ready() const {
   return directory_->shares_of(shards_.all_partitions()).has_value();
 }
 
+void Storage::reload_certificates() {
+  if (replicated_) replicated_->reconnect();
+}
+
 void Storage::hand_over() {
   if (replicated_) replicated_->close();
 }

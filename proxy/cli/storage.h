@@ -25,6 +25,7 @@ class Storage {
   bool ready() const;
 
   bool has_successors() const { return replicated_ && replicated_->instances().size() > 1; }
+  void reload_certificates();
   void hand_over();
   void close();
 

@@ -1,6 +1,7 @@
 #include "proxy/cluster/journal_janitor.h"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "proxy/cluster/calls.h"
 #include "proxy/cluster/journal_settings.h"
@@ -57,12 +58,21 @@ void JournalJanitor::run() {
     if (!hurry && now - checked_at < check_interval) continue;
     Trims trims = std::exchange(wanted_, {});
     lock.unlock();
+    if (reconnect_.exchange(false)) reload_client();
     // A deletion names its topic only by name, and must not hit a successor of that name.
     const bool same_topic = check_settings();
     checked_at = now;
     if (same_topic && !trims.empty()) delete_records(std::exchange(trims, {}));
     lock.lock();
     wanted_.merge(trims);
+  }
+}
+
+void JournalJanitor::reload_client() {
+  try {
+    client_.reload();
+  } catch (const std::invalid_argument& error) {
+    spdlog::error("replicated log: keeping the certificates that are loaded: {}", error.what());
   }
 }
 

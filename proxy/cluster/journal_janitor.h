@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <thread>
@@ -26,6 +27,7 @@ class JournalJanitor {
   ~JournalJanitor();
 
   void trim(int32_t partition, int64_t before);
+  void reconnect() { reconnect_ = true; }
   std::vector<Trimmed> take_trimmed();
   storage::JournalTopic::Trouble trouble() const;
 
@@ -33,11 +35,13 @@ class JournalJanitor {
   using Trims = std::map<int32_t, int64_t>;
 
   void run();
+  void reload_client();
   void delete_records(Trims trims);
   bool check_settings();
 
   Topic topic_;
   Client client_;
+  std::atomic<bool> reconnect_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable woken_;

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <map>
 #include <set>
 
 #include <spdlog/spdlog.h>
@@ -132,15 +133,16 @@ class KafkaJournal final : public storage::JournalTopic {
       : properties_(properties),
         topic_(topic),
         producers_(std::min(change_producers, topic.log_partitions) + 1),
-        consumer_(RD_KAFKA_CONSUMER, properties, topic.name, waker_),
+        consumer_(connect(RD_KAFKA_CONSUMER)),
         janitor_(properties, topic) {
-    for (Producer& producer : producers_) producer.handle = connect_producer();
+    for (Producer& producer : producers_) producer.handle = connect(RD_KAFKA_PRODUCER);
   }
 
   ~KafkaJournal() override {
-    for (const int32_t partition : reading_) rd_kafka_consume_stop(consumer_.topic(), partition);
-    for (const Producer& producer : producers_) {
-      rd_kafka_purge(producer.handle->client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+    stop_all_reading();
+    for (const auto* some : {&producers_, &retired_}) {
+      for (const Producer& producer : *some)
+        rd_kafka_purge(producer.handle->client(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
     }
   }
 
@@ -161,19 +163,39 @@ class KafkaJournal final : public storage::JournalTopic {
 
   void start_reading(int32_t partition) override {
     stop_reading(partition);
-    if (rd_kafka_consume_start_queue(consumer_.topic(), partition, RD_KAFKA_OFFSET_BEGINNING, consumer_.queue()) == 0) {
-      reading_.insert(partition);
-    } else {
-      remember("read", rd_kafka_last_error());
-    }
+    read_from(partition, RD_KAFKA_OFFSET_BEGINNING);
   }
 
   void stop_reading(int32_t partition) override {
-    if (reading_.erase(partition) > 0) rd_kafka_consume_stop(consumer_.topic(), partition);
+    if (reading_.erase(partition) > 0) rd_kafka_consume_stop(consumer_->topic(), partition);
+  }
+
+  // The log has one batch in flight for a partition, so a new producer's writes cannot overtake an old one's.
+  void reconnect() override {
+    janitor_.reconnect();
+    try {
+      for (Producer& producer : producers_)
+        retired_.push_back(std::exchange(producer, {.handle = connect(RD_KAFKA_PRODUCER)}));
+      auto fresh = connect(RD_KAFKA_CONSUMER);
+      const Positions positions = stop_all_reading();
+      consumer_ = std::move(fresh);
+      for (const auto& [partition, offset] : positions) read_from(partition, offset);
+      spdlog::info("replicated log: connected anew");
+    } catch (const std::invalid_argument& error) {
+      spdlog::error("replicated log: keeping the certificates that are loaded: {}", error.what());
+    }
   }
 
   void poll(Listener& listener) override {
-    for (Producer& producer : producers_) poll_producer(producer, listener);
+    for (Producer& producer : producers_) {
+      poll_producer(producer, listener);
+      if (producer.broken && Clock::now() >= producer.replace_at) replace(producer);
+    }
+    for (Producer& producer : retired_) {
+      poll_producer(producer, listener);
+      if (producer.broken) failed_.merge(producer.unreported);
+    }
+    std::erase_if(retired_, [](const Producer& producer) { return producer.unreported.empty(); });
     for (const auto& [partition, tag] : std::exchange(failed_, {})) listener.delivered(partition, tag, std::nullopt);
     poll_consumer(listener);
     for (const auto& [partition, succeeded] : janitor_.take_trimmed()) listener.trimmed(partition, succeeded);
@@ -186,6 +208,7 @@ class KafkaJournal final : public storage::JournalTopic {
 
  private:
   using Writes = std::multiset<std::pair<int32_t, uint64_t>>;
+  using Positions = std::map<int32_t, int64_t>;  // the next offset of each partition
 
   struct Producer {
     std::unique_ptr<Handle> handle;
@@ -194,8 +217,21 @@ class KafkaJournal final : public storage::JournalTopic {
     Clock::time_point replace_at;
   };
 
-  std::unique_ptr<Handle> connect_producer() {
-    return std::make_unique<Handle>(RD_KAFKA_PRODUCER, properties_, topic_.name, waker_);
+  std::unique_ptr<Handle> connect(rd_kafka_type_t type) {
+    return std::make_unique<Handle>(type, properties_, topic_.name, waker_);
+  }
+
+  void read_from(int32_t partition, int64_t offset) {
+    if (rd_kafka_consume_start_queue(consumer_->topic(), partition, offset, consumer_->queue()) == 0) {
+      reading_[partition] = offset;
+    } else {
+      remember("read", rd_kafka_last_error());
+    }
+  }
+
+  Positions stop_all_reading() {
+    for (const auto& [partition, offset] : reading_) rd_kafka_consume_stop(consumer_->topic(), partition);
+    return std::exchange(reading_, {});
   }
 
   void poll_producer(Producer& producer, Listener& listener) {
@@ -206,7 +242,6 @@ class KafkaJournal final : public storage::JournalTopic {
         producer.broken = true;
       }
     }
-    if (producer.broken && Clock::now() >= producer.replace_at) replace(producer);
   }
 
   void report(Producer& producer, rd_kafka_event_t* event, Listener& listener) {
@@ -227,7 +262,7 @@ class KafkaJournal final : public storage::JournalTopic {
     failed_.merge(producer.unreported);
     remember("write to", rd_kafka_fatal_error(producer.handle->client(), nullptr, 0));
     try {
-      producer.handle = connect_producer();
+      producer.handle = connect(RD_KAFKA_PRODUCER);
       producer.broken = false;
     } catch (const std::invalid_argument& error) {
       error_ = error.what();
@@ -236,11 +271,13 @@ class KafkaJournal final : public storage::JournalTopic {
 
   void poll_consumer(Listener& listener) {
     for (int i = 0; i < most_records_per_poll; ++i) {
-      const auto event = consumer_.next_event();
+      const auto event = consumer_->next_event();
       if (!event) return;
       if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_FETCH) {
         const rd_kafka_message_t* message = rd_kafka_event_message_next(event.get());
         if (message == nullptr || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
+        if (const auto read = reading_.find(message->partition); read != reading_.end())
+          read->second = message->offset + 1;
         listener.fetched(message->partition, message->offset,
                          {static_cast<const char*>(message->payload), message->len});
       } else if (const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get());
@@ -262,10 +299,11 @@ class KafkaJournal final : public storage::JournalTopic {
   JournalJanitor::Topic topic_;
   Waker waker_;
   std::vector<Producer> producers_;
-  Handle consumer_;
+  std::vector<Producer> retired_;  // until their writes are reported
+  std::unique_ptr<Handle> consumer_;
   JournalJanitor janitor_;
 
-  std::set<int32_t> reading_;
+  Positions reading_;
   Writes failed_;
   std::string error_;
   Clock::time_point error_until_;

@@ -13,11 +13,12 @@ packages_for() {
         libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js prometheus-cpp-dev libcsv-dev
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
+    balancer) echo haproxy ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev shellcheck ;;
     *)
-      echo "unknown purpose '$1': choose from build, kafka, browser, python and lint" >&2
+      echo "unknown purpose '$1': choose from build, kafka, balancer, browser, python and lint" >&2
       return 2
       ;;
   esac

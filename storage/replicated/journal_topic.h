@@ -46,6 +46,9 @@ class JournalTopic {
   virtual void stop_reading(int32_t partition) = 0;
   virtual void trim(int32_t partition, int64_t before) = 0;
 
+  // Later writes and reads use new connections. Earlier writes are still reported, and reading goes on where it was.
+  virtual void reconnect() {}
+
   virtual Trouble trouble() const = 0;
 
   void perform(int32_t partition, const replicated::Effects& effects);

@@ -71,6 +71,7 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 
   void start(Tenant& tenant) override {
     tenant_ = &tenant;
+    turned_at_ = current_at_ = BootClock::now();
     topic_->on_ready([this] { doorbell_.ring(); });
     thread_ = std::thread([this] { run(); });
   }
@@ -114,6 +115,9 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
     return instances_;
   }
 
+  bool frozen_since(Instant time) const override { return stood_still(BootClock::now()) || thawed_at_.load() > time; }
+  void reconnect() override { reconnect_ = true; }
+
   Stats stats() const override {
     const std::scoped_lock lock(published_mutex_);
     Stats stats = published_;
@@ -123,6 +127,10 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 
  private:
   enum class Order { run, leave, halt };
+
+  bool stood_still(Instant now) const {
+    return !stopped_ && now - turned_at_.load() > options_.tuning.silence - options_.tuning.renewal;
+  }
 
   void stop(Order order);
   void run();
@@ -149,6 +157,9 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
   std::deque<Slot> slots_;
   std::atomic<Order> order_ = Order::run;
   std::atomic<bool> stopped_ = false;
+  std::atomic<bool> reconnect_ = false;
+  std::atomic<Instant> turned_at_;
+  std::atomic<Instant> thawed_at_;
 
   std::mutex listener_mutex_;
   std::function<void()> listener_;
@@ -166,7 +177,6 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
   std::string batch_;
   bool progressed_ = false;
   bool roster_changed_ = false;
-  Instant turned_at_;
   Instant published_at_;
   Instant current_at_;
   Instant quiet_until_;
@@ -185,7 +195,6 @@ void ThreadedLog::stop(Order order) {
 }
 
 void ThreadedLog::run() {
-  turned_at_ = current_at_ = BootClock::now();
   while (order_ != Order::halt && fatal_.empty()) {
     turn();
     if (order_ == Order::leave && finished_leaving(turned_at_)) break;
@@ -202,13 +211,16 @@ void ThreadedLog::run() {
 }
 
 void ThreadedLog::turn() {
+  if (reconnect_.exchange(false)) topic_->reconnect();
   topic_->poll(*this);
   if (std::exchange(progressed_, false)) notify();
 
   // After a freeze, a write would only disturb a successor. So it first listens for one.
   const Instant now = BootClock::now();
-  if (now - turned_at_ > options_.tuning.silence - options_.tuning.renewal)
+  if (stood_still(now)) {
+    thawed_at_ = now;
     quiet_until_ = now + options_.tuning.renewal;
+  }
   if (roster_.current(now)) quiet_until_ = {};
   turned_at_ = now;
 

@@ -75,6 +75,12 @@ class ReplicatedLog : public Log {
   // Those that are alive, this one included.
   virtual std::vector<Instance> instances() const = 0;
 
+  // Whether this instance has stood still since then, for so long that others may have given it up.
+  virtual bool frozen_since(replicated::Instant time) const = 0;
+
+  // Connects to the cluster anew, reading certificates again. Nothing in flight is lost.
+  virtual void reconnect() = 0;
+
   virtual Stats stats() const = 0;
 };
 

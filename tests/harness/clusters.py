@@ -39,6 +39,8 @@ KINDS: dict[str, Callable[[], Kafka]] = {
     "three3.9": lambda: Kafka(brokers=3, release="3.9.1"),
     # For tests that add, stop and move brokers. They leave every broker running.
     "changing": lambda: Kafka(brokers=2, settings={"broker.heartbeat.interval.ms": 500}),
+    # For tests that kill a broker and leave it dead. They begin with `kafka.start()`.
+    "failing": lambda: Kafka(brokers=3),
 }
 
 

@@ -1,5 +1,6 @@
 """Scenarios. Each runs once against Kafka and once through dogear, and what it `see`s must be equal."""
 
+import difflib
 import importlib
 import pkgutil
 import pprint
@@ -20,6 +21,12 @@ Script = Callable[[Lab], None]
 class Transcript:
     lines: list[str]
     failure: list[str]  # The traceback, if the scenario did not reach its end.
+
+    def problems(self, expected: "Transcript") -> list[str]:
+        """What is wrong with this one, given Kafka's."""
+        if expected.failure or not expected.lines:
+            return ["it fails or sees nothing on Kafka itself", *expected.failure]
+        return [*difflib.unified_diff(expected.lines, self.lines, "kafka", "dogear", n=1, lineterm=""), *self.failure]
 
 
 @dataclass(frozen=True)

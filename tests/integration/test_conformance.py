@@ -1,6 +1,5 @@
 """Every scenario gets the same answers through dogear as from Kafka itself."""
 
-import difflib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
@@ -40,10 +39,7 @@ def test_scenario(request, played, kafka, kind, scenario):
     if request.config.option.show:
         with request.getfixturevalue("capsys").disabled():
             print(f"\n{scenario.name}", *expected.lines, sep="\n  ")
-    if expected.failure or not expected.lines:
-        pytest.fail("\n".join(["it fails or sees nothing on Kafka itself", *expected.failure]), pytrace=False)
     if actual.failure:
         print(log[-2000:])
-    difference = difflib.unified_diff(expected.lines, actual.lines, "kafka", "dogear", n=1, lineterm="")
-    if problems := [*difference, *actual.failure]:
+    if problems := actual.problems(expected):
         pytest.fail("\n".join(problems), pytrace=False)

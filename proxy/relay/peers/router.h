@@ -26,6 +26,7 @@ class Router {
  private:
   using Shares = shards::Directory::Shares;
 
+  void refuse_if_stale() const;
   Task<Shares> find_owners(std::vector<int32_t> partitions);
   Task<> open_tunnel(const std::string& address);
   Tunnel* tunnel_to(const std::string& address);
@@ -40,6 +41,7 @@ class Router {
   const Login& login_;
   const shards::Shards& shards_;
   const shards::Directory& directory_;
+  const storage::replicated::Instant began_ = storage::replicated::BootClock::now();
   std::map<std::string, std::unique_ptr<Tunnel>> tunnels_;
   Tunnel* last_ = nullptr;  // the only one that may have requests in flight
 };

@@ -1,0 +1,53 @@
+"""The replicated log's topic, as the cluster shows it."""
+
+from harness import partitions
+from harness.lab import Topic
+from harness.waiting import until
+
+TOPIC_RESOURCE = 2
+EARLIEST = -2
+SAFE = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
+
+
+def create(kafka, name, count, replicas=1, settings=None):
+    configs = [{"Name": key, "Value": value} for key, value in (SAFE | (settings or {})).items()]
+    wanted = {"Name": name, "NumPartitions": count, "ReplicationFactor": replicas, "Configs": configs}
+    with kafka.connect() as broker:
+        [created] = broker.call("CreateTopics", 7, Topics=[wanted], timeoutMs=30_000)["Topics"]
+    assert created["ErrorCode"] == 0, created
+    until(lambda: replica_counts(kafka, name), f"topic {name}")
+
+
+def replica_counts(kafka, name):
+    """Of each partition."""
+    with kafka.connect() as broker:
+        [topic] = broker.call("Metadata", 9, Topics=[{"Name": name}], AllowAutoTopicCreation=False)["Topics"]
+    return [len(one["ReplicaNodes"]) for one in topic["Partitions"]]
+
+
+def settings(kafka, name):
+    resource = {"ResourceType": TOPIC_RESOURCE, "ResourceName": name, "ConfigurationKeys": None}
+    with kafka.connect() as broker:
+        [result] = broker.call("DescribeConfigs", 4, Resources=[resource])["Results"]
+    return {one["Name"]: one["Value"] for one in result["Configs"]}
+
+
+def change(kafka, name, key, value):
+    resource = {"ResourceType": TOPIC_RESOURCE, "ResourceName": name, "Configs": [{"Name": key, "Value": value}]}
+    with kafka.connect() as broker:
+        [response] = broker.call("IncrementalAlterConfigs", 1, Resources=[resource])["Responses"]
+    assert response["ErrorCode"] == 0, response
+
+
+def size(kafka, name, partition=0):
+    """The bytes that a new owner of the partition would read, on a cluster of one broker."""
+    topic = Topic(name, bytes(16))
+    wanted = [{"Name": name, "Partitions": [{"PartitionIndex": partition, "Timestamp": EARLIEST}]}]
+    with kafka.connect() as broker:
+
+        def attempt():
+            first = broker.call("ListOffsets", 7, ReplicaId=-1, Topics=wanted)["Topics"][0]["Partitions"][0]["Offset"]
+            reply = broker.call("Fetch", 12, **partitions.fetch(topic, [partition], FetchOffset=first))
+            return len(partitions.fetched(reply, partition)["Records"] or b"")
+
+        return until(attempt, "the partition's records")

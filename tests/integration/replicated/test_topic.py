@@ -1,0 +1,85 @@
+"""The topic that holds the log: its creation, its settings and its size."""
+
+import secrets
+
+import journal
+import pytest
+
+from harness.groups import committing, error_codes
+from harness.sides import Side
+from harness.waiting import until
+
+KIB = 1024
+
+
+@pytest.mark.cluster("failing")
+def test_the_topic_has_three_replicas_and_two_in_sync(plan, kafka):
+    kafka.start()
+    deployment = plan(1).start()
+    assert journal.replica_counts(kafka, deployment.topic) == [3] * 7
+    expected = journal.SAFE | {"min.insync.replicas": "2", "unclean.leader.election.enable": "false"}
+    assert expected.items() <= journal.settings(kafka, deployment.topic).items()
+    assert "not three" not in deployment.log
+
+
+@pytest.mark.parametrize(
+    ("kind", "replicas", "warning"),
+    [("single", 1, "one replica, not three"), pytest.param("changing", 2, "two replicas", marks=pytest.mark.full)],
+)
+def test_a_smaller_cluster_gets_what_it_allows_and_a_warning(plan, kafka, replicas, warning):
+    deployment = plan(1, partitions=None).start()
+    assert journal.replica_counts(kafka, deployment.topic) == [min(len(kafka.nodes), 3)] * 51
+    assert journal.settings(kafka, deployment.topic)["min.insync.replicas"] == str(replicas)
+    assert warning in deployment.log
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "value"),
+    [
+        ("single", "cleanup.policy", "compact"),
+        ("single", "retention.ms", "604800000"),
+        ("single", "retention.bytes", "1000000000"),
+        ("single", "unclean.leader.election.enable", "true"),
+        ("single", "min.insync.replicas", "2"),
+        ("single", "max.message.bytes", "100000"),
+        ("failing", "min.insync.replicas", "1"),
+    ],
+)
+def test_a_topic_with_an_unsafe_setting_is_refused(plan, kafka, key, value):
+    kafka.start()
+    deployment = plan(1, partitions=1)
+    journal.create(kafka, deployment.topic, 2, len(kafka.nodes), {key: value})
+    assert f"topic {deployment.topic} has {key}={value}, and needs" in deployment.instances[0].refusal()
+
+
+def test_a_topic_with_other_partitions_is_refused(plan, kafka):
+    deployment = plan(1)
+    journal.create(kafka, deployment.topic, 3)
+    assert "has 3 partitions, and needs 7" in deployment.instances[0].refusal()
+
+
+@pytest.mark.full
+def test_a_setting_that_turns_unsafe_is_reported(plan, kafka):
+    deployment = plan(1).start()
+    admin = deployment.instances[0].admin
+    journal.change(kafka, deployment.topic, "retention.ms", "604800000")
+    assert "retention.ms=604800000" in until(lambda: admin.status()["log"]["error"], "the complaint")
+    journal.change(kafka, deployment.topic, "retention.ms", "-1")
+    until(lambda: admin.status()["log"]["error"] is None, "the complaint to end")
+
+
+def test_the_size_follows_live_keys_and_the_instance_needs_no_disk(plan, kafka, through, direct):
+    deployment = plan(1, partitions=1, mirror="off").start()
+    [instance] = deployment.instances
+    lab, topic = through(instance), direct.topic(partitions=8)
+    side = Side(lab, lab.name("group"), topic)
+    group = side.group()
+    for offset in range(200):  # 6 MB in all, of which 32 kB stay live.
+        metadata = secrets.token_hex(2000)
+        assert error_codes(group.commit(committing(topic, dict.fromkeys(range(8), offset), metadata))) == [0] * 8
+    until(lambda: journal.size(kafka, deployment.topic) < 512 * KIB, "the topic to shrink")
+
+    instance.crash_and_restart()
+    rows = side.rows(named=False).values()
+    assert [(row["CommittedOffset"], row["Metadata"]) for row in rows] == [(199, metadata)] * 8
+    assert sorted(path.name for path in instance.home.iterdir()) == ["dogear.toml", "log"]  # Its working directory.

@@ -218,7 +218,8 @@ void ThreadedLog::turn() {
   // After a freeze, a write would only disturb a successor. So it first listens for one.
   const Instant now = BootClock::now();
   if (stood_still(now)) {
-    thawed_at_ = now;
+    spdlog::warn("replicated log: this instance stood still for {} ms", (now - turned_at_.load()) / Millis{1});
+    thawed_at_ = current_at_ = now;
     quiet_until_ = now + options_.tuning.renewal;
   }
   if (roster_.current(now)) quiet_until_ = {};
@@ -311,7 +312,9 @@ void ThreadedLog::give_up(int32_t partition, Instant now) {
   Slot& slot = slots_[partition];
   evict(partition);
   const Phase phase = slot.machine.phase();
-  if (phase == Phase::idle || phase == Phase::confirming || phase == Phase::resigning) return;
+  // What is in flight must land before the claim goes, or it would fence the successor.
+  if (phase == Phase::idle || phase == Phase::fencing || phase == Phase::confirming || phase == Phase::resigning)
+    return;
   // Without a lease, a resignation would most likely land among a successor's writes.
   if (now >= slot.machine.lease_end()) return slot.machine.abandon();
   if (!slot.machine.ready()) return;

@@ -137,12 +137,12 @@ class Deployment:
         return self
 
     def settle(self) -> None:
-        """Waits until every running instance sees even shares among them all."""
+        """Waits until every running instance sees the partitions spread evenly over them all."""
 
         def even(instance: Instance) -> bool:
             status, body = instance.admin.call("GET", "/v1/status")
             shares = [one["partitions"] for one in body["instances"]] if status == 200 else []
-            return len(shares) == len(self.running) and max(shares) - min(shares) <= 1
+            return len(shares) == min(len(self.running), sum(shares)) > 0 and max(shares) - min(shares) <= 1
 
         until(lambda: all(map(even, self.running)), "the instances to share the partitions", 60)
 

@@ -92,6 +92,7 @@ Task<bool> Router::pass_on(std::string_view frame) {
     if (owner == directory_.own_address()) co_return false;
     co_await switch_to(*owner);
   }
+  refuse_if_stale();
   co_await last_->pass(frame, partition);
   co_return true;
 }
@@ -121,11 +122,18 @@ Task<bool> Router::pass_on_batch(std::string_view frame) {
   co_return true;
 }
 
+// A client that got no answer from a frozen instance has gone on through another. What it left here would overwrite
+// its later commits. That may be a connection's first group request, so connections opened just afterwards go too.
+void Router::refuse_if_stale() const {
+  if (directory_.log().frozen_since(began_ - 1s)) throw Disconnected("this instance was frozen");
+}
+
 // Between two owners the request waits, which a client prefers to any error.
 Task<Router::Shares> Router::find_owners(std::vector<int32_t> partitions) {
   std::string failure = "no instance has taken it";
   for (const auto deadline = Clock::now() + takeover_time; Clock::now() < deadline;
        co_await client_.worker().loop().sleep(20ms)) {
+    refuse_if_stale();
     std::optional<Shares> shares = directory_.shares_of(partitions);
     if (!shares) continue;
     if (shares->size() == 1 && shares->contains(directory_.own_address())) co_return std::move(*shares);

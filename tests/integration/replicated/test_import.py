@@ -28,7 +28,7 @@ def test_offsets_members_and_rules_move_in(plan, local, through, topic):
     Admin(local).do("retention", "set", "batch-*", "forever")
 
     running = import_folder(local, deployment)
-    assert running.returncode == 1 and "in use" in running.stderr
+    assert running.returncode == 1 and "locked by another process" in running.stderr
     assert local.stop() == 0
     done = import_folder(local, deployment)
     assert done.returncode == 0, done.stderr

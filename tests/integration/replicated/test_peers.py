@@ -87,4 +87,4 @@ def test_an_instance_with_a_bad_certificate_is_not_trusted(deployment, through, 
         use_tls(owner, authority, named="127.0.0.99")
     else:
         use_tls(owner, Authority(tmp_path, "unknown"))
-    check_shut_out(deployment, through, topic, "TLS")
+    check_shut_out(deployment, through, topic, "TLS: ")

@@ -61,8 +61,9 @@ def test_the_documented_rights_suffice_and_clients_keep_their_own(kafka, over_tl
         assert error_codes(used_by(theirs, "bob").commit(committing(topic, {0: 2}))) == [acls.TOPIC_DENIED]
         side.expect({0: 1})
 
-    for _ in range(100):
-        groups[1].commit({0: 5}, "x" * 4000)
+    group = groups[1].group()
+    for offset in range(30):
+        assert error_codes(group.commit(committing(topic, dict.fromkeys(range(3), offset), "x" * 4000))) == [0] * 3
     until(lambda: first.admin.status()["log"]["compactions_done"], "a compaction")
     assert first.admin.status()["log"]["error"] is None
     assert not any(password("mirror") in instance.log for instance in deployment.instances)

@@ -80,7 +80,9 @@ def test_listings_and_batches_cover_every_instance(deployment, groups):
             described = connection.call("DescribeGroups", 5, Groups=ids)["Groups"]
             assert sorted((one["GroupId"], one["GroupState"]) for one in described) == [(id, "Empty") for id in ids]
             fetched = connection.call("OffsetFetch", 9, Groups=[{"GroupId": id, "Topics": None} for id in ids])
-            offsets = {one["GroupId"]: one["Topics"][0]["Partitions"][0]["CommittedOffset"] for one in fetched["Groups"]}
+            offsets = {
+                one["GroupId"]: one["Topics"][0]["Partitions"][0]["CommittedOffset"] for one in fetched["Groups"]
+            }
             assert offsets == dict.fromkeys(ids, 1)
         assert [instance.admin.listed()[id]["owner"] for id in ids] == ["local"] * 3
         assert set(ids) <= {line.partition(",")[0] for line in instance.admin.do("offsets", "export", "--csv").split()}

@@ -2,27 +2,25 @@
 
 import threading
 import time
+from functools import partial
 
 import pytest
 from spread import group_on_each
 
-from harness.groups import Group, committing, error_codes
+from harness.admin import group_path
+from harness.groups import Group, committing
 from harness.sasl import CLOSED, outcome
 from harness.sides import Side
 from harness.waiting import until
 from harness.workload import span
 
 
-def commit(connection, group, offset):
-    connection.send("OffsetCommit", 9, GroupId=group.id, Topics=[committing(group.topic, {0: offset})])
+def fetched(connection):
+    return connection.receive()["Topics"][0]["Partitions"][0]["CommittedOffset"]
 
 
-def fetch(connection, group):
-    connection.send("OffsetFetch", 7, GroupId=group.id, Topics=None)
-
-
-def fetched(reply):
-    return reply["Topics"][0]["Partitions"][0]["CommittedOffset"] if reply["ErrorCode"] == 0 else None
+def serves(instance, group):
+    return instance.admin.call("GET", group_path(group))[1].get("instance") == str(instance.peer)
 
 
 @pytest.fixture
@@ -62,8 +60,7 @@ def test_members_of_both_protocols_carry_on_without_a_rebalance(deployment, work
         ending = threading.Thread(target=getattr(owner, way))
         ending.start()
         [successor] = deployment.others(owner)
-        path = f"/v1/groups/{group}"
-        until(lambda: successor.admin.call("GET", path)[1].get("instance") == str(successor.peer), "the takeover")  # noqa: B023
+        until(partial(serves, successor, group), "the takeover")
         print(f"takeover after {way}: {time.monotonic() - began:.2f} s")
         ending.join()
         consume(end)
@@ -75,27 +72,25 @@ def test_members_of_both_protocols_carry_on_without_a_rebalance(deployment, work
 
 def test_a_frozen_instance_acknowledges_nothing_and_serves_nothing_stale(deployment, through, topic):
     frozen, survivor = deployment.instances
-    own, foreign = group_on_each(through(survivor), deployment, topic)
-    writer, reader, passer = (Group(through(frozen), group_id=own.id).connection for _ in range(3))
-    # With these the broker's verdicts are cached, so that only the lease stands between a request and its answer.
-    for connection, group in ((writer, own), (reader, own), (passer, foreign)):
-        commit(connection, group, 1)
-        fetch(connection, group)
-        assert (error_codes(connection.receive()), fetched(connection.receive())) == ([0], 1)
+    # A read waits for a write to its partition of the log. With several groups, only the lease holds some back.
+    pairs = [group_on_each(through(survivor), deployment, topic) for _ in range(4)]
+    own, foreign = [pair[0] for pair in pairs], pairs[0][1]
+    readers = [Group(through(frozen), group_id=group.id) for group in own]
+    writers = [Group(through(frozen), group_id=group.id) for group in (own[0], foreign)]
 
     frozen.freeze()
-    commit(writer, own, 2)
-    commit(passer, foreign, 2)
-    until(lambda: own.commit({0: 3}) is None, "the takeover")
-    foreign.commit({0: 3})
-    fetch(reader, own)
+    for writer in writers:
+        writer.connection.send("OffsetCommit", 9, GroupId=writer.id, Topics=[committing(topic, {0: 2})])
+    for group in (*own, foreign):
+        until(lambda group=group: group.commit({0: 3}) is None, "the takeover")
+    for reader in readers:
+        reader.connection.send("OffsetFetch", 7, GroupId=reader.id, Topics=None)
     frozen.thaw()
 
+    assert {outcome(partial(fetched, reader.connection)) for reader in readers} <= {CLOSED, 3}
     # The client has given these commits up and made later ones, which they must not overwrite.
-    assert outcome(lambda: error_codes(writer.receive())) == CLOSED
-    assert outcome(lambda: error_codes(passer.receive())) == CLOSED
-    assert outcome(lambda: fetched(reader.receive())) in (CLOSED, 3)
+    assert [outcome(writer.connection.receive) for writer in writers] == [CLOSED, CLOSED]
     deployment.settle()
     for instance in deployment.instances:
-        for group in (own, foreign):
+        for group in (*own, foreign):
             Side(through(instance), group.id, topic).expect({0: 3})

@@ -8,10 +8,10 @@ from time import monotonic
 import pytest
 from clients import Clients
 from history import History
+from integration.transactions.pipeline import PARTITIONS, Pipeline
 from spread import group_on_each
 
 from harness.dogear import CHECKOUT
-from integration.transactions.pipeline import PARTITIONS, Pipeline
 
 COPIER = CHECKOUT / "tests/integration/transactions/librdkafka_copier.py"
 SHORT = ["kill", "freeze", "stop", "kill_broker"]

@@ -14,6 +14,7 @@ from harness import acls
 from harness.groups import committing, error_codes
 from harness.sasl import password
 from harness.secured import credentials, table, used_by
+from harness.sides import Side
 from harness.waiting import until
 
 pytestmark = pytest.mark.cluster("secured")
@@ -47,6 +48,12 @@ def over_tls(plan, kafka):
     return lambda size, **options: plan(size, **usual | options)
 
 
+def write_enough_to_compact(side):
+    group = side.group()
+    for offset in range(30):
+        assert error_codes(group.commit(committing(side.topic, dict.fromkeys(range(3), offset), "x" * 4000))) == [0] * 3
+
+
 def test_the_documented_rights_suffice_and_clients_keep_their_own(kafka, over_tls, allow, through, topic):
     deployment = over_tls(2, partitions=2, log_level="debug")
     allow("mirror", deployment)
@@ -61,9 +68,7 @@ def test_the_documented_rights_suffice_and_clients_keep_their_own(kafka, over_tl
         assert error_codes(used_by(theirs, "bob").commit(committing(topic, {0: 2}))) == [acls.TOPIC_DENIED]
         side.expect({0: 1})
 
-    group = groups[1].group()
-    for offset in range(30):
-        assert error_codes(group.commit(committing(topic, dict.fromkeys(range(3), offset), "x" * 4000))) == [0] * 3
+    write_enough_to_compact(groups[1])
     until(lambda: first.admin.status()["log"]["compactions_done"], "a compaction")
     assert first.admin.status()["log"]["error"] is None
     assert not any(password("mirror") in instance.log for instance in deployment.instances)
@@ -87,6 +92,41 @@ def test_an_instance_that_may_not_use_the_topic_says_so_and_waits_for_the_right(
     assert instance.status("/readyz") == 503
     allow("mirror", deployment, [missing])
     instance.wait_until_ready()
+
+
+@pytest.mark.full
+def test_an_owner_that_is_cut_off_from_the_log_gives_way_and_passes_requests_on(kafka, over_tls, allow, through, topic):
+    deployment = over_tls(2, partitions=2)
+    cut_off, other = deployment.instances
+    cut_off.config = cut_off.config.replace("mirror", "alice")
+    allow("mirror", deployment)
+    allow("alice", deployment)
+    group, _ = group_on_each(through(cut_off), deployment.start(), topic)
+
+    denial = acls.grant(kafka, "alice", ALL, acls.TOPIC, deployment.topic, acls.DENY)
+    until(lambda: group.commit({0: 2}) is None, "the takeover")
+    assert other.admin.describe(group.id)["instance"] == str(other.peer)
+    elsewhere = Side(through(other), group.id, topic)
+    elsewhere.expect({0: 2})
+    elsewhere.commit({0: 3})
+    group.expect({0: 3})
+
+    denial.delete(kafka)
+    deployment.settle()
+    group.expect({0: 3})
+
+
+@pytest.mark.full
+def test_without_the_right_to_delete_groups_are_served_and_status_says_why(over_tls, allow, through, topic):
+    deployment = over_tls(1, partitions=1)
+    allow("mirror", deployment, RIGHTS.keys() - {"delete"})
+    [instance] = deployment.start().instances
+    [group] = group_on_each(through(instance), deployment, topic)
+    write_enough_to_compact(group)
+    until(lambda: "cannot delete old records" in (instance.admin.status()["log"]["error"] or ""), "the complaint")
+    group.commit({0: 100})
+    allow("mirror", deployment, ["delete"])
+    until(lambda: instance.admin.status()["log"]["compactions_done"], "a compaction")
 
 
 def test_sighup_makes_the_log_present_a_new_certificate(kafka, plan, allow, tmp_path):

@@ -5,7 +5,10 @@ import secrets
 import journal
 import pytest
 
-from harness.groups import committing, error_codes
+from harness.deployment import Deployment
+from harness.groups import committing, delete_topic, error_codes
+from harness.kafka import Kafka
+from harness.lab import Topic
 from harness.sides import Side
 from harness.waiting import until
 
@@ -22,15 +25,20 @@ def test_the_topic_has_three_replicas_and_two_in_sync(plan, kafka):
     assert "not three" not in deployment.log
 
 
-@pytest.mark.parametrize(
-    ("kind", "replicas", "warning"),
-    [("single", 1, "one replica, not three"), pytest.param("changing", 2, "two replicas", marks=pytest.mark.full)],
-)
-def test_a_smaller_cluster_gets_what_it_allows_and_a_warning(plan, kafka, replicas, warning):
-    deployment = plan(1, partitions=None).start()
-    assert journal.replica_counts(kafka, deployment.topic) == [min(len(kafka.nodes), 3)] * 51
+def check_replicas(kafka, deployment, replicas, warning):
+    assert journal.replica_counts(kafka, deployment.topic) == [replicas] * 51
     assert journal.settings(kafka, deployment.topic)["min.insync.replicas"] == str(replicas)
     assert warning in deployment.log
+
+
+def test_one_broker_gives_one_replica_and_a_warning(plan, kafka):
+    check_replicas(kafka, plan(1, partitions=None).start(), 1, "one replica, not three")
+
+
+@pytest.mark.full
+def test_two_brokers_give_two_replicas_and_a_warning():
+    with Kafka(brokers=2) as kafka, Deployment(kafka, 1, partitions=None) as deployment:
+        check_replicas(kafka, deployment, 2, "two replicas, not three")
 
 
 @pytest.mark.parametrize(
@@ -66,6 +74,16 @@ def test_a_setting_that_turns_unsafe_is_reported(plan, kafka):
     assert "retention.ms=604800000" in until(lambda: admin.status()["log"]["error"], "the complaint")
     journal.change(kafka, deployment.topic, "retention.ms", "-1")
     until(lambda: admin.status()["log"]["error"] is None, "the complaint to end")
+
+
+@pytest.mark.full
+def test_an_instance_whose_topic_is_replaced_stops_serving(plan, kafka, direct):
+    deployment = plan(1).start()
+    [instance] = deployment.instances
+    delete_topic(direct, Topic(deployment.topic, b""))
+    journal.create(kafka, deployment.topic, 7)
+    until(lambda: instance.status("/readyz") == 503, "the instance to notice", 60)
+    assert "created again" in instance.log or "lost records" in instance.log
 
 
 def test_the_size_follows_live_keys_and_the_instance_needs_no_disk(plan, kafka, through, direct):

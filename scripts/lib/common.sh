@@ -8,7 +8,7 @@ venv=$root/build/venv
 packages_for() {
   case $1 in
     build)
-      echo cmake ninja-build pkg-config ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
+      echo cmake ninja-build pkg-config patch ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
         libfmt-dev libspdlog-dev doctest-dev libcli11-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
         libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js prometheus-cpp-dev libcsv-dev
       ;;

@@ -94,9 +94,6 @@ class Kafka:
     def kill(self, node: int) -> None:
         system.kill(self._processes.pop(node))
 
-    def signal(self, node: int, number: int) -> None:
-        self._processes[node].send_signal(number)
-
     def close(self) -> None:
         for node in list(self._processes):
             self.kill(node)

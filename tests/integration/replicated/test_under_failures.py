@@ -8,13 +8,14 @@ from time import monotonic
 import pytest
 from clients import Clients
 from history import History
+from harness.kafka import CONTROLLER
 from integration.transactions.pipeline import PARTITIONS, Pipeline
 from spread import group_on_each
 
 from harness.dogear import CHECKOUT
 
 COPIER = CHECKOUT / "tests/integration/transactions/librdkafka_copier.py"
-SHORT = ["kill", "freeze", "stop", "kill_broker"]
+SHORT = ["kill_broker", "kill", "freeze", "stop"]
 LONG = [*["kill", "freeze", "stop"] * 3, "kill_broker", "kill", "freeze", "start_broker", "kill_two", "kill_all"]
 
 
@@ -98,7 +99,11 @@ class Run:
         self._deployment.start()
 
     def _kill_broker(self, _):
-        self._kafka.kill(3)  # Broker 1 is the only controller.
+        """If it can, one that coordinates a group, so that the mirror's calls time out. Never the only controller."""
+        with self._kafka.connect() as broker:
+            keys = [*self._groups, self._pipeline.group_id]
+            found = broker.call("FindCoordinator", 4, CoordinatorKeys=keys)["Coordinators"]
+        self._kafka.kill(max({one["NodeId"] for one in found} - {CONTROLLER, -1}, default=3))
 
     def _start_broker(self, _):
         self._kafka.start()

@@ -95,7 +95,7 @@ def test_an_instance_that_may_not_use_the_topic_says_so_and_waits_for_the_right(
 
 
 @pytest.mark.full
-def test_an_owner_that_is_cut_off_from_the_log_gives_way_and_passes_requests_on(kafka, over_tls, allow, through, topic):
+def test_an_owner_that_cannot_write_to_the_log_gives_way_and_passes_requests_on(kafka, over_tls, allow, through, topic):
     deployment = over_tls(2, partitions=2)
     cut_off, other = deployment.instances
     cut_off.config = cut_off.config.replace("mirror", "alice")
@@ -103,7 +103,7 @@ def test_an_owner_that_is_cut_off_from_the_log_gives_way_and_passes_requests_on(
     allow("alice", deployment)
     group, _ = group_on_each(through(cut_off), deployment.start(), topic)
 
-    denial = acls.grant(kafka, "alice", ALL, acls.TOPIC, deployment.topic, acls.DENY)
+    denial = acls.grant(kafka, "alice", acls.WRITE, acls.TOPIC, deployment.topic, acls.DENY)
     until(lambda: group.commit({0: 2}) is None, "the takeover")
     assert other.admin.describe(group.id)["instance"] == str(other.peer)
     elsewhere = Side(through(other), group.id, topic)

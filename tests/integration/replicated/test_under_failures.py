@@ -8,11 +8,11 @@ from time import monotonic
 import pytest
 from clients import Clients
 from history import History
-from harness.kafka import CONTROLLER
 from integration.transactions.pipeline import PARTITIONS, Pipeline
 from spread import group_on_each
 
 from harness.dogear import CHECKOUT
+from harness.kafka import CONTROLLER
 
 COPIER = CHECKOUT / "tests/integration/transactions/librdkafka_copier.py"
 SHORT = ["kill_broker", "kill", "freeze", "stop"]

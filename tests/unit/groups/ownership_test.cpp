@@ -59,7 +59,7 @@ TEST_CASE_FIXTURE(Scenario, "a takeover keeps the members' ids, so that they can
   DescribeGroupsResponse::Group upstream{.state = "Stable", .protocol_type = "consumer", .protocol = "range"};
   upstream.members = {{ada.request.member}, {MemberId{"direct"}}};
   const auto may_take = [&](Move::Takeover takeover) {
-    return run([&](Turn&, Group& found) {
+    return run([&](Turn& turn, Group& found) {
       found.move.takeover = takeover;
       return may_take_over(turn, found, {true, upstream});
     });
@@ -302,10 +302,13 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that the cluster must not have is de
 
 TEST_CASE_FIXTURE(MirroredGroup, "a deleted group is deleted on the cluster") {
   REQUIRE(run(delete_group) == Error::none);
-  SUBCASE("and then forgotten") {
+  SUBCASE("and forgotten once its deletion can no longer be undone") {
     CHECK(pass({10, 20}) == "delete group");
     advance(1min);
     CHECK(pass({}) == "nothing");
+    CHECK(!run([](Turn&, Group& found) { return found.local(); }));
+    CHECK(!forgotten());
+    advance(std::chrono::days{7} + 1min);
     CHECK(forgotten());
   }
   SUBCASE("before its successor is written") {

@@ -17,7 +17,7 @@ std::string retention_cell(const json::value& milliseconds) {
   return milliseconds.is_null() ? "forever" : exact_duration(Milliseconds(milliseconds.to_number<int64_t>()));
 }
 
-void show_rules(const json::object& answer) {
+void show_retention(const json::object& answer) {
   std::vector<Row> rows{{"PATTERN", "RETENTION"}};
   for (const json::value& rule : answer.at("rules").as_array())
     rows.push_back({cell(rule.at("pattern")), retention_cell(rule.at("retention_ms"))});
@@ -25,7 +25,7 @@ void show_rules(const json::object& answer) {
   print_table(rows);
 }
 
-void list_rules(const ApiClient& api, const Arguments&) { api.ask({"GET", "retention"}, show_rules); }
+void list_retention(const ApiClient& api, const Arguments&) { api.ask({"GET", "retention"}, show_retention); }
 
 void set_rule(const ApiClient& api, const Arguments& given) {
   json::object rule{{"pattern", given.at("PATTERN")}, {"retention_ms", nullptr}};
@@ -33,7 +33,7 @@ void set_rule(const ApiClient& api, const Arguments& given) {
   api.ask({"POST", "retention", json::serialize(rule)}, show_result);
 }
 
-void remove_rule(const ApiClient& api, const Arguments& given) {
+void remove_retention(const ApiClient& api, const Arguments& given) {
   api.ask({"DELETE", "retention?pattern=" + admin::percent_encode(given.at("PATTERN"))}, show_result);
 }
 
@@ -44,9 +44,9 @@ std::vector<Command> retention_commands() {
   const Parameter pattern{"PATTERN", "A group's id, or a shell pattern such as 'batch-*'", "", required};
   const Parameter duration{"DURATION", "Such as 12h, 30d or P30D, or 'forever'", "", required};
   return {
-      {"list", "List the rules and the default", list_rules},
+      {"list", "List the rules and the default", list_retention},
       {"set", "Add or change a rule; a group's own id wins, then the longest pattern", set_rule, {pattern, duration}},
-      {"remove", "Remove a rule", remove_rule, {pattern}},
+      {"remove", "Remove a rule", remove_retention, {pattern}},
   };
 }
 

@@ -1,6 +1,5 @@
 """How dogear's costs grow, and what disturbs its commits. These have no peer."""
 
-import contextlib
 import time
 import urllib.request
 from collections.abc import Callable
@@ -11,7 +10,6 @@ from benchmarks.setting import Figures, Setting, commit, commit_alike, committer
 from benchmarks.workloads.relay import fetch_of
 from harness import system
 from harness.dogear import Dogear
-from harness.kafka import Kafka
 from harness.lab import Lab
 from harness.waiting import until
 
@@ -96,8 +94,7 @@ def _counter(dogear: Dogear, name: str) -> float:
 
 def disturbed(setting: Setting) -> Figures:
     """The p99 of 64 synchronous committers beside a million other offsets, which each compaction writes again."""
-    kafka: Kafka = setting.kafka()
-    with setting.lab(kafka) as lab:
+    with setting.lab() as lab:
         dogear, (_, plan) = _dogear(lab), committers(lab)
         bulk = [fetch_of(lab, dogear.address(1), 1000)]
         load.run(plan, 1, 5)
@@ -108,8 +105,7 @@ def disturbed(setting: Setting) -> Figures:
         compactions = _counter(dogear, "dogear_log_compactions_total")
         compacting = _p99_during(plan, lambda: time.sleep(0.1))
         assert _counter(dogear, "dogear_log_compactions_total") > compactions, "no compaction ran"
-        with contextlib.suppress():
-            scraped = _p99_during(plan, lambda: _metrics(dogear))
+        scraped = _p99_during(plan, lambda: _metrics(dogear))
         fetched = _p99_during(plan, lambda: load.run(bulk, 1, 1))
     return {
         "p99 us, quiet": quiet,

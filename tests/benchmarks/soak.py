@@ -30,6 +30,7 @@ from harness.consumer import Consumer
 from harness.dogear import CHECKOUT, Dogear
 from harness.java import Jvm
 from harness.kafka import Kafka
+from harness.kcat import Kcat
 from harness.lab import Lab, Topic
 from harness.waiting import until, until_equal
 from harness.workload import Workload, span
@@ -105,7 +106,10 @@ class Readers:
         self.everyone: list[Consumer] = []
         self._members = deque(self._join() for _ in clients)
 
-    def replace_one(self) -> None:
+    def replace_one(self, sent: int) -> None:
+        # kcat commits a record that comes while it is stopping, and does not print it.
+        if isinstance(self._members[0], Kcat):
+            until(lambda: len(self.reads()) >= sent, f"the {self.protocol} group to read every record", PATIENCE)
         self._members.popleft().close()
         self._members.append(self._join())
         self.workload.settle(*self._members)
@@ -189,7 +193,7 @@ class Soak:
             self._kafka.start()
             self.restarts += 1
         for group in self._groups:
-            group.replace_one()
+            group.replace_one(self.records)
             self._produce()
         with closing(self._new_group()) as passing:
             passing.take("kcat", 1)

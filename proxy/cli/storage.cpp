@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/cluster/journal_topic.h"
+#include "proxy/shards/imports.h"
 #include "storage/inspect.h"
 #include "storage/key_value.h"
 #include "storage/ownership_records.h"
@@ -75,7 +76,9 @@ std::expected<void, std::string> Storage::connect(cluster::Client& client, const
 void Storage::start(const groups::Settings& settings) {
   if (!replicated_) {
     shards_.start(local_ ? static_cast<storage::Log&>(*local_) : *memory_, settings);
-    return shards_.serve_all();
+    shards_.serve_all();
+    if (local_) shards::take_back_open_imports(shards_);
+    return;
   }
   shards_.start(*replicated_, settings);
   replicated_->start(shards_);
@@ -85,6 +88,10 @@ bool Storage::ready() const {
   if (!replicated_) return true;
   if (replicated_->health() == storage::Log::Health::failed) throw std::runtime_error(replicated_->stats().failure);
   return directory_->shares_of(shards_.all_partitions()).has_value();
+}
+
+void Storage::reload_certificates() {
+  if (replicated_) replicated_->reconnect();
 }
 
 void Storage::hand_over() {

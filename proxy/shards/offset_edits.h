@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proxy/cluster/topics.h"
 #include "proxy/groups/operating/resets.h"
 #include "proxy/shards/moves.h"
 
@@ -9,11 +10,19 @@ namespace dogear::shards {
 // carries it out. Calls block, and throw Refused.
 class OffsetEdits {
  public:
+  // What the cluster has said of topics. The edits of many groups share one, and so ask once.
+  struct KnownTopics {
+    std::map<std::string, std::optional<cluster::TopicFacts>> facts;
+    std::map<groups::TopicPartition, groups::Wish::Bounds> bounds;
+  };
+
   struct Options {
     bool execute = false;
     bool live = false;
     std::string by;
     int64_t batch = 0;
+    std::shared_ptr<KnownTopics> known = std::make_shared<KnownTopics>();
+    std::shared_ptr<Moves::Listing> listing;
   };
 
   struct Reset {
@@ -38,12 +47,12 @@ class OffsetEdits {
   };
 
   OffsetEdits(const Errand& errand, Moves moves, cluster::Client& client, GroupId id, Options options)
-      : errand_(errand), moves_(std::move(moves)), client_(client), id_(std::move(id)), options_(std::move(options)) {}
+      : errand_(errand), moves_(std::move(moves)), client_(client), id_(std::move(id)), options_(std::move(options)) {
+    moves_.use(options_.listing);
+  }
 
   Plan reset(const Reset& reset);
   Plan restore(Timestamp time);
-
-  // With a batch in the options, only if the last change is of that batch.
   Plan undo();
 
   // A wish's note says where it comes from, for the errors. `exactly` removes the offsets that are not wished for, and

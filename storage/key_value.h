@@ -22,6 +22,12 @@ struct GroupKey {
 
 inline GroupKey decode_key(std::string_view key) { return protocol::decode<GroupKey>(key, {}); }
 
+inline std::string_view group_of(const Record& record) {
+  if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) return committed->group;
+  if (const auto* deleted = std::get_if<OffsetsDeleted>(&record)) return deleted->group;
+  return decode_key(std::get<KeyValue>(record).key).group;
+}
+
 template <class Value>
 std::string encode_key(const GroupId& group, const auto&... rest) {
   return (protocol::encode(GroupKey{Value::key_type, group.text}, {}) + ... + protocol::encode(rest, {}));

@@ -17,4 +17,3 @@ target_link_libraries(dogear_cli PUBLIC dogear_config PRIVATE dogear_journal_top
 add_executable(dogear main.cpp)
 target_link_libraries(dogear PRIVATE dogear_cli CLI11::CLI11)
 target_compile_definitions(dogear PRIVATE DOGEAR_VERSION="${PROJECT_VERSION}")
-target_compile_options(dogear PRIVATE -O0)  # CLI11 takes three times as long to compile otherwise

@@ -203,7 +203,7 @@ class ClusterCheck {
     }
     const auto settings = cluster::describe_journal(client_, topic);
     if (!settings || !*settings) throw std::runtime_error(settings ? topic + " has gone" : settings.error().message);
-    const auto objection = cluster::objection_to(**settings, topic, config_.partitions);
+    const auto objection = cluster::objection_to(**settings, topic, config_.partitions());
     found(objection ? unfit : ok, objection.value_or(topic + " has safe settings, and may be used"));
   }
 

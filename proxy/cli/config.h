@@ -47,7 +47,7 @@ struct Config {
   size_t threads = 0;  // one for each core
   std::string log_level = "info";
   std::string log_format = "text";
-  int32_t partitions = 50;
+  std::optional<int32_t> chosen_partitions;
   std::map<BrokerId, uint16_t> broker_ports;
   std::map<std::string, std::string> client;
   std::map<std::string, std::string> coordinator;
@@ -65,6 +65,9 @@ struct Config {
 
   // A property of librdkafka's. With _file or _env after its name, the text says where its value is.
   void set_client_property(std::string name, std::string text, Origin origin);
+
+  // Each partition of a replicated log costs the brokers requests of its own, where a local log has one sync for all.
+  int32_t partitions() const { return chosen_partitions.value_or(storage == Storage::replicated ? 6 : 50); }
 
   relay::Addresses addresses() const;
   relay::Endpoint peer_address() const;  // as the other instances reach it

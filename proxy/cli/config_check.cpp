@@ -40,7 +40,7 @@ std::vector<Setting> settings_in_effect(const Config& config, const ClusterRepor
   };
   for (const Option& option : options()) add(option.key(), option.access.show(config, option.name));
   for (const char* secret : {"http_token", "peer_secret", "key_password"}) add(secret, "");
-  add("storage.partitions", fmt::to_string(config.partitions));
+  add("storage.partitions", fmt::to_string(config.partitions()));
   for (const auto& [name, field] : limit_fields())
     add("limits." + name, amount_text(name, static_cast<int64_t>(config.limits.*field)));
   for (const auto& [id, port] : config.broker_ports) add(fmt::format("broker_ports.{}", id), fmt::to_string(port));

@@ -87,7 +87,7 @@ void set_key(Config& config, const std::string& key, const std::string& text, co
   } else if (table == "identities") {
     set_identity(config.tls, name, text);
   } else if (key == "storage.partitions") {
-    config.partitions = static_cast<int32_t>(parse_number(text, 1, max_partitions));
+    config.chosen_partitions = static_cast<int32_t>(parse_number(text, 1, max_partitions));
   } else {
     refuse_key(key);
   }

@@ -73,7 +73,7 @@ class Instance {
         security_(config.tls),
         client_(config.bootstrap_list(), config.client),
         settings_(client_, config.coordinator),
-        shards_(config.partitions, config.adoption,
+        shards_(config.partitions(), config.adoption,
                 config.faults || config.ephemeral ? shards::Shards::Recording::on : shards::Shards::Recording::off),
         mirror_(shards_, client_, config.mirror),
         lag_(shards_, client_, config.lag_interval),
@@ -178,7 +178,7 @@ class Instance {
     settings.replicated = config_.storage == Config::Storage::replicated;
     settings.isolated = config_.ephemeral;
     settings.history_age = config_.history_age;
-    settings.history_bytes = config_.history_bytes / config_.partitions;
+    settings.history_bytes = config_.history_bytes / config_.partitions();
     return settings;
   }
 

@@ -6,6 +6,7 @@
 #include "proxy/shards/imports.h"
 #include "storage/inspect.h"
 #include "storage/key_value.h"
+#include "storage/operator_records.h"
 #include "storage/ownership_records.h"
 #include "storage/replicated/import.h"
 
@@ -17,13 +18,15 @@ namespace {
 
 constexpr auto import_patience = 15s;
 
-// A folder may say in its first partition alone that adoptions are stopped.
-void replay_folder(const Config& config, int32_t partitions, const storage::Replay& replay) {
-  storage::read_folder(config.data_dir, [&](int32_t partition, const storage::Record& record) {
-    const auto* pair = std::get_if<storage::KeyValue>(&record);
-    if (pair == nullptr || storage::decode_key(pair->key).type != storage::AdoptionsStoppedRecord::key_type)
-      return replay(partition, record);
-    for (int32_t each = 0; partition == 0 && each < partitions; ++each) replay(each, record);
+// The topic need not have as many partitions as the folder. What holds for all groups is in the folder's first.
+void replay_folder(const Config& config, const storage::Replay& replay) {
+  using namespace storage;
+  read_folder(config.data_dir, [&](int32_t partition, const Record& record) {
+    const auto* pair = std::get_if<KeyValue>(&record);
+    const int16_t type = pair != nullptr ? decode_key(pair->key).type : int16_t{};
+    if (type != AdoptionsStoppedRecord::key_type && type != RetentionRecord::key_type)
+      return replay(partition_for(group_of(record), config.partitions()), record);
+    for (int32_t each = 0; partition == 0 && each < config.partitions(); ++each) replay(each, record);
   });
 }
 
@@ -41,7 +44,7 @@ std::unique_ptr<storage::JournalTopic> open_for_import(const Config& config, clu
       throw std::runtime_error(
           fmt::format("{} belongs to cluster {}, not {}", config.data_dir.string(), folder.cluster_id, cluster->id));
     }
-    auto topic = cluster::open_journal_topic(client, config.topic, folder.partitions);
+    auto topic = cluster::open_journal_topic(client, config.topic, config.partitions());
     if (topic) return std::move(*topic);
     failure = topic.error().message;
     if (topic.error().kind == cluster::JournalFailure::Kind::refused) break;
@@ -52,16 +55,16 @@ std::unique_ptr<storage::JournalTopic> open_for_import(const Config& config, clu
 }  // namespace
 
 Storage::Storage(const Config& config, shards::Shards& shards) : config_(config), shards_(shards) {
-  if (config.ephemeral) memory_.emplace(config.partitions);
+  if (config.ephemeral) memory_.emplace(config.partitions());
   if (config.ephemeral || config.storage != Config::Storage::local) return;
-  local_ = storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions},
+  local_ = storage::LocalLog::open({.directory = config.data_dir, .partitions = config.partitions()},
                                    [&](int32_t partition, const auto& record) { shards.replay(partition, record); });
 }
 
 std::expected<void, std::string> Storage::connect(cluster::Client& client, const std::string& cluster_id) {
   if (local_) local_->bind_cluster(cluster_id);
   if (local_ || memory_) return {};
-  auto topic = cluster::open_journal_topic(client, config_.topic, config_.partitions);
+  auto topic = cluster::open_journal_topic(client, config_.topic, config_.partitions());
   if (!topic && topic.error().kind == cluster::JournalFailure::Kind::refused)
     throw std::runtime_error(topic.error().message);
   if (!topic) return std::unexpected(topic.error().message);
@@ -102,14 +105,15 @@ void Storage::close() {
   if (local_) local_->close();
 }
 
-void import_folder(const Config& config) {
+void import_folder(const Config& given) {
+  Config config = given;
+  config.storage = Config::Storage::replicated;
   const storage::FolderReport folder = storage::verify_folder(config.data_dir);
   cluster::Client client(config.bootstrap_list(), config.client);
   const auto topic = open_for_import(config, client, folder);
-  const uint64_t bytes = storage::import_into(
-      *topic, [&](const storage::Replay& replay) { replay_folder(config, folder.partitions, replay); });
-  fmt::print("imported {} partitions, {} bytes, into {}; serve with --storage replicated from now on\n",
-             folder.partitions, bytes, config.topic);
+  const uint64_t bytes =
+      storage::import_into(*topic, [&](const storage::Replay& replay) { replay_folder(config, replay); });
+  fmt::print("imported {} bytes into {}; serve with --storage replicated from now on\n", bytes, config.topic);
 }
 
 }  // namespace dogear::cli

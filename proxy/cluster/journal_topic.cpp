@@ -23,7 +23,7 @@ constexpr int most_records_per_poll = 2000;
 
 // librdkafka sends a request for each partition, and a broker works on one request of a connection at a time. With one
 // producer, a write would wait for the replication of all the others. Presence records have one more to themselves.
-constexpr int32_t change_producers = 4;
+constexpr int32_t change_producers = 6;
 
 // An error of librdkafka's is reported for this long after its last occurrence.
 constexpr auto error_lifetime = 5s;

@@ -125,7 +125,7 @@ def test_the_replicated_log_needs_its_rights_and_a_safe_topic(check, kafka, dire
     assert as_bob() == (5, f"lacks DESCRIBE_CONFIGS, DELETE on {name}")
     grant(TOPIC, name, DESCRIBE_CONFIGS, DELETE)
     status, detail = as_bob()
-    assert (status, "has 3 partitions, and needs 51" in detail) == (6, True)
+    assert (status, "has 3 partitions, and needs 7" in detail) == (6, True)
 
 
 @pytest.mark.full

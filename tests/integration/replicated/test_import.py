@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.admin import Admin
+from harness.admin import Admin, group_path
 from harness.dogear import run
 from harness.groups import Group
 from harness.sides import Side
@@ -10,7 +10,7 @@ from harness.sides import Side
 
 @pytest.fixture
 def local(kafka, configure):
-    return configure(kafka.bootstrap, config="[storage]\npartitions = 6\n", mirror="off").start()
+    return configure(kafka.bootstrap, mirror="off").start()
 
 
 def import_folder(local, deployment):
@@ -20,7 +20,7 @@ def import_folder(local, deployment):
 
 def test_offsets_members_and_rules_move_in(plan, local, through, topic):
     before, deployment = through(local), plan(mirror="off")
-    groups = [Side(before, before.name("group"), topic) for _ in range(12)]
+    groups = [Side(before, before.name("batch"), topic) for _ in range(12)]
     for offset, group in enumerate(groups):
         group.commit({0: offset, 2: 100}, "note", epoch=3)
     member = groups[0].join("member")
@@ -38,6 +38,8 @@ def test_offsets_members_and_rules_move_in(plan, local, through, topic):
     member.group = Group(after, group_id=groups[0].id)
     assert member.heartbeat()["ErrorCode"] == 0
     assert "batch-*" in deployment.instances[1].admin.do("retention", "list")
+    for group in groups[1:]:  # Every partition has the rule, though the folder had more of them.
+        assert deployment.instances[0].admin.get(group_path(group.id, "lag"))["expires_ms"] is None
 
     # A second import would take the groups back in time.
     moved_on = Side(after, groups[1].id, topic)

@@ -26,7 +26,7 @@ def test_the_topic_has_three_replicas_and_two_in_sync(plan, kafka):
 
 
 def check_replicas(kafka, deployment, replicas, warning):
-    assert journal.replica_counts(kafka, deployment.topic) == [replicas] * 51
+    assert journal.replica_counts(kafka, deployment.topic) == [replicas] * 7
     assert journal.settings(kafka, deployment.topic)["min.insync.replicas"] == str(replicas)
     assert warning in deployment.log
 

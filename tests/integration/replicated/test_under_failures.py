@@ -112,7 +112,7 @@ class Run:
 @pytest.mark.cluster("failing")
 @pytest.mark.parametrize(
     ("failures", "partitions"),
-    [pytest.param(SHORT, 6, id="short"), pytest.param(LONG, None, id="long", marks=pytest.mark.full)],
+    [pytest.param(SHORT, 6, id="short"), pytest.param(LONG, 50, id="long", marks=pytest.mark.full)],
 )
 def test_no_commit_is_lost_no_read_is_stale_and_no_record_is_copied_twice(
     plan, kafka, through, capsys, failures, partitions

@@ -51,7 +51,7 @@ Task<> Session::read_requests(BrokerId broker) {
     co_await connect(broker);
     responses_ = read_responses();
     while (!closed()) {
-      if (client_.input().empty()) flush();  // before the read, which is a system call that seldom finds anything
+      if (client_.input().empty()) upstream_.channel().flush();  // before a read that seldom finds anything
       if (closed()) break;
       Task<> request = serve_request();
       if (!request.done()) flush();
@@ -241,7 +241,7 @@ Task<bool> Session::wants_acknowledgement(size_t size) {
 void Session::flush() {
   upstream_.channel().flush();
   if (router_) router_->flush();
-  client_.flush();
+  if (client_.sendable() > 0) worker_.flush_soon(*this);
 }
 
 void Session::close_when_idle() {

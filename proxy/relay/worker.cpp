@@ -36,6 +36,7 @@ void Worker::remove(Connection& connection) {
   // Later, since one of the connection's own coroutines is running.
   loop_.post([this, doomed = &connection] {
     std::erase(holding_, doomed);
+    std::erase(unflushed_, doomed);
     connections_.erase(doomed);
   });
 }
@@ -43,6 +44,15 @@ void Worker::remove(Connection& connection) {
 void Worker::release_when_durable(Connection& connection) {
   holding_.push_back(&connection);
   wants_progress_ = true;
+}
+
+// Replies that leave in a row wake a sleeping reader once, and keep the kernel's code and dogear's each in the cache.
+void Worker::flush_soon(Connection& connection) {
+  unflushed_.push_back(&connection);
+  if (unflushed_.size() > 1) return;
+  loop_.post([this] {
+    for (Connection* one : std::exchange(unflushed_, {})) one->channel().flush();
+  });
 }
 
 void Worker::log_progressed() {
@@ -76,6 +86,7 @@ Task<> Worker::wind_down() {
     co_await loop_.sleep(10ms);
   }
   holding_.clear();
+  unflushed_.clear();
   connections_.clear();
   loop_.stop();
 }

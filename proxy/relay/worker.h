@@ -58,6 +58,7 @@ class Worker {
   const Services& services() const { return services_; }
   TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
   void release_when_durable(Connection& connection);
+  void flush_soon(Connection& connection);
   void remove(Connection& connection);
 
   // Destroys it later, since one of its own coroutines may be running.
@@ -78,6 +79,7 @@ class Worker {
   std::map<BrokerId, TopicCatalog> catalogs_;
   absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> connections_;
   std::vector<Connection*> holding_;
+  std::vector<Connection*> unflushed_;
   std::atomic<bool> wants_progress_ = false;
   bool stopping_ = false;
   Task<> background_;

@@ -38,7 +38,7 @@ Task<> Channel::write_until(size_t left) {
 Task<> Channel::keep_writing(std::function<void()> on_broken) {
   try {
     while (true) {
-      const size_t released = holds_.empty() ? output_.size() : holds_.front().position - written_;
+      const size_t released = sendable();
       if (released == 0) {
         output_.trim(kept_output);
         co_await output_changed_.wait();

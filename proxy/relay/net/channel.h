@@ -33,6 +33,7 @@ class Channel {
   // Nothing is sent before `flush`.
   protocol::Buffer& output() { return output_; }
   void flush() { output_changed_.notify(); }
+  size_t sendable() const { return holds_.empty() ? output_.size() : holds_.front().position - written_; }
 
   // Flushes, and waits until no more than `left` bytes of output are unsent. Writers call it between frames.
   Task<> drain(size_t left) { return output_.size() <= left ? Task<>{} : write_until(left); }

@@ -1,6 +1,7 @@
 #include "proxy/relay/net/splice.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,6 +50,24 @@ size_t move_some(int from, int to, size_t count) {
   throw Disconnected(std::generic_category().message(errno));
 }
 
+// While it lives, the socket is readable only once that much has come. Each wake-up then moves a whole pipe.
+class LowWater {
+ public:
+  explicit LowWater(const Socket& socket) : socket_(socket) {}
+  LowWater(const LowWater&) = delete;
+  ~LowWater() { set(1); }
+
+  void set(size_t bytes) {
+    const auto wanted = static_cast<int>(bytes);
+    if (std::exchange(bytes_, wanted) != wanted)
+      setsockopt(socket_.descriptor(), SOL_SOCKET, SO_RCVLOWAT, &wanted, sizeof wanted);
+  }
+
+ private:
+  const Socket& socket_;
+  int bytes_ = 1;
+};
+
 }  // namespace
 
 Task<> splice(Socket& from, Socket& to, size_t count) {
@@ -56,10 +75,12 @@ Task<> splice(Socket& from, Socket& to, size_t count) {
   std::unique_ptr<Pipe> pipe = std::move(spare_pipes.back());
   spare_pipes.pop_back();
 
+  LowWater low_water(from);
   for (size_t this_turn = 0; count > 0;) {
     size_t in_pipe = this_turn < bytes_per_turn ? move_some(from.descriptor(), pipe->entrance(), count) : 0;
     if (in_pipe == 0) {
       this_turn = 0;
+      low_water.set(std::min(count, pipe_size));
       co_await from.readable();
     }
     count -= in_pipe;

@@ -21,14 +21,16 @@ GroupId group_of(const RequestFrame& request) {
   return reader.read<GroupId>();
 }
 
-const GroupId& id_of(const GroupId& id) { return id; }
-const GroupId& id_of(const OffsetFetchRequest::Group& group) { return group.id; }
+int32_t partition_of(const GroupId& id, const shards::Shards& shards) { return shards.partition_of(id); }
+int32_t partition_of(const OffsetFetchRequest::Group& group, const shards::Shards& shards) {
+  return shards.partition_of(group.id);
+}
 
 template <class Request>
 std::vector<int32_t> partitions_of(const Request& request, const shards::Shards& shards) {
   std::vector<int32_t> partitions;
   if constexpr (requires { request.groups; }) {
-    for (const auto& group : request.groups) partitions.push_back(shards.partition_of(id_of(group)));
+    for (const auto& group : request.groups) partitions.push_back(partition_of(group, shards));
     std::ranges::sort(partitions);
     partitions.erase(std::ranges::unique(partitions).begin(), partitions.end());
   } else {
@@ -41,7 +43,7 @@ template <class Request>
 Request part_of(Request request, const std::vector<int32_t>& partitions, const shards::Shards& shards) {
   if constexpr (requires { request.groups; }) {
     std::erase_if(request.groups, [&](const auto& group) {
-      return !std::ranges::binary_search(partitions, shards.partition_of(id_of(group)));
+      return !std::ranges::binary_search(partitions, partition_of(group, shards));
     });
   }
   return request;

@@ -71,7 +71,7 @@ void read_csv(std::string_view text, char separator, const std::function<void(co
 }
 
 std::string text_cell(std::string_view text) {
-  const std::string cell = (needs_apostrophe(text) ? "'" : "") + std::string(text);
+  std::string cell = (needs_apostrophe(text) ? "'" : "") + std::string(text);
   const auto plain = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-'; };
   if (std::ranges::all_of(cell, plain)) return cell;
   std::string quoted(csv_write(nullptr, 0, cell.data(), cell.size()), '\0');

@@ -34,28 +34,21 @@ History::Depth depth_under(int pressure, const Settings& settings) {
 }  // namespace
 
 void Coordinator::replay(const Record& record) {
-  std::string_view group;
-  if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) {
-    group = committed->group;
-  } else if (const auto* deleted = std::get_if<OffsetsDeleted>(&record)) {
-    group = deleted->group;
-  } else {
-    const auto& pair = std::get<KeyValue>(record);
-    const GroupKey key = decode_key(pair.key);
+  if (const auto* pair = std::get_if<KeyValue>(&record)) {
+    const GroupKey key = decode_key(pair->key);
     if (key.type == AdoptionsStoppedRecord::key_type) {
-      adoptions_stopped_ = pair.value.has_value();
+      adoptions_stopped_ = pair->value.has_value();
       return;
     }
-    if (key.type == RetentionRecord::key_type) return retention_.apply(pair.value);
+    if (key.type == RetentionRecord::key_type) return retention_.apply(pair->value);
     if (key.type == OpenImportRecord::key_type) {
-      protocol::Reader reader(pair.key);
+      protocol::Reader reader(pair->key);
       reader.read<GroupKey>();
       const auto batch = reader.read<int64_t>();
-      return pair.value ? void(open_imports_.insert(batch)) : void(open_imports_.erase(batch));
+      return pair->value ? void(open_imports_.insert(batch)) : void(open_imports_.erase(batch));
     }
-    group = key.group;
   }
-  with(GroupId{group}, [&](Group& found) { found.apply(record); });
+  with(GroupId{group_of(record)}, [&](Group& found) { found.apply(record); });
 }
 
 void Coordinator::start(Turn& turn) {

@@ -18,7 +18,7 @@ namespace {
 template <class Message>
 std::optional<Message> read(const Bytes& bytes) {
   try {
-    Message message = decode<Message>(bytes.data, {});
+    auto message = decode<Message>(bytes.data, {});
     return message.version >= 0 ? std::optional{std::move(message)} : std::nullopt;
   } catch (const Malformed&) {
     return std::nullopt;

@@ -230,7 +230,8 @@ std::optional<LagWatch::Report> LagWatch::complete(const GroupId& id, std::optio
   const std::scoped_lock lock(mutex_);
   const auto upstream = upstream_.find(id);
   if (!local && upstream == upstream_.end()) return std::nullopt;
-  Report report{local ? std::move(*local) : upstream->second};
+  if (!local) local = upstream->second;
+  Report report{std::move(*local)};
   const LagJudge unseen;
   const auto watched = groups_.find(id);
   const LagJudge& judge = watched != groups_.end() ? watched->second.judge : unseen;

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "proxy/groups/consumer/consumer_group.h"
+#include "proxy/groups/consumer/counts.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -13,10 +14,6 @@ namespace {
 template <class Value>
 std::optional<Value> decoded(std::optional<std::string_view> value) {
   return value ? std::optional{decode_value<Value>(*value)} : std::nullopt;
-}
-
-void adjust(auto& counts, const auto& key, int step) {
-  if ((counts[key] += step) == 0) counts.erase(key);
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ bool still_owns(const std::optional<Partitions>& owned, const Holdings& holdings
 }
 
 // Takes out of `from` what `keep` refuses.
-Holdings split_off(Holdings& from, auto keep) {
+Holdings split_off(Holdings& from, const auto& keep) {
   Holdings taken;
   for (auto next = from.begin(); next != from.end();) {
     const auto one = next++;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "proxy/groups/consumer/counts.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -20,10 +21,6 @@ std::chrono::milliseconds pattern_interval(size_t partitions) {
 
 // Past its time, for the member that resolved it last. No broker lets heartbeats be further apart by default.
 constexpr auto resolver_patience = 15s;
-
-void adjust(auto& counts, const std::string& key, int step) {
-  if ((counts[key] += step) == 0) counts.erase(key);
-}
 
 }  // namespace
 

@@ -160,11 +160,12 @@ std::optional<History::Places> History::places_at(Timestamp time, const OffsetTa
     lay_over(places, sample_of(offsets, time));
     return places;
   }
-  const auto base = std::find_if(entries_.rbegin(), entries_.rend(), [&](const auto& one) {
-    return one.second.head.kind() == Kind::sample && one.second.head.time <= time;
-  });
-  if (base == entries_.rend()) return std::nullopt;
-  for (auto entry = std::prev(base.base()); entry != entries_.end() && entry->second.head.time <= time; ++entry) {
+  auto base = entries_.end();
+  for (auto entry = entries_.begin(); entry != entries_.end(); ++entry) {
+    if (entry->second.head.kind() == Kind::sample && entry->second.head.time <= time) base = entry;
+  }
+  if (base == entries_.end()) return std::nullopt;
+  for (auto entry = base; entry != entries_.end() && entry->second.head.time <= time; ++entry) {
     lay_over(places, entry->second.read());
   }
   return places;

@@ -129,7 +129,10 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Clock& cloc
     series_.emplace_back(clock.now, *group.lag);
   if (series_.size() > most_points) {
     size_t index = 0;
-    std::erase_if(series_, [&](const auto&) { return ++index % 2 == 0 && index < most_points / 2; });
+    std::erase_if(series_, [&](const auto&) {
+      ++index;
+      return index % 2 == 0 && index < most_points / 2;
+    });
   }
 }
 

@@ -48,8 +48,8 @@ TEST_CASE("however a file was saved, it gives the same offsets") {
       "topic,partition,CURRENT-OFFSET,NEW-OFFSET\nt,0,1,15\nt,1,-,7\n",
       "topic,partition,offset\nt,0,15\noffset,partition,topic\n7,1,t\n15,0,t\n",
       R"({"offsets":[{"group":"g","topic":"t","partition":0,"offset":15},{"topic":"t","partition":1,"offset":7}]})",
-      "// by hand\n"
-      R"( [{"topic":"t","partition":"0","offset":"15"},{"Topic":"t","Partition":1,"Offset":7},])",
+      R"(// by hand
+ [{"topic":"t","partition":"0","offset":"15"},{"Topic":"t","Partition":1,"Offset":7},])",
   };
   for (const std::string& file : files) {
     CAPTURE(file);

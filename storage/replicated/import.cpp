@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "storage/key_value.h"
+#include "storage/operator_records.h"
 #include "storage/replicated/doorbell.h"
 #include "storage/replicated/instance_id.h"
 #include "storage/replicated/journal_topic.h"
@@ -137,6 +139,17 @@ class Import final : JournalTopic::Listener {
   bool held_ = false;
 };
 
+// Only a start on the local log takes such an import back. Here it would stay half done for ever.
+void refuse_open_imports(const Image& folded) {
+  const std::string prefix = encode_key<OpenImportRecord>({});
+  Change::read(folded.bytes(), [&](const Record& record) {
+    const auto* pair = std::get_if<KeyValue>(&record);
+    if (pair == nullptr || !pair->key.starts_with(prefix)) return;
+    throw std::runtime_error(
+        "an import of offsets into the data folder was cut short: serve the folder once, which takes it back");
+  });
+}
+
 }  // namespace
 
 uint64_t import_into(JournalTopic& topic, const std::function<void(const Replay&)>& source, const Tuning& tuning) {
@@ -153,6 +166,7 @@ uint64_t import_into(JournalTopic& topic, const std::function<void(const Replay&
   uint64_t bytes = 0;
   for (Image& image : images) {
     image.fold();
+    refuse_open_imports(image);
     bytes += image.bytes().size();
   }
   Import(topic, tuning).run(std::move(images));

@@ -10,10 +10,11 @@ namespace dogear::storage {
 class JournalTopic;
 
 // Makes the records that `source` replays the content of the replicated log, and gives how many bytes are live.
-// `source` is called once, before anything is written, and must have as many partitions as the topic.
+// `source` is called once, before anything is written, and puts each record in its partition of the topic.
 //
-// Blocks. Throws std::runtime_error with one line if an instance is running, the log holds records or the cluster
-// fails. After an import that was cut short, instances refuse to start until one has finished.
+// Blocks. Throws std::runtime_error with one line if an instance is running, the log holds records, `source` holds an
+// unfinished import of offsets or the cluster fails. After an import that was cut short, instances refuse to start
+// until one has finished.
 uint64_t import_into(JournalTopic& topic, const std::function<void(const Replay&)>& source,
                      const replicated::Tuning& tuning = {});
 

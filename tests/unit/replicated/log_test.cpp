@@ -7,6 +7,8 @@
 #include <doctest/doctest.h>
 
 #include "protocol/wire.h"
+#include "storage/key_value.h"
+#include "storage/operator_records.h"
 #include "storage/replicated/import.h"
 #include "storage/replicated/replicated_log.h"
 #include "tests/unit/replicated/memory_topic.h"
@@ -220,6 +222,22 @@ TEST_CASE_FIXTURE(Lone, "an import is refused while an instance runs, and into a
   Instance bob(topic, "bob");
   REQUIRE(bob.serves(partitions));
   CHECK(bob.state(3) == State{{"key", "mine"}});
+}
+
+TEST_CASE("a folder is not imported until its unfinished import of offsets is taken back") {
+  MemoryTopic topic(partitions);
+  const std::string key = encode_key<OpenImportRecord>({}, int64_t{7});
+  const auto crashed = [&](const Replay& replay) { replay(0, KeyValue{key, encode_value(OpenImportRecord{})}); };
+  CHECK_THROWS_WITH(
+      import_into(*topic.connect("import"), crashed, quick),
+      "an import of offsets into the data folder was cut short: serve the folder once, which takes it back");
+  CHECK(topic.bytes(0) == 0);
+
+  const auto taken_back = [&](const Replay& replay) {
+    crashed(replay);
+    replay(0, KeyValue{key});
+  };
+  CHECK_NOTHROW(import_into(*topic.connect("import"), taken_back, quick));
 }
 
 TEST_CASE("half an import is not served, and running it again completes it") {

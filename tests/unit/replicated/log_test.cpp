@@ -199,6 +199,23 @@ TEST_CASE_FIXTURE(Lone, "an owner that was cut off acknowledges nothing that its
   CHECK(ada.log->stats().unacknowledged_bytes == 0);
 }
 
+TEST_CASE("a partition is not handed on while its barrier is in flight, which would fence the successor") {
+  MemoryTopic topic(partitions);
+  topic.delay_changes("ada");
+  Instance ada(topic, "ada");
+  REQUIRE(eventually([&] { return ada.log->stats().writes == partitions; }));
+
+  Instance bob(topic, "bob");
+  REQUIRE(eventually([&] { return ada.log->instances().size() == 2; }));
+  std::this_thread::sleep_for(4 * quick.beat);
+  CHECK(bob.log->stats().writes == 0);
+
+  topic.reconnect("ada");
+  CHECK(ada.serves(2));
+  CHECK(bob.serves(2));
+  CHECK(bob.drops == 0);
+}
+
 TEST_CASE_FIXTURE(Lone, "a record that the tenant refuses stops its partition alone") {
   REQUIRE(ada.outcome(ada.put(1, {{"poison", ""}})) == Fate::durable);
   ada.log->close();

@@ -40,7 +40,13 @@ class MemoryTopic::Connection final : public storage::JournalTopic {
   void poll(Listener& listener) override {
     const std::scoped_lock lock(topic_.mutex_);
     if (topic_.cut_off_.contains(name_)) return;
-    for (const Write& write : std::exchange(writes_, {})) listener.delivered(write.partition, write.tag, land(write));
+    for (const Write& write : std::exchange(writes_, {})) {
+      if (write.partition != partitions() && topic_.delayed_.contains(name_)) {
+        writes_.push_back(write);
+      } else {
+        listener.delivered(write.partition, write.tag, land(write));
+      }
+    }
     for (const auto& [partition, before] : std::exchange(trims_, {})) {
       topic_.partitions_[partition].start = std::max(topic_.partitions_[partition].start, before);
       listener.trimmed(partition, true);
@@ -93,9 +99,15 @@ void MemoryTopic::cut_off(const std::string& name) {
   cut_off_.insert(name);
 }
 
+void MemoryTopic::delay_changes(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  delayed_.insert(name);
+}
+
 void MemoryTopic::reconnect(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   cut_off_.erase(name);
+  delayed_.erase(name);
 }
 
 void MemoryTopic::fail_after(size_t writes) {

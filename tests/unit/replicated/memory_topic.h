@@ -19,6 +19,11 @@ class MemoryTopic {
 
   // The connection's writes wait, and it hears nothing.
   void cut_off(const std::string& name);
+
+  // Only its barriers and changes wait. Presence records come and go.
+  void delay_changes(const std::string& name);
+
+  // Ends both.
   void reconnect(const std::string& name);
 
   // After so many more writes of changes, all others fail.
@@ -38,6 +43,7 @@ class MemoryTopic {
   std::vector<Partition> partitions_;
   std::set<Connection*> connections_;
   std::set<std::string> cut_off_;
+  std::set<std::string> delayed_;
   size_t writes_left_ = std::numeric_limits<size_t>::max();
 };
 

@@ -54,7 +54,7 @@ class Calls {
   static std::shared_ptr<rd_kafka_t> handle_of(Client& client) { return client.handle(); }
 
   // After a broker has said that it is not a group's coordinator.
-  void forget_coordinators() { client_.replace(handle_); }
+  void forget_coordinators();
 
   // In the order of `start`.
   std::vector<Result<Event>> finish();

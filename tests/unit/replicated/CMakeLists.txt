@@ -1,4 +1,5 @@
 add_unit_tests(replicated
+  cluster_test.cpp
   format_test.cpp
   log_test.cpp
   memory_topic.cpp
@@ -6,4 +7,4 @@ add_unit_tests(replicated
   roster_test.cpp
   simulation.cpp
   simulation_test.cpp)
-target_link_libraries(replicated_tests PRIVATE dogear_journal_topic)
+target_link_libraries(replicated_tests PRIVATE dogear_journal_topic dogear_rdkafka)

@@ -6,21 +6,12 @@
 #include <span>
 #include <vector>
 
-#include <librdkafka/rdkafka.h>
-
 #include "proxy/cluster/client.h"
+#include "proxy/cluster/handles.h"
 
 namespace dogear::cluster {
 
 constexpr std::chrono::seconds call_timeout{5};
-
-template <auto destroy>
-struct Destroy {
-  void operator()(auto* object) const { destroy(object); }
-};
-
-template <class T, auto destroy>
-using Owned = std::unique_ptr<T, Destroy<destroy>>;
 
 // An event must not outlive the handle that made it.
 struct DestroyEvent {

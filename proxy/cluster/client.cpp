@@ -1,12 +1,10 @@
 #include "proxy/cluster/client.h"
 
 #include <algorithm>
-#include <array>
 
-#include <spdlog/spdlog.h>
+#include <fmt/format.h>
 
 #include "protocol/messages/configs.h"
-#include "protocol/text.h"
 #include "proxy/cluster/calls.h"
 
 namespace dogear::cluster {
@@ -16,16 +14,6 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr int metadata_timeout_ms = 1000;
-
-using Configuration = Owned<rd_kafka_conf_t, rd_kafka_conf_destroy>;
-using ErrorText = std::array<char, 512>;
-
-void set(const Configuration& configuration, const std::string& name, const std::string& value) {
-  ErrorText text{};
-  const auto outcome = rd_kafka_conf_set(configuration.get(), name.c_str(), value.c_str(), text.data(), text.size());
-  if (outcome == RD_KAFKA_CONF_OK) return;
-  throw std::invalid_argument(fmt::format("client property {}: {}", protocol::quoted(name), text.data()));
-}
 
 }  // namespace
 
@@ -42,21 +30,15 @@ Client::Client(const std::string& bootstrap, Properties properties) : properties
 // It is a consumer, which never joins its group, because any other handle crashes when an OffsetFetch finds that the
 // coordinator has moved.
 Client::Handle Client::connect() {
-  Configuration configuration(rd_kafka_conf_new());
-  for (const auto& [name, value] : properties_) set(configuration, name, value);
+  Configuration configuration;
+  for (const auto& [name, value] : properties_) configuration.set(name, value);
 
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_error_cb(configuration.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
     if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) static_cast<Client*>(self)->remember(reason);
   });
-  rd_kafka_conf_set_log_cb(configuration.get(), [](const rd_kafka_t*, int, const char* facility, const char* text) {
-    spdlog::debug("librdkafka {}: {}", facility, text);
-  });
 
-  ErrorText text{};
-  rd_kafka_t* created = rd_kafka_new(RD_KAFKA_CONSUMER, configuration.get(), text.data(), text.size());
-  if (created == nullptr) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
-  std::ignore = configuration.release();  // the handle has taken it
+  rd_kafka_t* created = configuration.create(RD_KAFKA_CONSUMER).release();
   rd_kafka_poll_set_consumer(created);
   return {created, [](rd_kafka_t* used) { rd_kafka_destroy_flags(used, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); }};
 }

@@ -15,8 +15,6 @@ using namespace std::chrono_literals;
 
 namespace {
 
-using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
-
 std::span<const rd_kafka_topic_partition_t> elements(const rd_kafka_topic_partition_list_t* list) {
   return list != nullptr ? std::span(list->elems, list->cnt) : std::span<rd_kafka_topic_partition_t>{};
 }

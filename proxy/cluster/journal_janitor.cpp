@@ -78,8 +78,7 @@ void JournalJanitor::reload_client() {
 
 void JournalJanitor::delete_records(Trims trims) {
   const Result<Event> event = call(client_, deletion_timeout, [&](auto* handle, auto* options, auto* queue) {
-    const Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
-        rd_kafka_topic_partition_list_new(static_cast<int>(trims.size())));
+    const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(trims.size())));
     for (const auto& [partition, before] : trims) {
       rd_kafka_topic_partition_list_add(list.get(), topic_.name.c_str(), partition)->offset = before;
     }

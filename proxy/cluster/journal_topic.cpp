@@ -1,13 +1,12 @@
 #include "proxy/cluster/journal_topic.h"
 
-#include <array>
 #include <bit>
 #include <map>
 #include <set>
 
 #include <spdlog/spdlog.h>
 
-#include "proxy/cluster/calls.h"
+#include "proxy/cluster/handles.h"
 #include "proxy/cluster/journal_janitor.h"
 
 namespace dogear::cluster {
@@ -89,24 +88,15 @@ class Waker {
 class Handle {
  public:
   Handle(rd_kafka_type_t type, const Properties& properties, const std::string& name, Waker& waker) {
-    Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> configuration(rd_kafka_conf_new());
-    std::array<char, 512> text{};
+    Configuration configuration;
     for (const Properties& some :
          {properties, type == RD_KAFKA_PRODUCER ? producer_overrides() : consumer_overrides()}) {
       for (const auto& [key, value] : some) {
-        if (key == "group.id" || key == "group.protocol" || key == "transactional.id") continue;
-        if (rd_kafka_conf_set(configuration.get(), key.c_str(), value.c_str(), text.data(), text.size())) {
-          throw std::invalid_argument(fmt::format("client property {}: {}", key, text.data()));
-        }
+        if (key != "group.id" && key != "group.protocol" && key != "transactional.id") configuration.set(key, value);
       }
     }
     rd_kafka_conf_set_events(configuration.get(), RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
-    rd_kafka_conf_set_log_cb(configuration.get(), [](const rd_kafka_t*, int, const char* facility, const char* line) {
-      spdlog::debug("librdkafka {}: {}", facility, line);
-    });
-    client_.reset(rd_kafka_new(type, configuration.get(), text.data(), text.size()));
-    if (!client_) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
-    std::ignore = configuration.release();  // the client has taken it
+    client_ = configuration.create(type);
     topic_.reset(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
     if (!topic_)
       throw std::invalid_argument(fmt::format("client properties: {}", rd_kafka_err2str(rd_kafka_last_error())));

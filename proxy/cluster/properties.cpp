@@ -2,10 +2,12 @@
 
 #include <array>
 #include <cstdio>
+#include <cstdlib>
+#include <tuple>
 
 #include <absl/strings/str_split.h>
 
-#include "proxy/cluster/calls.h"
+#include "proxy/cluster/handles.h"
 
 namespace dogear::cluster {
 

@@ -72,8 +72,7 @@ Result<std::map<TopicPartition, FoundOffset>> find_offsets(Client& client,
                                                            const std::map<TopicPartition, int64_t>& times) {
   Calls calls(client, call_timeout);
   for (auto next = times.begin(); next != times.end();) {
-    const Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy> list(
-        rd_kafka_topic_partition_list_new(0));
+    const PartitionList list(rd_kafka_topic_partition_list_new(0));
     for (; next != times.end() && list->cnt < partitions_per_call; ++next) {
       rd_kafka_topic_partition_list_add(list.get(), next->first.first.c_str(), next->first.second)->offset =
           next->second;

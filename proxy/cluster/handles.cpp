@@ -1,0 +1,38 @@
+#include "proxy/cluster/handles.h"
+
+#include <array>
+#include <stdexcept>
+#include <tuple>
+
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.h"
+
+namespace dogear::cluster {
+namespace {
+
+using ErrorText = std::array<char, 512>;
+
+}  // namespace
+
+Configuration::Configuration() : settings_(rd_kafka_conf_new()) {
+  rd_kafka_conf_set_log_cb(get(), [](const rd_kafka_t*, int, const char* facility, const char* text) {
+    spdlog::debug("librdkafka {}: {}", facility, text);
+  });
+}
+
+void Configuration::set(const std::string& name, const std::string& value) {
+  ErrorText text{};
+  if (rd_kafka_conf_set(get(), name.c_str(), value.c_str(), text.data(), text.size()) == RD_KAFKA_CONF_OK) return;
+  throw std::invalid_argument(fmt::format("client property {}: {}", protocol::quoted(name), text.data()));
+}
+
+Owned<rd_kafka_t, rd_kafka_destroy> Configuration::create(rd_kafka_type_t type) {
+  ErrorText text{};
+  Owned<rd_kafka_t, rd_kafka_destroy> handle(rd_kafka_new(type, get(), text.data(), text.size()));
+  if (!handle) throw std::invalid_argument(fmt::format("client properties: {}", text.data()));
+  std::ignore = settings_.release();  // the handle has taken it
+  return handle;
+}
+
+}  // namespace dogear::cluster

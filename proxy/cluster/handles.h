@@ -1,0 +1,36 @@
+// Owns librdkafka's objects, and makes its handles. For cluster/ alone.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <librdkafka/rdkafka.h>
+
+namespace dogear::cluster {
+
+template <auto destroy>
+struct Destroy {
+  void operator()(auto* object) const { destroy(object); }
+};
+
+template <class T, auto destroy>
+using Owned = std::unique_ptr<T, Destroy<destroy>>;
+
+using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+
+// Sends librdkafka's log lines to dogear's debug log. What librdkafka refuses throws std::invalid_argument.
+class Configuration {
+ public:
+  Configuration();
+
+  rd_kafka_conf_t* get() const { return settings_.get(); }
+  void set(const std::string& name, const std::string& value);
+
+  // Uses the configuration up.
+  Owned<rd_kafka_t, rd_kafka_destroy> create(rd_kafka_type_t type);
+
+ private:
+  Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> settings_;
+};
+
+}  // namespace dogear::cluster

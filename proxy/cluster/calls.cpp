@@ -55,4 +55,13 @@ std::vector<Result<Event>> Calls::finish() {
   return results;
 }
 
+Result<Event> call_describe_topics(Client& client, std::vector<const char*> names, WithRights with_rights) {
+  return call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
+    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
+        rd_kafka_TopicCollection_of_topic_names(names.data(), names.size()));
+    if (with_rights == WithRights::yes) rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
+    rd_kafka_DescribeTopics(handle, topics.get(), options, queue);
+  });
+}
+
 }  // namespace dogear::cluster

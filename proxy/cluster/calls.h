@@ -68,4 +68,8 @@ Result<Event> call(Client& client, std::chrono::milliseconds timeout, auto send)
   return std::move(calls.finish().front());
 }
 
+enum class WithRights { no, yes };
+
+Result<Event> call_describe_topics(Client& client, std::vector<const char*> names, WithRights with_rights);
+
 }  // namespace dogear::cluster

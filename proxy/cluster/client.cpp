@@ -9,8 +9,6 @@
 
 namespace dogear::cluster {
 
-using namespace std::chrono_literals;
-
 namespace {
 
 constexpr int metadata_timeout_ms = 1000;
@@ -119,9 +117,13 @@ Result<Properties> Client::group_properties(const GroupId& group) {
                        [](std::string_view, int source) { return source == protocol::set_for_the_group; });
 }
 
+Result<Properties> Client::topic_properties(const std::string& topic) {
+  return properties_of(RD_KAFKA_RESOURCE_TOPIC, topic, [](std::string_view, int) { return true; });
+}
+
 Result<Properties> Client::properties_of(int type, const std::string& name,
                                          const std::function<bool(std::string_view, int)>& wanted) {
-  const Result<Event> event = call(*this, 5s, [&](auto* handle, auto* options, auto* queue) {
+  const Result<Event> event = call(*this, call_timeout, [&](auto* handle, auto* options, auto* queue) {
     const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
         rd_kafka_ConfigResource_new(static_cast<rd_kafka_ResourceType_t>(type), name.c_str()));
     auto* one = resource.get();

@@ -55,6 +55,9 @@ class Client {
   // Those that are set for the group alone.
   Result<Properties> group_properties(const GroupId& group);
 
+  // All that have a value, defaults included.
+  Result<Properties> topic_properties(const std::string& topic);
+
   // With the bootstrap servers and dogear's defaults.
   const Properties& properties() const { return properties_; }
 

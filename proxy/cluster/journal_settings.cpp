@@ -10,8 +10,6 @@
 
 namespace dogear::cluster {
 
-using namespace std::chrono_literals;
-
 namespace {
 
 constexpr int64_t wanted_replicas = 3;
@@ -55,12 +53,7 @@ std::unexpected<JournalFailure> cannot(std::string_view action, const std::strin
 }
 
 Result<JournalSettings> read_layout(Client& client, const std::string& name) {
-  const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
-    const char* one = name.c_str();
-    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
-        rd_kafka_TopicCollection_of_topic_names(&one, 1));
-    rd_kafka_DescribeTopics(handle, topics.get(), options, queue);
-  });
+  const Result<Event> event = call_describe_topics(client, {name.c_str()}, WithRights::no);
   if (!event) return std::unexpected(event.error());
 
   JournalSettings settings;
@@ -77,26 +70,6 @@ Result<JournalSettings> read_layout(Client& client, const std::string& name) {
   }
   if (settings.partitions == 0) return std::unexpected(failure(RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE));
   return settings;
-}
-
-Result<Properties> read_properties(Client& client, const std::string& name) {
-  const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
-    const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
-        rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, name.c_str()));
-    auto* one = resource.get();
-    rd_kafka_DescribeConfigs(handle, &one, 1, options, queue);
-  });
-  if (!event) return std::unexpected(event.error());
-
-  Properties properties;
-  const auto* result = rd_kafka_event_DescribeConfigs_result(event->get());
-  for (const auto* resource : items(rd_kafka_DescribeConfigs_result_resources, result)) {
-    if (const rd_kafka_resp_err_t code = rd_kafka_ConfigResource_error(resource)) return std::unexpected(failure(code));
-    for (const auto* entry : items(rd_kafka_ConfigResource_configs, resource)) {
-      if (const char* value = rd_kafka_ConfigEntry_value(entry)) properties[rd_kafka_ConfigEntry_name(entry)] = value;
-    }
-  }
-  return properties;
 }
 
 // A cluster that is starting shows only some of its brokers. Its own offsets topic says how many to expect.
@@ -122,7 +95,7 @@ std::expected<std::optional<JournalSettings>, JournalFailure> describe_journal(C
   Result<JournalSettings> settings = read_layout(client, name);
   if (!settings && settings.error().error == Error::unknown_topic_or_partition) return std::nullopt;
   if (!settings) return cannot("describe", name, settings.error());
-  Result<Properties> properties = read_properties(client, name);
+  Result<Properties> properties = client.topic_properties(name);
   if (!properties) return cannot("read the settings of", name, properties.error());
   settings->properties = std::move(*properties);
   return std::move(*settings);

@@ -42,12 +42,7 @@ Result<std::map<std::string, Rights>> rights_on_groups(Client& client, const std
 Result<std::map<std::string, Rights>> rights_on_topics(Client& client, const std::set<std::string>& topics) {
   std::map<std::string, Rights> rights;
   if (topics.empty()) return rights;
-  const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
-    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> collection(
-        rd_kafka_TopicCollection_of_topic_names(c_strings(topics).data(), topics.size()));
-    rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
-    rd_kafka_DescribeTopics(handle, collection.get(), options, queue);
-  });
+  const Result<Event> event = call_describe_topics(client, c_strings(topics), WithRights::yes);
   if (!event) return std::unexpected(event.error());
   for (const auto* topic : items(rd_kafka_DescribeTopics_result_topics, event->get())) {
     const rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(topic));

@@ -43,11 +43,7 @@ Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client&
     }
   }
   if (pointers.empty()) return topics;
-  const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
-    const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> collection(
-        rd_kafka_TopicCollection_of_topic_names(pointers.data(), pointers.size()));
-    rd_kafka_DescribeTopics(handle, collection.get(), options, queue);
-  });
+  const Result<Event> event = call_describe_topics(client, std::move(pointers), WithRights::no);
   if (!event) return std::unexpected(event.error());
 
   for (const auto* topic : items(rd_kafka_DescribeTopics_result_topics, event->get())) {

@@ -63,23 +63,11 @@ void LiveRecords::update(const KeyValue& record) {
   }
 }
 
-void LiveRecords::write_offsets(SegmentWriter& writer, std::string_view group, std::string_view topic,
-                                const Offsets& offsets) {
-  // Offsets that were committed together stay together, so that replay can give them as one record.
-  const auto by_time = [](const auto& entry) { return std::pair(entry.second.commit_time, entry.first); };
-  for (const auto* entry : sorted(offsets, by_time)) {
-    const auto& [partition, stored] = *entry;
-    OffsetValue value{stored.offset, stored.leader_epoch, stored.metadata, stored.commit_time};
-    if (!stored.topic_id.empty()) value.topic_id = stored.topic_id;
-    value.expire_time = stored.expire_time;
-    writer.add(OffsetKey{.group = group, .topic = topic, .partition = partition}, value);
-  }
-}
-
+// Offsets that were committed together stay together, so that they are stored and replayed as one record.
 void LiveRecords::visit_offsets(const RecordVisitor& visitor, std::string_view group, std::string_view topic,
                                 const Offsets& offsets) {
   const auto commit_of = [](const Offset& one) { return std::tie(one.commit_time, one.topic_id, one.expire_time); };
-  const auto entries = sorted(offsets, [&](const auto& one) { return std::pair(commit_of(one.second), one.first); });
+  const auto entries = sorted(offsets, [](const auto& one) { return std::pair(one.second.commit_time, one.first); });
   std::vector<PartitionOffset> together;
   for (size_t i = 0; i < entries.size(); ++i) {
     const auto& [partition, stored] = *entries[i];
@@ -102,10 +90,7 @@ SegmentInfo LiveRecords::write(const Folder& folder, int32_t partition, uint64_t
   folder.files().create_directory(folder.partition(partition));
   const auto file = folder.files().create(folder.segment(partition, base_offset));
   SegmentWriter writer(*file, base_offset, batch_size);
-  for (const auto* entry : by_name(values_)) writer.add(entry->first, entry->second);
-  for (const auto* group : by_name(groups_)) {
-    for (const auto* topic : by_name(group->second)) write_offsets(writer, group->first, topic->first, topic->second);
-  }
+  visit([&](const Record& record) { writer.add(record); });
   const SegmentInfo info = writer.finish();
   file->sync();
   folder.files().sync_directory(folder.partition(partition));

@@ -12,8 +12,6 @@
 
 namespace dogear::storage {
 
-class SegmentWriter;
-
 // The last value of each key.
 class LiveRecords {
  public:
@@ -43,8 +41,6 @@ class LiveRecords {
   void update(const OffsetsDeleted& record);
   void update(const KeyValue& record);
   Offsets& offsets_of(std::string_view group, std::string_view topic);
-  static void write_offsets(SegmentWriter& writer, std::string_view group, std::string_view topic,
-                            const Offsets& offsets);
   static void visit_offsets(const RecordVisitor& visitor, std::string_view group, std::string_view topic,
                             const Offsets& offsets);
 

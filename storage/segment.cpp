@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "storage/envelope.h"
+#include "storage/offset_record.h"
 #include "storage/varint.h"
 
 namespace dogear::storage {
@@ -138,7 +139,27 @@ int32_t replay_batch(const Path& file, uint64_t position, const Batch& batch, co
 
 }  // namespace
 
-void SegmentWriter::add(std::string_view key, std::string_view value) {
+void SegmentWriter::add(const Record& record) {
+  if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) return add_offsets(*committed);
+  const auto* pair = std::get_if<KeyValue>(&record);
+  invariant(pair != nullptr && pair->value.has_value(), "a segment holds no deletions");
+  add_pair(pair->key, *pair->value);
+}
+
+void SegmentWriter::add_offsets(const OffsetsCommitted& record) {
+  const auto topic_id = record.topic_id.empty() ? std::nullopt : std::optional(record.topic_id);
+  for (const PartitionOffset& one : record.partitions) {
+    key_.clear();
+    value_.clear();
+    Writer{key_}(OffsetKey{.group = record.group, .topic = record.topic, .partition = one.partition});
+    Writer writer(value_, OffsetValue::format);
+    writer(OffsetValue::format.version);
+    writer(OffsetValue{one.offset, one.leader_epoch, one.metadata, record.commit_time, topic_id, record.expire_time});
+    add_pair(key_.view(), value_.view());
+  }
+}
+
+void SegmentWriter::add_pair(std::string_view key, std::string_view value) {
   constexpr size_t one_byte_fields = 3;
   const uint64_t offset_delta = zigzag(record_count_);
   const uint64_t key_size = zigzag(std::ssize(key));
@@ -159,16 +180,6 @@ void SegmentWriter::add(std::string_view key, std::string_view value) {
   }
   ++record_count_;
   if (records_.size() >= batch_size_) end_batch();
-}
-
-void SegmentWriter::add(const OffsetKey& key, const OffsetValue& value) {
-  key_.clear();
-  value_.clear();
-  Writer{key_}(key);
-  Writer writer(value_, OffsetValue::format);
-  writer(OffsetValue::format.version);
-  writer(value);
-  add(key_.view(), value_.view());
 }
 
 void SegmentWriter::end_batch() {

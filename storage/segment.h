@@ -6,7 +6,6 @@
 #include "storage/change.h"
 #include "storage/folder.h"
 #include "storage/manifest.h"
-#include "storage/offset_record.h"
 
 namespace dogear::storage {
 
@@ -15,13 +14,15 @@ class SegmentWriter {
   SegmentWriter(File& file, uint64_t base_offset, size_t batch_size)
       : file_(file), batch_size_(batch_size), info_{.base_offset = base_offset} {}
 
-  void add(std::string_view key, std::string_view value);
-  void add(const OffsetKey& key, const OffsetValue& value);
+  // A segment holds no deletions.
+  void add(const Record& record);
 
   // Writes what is left. It does not sync.
   SegmentInfo finish();
 
  private:
+  void add_offsets(const OffsetsCommitted& record);
+  void add_pair(std::string_view key, std::string_view value);
   void end_batch();
   void flush();
 

@@ -25,7 +25,6 @@ enum class ApiKey : int16_t {
   sasl_handshake = 17,
   api_versions = 18,
   create_topics = 19,
-  delete_topics = 20,
   init_producer_id = 22,
   add_offsets_to_txn = 25,
   end_txn = 26,

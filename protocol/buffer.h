@@ -23,7 +23,6 @@ class Buffer {
   char* data() { return storage_.get() + begin_; }
   size_t size() const { return end_ - begin_; }
   bool empty() const { return begin_ == end_; }
-  size_t capacity() const { return capacity_; }
 
   // Room for at least `count` more bytes. What is written there is kept by `commit`.
   std::span<char> prepare(size_t count) {
@@ -43,7 +42,6 @@ class Buffer {
     begin_ += count;
     if (empty()) clear();
   }
-  void truncate(size_t new_size) { end_ = begin_ + new_size; }
   void clear() { begin_ = end_ = 0; }
 
   // Frees the memory of an empty buffer that has grown past `keep`.

@@ -9,8 +9,6 @@
 
 namespace dogear::cluster {
 
-constexpr const char* default_journal_topic = "__dogear_offsets";
-
 // Creates the topic if it is missing, with one partition more than `partitions`, and refuses one whose settings could
 // lose data. Blocks for some seconds at most. The result has connections of its own, and may outlive `client`.
 std::expected<std::unique_ptr<storage::JournalTopic>, JournalFailure> open_journal_topic(Client& client,

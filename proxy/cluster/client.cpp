@@ -8,7 +8,6 @@
 #include "proxy/cluster/calls.h"
 
 namespace dogear::cluster {
-
 namespace {
 
 constexpr int metadata_timeout_ms = 1000;

@@ -9,7 +9,6 @@
 #include "proxy/cluster/calls.h"
 
 namespace dogear::cluster {
-
 namespace {
 
 constexpr int64_t wanted_replicas = 3;

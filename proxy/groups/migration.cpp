@@ -119,6 +119,28 @@ std::vector<ConsumerMember> converted_members(const ClassicGroup& classic, const
   return members;
 }
 
+bool takes_a_place(const ClassicGroup& classic, const ConsumerGroupHeartbeatRequest& request) {
+  return std::ranges::any_of(classic.members(), [&](const auto& one) {
+    return one.first == request.member || (request.instance && one.second.instance == request.instance);
+  });
+}
+
+// A stable classic group may have some: it is paused, a topic has grown, or a cooperative round is still to come.
+bool has_unassigned_partitions(const ConsumerGroup& consumers) {
+  std::set<Partition> assigned;
+  std::set<const TopicShape*> topics;
+  for (const auto& [id, member] : consumers.members()) {
+    assigned.insert(member.target.begin(), member.target.end());
+    for (const TopicShape* shape : consumers.subscriptions().shapes_of(member.about)) topics.insert(shape);
+  }
+  for (const TopicShape* shape : topics) {
+    for (int32_t index = 0; index < shape->partitions; ++index) {
+      if (!assigned.contains(Partition{shape->id, index})) return true;
+    }
+  }
+  return false;
+}
+
 bool may_downgrade(const Turn& turn, const ConsumerGroup& consumers) {
   const size_t size = consumers.members().size();
   return turn.settings.allows_downgrade && size > 0 && consumers.classic_members() == size &&
@@ -200,20 +222,19 @@ std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const Turn& tu
   if (classic.protocol_type() != consumer_protocol_type) return because("its members are not consumers");
   if (classic.size() > turn.settings.most_consumers()) return because("it is over group.consumer.max.size");
   if (too_large_to_upgrade(classic)) return because("its subscriptions and assignments are too large");
-  bool takes_a_place = false;
   for (const auto& [id, member] : classic.members()) {
     const auto assignment = assignment_of(member);
     if (!assignment || !subscription_of(classic, member))
       return because("a subscription or an assignment is malformed");
     if (assignment->user_data && !assignment->user_data->data.empty())
       return because("its assignor has data of its own");
-    takes_a_place |= id == request.member || (member.instance && member.instance == request.instance);
   }
-  if (classic.size() < turn.settings.most_consumers() || takes_a_place) return std::nullopt;
+  if (classic.size() < turn.settings.most_consumers() || takes_a_place(classic, request)) return std::nullopt;
   return because("it would be over group.consumer.max.size", Error::group_max_size_reached);
 }
 
-ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings) {
+ConsumerGroup& upgrade(Turn& turn, Group& group, const ConsumerGroupHeartbeatRequest& request,
+                       const Findings& findings) {
   ConsumerGroup consumers(group.id);
   ClassicGroup* classic = group.classic();
   const bool running = classic != nullptr && classic->size() > 0;
@@ -227,8 +248,12 @@ ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings) {
     for (const ConsumerMember& member : converted_members(*classic, consumers.subscriptions()))
       consumers.restore(turn, member);
     consumers.start_sessions(turn);
-    if (classic->state() != ClassicGroup::State::stable)
+    if (classic->state() != ClassicGroup::State::stable) {
       consumers.advance_epoch(turn, "it was rebalancing as a classic group");
+    } else if (takes_a_place(*classic, request) && has_unassigned_partitions(consumers)) {
+      // Unlike an added member, one that takes another's place brings no new assignment.
+      consumers.advance_epoch(turn, "it had unassigned partitions as a classic group");
+    }
   }
   consumers.hold(group.withholds_partitions());
   return *group.membership.emplace(std::move(consumers)).consumers();

@@ -13,7 +13,8 @@ namespace dogear::groups {
 std::vector<std::string> topics_of_members(const ClassicGroup& classic);
 std::optional<protocol::ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(
     const Turn& turn, const Group& group, const protocol::ConsumerGroupHeartbeatRequest& request);
-ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings);
+ConsumerGroup& upgrade(Turn& turn, Group& group, const protocol::ConsumerGroupHeartbeatRequest& request,
+                       const Findings& findings);
 
 // The rest take a consumer group, which may be classic when they return.
 void after_departures(Turn& turn, Group& group, std::string_view reason);

@@ -175,8 +175,8 @@ Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& join
                    fmt::format("The regular expression is invalid: {:.1000}", findings.regex_error));
   }
   const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
-  return serve(turn, consumers != nullptr ? *consumers : upgrade(turn, group, findings), request, owned, joiner,
-               findings);
+  if (consumers == nullptr) consumers = &upgrade(turn, group, request, findings);
+  return serve(turn, *consumers, request, owned, joiner, findings);
 }
 
 }  // namespace dogear::groups

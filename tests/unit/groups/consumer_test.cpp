@@ -1,3 +1,4 @@
+#include "proxy/groups/operating/control.h"
 #include "tests/unit/groups/consumer_scenario.h"
 
 namespace dogear::groups {
@@ -164,6 +165,22 @@ TEST_CASE_FIXTURE(ConsumerScenario, "an upgrade waits for a cooperative member t
   join(ada);
   beat(amy);
   CHECK(amy.owned.size() == 2);
+}
+
+TEST_CASE_FIXTURE(ConsumerScenario, "an upgrade in a static member's place assigns what the classic group had not") {
+  amy.instance = ada.request.instance = InstanceId{"host"};
+  ada.request.protocols = {{"range", {encode(ConsumerSubscription{.topics = {"t"}}, {})}}};
+  join(ada);
+  run([](Turn& turn, Group& found) { set_paused(turn, found, true); });
+  advance(3s);
+  sync(ada);
+  REQUIRE(state() == "Stable");
+
+  REQUIRE(beat(amy) == Error::none);
+  CHECK(amy.owned.empty());
+  run([](Turn& turn, Group& found) { set_paused(turn, found, false); });
+  beat(amy);
+  CHECK(amy.owned.size() == 4);
 }
 
 TEST_CASE_FIXTURE(MixedGroup, "a classic member is held to its own session timeout") {

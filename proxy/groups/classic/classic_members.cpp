@@ -1,7 +1,6 @@
 #include "proxy/groups/classic/classic_members.h"
 
 #include <algorithm>
-#include <set>
 
 #include "protocol/text.h"
 
@@ -48,7 +47,7 @@ ClassicMembers::Member& ClassicMembers::add(const MemberId& id, const std::optio
 
 void ClassicMembers::remove(Member& member) {
   invariant(!member.has_joined(), "a member's join is answered before it is removed");
-  count_support(member, -1);
+  support_.count(member.protocols_, -1);
   if (member.instance) by_instance_.erase(*member.instance);
   members_.erase(members_.find(member.id));
 }
@@ -61,9 +60,9 @@ void ClassicMembers::rename(Member& member, const MemberId& id) {
 }
 
 void ClassicMembers::set_protocols(Member& member, Protocols protocols) {
-  count_support(member, -1);
+  support_.count(member.protocols_, -1);
   member.protocols_ = std::move(protocols);
-  count_support(member, +1);
+  support_.count(member.protocols_, +1);
 }
 
 std::optional<RequestId> ClassicMembers::exchange_join(Member& member, std::optional<RequestId> request) {
@@ -91,20 +90,6 @@ Timeout ClassicMembers::longest_rebalance_timeout() const {
   Timeout longest{0};
   for (const auto& [id, member] : members_) longest = std::max(longest, member.rebalance_timeout);
   return longest;
-}
-
-bool ClassicMembers::all_support(const std::string& protocol) const {
-  const auto found = supporters_.find(protocol);
-  return (found == supporters_.end() ? 0 : found->second) == members_.size();
-}
-
-void ClassicMembers::count_support(const Member& member, int step) {
-  std::set<std::string_view> seen;
-  for (const auto& protocol : member.protocols_) {
-    if (!seen.insert(protocol.name).second) continue;
-    const size_t supporters = supporters_[protocol.name] += step;
-    if (supporters == 0) supporters_.erase(protocol.name);
-  }
 }
 
 }  // namespace dogear::groups

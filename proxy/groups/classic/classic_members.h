@@ -5,11 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "proxy/groups/counts.h"
 #include "proxy/groups/turn.h"
 
 namespace dogear::groups {
-
-using Protocols = std::vector<protocol::JoinGroupRequest::Protocol>;
 
 // The members of a classic group, with the counts that keep a rebalance linear in their number.
 class ClassicMembers {
@@ -73,12 +72,11 @@ class ClassicMembers {
   Timeout longest_rebalance_timeout() const;
 
  private:
-  bool all_support(const std::string& protocol) const;
-  void count_support(const Member& member, int step);
+  bool all_support(const std::string& protocol) const { return support_.of(protocol) == members_.size(); }
 
   std::map<MemberId, Member> members_;
   std::map<InstanceId, MemberId> by_instance_;
-  std::map<std::string, size_t> supporters_;
+  ProtocolSupport support_;
   size_t joined_ = 0;
 };
 

@@ -41,8 +41,7 @@ void ConsumerGroup::start_sessions(Turn& turn) {
 }
 
 bool ConsumerGroup::all_classic_members_support(const std::string& protocol) const {
-  const auto found = classic_protocols_.find(protocol);
-  return (found == classic_protocols_.end() ? 0 : found->second) == classic_members_;
+  return classic_support_.of(protocol) == classic_members_;
 }
 
 ConsumerMember* ConsumerGroup::find(const MemberId& id) {

@@ -8,6 +8,7 @@
 
 #include "proxy/groups/consumer/standing.h"
 #include "proxy/groups/consumer/subscriptions.h"
+#include "proxy/groups/counts.h"
 
 namespace dogear::groups {
 
@@ -138,7 +139,7 @@ class ConsumerGroup {
   std::map<InstanceId, MemberId> by_instance_;
   absl::flat_hash_map<Partition, int> holders_;  // one each, except halfway through a replay
   std::map<std::string, size_t> assignor_votes_;
-  std::map<std::string, size_t> classic_protocols_;
+  ProtocolSupport classic_support_;
   size_t classic_members_ = 0;
 
   GroupSettings settings_;

@@ -1,8 +1,6 @@
 // The part of ConsumerGroup that changes stored state, live and in recovery alike.
-#include <set>
-
 #include "proxy/groups/consumer/consumer_group.h"
-#include "proxy/groups/consumer/counts.h"
+#include "proxy/groups/counts.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -80,10 +78,7 @@ void ConsumerGroup::count(const ConsumerMemberRecord& about, int step) {
   if (about.assignor) adjust(assignor_votes_, *about.assignor, step);
   if (about.classic() == nullptr) return;
   classic_members_ += step;
-  std::set<std::string_view> seen;
-  for (const auto& protocol : about.classic()->protocols) {
-    if (seen.insert(protocol.name).second) adjust(classic_protocols_, protocol.name, step);
-  }
+  classic_support_.count(about.classic()->protocols, step);
 }
 
 void ConsumerGroup::set_standing(Member& member, Standing standing) {

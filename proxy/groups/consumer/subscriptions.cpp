@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/groups/consumer/counts.h"
+#include "proxy/groups/counts.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {

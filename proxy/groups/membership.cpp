@@ -35,11 +35,8 @@ std::vector<Holder> Membership::holders() const {
     return holders;
   }
   for (const auto& [id, member] : consumers()->members()) {
-    Holder& holder = holders.emplace_back(member.participant(), member.about.instance);
-    for (auto& topic : by_topic(partitions_of(member.standing.assigned))) {
-      const std::string* name = consumers()->subscriptions().name_of(topic.topic);
-      if (name != nullptr) holder.topics.push_back({*name, std::move(topic.partitions)});
-    }
+    holders.push_back({member.participant(), member.about.instance,
+                       consumers()->subscriptions().by_name(partitions_of(member.standing.assigned))});
   }
   return holders;
 }

@@ -49,26 +49,11 @@ std::optional<ConsumerAssignment> assignment_of(const ClassicMembers::Member& me
   return member.assignment.data.empty() ? ConsumerAssignment{} : read<ConsumerAssignment>(member.assignment);
 }
 
-Partitions by_id(const Subscriptions& known, const std::vector<NamedPartitions>& topics) {
-  Partitions partitions;
-  for (const NamedPartitions& topic : topics) {
-    const TopicShape* shape = known.shape_of(topic.name);
-    if (shape == nullptr) continue;
-    for (const int32_t index : topic.partitions) partitions.push_back({shape->id, index});
-  }
-  std::ranges::sort(partitions);
-  return partitions;
-}
-
-Bytes by_name(const Subscriptions& known, const Partitions& partitions, const About& about) {
-  const auto subscription = read<ConsumerSubscription>(about.classic()->protocols.front().metadata);
-  ConsumerAssignment assignment{
-      std::min(subscription ? subscription->version : int16_t{0}, ConsumerSubscription::newest)};
-  for (TopicPartitions& topic : by_topic(partitions)) {
-    const std::string* name = known.name_of(topic.topic);
-    if (name != nullptr) assignment.topics.push_back({*name, std::move(topic.partitions)});
-  }
-  return {encode(assignment, {})};
+// In the version that the classic member speaks.
+Bytes encoded_assignment(const Subscriptions& known, const ConsumerMember& member) {
+  const auto subscription = read<ConsumerSubscription>(member.about.classic()->protocols.front().metadata);
+  const int16_t version = std::min(subscription ? subscription->version : int16_t{0}, ConsumerSubscription::newest);
+  return {encode(ConsumerAssignment{version, known.by_name(partitions_of(member.standing.assigned))}, {})};
 }
 
 About with_subscription(About about, const ConsumerSubscription& subscription, About::Classic classic) {
@@ -104,14 +89,14 @@ std::vector<ConsumerMember> converted_members(const ClassicGroup& classic, const
     ConsumerMember& member = members.emplace_back(
         id, with_subscription(about, *subscription_of(classic, from), {from.session_timeout, from.protocols()}));
     member.standing = {generation, generation};
-    for (const Partition& one : by_id(known, assignment_of(from)->topics)) {
+    for (const Partition& one : known.by_id(assignment_of(from)->topics)) {
       if (taken.insert(one).second) member.standing.assigned[one] = generation;
     }
     member.target = partitions_of(member.standing.assigned);
   }
   for (auto member = members.begin(); const auto& [id, from] : classic.members()) {
     Standing& standing = (member++)->standing;
-    for (const Partition& one : by_id(known, subscription_of(classic, from)->owned)) {
+    for (const Partition& one : known.by_id(subscription_of(classic, from)->owned)) {
       if (taken.insert(one).second) standing.revoking[one] = generation;
     }
     if (!standing.revoking.empty()) standing.state = Standing::State::revoking;
@@ -157,7 +142,7 @@ void downgrade(Turn& turn, Group& group, std::string_view rebalance) {
     member.client_host = from.about.client_host;
     member.session_timeout = from.about.classic()->session_timeout;
     member.rebalance_timeout = from.about.rebalance_timeout;
-    member.assignment = by_name(consumers.subscriptions(), partitions_of(from.standing.assigned), from.about);
+    member.assignment = encoded_assignment(consumers.subscriptions(), from);
     members.set_protocols(member, from.about.classic()->protocols);
   }
   const Generation generation = consumers.epoch();
@@ -297,7 +282,7 @@ JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request
   const bool downgrading = rolls_back && may_downgrade(turn, consumers);
   if (!downgrading) consumers.assign_if_due(turn);
   if (!downgrading || consumers.epoch() == consumers.target_epoch())
-    consumers.reconcile(turn, member, by_id(consumers.subscriptions(), subscription->owned));
+    consumers.reconcile(turn, member, consumers.subscriptions().by_id(subscription->owned));
   consumers.restart_session(turn, member);
   member.revoke_deadline = member.rejoin_deadline = never;
   member.sync_deadline = consumers.deadline_in(turn, member.about.rebalance_timeout);
@@ -327,7 +312,7 @@ SyncGroupResponse sync(Turn& turn, ConsumerGroup& consumers, const SyncGroupRequ
   consumers.restart_session(turn, member);
   return {.protocol_type = request.protocol_type,
           .protocol = request.protocol,
-          .assignment = by_name(consumers.subscriptions(), partitions_of(member.standing.assigned), member.about)};
+          .assignment = encoded_assignment(consumers.subscriptions(), member)};
 }
 
 Error heartbeat(Turn& turn, ConsumerGroup& consumers, const HeartbeatRequest& request) {

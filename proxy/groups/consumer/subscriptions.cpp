@@ -149,6 +149,25 @@ const std::string* Subscriptions::name_of(const Uuid& id) const {
   return found == names_.end() ? nullptr : &found->second;
 }
 
+Partitions Subscriptions::by_id(const std::vector<protocol::NamedPartitions>& topics) const {
+  Partitions partitions;
+  for (const protocol::NamedPartitions& topic : topics) {
+    const TopicShape* shape = shape_of(topic.name);
+    if (shape == nullptr) continue;
+    for (const int32_t index : topic.partitions) partitions.push_back({shape->id, index});
+  }
+  std::ranges::sort(partitions);
+  return partitions;
+}
+
+std::vector<protocol::NamedPartitions> Subscriptions::by_name(const Partitions& partitions) const {
+  std::vector<protocol::NamedPartitions> topics;
+  for (protocol::TopicPartitions& topic : by_topic(partitions)) {
+    if (const std::string* name = name_of(topic.topic)) topics.push_back({*name, std::move(topic.partitions)});
+  }
+  return topics;
+}
+
 std::vector<const TopicShape*> Subscriptions::shapes_of(const Subscriber& subscriber) const {
   std::vector<const TopicShape*> shapes;
   for (const auto* names : {&subscriber.topics, &matches_of(subscriber)}) {

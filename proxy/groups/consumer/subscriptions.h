@@ -6,7 +6,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/consumer/lookup.h"
+#include "proxy/groups/consumer/standing.h"
 
 namespace dogear::groups {
 
@@ -45,6 +47,10 @@ class Subscriptions {
   bool includes(const std::string& topic) const;
   const TopicShape* shape_of(const std::string& topic) const;
   const std::string* name_of(const Uuid& id) const;
+
+  // Both leave out the partitions of topics that are not known.
+  Partitions by_id(const std::vector<protocol::NamedPartitions>& topics) const;
+  std::vector<protocol::NamedPartitions> by_name(const Partitions& partitions) const;
 
   // Of the subscriber's topics that exist, in order of id.
   std::vector<const TopicShape*> shapes_of(const Subscriber& subscriber) const;

@@ -13,11 +13,6 @@ namespace {
 constexpr Versions has_member_epochs = since(9);
 constexpr Versions transaction_has_member_epochs = since(6);
 
-const ConsumerMember* find(const ConsumerGroup& consumers, const MemberId& id) {
-  const auto found = consumers.members().find(id);
-  return found == consumers.members().end() ? nullptr : &found->second;
-}
-
 Error stale(const ConsumerMember& member) {
   return member.classic() ? Error::illegal_generation : Error::stale_member_epoch;
 }
@@ -57,7 +52,7 @@ Error admit(Turn& turn, Group& group, const OffsetCommitRequest& request, Versio
     return classic->admit_commit(turn, request.generation, request.member, request.instance);
   }
   if (request.generation < 0 && group.membership->empty()) return Error::none;
-  const ConsumerMember* member = find(*group.consumers(), request.member);
+  const ConsumerMember* member = group.consumers()->find(request.member);
   if (member == nullptr) return Error::unknown_member_id;
   if (!member->classic() && !has_member_epochs.has(version)) return Error::unsupported_version;
   return check_epoch(turn, *member, request, response);
@@ -77,7 +72,7 @@ Error admit(const Turn& turn, const Group& group, const TxnOffsetCommitRequest& 
 
   const bool anonymous = request.generation == -1 && request.member.empty() && !request.instance;
   if (anonymous || (request.generation < 0 && group.membership->empty())) return Error::none;
-  const ConsumerMember* member = find(*group.consumers(), request.member);
+  const ConsumerMember* member = group.consumers()->find(request.member);
   if (member == nullptr) return Error::unknown_member_id;
   const Error error = check_epoch(turn, *member, request, response);
   return error == Error::stale_member_epoch && !modern ? Error::illegal_generation : error;
@@ -87,7 +82,7 @@ Error admit(const Group& group, const OffsetFetchRequest::Group& request) {
   const ConsumerGroup* consumers = group.consumers();
   if (consumers == nullptr || (!request.member && request.member_epoch < 0)) return Error::none;
   if (!request.member) return Error::unknown_server_error;  // as Kafka answers an epoch without a member
-  const ConsumerMember* member = find(*consumers, *request.member);
+  const ConsumerMember* member = consumers->find(*request.member);
   if (member == nullptr) return Error::unknown_member_id;
   return request.member_epoch == member->standing.epoch ? Error::none : stale(*member);
 }

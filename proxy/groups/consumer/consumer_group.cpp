@@ -21,6 +21,8 @@ constexpr auto denied_settings_interval = 30min;
 // While the group is held, so that it is soon drained, and soon on its way again.
 constexpr std::chrono::milliseconds held_heartbeat_interval = 500ms;
 
+int32_t epoch_after(int32_t epoch) { return epoch == std::numeric_limits<int32_t>::max() ? 1 : epoch + 1; }
+
 const char* overdue(const ConsumerMember& member, Instant now) {
   if (member.session_deadline <= now) return "its session timed out";
   if (member.revoke_deadline <= now) return "it did not give up its partitions within the rebalance timeout";
@@ -45,6 +47,11 @@ bool ConsumerGroup::all_classic_members_support(const std::string& protocol) con
 }
 
 ConsumerMember* ConsumerGroup::find(const MemberId& id) {
+  const auto found = members_.find(id);
+  return found == members_.end() ? nullptr : &found->second;
+}
+
+const ConsumerMember* ConsumerGroup::find(const MemberId& id) const {
   const auto found = members_.find(id);
   return found == members_.end() ? nullptr : &found->second;
 }
@@ -89,7 +96,7 @@ ConsumerMember& ConsumerGroup::enrol(Turn& turn, const MemberId& id, const std::
   forget(*earlier);
   if (Member* namesake = find(id)) {
     remove(turn, *namesake, "a static member has taken its id");
-    write_epoch(turn, epoch_ + 1);
+    write_epoch(turn, epoch_after(epoch_));
   }
   restore(turn, successor);
   return *find(id);
@@ -143,7 +150,7 @@ void ConsumerGroup::remove(Turn& turn, Member& member, std::string_view reason, 
 }
 
 void ConsumerGroup::advance_epoch(Turn& turn, std::string_view reason, const Member* cause) {
-  write_epoch(turn, epoch_ == std::numeric_limits<int32_t>::max() ? 1 : epoch_ + 1);
+  write_epoch(turn, epoch_after(epoch_));
   subscriptions_.forget_unused_regexes(turn);
   if (!members_.empty()) {
     return turn.effects.notes.push_back({id_, fmt::format("rebalancing in epoch {}: {}", epoch_, reason),

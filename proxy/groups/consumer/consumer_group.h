@@ -62,6 +62,7 @@ class ConsumerGroup {
   size_t classic_members() const { return classic_members_; }
   bool all_classic_members_support(const std::string& protocol) const;
   Member* find(const MemberId& id);
+  const Member* find(const MemberId& id) const;
   Member* find(const InstanceId& instance);
   Subscriptions& subscriptions() { return subscriptions_; }
   const Subscriptions& subscriptions() const { return subscriptions_; }

@@ -143,10 +143,9 @@ Questions questions_for(const Turn& turn, const Group& group, const Request& req
   const ConsumerGroup* consumers = group.consumers();
   Questions questions{.regex = request.regex.value_or(""), .settings = true};
   if (consumers != nullptr) {
-    const auto found = consumers->members().find(request.member);
-    const bool known = found != consumers->members().end();
-    if (!known && request.member_epoch != Request::joining) return {};
-    questions = consumers->questions(turn, request.member, updated(known ? found->second.about : About{}, request));
+    const ConsumerMember* known = consumers->find(request.member);
+    if (known == nullptr && request.member_epoch != Request::joining) return {};
+    questions = consumers->questions(turn, request.member, updated(known != nullptr ? known->about : About{}, request));
   } else if (request.member_epoch != Request::joining) {
     return {};
   } else if (group.classic() != nullptr) {

@@ -139,11 +139,8 @@ void Group::write_pending(Turn& turn, const TopicPartition& partition, const Pen
 void Group::import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic) {
   std::vector<PartitionOffset> partitions;
   partitions.reserve(topic.partitions.size());
-  for (const auto& one : topic.partitions) {
-    std::string_view metadata = one.metadata ? std::string_view(*one.metadata) : "";
-    Witness::unwrap(metadata);
-    partitions.push_back({one.index, one.leader_epoch, one.offset, metadata});
-  }
+  for (const auto& one : topic.partitions)
+    partitions.push_back({one.index, one.leader_epoch, one.offset, client_metadata_of(one)});
   const Recording recording(turn, *this, Event(History::Kind::rewind, "the cluster"));
   if (!partitions.empty())
     write(turn, OffsetsCommitted{id.text, topic.name, topic.id, turn.wall_clock, {}, partitions});

@@ -43,9 +43,8 @@ void take_in(Turn& turn, Group& group, const TopicPartition& at, const Candidate
 }
 
 Candidate with_value(Candidate candidate, const UpstreamOffset& theirs) {
-  std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
-  Witness::unwrap(metadata);
-  if (candidate.offset != theirs.offset || candidate.number == Candidate::inherited) candidate.metadata = metadata;
+  if (candidate.offset != theirs.offset || candidate.number == Candidate::inherited)
+    candidate.metadata = client_metadata_of(theirs);
   candidate.offset = theirs.offset;
   candidate.leader_epoch = theirs.leader_epoch;
   return candidate;
@@ -85,9 +84,8 @@ void take_inherited(Turn& turn, Group& group, const TopicPartition& at, const Pe
 bool resolve_one(Turn& turn, Group& group, const TopicPartition& at, const Pending& asked, const UpstreamOffset& theirs,
                  Stability stability) {
   Pending pending = group.pending.at(at);
-  std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
   const bool own = is_own_witness(group.ownership.adopted, theirs);
-  const Witness witness = own ? *Witness::unwrap(metadata) : Witness{};
+  const Witness witness = own ? *witness_of(theirs) : Witness{};
   if (pending.last_seen != asked.last_seen && pending.last_seen != witness.number) return false;
 
   if (own && witness.number != pending.last_seen) {
@@ -275,8 +273,7 @@ bool is_unstable(const Group& group, const std::string& topic, int32_t partition
 }
 
 bool is_own_witness(Timestamp adoption, const UpstreamOffset& theirs) {
-  std::string_view metadata = theirs.metadata ? std::string_view(*theirs.metadata) : "";
-  const std::optional<Witness> witness = Witness::unwrap(metadata);
+  const std::optional<Witness> witness = witness_of(theirs);
   return witness && witness->adoption == count(adoption);
 }
 

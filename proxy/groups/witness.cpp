@@ -29,6 +29,19 @@ std::optional<Witness> Witness::unwrap(std::string_view& metadata) {
   return witness;
 }
 
+std::optional<Witness> witness_of(const protocol::OffsetFetchResponse::Partition& offset) {
+  if (!offset.metadata) return std::nullopt;
+  std::string_view metadata = *offset.metadata;
+  return Witness::unwrap(metadata);
+}
+
+std::string_view client_metadata_of(const protocol::OffsetFetchResponse::Partition& offset) {
+  if (!offset.metadata) return "";
+  std::string_view metadata = *offset.metadata;
+  Witness::unwrap(metadata);
+  return metadata;
+}
+
 void strip_witnesses(std::vector<protocol::OffsetFetchResponse::Topic>& topics) {
   for (auto& topic : topics) {
     for (auto& partition : topic.partitions) {

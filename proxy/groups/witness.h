@@ -23,6 +23,10 @@ struct Witness {
   static std::optional<Witness> unwrap(std::string_view& metadata);
 };
 
+// The two parts of the metadata of one of the cluster's offsets.
+std::optional<Witness> witness_of(const protocol::OffsetFetchResponse::Partition& offset);
+std::string_view client_metadata_of(const protocol::OffsetFetchResponse::Partition& offset);
+
 // Clients never see a witness.
 void strip_witnesses(std::vector<protocol::OffsetFetchResponse::Topic>& topics);
 

@@ -11,6 +11,18 @@ namespace dogear::groups {
 
 using namespace storage;
 
+namespace {
+
+// A record that says nothing is stored as a tombstone. `rest` is what its key has after the group.
+template <class Value>
+void write_or_erase(Turn& turn, Group& group, const Value& record, const auto&... rest) {
+  const std::string key = encode_key<Value>(group.id, rest...);
+  const std::string value = encode_value(record);
+  group.write(turn, record == Value{} ? KeyValue{key} : KeyValue{key, value});
+}
+
+}  // namespace
+
 bool Group::blank() const {
   return ownership == OwnershipRecord{} && !membership && upstream_copy.empty() && pending.empty() &&
          move.witnesses == 0 && !mirror.curing && move.phase == Move::Phase::none &&
@@ -99,16 +111,11 @@ void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
   if (record == ownership) return;
   turn.effects.adopted_groups += int{record.local} - int{ownership.local};
   turn.effects.gave_up_group |= ownership.local && !record.local;
-  const std::string key = encode_key<OwnershipRecord>(id);
-  const std::string value = encode_value(record);
-  write(turn, record == OwnershipRecord{} ? KeyValue{key} : KeyValue{key, value});
+  write_or_erase(turn, *this, record);
 }
 
 void Group::write_control(Turn& turn, const ControlRecord& record) {
-  if (record == control) return;
-  const std::string key = encode_key<ControlRecord>(id);
-  const std::string value = encode_value(record);
-  write(turn, record == ControlRecord{} ? KeyValue{key} : KeyValue{key, value});
+  if (record != control) write_or_erase(turn, *this, record);
 }
 
 void Group::write_copy(Turn& turn, std::string_view topic, Copy copy) {
@@ -131,9 +138,7 @@ void Group::update_copies(Turn& turn, std::string_view topic, std::span<const in
 
 void Group::write_pending(Turn& turn, const TopicPartition& partition, const PendingOffsetsRecord& record) {
   if (const auto found = pending.find(partition); found != pending.end() && found->second == record) return;
-  const std::string key = encode_key<PendingOffsetsRecord>(id, partition.first, partition.second);
-  const std::string value = encode_value(record);
-  write(turn, record == PendingOffsetsRecord{} ? KeyValue{key} : KeyValue{key, value});
+  write_or_erase(turn, *this, record, partition.first, partition.second);
 }
 
 void Group::import(Turn& turn, const protocol::OffsetFetchResponse::Topic& topic) {

@@ -12,7 +12,6 @@
 namespace dogear::groups {
 
 using namespace protocol;
-using State = ClassicGroup::State;
 
 namespace {
 
@@ -105,7 +104,8 @@ std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic,
   const ClassicGroup* classic = group.classic();
   const bool joined = classic != nullptr && !classic->protocol_type().empty();
   const bool empty = group.membership->empty();
-  if (joined && !empty && !(classic->state() == State::stable && classic->knows_subscriptions())) return std::nullopt;
+  if (joined && !empty && !(classic->state() == ClassicGroup::State::stable && classic->knows_subscriptions()))
+    return std::nullopt;
   if (group.membership->is_subscribed_to(topic)) return std::nullopt;
   if (offset.expire_time() && !retention.by_rule) return offset.expire_time();
   // A classic group that had members keeps everything for as long after the last of them left.

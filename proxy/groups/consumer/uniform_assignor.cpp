@@ -1,7 +1,7 @@
 // Members keep what they validly own, the other partitions go to the lightest subscribers, and then the heaviest member
 // passes partitions along chains of subscribers until no chain ends at a member that is lighter by two. That is an
-// optimal semi-matching: no assignment is more even. Partitions of a topic are
-// interchangeable, so all of this works on counts, and indexes are handed out last.
+// optimal semi-matching: no assignment is more even. Partitions of a topic are interchangeable, so all of this works on
+// counts, and indexes are handed out last.
 //
 // With equal subscriptions the number of moves is the least possible. Otherwise each chain is chosen greedily, which
 // now and then costs a move more.

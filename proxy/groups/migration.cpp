@@ -49,26 +49,11 @@ std::optional<ConsumerAssignment> assignment_of(const ClassicMembers::Member& me
   return member.assignment.data.empty() ? ConsumerAssignment{} : read<ConsumerAssignment>(member.assignment);
 }
 
-Partitions by_id(const Subscriptions& known, const std::vector<NamedPartitions>& topics) {
-  Partitions partitions;
-  for (const NamedPartitions& topic : topics) {
-    const TopicShape* shape = known.shape_of(topic.name);
-    if (shape == nullptr) continue;
-    for (const int32_t index : topic.partitions) partitions.push_back({shape->id, index});
-  }
-  std::ranges::sort(partitions);
-  return partitions;
-}
-
-Bytes by_name(const Subscriptions& known, const Partitions& partitions, const About& about) {
-  const auto subscription = read<ConsumerSubscription>(about.classic()->protocols.front().metadata);
-  ConsumerAssignment assignment{
-      std::min(subscription ? subscription->version : int16_t{0}, ConsumerSubscription::newest)};
-  for (TopicPartitions& topic : by_topic(partitions)) {
-    const std::string* name = known.name_of(topic.topic);
-    if (name != nullptr) assignment.topics.push_back({*name, std::move(topic.partitions)});
-  }
-  return {encode(assignment, {})};
+// In the version that the classic member speaks.
+Bytes encoded_assignment(const Subscriptions& known, const ConsumerMember& member) {
+  const auto subscription = read<ConsumerSubscription>(member.about.classic()->protocols.front().metadata);
+  const int16_t version = std::min(subscription ? subscription->version : int16_t{0}, ConsumerSubscription::newest);
+  return {encode(ConsumerAssignment{version, known.by_name(partitions_of(member.standing.assigned))}, {})};
 }
 
 About with_subscription(About about, const ConsumerSubscription& subscription, About::Classic classic) {
@@ -104,19 +89,41 @@ std::vector<ConsumerMember> converted_members(const ClassicGroup& classic, const
     ConsumerMember& member = members.emplace_back(
         id, with_subscription(about, *subscription_of(classic, from), {from.session_timeout, from.protocols()}));
     member.standing = {generation, generation};
-    for (const Partition& one : by_id(known, assignment_of(from)->topics)) {
+    for (const Partition& one : known.by_id(assignment_of(from)->topics)) {
       if (taken.insert(one).second) member.standing.assigned[one] = generation;
     }
     member.target = partitions_of(member.standing.assigned);
   }
   for (auto member = members.begin(); const auto& [id, from] : classic.members()) {
     Standing& standing = (member++)->standing;
-    for (const Partition& one : by_id(known, subscription_of(classic, from)->owned)) {
+    for (const Partition& one : known.by_id(subscription_of(classic, from)->owned)) {
       if (taken.insert(one).second) standing.revoking[one] = generation;
     }
     if (!standing.revoking.empty()) standing.state = Standing::State::revoking;
   }
   return members;
+}
+
+bool takes_a_place(const ClassicGroup& classic, const ConsumerGroupHeartbeatRequest& request) {
+  return std::ranges::any_of(classic.members(), [&](const auto& one) {
+    return one.first == request.member || (request.instance && one.second.instance == request.instance);
+  });
+}
+
+// A stable classic group may have some: it is paused, a topic has grown, or a cooperative round is still to come.
+bool has_unassigned_partitions(const ConsumerGroup& consumers) {
+  std::set<Partition> assigned;
+  std::set<const TopicShape*> topics;
+  for (const auto& [id, member] : consumers.members()) {
+    assigned.insert(member.target.begin(), member.target.end());
+    for (const TopicShape* shape : consumers.subscriptions().shapes_of(member.about)) topics.insert(shape);
+  }
+  for (const TopicShape* shape : topics) {
+    for (int32_t index = 0; index < shape->partitions; ++index) {
+      if (!assigned.contains(Partition{shape->id, index})) return true;
+    }
+  }
+  return false;
 }
 
 bool may_downgrade(const Turn& turn, const ConsumerGroup& consumers) {
@@ -135,7 +142,7 @@ void downgrade(Turn& turn, Group& group, std::string_view rebalance) {
     member.client_host = from.about.client_host;
     member.session_timeout = from.about.classic()->session_timeout;
     member.rebalance_timeout = from.about.rebalance_timeout;
-    member.assignment = by_name(consumers.subscriptions(), partitions_of(from.standing.assigned), from.about);
+    member.assignment = encoded_assignment(consumers.subscriptions(), from);
     members.set_protocols(member, from.about.classic()->protocols);
   }
   const Generation generation = consumers.epoch();
@@ -200,20 +207,19 @@ std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const Turn& tu
   if (classic.protocol_type() != consumer_protocol_type) return because("its members are not consumers");
   if (classic.size() > turn.settings.most_consumers()) return because("it is over group.consumer.max.size");
   if (too_large_to_upgrade(classic)) return because("its subscriptions and assignments are too large");
-  bool takes_a_place = false;
   for (const auto& [id, member] : classic.members()) {
     const auto assignment = assignment_of(member);
     if (!assignment || !subscription_of(classic, member))
       return because("a subscription or an assignment is malformed");
     if (assignment->user_data && !assignment->user_data->data.empty())
       return because("its assignor has data of its own");
-    takes_a_place |= id == request.member || (member.instance && member.instance == request.instance);
   }
-  if (classic.size() < turn.settings.most_consumers() || takes_a_place) return std::nullopt;
+  if (classic.size() < turn.settings.most_consumers() || takes_a_place(classic, request)) return std::nullopt;
   return because("it would be over group.consumer.max.size", Error::group_max_size_reached);
 }
 
-ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings) {
+ConsumerGroup& upgrade(Turn& turn, Group& group, const ConsumerGroupHeartbeatRequest& request,
+                       const Findings& findings) {
   ConsumerGroup consumers(group.id);
   ClassicGroup* classic = group.classic();
   const bool running = classic != nullptr && classic->size() > 0;
@@ -227,8 +233,12 @@ ConsumerGroup& upgrade(Turn& turn, Group& group, const Findings& findings) {
     for (const ConsumerMember& member : converted_members(*classic, consumers.subscriptions()))
       consumers.restore(turn, member);
     consumers.start_sessions(turn);
-    if (classic->state() != ClassicGroup::State::stable)
+    if (classic->state() != ClassicGroup::State::stable) {
       consumers.advance_epoch(turn, "it was rebalancing as a classic group");
+    } else if (takes_a_place(*classic, request) && has_unassigned_partitions(consumers)) {
+      // Unlike an added member, one that takes another's place brings no new assignment.
+      consumers.advance_epoch(turn, "it had unassigned partitions as a classic group");
+    }
   }
   consumers.hold(group.withholds_partitions());
   return *group.membership.emplace(std::move(consumers)).consumers();
@@ -272,7 +282,7 @@ JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request
   const bool downgrading = rolls_back && may_downgrade(turn, consumers);
   if (!downgrading) consumers.assign_if_due(turn);
   if (!downgrading || consumers.epoch() == consumers.target_epoch())
-    consumers.reconcile(turn, member, by_id(consumers.subscriptions(), subscription->owned));
+    consumers.reconcile(turn, member, consumers.subscriptions().by_id(subscription->owned));
   consumers.restart_session(turn, member);
   member.revoke_deadline = member.rejoin_deadline = never;
   member.sync_deadline = consumers.deadline_in(turn, member.about.rebalance_timeout);
@@ -302,7 +312,7 @@ SyncGroupResponse sync(Turn& turn, ConsumerGroup& consumers, const SyncGroupRequ
   consumers.restart_session(turn, member);
   return {.protocol_type = request.protocol_type,
           .protocol = request.protocol,
-          .assignment = by_name(consumers.subscriptions(), partitions_of(member.standing.assigned), member.about)};
+          .assignment = encoded_assignment(consumers.subscriptions(), member)};
 }
 
 Error heartbeat(Turn& turn, ConsumerGroup& consumers, const HeartbeatRequest& request) {

@@ -143,10 +143,9 @@ Questions questions_for(const Turn& turn, const Group& group, const Request& req
   const ConsumerGroup* consumers = group.consumers();
   Questions questions{.regex = request.regex.value_or(""), .settings = true};
   if (consumers != nullptr) {
-    const auto found = consumers->members().find(request.member);
-    const bool known = found != consumers->members().end();
-    if (!known && request.member_epoch != Request::joining) return {};
-    questions = consumers->questions(turn, request.member, updated(known ? found->second.about : About{}, request));
+    const ConsumerMember* known = consumers->find(request.member);
+    if (known == nullptr && request.member_epoch != Request::joining) return {};
+    questions = consumers->questions(turn, request.member, updated(known != nullptr ? known->about : About{}, request));
   } else if (request.member_epoch != Request::joining) {
     return {};
   } else if (group.classic() != nullptr) {
@@ -175,8 +174,8 @@ Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& join
                    fmt::format("The regular expression is invalid: {:.1000}", findings.regex_error));
   }
   const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
-  return serve(turn, consumers != nullptr ? *consumers : upgrade(turn, group, findings), request, owned, joiner,
-               findings);
+  if (consumers == nullptr) consumers = &upgrade(turn, group, request, findings);
+  return serve(turn, *consumers, request, owned, joiner, findings);
 }
 
 }  // namespace dogear::groups

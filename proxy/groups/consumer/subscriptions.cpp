@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "proxy/groups/consumer/counts.h"
+#include "proxy/groups/counts.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -147,6 +147,25 @@ const TopicShape* Subscriptions::shape_of(const std::string& topic) const {
 const std::string* Subscriptions::name_of(const Uuid& id) const {
   const auto found = names_.find(id);
   return found == names_.end() ? nullptr : &found->second;
+}
+
+Partitions Subscriptions::by_id(const std::vector<protocol::NamedPartitions>& topics) const {
+  Partitions partitions;
+  for (const protocol::NamedPartitions& topic : topics) {
+    const TopicShape* shape = shape_of(topic.name);
+    if (shape == nullptr) continue;
+    for (const int32_t index : topic.partitions) partitions.push_back({shape->id, index});
+  }
+  std::ranges::sort(partitions);
+  return partitions;
+}
+
+std::vector<protocol::NamedPartitions> Subscriptions::by_name(const Partitions& partitions) const {
+  std::vector<protocol::NamedPartitions> topics;
+  for (protocol::TopicPartitions& topic : by_topic(partitions)) {
+    if (const std::string* name = name_of(topic.topic)) topics.push_back({*name, std::move(topic.partitions)});
+  }
+  return topics;
 }
 
 std::vector<const TopicShape*> Subscriptions::shapes_of(const Subscriber& subscriber) const {

@@ -48,6 +48,63 @@ const TopicLog* find_topic(const TopicLogs& logs, const GroupLag::Topic& topic) 
   return found != logs.end() && (topic.id.empty() || topic.id == found->second.id) ? &found->second : nullptr;
 }
 
+using Commits = std::span<const SeenCommit>;
+
+Commits window_of(Commits windows, int32_t partition) {
+  const auto found = std::ranges::equal_range(windows, partition, {}, &SeenCommit::partition);
+  return {found.begin(), found.end()};
+}
+
+// The cluster does not say when its own groups committed, so there a commit is a change of the offset.
+void add_new_commits(std::vector<SeenCommit>& windows, const GroupLag::Topic& topic, const TopicLog* topic_log,
+                     const LagJudge::Clock& clock) {
+  const size_t known = windows.size();
+  for (const PartitionLag& one : topic.partitions) {
+    const PartitionLog* log = find_log(topic_log, one.partition, clock);
+    if (log == nullptr || !one.offset || (one.commit_time && *one.commit_time < clock.fresh_since)) continue;
+    const Commits window = window_of(Commits(windows).first(known), one.partition);
+    const bool is_new = window.empty() || window.back().offset != *one.offset ||
+                        (one.commit_time && *one.commit_time != window.back().time);
+    if (!is_new) continue;
+    const int64_t lag = std::max<int64_t>(log->end() - *one.offset, 0);
+    windows.push_back({*one.offset, lag, one.commit_time.value_or(clock.now), one.partition});
+  }
+  std::ranges::inplace_merge(windows, windows.begin() + static_cast<ptrdiff_t>(known), {}, &SeenCommit::partition);
+}
+
+// The cluster's own groups keep their silent windows, which alone know when they last committed.
+std::vector<SeenCommit> trimmed(Commits windows, const GroupLag& group, Timestamp now) {
+  std::vector<SeenCommit> kept;
+  kept.reserve(windows.size());
+  while (!windows.empty()) {
+    const Commits all = window_of(windows, windows.front().partition);
+    windows = windows.subspan(all.size());
+    const Commits window = all.last(std::min(all.size(), lag_window));
+    const milliseconds memory = std::max<milliseconds>(window_memory, window.back().time - window.front().time);
+    if (!group.local || now - window.back().time <= memory) kept.insert(kept.end(), window.begin(), window.end());
+  }
+  kept.shrink_to_fit();
+  return kept;
+}
+
+void judge_partition(PartitionLag& partition, Commits window, const PartitionLog& log, const LagJudge::Clock& clock) {
+  const int64_t offset = *partition.offset;
+  partition.lag = std::max<int64_t>(log.end() - offset, 0);
+  if (partition.lag == 0) {
+    partition.age = partition.catch_up = 0ms;
+    return;
+  }
+  const SeenCommit only{offset, *partition.lag, partition.commit_time.value_or(clock.now), partition.partition};
+  if (window.empty()) window = Commits(&only, 1);
+  // Dating runs a round or two behind a consumer that moves. A record from before that is another group's.
+  const int64_t lately = window[window.size() - std::min<size_t>(window.size(), 4)].offset;
+  if (const auto time = log.time_of(offset, lately)) partition.age = std::max(clock.now - *time, 0ms);
+
+  const LagNow now{*partition.lag, clock.now, log.arrival_of(offset), clock.interval};
+  partition.status = judge(window, now);
+  partition.catch_up = time_to_catch_up(window, now);
+}
+
 void warn_of_log_start(GroupLag& group, const std::string& topic, const PartitionLag& partition) {
   const int64_t ahead = *partition.offset - *partition.start;
   const bool near = *partition.start > 0 && *partition.lag > 0 && ahead < (*partition.end - *partition.start) / 10;
@@ -103,25 +160,13 @@ GroupLag offsets_of(const Turn& turn, const Group& group, const Retention& reten
 }
 
 void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Clock& clock) {
-  for (GroupLag::Topic& topic : group.topics) {
-    const TopicLog* topic_log = find_topic(logs, topic);
-    for (PartitionLag& partition : topic.partitions) {
-      const PartitionLog* log = find_log(topic_log, partition.partition, clock);
-      if (log == nullptr || !partition.offset) continue;
-      partition.lag = std::max<int64_t>(log->end() - *partition.offset, 0);
-      note_commit(topic.name, partition, clock);
-    }
-  }
-  for (auto& [topic, windows] : windows_) {
-    std::erase_if(windows, [&](const auto& one) {
-      const std::vector<SeenCommit>& window = one.second;
-      return group.local && clock.now - window.back().time >
-                                std::max<milliseconds>(window_memory, window.back().time - window.front().time);
-    });
+  for (const GroupLag::Topic& topic : group.topics) {
+    std::vector<SeenCommit>& windows = windows_[topic.name];
+    add_new_commits(windows, topic, find_topic(logs, topic), clock);
+    windows = trimmed(windows, group, clock.now);
   }
   std::erase_if(windows_, [&](const auto& one) {
-    return one.second.empty() ||
-           std::ranges::find(group.topics, one.first, &GroupLag::Topic::name) == group.topics.end();
+    return one.second.empty() || !std::ranges::binary_search(group.topics, one.first, {}, &GroupLag::Topic::name);
   });
 
   judge(group, logs, clock);
@@ -136,54 +181,22 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Clock& cloc
   }
 }
 
-// The cluster does not say when its own groups committed, so there a commit is a change of the offset.
-void LagJudge::note_commit(const std::string& topic, const PartitionLag& partition, const Clock& clock) {
-  if (partition.commit_time && *partition.commit_time < clock.fresh_since) return;
-  std::vector<SeenCommit>& window = windows_[topic][partition.partition];
-  const bool is_new = window.empty() || window.back().offset != *partition.offset ||
-                      (partition.commit_time && *partition.commit_time != window.back().time);
-  if (!is_new) return;
-  if (window.size() == lag_window) window.erase(window.begin());
-  window.push_back({*partition.offset, *partition.lag, partition.commit_time.value_or(clock.now)});
-}
-
 void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Clock& clock) const {
   for (GroupLag::Topic& topic : group.topics) {
     const TopicLog* topic_log = find_topic(logs, topic);
+    const auto found = windows_.find(topic.name);
+    const Commits windows = found != windows_.end() ? Commits(found->second) : Commits();
     for (PartitionLag& partition : topic.partitions) {
       const PartitionLog* log = find_log(topic_log, partition.partition, clock);
       if (log == nullptr) continue;
       partition.start = log->start();
       partition.end = log->end();
       if (!partition.offset) continue;
-      judge(topic.name, partition, *log, clock);
+      judge_partition(partition, window_of(windows, partition.partition), *log, clock);
       add_to(group, partition);
       warn_of_log_start(group, topic.name, partition);
     }
   }
-}
-
-void LagJudge::judge(const std::string& topic, PartitionLag& partition, const PartitionLog& log,
-                     const Clock& clock) const {
-  const int64_t offset = *partition.offset;
-  partition.lag = std::max<int64_t>(log.end() - offset, 0);
-  if (partition.lag == 0) {
-    partition.age = partition.catch_up = 0ms;
-    return;
-  }
-  const SeenCommit only{offset, *partition.lag, partition.commit_time.value_or(clock.now)};
-  std::span<const SeenCommit> window(&only, 1);
-  if (const auto of_topic = windows_.find(topic);
-      of_topic != windows_.end() && of_topic->second.contains(partition.partition)) {
-    window = of_topic->second.at(partition.partition);
-  }
-  // Dating runs a round or two behind a consumer that moves. A record from before that is another group's.
-  const int64_t lately = window[window.size() - std::min<size_t>(window.size(), 4)].offset;
-  if (const auto time = log.time_of(offset, lately)) partition.age = std::max(clock.now - *time, 0ms);
-
-  const LagNow now{*partition.lag, clock.now, log.arrival_of(offset), clock.interval};
-  partition.status = groups::judge(window, now);
-  partition.catch_up = time_to_catch_up(window, now);
 }
 
 }  // namespace dogear::groups

@@ -55,7 +55,7 @@ struct GroupLag : Backlog {
   std::string conflict;
   std::optional<Timestamp> expires;  // its first offset
   std::vector<Warning> warnings;
-  std::vector<Topic> topics;
+  std::vector<Topic> topics;  // in order of name
 };
 
 // Everything but the backlog. The group exists.
@@ -78,10 +78,9 @@ class LagJudge {
   const std::vector<std::pair<Timestamp, int64_t>>& series() const { return series_; }
 
  private:
-  void note_commit(const std::string& topic, const PartitionLag& partition, const Clock& clock);
-  void judge(const std::string& topic, PartitionLag& partition, const PartitionLog& log, const Clock& clock) const;
-
-  std::map<std::string, std::map<int32_t, std::vector<SeenCommit>>> windows_;  // none for a partition that is idle
+  // A topic's windows lie end to end, in order of partition: there are millions, and most have one commit. A partition
+  // that is idle has none.
+  std::map<std::string, std::vector<SeenCommit>> windows_;
   std::vector<std::pair<Timestamp, int64_t>> series_;
 };
 

@@ -18,6 +18,7 @@ struct SeenCommit {
   int64_t offset = 0;
   int64_t lag = 0;  // when it was seen
   Timestamp time;
+  int32_t partition = 0;
 };
 
 constexpr size_t lag_window = 10;

@@ -149,6 +149,29 @@ TEST_CASE_FIXTURE(WatchedGroup, "a group that has moved on keeps its own last ag
   CHECK(last.age == 1h + 5s);
 }
 
+TEST_CASE("each partition is judged by its own commits, in whichever order they began") {
+  TopicLogs logs;
+  logs["t"].partitions.resize(3);
+  LagJudge lag_judge;
+  GroupLag group;
+  for (int64_t round = 1; round <= 15; ++round) {
+    const Timestamp now = Timestamp{std::chrono::days{20'000}} + round * 5s;
+    for (PartitionLog& log : logs["t"].partitions) log.see_ends(0, 1000 + 20 * round, now);
+    group = {};
+    group.local = true;
+    std::vector<PartitionLag>& partitions = group.topics.emplace_back("t").partitions;
+    if (round > 5) partitions.push_back({{}, 0, 7, now});
+    partitions.push_back({{}, 1, 10 * round, now});
+    if (round > 2) partitions.push_back({{}, 2, 30 * round, now});
+    lag_judge.observe(group, logs, {now, 5s, now - 15s});
+  }
+  const std::vector<PartitionLag>& judged = group.topics.at(0).partitions;
+  CHECK(name_of(judged.at(0).status) == "STALL");
+  CHECK(name_of(judged.at(1).status) == "WARN");
+  CHECK(name_of(judged.at(2).status) == "OK");
+  CHECK(judged.at(2).catch_up == 425s);
+}
+
 TEST_CASE("a record is dated by a few questions, also in a batch of equal times and before the log's start") {
   const Timestamp now{std::chrono::days{20'000}};
   constexpr int64_t first = 100;

@@ -101,7 +101,7 @@ json::object save(const Call& call) {
   return {{"result", fmt::format("saved {} offsets", rows.size())}};
 }
 
-json::object restore(const Call& call) {
+json::object restore_snapshot(const Call& call) {
   Snapshots& all = snapshots(call);
   std::unique_lock lock(all.mutex);
   const auto found = all.by_name.find(name_in(call));
@@ -139,7 +139,7 @@ std::span<const Route> snapshot_routes() {
       {"GET", "v1/snapshots", here, list},
       {"POST", "v1/snapshots", here, save},
       {"DELETE", "v1/snapshots", here, remove},
-      {"POST", "v1/snapshots/restore", here, restore},
+      {"POST", "v1/snapshots/restore", here, restore_snapshot},
       read_everywhere,
       restore_everywhere,
   });

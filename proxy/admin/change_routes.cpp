@@ -3,7 +3,7 @@
 
 #include "protocol/text.h"
 #include "proxy/admin/body.h"
-#include "proxy/admin/group_reports.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/admin/plans.h"
 #include "proxy/groups/operating/control.h"
 #include "proxy/shards/lag_watch.h"

@@ -10,7 +10,7 @@
 #include "protocol/errors.h"
 #include "protocol/text.h"
 #include "proxy/admin/body.h"
-#include "proxy/admin/group_reports.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/admin/instances.h"
 #include "proxy/admin/waiting.h"
 #include "proxy/groups/operating/cues.h"

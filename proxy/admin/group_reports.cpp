@@ -2,10 +2,8 @@
 
 #include <algorithm>
 
-#include <spdlog/spdlog.h>
-
 #include "protocol/messages/consumer_protocol.h"
-#include "protocol/text.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/groups/member_requests.h"
 #include "proxy/groups/transactions.h"
 
@@ -121,29 +119,6 @@ json::array upstream_offsets(cluster::Offsets offsets) {
 }
 
 }  // namespace
-
-ApiError refusal(const GroupId& group, const Refusal& refusal) {
-  using enum Refusal::Kind;
-  const unsigned status = refusal.kind == not_found ? 404
-                          : refusal.kind == not_now ? 409
-                          : refusal.kind == invalid ? 400
-                                                    : 503;
-  return {status, fmt::format("group {}: {}", protocol::quoted(group.text), refusal.message)};
-}
-
-ApiError no_such_group(const GroupId& group) {
-  return refusal(group, {Refusal::Kind::not_found, "there is no such group"});
-}
-
-json::object done(const Call& call, const shards::Moves::Outcome& outcome) {
-  if (!outcome) throw refusal(call.group, outcome.error());
-  spdlog::info("group {}: by an operator: {}", protocol::quoted(call.group.text), *outcome);
-  return {{"group", json_text(call.group.text)}, {"result", json_text(*outcome)}};
-}
-
-shards::Moves moves(const Call& call) {
-  return {call.errand, call.services.mirror, call.services.client, call.services.stopping};
-}
 
 HttpResponse sorted_by_group(const Call& /*call*/, json::object answer) {
   std::ranges::sort(answer["groups"].as_array(), {},

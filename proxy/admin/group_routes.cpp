@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/admin/group_reports.h"
 #include "proxy/relay/peers/link.h"
 

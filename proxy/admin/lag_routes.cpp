@@ -1,6 +1,7 @@
 // The routes that say why a group is behind: its lag, its rebalances, and where its offsets have been.
 #include <boost/json/value_to.hpp>
 
+#include "proxy/admin/group_calls.h"
 #include "proxy/admin/group_reports.h"
 #include "proxy/shards/lag_watch.h"
 

@@ -1,6 +1,6 @@
 #include "proxy/admin/plans.h"
 
-#include "proxy/admin/group_reports.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/shards/lag_watch.h"
 
 namespace dogear::admin {

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "protocol/text.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/admin/group_reports.h"
 #include "proxy/admin/instances.h"
 #include "proxy/admin/offsets_file.h"

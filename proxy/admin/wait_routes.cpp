@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include "protocol/text.h"
-#include "proxy/admin/group_reports.h"
 #include "proxy/admin/waiting.h"
 #include "proxy/groups/transactions.h"
 

@@ -46,4 +46,16 @@ json::object edit_offsets(const Call& call, const GroupId& group, OffsetEdits::O
   }
 }
 
+json::array import_groups(const Call& call, std::map<GroupId, std::vector<groups::Wish>> wishes,
+                          OffsetEdits::Options options, OffsetEdits::Import how) {
+  constexpr size_t few_groups = 10;  // are asked about one by one
+  if (wishes.size() > few_groups) options.listing = std::make_shared<shards::Moves::Listing>();
+  json::array plans;
+  for (auto& [group, wanted] : wishes) {
+    plans.push_back(
+        edit_offsets(call, group, options, [&](OffsetEdits& edits) { return edits.import(std::move(wanted), how); }));
+  }
+  return plans;
+}
+
 }  // namespace dogear::admin

@@ -10,6 +10,10 @@ namespace dogear::admin {
 boost::json::object edit_offsets(const Call& call, const GroupId& group, shards::OffsetEdits::Options options,
                                  const std::function<shards::OffsetEdits::Plan(shards::OffsetEdits&)>& edit);
 
+// The same for an import into each of these groups, up to the first that is refused.
+boost::json::array import_groups(const Call& call, std::map<GroupId, std::vector<groups::Wish>> wishes,
+                                 shards::OffsetEdits::Options options, shards::OffsetEdits::Import how);
+
 // As an export has them.
 boost::json::array local_offsets(const Call& call, const std::optional<GroupId>& only);
 

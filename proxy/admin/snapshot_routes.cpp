@@ -66,11 +66,9 @@ json::object restore_step(const Call& call) {
                             std::string(row.at("metadata").as_string())});
     }
   }
-  for (auto& [group, wanted] : wishes) {
-    edit_offsets(call, group, {.execute = true, .live = true},
-                 [&](OffsetEdits& edits) { return edits.import(std::move(wanted), OffsetEdits::Import::exactly); });
-  }
-  return {{"groups", wishes.size()}};
+  const json::array plans =
+      import_groups(call, std::move(wishes), {.execute = true, .live = true}, OffsetEdits::Import::exactly);
+  return {{"groups", plans.size()}};
 }
 
 constexpr Route read_everywhere{"GET", "v1/snapshots/read-step", between_instances, read_step};

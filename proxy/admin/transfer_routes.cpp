@@ -20,8 +20,6 @@ using shards::OffsetEdits;
 
 namespace {
 
-constexpr size_t few_groups = 10;  // are asked about one by one
-
 json::object offset_row(const GroupId& group, std::string_view topic, int32_t partition, int64_t offset, int32_t epoch,
                         std::string_view metadata) {
   return {{"group", json_text(group.text)}, {"topic", json_text(topic)},
@@ -98,15 +96,7 @@ json::object import_step(const Call& call) {
     shards::take_back_import(call.errand, options.batch);
     return {};
   }
-  std::map<GroupId, std::vector<Wish>> all = wishes_in(call);
-  if (all.size() > few_groups) options.listing = std::make_shared<shards::Moves::Listing>();
-  json::array plans;
-  for (auto& [group, wishes] : all) {
-    plans.push_back(edit_offsets(call, group, options, [&](OffsetEdits& edits) {
-      return edits.import(std::move(wishes), OffsetEdits::Import::over);
-    }));
-  }
-  return {{"plans", std::move(plans)}};
+  return {{"plans", import_groups(call, wishes_in(call), options, OffsetEdits::Import::over)}};
 }
 
 constexpr Route step{"POST", "v1/offsets/import-step", Route::Reach::between_instances, import_step};

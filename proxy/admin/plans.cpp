@@ -35,6 +35,8 @@ json::object report(const GroupId& group, const OffsetEdits::Plan& plan, bool ex
 
 json::object edit_offsets(const Call& call, const GroupId& group, OffsetEdits::Options options,
                           const std::function<OffsetEdits::Plan(OffsetEdits&)>& edit) {
+  // A transaction that has just committed is where a shift starts from, and what an undo must bring back.
+  call.services.mirror.passes().resolve_transactions(call.errand, {&group, 1});
   options.by = call.request.caller;
   OffsetEdits edits(call.errand, moves(call), call.services.client, group, options);
   try {

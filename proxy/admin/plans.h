@@ -14,7 +14,4 @@ boost::json::object edit_offsets(const Call& call, const GroupId& group, shards:
 boost::json::array import_groups(const Call& call, std::map<GroupId, std::vector<groups::Wish>> wishes,
                                  shards::OffsetEdits::Options options, shards::OffsetEdits::Import how);
 
-// As an export has them.
-boost::json::array local_offsets(const Call& call, const std::optional<GroupId>& only);
-
 }  // namespace dogear::admin

@@ -5,9 +5,9 @@
 
 #include "protocol/text.h"
 #include "proxy/admin/instances.h"
+#include "proxy/admin/local_offsets.h"
 #include "proxy/admin/plans.h"
 #include "proxy/admin/snapshots.h"
-#include "proxy/groups/transactions.h"
 
 namespace dogear::admin {
 
@@ -32,25 +32,12 @@ std::string query_for(const std::optional<GroupId>& group) {
   return group ? "group=" + percent_encode(group->text) : "";
 }
 
-// A transaction that has just committed would otherwise miss a save, or land on top of a restore.
-void take_in_transactions(const Call& call) {
-  const std::optional<GroupId> only = group_in(call);
-  std::vector<GroupId> ids;
-  call.errand.run_on_all([&](Turn&, Group& group) {
-    if (has_candidates(group) && only.value_or(group.id) == group.id) ids.push_back(group.id);
-  });
-  call.services.mirror.passes().resolve_transactions(call.errand, ids);
-}
-
-json::object read_step(const Call& call) {
-  take_in_transactions(call);
-  return {{"offsets", local_offsets(call, group_in(call))}};
-}
+json::object read_step(const Call& call) { return {{"offsets", local_offsets(call, group_in(call))}}; }
 
 // A group that the snapshot covers and lacks loses its offsets.
 json::object restore_step(const Call& call) {
-  take_in_transactions(call);
   const std::optional<GroupId> only = group_in(call);
+  take_in_transactions(call, only);
   std::map<GroupId, std::vector<Wish>> wishes;
   call.errand.run_on_all([&](Turn&, Group& group) {
     if (!group.offsets.empty() && only.value_or(group.id) == group.id) wishes[group.id];

@@ -8,6 +8,7 @@
 #include "proxy/admin/group_calls.h"
 #include "proxy/admin/group_reports.h"
 #include "proxy/admin/instances.h"
+#include "proxy/admin/local_offsets.h"
 #include "proxy/admin/offsets_file.h"
 #include "proxy/admin/plans.h"
 #include "proxy/shards/imports.h"
@@ -20,21 +21,15 @@ using shards::OffsetEdits;
 
 namespace {
 
-json::object offset_row(const GroupId& group, std::string_view topic, int32_t partition, int64_t offset, int32_t epoch,
-                        std::string_view metadata) {
-  return {{"group", json_text(group.text)}, {"topic", json_text(topic)},
-          {"partition", partition},         {"offset", offset},
-          {"leader_epoch", epoch},          {"metadata", json_text(metadata)}};
-}
-
 json::object export_all(const Call& call) { return {{"offsets", local_offsets(call, std::nullopt)}}; }
 
 // It may be the cluster's.
 json::object export_group(const Call& call) {
+  take_in_transactions(call, call.group);
   json::array rows;
   for (const json::object group = describe_group(call); const json::value& one : group.at("offsets").as_array()) {
     if (one.at("offset").as_int64() < 0) continue;
-    rows.push_back(offset_row(call.group, one.at("topic").as_string(), one.at("partition").to_number<int32_t>(),
+    rows.push_back(export_row(call.group, one.at("topic").as_string(), one.at("partition").to_number<int32_t>(),
                               one.at("offset").as_int64(), one.at("leader_epoch").to_number<int32_t>(),
                               one.at("metadata").as_string()));
   }
@@ -150,20 +145,6 @@ json::object import(const Call& call) {
 using enum Route::Reach;
 
 }  // namespace
-
-json::array local_offsets(const Call& call, const std::optional<GroupId>& only) {
-  json::array rows;
-  call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
-    if (only && *only != group.id) return;
-    for (const auto& [topic, offsets] : group.offsets.topics()) {
-      for (const Offset& one : offsets) {
-        if (one.offset >= 0)
-          rows.push_back(offset_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
-      }
-    }
-  }));
-  return rows;
-}
 
 std::span<const Route> transfer_routes() {
   static constexpr auto routes = std::to_array<Route>({

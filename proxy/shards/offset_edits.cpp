@@ -70,8 +70,8 @@ OffsetEdits::Plan OffsetEdits::reset(const Reset& reset) {
     for (size_t index = 0; index < count; ++index)
       wishes.push_back({.topic = topic, .partition = static_cast<int32_t>(index)});
   }
-  if (size_t members = 0; reset.topics.empty()) {
-    for (const OffsetTable current = current_offsets(members); const auto& [topic, offsets] : current.topics()) {
+  if (reset.topics.empty()) {
+    for (const Current current = read_current(); const auto& [topic, offsets] : current.offsets.topics()) {
       for (const Offset& one : offsets) wishes.push_back({topic, one.topic_id, one.partition});
     }
   }
@@ -156,10 +156,10 @@ OffsetEdits::Plan OffsetEdits::import(std::vector<Wish> wishes, Import how) {
     if (metadata_too_long(wish.metadata, settings))
       throw Refused(Why::invalid, place_of(wish) + " has more metadata than offset.metadata.max.bytes allows");
   }
-  if (size_t members = 0; how == Import::exactly) {
+  if (how == Import::exactly) {
     std::set<TopicPartition> wished;
     for (const Wish& wish : wishes) wished.emplace(wish.topic, wish.partition);
-    for (const OffsetTable current = current_offsets(members); const auto& [topic, offsets] : current.topics()) {
+    for (const Current current = read_current(); const auto& [topic, offsets] : current.offsets.topics()) {
       for (const Offset& one : offsets) {
         if (!wished.contains({topic, one.partition}))
           wishes.push_back({topic, one.topic_id, one.partition, Wish::Kind::remove});
@@ -209,31 +209,32 @@ void OffsetEdits::look_up(std::vector<Wish>& wishes, Missing missing) {
 }
 
 // Looking does not adopt the group.
-OffsetTable OffsetEdits::current_offsets(size_t& members) {
-  OffsetTable copy;
+OffsetEdits::Current OffsetEdits::read_current() {
+  Current current;
   const auto add = [&](const std::string& topic, const Uuid& id, int32_t partition, int64_t offset) {
     const storage::PartitionOffset one{.partition = partition, .offset = offset};
-    copy.apply(storage::OffsetsCommitted{.topic = topic, .topic_id = id, .partitions = {&one, 1}});
+    current.offsets.apply(storage::OffsetsCommitted{.topic = topic, .topic_id = id, .partitions = {&one, 1}});
   };
   const bool local = errand_.run_durably(id_, [&](Turn&, Group& group) {
-    members = group.membership ? group.membership->size() : 0;
+    current.members = group.membership ? group.membership->size() : 0;
     for (const auto& [topic, offsets] : group.offsets.topics()) {
       for (const Offset& one : offsets) add(topic, one.topic_id, one.partition, one.offset);
     }
     return group.local();
   });
-  if (local) return copy;
+  if (local) return current;
   const auto upstream = moves_.offsets_to_adopt(id_);
   if (!upstream) throw Refused(upstream.error().kind, upstream.error().message);
   for (const auto& topic : *upstream) {
     for (const auto& one : topic.partitions) add(topic.name, {}, one.index, one.offset);
   }
-  return copy;
+  return current;
 }
 
 OffsetEdits::Plan OffsetEdits::finish(Plan plan, std::vector<Wish> wishes) {
-  const OffsetTable current = current_offsets(plan.members);
-  plan.changes = planned(current, wishes);
+  const Current current = read_current();
+  plan.members = current.members;
+  plan.changes = planned(current.offsets, wishes);
   if (!options_.execute) return plan;
   if (const Moves::Outcome local = moves_.make_local(id_); !local)
     throw Refused(local.error().kind, local.error().message);

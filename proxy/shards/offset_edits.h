@@ -63,7 +63,12 @@ class OffsetEdits {
  private:
   enum class Missing { refuse, drop };
 
-  groups::OffsetTable current_offsets(size_t& members);
+  struct Current {
+    groups::OffsetTable offsets;
+    size_t members = 0;
+  };
+
+  Current read_current();
   void look_up(std::vector<groups::Wish>& wishes, Missing missing);
   void find_times(std::vector<groups::Wish>& wishes, int64_t time_ms);
   Plan finish(Plan plan, std::vector<groups::Wish> wishes);

@@ -44,12 +44,6 @@ std::vector<Parameter> changing(std::vector<Parameter> parameters) {
   return parameters;
 }
 
-int64_t whole_number(const Arguments& given, const std::string& name) {
-  int64_t number = 0;
-  if (absl::SimpleAtoi(given.at(name), &number)) return number;
-  throw std::invalid_argument(fmt::format("{}: {} is not a whole number", name, protocol::quoted(given.at(name))));
-}
-
 // Says how it was understood, since a missing zone is an easy mistake.
 int64_t epoch_ms(const ApiClient& api, const std::string& text) {
   const Moment now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
@@ -112,8 +106,8 @@ void send_file(const ApiClient& api, const Arguments& given, const std::string& 
 }
 
 json::object reset_target(const ApiClient& api, const Arguments& given) {
-  if (given.has("--to-offset")) return {{"to", "offset"}, {"value", whole_number(given, "--to-offset")}};
-  if (given.has("--shift-by")) return {{"to", "shift"}, {"value", whole_number(given, "--shift-by")}};
+  if (given.has("--to-offset")) return {{"to", "offset"}, {"value", given.number("--to-offset")}};
+  if (given.has("--shift-by")) return {{"to", "shift"}, {"value", given.number("--shift-by")}};
   if (given.has("--to-datetime")) return {{"to", "datetime"}, {"value", epoch_ms(api, given.at("--to-datetime"))}};
   if (given.has("--by-duration"))
     return {{"to", "duration"}, {"value", parse_duration(given.at("--by-duration")).count()}};

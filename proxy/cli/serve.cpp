@@ -67,9 +67,8 @@ size_t core_count() {
 // The parts of a running instance, in the order of their dependencies.
 class Instance {
  public:
-  Instance(const Config& config, admin::Guard guard, std::string peer_secret)
+  explicit Instance(const Config& config)
       : config_(config),
-        peer_secret_(std::move(peer_secret)),
         security_(config.tls),
         client_(config.bootstrap_list(), config.client),
         settings_(client_, config.coordinator),
@@ -79,7 +78,7 @@ class Instance {
         lag_(shards_, client_, config.lag_interval),
         services_{
             shards_, mirror_, client_, lag_, stopping_.get_token(), {config.metrics_groups, config.metrics_series}},
-        routes_(services_, std::move(guard)),
+        routes_(services_, admin::Guard{config.http_token}),
         relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror,
                 config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr},
                shards_, security_) {
@@ -151,7 +150,7 @@ class Instance {
     }
     services_.local_log = storage_->local();
     if (const shards::Directory* directory = storage_->directory()) {
-      services_.peers = &peers_.emplace(*directory, security_, peer_secret_, cluster_.id + "/" + config_.topic,
+      services_.peers = &peers_.emplace(*directory, security_, config_.peer_secret, cluster_.id + "/" + config_.topic,
                                         [this](std::string_view call) { return routes_.answer_peer(call); });
     }
     storage_->start(settings_of(cluster_.brokers));
@@ -214,7 +213,6 @@ class Instance {
   }
 
   const Config& config_;
-  const std::string peer_secret_;
   std::stop_source stopping_;
   relay::Security security_;
   cluster::Client client_;
@@ -260,7 +258,7 @@ void serve(Config config) {
   if (config.peer && config.peer_secret.size() < 16)
     spdlog::warn("the peer secret is short enough to be guessed; use 16 characters or more");
 
-  Instance instance(config, admin::Guard{config.http_token}, config.peer_secret);
+  Instance instance(config);
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
     if (signal == SIGHUP) instance.reload_certificates();

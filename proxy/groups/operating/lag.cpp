@@ -56,20 +56,22 @@ Commits window_of(Commits windows, int32_t partition) {
 }
 
 // The cluster does not say when its own groups committed, so there a commit is a change of the offset.
-void add_new_commits(std::vector<SeenCommit>& windows, const GroupLag::Topic& topic, const TopicLog* topic_log,
-                     const LagJudge::Clock& clock) {
-  const size_t known = windows.size();
+std::vector<SeenCommit> with_new_commits(Commits windows, const GroupLag::Topic& topic, const TopicLog* topic_log,
+                                         const LagJudge::Clock& clock) {
+  std::vector<SeenCommit> added;
   for (const PartitionLag& one : topic.partitions) {
     const PartitionLog* log = find_log(topic_log, one.partition, clock);
     if (log == nullptr || !one.offset || (one.commit_time && *one.commit_time < clock.fresh_since)) continue;
-    const Commits window = window_of(Commits(windows).first(known), one.partition);
+    const Commits window = window_of(windows, one.partition);
     const bool is_new = window.empty() || window.back().offset != *one.offset ||
                         (one.commit_time && *one.commit_time != window.back().time);
     if (!is_new) continue;
     const int64_t lag = std::max<int64_t>(log->end() - *one.offset, 0);
-    windows.push_back({*one.offset, lag, one.commit_time.value_or(clock.now), one.partition});
+    added.push_back({*one.offset, lag, one.commit_time.value_or(clock.now), one.partition});
   }
-  std::ranges::inplace_merge(windows, windows.begin() + static_cast<ptrdiff_t>(known), {}, &SeenCommit::partition);
+  std::vector<SeenCommit> all(windows.size() + added.size());
+  std::ranges::merge(windows, added, all.begin(), {}, &SeenCommit::partition, &SeenCommit::partition);
+  return all;
 }
 
 // The cluster's own groups keep their silent windows, which alone know when they last committed.
@@ -162,8 +164,7 @@ GroupLag offsets_of(const Turn& turn, const Group& group, const Retention& reten
 void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Clock& clock) {
   for (const GroupLag::Topic& topic : group.topics) {
     std::vector<SeenCommit>& windows = windows_[topic.name];
-    add_new_commits(windows, topic, find_topic(logs, topic), clock);
-    windows = trimmed(windows, group, clock.now);
+    windows = trimmed(with_new_commits(windows, topic, find_topic(logs, topic), clock), group, clock.now);
   }
   std::erase_if(windows_, [&](const auto& one) {
     return one.second.empty() || !std::ranges::binary_search(group.topics, one.first, {}, &GroupLag::Topic::name);

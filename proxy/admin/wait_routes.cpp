@@ -83,9 +83,9 @@ json::object wait(const Call& call) {
   if ((body.has("partition") && !body.has("offset")) || (body.has("topic") && body.has("members")))
     throw ApiError(400, "partition goes with offset, and topic with offset or no_lag");
   const std::string group = "group " + protocol::quoted(call.group.text);
-  constexpr int64_t most = std::numeric_limits<int32_t>::max();
+  constexpr int64_t largest_int32 = std::numeric_limits<int32_t>::max();
   if (body.has("members")) {
-    const auto members = static_cast<size_t>(body.number("members", 0, most));
+    const auto members = static_cast<size_t>(body.number("members", 0, largest_int32));
     return wait_until(call, body, fmt::format("{} to be stable with {} members", group, members),
                       [&] { return look_at_members(call, members); });
   }
@@ -94,7 +94,7 @@ json::object wait(const Call& call) {
     return wait_until(call, body, group + " to have no lag", [&] { return look_at_lag(call, topics); });
   }
   const std::string topic = body.text("topic");
-  const auto partition = static_cast<int32_t>(body.number("partition", 0, most));
+  const auto partition = static_cast<int32_t>(body.number("partition", 0, largest_int32));
   const int64_t offset = body.number("offset", 0);
   return wait_until(call, body,
                     fmt::format("{} to commit offset {} of partition {} of topic {}", group, offset, partition,

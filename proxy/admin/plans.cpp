@@ -1,6 +1,6 @@
 #include "proxy/admin/plans.h"
 
-#include "proxy/admin/group_reports.h"
+#include "proxy/admin/group_calls.h"
 #include "proxy/shards/lag_watch.h"
 
 namespace dogear::admin {
@@ -35,6 +35,8 @@ json::object report(const GroupId& group, const OffsetEdits::Plan& plan, bool ex
 
 json::object edit_offsets(const Call& call, const GroupId& group, OffsetEdits::Options options,
                           const std::function<OffsetEdits::Plan(OffsetEdits&)>& edit) {
+  // A transaction that has just committed is where a shift starts from, and what an undo must bring back.
+  call.services.mirror.passes().resolve_transactions(call.errand, {&group, 1});
   options.by = call.request.caller;
   OffsetEdits edits(call.errand, moves(call), call.services.client, group, options);
   try {
@@ -44,6 +46,18 @@ json::object edit_offsets(const Call& call, const GroupId& group, OffsetEdits::O
   } catch (const OffsetEdits::Refused& refused) {
     throw refusal(group, {refused.kind, refused.what()});
   }
+}
+
+json::array import_groups(const Call& call, std::map<GroupId, std::vector<groups::Wish>> wishes,
+                          OffsetEdits::Options options, OffsetEdits::Import how) {
+  constexpr size_t few_groups = 10;  // are asked about one by one
+  if (wishes.size() > few_groups) options.listing = std::make_shared<shards::Moves::Listing>();
+  json::array plans;
+  for (auto& [group, wanted] : wishes) {
+    plans.push_back(
+        edit_offsets(call, group, options, [&](OffsetEdits& edits) { return edits.import(std::move(wanted), how); }));
+  }
+  return plans;
 }
 
 }  // namespace dogear::admin

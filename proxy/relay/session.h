@@ -61,7 +61,6 @@ class Session final : public Connection {
   size_t seconds_awaited_ = 0;
   size_t reserved_bytes_ = 0;  // its part of the buffered request bytes
   bool busy_ = false;
-
   bool stopping_ = false;
 
   Task<> closing_;

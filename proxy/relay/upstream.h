@@ -59,7 +59,6 @@ class Upstream final : public BrokerLine {
   };
 
   Task<> wait_for_responses(size_t most);
-
   Task<> read_response();
 
   Channel channel_;

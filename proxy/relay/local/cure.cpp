@@ -1,9 +1,8 @@
 #include "proxy/relay/local/cure.h"
 
-#include <boost/uuid/random_generator.hpp>
-
 #include "protocol/messages/consumer_group.h"
 #include "protocol/messages/consumer_protocol.h"
+#include "proxy/relay/local/random_uuid.h"
 
 namespace dogear::relay {
 
@@ -37,12 +36,6 @@ Task<bool> pass_classic_member_through(Local& local, const GroupId& id, const gr
   // The empty id, which nobody can join, has never had a member either.
   if (joined.error != Error::none) co_return joined.error == Error::invalid_group_id;
   co_return (co_await local.probes.call(LeaveGroupRequest{id, {{joined.member}}}, 4)).error == Error::none;
-}
-
-Uuid random_uuid() {
-  Uuid id;
-  std::ranges::copy(boost::uuids::random_generator()(), id.bytes.begin());
-  return id;
 }
 
 }  // namespace dogear::relay

@@ -13,7 +13,4 @@ Task<bool> pass_consumer_through(Local& local, const GroupId& id);
 // Only restarts the clock, and takes as long as the cluster's initial rebalance delay.
 Task<bool> pass_classic_member_through(Local& local, const GroupId& id, const groups::Settings& settings);
 
-// For member ids.
-Uuid random_uuid();
-
 }  // namespace dogear::relay

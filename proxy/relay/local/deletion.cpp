@@ -37,10 +37,7 @@ Task<> serve(Local& local, DeleteGroupsRequest request) {
 Task<> serve(Local& local, OffsetDeleteRequest request) {
   const Owner owner = co_await find_owner(local, request.group, Intent::use, Operation::remove);
   if (owner.error != Error::none) co_return local.reply(OffsetDeleteResponse{.error = owner.error});
-  if (owner.is_upstream()) {
-    co_await local.forward();
-    co_return;
-  }
+  if (owner.is_upstream()) co_return co_await local.forward();
 
   const std::vector<Topic> topics = co_await local.topics.find(names_of(request.topics), Topics::Age::fresh);
   OffsetDeleteResponse response;

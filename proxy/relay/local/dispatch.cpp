@@ -87,7 +87,7 @@ Task<bool> Local::wait_for_log(storage::Sequence sequence) {
   co_return true;
 }
 
-Task<std::string> Local::forward() {
+Task<std::string> Local::exchange() {
   std::string response = co_await probes.upstream.exchange(frame_, BrokerLine::Patience::unlimited);
   if (!drops_replies_) client_.channel().output().append(response);
   co_return response;

@@ -3,10 +3,10 @@
 
 #include "proxy/groups/consumer/heartbeat.h"
 #include "proxy/relay/local/adoption.h"
-#include "proxy/relay/local/cure.h"
 #include "proxy/relay/local/handlers.h"
 #include "proxy/relay/local/lookup.h"
 #include "proxy/relay/local/owner.h"
+#include "proxy/relay/local/random_uuid.h"
 
 namespace dogear::relay {
 

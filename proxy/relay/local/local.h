@@ -83,12 +83,12 @@ class Local {
     if (!drops_replies_) protocol::write_response(client_.channel().output(), request_.head, response);
   }
 
-  // Replies with the broker's answer to the request as it came, and gives that answer's frame.
-  Task<std::string> forward();
+  // These reply with the broker's answer to the request as it came.
+  Task<> forward() { co_await exchange(); }
 
   template <class Response>
-  Response read(std::string_view frame) const {
-    return protocol::read_response<Response>(frame, request_.head);
+  Task<Response> forward_and_read() {
+    co_return protocol::read_response<Response>(co_await exchange(), request_.head);
   }
 
  private:
@@ -101,6 +101,7 @@ class Local {
   template <class Request>
   friend Task<> decode_and_serve(Local& local);
 
+  Task<std::string> exchange();
   shards::Shards::Deliver deliver_here();
   Task<decltype(Parked::value)> delivery();
 

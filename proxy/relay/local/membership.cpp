@@ -1,9 +1,9 @@
 // The requests of classic members.
 #include "proxy/groups/member_requests.h"
-#include "proxy/relay/local/cure.h"
 #include "proxy/relay/local/handlers.h"
 #include "proxy/relay/local/lookup.h"
 #include "proxy/relay/local/owner.h"
+#include "proxy/relay/local/random_uuid.h"
 
 namespace dogear::relay {
 
@@ -18,7 +18,7 @@ Task<> serve(Local& local, JoinGroupRequest request) {
   const Owner owner = co_await find_owner(local, id, id.empty() ? Intent::use : Intent::claim, Operation::read);
   if (owner.error != Error::none) co_return local.reply(JoinGroupResponse{.error = owner.error});
   if (owner.is_upstream()) {
-    const auto response = local.read<JoinGroupResponse>(co_await local.forward());
+    const auto response = co_await local.forward_and_read<JoinGroupResponse>();
     if (response.error != Error::none) co_return;
     co_return local.run(id, [&](Turn& turn, Group& group) {
       groups::Visitor& visitor = note_visitor(turn, group, response.member, response.generation);
@@ -40,10 +40,7 @@ Task<> serve(Local& local, JoinGroupRequest request) {
 Task<> serve(Local& local, SyncGroupRequest request) {
   const GroupId id = request.group;
   const Owner owner = co_await find_owner(local, id, Intent::use, Operation::read);
-  if (owner.is_upstream()) {
-    co_await local.forward();
-    co_return;
-  }
+  if (owner.is_upstream()) co_return co_await local.forward();
   const bool names_protocol = local.version() < 5 || (request.protocol_type && request.protocol);
   const Error error = names_protocol ? owner.error : Error::inconsistent_group_protocol;
   if (error != Error::none) co_return local.reply(SyncGroupResponse{.error = error});
@@ -67,7 +64,7 @@ Task<> serve(Local& local, HeartbeatRequest request) {
     }
     co_return local.reply(response);
   }
-  if (local.read<HeartbeatResponse>(co_await local.forward()).error != Error::none) co_return;
+  if ((co_await local.forward_and_read<HeartbeatResponse>()).error != Error::none) co_return;
   local.run(request.group,
             [&](Turn& turn, Group& group) { note_visitor(turn, group, request.member, request.generation); });
 }
@@ -75,10 +72,7 @@ Task<> serve(Local& local, HeartbeatRequest request) {
 Task<> serve(Local& local, LeaveGroupRequest request) {
   const Owner owner = co_await find_owner(local, request.group, Intent::use, Operation::read);
   if (owner.error != Error::none) co_return local.reply(LeaveGroupResponse{.error = owner.error});
-  if (owner.is_upstream()) {
-    co_await local.forward();
-    co_return;
-  }
+  if (owner.is_upstream()) co_return co_await local.forward();
   auto response = local.run(request.group, [&](Turn& turn, Group& group) { return leave(turn, group, request); });
   if (local.version() < 3 && response.error == Error::none) response.error = response.members.front().error;
   local.reply(response);

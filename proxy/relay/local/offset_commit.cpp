@@ -6,10 +6,7 @@ namespace dogear::relay {
 
 Task<> serve(Local& local, protocol::OffsetCommitRequest request) {
   const Owner owner = co_await find_owner_of_commit(local, request);
-  if (owner.is_upstream()) {
-    co_await local.forward();
-    co_return;
-  }
+  if (owner.is_upstream()) co_return co_await local.forward();
   const Error error = commit_refusal(local, owner);
   protocol::OffsetCommitResponse response = all_with(error, request);
   if (error != Error::none) {

@@ -24,7 +24,7 @@ Task<bool> cure(Local& local, const GroupId& id, const Settings& settings) {
   const absl::Cleanup end = [&] {
     local.errand.run_if_here(id, [&](Turn& turn, Group& group) { end_cure(turn, group, needed_again); });
   };
-  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now());
+  const Timestamp now = shards::wall_clock_now();
   if (co_await pass_consumer_through(local, id)) {
     needed_again.reset();
   } else if (co_await pass_classic_member_through(local, id, settings)) {
@@ -96,10 +96,7 @@ Task<> stage(Local& local, const TxnOffsetCommitRequest& request, TxnOffsetCommi
 
 Task<> serve(Local& local, TxnOffsetCommitRequest request) {
   const Owner owner = co_await find_owner_of_commit(local, request);
-  if (owner.is_upstream()) {
-    co_await local.forward();
-    co_return;
-  }
+  if (owner.is_upstream()) co_return co_await local.forward();
   const Error error = commit_refusal(local, owner);
   TxnOffsetCommitResponse response = all_with(error, request);
   if (error != Error::none) {

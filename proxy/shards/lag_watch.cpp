@@ -123,16 +123,22 @@ cluster::Result<void> LagWatch::read_upstream_groups(const std::set<GroupId>& lo
       if (described.contains(one.id)) described[one.id] = std::move(one);
     }
   }
+  cluster::Result<void> outcome;
   for (auto next = described.begin(); next != described.end();) {
     std::vector<GroupId> ids;
     for (; next != described.end() && ids.size() < groups_per_call; ++next) ids.push_back(next->first);
     for (size_t i = 0; const auto& offsets : cluster::read_offsets(client_, ids)) {
       const GroupId& id = ids[i++];
       fresh[id] = from_upstream(described.at(id), offsets.value_or(Offsets{}));
+      // A failed read must not look like a group that has caught up.
+      const auto last = upstream_.find(id);
+      if (offsets || last == upstream_.end() || last->second.topics.empty()) continue;
+      fresh[id].topics = last->second.topics;
+      outcome = std::unexpected(offsets.error());
     }
   }
   keep_fresh();
-  return {};
+  return outcome;
 }
 
 cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {

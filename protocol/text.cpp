@@ -1,5 +1,8 @@
 #include "protocol/text.h"
 
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
@@ -76,6 +79,12 @@ std::string valid_utf8(std::string_view text) {
 }
 
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
+
+bool is_topic_name(std::string_view text) {
+  constexpr size_t longest = 249;
+  const auto legal = [](char one) { return absl::ascii_isalnum(one) || one == '.' || one == '_' || one == '-'; };
+  return !text.empty() && text.size() <= longest && std::ranges::all_of(text, legal);
+}
 
 std::string to_base64(const Uuid& id) { return absl::WebSafeBase64Escape({id.bytes.data(), id.bytes.size()}); }
 

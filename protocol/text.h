@@ -23,6 +23,9 @@ std::string valid_utf8(std::string_view text);
 // A user's text in double quotes, escaped so that it cannot forge a log line or drive a terminal.
 std::string quoted(std::string_view text);
 
+// Up to 249 letters, digits, dots, underscores and dashes.
+bool is_topic_name(std::string_view text);
+
 // As Kafka prints a uuid, and as Java does.
 std::string to_base64(const Uuid& id);
 std::string to_hex(const Uuid& id);

@@ -24,7 +24,6 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr size_t max_topic_size = 249;
 constexpr size_t max_title_rows = 100;
 constexpr size_t max_shown_length = 80;
 constexpr size_t separator_sample_size = size_t{256} << 10;
@@ -95,8 +94,7 @@ std::string checked_text(std::string_view place, std::string_view name, std::str
 std::string topic_name(std::string_view place, const std::string& value) {
   std::string name(absl::StripAsciiWhitespace(value));
   if (name.empty()) refuse(place, "the topic is missing");
-  const auto legal = [](char c) { return absl::ascii_isalnum(c) || c == '.' || c == '_' || c == '-'; };
-  if (name.size() > max_topic_size || !std::ranges::all_of(name, legal))
+  if (!protocol::is_topic_name(name))
     refuse(place, fmt::format("{} is not a topic's name, which has up to 249 letters, digits, . _ and -", shown(name)));
   return name;
 }

@@ -116,9 +116,7 @@ void check_log_format(std::string_view text) {
 }
 
 void check_topic(std::string_view text) {
-  constexpr size_t longest = 249;
-  const auto legal = [](char one) { return absl::ascii_isalnum(one) || one == '.' || one == '_' || one == '-'; };
-  if (text.empty() || text.size() > longest || !std::ranges::all_of(text, legal)) refuse(text, "is not a topic's name");
+  if (!protocol::is_topic_name(text)) refuse(text, "is not a topic's name");
 }
 
 constexpr auto all_options = std::to_array<Option>({

@@ -44,7 +44,7 @@ void keep_as_they_are(std::vector<Wish>& wishes) {
   for (Wish& wish : wishes) {
     const auto bounds = std::exchange(wish.bounds, std::nullopt);
     if (wish.kind == Wish::Kind::set && wish.value < bounds->start)
-      wish.note = fmt::format("the log now starts at {}", bounds->start);
+      wish.note = fmt::format("the log now starts at {}, so auto.offset.reset decides", bounds->start);
   }
 }
 

@@ -7,6 +7,7 @@ import pytest
 
 from harness.admin import group_path
 from harness.partitions import append, delete_records
+from harness.producers import Producer
 
 START = {0: 4, 1: 7, 2: 10}  # Of `behind`.
 
@@ -48,6 +49,18 @@ def test_every_form_gives_the_offsets_that_kafkas_tool_gives(lab, admin, tool, n
         assert ours.proxied.offsets() == theirs.direct.offsets() == dict(enumerate(expected)), arguments + printed
     ours.direct.wait_for({0: 2, 1: 12, 2: 0})
     assert "Kafka's tool" in admin.refused("offsets", "reset", theirs.id, "--all-topics", "--to-latest", "--execute")
+
+
+def test_a_transaction_that_has_just_ended_counts_in_a_shift_and_its_undo(lab, admin, behind):
+    producer = Producer(lab)
+    producer.stage(behind.proxied.group(), behind.topic, {0: 8})
+    assert producer.end(commit=True) == 0
+    producer.add(behind.proxied.group())  # The broker accepts it once the last transaction is complete.
+
+    admin.do("offsets", "reset", behind.id, "--topic", f"{behind.topic.name}:0", "--shift-by", "-1", "--execute")
+    assert behind.proxied.offsets() == START | {0: 7}
+    admin.do("offsets", "undo", behind.id, "--execute")
+    assert behind.proxied.offsets() == START | {0: 8}
 
 
 def test_an_idle_group_of_the_cluster_is_adopted_only_by_executing(lab, api, admin, group):

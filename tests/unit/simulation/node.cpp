@@ -61,9 +61,16 @@ std::string stored_partitions(const Subscriptions& known, const Holdings& holdin
   return text;
 }
 
+// A release holds the members' partitions back without a record, since a crash ends the release.
+std::string_view state_when_not_held(ConsumerGroup group) {
+  group.hold(false);
+  return group.state_name();
+}
+
 std::string stored_consumers(const ConsumerGroup& group) {
   const Subscriptions& known = group.subscriptions();
-  std::string text = fmt::format(" consumer {} epoch={} target={} classic={} by {}", group.state_name(), group.epoch(),
+  const std::string_view state = group.held() ? state_when_not_held(group) : group.state_name();
+  std::string text = fmt::format(" consumer {} epoch={} target={} classic={} by {}", state, group.epoch(),
                                  group.target_epoch(), group.classic_members(), group.assignor_name({}));
   for (const auto& [id, member] : group.members()) {
     const Standing& standing = member.standing;

@@ -4,6 +4,7 @@ if(DOGEAR_SYSTEM_RDKAFKA)
   pkg_check_modules(rdkafka REQUIRED IMPORTED_TARGET rdkafka>=2.6.1)
   target_link_libraries(dogear_rdkafka INTERFACE PkgConfig::rdkafka)
 else()
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/scripts/lib/librdkafka.patch)
   execute_process(COMMAND ${PROJECT_SOURCE_DIR}/scripts/build-librdkafka OUTPUT_VARIABLE rdkafka_prefix
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   find_package(OpenSSL REQUIRED)

@@ -74,7 +74,13 @@ def what_a_refused_join_does_to_an_empty_group(lab: Lab) -> None:
         [new] = stable_group(group, topic, 3, "new")
         new.commit(topic, {0: 1})
         new.leave()
-        lab.see(case, (Member(group, "old").join(**fields), kind_of(group), group.offsets()))
+        lab.see(case, Member(group, "old").join(**fields))
+        # After an unknown id Kafka hides the group, from its partition's next write until the group's own.
+        if "MemberId" in fields:
+            group.commit(committing(topic, {1: 2}))
+        else:
+            lab.see(f"{case}: the group", kind_of(group))
+        lab.see(f"{case}: the offsets", group.offsets())
     group = Group(lab)
     group.commit(committing(topic, {0: 1}))
     lab.see("an invalid regex", (NewMember(group, "new", SubscribedTopicRegex="(").try_to_join(), kind_of(group)))

@@ -7,7 +7,7 @@ import pytest
 from harness import acls, system
 from harness.acls import CLUSTER, DELETE, DESCRIBE, DESCRIBE_CONFIGS, GROUP, PREFIXED, READ, TOPIC, WRITE
 from harness.fake_broker import FakeBroker
-from harness.groups import Group, committing
+from harness.groups import Group, Member, committing
 from harness.sasl import password
 from harness.secured import credentials, table
 from harness.system import HOST
@@ -55,6 +55,16 @@ def test_an_open_cluster_passes_gives_its_settings_and_is_left_alone(check, kafk
     topics = {one["Name"] for one in direct.connect().call("Metadata", 12, Topics=None)["Topics"]}
     groups = {one["GroupId"] for one in direct.connect().call("ListGroups", 4)["Groups"]}
     assert not {name, "dogear-config-check"} & (topics | groups)
+
+
+@pytest.mark.parametrize("assignment", [b"x", b"not in the consumers' format"])
+def test_a_group_with_an_unreadable_assignment_is_checked_like_any_other(check, kafka, direct, assignment):
+    group = Group(direct)
+    member = Member(group, "odd")
+    group.gather(member)
+    assert member.sync(Assignments=[{"MemberId": member.id, "Assignment": assignment}])["ErrorCode"] == 0
+    checked = check("", "--groups", group.id, upstream=kafka.bootstrap)
+    assert (checked.status, checked.results["group rights"]) == (0, "ok")
 
 
 @secured

@@ -65,6 +65,7 @@ def test_a_description_has_members_assignments_and_offsets(group, admin, side, o
         "state": "Stable",
         "type": "classic",
         "pinned": False,
+        "paused": False,
         "conflict": None,
         "mirror_error": None,
         "member_count": 1,

@@ -47,7 +47,7 @@ def check_shut_out(deployment, through, topic, complaint):
 def test_an_instance_without_the_secret_does_not_start(deployment):
     instance = deployment.instances[0]
     instance.secret = ""
-    assert "--peer needs DOGEAR_PEER_SECRET" in instance.refusal()
+    assert "--peer needs --peer-secret-file or DOGEAR_PEER_SECRET" in instance.refusal()
 
 
 def test_another_secret_is_refused_and_neither_is_logged(deployment, through, topic):

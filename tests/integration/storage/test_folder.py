@@ -90,8 +90,10 @@ def test_kafkas_tool_and_dump_read_a_group_of_the_consumer_protocol(lab, dogear,
         assert sorted(target["partitions"]) == sorted(assigned["partitions"]) == indexes(member.owned, topic)
         assert (current["memberEpoch"], current["state"], len(assigned["assignmentEpochs"])) == (new.epoch, 0, 2)
 
-    dumped = [json.dumps(one) for one in dump(dogear.data) if one.get("group") == group.id]
-    assert [sum(member.id in line for line in dumped) for member in (new, old)] == [3, 3]
+    dumped = [one for one in dump(dogear.data) if one.get("group") == group.id]
+    for member in (new, old):
+        kinds = sorted(one["record"] for one in dumped if member.id in json.dumps(one))
+        assert kinds == ["current_assignment", "member", "rebalance", "target_assignment"]
     assert len(dumped) >= len(records)
     assert len(run("log", "dump", dogear.data).stdout.splitlines()) == len(dump(dogear.data))
     assert "is sound" in run("log", "verify", "--data-dir", dogear.data).stdout

@@ -8,7 +8,9 @@ namespace dogear::relay {
 using namespace std::chrono_literals;
 
 Worker::Worker(const Services& services)
-    : services_(services), background_(tidy_up()), thread_([this] { loop_.run(); }) {}
+    : services_(services), background_(tidy_up()), thread_([this] { loop_.run(); }) {
+  pthread_setname_np(thread_.native_handle(), "network");
+}
 
 Worker::~Worker() {
   if (!thread_.joinable()) return;

@@ -44,7 +44,7 @@ Task<> Channel::keep_writing(std::function<void()> on_broken) {
         co_await output_changed_.wait();
         continue;
       }
-      const size_t count = stream_.write_some(output_.view().substr(0, released));
+      const size_t count = stream_.write_some(output_.view().substr(0, released), only_start_of_frame_);
       output_.consume(count);
       written_ += count;
       output_written_.notify();
@@ -63,10 +63,10 @@ Task<> Channel::pass_to(Channel& other, size_t count) {
   const std::string_view buffered = input().substr(0, count);
   other.output_.append(buffered);
   consume(buffered.size());
-  return buffered.size() == count ? Task<>{} : pass_rest_to(other, count - buffered.size());
+  return buffered.size() == count ? Task<>{} : pass_rest_to(other, buffered.size(), count - buffered.size());
 }
 
-Task<> Channel::pass_rest_to(Channel& other, size_t count) {
+Task<> Channel::pass_rest_to(Channel& other, size_t passed, size_t count) {
   if (count < smallest_splice) {
     co_await fill(count);
     co_return co_await pass_to(other, count);
@@ -80,7 +80,9 @@ Task<> Channel::pass_rest_to(Channel& other, size_t count) {
     co_return;
   }
   read_size_ = smallest_read;  // the next frame is likely large too, and what is read of it gets copied
+  other.only_start_of_frame_ = other.output_.size() == passed;
   co_await other.drain(0);
+  other.only_start_of_frame_ = false;
   co_await splice(socket(), other.socket(), count);
 }
 

@@ -58,13 +58,14 @@ class Channel {
   Task<> read_until(size_t count);
   Task<> write_until(size_t left);
   Task<> keep_writing(std::function<void()> on_broken);
-  Task<> pass_rest_to(Channel& other, size_t count);
+  Task<> pass_rest_to(Channel& other, size_t passed, size_t count);
 
   Stream stream_;
   protocol::Buffer input_;
   protocol::Buffer output_;
   size_t read_size_ = smallest_read;
   uint64_t written_ = 0;
+  bool only_start_of_frame_ = false;  // is in the output, which is not worth waking its reader for
   std::deque<Hold> holds_;
   Signal output_changed_;
   Signal output_written_;

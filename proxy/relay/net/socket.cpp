@@ -139,9 +139,9 @@ Task<size_t> Socket::read_some(std::span<char> space) {
   co_return state_->in.count;
 }
 
-size_t Socket::write_some(std::string_view bytes) {
+size_t Socket::write_some(std::string_view bytes, bool more) {
   error_code error;
-  const size_t written = state_->socket.write_some(asio::buffer(bytes), error);
+  const size_t written = state_->socket.send(asio::buffer(bytes), more ? MSG_MORE : 0, error);
   if (error && error != asio::error::would_block) throw Disconnected(error.message());
   return written;
 }

@@ -59,8 +59,8 @@ class Socket {
   // 0 is the end of the stream.
   Task<size_t> read_some(std::span<char> space);
 
-  // Does not wait: 0 means that the socket is full.
-  size_t write_some(std::string_view bytes);
+  // Does not wait: 0 means that the socket is full. With `more`, the bytes leave with the next ones, or in 200 ms.
+  size_t write_some(std::string_view bytes, bool more = false);
 
   Task<> readable();
   Task<> writable();

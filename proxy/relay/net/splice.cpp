@@ -12,7 +12,7 @@
 namespace dogear::relay {
 namespace {
 
-constexpr size_t pipe_size = size_t{256} << 10;
+constexpr size_t pipe_size = size_t{512} << 10;
 constexpr size_t spare_pipes_per_thread = 16;
 
 // After this much, other connections on the thread get their turn.
@@ -41,9 +41,10 @@ class Pipe {
 // Only empty pipes come back here, so an idle connection holds none.
 thread_local std::vector<std::unique_ptr<Pipe>> spare_pipes;
 
-// 0 means that it would have to wait.
-size_t move_some(int from, int to, size_t count) {
-  const ssize_t moved = ::splice(from, nullptr, to, nullptr, count, SPLICE_F_MOVE | SPLICE_F_NONBLOCK);
+// 0 means that it would have to wait. With `more`, a socket sends only full packets.
+size_t move_some(int from, int to, size_t count, bool more = false) {
+  const unsigned flags = SPLICE_F_MOVE | SPLICE_F_NONBLOCK | (more ? SPLICE_F_MORE : 0);
+  const ssize_t moved = ::splice(from, nullptr, to, nullptr, count, flags);
   if (moved > 0) return moved;
   if (moved == 0) throw Disconnected("the connection ended inside a frame");
   if (errno == EAGAIN || errno == EINTR) return 0;
@@ -86,7 +87,7 @@ Task<> splice(Socket& from, Socket& to, size_t count) {
     count -= in_pipe;
     this_turn += in_pipe;
     while (in_pipe > 0) {
-      const size_t moved = move_some(pipe->exit(), to.descriptor(), in_pipe);
+      const size_t moved = move_some(pipe->exit(), to.descriptor(), in_pipe, count > 0);
       if (moved == 0) co_await to.writable();
       in_pipe -= moved;
     }

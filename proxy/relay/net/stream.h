@@ -32,7 +32,9 @@ class Stream {
 
   // As Socket's. After a short write, the next must begin with the bytes that were left.
   Task<size_t> read_some(std::span<char> space) { return tls_ ? read_decrypted(space) : socket_.read_some(space); }
-  size_t write_some(std::string_view bytes) { return tls_ ? write_encrypted(bytes) : socket_.write_some(bytes); }
+  size_t write_some(std::string_view bytes, bool more = false) {
+    return tls_ ? write_encrypted(bytes) : socket_.write_some(bytes, more);
+  }
   void finish_writing();
 
  private:

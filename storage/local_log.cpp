@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 // A failing compaction waits twice as long each time, up to this many check intervals.
 constexpr int longest_backoff = 128;
 
-constexpr std::chrono::microseconds gathering_time{250};
+constexpr std::chrono::microseconds gathering_time{600};
 
 class ThreadedLog final : public LocalLog {
  public:

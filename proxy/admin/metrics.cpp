@@ -105,8 +105,36 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, Budget
   }
 }
 
+struct TopicSum {
+  Labels labels;
+  double offsets = 0;
+  double lags = 0;
+};
+
+void sum_topics(const GroupLag& group, std::vector<TopicSum>& sums) {
+  for (const GroupLag::Topic& topic : group.topics) {
+    if (std::ranges::none_of(topic.partitions, [](const PartitionLag& one) { return one.lag.has_value(); })) continue;
+    TopicSum& sum = sums.emplace_back(Labels{{"consumergroup", group.id.text}, {"topic", topic.name}});
+    for (const PartitionLag& one : topic.partitions) {
+      sum.offsets += static_cast<double>(one.offset.value_or(0));
+      sum.lags += static_cast<double>(one.lag.value_or(0));
+    }
+  }
+}
+
+size_t series_of(const PartitionLag& one) { return !one.offset ? 0 : one.lag ? 2 : 1; }
+
+size_t partition_series(const GroupLag& group) {
+  size_t count = 0;
+  for (const GroupLag::Topic& topic : group.topics) {
+    for (const PartitionLag& one : topic.partitions) count += series_of(one);
+  }
+  return count;
+}
+
 // The sums come first, so that a short budget costs detail rather than groups.
-void add_group_offsets(Page& page, const std::vector<GroupLag>& groups, Budget& budget) {
+void add_group_offsets(Page& page, const std::vector<TopicSum>& sums, const std::vector<GroupLag>& groups,
+                       Budget& budget) {
   // promtool refuses a gauge whose name ends in _sum.
   const Family offset_sum = page.family("kafka_consumergroup_current_offset_sum",
                                         "Sum of the group's offsets in a topic.", MetricType::Untyped);
@@ -114,24 +142,15 @@ void add_group_offsets(Page& page, const std::vector<GroupLag>& groups, Budget& 
   const Family offset = page.family("kafka_consumergroup_current_offset", "The group's committed offset.");
   const Family lag =
       page.family("kafka_consumergroup_lag", "Records from the committed offset to the end of the partition.");
-  for (const GroupLag& group : groups) {
-    for (const GroupLag::Topic& topic : group.topics) {
-      double offsets = 0;
-      double lags = 0;
-      for (const PartitionLag& one : topic.partitions) {
-        offsets += static_cast<double>(one.offset.value_or(0));
-        lags += static_cast<double>(one.lag.value_or(0));
-      }
-      const auto has_lag = [](const PartitionLag& one) { return one.lag.has_value(); };
-      if (std::ranges::none_of(topic.partitions, has_lag) || !budget.take(2)) continue;
-      offset_sum.add({{"consumergroup", group.id.text}, {"topic", topic.name}}, offsets);
-      lag_sum.add({{"consumergroup", group.id.text}, {"topic", topic.name}}, lags);
-    }
+  for (const TopicSum& sum : sums) {
+    if (!budget.take(2)) continue;
+    offset_sum.add(sum.labels, sum.offsets);
+    lag_sum.add(sum.labels, sum.lags);
   }
   for (const GroupLag& group : groups) {
     for (const GroupLag::Topic& topic : group.topics) {
       for (const PartitionLag& one : topic.partitions) {
-        if (!one.offset || !budget.take(one.lag ? 2 : 1)) continue;
+        if (!one.offset || !budget.take(series_of(one))) continue;
         const Labels labels{
             {"consumergroup", group.id.text}, {"partition", std::to_string(one.partition)}, {"topic", topic.name}};
         offset.add(labels, *one.offset);
@@ -159,14 +178,23 @@ void add_topics(Page& page, const shards::LagWatch& watch, Budget& budget) {
 
 void add_lag(Page& page, const Services& services) {
   std::vector<GroupLag> groups;
+  std::vector<TopicSum> sums;
+  Budget budget{services.metrics.most_series};
+  size_t kept_series = 0;
   const shards::Errand errand(services.shards);
   for (const GroupLag& summary : services.lag.summaries()) {
     if (!is_exported(services, summary.id)) continue;
-    if (auto lag = services.lag.now(errand, summary.id)) groups.push_back(std::move(*lag));
+    std::optional<GroupLag> group = services.lag.now(errand, summary.id);
+    if (!group) continue;
+    sum_topics(*group, sums);
+    // Partitions that cannot be shown are not kept, since there may be millions.
+    const bool may_fit = kept_series < budget.left;
+    (may_fit ? kept_series : budget.dropped) += partition_series(*group);
+    if (!may_fit) group->topics.clear();
+    groups.push_back(std::move(*group));
   }
-  Budget budget{services.metrics.most_series};
   add_group_summaries(page, groups, budget);
-  add_group_offsets(page, groups, budget);
+  add_group_offsets(page, sums, groups, budget);
   add_topics(page, services.lag, budget);
   page.gauge("dogear_metrics_dropped_series", "Series left out for --metrics-series.", budget.dropped);
   page.gauge("dogear_lag_failing", "1 if the last round could not read all that lag needs.",

@@ -1,5 +1,6 @@
 """How dogear's costs grow, and what disturbs its commits. These have no peer."""
 
+import json
 import time
 import urllib.request
 from collections.abc import Callable
@@ -24,36 +25,47 @@ def _metrics(dogear: Dogear) -> str:
         return str(response.read().decode())
 
 
-def _fill(lab: Lab, groups: int, partitions: int) -> Callable[[], list[str]]:
+def _mirror_has_caught_up(dogear: Dogear) -> bool:
+    time.sleep(1)  # Each look visits every group.
+    with urllib.request.urlopen(f"http://{dogear.http}/v1/status") as response:
+        return bool(json.load(response)["mirror"]["groups_behind"] == 0)
+
+
+def _filler(number: int) -> str:
+    return f"filler-{number:07}"
+
+
+def _fill(lab: Lab, groups: int, partitions: int) -> Callable[[], None]:
     """Gives a function that commits once for each of that many groups."""
-    topic, ids = lab.topic(partitions=partitions), [f"filler-{number:07}" for number in range(groups)]
+    topic, ids = lab.topic(partitions=partitions), [_filler(number) for number in range(groups)]
     connection = lab.coordinator(ids[0])
     template = commit(connection, ids[0], topic, partitions, 1)
-
-    def write() -> list[str]:
-        commit_alike(connection, template, ids[0], ids)
-        return ids
-
-    return write
+    return lambda: commit_alike(connection, template, ids[0], ids)
 
 
 def _at_size(setting: Setting, groups: int) -> Figures:
     with setting.lab() as lab:
         dogear, write = _dogear(lab), _fill(lab, groups, 100)
-        ids = write()
+        figures: Figures = {}
+
+        def timed(label: str, work: Callable[[], object]) -> None:
+            started = time.monotonic()
+            work()
+            figures[f"{label} s"] = time.monotonic() - started
+
+        timed("adopting all", write)
+        timed("a commit of each", write)
+        until(lambda: _mirror_has_caught_up(dogear), "the mirror to catch up", 600)
         before = system.cpu_seconds(dogear.pid)
-        write()
-        cpu = system.cpu_seconds(dogear.pid) - before
-        started = time.monotonic()
-        _metrics(dogear)
-        scrape = time.monotonic() - started
+        time.sleep(15)
+        figures["CPU % at rest"] = (system.cpu_seconds(dogear.pid) - before) / 15 * 100
+        timed("scrape", lambda: _metrics(dogear))
+        figures["resident MB"] = system.resident_memory(dogear.pid) / 2**20
         dogear.kill()
-        started = time.monotonic()
-        dogear.start()
-        restart = time.monotonic() - started
-        assert offsets_of(lab.coordinator(ids[-1]), ids[-1]) == [1] * 100
-        memory = system.resident_memory(dogear.pid) / 2**20
-    figures = {"CPU s/round of commits": cpu, "scrape s": scrape, "restart s": restart, "resident MB": memory}
+        timed("restart", dogear.start)
+        figures["MB after it"] = system.resident_memory(dogear.pid) / 2**20
+        last = _filler(groups - 1)
+        assert offsets_of(lab.coordinator(last), last) == [1] * 100
     return {f"{groups:,} groups: {label}": value for label, value in figures.items()}
 
 
@@ -101,7 +113,7 @@ def disturbed(setting: Setting) -> Figures:
         quiet = load.typical(plan, 1).p99_us
         write = _fill(lab, 2000, 500)
         write()
-        until(lambda: _counter(dogear, "dogear_mirror_groups_behind") == 0, "the mirror to catch up", 600)
+        until(lambda: _mirror_has_caught_up(dogear), "the mirror to catch up", 600)
         compactions = _counter(dogear, "dogear_log_compactions_total")
         compacting = _p99_during(plan, lambda: time.sleep(0.1))
         assert _counter(dogear, "dogear_log_compactions_total") > compactions, "no compaction ran"

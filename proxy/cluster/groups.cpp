@@ -105,26 +105,48 @@ std::vector<Result<Offsets>> offsets_in(const std::vector<Result<Event>>& events
   return results;
 }
 
-}  // namespace
+void list_stable(rd_kafka_t* handle, rd_kafka_ListConsumerGroupOffsets_t** requests, size_t count,
+                 rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
+  rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1));
+  rd_kafka_ListConsumerGroupOffsets(handle, requests, count, options, queue);
+}
 
-std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups) {
+std::vector<Result<Offsets>> list_all_offsets(Client& client, std::span<const GroupId> groups, auto send) {
   const auto make = [](const GroupId& group) {
     return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
   };
   return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
-      client, groups, make, rd_kafka_ListConsumerGroupOffsets, rd_kafka_ListConsumerGroupOffsets_result_groups));
+      client, groups, make, send, rd_kafka_ListConsumerGroupOffsets_result_groups));
+}
+
+bool has_unstable(const protocol::OffsetFetchResponse::Topic& topic) {
+  return std::ranges::any_of(topic.partitions, [](const auto& one) { return one.error != Error::none; });
+}
+
+}  // namespace
+
+// A coordinator that has just taken over answers a plain read from a high watermark that may lag behind acknowledged
+// commits. A stable read waits for it to catch up, but hides what is under an open transaction.
+std::vector<Result<Offsets>> read_offsets(Client& client, std::span<const GroupId> groups) {
+  std::vector<Result<Offsets>> results = list_all_offsets(client, groups, list_stable);
+  std::vector<GroupId> in_transactions;
+  std::vector<size_t> indexes;
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i] || std::ranges::none_of(*results[i], has_unstable)) continue;
+    in_transactions.push_back(groups[i]);
+    indexes.push_back(i);
+  }
+  for (size_t i = 0; auto& plain : list_all_offsets(client, in_transactions, rd_kafka_ListConsumerGroupOffsets))
+    results[indexes[i++]] = std::move(plain);
+  return results;
 }
 
 std::vector<Result<Offsets>> read_stable_offsets(Client& client, const std::vector<GroupChange>& wanted) {
   const auto make = [](const GroupChange& one) {
     return rd_kafka_ListConsumerGroupOffsets_new(one.group.text.c_str(), list_of(one.offsets).get());
   };
-  const auto send = [](auto* handle, auto** requests, size_t count, auto* options, auto* queue) {
-    rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1));
-    rd_kafka_ListConsumerGroupOffsets(handle, requests, count, options, queue);
-  };
   return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
-      client, wanted, make, send, rd_kafka_ListConsumerGroupOffsets_result_groups));
+      client, wanted, make, list_stable, rd_kafka_ListConsumerGroupOffsets_result_groups));
 }
 
 std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes) {

@@ -23,7 +23,8 @@ import org.apache.kafka.common.serialization.StringDeserializer;
  *
  * <p>A command is "NAME VERB ARGUMENTS", and gets "NAME done" or "NAME failed CAUSE". In between, a consumer polls
  * on its own thread and prints "NAME record PARTITION OFFSET VALUE", "NAME assigned PARTITIONS" and "NAME revoked
- * PARTITIONS". It takes only as many records as "read" has allowed, so a test knows its position exactly.
+ * PARTITIONS". It takes only as many records as "read" has allowed, so a test knows its position exactly. Its
+ * last line is "NAME ended".
  */
 public final class Consumers {
   public static void main(String[] arguments) throws IOException {
@@ -69,6 +70,7 @@ public final class Consumers {
           say("failed " + failure);
         }
       }
+      say("ended");
     }
 
     private void obey(String verb, List<String> arguments) {

@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import queue
 import subprocess
+import threading
 from pathlib import Path
 
 from . import jars, system
@@ -56,6 +57,7 @@ class JavaConsumer(Consumer):
         self._jvm, self._handle = jvm, jvm.register(self)
         self._outcomes: queue.Queue[str] = queue.Queue()
         self._closed = False
+        self._ended = threading.Event()
         own = {"bootstrap.servers": options.bootstrap, "group.id": options.group, "fetch.max.wait.ms": 100}
         if options.protocol == "classic":
             strategy = _STRATEGIES[options.rebalancing]
@@ -91,7 +93,10 @@ class JavaConsumer(Consumer):
     def close(self) -> None:
         if not self._closed:
             self._closed = True
-            self._command("close")
+            try:
+                self._command("close")
+            finally:  # What failed may be an earlier poll, with the consumer still running.
+                self._ended.wait(30)
 
     def notify(self, event: str, words: list[str]) -> None:
         match event:
@@ -102,6 +107,8 @@ class JavaConsumer(Consumer):
             case "failed":
                 self.failures.append(" ".join(words))
                 self._outcomes.put(" ".join(words))
+            case "ended":
+                self._ended.set()
             case _:
                 self._outcomes.put(event)
 

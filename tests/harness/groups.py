@@ -11,6 +11,7 @@ from .waiting import until
 from .wire import Connection, Message, codec
 
 REBALANCE_IN_PROGRESS = 27
+UNKNOWN_MEMBER_ID = 25
 MEMBER_ID_REQUIRED = 79
 LONG_MS = 60_000  # A timeout that never fires within a scenario.
 SHORT_MS = 2_000  # One that does, yet leaves a busy machine time to set the scene.

@@ -8,6 +8,8 @@ import sys
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 
+PATIENCE = 20  # Without a limit, librdkafka can wait for a dead coordinator for as long as it stays dead.
+
 
 def copy(consumer, producer, records, output):
     """Whether the transaction committed."""
@@ -17,20 +19,20 @@ def copy(consumer, producer, records, output):
             producer.produce(output, record.value())
         ends = {(record.topic(), record.partition()): record.offset() + 1 for record in records}
         offsets = [TopicPartition(*partition, end) for partition, end in ends.items()]
-        producer.flush()
-        producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
+        producer.flush(PATIENCE)
+        producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata(), PATIENCE)
         if random.randrange(3):
-            producer.commit_transaction()
+            producer.commit_transaction(PATIENCE)
             return True
     except KafkaException as failure:
         if not failure.args[0].txn_requires_abort():
             raise
-    producer.abort_transaction()
+    producer.abort_transaction(PATIENCE)
     return False
 
 
 def rewind(consumer):
-    for partition in consumer.committed(consumer.assignment()):
+    for partition in consumer.committed(consumer.assignment(), PATIENCE):
         partition.offset = partition.offset if partition.offset >= 0 else OFFSET_BEGINNING
         consumer.seek(partition)
 
@@ -39,7 +41,7 @@ def main(bootstrap, group, transactional_id, source, output, size, protocol="cla
     common = {"bootstrap.servers": bootstrap, "reconnect.backoff.max.ms": 200, "retry.backoff.ms": 20}
     # After a re-bootstrap, librdkafka 2.16 waits for ever on the group coordinator's discarded connection.
     producer = Producer(common | {"transactional.id": transactional_id, "metadata.recovery.strategy": "none"})
-    producer.init_transactions()
+    producer.init_transactions(PATIENCE)
     own = {"group.id": group, "enable.auto.commit": False, "auto.offset.reset": "earliest", "fetch.wait.max.ms": 50}
     pace = {"session.timeout.ms": 3000, "heartbeat.interval.ms": 200} if protocol == "classic" else {}
     consumer = Consumer(common | own | pace | {"group.protocol": protocol})

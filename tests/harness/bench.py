@@ -1,6 +1,7 @@
 """What a user's test does to a running dogear: rules, waits and the record, through the command line."""
 
 import http.client
+import itertools
 import json
 from contextlib import closing
 
@@ -65,7 +66,9 @@ class Bystander:
         group = self._workload.group
         assert self._consumer.records == span(0, self._written)
         assert self._consumer.rebalances == [("assigned", frozenset({0}))]
-        assert self._bench.story(group) == [("commit", "NONE", offset + 1) for offset in range(self._written)]
+        # librdkafka repeats an automatic commit that is not answered within its interval.
+        story = [entry for entry, _ in itertools.groupby(self._bench.story(group))]
+        assert story == [("commit", "NONE", offset + 1) for offset in range(self._written)], story
         assert self._bench.record(group, "event") == self._events
 
     def _advance(self) -> None:

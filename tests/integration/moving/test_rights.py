@@ -56,6 +56,7 @@ def test_a_mirror_that_may_not_delete_says_so_hides_the_copy_and_still_writes(gr
 
 def test_a_release_that_may_not_recreate_the_copy_warns_and_keeps_the_offsets(group, admin, dogear):
     allow(group, READ)
+    group.direct.commit({0: 3})  # Or this cluster would expire the group within a second of the leave.
     group.direct.join("old").leave()
     admin.do("groups", "adopt", group.id)
     group.proxied.commit({0: 4})

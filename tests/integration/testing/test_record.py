@@ -6,6 +6,7 @@ import pytest
 
 from harness.groups import Group, Member, committing
 from harness.producers import V1, V2, Producer
+from harness.waiting import until
 
 
 def test_commits_faults_and_events_are_kept_in_order(bench, lab, topic):
@@ -48,6 +49,8 @@ def test_each_transaction_has_its_outcome(bench, lab, topic, version):
     for offset, outcome in outcomes.items():
         assert producer.stage(group, topic, {0: offset}) == (0,)
         assert producer.end(commit=outcome == "committed") == 0
+        if outcome == "aborted":  # The record may miss an abort that the next transaction overtakes.
+            until(lambda end=("transaction", outcome, offset): end in bench.story(group.id), "the abort's record")
     producer.stage(group, topic, {1: 6})
 
     story = bench.story(group.id)

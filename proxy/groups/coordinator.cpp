@@ -22,7 +22,7 @@ constexpr int coarsest = 5;
 constexpr int most_pressure = 40;
 
 Instant wake_of(const Group& group) {
-  if (!group.membership) return never;
+  if (!group.membership || group.broker.away) return never;
   return group.timers_suspended_until != Instant{} ? group.timers_suspended_until : group.membership->wake();
 }
 

@@ -74,6 +74,12 @@ struct MirrorProgress {
   std::string failure;
 };
 
+// The broker that the group's members take for their coordinator. They reach dogear only while it answers. Not stored.
+struct CoordinatorBroker {
+  std::optional<BrokerId> id;
+  bool away = false;  // so the group's timers stand still
+};
+
 // All that dogear knows under one group id. The rules are in the files beside this one.
 struct Group {
   using Copy = std::vector<storage::UpstreamCopyRecord::Partition>;
@@ -92,8 +98,9 @@ struct Group {
   storage::ControlRecord control;
   History history;
   Timeline timeline;
-  Instant timers_suspended_until;  // by a test
-  Event* event = nullptr;          // while a Recording lasts
+  Instant timers_suspended_until;  // by a test, or by an outage that has ended
+  CoordinatorBroker broker;
+  Event* event = nullptr;  // while a Recording lasts
 
   bool local() const { return ownership.local; }
   bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }

@@ -55,6 +55,9 @@ void ClassicGroup::start_sessions(Turn& turn) {
   for (auto& [id, member] : members_) {
     if (!member.is_new) restart_session(turn, member);
   }
+  if (join_deadline_ != never && !initial_delay_)
+    join_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
+  if (sync_deadline_ != never) sync_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
   if (members_.size() > turn.settings.max_group_size) rebalance(turn, "the group is over group.max.size");
   if (state_ == State::stable && !leader_) rebalance(turn, "the group has become classic");
 }

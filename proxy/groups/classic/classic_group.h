@@ -26,7 +26,7 @@ class ClassicGroup {
 
   ClassicGroup(GroupId id, Timestamp created) : id_(std::move(id)), state_time_(created) {}
 
-  // Members' sessions do not run until `start_sessions`.
+  // Members' sessions do not run until `start_sessions`, which also gives a rebalance under way its whole time again.
   ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record);
   void start_sessions(Turn& turn);
 

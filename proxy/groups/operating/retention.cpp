@@ -34,7 +34,8 @@ Retention RetentionRules::of(const GroupId& group, const Settings& settings) con
     rule = std::ranges::find_if(
         rules_, [&](const Rule& one) { return fnmatch(one.pattern.c_str(), group.text.c_str(), 0) == 0; });
   }
-  if (rule == rules_.end()) return {settings.offsets_retention};
+  if (rule == rules_.end())
+    return settings.knows_offsets_retention ? Retention{settings.offsets_retention} : Retention{};
   return {rule->milliseconds == Rule::for_ever ? std::nullopt : std::optional{milliseconds{rule->milliseconds}}, true};
 }
 

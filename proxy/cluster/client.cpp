@@ -110,9 +110,7 @@ Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<
 }
 
 Result<Properties> Client::group_properties(const GroupId& group) {
-  // Before 2.10 librdkafka has no name for this resource, and sends the number that it is given.
-  const int type = rd_kafka_version() >= 0x020a0000 ? int{RD_KAFKA_RESOURCE_GROUP} : protocol::group_resource;
-  return properties_of(type, group.text,
+  return properties_of(RD_KAFKA_RESOURCE_GROUP, group.text,
                        [](std::string_view, int source) { return source == protocol::set_for_the_group; });
 }
 

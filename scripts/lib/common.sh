@@ -4,13 +4,19 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 venv=$root/build/venv
 
+# npm only fetches librdkafka's source. Debian's is large, and conflicts with one from elsewhere.
+packages_for_fetching() {
+  command -v npm >/dev/null || "$root/scripts/build-librdkafka" --is-built || echo npm ca-certificates
+}
+
 # Prints the Debian 12 packages that one purpose needs.
 packages_for() {
   case $1 in
     build)
-      echo cmake ninja-build pkg-config patch ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
+      echo cmake ninja-build make pkg-config patch ccache clang-19 lld-19 g++ libboost1.81-dev libboost-json1.81-dev \
         libfmt-dev libspdlog-dev doctest-dev libcli11-dev libtomlplusplus-dev libssl-dev zlib1g-dev libsasl2-dev \
-        libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js prometheus-cpp-dev libcsv-dev
+        libzstd-dev libcurl4-openssl-dev libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js \
+        prometheus-cpp-dev libcsv-dev "$(packages_for_fetching)"
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
     balancer) echo haproxy ;;
@@ -32,11 +38,6 @@ apt_get() {
   "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" >&2 </dev/null
 }
 
-# scripts/build-librdkafka finds its mirror in apt's lists, which container images often delete.
-apt_has_lists() {
-  [[ -n $(apt-get indextargets) ]]
-}
-
 install_packages() {
   local package missing=()
   if ! command -v apt-get >/dev/null; then
@@ -50,8 +51,6 @@ install_packages() {
     echo "Installing ${missing[*]}" >&2
     apt_get update
     apt_get install -y --no-install-recommends "${missing[@]}"
-  elif ! apt_has_lists; then
-    apt_get update
   fi
 }
 

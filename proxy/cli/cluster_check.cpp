@@ -26,7 +26,8 @@ constexpr const char* made_up_name = "dogear-config-check";
 // librdkafka reports a failed login as a timeout, with the cause in its text.
 bool is_refusal(const cluster::Failure& failure) {
   const std::string text = absl::AsciiStrToLower(failure.message);
-  return text.contains("authentication") || text.contains("authorization");
+  return text.contains("authentication") || text.contains("authorization") ||
+         failure.message.contains(cluster::token_failure);
 }
 
 // A cluster that has never had a group takes a moment to elect coordinators.

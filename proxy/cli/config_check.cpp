@@ -7,6 +7,7 @@
 #include "proxy/cli/cluster_check.h"
 #include "proxy/cli/table.h"
 #include "proxy/cli/units.h"
+#include "proxy/cluster/masking.h"
 #include "proxy/groups/settings.h"
 
 namespace dogear::cli {
@@ -18,16 +19,14 @@ struct Setting {
   Origin origin;
 };
 
-bool holds_a_secret(std::string_view property) {
-  return std::ranges::any_of(
-      std::array{"password", "passphrase", "secret", "key.pem", "jaas", "oauthbearer.config", "oauthbearer.extensions"},
-      [&](const char* part) { return property.contains(part); });
-}
-
-// Only a client can tell whether its properties agree. This one knows no broker.
+// Only a client can tell whether its properties agree. This one knows no broker and no token server.
 void try_properties(cluster::Properties properties) {
   properties.erase("bootstrap.servers");
   properties.erase("metadata.broker.list");
+  const std::string token_server = "sasl.oauthbearer.token.endpoint.url";
+  const auto cloud = properties.find("sasl.oauthbearer.metadata.authentication.type");  // implies a server
+  if (properties.contains(token_server) || (cloud != properties.end() && cloud->second != "none"))
+    properties[token_server] = "offline://nowhere";  // curl is allowed only HTTP and HTTPS
   if (!properties.empty()) const cluster::Client client("", std::move(properties));
 }
 
@@ -35,8 +34,8 @@ std::vector<Setting> settings_in_effect(const Config& config, const ClusterRepor
   std::vector<Setting> settings;
   const auto add = [&](const std::string& key, const std::string& value, const Origin& otherwise = {}) {
     const Origin& origin = config.origins.contains(key) ? config.origins.at(key) : otherwise;
-    const bool masked = origin.secret || (key.starts_with("client.") && holds_a_secret(key));
-    settings.push_back({key, masked ? "********" : value, origin});
+    const bool masked = origin.secret || (key.starts_with("client.") && cluster::holds_a_secret(key, value));
+    settings.push_back({key, masked ? cluster::secret_mask : value, origin});
   };
   for (const Option& option : options()) add(option.key(), option.access.show(config, option.name));
   for (const char* secret : {"http_token", "peer_secret", "key_password"}) add(secret, "");

@@ -16,7 +16,8 @@ else()
                         PkgConfig::rdkafka_needs Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
-add_library(dogear_cluster STATIC calls.cpp client.cpp groups.cpp handles.cpp properties.cpp rights.cpp topics.cpp)
+add_library(dogear_cluster STATIC calls.cpp client.cpp group_calls.cpp group_changes.cpp groups.cpp handles.cpp
+                                  masking.cpp properties.cpp rights.cpp topics.cpp)
 target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
 
 add_library(dogear_journal_topic STATIC journal_janitor.cpp journal_settings.cpp journal_topic.cpp)

@@ -1,5 +1,6 @@
 #include "proxy/cluster/calls.h"
 
+#include <algorithm>
 #include <bit>
 
 #include <spdlog/spdlog.h>
@@ -7,6 +8,8 @@
 namespace dogear::cluster {
 
 Failure failure(rd_kafka_resp_err_t code, const char* message) {
+  if (code == RD_KAFKA_RESP_ERR__PARTIAL)
+    message = "the cluster's answer is incomplete, as when a broker has just started";
   const bool from_broker = code >= RD_KAFKA_RESP_ERR_UNKNOWN;
   return {from_broker ? static_cast<Error>(code) : Error::request_timed_out,
           message != nullptr && *message != '\0' ? message : rd_kafka_err2str(code)};
@@ -56,12 +59,16 @@ std::vector<Result<Event>> Calls::finish() {
 }
 
 Result<Event> call_describe_topics(Client& client, std::vector<const char*> names, WithRights with_rights) {
-  return call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
+  Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
     const Owned<rd_kafka_TopicCollection_t, rd_kafka_TopicCollection_destroy> topics(
         rd_kafka_TopicCollection_of_topic_names(names.data(), names.size()));
     if (with_rights == WithRights::yes) rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
     rd_kafka_DescribeTopics(handle, topics.get(), options, queue);
   });
+  // librdkafka leaves a null for each topic that the answer skips.
+  if (event && std::ranges::count(items(rd_kafka_DescribeTopics_result_topics, event->get()), nullptr) > 0)
+    return std::unexpected(failure(RD_KAFKA_RESP_ERR__PARTIAL));
+  return event;
 }
 
 }  // namespace dogear::cluster

@@ -3,14 +3,25 @@
 #include <algorithm>
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include "protocol/messages/configs.h"
 #include "proxy/cluster/calls.h"
+#include "proxy/cluster/masking.h"
 
 namespace dogear::cluster {
 namespace {
 
 constexpr int metadata_timeout_ms = 1000;
+
+Addresses addresses_of(const std::vector<Broker>& brokers) {
+  Addresses addresses;
+  for (const Broker& broker : brokers) {
+    const bool is_ipv6 = broker.host.contains(':');
+    addresses.insert(fmt::format("{}:{}", is_ipv6 ? fmt::format("[{}]", broker.host) : broker.host, broker.port));
+  }
+  return addresses;
+}
 
 }  // namespace
 
@@ -18,8 +29,9 @@ Client::Client(const std::string& bootstrap, Properties properties) : properties
   properties_.merge(Properties{{"client.id", "dogear"},
                                {"group.id", "dogear"},
                                {"enable.auto.commit", "false"},
-                               {"reconnect.backoff.max.ms", "1000"},
-                               {"socket.nagle.disable", "true"}});
+                               {"enable.metrics.push", "false"},
+                               {"receive.message.max.bytes", "1000000000"},  // a group's offsets come in one answer
+                               {"reconnect.backoff.max.ms", "1000"}});
   if (!properties_.contains("metadata.broker.list")) properties_.try_emplace("bootstrap.servers", bootstrap);
   handle_ = connect();
 }
@@ -32,7 +44,11 @@ Client::Handle Client::connect() {
 
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_error_cb(configuration.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
-    if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) static_cast<Client*>(self)->remember(reason);
+    if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) return;
+    std::string problem = masked_line(reason);
+    // This is said only once, and the connections that are open work on until their token ends.
+    if (problem.contains(token_failure)) spdlog::warn("dogear's own client: {}", problem);
+    static_cast<Client*>(self)->remember(std::move(problem));
   });
 
   rd_kafka_t* created = configuration.create(RD_KAFKA_CONSUMER).release();
@@ -49,19 +65,21 @@ Client::Handle Client::handle() {
 void Client::replace(const Handle& stale) {
   if (handle() != stale) return;
   Handle fresh = connect();
-  // The old handle knows brokers that --upstream does not name, and those that it names may be down.
-  const rd_kafka_metadata_t* found = nullptr;
-  if (rd_kafka_metadata(stale.get(), /*all_topics=*/0, nullptr, &found, metadata_timeout_ms) ==
-      RD_KAFKA_RESP_ERR_NO_ERROR) {
-    for (const auto& broker : std::span(found->brokers, found->broker_cnt)) {
-      const bool is_ipv6 = std::string_view(broker.host).contains(':');
-      const std::string host = is_ipv6 ? fmt::format("[{}]", broker.host) : broker.host;
-      rd_kafka_brokers_add(fresh.get(), fmt::format("{}:{}", host, broker.port).c_str());
-    }
-    rd_kafka_metadata_destroy(found);
-  }
   const std::scoped_lock lock(mutex_);
   handle_.swap(fresh);
+  added_.clear();
+  add_bootstrap_servers(handle_.get(), addresses_, added_);
+}
+
+Addresses Client::addresses() {
+  const std::scoped_lock lock(mutex_);
+  return addresses_;
+}
+
+void Client::learn(Addresses addresses) {
+  const std::scoped_lock lock(mutex_);
+  addresses_ = std::move(addresses);
+  add_bootstrap_servers(handle_.get(), addresses_, added_);
 }
 
 void Client::serve_callbacks(const Handle& handle) {
@@ -92,6 +110,7 @@ Result<Description> Client::describe() {
     return std::unexpected(Failure{Error::leader_not_available, "the cluster has no brokers yet"});
   }
   std::ranges::sort(description.brokers, {}, &Broker::id);
+  learn(addresses_of(description.brokers));
   return description;
 }
 
@@ -120,10 +139,11 @@ Result<Properties> Client::topic_properties(const std::string& topic) {
 
 Result<Properties> Client::properties_of(int type, const std::string& name,
                                          const std::function<bool(std::string_view, int)>& wanted) {
+  const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> asked(
+      rd_kafka_ConfigResource_new(static_cast<rd_kafka_ResourceType_t>(type), name.c_str()));
+  if (!asked) return std::unexpected(failure(RD_KAFKA_RESP_ERR_INVALID_REQUEST, "an empty name has no settings"));
   const Result<Event> event = call(*this, call_timeout, [&](auto* handle, auto* options, auto* queue) {
-    const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> resource(
-        rd_kafka_ConfigResource_new(static_cast<rd_kafka_ResourceType_t>(type), name.c_str()));
-    auto* one = resource.get();
+    auto* one = asked.get();
     rd_kafka_DescribeConfigs(handle, &one, 1, options, queue);
   });
   if (!event) return std::unexpected(event.error());

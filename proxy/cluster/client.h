@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,9 @@ struct Failure {
   Error error = Error::unknown_server_error;  // a broker's code, or request_timed_out if no broker answered
   std::string message;
 };
+
+// In a failure's message, when the token server gave no token.
+constexpr const char* token_failure = "Failed to acquire SASL OAUTHBEARER token";
 
 template <class T>
 using Result = std::expected<T, Failure>;
@@ -34,6 +38,7 @@ struct Description {
   std::vector<Broker> brokers;
 };
 
+using Addresses = std::set<std::string>;  // as in bootstrap.servers
 using Properties = std::map<std::string, std::string>;
 
 // dogear's own client of the cluster, which is never on a request's path. Calls block, and any thread may make them.
@@ -44,6 +49,10 @@ class Client {
   ~Client();
 
   Result<Description> describe();
+
+  // Of the brokers in the last description. The client falls back on them when its bootstrap servers are gone.
+  Addresses addresses();
+  void learn(Addresses addresses);
 
   // Another cluster at the same address would lack every topic, and must not be given this one's offsets.
   void expect_cluster(std::string id) { cluster_id_ = std::move(id); }  // before other threads use the client
@@ -87,6 +96,8 @@ class Client {
   std::mutex mutex_;
   std::string last_problem_;  // a timeout says nothing, while librdkafka's errors name the cause
   Handle handle_;
+  Addresses addresses_;
+  Addresses added_;  // to the handle's bootstrap servers
 };
 
 }  // namespace dogear::cluster

@@ -1,13 +1,10 @@
 #include "proxy/cluster/groups.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
 
-#include "protocol/text.h"
-#include "proxy/cluster/calls.h"
+#include "proxy/cluster/group_calls.h"
 
 namespace dogear::cluster {
 
@@ -15,93 +12,35 @@ using namespace std::chrono_literals;
 
 namespace {
 
-std::span<const rd_kafka_topic_partition_t> elements(const rd_kafka_topic_partition_list_t* list) {
-  return list != nullptr ? std::span(list->elems, list->cnt) : std::span<rd_kafka_topic_partition_t>{};
-}
-
 PartitionList list_of(const Offsets& offsets) {
   PartitionList list(rd_kafka_topic_partition_list_new(0));
   for (const auto& topic : offsets) {
-    for (const auto& partition : topic.partitions) {
-      auto* element = rd_kafka_topic_partition_list_add(list.get(), topic.name.c_str(), partition.index);
-      element->offset = partition.offset;
-      rd_kafka_topic_partition_set_leader_epoch(element, partition.leader_epoch);
-      const std::string metadata = partition.metadata.value_or("");
-      if (metadata.empty()) continue;
-      element->metadata = rd_kafka_mem_malloc(nullptr, metadata.size());  // the list frees it
-      element->metadata_size = metadata.copy(static_cast<char*>(element->metadata), metadata.size());
-    }
+    for (const auto& partition : topic.partitions) add_offset(list, topic.name, partition);
   }
   return list;
 }
 
-// The one group of a call's result, if neither it nor any of its partitions has an error.
-Result<const rd_kafka_group_result_t*> sole_group(const Result<Event>& event, auto groups_of) {
-  if (!event) return std::unexpected(event.error());
-  const auto groups = items(groups_of, event->get());
-  if (groups.size() != 1) return std::unexpected(Failure{.message = "the cluster's answer has no group"});
-  if (const rd_kafka_error_t* error = rd_kafka_group_result_error(groups.front())) {
-    return std::unexpected(failure(rd_kafka_error_code(error), rd_kafka_error_string(error)));
+Result<Offsets> offsets_in(const Result<Event>& event) {
+  const auto partitions = partitions_in(event, rd_kafka_ListConsumerGroupOffsets_result_groups);
+  if (!partitions) return std::unexpected(partitions.error());
+  Offsets offsets;
+  for (const auto& one : *partitions) {
+    if (one.err != RD_KAFKA_RESP_ERR_NO_ERROR && one.err != RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT)
+      return std::unexpected(failure_of(one));
+    if (offsets.empty() || offsets.back().name != one.topic) offsets.push_back({one.topic});
+    const auto* metadata = static_cast<const char*>(one.metadata);
+    offsets.back().partitions.push_back({one.partition, one.offset == RD_KAFKA_OFFSET_INVALID ? -1 : one.offset,
+                                         rd_kafka_topic_partition_get_leader_epoch(&one),
+                                         metadata != nullptr ? std::string(metadata, one.metadata_size) : "",
+                                         static_cast<Error>(one.err)});
   }
-  for (const auto& one : elements(rd_kafka_group_result_partitions(groups.front()))) {
-    if (one.err == RD_KAFKA_RESP_ERR_NO_ERROR || one.err == RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT) continue;
-    Failure cause = failure(one.err);
-    cause.message =
-        fmt::format("partition {} of topic {}: {}", one.partition, protocol::quoted(one.topic), cause.message);
-    return std::unexpected(std::move(cause));
-  }
-  return groups.front();
-}
-
-// librdkafka's group calls each take an array of one request, which `make` gives.
-template <auto destroy>
-std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send, auto groups_of) {
-  Calls calls(client, call_timeout);
-  for (const auto& subject : subjects) {
-    calls.start([&](auto* handle, auto* options, auto* queue) {
-      auto* request = make(subject);
-      send(handle, &request, 1, options, queue);
-      destroy(request);
-    });
-  }
-  std::vector<Result<Event>> events = calls.finish();
-  const auto has_moved = [&](const Result<Event>& event) {
-    const auto group = sole_group(event, groups_of);
-    return !group && group.error().error == Error::not_coordinator;
-  };
-  if (std::ranges::any_of(events, has_moved)) calls.forget_coordinators();
-  return events;
-}
-
-template <auto destroy>
-std::vector<Result<void>> change_each(Client& client, const std::vector<GroupChange>& changes, auto make, auto send,
-                                      auto groups_of, Error harmless) {
-  std::vector<Result<void>> results;
-  for (const Result<Event>& event : call_each<destroy>(client, changes, make, send, groups_of)) {
-    const auto group = sole_group(event, groups_of);
-    results.push_back(group || group.error().error == harmless ? Result<void>{} : std::unexpected(group.error()));
-  }
-  return results;
+  return offsets;
 }
 
 std::vector<Result<Offsets>> offsets_in(const std::vector<Result<Event>>& events) {
   std::vector<Result<Offsets>> results;
-  for (const Result<Event>& event : events) {
-    const auto group = sole_group(event, rd_kafka_ListConsumerGroupOffsets_result_groups);
-    if (!group) {
-      results.emplace_back(std::unexpect, group.error());
-      continue;
-    }
-    Offsets& offsets = *results.emplace_back();
-    for (const auto& one : elements(rd_kafka_group_result_partitions(*group))) {
-      if (offsets.empty() || offsets.back().name != one.topic) offsets.push_back({one.topic});
-      const auto* metadata = static_cast<const char*>(one.metadata);
-      offsets.back().partitions.push_back({one.partition, one.offset == RD_KAFKA_OFFSET_INVALID ? -1 : one.offset,
-                                           rd_kafka_topic_partition_get_leader_epoch(&one),
-                                           metadata != nullptr ? std::string(metadata, one.metadata_size) : "",
-                                           static_cast<Error>(one.err)});
-    }
-  }
+  results.reserve(events.size());
+  for (const Result<Event>& event : events) results.push_back(offsets_in(event));
   return results;
 }
 
@@ -149,31 +88,13 @@ std::vector<Result<Offsets>> read_stable_offsets(Client& client, const std::vect
       client, wanted, make, list_stable, rd_kafka_ListConsumerGroupOffsets_result_groups));
 }
 
-std::vector<Result<void>> write_offsets(Client& client, const std::vector<GroupChange>& changes) {
-  const auto make = [](const GroupChange& change) {
-    return rd_kafka_AlterConsumerGroupOffsets_new(change.group.text.c_str(), list_of(change.offsets).get());
-  };
-  return change_each<rd_kafka_AlterConsumerGroupOffsets_destroy>(
-      client, changes, make, rd_kafka_AlterConsumerGroupOffsets, rd_kafka_AlterConsumerGroupOffsets_result_groups,
-      Error::none);
-}
-
-std::vector<Result<void>> delete_offsets(Client& client, const std::vector<GroupChange>& changes) {
-  const auto make = [](const GroupChange& change) {
-    return rd_kafka_DeleteConsumerGroupOffsets_new(change.group.text.c_str(), list_of(change.offsets).get());
-  };
-  return change_each<rd_kafka_DeleteConsumerGroupOffsets_destroy>(
-      client, changes, make, rd_kafka_DeleteConsumerGroupOffsets, rd_kafka_DeleteConsumerGroupOffsets_result_groups,
-      Error::group_id_not_found);
-}
-
-std::vector<Result<void>> delete_groups(Client& client, const std::vector<GroupChange>& changes) {
-  const auto make = [](const GroupChange& change) { return rd_kafka_DeleteGroup_new(change.group.text.c_str()); };
-  return change_each<rd_kafka_DeleteGroup_destroy>(client, changes, make, rd_kafka_DeleteGroups,
-                                                   rd_kafka_DeleteGroups_result_groups, Error::group_id_not_found);
-}
-
 Result<std::vector<ListedGroup>> list_groups(Client& client) {
+  // librdkafka asks the brokers that it last heard of. And one that has just started lists no groups, without an error,
+  // for as long as it lists no brokers.
+  Result<Description> cluster = client.describe();
+  if (!cluster) cluster = client.describe();  // its timeout is short, for a busy broker
+  if (!cluster) return std::unexpected(cluster.error());
+
   const Result<Event> event = call(client, call_timeout, rd_kafka_ListConsumerGroups);
   if (!event) return std::unexpected(event.error());
   if (const auto errors = items(rd_kafka_ListConsumerGroups_result_errors, event->get()); !errors.empty()) {
@@ -224,7 +145,8 @@ Result<std::vector<DescribedGroup>> describe(Client& client, const char* name) {
   std::vector<DescribedGroup> groups;
   for (const rd_kafka_group_info& info : std::span(found->groups, found->group_cnt)) {
     if (info.err == RD_KAFKA_RESP_ERR_NO_ERROR) groups.push_back(described_from(info, listed));
-    if (info.err != RD_KAFKA_RESP_ERR_NO_ERROR && name != nullptr) return std::unexpected(failure(info.err));
+    const bool hidden = name == nullptr && info.err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
+    if (info.err != RD_KAFKA_RESP_ERR_NO_ERROR && !hidden) return std::unexpected(failure(info.err));
   }
   return groups;
 }

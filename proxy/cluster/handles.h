@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 
 #include <librdkafka/rdkafka.h>
@@ -17,6 +18,11 @@ template <class T, auto destroy>
 using Owned = std::unique_ptr<T, Destroy<destroy>>;
 
 using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
+
+// A handle that loses all its connections forgets the brokers that it has learned of, and starts again from its
+// bootstrap servers, which may have left the cluster long ago. This adds to those the `addresses` that are not yet in
+// `added`.
+void add_bootstrap_servers(rd_kafka_t* handle, const std::set<std::string>& addresses, std::set<std::string>& added);
 
 // Sends librdkafka's log lines to dogear's debug log. What librdkafka refuses throws std::invalid_argument.
 class Configuration {

@@ -1,5 +1,7 @@
 #include "proxy/cluster/journal_janitor.h"
 
+#include <tuple>
+
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
@@ -21,8 +23,11 @@ constexpr auto deletion_timeout = 2s;
 
 }  // namespace
 
-JournalJanitor::JournalJanitor(const Properties& properties, Topic topic)
-    : topic_(std::move(topic)), client_("", properties), thread_([this] { run(); }) {}
+JournalJanitor::JournalJanitor(const Properties& properties, Addresses addresses, Topic topic)
+    : topic_(std::move(topic)), client_("", properties) {
+  client_.learn(std::move(addresses));
+  thread_ = std::thread([this] { run(); });
+}
 
 JournalJanitor::~JournalJanitor() {
   client_.interrupt();
@@ -59,6 +64,7 @@ void JournalJanitor::run() {
     Trims trims = std::exchange(wanted_, {});
     lock.unlock();
     if (reconnect_.exchange(false)) reload_client();
+    std::ignore = client_.describe();  // keeps the addresses current
     // A deletion names its topic only by name, and must not hit a successor of that name.
     const bool same_topic = check_settings();
     checked_at = now;

@@ -23,11 +23,12 @@ class JournalJanitor {
     bool succeeded = false;
   };
 
-  JournalJanitor(const Properties& properties, Topic topic);
+  JournalJanitor(const Properties& properties, Addresses addresses, Topic topic);
   ~JournalJanitor();
 
   void trim(int32_t partition, int64_t before);
   void reconnect() { reconnect_ = true; }
+  Addresses addresses() { return client_.addresses(); }
   std::vector<Trimmed> take_trimmed();
   storage::JournalTopic::Trouble trouble() const;
 

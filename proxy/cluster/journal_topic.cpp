@@ -105,6 +105,8 @@ class Handle {
         queue_.get(), [](rd_kafka_t*, void* one) { static_cast<Waker*>(one)->wake(); }, &waker);
   }
 
+  void learn(const Addresses& addresses) { add_bootstrap_servers(client(), addresses, added_); }
+
   rd_kafka_t* client() const { return client_.get(); }
   rd_kafka_topic_t* topic() const { return topic_.get(); }
   rd_kafka_queue_t* queue() const { return queue_.get(); }
@@ -114,17 +116,19 @@ class Handle {
   Owned<rd_kafka_t, rd_kafka_destroy> client_;
   Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic_;
   Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
+  Addresses added_;
 };
 
 // It reads with librdkafka's simple consumer, which needs no group and no right to one.
 class KafkaJournal final : public storage::JournalTopic {
  public:
-  KafkaJournal(const Properties& properties, const JournalJanitor::Topic& topic)
+  KafkaJournal(const Properties& properties, const Addresses& addresses, const JournalJanitor::Topic& topic)
       : properties_(properties),
+        addresses_(addresses),
         topic_(topic),
         producers_(std::min(change_producers, topic.log_partitions) + 1),
         consumer_(connect(RD_KAFKA_CONSUMER)),
-        janitor_(properties, topic) {
+        janitor_(properties, addresses, topic) {
     for (Producer& producer : producers_) producer.handle = connect(RD_KAFKA_PRODUCER);
   }
 
@@ -177,6 +181,7 @@ class KafkaJournal final : public storage::JournalTopic {
   }
 
   void poll(Listener& listener) override {
+    follow_brokers();
     for (Producer& producer : producers_) {
       poll_producer(producer, listener);
       if (producer.broken && Clock::now() >= producer.replace_at) replace(producer);
@@ -208,7 +213,17 @@ class KafkaJournal final : public storage::JournalTopic {
   };
 
   std::unique_ptr<Handle> connect(rd_kafka_type_t type) {
-    return std::make_unique<Handle>(type, properties_, topic_.name, waker_);
+    auto handle = std::make_unique<Handle>(type, properties_, topic_.name, waker_);
+    handle->learn(addresses_);
+    return handle;
+  }
+
+  void follow_brokers() {
+    if (Clock::now() < follow_at_) return;
+    follow_at_ = Clock::now() + 1s;
+    addresses_ = janitor_.addresses();
+    consumer_->learn(addresses_);
+    for (const Producer& producer : producers_) producer.handle->learn(addresses_);
   }
 
   void read_from(int32_t partition, int64_t offset) {
@@ -271,7 +286,8 @@ class KafkaJournal final : public storage::JournalTopic {
         listener.fetched(message->partition, message->offset,
                          {static_cast<const char*>(message->payload), message->len});
       } else if (const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get());
-                 code != RD_KAFKA_RESP_ERR__TRANSPORT && code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+                 code != RD_KAFKA_RESP_ERR__TRANSPORT && code != RD_KAFKA_RESP_ERR__DESTROY_BROKER &&
+                 code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         remember("read", code);
       }
     }
@@ -286,6 +302,8 @@ class KafkaJournal final : public storage::JournalTopic {
   }
 
   Properties properties_;
+  Addresses addresses_;
+  Clock::time_point follow_at_;
   JournalJanitor::Topic topic_;
   Waker waker_;
   std::vector<Producer> producers_;
@@ -331,7 +349,7 @@ std::expected<std::unique_ptr<storage::JournalTopic>, JournalFailure> open_journ
     spdlog::warn("topic {} has two replicas, not three: commits stop while either broker is down", name);
   }
   try {
-    return std::make_unique<KafkaJournal>(client.properties(),
+    return std::make_unique<KafkaJournal>(client.properties(), client.addresses(),
                                           JournalJanitor::Topic{name, settings->topic_id, partitions});
   } catch (const std::invalid_argument& error) {
     return std::unexpected(JournalFailure{JournalFailure::Kind::refused, error.what()});

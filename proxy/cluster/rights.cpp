@@ -30,6 +30,7 @@ Result<std::map<std::string, Rights>> rights_on_groups(Client& client, const std
   if (!event) return std::unexpected(event.error());
   for (const auto* group : items(rd_kafka_DescribeConsumerGroups_result_groups, event->get())) {
     const rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_ConsumerGroupDescription_error(group));
+    if (code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED) continue;
     if (code != RD_KAFKA_RESP_ERR_NO_ERROR && code != RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED) {
       return std::unexpected(failure(code));
     }

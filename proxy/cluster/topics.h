@@ -13,7 +13,8 @@ struct TopicFacts {
   std::vector<bool> has_leader;  // for each partition
 };
 
-// Each is null for a topic that does not exist, and leaves out one that dogear's client may not see.
+// Each is null for a topic that does not exist, and leaves out one that dogear's client may not see. They fail if the
+// broker that answers lists no brokers: it has just started, and knows no topic either.
 Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(Client& client,
                                                                          const std::set<std::string>& names);
 Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(Client& client,

@@ -84,6 +84,16 @@ class Kafka:
         self.start()
         return node
 
+    def remove_broker(self, node: int) -> None:
+        """Stops the broker and unregisters it, so that it has left for good."""
+        self.stop(node)
+        del self._ports[node]
+        with self.connect() as connection:
+            reply = connection.call("UnregisterBroker", 0, BrokerId=node)
+        assert reply["ErrorCode"] == 0, reply
+        shutil.rmtree(self.home / str(node))
+        until(self._all_registered, f"broker {node} to be forgotten")
+
     def move(self, node: int) -> None:
         """Restarts the broker on other ports."""
         self.stop(node)

@@ -19,7 +19,13 @@ USERS = ("admin", "alice", "bob", "mirror")  # Only admin has any rights to begi
 LIFETIME = 2  # Seconds that a login lasts on the brief listener.
 
 # Beside "client", which is SASL_PLAINTEXT. The certificate of "misnamed" is for another host.
-_LISTENERS = {"tls": "SASL_SSL", "brief": "SASL_SSL", "misnamed": "SASL_SSL", "mutual": "SSL"}
+_LISTENERS = {
+    "tls": "SASL_SSL",
+    "brief": "SASL_SSL",
+    "misnamed": "SASL_SSL",
+    "mutual": "SSL",
+    "bearer": "SASL_PLAINTEXT",
+}
 _MODULES = "org.apache.kafka.common.security"
 
 
@@ -50,7 +56,9 @@ def used_by(group: Group, user: str) -> Group:
 
 
 class SecuredKafka(Kafka):
-    """Every SASL listener takes PLAIN, SCRAM and unsigned OAUTHBEARER tokens.
+    """The SASL listeners take PLAIN, SCRAM and unsigned OAUTHBEARER tokens.
+
+    The bearer listener takes only tokens, and ends a session when its token expires.
 
     On the mutual listener, a client is the user that its certificate's common name gives.
     """
@@ -118,5 +126,8 @@ class SecuredKafka(Kafka):
             "ssl.truststore.location": self.authority.file,
             "ssl.principal.mapping.rules": "RULE:^CN=([^,]*).*$/$1/",
             "listener.name.misnamed.ssl.keystore.location": self._keystore("misnamed", "DNS:elsewhere.invalid"),
+            "listener.name.bearer.sasl.enabled.mechanisms": "OAUTHBEARER",
+            "listener.name.bearer.oauthbearer.sasl.jaas.config": f"{_MODULES}.{modules['oauthbearer']};",
+            "listener.name.bearer.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "listener.name.mutual.ssl.client.auth": "required",
         }

@@ -60,6 +60,22 @@ def test_a_topic_with_an_unsafe_setting_is_refused(plan, kafka, key, value):
     assert f"topic {deployment.topic} has {key}={value}, and needs" in deployment.instances[0].refusal()
 
 
+@pytest.mark.parametrize(
+    "codec", ["zstd", *(pytest.param(one, marks=pytest.mark.full) for one in ("gzip", "snappy", "lz4"))]
+)
+def test_a_log_that_the_broker_compresses_is_read_back(plan, kafka, through, direct, codec):
+    deployment = plan(1, partitions=1, mirror="off")
+    journal.create(kafka, deployment.topic, 2, settings={"compression.type": codec})
+    [instance] = deployment.start().instances
+    side = Side(through(instance), direct.name("group"), direct.topic())
+    for offset in range(10):
+        side.commit({0: offset, 1: offset}, "m" * 4000)
+    assert journal.size(kafka, deployment.topic) < 10 * 4000
+
+    instance.crash_and_restart()
+    assert [(row["CommittedOffset"], row["Metadata"]) for row in side.rows().values()] == [(9, "m" * 4000)] * 2
+
+
 def test_a_topic_with_other_partitions_is_refused(plan, kafka):
     deployment = plan(1)
     journal.create(kafka, deployment.topic, 3)

@@ -23,6 +23,7 @@ using Clock = std::chrono::steady_clock;
 constexpr int longest_backoff = 128;
 
 constexpr std::chrono::microseconds gathering_time{600};
+constexpr std::chrono::seconds stall_time{5};  // as long as Kafka lets a commit wait for its write
 
 class ThreadedLog final : public LocalLog {
  public:
@@ -42,6 +43,12 @@ class ThreadedLog final : public LocalLog {
   Health health() const override {
     if (ended_) return Health::failed;
     return backlogged_ || low_on_space_ || without_spare_ ? Health::full : Health::writable;
+  }
+
+  // The callers watch the time, since every thread of the log's may be stuck on the disk.
+  bool stalled() const override {
+    const Clock::time_point since = writing_since_;
+    return since != Clock::time_point{} && Clock::now() - since > stall_time;
   }
 
   Sequence append(int32_t partition, const Change& change) override {
@@ -164,7 +171,9 @@ class ThreadedLog final : public LocalLog {
   // Gives the number of changes that became durable.
   size_t write_batch(protocol::Buffer& taken, size_t count) {
     Journal& journal = store_.journal();
+    if (writing_since_.load() == Clock::time_point{}) writing_since_ = Clock::now();
     const Journal::Written written = journal.write(taken.view(), count);
+    if (written.entries > 0) writing_since_ = Clock::time_point{};
     taken.consume(written.bytes);
 
     std::unique_lock lock(mutex_);
@@ -296,6 +305,7 @@ class ThreadedLog final : public LocalLog {
   std::atomic<bool> backlogged_ = false;
   std::atomic<bool> low_on_space_ = false;
   std::atomic<bool> without_spare_ = false;
+  std::atomic<Clock::time_point> writing_since_;  // zero between batches
 
   alignas(64) mutable std::mutex mutex_;  // apart from the above, which every commit reads; never held during I/O
   protocol::Buffer waiting_;

@@ -43,6 +43,9 @@ class Log {
 
   virtual Health health() const = 0;
 
+  // Whether changes are waiting for a disk that has no room for them, or does not answer. That may pass.
+  virtual bool stalled() const { return false; }
+
   // `listener` is called, on a thread of the log's, after a fate or the health has changed. It must not block.
   // Once this returns, the listener that it replaced is no longer running.
   virtual void on_progress(std::function<void()> listener) = 0;

@@ -32,7 +32,7 @@ void imply_property(Config& config, const std::string& name, const std::string& 
   if (!value.empty()) imply(config, "client." + name, config.client[name], value, cause);
 }
 
-// dogear's own client and the relay reach the same listener, so what is said for one serves the other.
+// dogear's own client and the relay usually reach the same listener, so what is said for one serves the other.
 void share_tls_settings(Config& config) {
   const auto& client = config.client;
   const auto property = [&](const std::string& name) { return client.contains(name) ? client.at(name) : ""; };
@@ -40,7 +40,7 @@ void share_tls_settings(Config& config) {
   relay::TlsSettings& tls = config.tls;
   if (protocol.ends_with("ssl")) imply(config, "upstream_tls", tls.to_brokers, true, "client.security.protocol");
   if (!tls.broker_ca.empty()) imply(config, "upstream_tls", tls.to_brokers, true, "upstream_ca");
-  require(protocol.empty() || protocol.ends_with("ssl") == tls.to_brokers,
+  require(protocol.empty() || config.client_has_own_listener() || protocol.ends_with("ssl") == tls.to_brokers,
           "the client's security.protocol and --upstream-tls disagree about TLS");
   if (!tls.to_brokers) return;
 
@@ -164,6 +164,12 @@ void Config::complete() {
 relay::Addresses Config::addresses() const { return {upstream, listen, reachable(listen, advertise), broker_ports}; }
 
 Endpoint Config::peer_address() const { return reachable(*peer, peer_advertise); }
+
+bool Config::client_has_own_listener() const {
+  return std::ranges::any_of(client, [&](const auto& one) {
+    return (one.first == "bootstrap.servers" || one.first == "metadata.broker.list") && one.second != bootstrap_list();
+  });
+}
 
 std::string Config::bootstrap_list() const {
   std::string list;

@@ -73,6 +73,9 @@ struct Config {
   relay::Endpoint peer_address() const;  // as the other instances reach it
   std::string bootstrap_list() const;
 
+  // Whether dogear's own client is given bootstrap servers of its own, which may be on another listener.
+  bool client_has_own_listener() const;
+
   // Fills in what follows from other settings. Throws std::invalid_argument for a combination that cannot work.
   void complete();
 

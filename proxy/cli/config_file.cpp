@@ -130,6 +130,7 @@ const std::map<std::string, size_t relay::Limits::*>& limit_fields() {
       {"members", &Limits::members},
       {"http_body_bytes", &Limits::http_body_bytes},
       {"import_bytes", &Limits::import_bytes},
+      {"unknown_topic_seconds", &Limits::unknown_topic_seconds},
   };
   return fields;
 }

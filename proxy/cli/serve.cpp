@@ -39,6 +39,7 @@ class Signals {
     sigaddset(&signals_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
     std::ignore = std::signal(SIGPIPE, SIG_IGN);  // splice has no MSG_NOSIGNAL
+    std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a write past the limit on a file's size then fails, like any other
   }
 
   // Negative if none came.
@@ -51,12 +52,18 @@ class Signals {
   sigset_t signals_{};
 };
 
-// Each client takes two descriptors, and the usual soft limit is 1,024.
-void allow_all_descriptors() {
+// Each client takes two descriptors, and the usual soft limit is 1,024. Gives how many are for connections. The rest
+// are for the log, the HTTP port, and the ports and dogear's own connections of each broker.
+size_t claim_descriptors() {
+  constexpr size_t least_reserve = 384;
+  constexpr size_t largest_reserve = 4096;
   rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  getrlimit(RLIMIT_NOFILE, &limit);
   limit.rlim_cur = limit.rlim_max;
   setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const size_t all = limit.rlim_cur;
+  return all - std::min(std::clamp(all / 16, least_reserve, largest_reserve), all - all / 4);
 }
 
 size_t core_count() {
@@ -67,20 +74,20 @@ size_t core_count() {
 // The parts of a running instance, in the order of their dependencies.
 class Instance {
  public:
-  explicit Instance(const Config& config)
+  Instance(const Config& config, size_t descriptors)
       : config_(config),
         security_(config.tls),
         client_(config.bootstrap_list(), config.client),
         settings_(client_, config.coordinator),
         shards_(config.partitions(), config.adoption,
                 config.faults || config.ephemeral ? shards::Shards::Recording::on : shards::Shards::Recording::off),
-        mirror_(shards_, client_, config.mirror),
+        mirror_(shards_, client_, config.mirror, std::chrono::seconds{config.limits.unknown_topic_seconds}),
         lag_(shards_, client_, config.lag_interval),
         services_{
             shards_, mirror_, client_, lag_, stopping_.get_token(), {config.metrics_groups, config.metrics_series}},
         routes_(services_, admin::Guard{config.http_token}),
         relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits, config.mirror,
-                config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr},
+                config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr, descriptors},
                shards_, security_) {
     services_.relay = &relay_;
     if (config.faults) services_.faults = &faults_;
@@ -144,10 +151,7 @@ class Instance {
     if (auto opened = storage_->connect(client_, cluster_.id); !opened) return opened;
 
     client_.expect_cluster(cluster_.id);
-    for (const cluster::Broker& broker : cluster_.brokers) {
-      const auto address = relay_.brokers().learn(broker.id, broker.host, broker.port);
-      if (!address) throw std::runtime_error(address.error());
-    }
+    if (const auto opened = open_ports(cluster_.brokers); !opened) throw std::runtime_error(opened.error());
     services_.local_log = storage_->local();
     if (const shards::Directory* directory = storage_->directory()) {
       services_.peers = &peers_.emplace(*directory, security_, config_.peer_secret, cluster_.id + "/" + config_.topic,
@@ -160,6 +164,21 @@ class Instance {
     relay_.start(*apis, services_.peers);
     follower_ = std::jthread([this](const std::stop_token& stop) { follow_cluster(stop); });
     return {};
+  }
+
+  // Gives one failure, if there are any.
+  std::expected<void, std::string> open_ports(const std::vector<cluster::Broker>& listed) {
+    std::expected<void, std::string> outcome;
+    std::set<BrokerId> ids;
+    relay::Brokers& brokers = relay_.brokers();
+    for (const auto& [id, host, port] : listed) {
+      ids.insert(id);
+      const auto address = config_.client_has_own_listener() ? brokers.expect(id, {host, static_cast<uint16_t>(port)})
+                                                             : brokers.learn(id, host, port);
+      if (!address && outcome) outcome = std::unexpected(address.error());
+    }
+    brokers.set_listed(std::move(ids));
+    return outcome;
   }
 
   // One line on standard output, for the test that has started this instance.
@@ -199,12 +218,15 @@ class Instance {
 
   // Clients' own requests reveal most changes, but not the move of a broker that they can no longer reach.
   void follow_cluster(const std::stop_token& stop) {
+    std::string reported;
     auto settings_read = std::chrono::steady_clock::now();
     for (shards::Alarm alarm; alarm.wait_until(std::chrono::steady_clock::now() + broker_refresh_interval, stop);) {
       const auto cluster = client_.describe();
       if (!cluster || cluster->id != cluster_.id) continue;
       services_.brokers = cluster->brokers.size();
-      for (const auto& broker : cluster->brokers) relay_.brokers().translate(broker.id, broker.host, broker.port);
+      if (const auto opened = open_ports(cluster->brokers);
+          !opened && std::exchange(reported, opened.error()) != opened.error())
+        spdlog::error("{}. Clients cannot see it.", opened.error());
       settings_.read_for_groups(shards_);
       if (std::chrono::steady_clock::now() < settings_read + settings_refresh_interval) continue;
       shards_.configure(settings_of(cluster->brokers));
@@ -253,12 +275,12 @@ std::expected<relay::ApiTable, std::string> check_versions(const Config& config,
 
 void serve(Config config) {
   const Signals signals;
-  allow_all_descriptors();
+  const size_t descriptors = claim_descriptors();
   config.read_server_secrets();
   if (config.peer && config.peer_secret.size() < 16)
     spdlog::warn("the peer secret is short enough to be guessed; use 16 characters or more");
 
-  Instance instance(config);
+  Instance instance(config, descriptors);
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
     if (signal == SIGHUP) instance.reload_certificates();

@@ -5,5 +5,6 @@ add_library(dogear_groups STATIC
   operating/control.cpp operating/cues.cpp operating/history.cpp operating/lag_status.cpp operating/resets.cpp operating/retention.cpp
   operating/lag.cpp operating/partition_log.cpp operating/timeline.cpp
   commit_rights.cpp coordinator.cpp group.cpp member_requests.cpp membership.cpp migration.cpp mirror_rules.cpp
-  offset_rules.cpp offset_table.cpp ownership.cpp removal.cpp settings.cpp takeover.cpp transactions.cpp witness.cpp)
+  offset_rules.cpp offset_table.cpp ownership.cpp removal.cpp settings.cpp takeover.cpp transactions.cpp witness.cpp
+  broker_outage.cpp topic_tracker.cpp)
 target_link_libraries(dogear_groups PUBLIC dogear_storage absl::flat_hash_map absl::node_hash_map absl::strings)

@@ -110,7 +110,7 @@ void Group::write(Turn& turn, const Record& record) {
 void Group::write_ownership(Turn& turn, const OwnershipRecord& record) {
   if (record == ownership) return;
   turn.effects.adopted_groups += int{record.local} - int{ownership.local};
-  turn.effects.gave_up_group |= ownership.local && !record.local;
+  if (ownership.local && !record.local) turn.effects.given_up.push_back(id);
   write_or_erase(turn, *this, record);
 }
 

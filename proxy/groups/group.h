@@ -19,9 +19,6 @@ namespace dogear::groups {
 // Offsets on their way to or from the cluster.
 using Offsets = std::vector<protocol::OffsetFetchResponse::Topic>;
 
-// The cluster's topics by name; null if there is no such topic. One that could not be asked about is absent.
-using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
-
 using TopicPartition = std::pair<std::string, int32_t>;
 
 using ConsumerDescription = protocol::ConsumerGroupDescribeResponse::Group;
@@ -66,7 +63,8 @@ struct MirrorProgress {
   bool offsets_changed = false;
   bool removal_owed = false;
   bool delete_refused = false;
-  bool writing = false;  // between a plan and its outcome
+  bool skips_unknown_topics = false;  // in the last pass
+  bool writing = false;               // between a plan and its outcome
   bool curing = false;
   Instant checked;          // against the cluster
   Instant not_before;       // after a failure
@@ -76,8 +74,10 @@ struct MirrorProgress {
 
 // The broker that the group's members take for their coordinator. They reach dogear only while it answers. Not stored.
 struct CoordinatorBroker {
-  std::optional<BrokerId> id;
-  bool away = false;  // so the group's timers stand still
+  BrokerId id = -1;     // until a member has been heard, any broker will do
+  bool silent = false;  // it does not answer
+  bool away = false;    // since it fell silent, nobody has seen the group's coordinator at work: timers stand still
+  Instant looked_for;
 };
 
 // All that dogear knows under one group id. The rules are in the files beside this one.

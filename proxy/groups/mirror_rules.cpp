@@ -47,7 +47,7 @@ bool expects(const Copy* copy, int64_t offset) {
 }
 
 // Deals with the cluster's offsets that dogear neither imported nor wrote. False if they make a conflict.
-bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& topic, const TopicIds& topics,
+bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& topic, const TopicStates& topics,
                  bool resolve) {
   OffsetFetchResponse::Topic taken{topic.name};
   for (const Theirs& theirs : topic.partitions) {
@@ -68,7 +68,7 @@ bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& top
     if (ours != nullptr ? expects(copy, ours->offset) : !removed || !missed_by_import)
       taken.partitions.push_back(theirs);
   }
-  if (const auto id = topics.find(topic.name); id != topics.end()) taken.id = id->second.value_or(Uuid{});
+  if (const auto id = topics.find(topic.name); id != topics.end()) taken.id = id->second.id.value_or(Uuid{});
   group.import(turn, taken);
   return true;
 }
@@ -76,15 +76,21 @@ bool account_for(Turn& turn, Group& group, const OffsetFetchResponse::Topic& top
 // Compares one topic's offsets on the two sides.
 class TopicPlanner {
  public:
-  TopicPlanner(const Group& group, const std::string& name, const TopicIds& topics) : group_(group), name_(name) {
+  TopicPlanner(const Group& group, const std::string& name, const TopicStates& topics, MirrorMode mode)
+      : group_(group), name_(name) {
     const auto id = topics.find(name);
     hidden_ = id == topics.end();
     for (const Offset& offset : group.offsets.of(name)) {
       Sides& sides = partitions_[offset.partition];
-      const bool current = hidden_ || (id->second && offset.belongs_to(*id->second));
       // librdkafka sends no negative offset, and to a consumer it means the same as none.
-      sides.ours = current && offset.offset >= 0 ? &offset : nullptr;
-      sides.unwanted = sides.ours == nullptr;
+      sides.unwanted = offset.offset < 0;
+      // If the topic is gone, the cluster removes its own copy. Whether it is, is for `remove_orphans` to say.
+      if (sides.unwanted || (!hidden_ && id->second.has_replaced(offset))) continue;
+      if (hidden_ || id->second.has(offset) || mode.unknown_topics) {
+        sides.ours = &offset;
+      } else {
+        unknown_ = true;
+      }
     }
     for (const Copy& copy : group.copy_of(name)) {
       const bool committed_since = partitions_.contains(copy.index);
@@ -96,6 +102,8 @@ class TopicPlanner {
   void see(const Theirs& theirs) {
     if (theirs.offset >= 0) partitions_[theirs.index].theirs = &theirs;
   }
+
+  bool skips_offsets() const { return unknown_; }
 
   bool lost_an_offset() const {
     return std::ranges::any_of(partitions_, [](const auto& one) {
@@ -149,13 +157,15 @@ class TopicPlanner {
   const Group& group_;
   std::string name_;
   bool hidden_ = false;  // from dogear's own client, so the cluster may have offsets that it does not show
+  bool unknown_ = false;
   std::map<int32_t, Sides> partitions_;
 };
 
-std::map<std::string, TopicPlanner> compare(const Group& group, const Offsets& upstream, const TopicIds& topics) {
+std::map<std::string, TopicPlanner> compare(const Group& group, const Offsets& upstream, const TopicStates& topics,
+                                            MirrorMode mode) {
   std::map<std::string, TopicPlanner> planners;
   const auto planner = [&](const std::string& name) -> TopicPlanner& {
-    return planners.try_emplace(name, group, name, topics).first->second;
+    return planners.try_emplace(name, group, name, topics, mode).first->second;
   };
   for (const auto& [name, offsets] : group.offsets.topics()) planner(name);
   for (const auto& [name, copy] : group.upstream_copy) planner(name);
@@ -186,7 +196,7 @@ MirrorDue mirror_due(const Turn& turn, const Group& group, MirrorMode mode, std:
   return stale || (mode.write && rewrite_due(turn, group)) ? MirrorDue::check : MirrorDue::no;
 }
 
-MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicIds& topics, MirrorMode mode) {
+MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicStates& topics, MirrorMode mode) {
   if (!group.local() || (!group.ownership.conflict.empty() && !mode.resolve)) return {};
   if (group.move.phase == Move::Phase::releasing && !mode.resolve) return {};
   if (group.move.witnesses > 0 || group.mirror.curing || has_inherited_candidates(group)) return {.held_back = true};
@@ -200,14 +210,16 @@ MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const 
 
   storage::OwnershipRecord ownership = group.ownership;
   MirrorPlan plan{.delete_group = ownership.deleted_here && !in_transaction, .held_back = in_transaction};
-  const auto planners = compare(group, upstream, topics);
+  const auto planners = compare(group, upstream, topics, mode);
   // Writing waits for the delete, unless the cluster refuses that.
   const bool write = mode.write && (!plan.delete_group || group.mirror.delete_refused);
-  const bool rewrite = plan.delete_group || rewrite_due(turn, group) ||
+  const bool rewrite = mode.rewrite || plan.delete_group || rewrite_due(turn, group) ||
                        std::ranges::any_of(planners, [](const auto& one) { return one.second.lost_an_offset(); });
   for (const auto& [name, planner] : planners) group.write_copy(turn, name, planner.plan(write, rewrite, plan));
 
-  if (write && rewrite && !in_transaction) ownership.rewritten = turn.wall_clock;
+  group.mirror.skips_unknown_topics =
+      std::ranges::any_of(planners, [](const auto& one) { return one.second.skips_offsets(); });
+  plan.rewrites_all = write && rewrite && !in_transaction;
   ownership.import_unchecked = false;
   ownership.conflict.clear();
   const bool gone = !group.membership && group.upstream_copy.empty() && plan.empty() && !plan.held_back;
@@ -224,6 +236,11 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
   progress.writing = false;
   group.open_gate(turn);
   if (!outcome.of_rest) confirm_writes(turn, group, plan.writes);
+  if (plan.rewrites_all && !outcome.of_rest) {
+    storage::OwnershipRecord ownership = group.ownership;
+    ownership.rewritten = turn.wall_clock;
+    group.write_ownership(turn, ownership);
+  }
   if (plan.delete_group) progress.delete_refused = outcome.of_group_delete.has_value();
   if (plan.delete_group && !outcome.of_group_delete && plan.writes.empty()) {
     group.erase_copies(turn);
@@ -249,12 +266,27 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
   }
 }
 
-bool recreate_copy(Turn& turn, Group& group) {
+bool needs_new_copy(const Group& group) {
   const bool may_be_cured = group.move.handover_wanted && (group.ownership.inherited || !group.pending.empty());
-  if (!may_be_cured && (!group.ownership.needs_cure_at || group.offsets.empty())) return false;
+  return may_be_cured || (group.ownership.needs_cure_at && !group.offsets.empty());
+}
+
+void recreate_copy(Turn& turn, Group& group) {
   storage::OwnershipRecord ownership = group.ownership;
   ownership.deleted_here = group.mirror.removal_owed = true;
   group.write_ownership(turn, ownership);
+}
+
+bool has_whole_copy(const Group& group) {
+  for (const auto& [topic, offsets] : group.offsets.topics()) {
+    const auto copies = group.copy_of(topic);
+    for (const Offset& offset : offsets) {
+      const Copy* copy = find_copy(copies, offset.partition);
+      // A delete that got no answer may have been carried out.
+      const bool copied = copy != nullptr && copy->seen != Copy::none && !group.ownership.deleted_here;
+      if (offset.offset >= 0 && !copied) return false;
+    }
+  }
   return true;
 }
 

@@ -3,12 +3,15 @@
 #pragma once
 
 #include "proxy/groups/group.h"
+#include "proxy/groups/topic_tracker.h"
 
 namespace dogear::groups {
 
 struct MirrorMode {
-  bool write = true;     // without this it only checks the cluster's copy, and deletes from it
-  bool resolve = false;  // an operator has asked to end a conflict, or to release the group
+  bool write = true;            // without this it only checks the cluster's copy, and deletes from it
+  bool resolve = false;         // an operator has asked to end a conflict, or to release the group
+  bool rewrite = false;         // also the offsets that the cluster has already
+  bool unknown_topics = false;  // also the offsets whose topic the broker that was asked does not know
 };
 
 enum class MirrorDue { no, check, change };
@@ -20,13 +23,14 @@ struct MirrorPlan {
   bool delete_group = false;  // first
   Offsets deletes;
   Offsets writes;
+  bool rewrites_all = false;
   bool held_back = false;  // something had to be left, since it could erase a witness
 
   bool empty() const { return !delete_group && deletes.empty() && writes.empty(); }
 };
 
 // `topics` must have been looked up after `upstream` was read: a topic's deletion takes its offsets with it there.
-MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicIds& topics, MirrorMode mode);
+MirrorPlan plan_mirror(Turn& turn, Group& group, const Offsets& upstream, const TopicStates& topics, MirrorMode mode);
 
 struct MirrorFailure {
   Error error{};  // request_timed_out if the cluster may yet carry the request out
@@ -40,10 +44,14 @@ struct MirrorOutcome {
 
 void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome);
 
-// Once the group is released nobody rewrites a copy that the cluster expires as a whole. This has the next passes
-// delete such a copy and write it anew, as that of a group that never had members. False if there is no need.
-// A group that is handed over needs it after a cure too, since the cluster turns no consumer group into another kind.
-bool recreate_copy(Turn& turn, Group& group);
+// Once the group is released nobody rewrites a copy that the cluster expires as a whole, so such a copy is deleted and
+// written anew, as that of a group that never had members. So is that of a group that is handed over after a cure,
+// since the cluster turns no consumer group into another kind.
+bool needs_new_copy(const Group& group);
+void recreate_copy(Turn& turn, Group& group);  // by the next passes
+
+// Whether the cluster is known to have an offset, though perhaps an older one, for each partition that has one here.
+bool has_whole_copy(const Group& group);
 
 // A listing that was asked for at `asked` shows the group with members on the cluster.
 void note_upstream_members(Turn& turn, Group& group, Instant asked);

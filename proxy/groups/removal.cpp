@@ -15,7 +15,7 @@ using namespace protocol;
 
 namespace {
 
-// The broker that was asked may lag behind the one that accepted a commit, but by less than this, or it is fenced.
+// The broker that was asked may lag behind the one that accepted a commit.
 constexpr std::chrono::seconds metadata_lag{10};
 
 void owe_removal(Turn& turn, Group& group) {
@@ -50,6 +50,15 @@ void remove_group(Turn& turn, Group& group, std::string why) {
   group.write_ownership(turn, ownership);
   owe_removal(turn, group);
   group.note(turn, std::move(why));
+}
+
+// The history outlives a restart, which the tracker's memory of ids does not.
+bool had_id_before(const Group& group, const std::string& topic, const Uuid& id, Timestamp time) {
+  return std::ranges::any_of(group.history.entries(), [&](const auto& entry) {
+    return entry.second.head.time < time &&
+           std::ranges::any_of(
+               entry.second.read().topics, [&](const auto& one) { return one.name == topic && one.id == id; });
+  });
 }
 
 Error check_exists(const Group& group) {
@@ -130,12 +139,19 @@ void expire_now(Turn& turn, Group& group) {
     remove_group(turn, group, "expired");
 }
 
-void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked) {
+void remove_orphans(Turn& turn, Group& group, const TopicStates& topics, Timestamp asked) {
   if (!takes_changes(group)) return;
+  std::map<std::pair<std::string_view, Uuid>, bool> replaced;
   remove_offsets_if(turn, group, "the topic was deleted", [&](const std::string& topic, const Offset& offset) {
-    if (offset.commit_time > asked - metadata_lag) return false;
     const auto found = topics.find(topic);
-    return found != topics.end() && (!found->second || !offset.belongs_to(*found->second));
+    if (found == topics.end() || offset.commit_time > asked - metadata_lag) return false;
+    const TopicState& state = found->second;
+    // A commit since the name became unknown shows that another broker knows it.
+    if (state.deleted_since) return offset.commit_time <= *state.deleted_since;
+    if (!state.has_replaced(offset)) return false;
+    const auto [verdict, is_new] = replaced.try_emplace({topic, offset.topic_id});
+    if (is_new) verdict->second = !had_id_before(group, topic, *state.id, offset.commit_time);
+    return verdict->second;
   });
 }
 

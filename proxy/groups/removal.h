@@ -4,6 +4,7 @@
 
 #include "proxy/groups/group.h"
 #include "proxy/groups/operating/retention.h"
+#include "proxy/groups/topic_tracker.h"
 
 namespace dogear::groups {
 
@@ -21,7 +22,7 @@ std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic,
 void expire(Turn& turn, Group& group, const Retention& retention);
 void expire_now(Turn& turn, Group& group);  // all of them, whatever their age
 
-// Removes offsets whose topic is gone or was recreated. `topics` was true at some moment after `asked`.
-void remove_orphans(Turn& turn, Group& group, const TopicIds& topics, Timestamp asked);
+// Removes offsets whose topic is surely gone, or was recreated. `topics` is from some moment after `asked`.
+void remove_orphans(Turn& turn, Group& group, const TopicStates& topics, Timestamp asked);
 
 }  // namespace dogear::groups

@@ -72,10 +72,10 @@ struct Effects {
   std::vector<Note> notes;
   std::vector<Note> conflicts;
   std::vector<TransactionEnd> transaction_ends;
-  size_t history_bytes = 0;    // added
-  int adopted_groups = 0;      // less those given up
-  bool gave_up_group = false;  // nothing may be relayed for it until `change` is durable
-  bool wake_mirror = false;    // it has work that should not wait for its next round
+  std::vector<GroupId> given_up;  // nothing may be relayed for these until `change` is durable
+  size_t history_bytes = 0;       // added
+  int adopted_groups = 0;         // less those given up
+  bool wake_mirror = false;       // it has work that should not wait for its next round
 };
 
 // Who has asked for the turn: a client, or an operator, who has no client id.

@@ -28,20 +28,9 @@ constexpr auto needed = std::to_array<std::pair<ApiKey, Version>>({
 
 constexpr auto patience = 3s;
 
-Task<ApiTable> exchange(Loop& loop, Channel& channel, Endpoint broker, std::optional<TlsContext> tls) {
-  constexpr size_t largest_reply = size_t{64} << 10;
-  constexpr RequestHead head{ApiKey::api_versions};
+Task<ApiTable> ask_and_stop(Loop& loop, Endpoint broker, std::optional<TlsContext> tls) {
   const StopOnExit stop{loop};
-
-  co_await channel.socket().connect(broker, patience);
-  if (tls) co_await channel.stream().connect_tls(*tls, broker.host);
-  write_request(channel.output(), head, "dogear", ApiVersionsRequest{});
-  channel.flush();
-  co_await channel.fill(size_prefix);
-  if (channel.input().starts_with("\x15\x03"))
-    throw std::runtime_error("it expects TLS, which --upstream-tls turns on");
-  co_await channel.fill(frame_size(channel.input(), largest_reply));
-  co_return ApiTable(read_response<ApiVersionsResponse>(channel.input(), head).apis);
+  co_return co_await ApiTable::ask(loop, std::move(broker), std::move(tls));
 }
 
 Task<> give_up_later(Loop& loop) {
@@ -61,12 +50,27 @@ ApiTable::ApiTable(const Offers& broker) : ApiTable() {
 
 ApiTable ApiTable::ask(const Endpoint& broker, const std::optional<TlsContext>& tls) {
   Loop loop;
-  Channel channel(Socket(loop), [] {});
-  Task<ApiTable> answer = exchange(loop, channel, broker, tls);
+  Task<ApiTable> answer = ask_and_stop(loop, broker, tls);
   const Task<> timeout = give_up_later(loop);
   loop.run();
   if (!answer.done()) throw Disconnected("no answer");
   return answer.await_resume();
+}
+
+Task<ApiTable> ApiTable::ask(Loop& loop, Endpoint broker, std::optional<TlsContext> tls) {
+  constexpr size_t largest_reply = size_t{64} << 10;
+  constexpr RequestHead head{ApiKey::api_versions};
+  Channel channel(Socket(loop), [] {});
+
+  co_await channel.socket().connect(broker, patience);
+  if (tls) co_await channel.stream().connect_tls(*tls, broker.host);
+  write_request(channel.output(), head, "dogear", ApiVersionsRequest{});
+  channel.flush();
+  co_await channel.fill(size_prefix);
+  if (channel.input().starts_with("\x15\x03"))
+    throw std::runtime_error("it expects TLS, which --upstream-tls turns on");
+  co_await channel.fill(frame_size(channel.input(), largest_reply));
+  co_return ApiTable(read_response<ApiVersionsResponse>(channel.input(), head).apis);
 }
 
 ApiTable::Offers ApiTable::offers() const {

@@ -6,6 +6,7 @@
 
 #include "protocol/messages/api_versions.h"
 #include "proxy/relay/net/endpoint.h"
+#include "proxy/relay/net/socket.h"
 #include "proxy/relay/net/tls.h"
 
 namespace dogear::relay {
@@ -20,6 +21,9 @@ class ApiTable {
 
   // Blocks. Throws std::runtime_error if no Kafka broker answers there.
   static ApiTable ask(const Endpoint& broker, const std::optional<TlsContext>& tls);
+
+  // The same on a loop. Only connecting has a time limit.
+  static Task<ApiTable> ask(Loop& loop, Endpoint broker, std::optional<TlsContext> tls);
 
   // For a known key.
   protocol::Versions of(protocol::ApiKey key) const { return versions_.at(static_cast<size_t>(key)); }

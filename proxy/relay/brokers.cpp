@@ -9,12 +9,25 @@ namespace dogear::relay {
 std::expected<Endpoint, std::string> Brokers::learn(BrokerId id, const std::string& host, int32_t port) {
   const std::scoped_lock lock(mutex_);
   Broker& broker = brokers_[id];
-  const bool moved = broker.real.host != host || broker.real.port != port;
-  if (moved) broker.real = {host, static_cast<uint16_t>(port)};
-  if (broker.advertised) {
-    if (moved) spdlog::info("broker {} has moved to {}", id, broker.real.text());
-    return *broker.advertised;
+  if (!broker.real || broker.real->host != host || broker.real->port != port) {
+    const Endpoint endpoint{host, static_cast<uint16_t>(port)};
+    if (broker.real) spdlog::info("broker {} has moved to {}", id, endpoint.text());
+    broker.real = endpoint;
   }
+  return advertise(id, broker);
+}
+
+std::expected<Endpoint, std::string> Brokers::expect(BrokerId id, const Endpoint& on_other_listener) {
+  const std::scoped_lock lock(mutex_);
+  Broker& broker = brokers_[id];
+  // A broker that moves takes all its listeners along.
+  const Endpoint before = std::exchange(broker.on_other_listener, on_other_listener);
+  if (before.port != 0 && before != on_other_listener) broker.real.reset();
+  return advertise(id, broker);
+}
+
+std::expected<Endpoint, std::string> Brokers::advertise(BrokerId id, Broker& broker) {
+  if (broker.advertised) return *broker.advertised;
   try {
     broker.advertised = open_port(id);
   } catch (const std::runtime_error& error) {
@@ -50,12 +63,15 @@ Endpoint Brokers::open_port(BrokerId id) const {
 
 std::vector<Brokers::Target> Brokers::targets(BrokerId id) const {
   const std::scoped_lock lock(mutex_);
-  if (id != unknown) return {{id, brokers_.at(id).real}};
+  if (const auto found = brokers_.find(id); found != brokers_.end() && found->second.real)
+    return {{id, *found->second.real, &found->second.heard}};
 
   // Known brokers come first: their ids are known, and an --upstream address may be a load balancer.
   std::vector<Target> all;
   all.reserve(brokers_.size() + addresses_.upstream.size());
-  for (const auto& [known, broker] : brokers_) all.push_back({known, broker.real});
+  for (const auto& [known, broker] : brokers_) {
+    if (broker.real) all.push_back({known, *broker.real, &broker.heard});
+  }
   for (const Endpoint& seed : addresses_.upstream) {
     if (std::ranges::find(all, seed, &Target::endpoint) == all.end()) all.push_back({unknown, seed});
   }
@@ -66,6 +82,38 @@ std::vector<Brokers::Target> Brokers::targets(BrokerId id) const {
 void Brokers::prefer(const Endpoint& endpoint) {
   const std::scoped_lock lock(mutex_);
   preferred_ = endpoint;
+}
+
+std::optional<Endpoint> Brokers::address_of(BrokerId id) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = brokers_.find(id);
+  return found != brokers_.end() ? found->second.real : std::nullopt;
+}
+
+void Brokers::watch(BrokerId id) {
+  const std::scoped_lock lock(mutex_);
+  watched_.insert(id);
+}
+
+std::set<BrokerId> Brokers::take_watched() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(watched_, {});
+}
+
+bool Brokers::take_heard(BrokerId id) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = brokers_.find(id);
+  return found != brokers_.end() && found->second.heard.exchange(false);
+}
+
+void Brokers::set_listed(std::set<BrokerId> ids) {
+  const std::scoped_lock lock(mutex_);
+  listed_ = std::move(ids);
+}
+
+bool Brokers::has_left(BrokerId id) const {
+  const std::scoped_lock lock(mutex_);
+  return id != unknown && !listed_.contains(id);
 }
 
 }  // namespace dogear::relay

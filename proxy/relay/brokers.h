@@ -1,10 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <expected>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "protocol/types.h"
@@ -28,6 +30,7 @@ class Brokers {
   struct Target {
     BrokerId id = unknown;
     Endpoint endpoint;
+    std::atomic<bool>* heard = nullptr;  // to be set when it answers; null for an --upstream address
   };
 
   // Starts listening for a broker and gives the port, or throws.
@@ -42,19 +45,36 @@ class Brokers {
   // The same for what a response reveals: the first failure for a broker is logged.
   std::optional<Endpoint> translate(BrokerId id, const std::string& host, int32_t port);
 
-  // What to try, in order, for a client of that broker's port, or of the bootstrap port if the id is `unknown`.
+  // For a broker that dogear's own client has seen on another listener, which must never be given a client: it may
+  // need no login. Opens the broker's port. Where it is on the clients' listener is learned from their responses.
+  std::expected<Endpoint, std::string> expect(BrokerId id, const Endpoint& on_other_listener);
+
+  // What to try, in order, for a client of that broker's port, or of the bootstrap port if the id is `unknown`. The
+  // bootstrap port's brokers also stand in for one whose address has yet to be learned.
   std::vector<Target> targets(BrokerId id) const;
 
   // The bootstrap port stays with the last broker that worked.
   void prefer(const Endpoint& endpoint);
 
+  std::optional<Endpoint> address_of(BrokerId id) const;
+
+  // For the watch on outages. `watch` names a broker through which group requests come.
+  void watch(BrokerId id);
+  std::set<BrokerId> take_watched();
+  bool take_heard(BrokerId id);  // whether it has answered since the last call; of `unknown`, never
+  void set_listed(std::set<BrokerId> ids);
+  bool has_left(BrokerId id) const;  // the cluster's last listing lacks it
+
  private:
   struct Broker {
-    Endpoint real;
+    std::optional<Endpoint> real;
+    Endpoint on_other_listener;
+    mutable std::atomic<bool> heard = false;
     std::optional<Endpoint> advertised;
     bool reported = false;
   };
 
+  std::expected<Endpoint, std::string> advertise(BrokerId id, Broker& broker);
   Endpoint open_port(BrokerId id) const;
 
   const Addresses addresses_;
@@ -62,6 +82,8 @@ class Brokers {
   mutable std::mutex mutex_;
   std::map<BrokerId, Broker> brokers_;
   Endpoint preferred_;
+  std::set<BrokerId> watched_;
+  std::set<BrokerId> listed_;
 };
 
 }  // namespace dogear::relay

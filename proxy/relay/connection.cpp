@@ -50,12 +50,20 @@ void Connection::release_replies() {
     fate = log.fate(channel_.first_hold());
     if (fate != Fate::durable) break;
     channel_.release_first_hold();
+    seconds_held_ = 0;
     if (timing() && --holds_before_timed_ == 0) std::exchange(timed_, nullptr)->time(timed_began_);
   }
   awaits_log_ = fate == Fate::pending;
   if (awaits_log_) worker_.release_when_durable(*this);
   channel_.flush();
   if (fate == Fate::lost) close();
+}
+
+void Connection::give_up_on_log(bool stopped) {
+  const bool held = channel_.holds() > 0;
+  if (closed_ || !(held || (stopped && parked()))) return;
+  if (stopped || ++seconds_held_ > durability_time / 1s)
+    fail(std::runtime_error("the offset log is not being written"));
 }
 
 void Connection::fail(const std::exception& error) {

@@ -26,12 +26,22 @@ class Connection {
   // Closes the connection if one side has kept it waiting for too long.
   virtual void second_passed() = 0;
 
+  // Called each second. A reply that has been written cannot become an error, so a client that waits for the log in
+  // vain is told by closing.
+  void give_up_on_log(bool stopped);
+
+  // Gives them back when it is destroyed.
+  void keep(Descriptors descriptors) { descriptors_ = std::move(descriptors); }
+
   // Logs why, and closes.
   void fail(const std::exception& error);
 
  protected:
   virtual void close();
   bool closed() const { return closed_; }
+
+  // Whether a request waits for other members of its group.
+  virtual bool parked() const { return false; }
 
   // Times the reply that has just been written, until the log lets it go. While one is being timed, others are not.
   bool timing() const { return timed_ != nullptr; }
@@ -42,6 +52,8 @@ class Connection {
   std::string host_;  // as Java prints it
 
  private:
+  std::optional<Descriptors> descriptors_;
+  int seconds_held_ = 0;
   RequestStats::Row* timed_ = nullptr;
   RequestStats::Clock::time_point timed_began_;
   size_t holds_before_timed_ = 0;

@@ -25,6 +25,7 @@ struct Limits {
   size_t members = 50'000;  // of one group, with the ids that are handed out but not yet used
   size_t http_body_bytes = mebibyte;
   size_t import_bytes = 256 * mebibyte;
+  size_t unknown_topic_seconds = 300;  // before the topic counts as deleted, and its offsets are removed
 };
 
 constexpr size_t small_request = 64 * kibibyte;
@@ -40,6 +41,9 @@ constexpr std::chrono::seconds link_time{2};
 
 // For a partition of the replicated log to get an owner that can be reached.
 constexpr std::chrono::seconds takeover_time{15};
+
+// For a change that a reply waits for to become durable, when the log does not say that it has stopped.
+constexpr std::chrono::seconds durability_time{30};
 
 // For a broker to answer a request of dogear's own. A whole group may be waiting for it.
 constexpr std::chrono::seconds probe_time{30};

@@ -1,5 +1,7 @@
 #include "proxy/relay/relay.h"
 
+#include <unistd.h>
+
 #include <spdlog/spdlog.h>
 
 namespace dogear::relay {
@@ -7,8 +9,9 @@ namespace dogear::relay {
 Relay::Relay(const Settings& settings, shards::Shards& shards, const Security& security)
     : brokers_(settings.addresses,
                [this](BrokerId broker, const Endpoint& endpoint) { return open_port(broker, endpoint); }),
-      services_{brokers_,       shards, security, settings.limits, settings.mirror, settings.proxy_protocol,
-                settings.faults} {
+      services_{brokers_, shards, security, settings.limits, settings.mirror, settings.proxy_protocol, settings.faults},
+      descriptors_(settings.descriptors) {
+  Descriptors::set_total(descriptors_);
   while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(services_));
   bootstrap_port_ = open_port(Brokers::unknown, settings.addresses.listen);
   if (settings.peer_port) peer_listener_.emplace(workers_.front()->loop(), *settings.peer_port);
@@ -25,7 +28,11 @@ void Relay::start(const ApiTable& apis, const Peers* peers) {
   const std::scoped_lock lock(mutex_);
   state_ = State::serving;
   for (auto& [broker, listener] : listeners_) accept_on(listener, broker);
-  if (peer_listener_) peer_listener_->start([this](int accepted) { next_worker().take_peer(accepted); });
+  broker_watch_.emplace(services_);
+  if (!peer_listener_) return;
+  peer_listener_->start([this](int accepted) {
+    if (auto descriptors = admit(accepted, 1, 0)) next_worker().take_peer(accepted, std::move(*descriptors));
+  });
 }
 
 void Relay::stop() {
@@ -36,6 +43,7 @@ void Relay::stop() {
   lock.unlock();
   if (before == State::stopped) return;
 
+  broker_watch_.reset();
   for (const auto& worker : workers_) worker->stop();
   for (const auto& worker : workers_) worker->join();
   if (before == State::serving) services_.shards.log().on_progress([] {});
@@ -60,7 +68,23 @@ uint16_t Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
 }
 
 void Relay::accept_on(Listener& listener, BrokerId broker) {
-  listener.start([this, broker](int accepted) { next_worker().take(accepted, broker); });
+  listener.start([this, broker](int accepted) {
+    // A client takes one for itself and one for its broker. Links between instances must still find some.
+    if (auto descriptors = admit(accepted, 2, services_.peers != nullptr ? descriptors_ / 2 : 0))
+      next_worker().take(accepted, std::move(*descriptors), broker);
+  });
+}
+
+// At once, since a burst that waited for a worker would use up descriptors meanwhile.
+std::optional<Descriptors> Relay::admit(int accepted, size_t count, size_t spare) {
+  if (auto descriptors = Descriptors::take(count, spare)) return descriptors;
+  ::close(accepted);
+  if (const auto now = std::chrono::steady_clock::now(); now >= next_warning_) {
+    next_warning_ = now + std::chrono::seconds{10};
+    spdlog::warn("refusing connections: {} are open, which is all that the limit on open files allows; raise it",
+                 connections());
+  }
+  return std::nullopt;
 }
 
 }  // namespace dogear::relay

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <vector>
 
+#include "proxy/relay/broker_watch.h"
 #include "proxy/relay/worker.h"
 
 namespace dogear::relay {
@@ -19,6 +20,7 @@ class Relay {
     bool proxy_protocol = false;
     std::optional<Endpoint> peer_port;
     Faults* faults = nullptr;
+    size_t descriptors = 0;  // that connections may take
   };
 
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
@@ -40,6 +42,7 @@ class Relay {
   uint16_t open_port(BrokerId broker, const Endpoint& endpoint);
   Worker& next_worker() { return *workers_[next_worker_++ % workers_.size()]; }
   void accept_on(Listener& listener, BrokerId broker);
+  std::optional<Descriptors> admit(int accepted, size_t count, size_t spare);
 
   enum class State { waiting, serving, stopped };
 
@@ -47,6 +50,10 @@ class Relay {
   Services services_;
   std::vector<std::unique_ptr<Worker>> workers_;
   size_t next_worker_ = 0;  // all listeners run on the first worker's thread
+
+  const size_t descriptors_;
+  std::chrono::steady_clock::time_point next_warning_;
+  std::optional<BrokerWatch> broker_watch_;
 
   std::mutex mutex_;
   State state_ = State::waiting;

@@ -88,7 +88,7 @@ Task<> Session::read_responses() {
 }
 
 Task<> Session::serve_request() {
-  busy_ = false;
+  busy_ = rebalancing_ = false;
   await(Awaiting::nothing);
   co_await client_.fill(1);
   await(Awaiting::rest_of_frame);
@@ -125,6 +125,7 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   if (!router_ || router_->idle()) co_await upstream_.settle();  // otherwise only an owner's probes are in flight
   co_await client_.drain(limits_.unsent_bytes);
   const std::string_view frame = client_.input().substr(0, size);
+  rebalancing_ = head.key == ApiKey::join_group || head.key == ApiKey::sync_group;
   if (!router_ && worker_.services().peers != nullptr)
     router_ = std::make_unique<Router>(*this, upstream_, host_, login_);
   if (head.key == ApiKey::api_versions) {
@@ -246,7 +247,7 @@ void Session::flush() {
 
 void Session::close_when_idle() {
   stopping_ = true;
-  const bool in_flight = (busy_ && !(local_ && local_->parked())) || (router_ && !router_->idle());
+  const bool in_flight = (busy_ && !parked()) || (router_ && !router_->idle());
   if (!in_flight && upstream_.idle() && client_.output().empty() && upstream_.channel().output().empty()) close();
 }
 
@@ -254,6 +255,9 @@ void Session::second_passed() {
   if (closed()) return;
   if (upstream_.overdue()) return fail(std::runtime_error("the broker does not answer"));
   if (router_ && router_->waits_in_vain()) return fail(shards::Elsewhere());
+  // A join that another has superseded is never answered.
+  if (rebalancing_ && client_.socket().hung_up()) return fail(Disconnected("the client has given up its request"));
+  if (upstream_.is_to_wrong_broker()) close_when_idle();
   if (awaiting_ == Awaiting::nothing) return;
   const bool handshake = awaiting_ == Awaiting::handshake;
   const size_t limit = handshake ? limits_.handshake_seconds : limits_.frame_seconds;

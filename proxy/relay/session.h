@@ -43,6 +43,7 @@ class Session final : public Connection {
   void flush();
   Task<> close_after_a_while();
   void close() override;
+  bool parked() const override { return local_ && local_->parked(); }
 
   enum class Awaiting { nothing, handshake, rest_of_frame };
 
@@ -61,6 +62,7 @@ class Session final : public Connection {
   size_t seconds_awaited_ = 0;
   size_t reserved_bytes_ = 0;  // its part of the buffered request bytes
   bool busy_ = false;
+  bool rebalancing_ = false;  // it is answering a JoinGroup or a SyncGroup, and does not read meanwhile
   bool stopping_ = false;
 
   Task<> closing_;

@@ -21,8 +21,7 @@ Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
     }
     // If this handshake fails or hangs, the client's next connection to the bootstrap port tries another broker.
     absl::Cleanup move_on = [&] {
-      if (broker == Brokers::unknown)
-        brokers_.prefer(targets[(&target - targets.data() + 1) % targets.size()].endpoint);
+      if (targets.size() > 1) brokers_.prefer(targets[(&target - targets.data() + 1) % targets.size()].endpoint);
     };
     try {
       if (tls) co_await channel_.stream().connect_tls(*tls, target.endpoint.host);
@@ -31,10 +30,16 @@ Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
     }
     std::move(move_on).Cancel();
     broker_ = target.id;
+    heard_ = target.heard;
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
+    if (broker != Brokers::unknown && broker != target.id) stand_in_ = {broker, target.endpoint};
     co_return;
   }
   throw std::runtime_error(failure);
+}
+
+bool Upstream::is_to_wrong_broker() const {
+  return stand_in_ && brokers_.address_of(stand_in_->id).value_or(stand_in_->endpoint) != stand_in_->endpoint;
 }
 
 Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response, RequestStats::Row& stats) {
@@ -71,6 +76,7 @@ Task<> Upstream::read_responses() {
     co_await next;
     if (const Awaited& done = awaited_.front(); done.stats != nullptr) done.stats->time(done.began);
     awaited_.pop_front();
+    if (heard_ != nullptr && !heard_->load(std::memory_order_relaxed)) heard_->store(true, std::memory_order_relaxed);
     answered_.notify();
   }
 }

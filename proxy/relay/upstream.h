@@ -27,6 +27,9 @@ class Upstream final : public BrokerLine {
   // To that broker, or to any if it is Brokers::unknown. Throws std::runtime_error if none can be reached.
   Task<> connect(BrokerId broker, std::optional<TlsContext> tls);
 
+  // Whether it was meant for a broker whose address was not known then, is now, and is another.
+  bool is_to_wrong_broker() const;
+
   BrokerId broker() const override { return broker_; }
   const ApiTable& apis() const override { return apis_; }
   Task<std::string> exchange(std::string_view frame, Patience patience) override;
@@ -67,6 +70,8 @@ class Upstream final : public BrokerLine {
   const Limits& limits_;
   ApiTable apis_;
   BrokerId broker_ = Brokers::unknown;
+  std::optional<Brokers::Target> stand_in_;  // the broker that was wanted, and the address that was used
+  std::atomic<bool>* heard_ = nullptr;
   std::deque<Awaited> awaited_;
   Signal answered_;
 };

@@ -19,20 +19,23 @@ Worker::~Worker() {
 }
 
 template <class Kind>
-void Worker::accept(int accepted, auto... arguments) {
-  loop_.post([this, accepted, arguments...] {
+void Worker::accept(int accepted, Descriptors descriptors, auto... arguments) {
+  loop_.post([this, accepted, share = std::move(descriptors), arguments...]() mutable {
     Socket socket(loop_, accepted);
     if (stopping_) return;
     auto connection = std::make_unique<Kind>(*this, std::move(socket));
     Kind* key = connection.get();
+    key->keep(std::move(share));
     connections_.emplace(key, std::move(connection));
     key->start(arguments...);
   });
 }
 
-void Worker::take(int accepted, BrokerId broker) { accept<Session>(accepted, broker); }
+void Worker::take(int accepted, Descriptors descriptors, BrokerId broker) {
+  accept<Session>(accepted, std::move(descriptors), broker);
+}
 
-void Worker::take_peer(int accepted) { accept<Guest>(accepted); }
+void Worker::take_peer(int accepted, Descriptors descriptors) { accept<Guest>(accepted, std::move(descriptors)); }
 
 void Worker::remove(Connection& connection) {
   // Later, since one of the connection's own coroutines is running.
@@ -71,7 +74,11 @@ void Worker::release_replies() {
 Task<> Worker::tidy_up() {
   while (true) {
     co_await loop_.sleep(1s);
-    for (auto& [key, connection] : connections_) connection->second_passed();
+    const bool log_stopped = !connections_.empty() && services_.shards.log_stopped();
+    for (auto& [key, connection] : connections_) {
+      connection->give_up_on_log(log_stopped);
+      connection->second_passed();
+    }
     for (auto& [broker, catalog] : catalogs_) catalog.forget_unused();
   }
 }

@@ -12,6 +12,7 @@
 #include "proxy/relay/brokers.h"
 #include "proxy/relay/limits.h"
 #include "proxy/relay/local/topics.h"
+#include "proxy/relay/net/descriptors.h"
 #include "proxy/relay/net/socket.h"
 #include "proxy/relay/request_stats.h"
 #include "proxy/relay/security.h"
@@ -45,8 +46,8 @@ class Worker {
   ~Worker();
 
   // These may be called from any thread.
-  void take(int accepted, BrokerId broker);
-  void take_peer(int accepted);
+  void take(int accepted, Descriptors descriptors, BrokerId broker);
+  void take_peer(int accepted, Descriptors descriptors);
   void log_progressed();
   void stop();  // lets requests in flight finish, briefly
   void join();
@@ -68,7 +69,7 @@ class Worker {
 
  private:
   template <class Kind>
-  void accept(int accepted, auto... arguments);
+  void accept(int accepted, Descriptors descriptors, auto... arguments);
   void release_replies();
   Task<> tidy_up();
   Task<> wind_down();

@@ -4,6 +4,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "proxy/cluster/groups.h"
+#include "proxy/groups/broker_outage.h"
 #include "proxy/groups/mirror_rules.h"
 #include "proxy/groups/removal.h"
 
@@ -35,15 +36,27 @@ void look_for_members(const Errand& errand, cluster::Client& client) {
   }
 }
 
-void look_for_deleted_topics(const Errand& errand, cluster::Client& client) {
+void look_for_deleted_topics(const Errand& errand, cluster::Client& client, ClusterTopics& topics) {
   std::set<std::string> names;
   errand.run_on_all([&](Turn&, Group& group) {
     for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
   });
   const Timestamp asked = wall_clock_now();
-  const cluster::Result<TopicIds> topics = cluster::topic_ids(client, names);
-  if (!topics || !client.check_cluster()) return;
-  errand.run_on_all([&](Turn& turn, Group& group) { remove_orphans(turn, group, *topics, asked); });
+  topics.keep_only(names);
+  const cluster::Result<TopicStates> states = topics.ask(names);
+  if (!states || !client.check_cluster()) return;
+  errand.run_on_all([&](Turn& turn, Group& group) { remove_orphans(turn, group, *states, asked); });
+}
+
+void look_for_coordinators(const Errand& errand, cluster::Client& client, std::span<const GroupId> ids) {
+  if (ids.empty()) return;
+  for (size_t i = 0; const auto& answer : cluster::read_offsets(client, ids)) {
+    const bool answered = answer || answer.error().error == Error::group_authorization_failed;
+    errand.run_if_here(ids[i++], [&](Turn& turn, Group& group) {
+      group.broker.looked_for = turn.now;
+      if (answered && !group.broker.silent) end_outage(turn, group);
+    });
+  }
 }
 
 }  // namespace dogear::shards

@@ -32,8 +32,8 @@ class Errand {
 
   // Until this is durable, the group may be local after all, though it counts as the cluster's here. Throws Elsewhere.
   storage::Sequence relay_after(const GroupId& id) const {
-    const Shards::Shard& shard = shards_->shard_of(id);
-    const storage::Sequence sequence = shard.relay_after;
+    Shards::Shard& shard = shards_->shard_of(id);
+    const storage::Sequence sequence = shards_->relay_after(shard, id);
     if (shard.taken > began_) throw Elsewhere();
     return sequence;
   }

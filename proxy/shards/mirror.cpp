@@ -27,6 +27,16 @@ constexpr auto stopping_time = 4s;
 constexpr auto check_interval = 5s;
 constexpr size_t checks_per_round = 100;
 
+// Of groups with the time at which each was last asked about, those that have waited longest.
+std::vector<GroupId> longest_waiting(std::vector<std::pair<Instant, GroupId>> groups) {
+  std::ranges::sort(groups);
+  groups.resize(std::min(groups.size(), checks_per_round));
+  std::vector<GroupId> ids;
+  ids.reserve(groups.size());
+  for (auto& [asked, id] : groups) ids.push_back(std::move(id));
+  return ids;
+}
+
 }  // namespace
 
 void Mirror::start() {
@@ -71,11 +81,13 @@ void Mirror::round(const std::stop_token& stop) {
   std::vector<GroupId> handovers;
   std::vector<GroupId> in_transactions;
   std::vector<std::pair<Instant, GroupId>> checks;
+  std::vector<std::pair<Instant, GroupId>> in_outage;
   std::string failure;
   bool any_local = false;
   errand.run_on_all([&](Turn& turn, Group& group) {
     any_local |= group.local();
     if (has_candidates(group)) in_transactions.push_back(group.id);
+    if (group.broker.away && !group.broker.silent) in_outage.emplace_back(group.broker.looked_for, group.id);
     if (turn.settings.isolated) return;
     if (group.move.handover_wanted) return handovers.push_back(group.id);
     const MirrorDue kind = mirror_due(turn, group, mode, check_interval);
@@ -83,11 +95,9 @@ void Mirror::round(const std::stop_token& stop) {
     if (kind == MirrorDue::check) checks.emplace_back(group.mirror.checked, group.id);
   });
   if (!stop.stop_requested()) {
-    std::ranges::sort(checks);
-    checks.resize(std::min(checks.size(), checks_per_round));
-    for (auto& [checked, id] : checks) due.push_back(std::move(id));
+    std::ranges::move(longest_waiting(std::move(checks)), std::back_inserter(due));
+    look_for_coordinators(errand, client_, longest_waiting(std::move(in_outage)));
   }
-
   passes_.resolve_transactions(errand, in_transactions);
   hand_over(errand, handovers);
   passes_.run(errand, due, mode);
@@ -104,7 +114,7 @@ void Mirror::round(const std::stop_token& stop) {
   }
   if (Instant::clock::now() >= topics_checked_ + topics_interval) {
     topics_checked_ = Instant::clock::now();
-    look_for_deleted_topics(errand, client_);
+    look_for_deleted_topics(errand, client_, topics_);
   }
 }
 

@@ -19,8 +19,9 @@ class Mirror {
     std::optional<Timestamp> last_success;
   };
 
-  Mirror(Shards& shards, cluster::Client& client, bool enabled)
-      : shards_(shards), client_(client), enabled_(enabled), passes_(client) {}
+  // A topic counts as deleted once brokers have called it unknown for `deletion_time`.
+  Mirror(Shards& shards, cluster::Client& client, bool enabled, std::chrono::seconds deletion_time)
+      : shards_(shards), client_(client), enabled_(enabled), topics_(client, deletion_time), passes_(client, topics_) {}
 
   void start();
 
@@ -41,6 +42,7 @@ class Mirror {
   Shards& shards_;
   cluster::Client& client_;
   const bool enabled_;
+  ClusterTopics topics_;
   MirrorPasses passes_;
 
   std::mutex status_mutex_;

@@ -53,28 +53,62 @@ void MirrorPasses::resolve_transactions(const Errand& errand, std::span<const Gr
 }
 
 MirrorPasses::Failures MirrorPasses::write_for_good(const Errand& errand, const std::vector<GroupId>& ids) {
-  Failures failures = resolve(errand, ids, /*write=*/true);
-  std::vector<GroupId> expiring;
-  for (const GroupId& id : ids) {
-    if (!failures.contains(id) && errand.run_if_here(id, recreate_copy).value) expiring.push_back(id);
-  }
-  for (auto& [id, failure] : resolve(errand, expiring, /*write=*/true)) {
-    const bool intact = failure.error == Error::non_empty_group ||
-                        (failure.error == Error::group_authorization_failed &&
-                         errand.run_if_here(id, [](Turn&, Group& group) { return group.mirror.delete_refused; }).value);
-    if (!intact) {
-      failures[id] = std::move(failure);
-    } else if (failure.error == Error::group_authorization_failed) {
-      spdlog::warn(
-          "group {}: dogear may not delete the cluster's copy, so its offsets expire a retention period after its last "
-          "member there left, unless one joins",
-          protocol::quoted(id.text));
+  Failures failures = resolve(errand, ids, {});
+  const auto written_and = [&](auto condition) {
+    std::vector<GroupId> found;
+    for (const GroupId& id : ids) {
+      if (!failures.contains(id) && errand.run_if_here(id, [&](Turn&, Group& group) { return condition(group); }).value)
+        found.push_back(id);
     }
-  }
+    return found;
+  };
+  recreate_copies(errand, written_and(needs_new_copy), failures);
+  write_unknown_topics(errand, written_and([](const Group& group) { return group.mirror.skips_unknown_topics; }),
+                       failures);
   return failures;
 }
 
-MirrorPasses::Failures MirrorPasses::resolve(const Errand& errand, std::vector<GroupId> ids, bool write) {
+// A copy is deleted only once it has been seen that all of it can be written again.
+void MirrorPasses::recreate_copies(const Errand& errand, std::vector<GroupId> ids, Failures& failures) {
+  const auto keep_copy = [&](const GroupId& id, const MirrorFailure& failure, bool intact) {
+    if (!intact) {
+      failures[id] = failure;
+    } else if (failure.error != Error::non_empty_group && failure.error != Error::unknown_member_id) {
+      spdlog::warn(
+          "group {}: dogear may not delete the cluster's copy and write it anew ({}), so its offsets expire a "
+          "retention "
+          "period after its last member there left, unless one joins",
+          protocol::quoted(id.text), failure.message);
+    }
+  };
+
+  const Failures unwritable = resolve(errand, ids, {.rewrite = true});
+  // A write without an answer could land after the group has moved on.
+  for (const auto& [id, failure] : unwritable) keep_copy(id, failure, failure.error != Error::request_timed_out);
+  std::erase_if(ids, [&](const GroupId& id) { return unwritable.contains(id); });
+
+  for (const GroupId& id : ids) errand.run_if_here(id, recreate_copy);
+  for (const auto& [id, failure] : resolve(errand, ids, {})) {
+    const bool refused = errand.run_if_here(id, [](Turn&, Group& group) { return group.mirror.delete_refused; }).value;
+    keep_copy(id, failure,
+              refused && (failure.error == Error::non_empty_group || failure.error == Error::unknown_member_id ||
+                          failure.error == Error::group_authorization_failed));
+  }
+}
+
+// The broker that was asked about the topics may be behind, so the groups' coordinators decide. They are asked twice,
+// since one that has only just started may know no topics either.
+void MirrorPasses::write_unknown_topics(const Errand& errand, std::vector<GroupId> ids, Failures& failures) {
+  for (int attempt = 0; attempt < 2 && !ids.empty(); ++attempt) {
+    std::this_thread::sleep_for(std::chrono::seconds{attempt});
+    for (auto& [id, failure] : resolve(errand, std::exchange(ids, {}), {.unknown_topics = true})) {
+      failure.error == Error::unknown_topic_or_partition ? ids.push_back(id) : void(failures[id] = std::move(failure));
+    }
+  }
+}
+
+MirrorPasses::Failures MirrorPasses::resolve(const Errand& errand, std::vector<GroupId> ids, MirrorMode mode) {
+  mode.resolve = true;
   // A deleted group takes one pass to delete and one to write, one more if the delete was once refused, and one more if
   // its coordinator has moved.
   constexpr int most_passes = 5;
@@ -87,7 +121,7 @@ MirrorPasses::Failures MirrorPasses::resolve(const Errand& errand, std::vector<G
                          [&](Turn&, Group& group) { stragglers = std::max(stragglers, group.mirror.straggler_until); });
     }
     std::this_thread::sleep_until(stragglers);
-    failures.merge(run(errand, ids, {.write = write, .resolve = true}));
+    failures.merge(run(errand, ids, mode));
     std::erase_if(ids, [&](const GroupId& id) {
       if (const auto failure = failures.find(id); failure != failures.end())
         return failure->second.error != Error::not_coordinator;
@@ -113,7 +147,7 @@ MirrorPasses::Failures MirrorPasses::pass(const Errand& errand, std::span<const 
   const auto upstream = same_cluster
                             ? cluster::read_offsets(client_, ids)
                             : std::vector<cluster::Result<Offsets>>(ids.size(), std::unexpected(same_cluster.error()));
-  const cluster::Result<TopicIds> topics = same_cluster ? topics_of(errand, ids, upstream) : TopicIds{};
+  const cluster::Result<TopicStates> topics = same_cluster ? topics_of(errand, ids, upstream) : TopicStates{};
 
   std::vector<Held<MirrorPlan>> plans(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
@@ -140,8 +174,8 @@ MirrorPasses::Failures MirrorPasses::pass(const Errand& errand, std::span<const 
   return failures;
 }
 
-cluster::Result<TopicIds> MirrorPasses::topics_of(const Errand& errand, std::span<const GroupId> ids,
-                                                  const std::vector<cluster::Result<Offsets>>& upstream) {
+cluster::Result<TopicStates> MirrorPasses::topics_of(const Errand& errand, std::span<const GroupId> ids,
+                                                     const std::vector<cluster::Result<Offsets>>& upstream) {
   std::set<std::string> names;
   for (size_t i = 0; i < ids.size(); ++i) {
     if (!upstream[i]) continue;
@@ -150,7 +184,7 @@ cluster::Result<TopicIds> MirrorPasses::topics_of(const Errand& errand, std::spa
       for (std::string& name : topics_to_fetch(group)) names.insert(std::move(name));
     });
   }
-  return cluster::topic_ids(client_, names);
+  return topics_.ask(names);
 }
 
 std::vector<MirrorOutcome> MirrorPasses::carry_out(const Shards& shards, std::span<const GroupId> ids,

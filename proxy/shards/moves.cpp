@@ -69,6 +69,8 @@ Moves::Outcome Moves::adopt(const GroupId& id, Force force) {
   if (!ownership.local && shards_.policy().observe_only)
     return refuse(Kind::not_now, "dogear runs with --observe-only");
   if (!ownership.local && shards_.full()) return refuse(Kind::not_now, "dogear has as many groups as its limit allows");
+  if (shards_.log().health() != storage::Log::Health::writable)
+    return refuse(Kind::unavailable, "the offset log takes no changes just now");
   if (!can_be_local(id))
     return refuse(Kind::not_now, "a group id that has a zero byte, or is not UTF-8, stays with the cluster");
 
@@ -93,7 +95,8 @@ Moves::Outcome Moves::end_conflict(const GroupId& id, bool has_members, Force fo
   if (has_members && force == Force::no) {
     return refuse(Kind::not_now, "the group has members on the cluster too; stop them, or point them at dogear");
   }
-  const MirrorPasses::Failures failures = mirror_.passes().resolve(errand_, {id}, mirror_.enabled() && !has_members);
+  const MirrorPasses::Failures failures =
+      mirror_.passes().resolve(errand_, {id}, {.write = mirror_.enabled() && !has_members});
   if (!failures.empty()) return refuse(Kind::unavailable, failures.begin()->second.message);
   errand_.run_durably(id, [](Turn&, Group&) {});
   return "the conflict is ended";
@@ -278,12 +281,19 @@ Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force forc
   Sequences released;
   for (const GroupId& id : moving) {
     const auto failure = failures.find(id);
-    if (failure != failures.end() && force == Force::no) {
-      const Kind kind = failure->second.error == Error::request_timed_out ? Kind::unavailable : Kind::not_now;
-      outcomes[id] = refuse(
-          kind, fmt::format("its offsets cannot be written to the cluster ({}); --force releases it without them",
-                            failure->second.message));
-      continue;
+    if (failure != failures.end()) {
+      // Consumers that are members there have moved already, and go by what the cluster has.
+      const bool may_force = failure->second.error == Error::unknown_member_id ||
+                             errand_.run(id, [](Turn&, Group& group) { return has_whole_copy(group); }).value;
+      if (force == Force::no || !may_force) {
+        outcomes[id] = refuse(
+            failure->second.error == Error::request_timed_out ? Kind::unavailable : Kind::not_now,
+            fmt::format("its offsets cannot be written to the cluster ({}); {}", failure->second.message,
+                        may_force ? "--force releases it with the older ones there"
+                                  : "only dogear has some of them, so it stays local: mend that cause, or save them "
+                                    "with 'dogear offsets export' and delete the group"));
+        continue;
+      }
     }
     released.push_back(errand_.run(id, [](Turn& turn, Group& group) { groups::release(turn, group, Pin::yes); }).until);
     outcomes[id] =

@@ -67,7 +67,8 @@ void Shards::drop(int32_t partition) {
   std::swap(shard.coordinator, forgotten);
   for (auto& [request, deliver] : std::exchange(shard.waiting, {})) deliver({groups::Abandoned{}});
   local_groups_ -= std::exchange(shard.local_groups, 0);
-  shard.last_change = shard.relay_after = 0;
+  shard.last_change = shard.relay_after = shard.last_unleased = 0;
+  shard.given_up.clear();
   shard.wake = groups::never;
 }
 
@@ -103,7 +104,8 @@ void Shards::wait_until_durable(const Sequences& sequences) const {
 }
 
 bool Shards::may_adopt(const GroupId& group) const {
-  return !shards_[partition_of(group)].adoptions_stopped && !full() && policy_.includes(group);
+  return !shards_[partition_of(group)].adoptions_stopped && !full() && policy_.includes(group) &&
+         log_->health() == storage::Log::Health::writable && !log_->stalled();
 }
 
 groups::RequestId Shards::await_reply(const GroupId& group, Deliver deliver) {
@@ -153,7 +155,19 @@ void Shards::append(Shard& shard) {
   if (effects.change.empty() && leased) return;
   shard.last_change = log_->append(partition, effects.change);
   effects.change.clear();
-  if (std::exchange(effects.gave_up_group, false) || !leased) shard.relay_after = shard.last_change;
+  if (effects.given_up.empty() && leased) return;
+  if (log_->fate(shard.relay_after) == Fate::durable) shard.given_up.clear();
+  for (GroupId& group : std::exchange(effects.given_up, {})) shard.given_up[std::move(group)] = shard.last_change;
+  if (!leased) shard.last_unleased = shard.last_change;
+  shard.relay_after = shard.last_change;
+}
+
+// One group's release that cannot be stored must not hold up the cluster's other groups.
+storage::Sequence Shards::relay_after(Shard& shard, const GroupId& group) {
+  if (const storage::Sequence latest = shard.relay_after; log_->fate(latest) == Fate::durable) return latest;
+  const std::scoped_lock lock(shard.mutex);
+  const auto found = shard.given_up.find(group);
+  return std::max(shard.last_unleased, found != shard.given_up.end() ? found->second : 0);
 }
 
 void Shards::record(const groups::Effects& effects) {
@@ -189,8 +203,18 @@ void Shards::report(groups::Effects& effects) {
 
 void Shards::run_timers(const std::stop_token& stop) {
   Instant next;
+  bool was_stalled = false;
   while (timer_alarm_.wait_until(next, stop)) {
-    next = Instant::clock::now() + 1h;
+    next = Instant::clock::now() + 1s;
+    if (log_->stalled()) {
+      if (!std::exchange(was_stalled, true))
+        spdlog::error("the offset log is not being written, so requests for local groups are refused until it is");
+      continue;
+    }
+    if (std::exchange(was_stalled, false)) {
+      spdlog::info("the offset log is being written again");
+      for (const int32_t partition : all_partitions_) resume(partition);
+    }
     for (const int32_t partition : all_partitions_) {
       Shard& shard = shards_[partition];
       if (shard.wake.load() <= Instant::clock::now() && log_->leased(partition)) {

@@ -72,6 +72,9 @@ class Shards final : public storage::Tenant {
   // Blocks, so it is not for network threads. Throws std::runtime_error if the log fails or stalls.
   void wait_until_durable(const Sequences& sequences) const;
 
+  // While it is, nothing that a local group holds can be vouched for, and its timers stand still.
+  bool log_stopped() const { return log_->health() == storage::Log::Health::failed || log_->stalled(); }
+
   // Whether a join or a commit may make this group local.
   bool may_adopt(const GroupId& group) const;
   bool full() const { return local_groups_ >= policy_.most_groups; }
@@ -99,7 +102,9 @@ class Shards final : public storage::Tenant {
     uint64_t last_request = 0;
     int local_groups = 0;
     storage::Sequence last_change = 0;
-    std::atomic<storage::Sequence> relay_after = 0;
+    std::atomic<storage::Sequence> relay_after = 0;  // the latest of the next two
+    storage::Sequence last_unleased = 0;
+    absl::flat_hash_map<GroupId, storage::Sequence> given_up;
     std::atomic<bool> adoptions_stopped = false;
     std::atomic<groups::Instant> wake = groups::never;
   };
@@ -125,6 +130,7 @@ class Shards final : public storage::Tenant {
   static groups::Turn begin_turn(Shard& shard);
   storage::Sequence end_turn(Shard& shard, groups::Turn& turn);
   void append(Shard& shard);
+  storage::Sequence relay_after(Shard& shard, const GroupId& group);
   void record(const groups::Effects& effects);
   void report(groups::Effects& effects);
   void run_timers(const std::stop_token& stop);

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from .kafka import Kafka
 from .secured import SecuredKafka
+from .zookeeper import ZooKeeperKafka
 
 STRICT_SETTINGS = {
     "group.initial.rebalance.delay.ms": 2000,
@@ -37,10 +38,13 @@ KINDS: dict[str, Callable[[], Kafka]] = {
         release="3.9.1", settings=POLICED_SETTINGS | {"group.initial.rebalance.delay.ms": 2000}
     ),
     "three3.9": lambda: Kafka(brokers=3, release="3.9.1"),
+    "zookeeper": ZooKeeperKafka,
     # For tests that add, stop and move brokers. They leave every broker running.
     "changing": lambda: Kafka(brokers=2, settings={"broker.heartbeat.interval.ms": 500}),
     # For tests that kill a broker and leave it dead. They begin with `kafka.start()`.
     "failing": lambda: Kafka(brokers=3),
+    # For tests that stop or freeze the only broker, and bring it back.
+    "interrupted": lambda: Kafka(settings={"group.consumer.session.timeout.ms": 4000}),
 }
 
 

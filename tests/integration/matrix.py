@@ -8,6 +8,12 @@ one_and_three_brokers = pytest.mark.cluster(
     pytest.param("kafka3.9", marks=pytest.mark.full),
     pytest.param("three3.9", marks=pytest.mark.full),
 )
-every_cluster = pytest.mark.cluster("single", "three", "kafka3.9", pytest.param("three3.9", marks=pytest.mark.full))
+every_cluster = pytest.mark.cluster(
+    "single",
+    "three",
+    "kafka3.9",
+    pytest.param("three3.9", marks=pytest.mark.full),
+    pytest.param("zookeeper", marks=pytest.mark.full),
+)
 each_client = pytest.mark.parametrize("client", ["kcat", "java"])
 each_rebalancing = pytest.mark.parametrize("rebalancing", ["eager", "cooperative"])

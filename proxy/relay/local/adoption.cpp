@@ -15,12 +15,12 @@ using Or = std::expected<T, Obstacle>;
 // What one of the newer describe APIs says.
 enum class Sighting { unsupported, none, found, denied, unclear };
 
-Sighting sighting_in(const auto& described) {
+Sighting sighting_in(const auto& described, const GroupId& id) {
   if (described.groups.size() != 1) return Sighting::unclear;
+  if (says_no_such_group(described.groups.front().error, id)) return Sighting::none;
   switch (described.groups.front().error) {
     case Error::none:
       return Sighting::found;
-    case Error::group_id_not_found:
     case Error::invalid_group_id:
       return Sighting::none;
     case Error::unsupported_version:
@@ -37,7 +37,7 @@ template <ApiKey key>
 Task<Sighting> look_for(Local& local, const GroupId& id) {
   const Versions offered = local.probes.upstream.apis().of(key);
   if (offered.empty()) co_return Sighting::unsupported;
-  co_return sighting_in(co_await local.probes.call(DescribeRequest<key, DescribedState>{{id}}, offered.oldest));
+  co_return sighting_in(co_await local.probes.call(DescribeRequest<key, DescribedState>{{id}}, offered.oldest), id);
 }
 
 // DescribeGroups calls a group of any newer protocol Dead, so it takes all four to know that there is none.
@@ -48,9 +48,9 @@ Task<Or<groups::UpstreamGroup>> survey(Local& local, const GroupId& id) {
   auto asking_streams = look_for<ApiKey::streams_group_describe>(local, id);
   DescribeGroupsResponse described = co_await asking_classic;
   ConsumerGroupDescribeResponse consumers = co_await asking_consumers;
-  const bool has_consumers = sighting_in(consumers) == Sighting::found;
+  const bool has_consumers = sighting_in(consumers, id) == Sighting::found;
   const std::array others{co_await asking_share, co_await asking_streams,
-                          has_consumers ? Sighting::none : sighting_in(consumers)};
+                          has_consumers ? Sighting::none : sighting_in(consumers, id)};
 
   if (described.groups.size() != 1) co_return std::unexpected(Obstacle::no_clear_answer);
   DescribeGroupsResponse::Group& classic = described.groups.front();
@@ -94,7 +94,7 @@ Task<ConsumerGroupDescribeResponse> describe_upstream_consumers(Local& local, co
   const Versions offered = local.probes.upstream.apis().of(ApiKey::consumer_group_describe);
   ConsumerGroupDescribeResponse response{.groups = {{Error::unsupported_version}}};
   if (!offered.empty()) response = co_await local.probes.call(ConsumerGroupDescribeRequest{{id}}, offered.newest);
-  local.has_consumer_protocol = sighting_in(response) != Sighting::unsupported;
+  local.has_consumer_protocol = sighting_in(response, id) != Sighting::unsupported;
   co_return response;
 }
 

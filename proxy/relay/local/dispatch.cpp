@@ -14,38 +14,38 @@ Task<> decode_and_serve(Local& local) {
 
 namespace {
 
-struct Route {
+struct ApiHandler {
   ApiKey key;
   Versions versions;
   Task<> (*serve)(Local&);
 };
 
 template <class Request>
-constexpr Route route(Versions versions = {}) {
+constexpr ApiHandler handler_of(Versions versions = {}) {
   return {Request::key, versions, decode_and_serve<Request>};
 }
 
-constexpr std::array routes{
-    route<OffsetCommitRequest>(since(1)),  // v0 keeps offsets in ZooKeeper
-    route<OffsetFetchRequest>(since(1)),
-    route<TxnOffsetCommitRequest>(),
-    route<HeartbeatRequest>(),
-    route<JoinGroupRequest>(),
-    route<SyncGroupRequest>(),
-    route<LeaveGroupRequest>(),
-    route<DescribeGroupsRequest>(),
-    route<ListGroupsRequest>(),
-    route<DeleteGroupsRequest>(),
-    route<OffsetDeleteRequest>(),
-    route<ConsumerGroupHeartbeatRequest>(),
-    route<ConsumerGroupDescribeRequest>(),
-    route<ShareGroupHeartbeatRequest>(),
-    route<StreamsGroupHeartbeatRequest>(),
+constexpr std::array api_handlers{
+    handler_of<OffsetCommitRequest>(since(1)),  // v0 keeps offsets in ZooKeeper
+    handler_of<OffsetFetchRequest>(since(1)),
+    handler_of<TxnOffsetCommitRequest>(),
+    handler_of<HeartbeatRequest>(),
+    handler_of<JoinGroupRequest>(),
+    handler_of<SyncGroupRequest>(),
+    handler_of<LeaveGroupRequest>(),
+    handler_of<DescribeGroupsRequest>(),
+    handler_of<ListGroupsRequest>(),
+    handler_of<DeleteGroupsRequest>(),
+    handler_of<OffsetDeleteRequest>(),
+    handler_of<ConsumerGroupHeartbeatRequest>(),
+    handler_of<ConsumerGroupDescribeRequest>(),
+    handler_of<ShareGroupHeartbeatRequest>(),
+    handler_of<StreamsGroupHeartbeatRequest>(),
 };
 
-const Route* find_route(const RequestHead& head) {
-  const auto* found = std::ranges::find(routes, head.key, &Route::key);
-  return found != routes.end() && found->versions.has(head.version) ? found : nullptr;
+const ApiHandler* find_handler(const RequestHead& head) {
+  const auto* found = std::ranges::find(api_handlers, head.key, &ApiHandler::key);
+  return found != api_handlers.end() && found->versions.has(head.version) ? found : nullptr;
 }
 
 }  // namespace
@@ -54,6 +54,7 @@ Local::Local(Connection& client, BrokerLine& broker, const std::string& host)
     : probes{broker, client.worker().services().limits},
       access(probes),
       topics(probes, client.worker().topics_on(broker.broker())),
+      brokers(client.worker().services().brokers),
       shards(client.worker().services().shards),
       errand(shards),
       mirror(client.worker().services().mirror),
@@ -61,7 +62,7 @@ Local::Local(Connection& client, BrokerLine& broker, const std::string& host)
       loop(client.worker().loop()),
       client_(client) {}
 
-bool Local::takes(const RequestHead& head) { return find_route(head) != nullptr; }
+bool Local::takes(const RequestHead& head) { return find_handler(head) != nullptr; }
 
 Task<> Local::serve(std::string_view frame, const shards::Errand::Partitions* scope) {
   errand = shards::Errand(shards, scope != nullptr ? scope : &shards.all_partitions());
@@ -70,19 +71,18 @@ Task<> Local::serve(std::string_view frame, const shards::Errand::Partitions* sc
   probes.client_id = request_.client_id;
   reply_after_.clear();
   reply_budget = probes.limits.reply_bytes;
-  const Route* route = find_route(request_.head);
-  if (route == nullptr) throw Malformed("another instance has passed on a request that this release does not answer");
-  return route->serve(*this);
+  const ApiHandler* handler = find_handler(request_.head);
+  if (handler == nullptr) throw Malformed("another instance has passed on a request that this release does not answer");
+  return handler->serve(*this);
 }
 
 Task<bool> Local::wait_for_log(storage::Sequence sequence) {
-  using Log = storage::Log;
-  while (shards.log().fate(sequence) != Log::Fate::durable) {
-    if (shards.log().fate(sequence) == Log::Fate::lost || shards.log().health() != Log::Health::writable) {
-      forget_what_was_read();
+  using Fate = storage::Log::Fate;
+  for (int waits = 0; shards.log().fate(sequence) != Fate::durable; ++waits) {
+    constexpr std::chrono::milliseconds step{1};
+    if (shards.log().fate(sequence) == Fate::lost || shards.log_stopped() || waits * step > durability_time)
       co_return false;
-    }
-    co_await loop.sleep(std::chrono::milliseconds{1});
+    co_await loop.sleep(step);
   }
   co_return true;
 }

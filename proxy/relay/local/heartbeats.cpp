@@ -38,11 +38,12 @@ Task<> leave_to_cluster(Local& local, Heartbeat request, Intent intent) {
 // A join that will be refused adopts nothing, and nor does one that needs an assignor which only the brokers have.
 Intent intent_of(Local& local, const Request& request) {
   if (request.member_epoch != Request::joining) return Intent::use;
-  return local.run(request.group, [&](Turn& turn, Group&) {
+  const auto intent = local.errand.run(request.group, [&](Turn& turn, Group&) {
     const bool valid = groups::check(request, local.version(), turn.settings).error == Error::none;
     return valid && turn.settings.offers(request.assignor.value_or(turn.settings.assignors.front())) ? Intent::claim
                                                                                                      : Intent::use;
   });
+  return intent.value;
 }
 
 // Keeps track of the members of a group that an operator may come to take over.

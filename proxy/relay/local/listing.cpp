@@ -21,6 +21,19 @@ using Listed = ListGroupsResponse::Group;
 // The last version that gives a missing group's authorized operations.
 constexpr Version describe_probe_version = 5;
 
+// Null for a group that is the cluster's.
+auto describe_if_local(Local& local, const GroupId& id, auto describe) {
+  const size_t mark = local.reads();
+  auto row = local.run(id, [&](Turn& turn, Group& group) {
+    return group.local() ? std::optional{describe(turn, group)} : std::nullopt;
+  });
+  if (row && local.shards.log_stopped()) {
+    local.forget_reads_since(mark);
+    *row = {.error = try_again, .id = id};
+  }
+  return row;
+}
+
 // The broker's row for a local group says whether the client may see it, and what else it may do.
 Described merge(Described local, const Described& upstream, bool with_operations) {
   const bool needs_coordinator = with_operations && upstream.error == Error::not_coordinator;
@@ -81,10 +94,10 @@ Task<> serve(Local& local, DescribeGroupsRequest request) {
   DescribeGroupsRequest ours = theirs;
   absl::flat_hash_map<GroupId, Described> described;
   for (const GroupId& id : request.groups) {
-    local.run(id, [&](Turn&, Group& group) {
-      if (group.local()) described[id] = groups::describe(group, local.version());
-      (group.local() ? ours : theirs).groups.push_back(id);
-    });
+    auto row =
+        describe_if_local(local, id, [&](Turn&, Group& group) { return groups::describe(group, local.version()); });
+    (row ? ours : theirs).groups.push_back(id);
+    if (row) described[id] = std::move(*row);
   }
 
   DescribeGroupsResponse response;
@@ -106,10 +119,8 @@ Task<> serve(Local& local, ConsumerGroupDescribeRequest request) {
   ConsumerGroupDescribeResponse response = co_await local.probes.call(request, local.version());
   for (groups::ConsumerDescription& row : response.groups) {
     const bool allowed = row.error == Error::none || row.error == Error::not_coordinator ||
-                         row.error == Error::group_id_not_found || row.error == Error::topic_authorization_failed;
-    auto ours = local.run(row.id, [](Turn& turn, Group& group) {
-      return group.local() ? std::optional{describe_consumers(turn, group)} : std::nullopt;
-    });
+                         says_no_such_group(row.error, row.id) || row.error == Error::topic_authorization_failed;
+    auto ours = describe_if_local(local, row.id, groups::describe_consumers);
     if (!ours) continue;
     if (!allowed) {
       const bool clear = row.error == Error::group_authorization_failed || row.error == Error::unsupported_version ||
@@ -134,7 +145,10 @@ Task<> serve(Local& local, ListGroupsRequest request) {
     if (group.local()) ids.insert(group.id);
     if (auto row = groups::list(group, request)) ours.push_back(std::move(*row));
   });
-  for (const storage::Sequence sequence : listed) local.depend_on(sequence);
+  // A listing has one error code for all groups, and the cluster's own must still be listed.
+  if (!local.shards.log_stopped()) {
+    for (const storage::Sequence sequence : listed) local.depend_on(sequence);
+  }
   std::erase_if(response.groups, [&](const Listed& row) {
     return ids.contains(row.id) || local.shards.policy().isolated || !local.errand.covers(row.id);
   });

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/inlined_vector.h>
 
 #include "proxy/relay/connection.h"
@@ -37,6 +38,7 @@ class Local {
   Probes probes;
   Access access;
   Topics topics;
+  Brokers& brokers;
   shards::Shards& shards;
   shards::Errand errand;  // of the request that is being served
   const bool mirror;
@@ -48,14 +50,17 @@ class Local {
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }
 
-  // Runs a step on the group's shard. The reply will wait until all that the step could see is durable.
+  // Runs a step on the group's shard. The reply will wait until all that the step could see is durable. Of a group
+  // that is the cluster's, it can see only that it is.
   template <class Step>
   auto run(const GroupId& group, Step&& step) {
+    bool is_local = false;
     auto held = errand.run(group, [&](groups::Turn& turn, groups::Group& found) {
       turn.caller = {client_id(), client_host};
+      const absl::Cleanup note_owner = [&] { is_local = found.local(); };
       return step(turn, found);
     });
-    depend_on(held.until);
+    depend_on(is_local ? held.until : errand.relay_after(group));
     if constexpr (requires { held.value; }) return std::move(held.value);
   }
 
@@ -74,8 +79,10 @@ class Local {
   Task<bool> wait_for_log(storage::Sequence sequence);
   storage::Sequence depends_on() const { return reply_after_.back(); }  // after a `run`
 
-  // For a reply that reveals nothing, when the log has failed and what was read may never be durable.
-  void forget_what_was_read() { reply_after_.clear(); }
+  // For a refusal, which reveals nothing, when what was read may never be durable. In a request about several groups
+  // the earlier ones' reads still count, so `mark` is what `reads` gave before this group's.
+  size_t reads() const { return reply_after_.size(); }
+  void forget_reads_since(size_t mark) { reply_after_.resize(mark); }
 
   template <class Response>
   void reply(const Response& response) {

@@ -32,7 +32,9 @@ Task<> resolve(Local& local, Findings& findings) {
     findings.regex_error = pattern.error();
     co_return;
   }
-  for (const Topic& topic : co_await local.topics.list()) {
+  const std::optional<std::vector<Topic>> topics = co_await local.topics.list();
+  if (!topics) co_return findings.regex.clear();  // so it is asked again
+  for (const Topic& topic : *topics) {
     findings.partitions_listed += topic.partitions;
     if (!RE2::FullMatch(topic.name, pattern)) continue;
     findings.matches.push_back(topic.name);

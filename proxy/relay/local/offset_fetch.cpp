@@ -1,5 +1,6 @@
 // OffsetFetch. What a local group has no offset for is read through to the cluster.
 #include <algorithm>
+#include <set>
 
 #include <absl/container/flat_hash_set.h>
 
@@ -67,7 +68,8 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
     groups::FetchedOffsets fetched = fetch(group, {topic.name, topic.error == Error::none ? &topic.id : nullptr,
                                                    named ? &named->partitions : nullptr, require_stable, budget});
     spend(budget, fetched.metadata_bytes + fetched.partitions.size() * sizeof(OffsetFetchResponse::Partition));
-    reading.withheld |= fetched.withheld;
+    // What was not imported would be read through, but for the topic being unknown.
+    reading.withheld |= fetched.withheld || (topic.error != Error::none && group.ownership.import_unchecked);
     for (const int32_t partition : fetched.closed) reading.closed.emplace_back(topic.name, partition);
     if (named != nullptr || !fetched.partitions.empty()) {
       reading.answer.topics.push_back({topic.name, topic.id, std::move(fetched.partitions)});
@@ -172,8 +174,29 @@ Task<Error> wait_for_verdict(Local& local, const GroupId& group) {
   }
 }
 
+// The topics in the cluster's copy of the group. A coordinator removes a topic's offsets when it is deleted, so these
+// are there whatever Metadata says. Null unless the client's broker is the group's coordinator, and fit to say which
+// topics exist: one that has just started cannot name a coordinator before it has been told of the topics.
+Task<std::optional<std::set<std::string>>> topics_on_coordinator(Local& local, const GroupId& id) {
+  const FindCoordinatorResponse found = co_await local.probes.call(FindCoordinatorRequest{.groups = {id}});
+  if (found.coordinators.size() != 1 || found.coordinators.front().error != Error::none) co_return std::nullopt;
+  std::set<std::string> names;
+  if (local.shards.policy().isolated) co_return names;
+  const OffsetFetchResponse copy = co_await local.probes.call(OffsetFetchRequest{{{.id = id}}}, read_through_version);
+  if (copy.groups.size() != 1 || copy.groups.front().error != Error::none) co_return std::nullopt;
+  for (const auto& topic : copy.groups.front().topics) {
+    if (!topic.partitions.empty()) names.insert(topic.name);
+  }
+  co_return names;
+}
+
 // Null if the group is the cluster's.
 Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool require_stable) {
+  const size_t mark = local.reads();
+  const auto refuse = [&](Error error) {
+    local.forget_reads_since(mark);
+    return failed(asked, error, local.version());
+  };
   std::vector<std::string> all;
   bool pending = false;
   const bool is_local = local.run(asked.id, [&](Turn&, Group& group) {
@@ -182,16 +205,11 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
     return group.local();
   });
   if (!is_local) co_return std::nullopt;
-  if (local.shards.log().health() == storage::Log::Health::failed) {
-    local.forget_what_was_read();
-    co_return failed(asked, try_again, local.version());
-  }
-  if (const Error error = co_await wait_for_verdict(local, asked.id); error != Error::none) {
-    co_return failed(asked, error, local.version());
-  }
+  if (local.shards.log_stopped()) co_return refuse(try_again);
+  if (const Error error = co_await wait_for_verdict(local, asked.id); error != Error::none) co_return refuse(error);
   if (pending) {
     const auto stability = require_stable ? groups::Stability::required : groups::Stability::not_required;
-    if (!co_await resolve_pending(local, asked.id, stability)) co_return failed(asked, try_again, local.version());
+    if (!co_await resolve_pending(local, asked.id, stability)) co_return refuse(try_again);
     if (!asked.topics) all = local.run(asked.id, [](Turn&, Group& group) { return topics_to_fetch(group); });
   }
   std::vector<Topics::Wanted> wanted;
@@ -202,18 +220,25 @@ Task<std::optional<Answer>> fetch_group(Local& local, const Asked& asked, bool r
     for (const auto& topic : *asked.topics) wanted.push_back({by_id ? nullptr : &topic.name, topic.id});
   }
 
-  // Only the broker's present word is grounds for withholding an offset.
-  for (const Topics::Age age : {Topics::Age::recent, Topics::Age::fresh}) {
-    const std::vector<Topic> topics = co_await local.topics.find(wanted, age);
-    if (std::ranges::find(topics, try_again, &Topic::error) != topics.end()) break;
+  // Only the present word of the group's coordinator is grounds for withholding an offset.
+  std::optional<std::set<std::string>> still_there;
+  while (true) {
+    std::vector<Topic> topics =
+        co_await local.topics.find(wanted, still_there ? Topics::Age::fresh : Topics::Age::recent);
+    if (std::ranges::find(topics, try_again, &Topic::error) != topics.end()) co_return refuse(try_again);
+    for (Topic& topic : topics) {
+      if (topic.error == Error::unknown_topic_or_partition && still_there && still_there->contains(topic.name))
+        topic = {.name = std::move(topic.name)};
+    }
     Reading reading = local.run(
         asked.id, [&](Turn&, Group& group) { return read(group, asked, topics, require_stable, local.reply_budget); });
     if (!reading.local) co_return std::nullopt;
     if (reading.answer.error != Error::none) co_return std::move(reading.answer);
-    if (reading.withheld && age != Topics::Age::fresh) continue;
-    co_return co_await read_through(local, asked, require_stable, std::move(reading));
+    if (!reading.withheld || still_there)
+      co_return co_await read_through(local, asked, require_stable, std::move(reading));
+    still_there = co_await topics_on_coordinator(local, asked.id);
+    if (!still_there) co_return refuse(try_again);
   }
-  co_return failed(asked, try_again, local.version());
 }
 
 }  // namespace

@@ -82,9 +82,10 @@ Task<std::vector<Topic>> Topics::find(const std::vector<std::string>& names, Age
   co_return co_await find(wanted, age);
 }
 
-Task<std::vector<Topic>> Topics::list() {
+Task<std::optional<std::vector<Topic>>> Topics::list() {
   const MetadataResponse response =
       co_await probes_.call(MetadataRequest{.topics = std::nullopt, .with_operations = false});
+  if (response.brokers.empty()) co_return std::nullopt;
   std::vector<Topic> topics;
   for (const auto& one : response.topics) {
     if (one.error == Error::none)
@@ -120,7 +121,9 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>&
   const MetadataResponse response = co_await probes_.call(request);
 
   absl::flat_hash_map<std::string, Topic> answers;
-  for (const auto& answer : response.topics) answers[key(answer.name.value_or(""), answer.id)] = learn(answer, asked);
+  // A broker that lists no brokers has only just started, and calls every topic unknown.
+  for (const auto& answer : std::span(response.topics).first(response.brokers.empty() ? 0 : response.topics.size()))
+    answers[key(answer.name.value_or(""), answer.id)] = learn(answer, asked);
   for (size_t i = 0; i < indexes.size(); ++i) {
     const MetadataRequest::Topic& one = (*request.topics)[i];
     const auto found = answers.find(key(one.name.value_or(""), one.id));

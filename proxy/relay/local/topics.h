@@ -83,8 +83,8 @@ class Topics {
   Task<std::vector<Topic>> find(const std::vector<Wanted>& wanted, Age age = Age::recent);
   Task<std::vector<Topic>> find(const std::vector<std::string>& names, Age age = Age::recent);
 
-  // Those that the client may see.
-  Task<std::vector<Topic>> list();
+  // Those that the client may see. Null if the broker does not know yet.
+  Task<std::optional<std::vector<Topic>>> list();
 
  private:
   struct Rights {

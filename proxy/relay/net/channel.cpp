@@ -71,19 +71,18 @@ Task<> Channel::pass_rest_to(Channel& other, size_t passed, size_t count) {
     co_await fill(count);
     co_return co_await pass_to(other, count);
   }
-  if (stream_.encrypted() || other.stream_.encrypted()) {
-    for (size_t step = 0; count > 0; count -= step) {
-      co_await other.drain(largest_read);
-      co_await fill(step = std::min(count, largest_read));
-      co_await pass_to(other, step);
-    }
-    co_return;
+  if (!stream_.encrypted() && !other.stream_.encrypted()) {
+    read_size_ = smallest_read;  // the next frame is likely large too, and what is read of it gets copied
+    other.only_start_of_frame_ = other.output_.size() == passed;
+    co_await other.drain(0);
+    other.only_start_of_frame_ = false;
+    if (co_await splice(socket(), other.socket(), count)) co_return;
   }
-  read_size_ = smallest_read;  // the next frame is likely large too, and what is read of it gets copied
-  other.only_start_of_frame_ = other.output_.size() == passed;
-  co_await other.drain(0);
-  other.only_start_of_frame_ = false;
-  co_await splice(socket(), other.socket(), count);
+  for (size_t step = 0; count > 0; count -= step) {
+    co_await other.drain(largest_read);
+    co_await fill(step = std::min(count, largest_read));
+    co_await pass_to(other, step);
+  }
 }
 
 }  // namespace dogear::relay

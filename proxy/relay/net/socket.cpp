@@ -1,5 +1,7 @@
 #include "proxy/relay/net/socket.h"
 
+#include <poll.h>
+
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
@@ -167,6 +169,11 @@ void Socket::close() {
   state_->closed = true;
   error_code ignored;
   std::ignore = state_->socket.close(ignored);
+}
+
+bool Socket::hung_up() const {
+  pollfd wanted{.fd = descriptor(), .events = POLLRDHUP};
+  return poll(&wanted, 1, 0) > 0;
 }
 
 int Socket::descriptor() const { return state_->socket.native_handle(); }

@@ -67,6 +67,9 @@ class Socket {
   void finish_writing();
   void close();
 
+  // Whether the peer has closed or finished writing, though what it sent may be unread.
+  bool hung_up() const;
+
   int descriptor() const;  // negative once closed
 
   // As Java prints it.

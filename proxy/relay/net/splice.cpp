@@ -9,6 +9,8 @@
 #include <system_error>
 #include <vector>
 
+#include "proxy/relay/net/descriptors.h"
+
 namespace dogear::relay {
 namespace {
 
@@ -20,7 +22,7 @@ constexpr size_t bytes_per_turn = size_t{2} << 20;
 
 class Pipe {
  public:
-  Pipe() {
+  explicit Pipe(Descriptors descriptors) : descriptors_(std::move(descriptors)) {
     if (pipe2(ends_.data(), O_NONBLOCK | O_CLOEXEC) != 0)
       throw std::system_error(errno, std::generic_category(), "pipe");
     fcntl(ends_[0], F_SETPIPE_SZ, pipe_size);  // past the user's quota it stays smaller, which is only slower
@@ -35,6 +37,7 @@ class Pipe {
   int entrance() const { return ends_[1]; }
 
  private:
+  Descriptors descriptors_;
   std::array<int, 2> ends_{};
 };
 
@@ -71,8 +74,12 @@ class LowWater {
 
 }  // namespace
 
-Task<> splice(Socket& from, Socket& to, size_t count) {
-  if (spare_pipes.empty()) spare_pipes.push_back(std::make_unique<Pipe>());
+Task<bool> splice(Socket& from, Socket& to, size_t count) {
+  if (spare_pipes.empty()) {
+    std::optional<Descriptors> descriptors = Descriptors::take(2);
+    if (!descriptors) co_return false;
+    spare_pipes.push_back(std::make_unique<Pipe>(std::move(*descriptors)));
+  }
   std::unique_ptr<Pipe> pipe = std::move(spare_pipes.back());
   spare_pipes.pop_back();
 
@@ -93,6 +100,7 @@ Task<> splice(Socket& from, Socket& to, size_t count) {
     }
   }
   if (spare_pipes.size() < spare_pipes_per_thread) spare_pipes.push_back(std::move(pipe));
+  co_return true;
 }
 
 }  // namespace dogear::relay

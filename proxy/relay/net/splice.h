@@ -5,6 +5,7 @@
 namespace dogear::relay {
 
 // Moves `count` bytes between two sockets inside the kernel, as fast as the slower of them goes.
-Task<> splice(Socket& from, Socket& to, size_t count);
+// False, with nothing moved, if there are no descriptors for a pipe.
+Task<bool> splice(Socket& from, Socket& to, size_t count);
 
 }  // namespace dogear::relay

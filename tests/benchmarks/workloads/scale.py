@@ -76,7 +76,7 @@ def size(setting: Setting) -> Figures:
 
 def connections(setting: Setting) -> Figures:
     """Connections that have each made a commit, and are idle. Each takes two of dogear's descriptors."""
-    most = min(10_000, (system.allow_all_descriptors() - 200) // 2)
+    most = min(10_000, system.allow_all_descriptors() * 15 // 32 - 200)
     figures: Figures = {}
     with setting.lab() as lab:
         dogear, topic, group = _dogear(lab), lab.topic(partitions=8), lab.name("group")

@@ -116,3 +116,12 @@ def test_a_share_member_cannot_take_the_id_of_a_local_group(group, admin):
     group.proxied.commit({0: 4})
     assert HeartbeatingMember(group.proxied, "Share").try_to_join()["ErrorCode"] == GROUP_ID_NOT_FOUND
     assert admin.owner(group.id) == "local"
+
+
+def test_a_group_with_the_longest_id_is_adopted_mirrored_and_released(new_group, lab, admin):
+    """A broker's message that it has no such group does not fit the wire then."""
+    group = new_group(id=lab.name("longest").ljust(32767, "g"))
+    group.mirror({0: 4})
+    assert group.proxied.join("ada").leave()["ErrorCode"] == 0
+    admin.do("groups", "release", group.id)
+    group.direct.expect({0: 4})

@@ -1,5 +1,5 @@
 // Preloaded into dogear. While the folder that FAILING_DISK names has a file called "full", every disk has no free
-// space; while it has one called "broken", every fdatasync fails.
+// space; while it has one called "broken", every fdatasync fails; while it has one called "hung", they wait.
 #include <dlfcn.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -23,6 +23,7 @@ Function* original(const char* name) {
 }  // namespace
 
 extern "C" int fdatasync(int descriptor) {
+  while (switched_on("hung")) usleep(10'000);
   if (!switched_on("broken")) return original<int(int)>("fdatasync")(descriptor);
   errno = EIO;
   return -1;

@@ -100,23 +100,6 @@ TEST_CASE_FIXTURE(LocalGroup, "a topic that is deleted or recreated does not inh
   }
 }
 
-TEST_CASE_FIXTURE(LocalGroup, "an offset is removed with its topic, unless the broker may just be behind") {
-  const auto sweep_with = [&](const TopicIds& topics) {
-    run([&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); });
-  };
-  for (const char* topic : {"deleted", "recreated", "hidden", "kept"}) commit(42, topic);
-  const TopicIds topics{{"deleted", std::nullopt}, {"recreated", recreated_topic_id}, {"kept", topic_id}};
-  sweep_with(topics);
-  CHECK(offset("deleted") == 42);
-
-  advance(1min);
-  sweep_with(topics);
-  CHECK(offset("deleted") == -1);
-  CHECK(offset("recreated") == -1);
-  CHECK(offset("hidden") == 42);
-  CHECK(offset("kept") == 42);
-}
-
 TEST_CASE_FIXTURE(StableGroup, "a running group loses only offsets of topics that it does not read") {
   commit(ada, 1, "t");
   commit(ada, 2, "u");

@@ -130,7 +130,7 @@ TEST_CASE_FIXTURE(StableGroup, "only an empty group is handed over for a protoco
 
 // Adopted with offsets 10 and 20, and since compared with the cluster once.
 struct MirroredGroup : Scenario {
-  TopicIds topics{{"t", topic_id}};
+  TopicStates topics{{"t", {topic_id}}};
   MirrorMode mode;
   MirrorPlan last_plan;
 
@@ -268,7 +268,7 @@ TEST_CASE_FIXTURE(Scenario, "offsets that the adopting client could not see are 
   adopt({.exists = true});
   advance(1h);
   CHECK(reads_through());
-  run([](Turn& turn, Group& found) { plan_mirror(turn, found, cluster_has({10}), {{"t", topic_id}}, {}); });
+  run([](Turn& turn, Group& found) { plan_mirror(turn, found, cluster_has({10}), {{"t", {topic_id}}}, {}); });
   CHECK(offset() == 10);
   CHECK(conflicts == 0);
 }
@@ -295,9 +295,29 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that the cluster must not have is de
     CHECK(pass({10, 20}) == "delete 0");
   }
   SUBCASE("one of a recreated topic, which is not written again either") {
-    topics["t"] = recreated_topic_id;
+    topics["t"] = {recreated_topic_id};
+    CHECK(pass({10}) == "nothing");
+    advance(1min);
+    run([&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); });
     CHECK(pass({10}) == "delete 0");
   }
+}
+
+TEST_CASE_FIXTURE(MirroredGroup, "an offset whose topic is in doubt is left alone, until a release must write it") {
+  SUBCASE("the broker calls the topic unknown") { topics["t"] = {}; }
+  SUBCASE("the broker shows an id from before the commit") { topics["t"] = {recreated_topic_id, wall_clock - 1h}; }
+  commit(11);
+  CHECK(pass({10, 20}) == "nothing");
+  CHECK(group().mirror.skips_unknown_topics);
+  mode.unknown_topics = true;
+  CHECK(pass({10, 20}) == "0=11");
+}
+
+TEST_CASE_FIXTURE(MirroredGroup, "a rewrite that fails is not taken for done") {
+  advance(2h);
+  CHECK(pass({10, 20}, {.of_rest = MirrorFailure{Error::unknown_server_error}}) == "0=10 1=20");
+  CHECK(pass({10, 20}) == "0=10 1=20");
+  CHECK(pass({10, 20}) == "nothing");
 }
 
 TEST_CASE_FIXTURE(MirroredGroup, "a deleted group is deleted on the cluster") {

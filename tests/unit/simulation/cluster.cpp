@@ -86,7 +86,7 @@ void Cluster::step_pass() {
   switch (pass.stage) {
     case Pass::Stage::read:
       node_.turn(pass.group, [&](Turn& turn, Group& group) {
-        pass.plan = plan_mirror(turn, group, pass.upstream, {{"t", topic_id}, {"u", topic_id}}, pass.mode);
+        pass.plan = plan_mirror(turn, group, pass.upstream, {{"t", {topic_id}}, {"u", {topic_id}}}, pass.mode);
       });
       if (run_.sabotage == Sabotage::mirror_early) return carry_out(pass);
       pass.stage = Pass::Stage::planned;

@@ -179,7 +179,7 @@ Handle Rules::fetch(Handle state, Stability stability) {
 Rules::Result Rules::plan_mirror(Handle state, Handle upstream) {
   return run({plans, state, upstream}, [&](Turn& turn, Group& group) -> Handle {
     if (turn.now < group.mirror.straggler_until) return 0;
-    const MirrorPlan plan = groups::plan_mirror(turn, group, offsets_of(upstream), {{topic, topic_id}}, {});
+    const MirrorPlan plan = groups::plan_mirror(turn, group, offsets_of(upstream), {{topic, {topic_id}}}, {});
     invariant(!plan.delete_group && plan.deletes.empty(), "nothing is deleted here, so nothing is on the cluster");
     if (!group.ownership.conflict.empty()) return conflict;
     if (plan.writes.empty()) return 0;

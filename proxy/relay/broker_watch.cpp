@@ -1,0 +1,108 @@
+#include "proxy/relay/broker_watch.h"
+
+#include <spdlog/spdlog.h>
+
+#include "proxy/groups/broker_outage.h"
+#include "proxy/relay/net/stream.h"
+#include "proxy/shards/errand.h"
+
+namespace dogear::relay {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto watch_interval = 250ms;
+constexpr auto quiet_time = 1s;
+// The shortest usual session, 6 s, has at least 3 s left when a heartbeat is due.
+constexpr auto silence_time = 2500ms;
+constexpr auto question_time = 5s;
+// Groups are walked this often to learn which brokers still matter, and oftener while one is silent.
+constexpr auto calm_walk_interval = 10s;
+constexpr auto outage_walk_interval = 1s;
+
+}  // namespace
+
+BrokerWatch::BrokerWatch(const Services& services)
+    : services_(services), running_(run()), thread_([this] { loop_.run(); }) {}
+
+BrokerWatch::~BrokerWatch() {
+  loop_.stop();
+  thread_.join();
+}
+
+Task<> BrokerWatch::run() {
+  for (Instant walked;;) {
+    co_await loop_.sleep(watch_interval);
+    const Instant now = Instant::clock::now();
+    for (const BrokerId id : services_.brokers.take_watched()) watched_[id].named = now;
+
+    std::set<BrokerId> silent;
+    for (auto& [id, broker] : watched_) {
+      if (is_silent(id, broker)) silent.insert(id);
+    }
+    if (silent == silent_ && now < walked + (silent.empty() ? calm_walk_interval : outage_walk_interval)) continue;
+    for (const BrokerId id : silent) {
+      if (silent_.contains(id)) continue;
+      spdlog::warn("{}, so members' sessions stand still until their coordinator is back",
+                   id == Brokers::unknown ? "no broker answers" : fmt::format("broker {} does not answer", id));
+    }
+    silent_ = std::move(silent);
+    tell_groups();
+    walked = now;
+  }
+}
+
+bool BrokerWatch::is_silent(BrokerId id, Watched& broker) {
+  const Instant now = Instant::clock::now();
+  if (services_.brokers.take_heard(id)) {
+    broker.heard = now;
+    broker.refuses = false;
+  }
+  const bool may_ask = now >= broker.asked + (broker.question.done() ? quiet_time : question_time);
+  if (may_ask && now >= broker.heard + quiet_time) broker.question = ask(id, broker);
+  return broker.refuses || now >= broker.heard + silence_time;
+}
+
+Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
+  broker.asked = Instant::clock::now();
+  const std::vector<Brokers::Target> targets = services_.brokers.targets(id);
+  for (size_t tried = 0; tried < targets.size(); ++tried) {
+    // A broker that hangs is not the first to be asked the next time.
+    const Endpoint& endpoint = targets[broker.next_target++ % targets.size()].endpoint;
+    try {
+      co_await ApiTable::ask(loop_, endpoint, services_.security.for_own_connection());
+    } catch (const TlsFailure&) {  // NOLINT(bugprone-empty-catch): a refusal is an answer too
+    } catch (const std::runtime_error&) {
+      continue;
+    }
+    --broker.next_target;
+    broker.heard = Instant::clock::now();
+    break;
+  }
+  broker.refuses = broker.heard < broker.asked;
+}
+
+void BrokerWatch::tell_groups() {
+  std::set<BrokerId> in_use;
+  std::map<BrokerId, bool> has_left;
+  for (const BrokerId id : silent_) has_left[id] = services_.brokers.has_left(id);
+
+  shards::Errand(services_.shards).run_on_all([&](groups::Turn&, groups::Group& group) {
+    group.broker.silent = false;
+    if (!group.membership || group.membership->empty()) return;
+    const auto found = has_left.find(group.broker.id);
+    if (found != has_left.end()) {
+      begin_outage(group);
+      // The group has another coordinator by now, or will have, and is looked for there.
+      if (found->second) group.broker.id = Brokers::unknown;
+      group.broker.silent = !found->second;
+    }
+    in_use.insert(group.broker.id);
+  });
+
+  const Instant recently = Instant::clock::now() - calm_walk_interval;
+  std::erase_if(watched_, [&](const auto& one) { return !in_use.contains(one.first) && one.second.named < recently; });
+  for (const BrokerId id : in_use) watched_.try_emplace(id);
+}
+
+}  // namespace dogear::relay

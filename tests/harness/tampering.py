@@ -1,0 +1,75 @@
+"""A relay in front of one real broker, for the answers that brokers give only for moments, or when they are cut off."""
+
+import contextlib
+import socket
+import socketserver
+import struct
+import threading
+from collections import Counter
+from collections.abc import Callable
+from typing import Self
+
+from .kafka import Kafka
+from .system import HOST
+from .wire import Address, Message, api_key, codec, framed
+
+Edit = Callable[[Message], None]
+_EDITABLE = ("Metadata", "FindCoordinator", "OffsetCommit", "DeleteGroups")
+
+
+class Tamperer(socketserver.ThreadingTCPServer):
+    """Names itself as the broker. `requests` and `responses` hold, by API, functions that change messages in place."""
+
+    daemon_threads = True
+
+    def __init__(self, kafka: Kafka) -> None:
+        super().__init__((HOST, 0), _Session)
+        self.broker, self.address = kafka.address(), Address(HOST, self.server_address[1])
+        self.requests: dict[str, Edit] = {}
+        self.responses: dict[str, Edit] = {}
+        self.relayed: Counter[str] = Counter()
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def edit_request(self, api: str, version: int, frame: bytes) -> bytes:
+        if not (edit := self.requests.get(api)):
+            return frame
+        layout = codec(api + "Request", version)
+        start = 10 + max(int.from_bytes(frame[8:10], signed=True), 0) + layout.flexible
+        edit(request := layout.decode(frame[start:]))
+        return frame[:start] + layout.encode(request)
+
+    def edit_response(self, api: str, version: int, frame: bytes) -> bytes:
+        layout = codec(api + "Response", version)
+        start = 4 + layout.flexible
+        response = layout.decode(frame[start:])
+        for one in (response, *response.get("Brokers", ()), *response.get("Coordinators", ())):
+            if one.get("Port") == self.broker.port:
+                one["Port"] = self.address.port
+        if edit := self.responses.get(api):
+            edit(response)
+        self.relayed[api] += 1
+        return frame[:start] + layout.encode(response)
+
+
+class _Session(socketserver.StreamRequestHandler):
+    server: Tamperer
+
+    def handle(self) -> None:
+        apis = {api_key(api): api for api in _EDITABLE}
+        with contextlib.suppress(OSError), socket.create_connection(self.server.broker) as broker:
+            responses = broker.makefile("rb")
+            while len(size := self.rfile.read(4)) == 4:
+                request = self.rfile.read(int.from_bytes(size))
+                key, version = struct.unpack_from(">hh", request)
+                api = apis.get(key, "")
+                broker.sendall(framed(self.server.edit_request(api, version, request)))
+                if not (response := responses.read(int.from_bytes(responses.read(4)))):
+                    return
+                self.wfile.write(framed(self.server.edit_response(api, version, response) if api else response))

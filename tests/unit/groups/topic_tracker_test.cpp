@@ -6,10 +6,10 @@ namespace dogear::groups {
 namespace {
 
 // Has offset 42 in topic "t".
-struct WatchedGroup : LocalGroup {
+struct TrackedGroup : LocalGroup {
   TopicTracker tracker{5min};
 
-  WatchedGroup() { commit(42); }
+  TrackedGroup() { commit(42); }
 
   // A broker gives this answer every 15 s.
   void hear_for(std::chrono::seconds time, const TopicTracker::Answers& answers) {
@@ -29,7 +29,7 @@ struct WatchedGroup : LocalGroup {
   }
 };
 
-TEST_CASE_FIXTURE(WatchedGroup, "an offset goes once its topic has been called unknown for minutes on end") {
+TEST_CASE_FIXTURE(TrackedGroup, "an offset goes once its topic has been called unknown for minutes on end") {
   hear_for(4min, {{"t", std::nullopt}});
   CHECK(has_offset());
   SUBCASE("a broker knows it") { hear_for(15s, {{"t", topic_id}}); }
@@ -42,7 +42,7 @@ TEST_CASE_FIXTURE(WatchedGroup, "an offset goes once its topic has been called u
   CHECK(!has_offset());
 }
 
-TEST_CASE_FIXTURE(WatchedGroup, "an offset goes when its topic has an id that was never seen before") {
+TEST_CASE_FIXTURE(TrackedGroup, "an offset goes when its topic has an id that was never seen before") {
   const TopicStates states = tracker.see({"t"}, {{"t", recreated_topic_id}}, now, wall_clock);
   run([&](Turn& turn, Group& found) { remove_orphans(turn, found, states, turn.wall_clock); });
   CHECK(has_offset());
@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(WatchedGroup, "an offset goes when its topic has an id that wa
   CHECK(!has_offset());
 }
 
-TEST_CASE_FIXTURE(WatchedGroup, "a broker that still shows a topic's former id removes nothing") {
+TEST_CASE_FIXTURE(TrackedGroup, "a broker that still shows a topic's former id removes nothing") {
   hear_for(1min, {{"t", topic_id}});
   advance(1s);
   commit_to_recreated_topic();

@@ -4,7 +4,6 @@ import base64
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from typing import Self
 
 from .sasl import bearer_token, password
 from .system import HOST
@@ -19,14 +18,11 @@ class TokenServer(ThreadingHTTPServer):
         self.url = f"http://{HOST}:{self.server_address[1]}/token"
         self.requests = 0
         self.issued: list[str] = []
-
-    def __enter__(self) -> Self:
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
 
-    def __exit__(self, *_: object) -> None:
+    def server_close(self) -> None:
         self.shutdown()
-        self.server_close()
+        super().server_close()
 
     def credentials(self, user: str, secret: str | None = None) -> dict[str, object]:
         """As librdkafka's properties."""

@@ -1,5 +1,7 @@
 """Answers that a real broker gives only for a moment, or only at great cost, as dogear's own client takes them."""
 
+import time
+
 import pytest
 
 from harness.fake_broker import FakeBroker
@@ -9,12 +11,13 @@ UNKNOWN_TOPIC, DESCRIBE, READ, DELETE = 3, 1 << 8, 1 << 3, 1 << 6
 
 
 class ScriptedBroker(FakeBroker):
-    """Gives the same reply to every request of a kind."""
+    """Gives the same reply to every request of a kind, but hangs up while it is away."""
 
     def __init__(self):
         super().__init__(ConsumerGroupDescribe=-1)
         self.node = {"NodeId": 1, "Host": self.address.host, "Port": self.address.port}
         self.cluster = {"Brokers": [self.node], "ClusterId": "scripted", "ControllerId": 1}
+        self.away_until = 0
         self.replies = {
             "Metadata": lambda: self.cluster,
             "FindCoordinator": lambda: self.node,
@@ -22,6 +25,8 @@ class ScriptedBroker(FakeBroker):
         }
 
     def answer(self, key, version):
+        if time.monotonic() < self.away_until:
+            return None
         for api, reply in self.replies.items():
             if key == api_key(api):
                 response = codec(api + "Response", version)
@@ -57,6 +62,26 @@ def test_an_answer_that_skips_a_topic_is_a_failure(check, broker):
     }
     checked = check("", upstream=str(broker.address))
     assert "answer is incomplete" in checked.details["topic rights"]
+
+
+@pytest.mark.full
+def test_a_coordinator_may_return_after_calls_to_it_have_timed_out(check, broker):
+    def list_and_leave():
+        coordinator.away_until = time.monotonic() + 7  # A call waits for five seconds, and is then made again.
+        return {"Groups": [{"GroupId": "g"}]}
+
+    with ScriptedBroker() as coordinator:
+        coordinator.node["NodeId"] = 2
+        broker.cluster["Brokers"].append(coordinator.node)
+        rights = {"GroupId": "g", "AuthorizedOperations": READ | DELETE}
+        broker.replies |= {"FindCoordinator": lambda: coordinator.node, "ListGroups": dict}
+        coordinator.replies = broker.replies | {
+            "ListGroups": list_and_leave,
+            "DescribeGroups": lambda: {"Groups": [rights]},
+            "OffsetFetch": lambda: {"Groups": [{"GroupId": "g"}]},
+        }
+        checked = check("", "--groups", "g", upstream=str(broker.address))
+    assert checked.results["group rights"] == "ok"
 
 
 def test_a_group_of_100_000_partitions_is_read_within_a_calls_timeout(check, broker):

@@ -5,6 +5,9 @@
 namespace dogear::cluster {
 namespace {
 
+// A broker quotes the id in its answer to ConsumerGroupDescribe, and hangs up if that is too long for a string.
+constexpr size_t longest_described_id = 32'000;
+
 std::vector<const char*> c_strings(const std::set<std::string>& names) {
   std::vector<const char*> pointers;
   pointers.reserve(names.size());
@@ -22,10 +25,12 @@ Rights rights_in(std::span<const rd_kafka_AclOperation_t> operations) {
 
 Result<std::map<std::string, Rights>> rights_on_groups(Client& client, const std::set<std::string>& groups) {
   std::map<std::string, Rights> rights;
-  if (groups.empty()) return rights;
+  std::vector<const char*> ids = c_strings(groups);
+  std::erase_if(ids, [](std::string_view id) { return id.size() > longest_described_id; });
+  if (ids.empty()) return rights;
   const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
     rd_kafka_AdminOptions_set_include_authorized_operations(options, 1);
-    rd_kafka_DescribeConsumerGroups(handle, c_strings(groups).data(), groups.size(), options, queue);
+    rd_kafka_DescribeConsumerGroups(handle, ids.data(), ids.size(), options, queue);
   });
   if (!event) return std::unexpected(event.error());
   for (const auto* group : items(rd_kafka_DescribeConsumerGroups_result_groups, event->get())) {

@@ -143,3 +143,12 @@ def test_the_topic_that_dogear_creates_passes(check, kafka, configure, direct):
     text = f'[storage]\nmode = "replicated"\npartitions = 2\ntopic = "{direct.name("log")}"'
     configure(kafka.bootstrap, config=text).start()
     assert check(text, upstream=kafka.bootstrap).results["log topic"] == "ok"
+
+
+def test_the_longest_group_id_does_not_fail_the_check(check, kafka, direct):
+    prefix = direct.name("long")
+    group = Group(direct, group_id=prefix.ljust(32_767, "x"))
+    group.commit(committing(direct.topic(), {0: 1}))
+    checked = check("", "--groups", prefix + "*", upstream=kafka.bootstrap)
+    assert group.delete()["Results"][0]["ErrorCode"] == 0
+    assert (checked.status, checked.results["group rights"]) == (0, "ok"), checked.details

@@ -1,6 +1,7 @@
 #include "protocol/text.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
@@ -33,6 +34,19 @@ char32_t take_code_point(std::string_view& text) {
   return point >= 0xD800 && point <= 0xDFFF ? replacement : point;
 }
 
+// Drops ASCII from the front, eight bytes at a time, since nearly all text is that. Gives the number of bytes.
+size_t skip_ascii(std::string_view& text) {
+  const char* const start = text.data();
+  const size_t size = text.size();
+  size_t skipped = 0;
+  for (uint64_t word = 0; skipped + sizeof word <= size; skipped += sizeof word) {
+    std::memcpy(&word, start + skipped, sizeof word);
+    if ((word & 0x8080'8080'8080'8080) != 0) break;
+  }
+  text.remove_prefix(skipped);
+  return skipped;
+}
+
 void each_utf16_unit(std::string_view text, auto visit) {
   while (!text.empty()) {
     const char32_t point = take_code_point(text);
@@ -48,7 +62,7 @@ void each_utf16_unit(std::string_view text, auto visit) {
 }  // namespace
 
 size_t java_length(std::string_view text) {
-  size_t length = 0;
+  size_t length = skip_ascii(text);
   each_utf16_unit(text, [&](uint32_t) { ++length; });
   return length;
 }
@@ -78,12 +92,30 @@ std::string valid_utf8(std::string_view text) {
   return valid;
 }
 
+bool is_utf8(std::string_view text) {
+  skip_ascii(text);
+  while (!text.empty()) {
+    const std::string_view from = text;
+    if (take_code_point(text) == replacement && !from.starts_with("\uFFFD")) return false;
+  }
+  return true;
+}
+
+std::string_view utf8_prefix(std::string_view text, size_t bytes) {
+  while (bytes > 0 && bytes < text.size() && (static_cast<uint8_t>(text[bytes]) & 0xC0) == 0x80) --bytes;
+  return text.substr(0, bytes);
+}
+
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
 
+std::string quoted_start(std::string_view text) {
+  const std::string_view start = utf8_prefix(text, 1000);
+  return quoted(start) + (start.size() < text.size() ? "..." : "");
+}
+
 bool is_topic_name(std::string_view text) {
-  constexpr size_t longest = 249;
   const auto legal = [](char one) { return absl::ascii_isalnum(one) || one == '.' || one == '_' || one == '-'; };
-  return !text.empty() && text.size() <= longest && std::ranges::all_of(text, legal);
+  return !text.empty() && text.size() <= max_topic_name_size && std::ranges::all_of(text, legal);
 }
 
 std::string to_base64(const Uuid& id) { return absl::WebSafeBase64Escape({id.bytes.data(), id.bytes.size()}); }

@@ -20,8 +20,18 @@ std::string_view java_prefix(std::string_view text, size_t length);
 // The text with U+FFFD in place of each malformed sequence.
 std::string valid_utf8(std::string_view text);
 
+bool is_utf8(std::string_view text);
+
+// The longest start of UTF-8 text that has at most that many bytes, and whole characters.
+std::string_view utf8_prefix(std::string_view text, size_t bytes);
+
 // A user's text in double quotes, escaped so that it cannot forge a log line or drive a terminal.
 std::string quoted(std::string_view text);
+
+// The same of its first 1,000 bytes, for text that is repeated often or must fit a reply.
+std::string quoted_start(std::string_view text);
+
+constexpr size_t max_topic_name_size = 249;
 
 // Up to 249 letters, digits, dots, underscores and dashes.
 bool is_topic_name(std::string_view text);

@@ -2,7 +2,17 @@
 
 #include <fmt/core.h>
 
+#include "protocol/text.h"
+
 namespace dogear::protocol {
+
+bool make_utf8(std::string& text) {
+  if (is_utf8(text)) return true;
+  std::string valid = valid_utf8(text);
+  if (valid.size() > max_string_size) return false;
+  text = std::move(valid);
+  return true;
+}
 
 void Reader::skip_tags() {
   for (uint32_t count = varint(); count > 0; --count) {

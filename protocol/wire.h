@@ -14,7 +14,8 @@
 //
 // A field's C++ type gives its encoding, and std::optional makes it nullable. Compact lengths and tagged fields belong
 // to the walkers. Two member names are special: `UnknownTags tags` keeps the tagged fields that would otherwise be
-// skipped, and `std::string_view rest` keeps all bytes after the described fields.
+// skipped, and `std::string_view rest` keeps all bytes after the described fields. A message with
+// `static constexpr bool replaces_bad_text = true` is decoded as a broker decodes it: see `Reader::replace_bad_text`.
 #pragma once
 
 #include <bit>
@@ -70,6 +71,10 @@ class Malformed : public std::runtime_error {
 
 constexpr size_t max_string_size = 32767;
 
+// Puts U+FFFD in place of each malformed sequence, as Java does on reading. False, with the text left as it was, if it
+// would no longer fit the wire.
+bool make_utf8(std::string& text);
+
 // An array element can be one byte on the wire and a hundred in memory, so a frame's size alone is no bound.
 constexpr size_t max_elements_per_message = 2'000'000;
 
@@ -101,6 +106,14 @@ class Reader {
 
   // For what dogear has written itself, and must be able to read.
   void trust_lengths() { elements_left_ = std::numeric_limits<size_t>::max(); }
+
+  // Of arrays, in all that is yet to be read.
+  size_t elements_left() const { return elements_left_; }
+  void limit_elements(size_t count) { elements_left_ = count; }
+
+  // Strings go through `make_utf8`, so one that is still not UTF-8 is one that a broker could neither store nor repeat.
+  // Group ids stay as they are, since a group with such an id is left to the cluster.
+  void replace_bad_text() { replaces_bad_text_ = true; }
 
   Version version() const { return format_.version; }
   std::string_view remaining() const { return input_; }
@@ -172,11 +185,16 @@ class Reader {
       string_too_long(size);
     value = take(size);
   }
-  void fill(std::string& value, size_t size) {
+  void fill_exactly(std::string& value, size_t size) {
     std::string_view view;
     fill(view, size);
     if (size > 0 || !value.empty()) value = view;
   }
+  void fill(std::string& value, size_t size) {
+    fill_exactly(value, size);
+    if (replaces_bad_text_ && size > 0) make_utf8(value);
+  }
+  void fill(GroupId& value, size_t size) { fill_exactly(value.text, size); }
   void fill(Bytes& value, size_t size) { value.data = take(size); }
   void fill(BytesView& value, size_t size) { value.data = take(size); }
   template <class Kind>
@@ -258,6 +276,7 @@ class Reader {
   std::string_view input_;
   Format format_;
   size_t elements_left_ = max_elements_per_message;
+  bool replaces_bad_text_ = false;
 };
 
 // Appends to a buffer.
@@ -391,7 +410,9 @@ class Writer {
 // Bytes after the message's end are ignored, as Kafka ignores them.
 template <class Message>
 Message decode(std::string_view bytes, Format format) {
-  return Reader(bytes, format).read<Message>();
+  Reader reader(bytes, format);
+  if constexpr (requires { Message::replaces_bad_text; }) reader.replace_bad_text();
+  return reader.read<Message>();
 }
 
 template <class Message>

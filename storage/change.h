@@ -49,6 +49,7 @@ using RecordVisitor = std::function<void(const Record&)>;
 class Change {
  public:
   void add(const Record& record);
+  void add(const Change& other) { bytes_.append(other.bytes()); }
 
   bool empty() const { return bytes_.empty(); }
   std::string_view bytes() const { return bytes_.view(); }

@@ -51,4 +51,8 @@ class Log {
   virtual void on_progress(std::function<void()> listener) = 0;
 };
 
+// For a change that is too large for the log to take whole, as one round of expiry over many groups can be. It is cut
+// between groups, which do not depend on each other, and inside a group only where that alone is over `most_bytes`.
+Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, size_t most_bytes);
+
 }  // namespace dogear::storage

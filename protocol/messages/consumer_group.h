@@ -44,6 +44,7 @@ struct ConsumerGroupHeartbeatResponse {
 
 struct ConsumerGroupHeartbeatRequest {
   static constexpr ApiKey key = ApiKey::consumer_group_heartbeat;
+  static constexpr bool replaces_bad_text = true;
   using Response = ConsumerGroupHeartbeatResponse;
 
   static constexpr int32_t joining = 0;

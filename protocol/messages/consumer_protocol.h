@@ -31,6 +31,7 @@ struct NamedPartitions {
 // A later version than these begins like the newest.
 struct ConsumerSubscription {
   static constexpr int16_t newest = 3;
+  static constexpr bool replaces_bad_text = true;
 
   int16_t version = 0;
   std::vector<std::string> topics;
@@ -50,6 +51,8 @@ struct ConsumerSubscription {
 };
 
 struct ConsumerAssignment {
+  static constexpr bool replaces_bad_text = true;
+
   int16_t version = 0;
   std::vector<NamedPartitions> topics;
   std::optional<Bytes> user_data;

@@ -43,6 +43,7 @@ struct JoinGroupResponse {
 
 struct JoinGroupRequest {
   static constexpr ApiKey key = ApiKey::join_group;
+  static constexpr bool replaces_bad_text = true;
   using Response = JoinGroupResponse;
 
   struct Protocol {
@@ -96,6 +97,7 @@ struct SyncGroupResponse {
 
 struct SyncGroupRequest {
   static constexpr ApiKey key = ApiKey::sync_group;
+  static constexpr bool replaces_bad_text = true;
   using Response = SyncGroupResponse;
 
   struct Assignment {
@@ -139,6 +141,7 @@ struct HeartbeatResponse {
 
 struct HeartbeatRequest {
   static constexpr ApiKey key = ApiKey::heartbeat;
+  static constexpr bool replaces_bad_text = true;
   using Response = HeartbeatResponse;
 
   GroupId group;
@@ -180,6 +183,7 @@ struct LeaveGroupResponse {
 
 struct LeaveGroupRequest {
   static constexpr ApiKey key = ApiKey::leave_group;
+  static constexpr bool replaces_bad_text = true;
   using Response = LeaveGroupResponse;
 
   struct Member {

@@ -31,6 +31,7 @@ struct OffsetCommitResponse {
 
 struct OffsetCommitRequest {
   static constexpr ApiKey key = ApiKey::offset_commit;
+  static constexpr bool replaces_bad_text = true;
   static constexpr Versions by_topic_id = since(10);
   using Response = OffsetCommitResponse;
 
@@ -111,6 +112,7 @@ struct OffsetFetchResponse {
 
 struct OffsetFetchRequest {
   static constexpr ApiKey key = ApiKey::offset_fetch;
+  static constexpr bool replaces_bad_text = true;
   using Response = OffsetFetchResponse;
 
   using Topic = TopicEntry<int32_t, 10>;
@@ -162,6 +164,7 @@ struct OffsetDeleteResponse {
 
 struct OffsetDeleteRequest {
   static constexpr ApiKey key = ApiKey::offset_delete;
+  static constexpr bool replaces_bad_text = true;
   using Response = OffsetDeleteResponse;
 
   struct Topic {

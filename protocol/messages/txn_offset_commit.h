@@ -19,6 +19,7 @@ struct TxnOffsetCommitResponse {
 
 struct TxnOffsetCommitRequest {
   static constexpr ApiKey key = ApiKey::txn_offset_commit;
+  static constexpr bool replaces_bad_text = true;
   static constexpr Versions by_topic_id = since(6);
   using Response = TxnOffsetCommitResponse;
 

@@ -9,6 +9,7 @@
 #include "proxy/groups/migration.h"
 #include "proxy/groups/operating/control.h"
 #include "proxy/groups/ownership.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 
@@ -21,6 +22,16 @@ Error check_group(const Group& group) {
   if (!takes_changes(group)) return Error::not_coordinator;
   return group.membership ? Error::none : Error::unknown_member_id;
 }
+
+// Decoding has replaced bad text wherever the result fits the wire.
+bool has_storable_text(const JoinGroupRequest& request) {
+  return is_utf8(request.member.text) && is_utf8(request.instance.value_or(InstanceId{}).text) &&
+         is_utf8(request.protocol_type) &&
+         std::ranges::all_of(request.protocols, [](const auto& one) { return is_utf8(one.name); });
+}
+
+// For an error's message, which must fit the wire too.
+std::string_view shortened(const GroupId& id) { return utf8_prefix(id.text, 1000); }
 
 }  // namespace
 
@@ -38,10 +49,13 @@ Questions questions_for(const Turn& turn, const Group& group, const MemberId& me
 void learn(Turn& turn, Group& group, const MemberId& member, const Findings& findings) {
   ConsumerMember* found =
       takes_changes(group) && group.consumers() != nullptr ? group.consumers()->find(member) : nullptr;
-  if (found != nullptr) group.consumers()->update(turn, *found, found->about, findings);
+  if (found != nullptr && group.consumers()->can_store(member, found->about, findings))
+    group.consumers()->update(turn, *found, found->about, findings);
 }
 
-void join(Turn& turn, Group& group, JoinGroupRequest request, const Joiner& joiner, const Findings& findings) {
+void join(Turn& turn, Group& group, JoinGroupRequest request, Joiner joiner, const Findings& findings) {
+  if (!make_utf8(joiner.client_id) || !has_storable_text(request) || bytes_of(request.protocols) > max_member_bytes)
+    return turn.effects.replies.push_back({joiner.request, JoinGroupResponse{.error = too_large}});
   const bool valid_session = request.session_timeout >= turn.settings.min_session_timeout &&
                              request.session_timeout <= turn.settings.max_session_timeout;
   const bool starts_anew = !group.membership || (group.consumers() != nullptr && group.membership->empty());
@@ -106,8 +120,8 @@ DescribeGroupsResponse::Group describe(const Group& group, Version version) {
   DescribeGroupsResponse::Group missing{.id = group.id, .state = "Dead"};
   if (version >= 6) {
     missing.error = Error::group_id_not_found;
-    missing.message = fmt::format("Group {} {}.", group.id.text.substr(0, 1000),
-                                  group.membership ? "is not a classic group" : "not found");
+    missing.message =
+        fmt::format("Group {} {}.", shortened(group.id), group.membership ? "is not a classic group" : "not found");
   }
   return missing;
 }
@@ -116,8 +130,7 @@ ConsumerDescription describe_consumers(const Turn& turn, const Group& group) {
   if (group.consumers() != nullptr) return group.consumers()->describe(turn.settings);
   if (group.id.empty()) return {.error = Error::invalid_group_id};
   return {Error::group_id_not_found,
-          fmt::format("Group {} {}.", group.id.text.substr(0, 1000),
-                      group.membership ? "is not a consumer group" : "not found"),
+          fmt::format("Group {} {}.", shortened(group.id), group.membership ? "is not a consumer group" : "not found"),
           group.id};
 }
 

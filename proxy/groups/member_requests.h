@@ -12,8 +12,7 @@ Questions questions_for(const Turn& turn, const Group& group, const MemberId& me
 void learn(Turn& turn, Group& group, const MemberId& member, const Findings& findings);
 
 // These two answer through the turn's replies, now or in a later turn.
-void join(Turn& turn, Group& group, protocol::JoinGroupRequest request, const Joiner& joiner,
-          const Findings& findings = {});
+void join(Turn& turn, Group& group, protocol::JoinGroupRequest request, Joiner joiner, const Findings& findings = {});
 void sync(Turn& turn, Group& group, protocol::SyncGroupRequest request, RequestId id);
 
 protocol::HeartbeatResponse heartbeat(Turn& turn, Group& group, const protocol::HeartbeatRequest& request);

@@ -3,10 +3,19 @@
 namespace dogear::groups {
 namespace {
 
-std::vector<protocol::NamedPartitions> partitions_in(std::string_view protocol_type, const Bytes& assignment) {
+// A leader can assign anything. This many topics and partitions of a group are read.
+constexpr size_t most_assigned = 1'000'000;
+
+std::vector<protocol::NamedPartitions> partitions_in(std::string_view protocol_type, const Bytes& assignment,
+                                                     size_t& elements_left) {
   if (protocol_type != protocol::consumer_protocol_type || assignment.data.empty()) return {};
+  protocol::Reader reader(assignment.data);
+  reader.limit_elements(elements_left);
   try {
-    return protocol::decode<protocol::AssignedPartitions>(assignment.data, {}).topics;
+    auto topics = reader.read<protocol::AssignedPartitions>().topics;
+    elements_left = reader.elements_left();
+    std::erase_if(topics, [](const auto& one) { return one.name.size() > protocol::max_topic_name_size; });
+    return topics;
   } catch (const protocol::Malformed&) {
     return {};
   }
@@ -29,8 +38,9 @@ bool Membership::is_subscribed_to(const std::string& topic) const {
 std::vector<Holder> Membership::holders() const {
   std::vector<Holder> holders;
   if (classic() != nullptr) {
-    for (const auto& [id, member] : classic()->members()) {
-      holders.push_back({member.participant(), member.instance, partitions_in(protocol_type(), member.assignment)});
+    for (size_t elements_left = most_assigned; const auto& [id, member] : classic()->members()) {
+      holders.push_back(
+          {member.participant(), member.instance, partitions_in(protocol_type(), member.assignment, elements_left)});
     }
     return holders;
   }

@@ -7,6 +7,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 
@@ -36,7 +37,7 @@ bool too_large_to_upgrade(const ClassicGroup& classic) {
     if (largest + member.assignment.data.size() > most_of_a_member) return true;
     total += largest + member.assignment.data.size();
   }
-  return total > most;
+  return total > most || 3 * classic.size() * classic.id().text.size() > max_repeated_id_bytes;
 }
 
 // Until the first rebalance has ended there is no protocol, and each member's first choice stands in.
@@ -47,6 +48,22 @@ std::optional<ConsumerSubscription> subscription_of(const ClassicGroup& classic,
 
 std::optional<ConsumerAssignment> assignment_of(const ClassicMembers::Member& member) {
   return member.assignment.data.empty() ? ConsumerAssignment{} : read<ConsumerAssignment>(member.assignment);
+}
+
+// Null if there are too many. Each becomes a record, whether or not there is such a topic.
+std::optional<std::set<std::string>> topics_to_upgrade(const ClassicGroup& classic) {
+  if (too_large_to_upgrade(classic)) return std::nullopt;
+  std::set<std::string> topics;
+  for (const auto& [id, member] : classic.members()) {
+    const auto subscription = subscription_of(classic, member).value_or(ConsumerSubscription{});
+    const auto assignment = assignment_of(member).value_or(ConsumerAssignment{});
+    topics.insert(subscription.topics.begin(), subscription.topics.end());
+    for (const NamedPartitions& topic : subscription.owned) topics.insert(topic.name);
+    for (const NamedPartitions& topic : assignment.topics) topics.insert(topic.name);
+    if (topics.size() > max_subscribed_topics || topics.size() * classic.id().text.size() > max_repeated_id_bytes)
+      return std::nullopt;
+  }
+  return topics;
 }
 
 // In the version that the classic member speaks.
@@ -129,7 +146,7 @@ bool has_unassigned_partitions(const ConsumerGroup& consumers) {
 bool may_downgrade(const Turn& turn, const ConsumerGroup& consumers) {
   const size_t size = consumers.members().size();
   return turn.settings.allows_downgrade && size > 0 && consumers.classic_members() == size &&
-         size <= turn.settings.max_group_size;
+         size <= turn.settings.max_group_size && consumers.bytes() <= max_classic_group_bytes;
 }
 
 // `rebalance` is why the members must rejoin, or empty if they have what they should.
@@ -183,16 +200,8 @@ Error obstacle_to_join(const Turn& turn, ConsumerGroup& consumers, const JoinGro
 }  // namespace
 
 std::vector<std::string> topics_of_members(const ClassicGroup& classic) {
-  if (classic.protocol_type() != consumer_protocol_type || too_large_to_upgrade(classic)) return {};
-  std::set<std::string> topics;
-  for (const auto& [id, member] : classic.members()) {
-    const auto subscription = subscription_of(classic, member).value_or(ConsumerSubscription{});
-    const auto assignment = assignment_of(member).value_or(ConsumerAssignment{});
-    topics.insert(subscription.topics.begin(), subscription.topics.end());
-    for (const NamedPartitions& topic : subscription.owned) topics.insert(topic.name);
-    for (const NamedPartitions& topic : assignment.topics) topics.insert(topic.name);
-  }
-  return {topics.begin(), topics.end()};
+  const auto topics = classic.protocol_type() == consumer_protocol_type ? topics_to_upgrade(classic) : std::nullopt;
+  return topics ? std::vector(topics->begin(), topics->end()) : std::vector<std::string>{};
 }
 
 std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const Turn& turn, const Group& group,
@@ -206,7 +215,7 @@ std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const Turn& tu
   if (!turn.settings.allows_upgrade) return because("group.consumer.migration.policy forbids it");
   if (classic.protocol_type() != consumer_protocol_type) return because("its members are not consumers");
   if (classic.size() > turn.settings.most_consumers()) return because("it is over group.consumer.max.size");
-  if (too_large_to_upgrade(classic)) return because("its subscriptions and assignments are too large");
+  if (!topics_to_upgrade(classic)) return because("its subscriptions and assignments are too large");
   for (const auto& [id, member] : classic.members()) {
     const auto assignment = assignment_of(member);
     if (!assignment || !subscription_of(classic, member))
@@ -271,12 +280,15 @@ JoinGroupResponse join(Turn& turn, Group& group, const JoinGroupRequest& request
 
   const ConsumerMember* earlier = request.instance ? consumers.find(*request.instance) : nullptr;
   const bool rolls_back = earlier != nullptr && !earlier->classic();
-  ConsumerMember& member = consumers.enrol(turn, id, request.member.empty() ? request.instance : std::nullopt);
-  About about = with_subscription(member.about, *subscription, {request.session_timeout, request.protocols});
+  if (earlier == nullptr) earlier = consumers.find(id);
+  About about = with_subscription(earlier != nullptr ? earlier->about : About{}, *subscription,
+                                  {request.session_timeout, request.protocols});
   if (request.instance) about.instance = request.instance;
   about.rebalance_timeout = joiner.version == 0 ? request.session_timeout : request.rebalance_timeout;
   about.client_id = joiner.client_id;
   about.client_host = joiner.client_host;
+  if (!consumers.can_store(id, about, findings)) return {.error = too_large};
+  ConsumerMember& member = consumers.enrol(turn, id, request.member.empty() ? request.instance : std::nullopt);
   consumers.update(turn, member, std::move(about), findings);
 
   const bool downgrading = rolls_back && may_downgrade(turn, consumers);

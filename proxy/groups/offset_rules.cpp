@@ -21,52 +21,56 @@ std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timesta
   return now + milliseconds{std::clamp(request.retention_ms, -ages, ages)};
 }
 
-bool moves_backwards(const Group& group, const OffsetCommitRequest& request, const OffsetCommitResponse& response) {
-  for (size_t topic = 0; topic < request.topics.size(); ++topic) {
-    const std::span<const Offset> offsets = group.offsets.of(request.topics[topic].name);
-    for (size_t index = 0; const auto& one : request.topics[topic].partitions) {
-      const Offset* now = OffsetTable::find(offsets, one.index);
-      const bool refused = response.topics[topic].partitions[index++].error != Error::none;
-      if (!refused && now != nullptr && one.offset < now->offset && now->belongs_to(request.topics[topic].id))
-        return true;
-    }
+using Entry = CommitEntry<OffsetCommitRequest>;
+
+bool moves_backwards(const Group& group, std::span<const Entry> entries) {
+  std::span<const Offset> offsets;
+  for (const OffsetCommitRequest::Topic* last = nullptr; const auto& [topic, one] : entries) {
+    if (std::exchange(last, topic) != topic) offsets = group.offsets.of(topic->name);
+    const Offset* now = OffsetTable::find(offsets, one->index);
+    if (now != nullptr && one->offset < now->offset && now->belongs_to(topic->id)) return true;
   }
   return false;
 }
 
+size_t new_topics(const Group& group, std::span<const Entry> entries) {
+  size_t count = 0;
+  for (const OffsetCommitRequest::Topic* last = nullptr; const auto& [topic, one] : entries) {
+    if (last != topic && (last == nullptr || last->name != topic->name)) count += group.offsets.of(topic->name).empty();
+    last = topic;
+  }
+  return count;
+}
+
 // On the wire a reset by Kafka's tools is an ordinary commit without a generation.
 std::optional<History::Kind> kind_of_event(const Group& group, const OffsetCommitRequest& request,
-                                           const OffsetCommitResponse& response) {
-  const bool backwards = moves_backwards(group, request, response);
+                                           std::span<const Entry> entries) {
+  const bool backwards = moves_backwards(group, entries);
   if (request.generation >= 0) return backwards ? std::optional{History::Kind::rewind} : std::nullopt;
   const std::optional<Timestamp> emptied = group.membership->emptied();
   return backwards || (emptied && group.history.changed() <= *emptied) ? std::optional{History::Kind::reset}
                                                                        : std::nullopt;
 }
 
-void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const OffsetCommitRequest::Topic& topic,
-           std::vector<PartitionOutcome>& outcomes) {
-  absl::InlinedVector<storage::PartitionOffset, 32> accepted;
+void store(Turn& turn, Group& group, std::span<const Entry> entries, std::optional<Timestamp> expiry) {
+  absl::InlinedVector<storage::PartitionOffset, 32> together;
+  const OffsetCommitRequest::Topic* topic = nullptr;
+  Timestamp commit_time;
   const auto write = [&] {
-    record.partitions = accepted;
-    if (!accepted.empty()) group.write(turn, record);
-    accepted.clear();
+    if (together.empty()) return;
+    group.write(turn, storage::OffsetsCommitted{group.id.text, topic->name, topic->id, commit_time, expiry, together});
+    together.clear();
   };
 
-  for (size_t index = 0; index < outcomes.size(); ++index) {
-    if (outcomes[index].error != Error::none) continue;
-    const OffsetCommitRequest::Partition& one = topic.partitions[index];
-    const std::string_view metadata = one.metadata ? std::string_view(*one.metadata) : "";
-    if (metadata_too_long(metadata, turn.settings)) {
-      outcomes[index].error = Error::offset_metadata_too_large;
-      continue;
-    }
+  for (const Entry& entry : entries) {
+    const OffsetCommitRequest::Partition& one = *entry.partition;
     // Only v1 can give each partition a time of its own.
     const Timestamp time = one.commit_time_ms < 0 ? turn.wall_clock : Timestamp{milliseconds{one.commit_time_ms}};
-    if (time != record.commit_time) write();
-    record.commit_time = time;
-    accepted.push_back({one.index, one.leader_epoch, one.offset, metadata});
-    if (!group.pending.empty()) supersede(turn, group, {topic.name, one.index}, Supersede::by_commit);
+    if (entry.topic != topic || time != commit_time) write();
+    topic = entry.topic;
+    commit_time = time;
+    together.push_back({one.index, one.leader_epoch, one.offset, metadata_in(one)});
+    if (!group.pending.empty()) supersede(turn, group, {topic->name, one.index}, Supersede::by_commit);
   }
   write();
 }
@@ -76,17 +80,21 @@ void store(Turn& turn, Group& group, storage::OffsetsCommitted record, const Off
 void commit(Turn& turn, Group& group, const OffsetCommitRequest& request, Version version,
             OffsetCommitResponse& response) {
   if (!has_undecided(response)) return;
+  const bool existed = group.membership.has_value();
   if (const Error error = admit(turn, group, request, version, response); error != Error::none) {
     return fail_undecided(response, error);
   }
-  std::optional<Recording> recording;
-  if (const auto kind = kind_of_event(group, request, response)) recording.emplace(turn, group, *kind);
-
-  for (size_t index = 0; index < request.topics.size(); ++index) {
-    const OffsetCommitRequest::Topic& topic = request.topics[index];
-    store(turn, group, {group.id.text, topic.name, topic.id, turn.wall_clock, expire_time(request, turn.wall_clock)},
-          topic, response.topics[index].partitions);
+  const std::optional<Timestamp> expiry = expire_time(request, turn.wall_clock);
+  using enum BatchSize::Expiry;
+  const bool fits = check_sizes(turn, group, request, expiry ? of_its_own : by_retention, response);
+  const auto entries = last_entries(request, response);
+  if (!fits || !has_room_for_records(group, new_topics(group, entries))) {
+    if (!existed) group.membership.reset();
+    return fail_undecided(response, too_large);
   }
+  std::optional<Recording> recording;
+  if (const auto kind = kind_of_event(group, request, entries)) recording.emplace(turn, group, *kind);
+  store(turn, group, entries, expiry);
   group.mirror.offsets_changed = true;
 }
 

@@ -2,7 +2,20 @@
 
 #include <algorithm>
 
+#include "protocol/text.h"
+#include "protocol/wire.h"
+
 namespace dogear::groups {
+namespace {
+
+// Earlier releases stored whatever bytes were committed. The cluster's copy of those has U+FFFD, and must compare
+// equal.
+std::string as_text(std::string_view metadata) {
+  using namespace protocol;
+  return std::string(is_utf8(metadata) ? metadata : utf8_prefix(valid_utf8(metadata), max_string_size));
+}
+
+}  // namespace
 
 const Offset* OffsetTable::find(std::span<const Offset> offsets, int32_t partition) {
   // Most groups have an offset for every partition, which makes the partition its own index.
@@ -26,7 +39,7 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
   }
   Partitions& offsets = topic->second;
 
-  std::map<int32_t, Offset> in_between;  // sorted in once, since inserting each would be quadratic
+  std::map<int32_t, Offset> in_between;  // merged in at the end, since inserting each would be quadratic
   const auto place_of = [&](int32_t partition) -> Offset& {
     if (offsets.empty() || partition > offsets.back().partition) return offsets.emplace_back();
     const Offset* found = find(offsets, partition);
@@ -36,12 +49,17 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
     Offset& offset = place_of(one.partition);
     offset = {one.partition, one.leader_epoch, one.offset, record.commit_time, record.topic_id};
     if (!one.metadata.empty() || record.expire_time) {
-      offset.extras = std::make_unique<Offset::Extras>(Offset::Extras{std::string(one.metadata), record.expire_time});
+      offset.extras = std::make_unique<Offset::Extras>(Offset::Extras{as_text(one.metadata), record.expire_time});
     }
   }
-  if (in_between.empty()) return;
-  for (auto& [partition, offset] : in_between) offsets.push_back(std::move(offset));
-  std::ranges::sort(offsets, {}, &Offset::partition);
+  size_t unmoved = offsets.size();
+  offsets.resize(unmoved + in_between.size());
+  for (size_t place = offsets.size(); !in_between.empty();) {
+    const auto highest = std::prev(in_between.end());
+    const bool shift = unmoved > 0 && offsets[unmoved - 1].partition > highest->first;
+    offsets[--place] = std::move(shift ? offsets[--unmoved] : highest->second);
+    if (!shift) in_between.erase(highest);
+  }
 }
 
 void OffsetTable::apply(const storage::OffsetsDeleted& record) {

@@ -6,6 +6,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/commit_outcomes.h"
 #include "proxy/groups/ownership.h"
 #include "proxy/groups/transactions.h"
 
@@ -94,15 +95,32 @@ void delete_offsets(Turn& turn, Group& group, OffsetDeleteResponse& response) {
     response = {.error = error};
     return;
   }
-  const Recording recording(turn, group, History::Kind::removal);
+  std::map<std::string, std::vector<int32_t>> doomed;
+  BatchSize batch(group.id);
   for (auto& topic : response.topics) {
     const bool subscribed = group.membership->is_subscribed_to(topic.name);
-    std::vector<int32_t> partitions;
+    const std::span<const Offset> offsets = group.offsets.of(topic.name);
     for (PartitionOutcome& outcome : topic.partitions) {
       if (outcome.error == Error::none && subscribed) outcome.error = Error::group_subscribed_to_topic;
-      if (outcome.error == Error::none) partitions.push_back(outcome.index);
+      if (outcome.error != Error::none) continue;
+      doomed[topic.name].push_back(outcome.index);
+      if (OffsetTable::find(offsets, outcome.index) != nullptr || is_unstable(group, topic.name, outcome.index))
+        batch.add_tombstone(topic.name);
     }
-    remove_offsets(turn, group, topic.name, partitions);
+  }
+  // A removal is remembered for the cluster's copy, even of a topic that has no offsets here.
+  const auto is_new = [&](const auto& one) {
+    return group.offsets.of(one.first).empty() && group.copy_of(one.first).empty();
+  };
+  if (!batch.fits(turn.settings) || !has_room_for_records(group, std::ranges::count_if(doomed, is_new))) {
+    response = {.error = too_large};
+    return;
+  }
+  const Recording recording(turn, group, History::Kind::removal);
+  for (auto& [topic, partitions] : doomed) {
+    std::ranges::sort(partitions);
+    partitions.erase(std::ranges::unique(partitions).begin(), partitions.end());
+    remove_offsets(turn, group, topic, partitions);
   }
 }
 

@@ -60,6 +60,8 @@ constexpr auto properties = std::to_array<Property>({
     {"group.initial.rebalance.delay.ms", set_number<&Settings::initial_rebalance_delay, 0>},
     {"group.max.size", set_number<&Settings::max_group_size, 1, size_t>},
     {"offset.metadata.max.bytes", set_number<&Settings::max_metadata_length, 0, size_t>},
+    {"message.max.bytes", set_number<&Settings::max_message_bytes, 0, size_t>},
+    {"offsets.topic.compression.codec", set_number<&Settings::offsets_codec, 0, int32_t>},
     {"offsets.retention.minutes", set_number<&Settings::offsets_retention, 1, std::chrono::minutes>},
     {"offsets.retention.check.interval.ms", set_number<&Settings::retention_check_interval, 1>},
     {"group.consumer.session.timeout.ms", set_number<&Settings::consumer_session_timeout, 1>},

@@ -23,6 +23,8 @@ struct Settings {
   std::chrono::milliseconds initial_rebalance_delay = std::chrono::seconds{3};
   size_t max_group_size = std::numeric_limits<int32_t>::max();
   size_t max_metadata_length = 4096;
+  std::optional<size_t> max_message_bytes;  // null unless known: a guess could refuse what the brokers take
+  int32_t offsets_codec = 0;                // of compression; 0 is none
   std::chrono::milliseconds offsets_retention = std::chrono::days{7};
   std::chrono::milliseconds retention_check_interval = std::chrono::minutes{10};
 

@@ -18,6 +18,9 @@ namespace {
 constexpr size_t many_candidates = 16;
 constexpr size_t most_candidates = 1000;
 
+// For one group, since a commit writes all the candidates of its partitions again.
+constexpr size_t most_candidate_bytes = size_t{64} << 20;
+
 // On top of the time that the broker takes to give up on a member that was left behind.
 constexpr std::chrono::seconds cure_slack{20};
 
@@ -27,6 +30,12 @@ const Pending* find_pending(const Group& group, const std::string& topic, int32_
   if (group.pending.empty()) return nullptr;
   const auto found = group.pending.find({topic, partition});
   return found == group.pending.end() ? nullptr : &found->second;
+}
+
+bool has_room_for(const Group& group, const CommitEntries<TxnOffsetCommitRequest>& entries) {
+  return has_room_for_records(group, std::ranges::count_if(entries, [&](const auto& one) {
+                                return find_pending(group, one.topic->name, one.partition->index) == nullptr;
+                              }));
 }
 
 // One that was marked after the question was sent may not have landed before it was answered.
@@ -117,7 +126,12 @@ Gate witness_gate(const Turn& turn, const Group& group, bool just_resolved) {
   const bool may_expire = group.ownership.needs_cure_at && turn.wall_clock >= *group.ownership.needs_cure_at;
   if (may_expire && group.ownership.conflict.empty()) return Gate::cure;
   size_t most = 0;
-  for (const auto& [at, pending] : group.pending) most = std::max(most, pending.candidates.size());
+  size_t bytes = 0;
+  for (const auto& [at, pending] : group.pending) {
+    most = std::max(most, pending.candidates.size());
+    for (const Candidate& one : pending.candidates) bytes += sizeof one + one.metadata.size();
+  }
+  if (bytes >= most_candidate_bytes) return just_resolved ? Gate::later : Gate::resolve;
   if (!just_resolved) return most >= many_candidates ? Gate::resolve : Gate::open;
   return most >= most_candidates ? Gate::later : Gate::open;
 }
@@ -153,25 +167,22 @@ std::optional<SentWitness> begin_witness(Turn& turn, Group& group, const TxnOffs
     fail_undecided(response, error);
     return std::nullopt;
   }
+  if (!check_sizes(turn, group, request, BatchSize::Expiry::by_retention, response)) return std::nullopt;
+  const auto entries = last_entries(request, response);
+  if (!has_room_for(group, entries)) fail_undecided(response, too_large);
+  if (!has_undecided(response)) return std::nullopt;
+
   // Starting from the clock keeps a number from being used again after a crash that lost its mark.
   group.last_witness = std::max(group.last_witness + 1, count(turn.wall_clock) * 1000);
   const Witness witness{count(group.ownership.adopted), group.last_witness, request.producer};
   SentWitness sent{witness.number, {request.transactional_id, request.group, request.producer, request.producer_epoch}};
 
-  for (size_t topic = 0; topic < request.topics.size(); ++topic) {
-    TxnOffsetCommitRequest::Topic relayed{request.topics[topic].name, request.topics[topic].id};
-    for (size_t index = 0; index < request.topics[topic].partitions.size(); ++index) {
-      TxnOffsetCommitRequest::Partition one = request.topics[topic].partitions[index];
-      Error& error = response.topics[topic].partitions[index].error;
-      const std::string metadata = one.metadata.value_or("");
-      if (error == Error::none && metadata_too_long(metadata, turn.settings)) error = Error::offset_metadata_too_large;
-      if (error != Error::none) continue;
-      one.metadata = witness.wrap(metadata, turn.settings.max_metadata_length);
-      relayed.partitions.push_back(std::move(one));
-    }
-    if (!relayed.partitions.empty()) sent.request.topics.push_back(std::move(relayed));
+  auto& topics = sent.request.topics;
+  for (const auto& [topic, one] : entries) {
+    if (topics.empty() || topics.back().name != topic->name) topics.push_back({topic->name, topic->id});
+    topics.back().partitions.push_back({one->index, one->offset, one->leader_epoch,
+                                        witness.wrap(metadata_in(*one), turn.settings.max_metadata_length)});
   }
-  if (sent.request.topics.empty()) return std::nullopt;
   sent.first_of_adoption = group.pending.empty();
   ++group.move.witnesses;
   return sent;
@@ -185,24 +196,19 @@ void mark_pending(Turn& turn, Group& group, const TxnOffsetCommitRequest& reques
   if (const Error error = admit(turn, group, request, version, response); error != Error::none)
     return fail_undecided(response, error);
 
-  for (size_t index = 0; index < request.topics.size(); ++index) {
-    const TxnOffsetCommitRequest::Topic& topic = request.topics[index];
-    for (size_t i = 0; i < topic.partitions.size(); ++i) {
-      if (response.topics[index].partitions[i].error != Error::none) continue;
-      const TxnOffsetCommitRequest::Partition& one = topic.partitions[i];
-      const Pending* before = find_pending(group, topic.name, one.index);
-      Pending pending = before != nullptr ? *before : Pending{};
-      std::erase_if(pending.candidates, [&](const Candidate& twice) { return twice.number == number; });
-      pending.candidates.push_back({.number = number,
-                                    .producer = request.producer,
-                                    .offset = one.offset,
-                                    .leader_epoch = one.leader_epoch,
-                                    .metadata = one.metadata.value_or(""),
-                                    .topic_id = topic.id,
-                                    .commit_time = turn.wall_clock});
-      std::ranges::sort(pending.candidates, {}, &Candidate::number);
-      group.write_pending(turn, {topic.name, one.index}, pending);
-    }
+  for (const auto& [topic, one] : last_entries(request, response)) {
+    const Pending* before = find_pending(group, topic->name, one->index);
+    Pending pending = before != nullptr ? *before : Pending{};
+    std::erase_if(pending.candidates, [&](const Candidate& twice) { return twice.number == number; });
+    pending.candidates.push_back({.number = number,
+                                  .producer = request.producer,
+                                  .offset = one->offset,
+                                  .leader_epoch = one->leader_epoch,
+                                  .metadata = one->metadata.value_or(""),
+                                  .topic_id = topic->id,
+                                  .commit_time = turn.wall_clock});
+    std::ranges::sort(pending.candidates, {}, &Candidate::number);
+    group.write_pending(turn, {topic->name, one->index}, pending);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/sizes.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -87,7 +88,19 @@ void ClassicGroup::sync(Turn& turn, SyncGroupRequest request, RequestId id) {
   member.owes_sync = false;
   if (const auto earlier = std::exchange(member.parked_sync, id)) turn.effects.replies.push_back({*earlier});
   if (state_ == State::stable) return answer_sync(turn, member, Error::none);
-  if (member.id == leader_) assign(turn, std::move(request.assignments));
+  if (member.id != leader_) return;
+  if (can_store(request.assignments)) return assign(turn, std::move(request.assignments));
+  for (auto& [member_id, waiting] : members_) answer_sync(turn, waiting, too_large);
+  rebalance(turn, "the leader's assignment is too large to store");
+}
+
+bool ClassicGroup::can_store(const std::vector<SyncGroupRequest::Assignment>& assignments) const {
+  size_t bytes = members_.bytes();
+  for (const auto& one : assignments) {
+    if (one.assignment.data.size() > max_member_bytes) return false;
+    bytes += one.assignment.data.size();
+  }
+  return bytes <= max_classic_group_bytes;
 }
 
 void ClassicGroup::assign(Turn& turn, std::vector<SyncGroupRequest::Assignment> assignments) {
@@ -154,7 +167,7 @@ LeaveGroupResponse ClassicGroup::leave(Turn& turn, const LeaveGroupRequest& requ
 }
 
 Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leaver, std::string_view how) {
-  if (pending_.erase(leaver.id) > 0) return Error::none;
+  if (forget_pending(leaver.id)) return Error::none;
   // An operator removes a static member by its instance id alone.
   Member* member = leaver.id.empty() && leaver.instance ? members_.find(*leaver.instance) : nullptr;
   if (member == nullptr) {
@@ -166,8 +179,8 @@ Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leave
 }
 
 void ClassicGroup::remove(Turn& turn, Member& member, std::string_view reason, Note::Role role) {
-  turn.effects.notes.push_back({id_, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason),
-                                role, member.participant()});
+  turn.effects.notes.push_back(
+      {id_, fmt::format("removed member {}: {}", quoted_start(member.id.text), reason), role, member.participant()});
   answer_join(turn, member, {.error = Error::unknown_member_id});
   answer_sync(turn, member, Error::unknown_member_id);
   const bool was_leader = member.id == leader_;
@@ -188,7 +201,11 @@ void ClassicGroup::tick(Turn& turn) {
 }
 
 void ClassicGroup::expire_sessions(Turn& turn) {
-  const bool gave_up_on_pending = std::erase_if(pending_, [&](const auto& one) { return one.second <= turn.now; }) > 0;
+  const bool gave_up_on_pending = std::erase_if(pending_, [&](const auto& one) {
+                                    if (one.second > turn.now) return false;
+                                    pending_bytes_ -= one.first.text.size();
+                                    return true;
+                                  }) > 0;
   const size_t before = members_.size();
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
@@ -249,11 +266,13 @@ void ClassicGroup::turn_away_requests(Turn& turn) {
 void ClassicGroup::read_subscriptions() {
   subscribed_.reset();
   if (protocol_type_ != consumer_protocol_type) return;
+  constexpr size_t most_known_topics = 5 * max_subscribed_topics;
   std::set<std::string> topics;
   try {
     for (const auto& [id, member] : members_) {
       const auto subscription = decode<SubscribedTopics>(member.metadata(protocol_.value_or("")).data, {});
       topics.insert(subscription.topics.begin(), subscription.topics.end());
+      if (topics.size() > most_known_topics) return;
     }
   } catch (const Malformed&) {
     return;

@@ -60,6 +60,7 @@ class ClassicGroup {
   void dismiss_members(Turn& turn);
   void turn_away_requests(Turn& turn);  // those that wait are told to rejoin
 
+  const GroupId& id() const { return id_; }
   size_t size() const { return members_.size(); }
   const ClassicMembers& members() const { return members_; }
   Generation generation() const { return generation_; }
@@ -86,6 +87,8 @@ class ClassicGroup {
 
   // classic_join.cpp: from a JoinGroup to its reply.
   bool has_room_for(const Turn& turn, const MemberId& id);
+  bool can_store(const protocol::JoinGroupRequest& request, const Joiner& joiner);
+  bool forget_pending(const MemberId& id);
   bool accepts_protocols(const protocol::JoinGroupRequest& request) const;
   void join_without_id(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
   void join_with_id(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
@@ -102,6 +105,7 @@ class ClassicGroup {
 
   // classic_group.cpp
   Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
+  bool can_store(const std::vector<protocol::SyncGroupRequest::Assignment>& assignments) const;
   void assign(Turn& turn, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
   void answer_sync(Turn& turn, Member& member, Error error);
   Error leave_one(Turn& turn, const protocol::LeaveGroupRequest::Member& leaver, std::string_view how);
@@ -123,6 +127,7 @@ class ClassicGroup {
   std::optional<MemberId> leader_;
   ClassicMembers members_;
   std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
+  size_t pending_bytes_ = 0;
   std::optional<std::set<std::string>> subscribed_;
   std::optional<InitialDelay> initial_delay_;
   MemberId last_to_join_;

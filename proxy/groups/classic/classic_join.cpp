@@ -5,6 +5,7 @@
 
 #include "protocol/text.h"
 #include "proxy/groups/classic/classic_group.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 
@@ -26,11 +27,11 @@ void refuse(Turn& turn, const Joiner& joiner, Error error, MemberId member = {})
 MemberId new_member_id(const JoinGroupRequest& request, const Joiner& joiner) {
   const std::string& name = request.instance ? request.instance->text : joiner.client_id;
   const std::string suffix = "-" + to_hex(joiner.random);
-  return MemberId{name.substr(0, max_string_size - suffix.size()) + suffix};
+  return MemberId{std::string(utf8_prefix(name, max_string_size - suffix.size())) + suffix};
 }
 
 std::string cause(const JoinGroupRequest& request, std::string_view what) {
-  return fmt::format("member {} {}", protocol::quoted(request.member.text), with_reason(what, request.reason));
+  return fmt::format("member {} {}", quoted_start(request.member.text), with_reason(what, request.reason));
 }
 
 }  // namespace
@@ -38,11 +39,12 @@ std::string cause(const JoinGroupRequest& request, std::string_view what) {
 void ClassicGroup::join(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
   if (joiner.version == 0) request.rebalance_timeout = request.session_timeout;
   if (!has_room_for(turn, request.member)) {
-    pending_.erase(request.member);
+    forget_pending(request.member);
     if (Member* member = members_.find(request.member)) remove(turn, *member, "the group is full");
     return refuse(turn, joiner, Error::group_max_size_reached);
   }
   if (!accepts_protocols(request)) return refuse(turn, joiner, Error::inconsistent_group_protocol, request.member);
+  if (!can_store(request, joiner)) return refuse(turn, joiner, too_large);
   if (request.member.empty()) return join_without_id(turn, std::move(request), joiner);
   join_with_id(turn, std::move(request), joiner);
 }
@@ -58,6 +60,21 @@ bool ClassicGroup::has_room_for(const Turn& turn, const MemberId& id) {
   return member != nullptr || members_.size() < turn.settings.max_group_size;
 }
 
+bool ClassicGroup::can_store(const JoinGroupRequest& request, const Joiner& joiner) {
+  const Member* earlier = request.instance ? members_.find(*request.instance) : members_.find(request.member);
+  const size_t added = ClassicMembers::bytes_of_member(
+      request.member.empty() ? new_member_id(request, joiner) : request.member, request.instance,
+      earlier != nullptr ? earlier->client_id : joiner.client_id, request.protocols);
+  const size_t before = members_.bytes() + pending_bytes_;
+  return may_grow(before, before - (earlier != nullptr ? earlier->bytes() : 0) + added, max_classic_group_bytes);
+}
+
+bool ClassicGroup::forget_pending(const MemberId& id) {
+  if (pending_.erase(id) == 0) return false;
+  pending_bytes_ -= id.text.size();
+  return true;
+}
+
 bool ClassicGroup::accepts_protocols(const JoinGroupRequest& request) const {
   if (state_ == State::empty) return !request.protocol_type.empty() && !request.protocols.empty();
   return request.protocol_type == protocol_type_ && members_.share_one_of(request.protocols);
@@ -70,7 +87,8 @@ void ClassicGroup::join_without_id(Turn& turn, JoinGroupRequest request, const J
       return replace_static_member(turn, *earlier, std::move(request), joiner);
     }
   } else if (asks_for_id_first.has(joiner.version)) {
-    pending_[request.member] = deadline_in(turn, request.session_timeout);
+    if (pending_.insert_or_assign(request.member, deadline_in(turn, request.session_timeout)).second)
+      pending_bytes_ += request.member.text.size();
     return refuse(turn, joiner, Error::member_id_required, request.member);
   }
   add_member(turn, std::move(request), joiner);
@@ -80,7 +98,7 @@ void ClassicGroup::join_with_id(Turn& turn, JoinGroupRequest request, const Join
   if (pending_.contains(request.member)) {
     // Static members are never pending. Kafka takes this for its own fault.
     if (request.instance) return refuse(turn, joiner, Error::unknown_server_error);
-    pending_.erase(request.member);
+    forget_pending(request.member);
     return add_member(turn, std::move(request), joiner);
   }
   if (const Error error = members_.validate(request.member, request.instance); error != Error::none) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "protocol/text.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 namespace {
@@ -18,6 +19,11 @@ uint32_t java_bucket(const std::string& name) {
 Bytes ClassicMembers::Member::metadata(const std::string& protocol) const {
   const auto found = std::ranges::find(protocols_, protocol, &Protocols::value_type::name);
   return found == protocols_.end() ? Bytes{} : found->metadata;
+}
+
+size_t ClassicMembers::bytes_of_member(const MemberId& id, const std::optional<InstanceId>& instance,
+                                       std::string_view client_id, const Protocols& protocols) {
+  return id.text.size() + (instance ? instance->text.size() : 0) + client_id.size() + bytes_of(protocols);
 }
 
 ClassicMembers::Member* ClassicMembers::find(const MemberId& id) {
@@ -48,6 +54,7 @@ ClassicMembers::Member& ClassicMembers::add(const MemberId& id, const std::optio
 void ClassicMembers::remove(Member& member) {
   invariant(!member.has_joined(), "a member's join is answered before it is removed");
   support_.count(member.protocols_, -1);
+  bytes_ -= member.bytes_;
   if (member.instance) by_instance_.erase(*member.instance);
   members_.erase(members_.find(member.id));
 }
@@ -63,6 +70,9 @@ void ClassicMembers::set_protocols(Member& member, Protocols protocols) {
   support_.count(member.protocols_, -1);
   member.protocols_ = std::move(protocols);
   support_.count(member.protocols_, +1);
+  bytes_ -= member.bytes_;
+  member.bytes_ = bytes_of_member(member.id, member.instance, member.client_id, member.protocols_);
+  bytes_ += member.bytes_;
 }
 
 std::optional<RequestId> ClassicMembers::exchange_join(Member& member, std::optional<RequestId> request) {

@@ -29,6 +29,7 @@ class ClassicMembers {
 
     const Protocols& protocols() const { return protocols_; }
     storage::Participant participant() const { return {id, client_id, client_host}; }
+    size_t bytes() const { return bytes_; }  // without its assignment
     bool has_joined() const { return parked_join_.has_value(); }
 
     // Empty if the member does not support `protocol`.
@@ -38,12 +39,17 @@ class ClassicMembers {
     friend ClassicMembers;
 
     Protocols protocols_;
+    size_t bytes_ = 0;
     std::optional<RequestId> parked_join_;
   };
 
   size_t size() const { return members_.size(); }
   bool empty() const { return members_.empty(); }
   size_t joined() const { return joined_; }
+  size_t bytes() const { return bytes_; }
+
+  static size_t bytes_of_member(const MemberId& id, const std::optional<InstanceId>& instance,
+                                std::string_view client_id, const Protocols& protocols);
 
   auto begin() { return members_.begin(); }
   auto end() { return members_.end(); }
@@ -59,7 +65,7 @@ class ClassicMembers {
   Member& add(const MemberId& id, const std::optional<InstanceId>& instance);
   void remove(Member& member);  // which has no parked join
   void rename(Member& member, const MemberId& id);
-  void set_protocols(Member& member, Protocols protocols);
+  void set_protocols(Member& member, Protocols protocols);  // after its ids, which it counts too
 
   // Puts `request` in place of the member's parked join, and gives the one that was there.
   std::optional<RequestId> exchange_join(Member& member, std::optional<RequestId> request);
@@ -78,6 +84,7 @@ class ClassicMembers {
   std::map<InstanceId, MemberId> by_instance_;
   ProtocolSupport support_;
   size_t joined_ = 0;
+  size_t bytes_ = 0;
 };
 
 }  // namespace dogear::groups

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 
@@ -67,6 +68,17 @@ bool ConsumerGroup::has_room_for(const Turn& turn, const MemberId& id,
          (instance && by_instance_.contains(*instance));
 }
 
+bool ConsumerGroup::can_store(const MemberId& id, const storage::ConsumerMemberRecord& about,
+                              const Findings& findings) const {
+  const auto holder = about.instance ? by_instance_.find(*about.instance) : by_instance_.end();
+  const Member* earlier = find(holder != by_instance_.end() ? holder->second : id);
+  const size_t before = earlier != nullptr ? key_bytes(earlier->id) + bytes_of(earlier->about) : 0;
+  const size_t after = key_bytes(id) + bytes_of(about);
+  const size_t learnt = subscriptions_.growth(findings);
+  return may_grow(before, after, max_member_bytes) && learnt <= max_repeated_id_bytes &&
+         may_grow(bytes(), bytes() - before + after + learnt, max_consumer_group_bytes);
+}
+
 std::expected<ConsumerMember*, Error> ConsumerGroup::identify(const MemberId& id,
                                                               const std::optional<InstanceId>& instance) {
   Member* member = instance ? find(*instance) : find(id);
@@ -90,8 +102,7 @@ ConsumerMember& ConsumerGroup::enrol(Turn& turn, const MemberId& id, const std::
 
   Member successor{id, earlier->about, earlier->target, earlier->standing};
   successor.standing.epoch = successor.standing.previous_epoch = 0;
-  note(turn,
-       fmt::format("member {} takes the place of {}", protocol::quoted(id.text), protocol::quoted(earlier->id.text)));
+  note(turn, fmt::format("member {} takes the place of {}", quoted_start(id.text), quoted_start(earlier->id.text)));
   write_tombstones(turn, earlier->id);
   forget(*earlier);
   if (Member* namesake = find(id)) {
@@ -120,8 +131,7 @@ void ConsumerGroup::update(Turn& turn, Member& member, storage::ConsumerMemberRe
 
   if (resubscribed) {
     advance_epoch(
-        turn,
-        fmt::format("member {} {}", protocol::quoted(member.id.text), is_new ? "joined" : "changed its subscription"),
+        turn, fmt::format("member {} {}", quoted_start(member.id.text), is_new ? "joined" : "changed its subscription"),
         &member);
   } else if (topics_changed || assignor != assignor_name(turn.settings)) {
     advance_epoch(turn, topics_changed ? "its topics changed" : "its members prefer another assignor");
@@ -143,8 +153,8 @@ void ConsumerGroup::restart_session(const Turn& turn, Member& member) {
 }
 
 void ConsumerGroup::remove(Turn& turn, Member& member, std::string_view reason, Note::Role role) {
-  turn.effects.notes.push_back({id_, fmt::format("removed member {}: {}", protocol::quoted(member.id.text), reason),
-                                role, member.participant()});
+  turn.effects.notes.push_back(
+      {id_, fmt::format("removed member {}: {}", quoted_start(member.id.text), reason), role, member.participant()});
   write_tombstones(turn, member.id);
   forget(member);
 }

@@ -68,6 +68,10 @@ class ConsumerGroup {
   const Subscriptions& subscriptions() const { return subscriptions_; }
   bool has_room_for(const Turn& turn, const MemberId& id, const std::optional<InstanceId>& instance) const;
 
+  // Whether `update` would keep the group within the limits of sizes.h.
+  bool can_store(const MemberId& id, const storage::ConsumerMemberRecord& about, const Findings& findings) const;
+  size_t bytes() const { return member_bytes_ + subscriptions_.bytes(); }
+
   // The member that a request names, or why there is none.
   std::expected<Member*, Error> identify(const MemberId& id, const std::optional<InstanceId>& instance);
 
@@ -121,6 +125,7 @@ class ConsumerGroup {
   void write_tombstones(Turn& turn, const MemberId& id) const;
   void count(const storage::ConsumerMemberRecord& about, int step);
   Member& member_for(const MemberId& id);
+  size_t key_bytes(const MemberId& id) const { return 3 * (id_.text.size() + id.text.size()); }  // of its records
 
   // consumer_targets.cpp
   void assign(Turn& turn);
@@ -142,6 +147,7 @@ class ConsumerGroup {
   std::map<std::string, size_t> assignor_votes_;
   ProtocolSupport classic_support_;
   size_t classic_members_ = 0;
+  size_t member_bytes_ = 0;
 
   GroupSettings settings_;
   Instant settings_due_;

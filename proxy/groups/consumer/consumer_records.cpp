@@ -1,6 +1,7 @@
 // The part of ConsumerGroup that changes stored state, live and in recovery alike.
 #include "proxy/groups/consumer/consumer_group.h"
 #include "proxy/groups/counts.h"
+#include "proxy/groups/sizes.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -63,11 +64,16 @@ void ConsumerGroup::erase(Turn& turn) const {
   add_tombstone<GroupEpochRecord>(turn.effects.change, id_);
 }
 
-ConsumerMember& ConsumerGroup::member_for(const MemberId& id) { return members_.try_emplace(id, id).first->second; }
+ConsumerMember& ConsumerGroup::member_for(const MemberId& id) {
+  const auto [member, is_new] = members_.try_emplace(id, id);
+  if (is_new) member_bytes_ += key_bytes(id);
+  return member->second;
+}
 
 void ConsumerGroup::set_about(Member& member, ConsumerMemberRecord about) {
   count(member.about, -1);
   if (member.about.instance) by_instance_.erase(*member.about.instance);
+  member_bytes_ = member_bytes_ - bytes_of(member.about) + bytes_of(about);
   member.about = std::move(about);
   if (member.about.instance) by_instance_[*member.about.instance] = member.id;
   count(member.about, +1);
@@ -94,6 +100,7 @@ void ConsumerGroup::set_standing(Member& member, Standing standing) {
 void ConsumerGroup::forget(Member& member) {
   set_about(member, {});
   set_standing(member, {});
+  member_bytes_ -= key_bytes(member.id);
   members_.erase(members_.find(member.id));
 }
 

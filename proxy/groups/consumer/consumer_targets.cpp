@@ -134,23 +134,26 @@ bool ConsumerGroup::has_news_for(const Member& member) const {
 }
 
 void ConsumerGroup::replace_guessed_ids(Turn& turn, const Findings& findings) {
+  std::map<Uuid, Uuid> real_ids;
   for (const auto& [name, shape] : findings.topics) {
     const TopicShape* known = subscriptions_.shape_of(name);
-    if (!shape || known == nullptr || !known->guessed) continue;
-    const auto renamed = [from = known->id, to = shape->id](Partition one) {
-      return one.topic == from ? Partition{to, one.index} : one;
-    };
-    for (auto& [id, member] : members_) {
-      Partitions target = member.target;
-      std::ranges::transform(target, target.begin(), renamed);
-      std::ranges::sort(target);
-      if (target != member.target) write_target(turn, member, std::move(target));
+    if (shape && known != nullptr && known->guessed) real_ids[known->id] = shape->id;
+  }
+  if (real_ids.empty()) return;
+  const auto renamed = [&](Partition one) {
+    const auto real = real_ids.find(one.topic);
+    return real != real_ids.end() ? Partition{real->second, one.index} : one;
+  };
+  for (auto& [id, member] : members_) {
+    Partitions target = member.target;
+    std::ranges::transform(target, target.begin(), renamed);
+    std::ranges::sort(target);
+    if (target != member.target) write_target(turn, member, std::move(target));
 
-      Standing standing{member.standing.epoch, member.standing.previous_epoch, member.standing.state};
-      for (const auto& [one, epoch] : member.standing.assigned) standing.assigned[renamed(one)] = epoch;
-      for (const auto& [one, epoch] : member.standing.revoking) standing.revoking[renamed(one)] = epoch;
-      if (standing != member.standing) write_standing(turn, member, std::move(standing));
-    }
+    Standing standing{member.standing.epoch, member.standing.previous_epoch, member.standing.state};
+    for (const auto& [one, epoch] : member.standing.assigned) standing.assigned[renamed(one)] = epoch;
+    for (const auto& [one, epoch] : member.standing.revoking) standing.revoking[renamed(one)] = epoch;
+    if (standing != member.standing) write_standing(turn, member, std::move(standing));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "protocol/text.h"
 #include "proxy/groups/migration.h"
 #include "proxy/groups/ownership.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 
@@ -103,15 +104,30 @@ std::optional<Response> obstacle(const Turn& turn, ConsumerGroup& consumers, con
                              (*member)->standing.epoch, request.member_epoch));
 }
 
+// Decoding has replaced bad text wherever the result fits the wire.
+bool has_storable_text(const Request& request) {
+  return is_utf8(request.member.text) && (!request.instance || is_utf8(request.instance->text)) &&
+         is_utf8(request.rack.value_or("")) && is_utf8(request.regex.value_or("")) &&
+         (!request.topics || std::ranges::all_of(*request.topics, is_utf8));
+}
+
+// What the member will be once the request is served.
+About about_after(ConsumerGroup* consumers, const Request& request, const Joiner& joiner) {
+  const ConsumerMember* earlier = nullptr;
+  if (consumers != nullptr && request.instance) earlier = consumers->find(*request.instance);
+  if (consumers != nullptr && earlier == nullptr) earlier = consumers->find(request.member);
+  About about = updated(earlier != nullptr ? earlier->about : About{}, request);
+  about.client_id = joiner.client_id;
+  about.client_host = joiner.client_host;
+  return about;
+}
+
 Response serve(Turn& turn, ConsumerGroup& consumers, const Request& request, const std::optional<Partitions>& owned,
-               const Joiner& joiner, const Findings& findings) {
+               About about, const Findings& findings) {
   const bool joining = request.member_epoch == Request::joining;
   ConsumerMember& member =
       joining ? consumers.enrol(turn, request.member, request.instance) : *consumers.find(request.member);
   const Partitions before = partitions_of(member.standing.assigned);
-  About about = updated(member.about, request);
-  about.client_id = joiner.client_id;
-  about.client_host = joiner.client_host;
   member.rejoin_deadline = member.sync_deadline = never;
   consumers.update(turn, member, std::move(about), findings);
   consumers.assign_if_due(turn);
@@ -135,7 +151,7 @@ Response check(const Request& request, Version version, const Settings& settings
   if (const char* fault = fault_of(request, version)) return refusal(Error::invalid_request, fault);
   if (!request.assignor || settings.offers(*request.assignor)) return {};
   return refusal(Error::unsupported_assignor,
-                 fmt::format("There is no assignor {}.", protocol::quoted(*request.assignor)));
+                 fmt::format("There is no assignor {}.", protocol::quoted_start(*request.assignor)));
 }
 
 Questions questions_for(const Turn& turn, const Group& group, const Request& request) {
@@ -154,7 +170,7 @@ Questions questions_for(const Turn& turn, const Group& group, const Request& req
   return questions;
 }
 
-Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& joiner, const Findings& findings) {
+Response heartbeat(Turn& turn, Group& group, Request request, Joiner joiner, const Findings& findings) {
   if (!takes_changes(group)) return {.error = Error::not_coordinator};
   if (Response wrong = check(request, joiner.version, turn.settings); wrong.error != Error::none) return wrong;
   ConsumerGroup* consumers = group.consumers();
@@ -169,13 +185,22 @@ Response heartbeat(Turn& turn, Group& group, Request request, const Joiner& join
   const auto refused =
       consumers != nullptr ? obstacle(turn, *consumers, request) : obstacle_to_upgrade(turn, group, request);
   if (refused) return *refused;
+  if (!make_utf8(joiner.client_id) || !has_storable_text(request)) return {.error = too_large};
   if (!findings.regex_error.empty()) {
     return refusal(Error::invalid_regular_expression,
-                   fmt::format("The regular expression is invalid: {:.1000}", findings.regex_error));
+                   "The regular expression is invalid: " + valid_utf8(utf8_prefix(findings.regex_error, 1000)));
+  }
+  About about = about_after(consumers, request, joiner);
+  if (consumers != nullptr ? !consumers->can_store(request.member, about, findings)
+                           : !ConsumerGroup(group.id).can_store(request.member, about, findings)) {
+    return refusal(too_large, "The subscription is too large to store.");
   }
   const auto owned = request.owned ? std::optional{partitions_of(*request.owned)} : std::nullopt;
-  if (consumers == nullptr) consumers = &upgrade(turn, group, request, findings);
-  return serve(turn, *consumers, request, owned, joiner, findings);
+  if (consumers == nullptr) {
+    consumers = &upgrade(turn, group, request, findings);
+    about = about_after(consumers, request, joiner);  // it may take a classic member's place
+  }
+  return serve(turn, *consumers, request, owned, std::move(about), findings);
 }
 
 }  // namespace dogear::groups

@@ -13,7 +13,7 @@ protocol::ConsumerGroupHeartbeatResponse check(const protocol::ConsumerGroupHear
 Questions questions_for(const Turn& turn, const Group& group, const protocol::ConsumerGroupHeartbeatRequest& request);
 
 protocol::ConsumerGroupHeartbeatResponse heartbeat(Turn& turn, Group& group,
-                                                   protocol::ConsumerGroupHeartbeatRequest request,
-                                                   const Joiner& joiner, const Findings& findings);
+                                                   protocol::ConsumerGroupHeartbeatRequest request, Joiner joiner,
+                                                   const Findings& findings);
 
 }  // namespace dogear::groups

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proxy/groups/counts.h"
+#include "proxy/groups/sizes.h"
 #include "storage/key_value.h"
 
 namespace dogear::groups {
@@ -30,15 +31,47 @@ std::vector<std::string> as_set(std::vector<std::string> names) {
   return names;
 }
 
+Subscriptions::Topic& Subscriptions::topic_named(const std::string& name) {
+  const auto [topic, is_new] = topics_.try_emplace(name);
+  if (is_new) bytes_ += listed_bytes(name);
+  return topic->second;
+}
+
+size_t Subscriptions::record_bytes(const std::string& regex, const std::vector<std::string>& matches) const {
+  size_t bytes = record_bytes(regex);
+  for (const std::string& name : matches) bytes += listed_bytes(name);
+  return bytes;
+}
+
+size_t Subscriptions::growth(const Findings& findings) const {
+  size_t bytes = 0;
+  for (const auto& [name, shape] : findings.topics) {
+    const auto known = topics_.find(name);
+    if (known == topics_.end()) bytes += listed_bytes(name);
+    if (shape && (known == topics_.end() || !known->second.shape)) bytes += record_bytes(name);
+  }
+  if (findings.regex.empty()) return bytes;
+  const auto known = patterns_.find(findings.regex);
+  const size_t before = known != patterns_.end() ? record_bytes(findings.regex, known->second.topics) : 0;
+  return bytes + std::max(record_bytes(findings.regex, findings.matches), before) - before;
+}
+
 void Subscriptions::apply(const std::string& name, const std::optional<TopicShape>& shape) {
-  Topic& topic = topics_[name];
-  if (topic.shape) names_.erase(topic.shape->id);
+  Topic& topic = topic_named(name);
+  if (topic.shape) {
+    names_.erase(topic.shape->id);
+    bytes_ -= record_bytes(name);
+  }
   topic.shape = shape;
-  if (shape) names_[shape->id] = name;
+  if (!shape) return;
+  names_[shape->id] = name;
+  bytes_ += record_bytes(name);
 }
 
 void Subscriptions::apply(const std::string& regex, std::optional<ResolvedRegexRecord> record) {
+  if (const auto old = patterns_.find(regex); old != patterns_.end()) bytes_ -= record_bytes(regex, old->second.topics);
   if (record) {
+    bytes_ += record_bytes(regex, record->topics);
     patterns_[regex].topics = std::move(record->topics);
   } else {
     patterns_.erase(regex);
@@ -81,7 +114,7 @@ void Subscriptions::add_questions(Instant now, const MemberId& member, const Sub
 bool Subscriptions::learn_topics(Turn& turn, const Findings& findings) {
   bool changed = false;
   for (auto [name, shape] : findings.topics) {
-    Topic& known = topics_[name];
+    Topic& known = topic_named(name);
     if (findings.asked < known.checked) continue;
     known.checked = findings.asked;
     // Topics never shrink, so the broker that said so lags.
@@ -110,6 +143,7 @@ void Subscriptions::forget_unused_regexes(Turn& turn) {
   std::erase_if(patterns_, [&](const auto& one) {
     if (by_regex_.contains(one.first)) return false;
     storage::add_tombstone<ResolvedRegexRecord>(turn.effects.change, group_, one.first);
+    bytes_ -= record_bytes(one.first, one.second.topics);
     return true;
   });
 }
@@ -120,6 +154,7 @@ void Subscriptions::forget_unused(Turn& turn, const std::function<bool(const Uui
     const std::optional<TopicShape>& shape = one->second.shape;
     if (includes(one->first) || (shape && held(shape->id))) continue;
     if (shape) set_shape(turn, one->first, std::nullopt);
+    bytes_ -= listed_bytes(one->first);
     topics_.erase(one);
   }
 }

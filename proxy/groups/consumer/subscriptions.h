@@ -44,6 +44,10 @@ class Subscriptions {
   void forget_unused_regexes(Turn& turn);
   void erase(Turn& turn) const;
 
+  // What the topics and the patterns' matches take, and how much learning the findings would add.
+  size_t bytes() const { return bytes_; }
+  size_t growth(const Findings& findings) const;
+
   bool includes(const std::string& topic) const;
   const TopicShape* shape_of(const std::string& topic) const;
   const std::string* name_of(const Uuid& id) const;
@@ -70,7 +74,12 @@ class Subscriptions {
 
   const std::vector<std::string>& matches_of(const Subscriber& subscriber) const;
 
+  Topic& topic_named(const std::string& name);
+  size_t record_bytes(const std::string& name) const { return group_.text.size() + name.size(); }
+  size_t record_bytes(const std::string& regex, const std::vector<std::string>& matches) const;
+
   GroupId group_;
+  size_t bytes_ = 0;
   absl::flat_hash_map<std::string, int> by_name_;  // how many members
   std::map<std::string, int> by_regex_;
   std::map<std::string, Topic> topics_;

@@ -4,6 +4,7 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/member_requests.h"
+#include "proxy/groups/sizes.h"
 
 namespace dogear::groups {
 
@@ -74,8 +75,13 @@ void fence_members(Turn& turn, Group& group, std::string_view reason) {
   turn.effects.notes.push_back({group.id, std::string(reason), Note::Role::cause});
   expel(turn, group, everybody, reason);
   // Each live reset adds its members, and the newest matter.
-  const size_t excess = control.fenced.size() - std::min(control.fenced.size(), turn.settings.max_members);
-  control.fenced.erase(control.fenced.begin(), control.fenced.begin() + static_cast<ptrdiff_t>(excess));
+  size_t kept = 0;
+  for (size_t bytes = 0; kept < std::min(control.fenced.size(), turn.settings.max_members); ++kept) {
+    const storage::Participant& one = control.fenced[control.fenced.size() - 1 - kept];
+    bytes += one.id.text.size() + one.client_id.size();
+    if (bytes > max_consumer_group_bytes) break;
+  }
+  control.fenced.erase(control.fenced.begin(), control.fenced.end() - static_cast<ptrdiff_t>(kept));
   control.fenced_at = turn.wall_clock;
   control.fenced_epoch = group.membership->epoch();
   group.write_control(turn, control);
@@ -88,10 +94,11 @@ bool is_fenced(const Turn& turn, const Group& group, const MemberId& member) {
     return std::ranges::find(control.fenced, member, &storage::Participant::id) != control.fenced.end();
   const bool nobody_is_back =
       group.membership && group.membership->empty() && group.membership->epoch() == control.fenced_epoch;
+  const std::string client_id = valid_utf8(turn.caller.client_id);
   return nobody_is_back && turn.wall_clock < control.fenced_at + rejoin_time &&
          std::ranges::any_of(
              control.fenced,
-             [&](const auto& one) { return one.client_id == turn.caller.client_id && one.host == turn.caller.host; });
+             [&](const auto& one) { return one.client_id == client_id && one.host == turn.caller.host; });
 }
 
 void forget_fenced(Turn& turn, Group& group) {

@@ -19,7 +19,10 @@ constexpr int sample_burst = 10;
 constexpr auto shortest_state = 200ms;
 
 constexpr size_t most_entries = 10'000;
-constexpr size_t entry_overhead = 128;  // in memory; on disk it is the key
+constexpr size_t entry_overhead = 128;  // in memory
+
+// An event is one record. Past this it keeps the earlier offsets without their metadata.
+constexpr size_t most_metadata_bytes = size_t{64} << 20;
 
 bool can_be_undone(Kind kind) {
   return kind == Kind::reset || kind == Kind::import || kind == Kind::restore || kind == Kind::removal;
@@ -50,11 +53,6 @@ void lay_over(History::Places& places, const History::Record& record) {
       }
     }
   }
-}
-
-History::Record::Previous previous(const Offset* offset) {
-  if (offset == nullptr) return {};
-  return {offset->offset, offset->leader_epoch, std::string(offset->metadata())};
 }
 
 }  // namespace
@@ -92,7 +90,8 @@ void History::add(Turn& turn, const GroupId& group, Record record) {
   const int64_t number = entries_.empty() ? 1 : entries_.rbegin()->first + 1;
   Entry entry{record.head, storage::encode_value(record)};
   turn.effects.change.add(storage::KeyValue{storage::encode_key<Record>(group, number), entry.value});
-  turn.effects.history_bytes += entry.value.size() + entry_overhead;
+  id_bytes_ = group.text.size();
+  turn.effects.history_bytes += entry.value.size() + entry_overhead + id_bytes_;
   bytes_ += entry.value.size() + entry_overhead;
   entries_.emplace_hint(entries_.end(), number, std::move(entry));
 }
@@ -105,6 +104,7 @@ History::Entries::iterator History::erase(Turn& turn, const GroupId& group, Entr
 
 void History::thin(Turn& turn, const GroupId& group, const Depth& depth) {
   if (entries_.empty()) return;
+  id_bytes_ = group.text.size();
   std::optional<Timestamp> kept;
   for (auto entry = entries_.begin(); std::next(entry) != entries_.end();) {
     const Record::Head& head = entry->second.head;
@@ -144,7 +144,8 @@ void History::drop_oldest(Turn& turn, const GroupId& group, Timestamp horizon) {
 
 size_t History::bytes() const {
   const std::optional<int64_t> spared = undoable();
-  return bytes_ - (spared ? entries_.at(*spared).value.size() + entry_overhead : 0);
+  return bytes_ + entries_.size() * id_bytes_ -
+         (spared ? entries_.at(*spared).value.size() + entry_overhead + id_bytes_ : 0);
 }
 
 std::optional<Timestamp> History::since(const OffsetTable& offsets) const {
@@ -181,6 +182,13 @@ std::optional<int64_t> History::undoable() const {
     if (can_be_undone(head.kind()) && !undone.contains(entry->first)) return entry->first;
   }
   return std::nullopt;
+}
+
+History::Record::Previous Event::previous(const Offset* offset) {
+  if (offset == nullptr) return {};
+  metadata_bytes_ += offset->metadata().size();
+  return {offset->offset, offset->leader_epoch,
+          std::string(metadata_bytes_ <= most_metadata_bytes ? offset->metadata() : "")};
 }
 
 void Event::add(const OffsetTable& offsets, const storage::OffsetsCommitted& record) {

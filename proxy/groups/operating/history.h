@@ -69,7 +69,8 @@ class History {
 
   Entries entries_;
   size_t bytes_ = 0;
-  Timestamp changed_;  // when the offsets came to be as they are
+  size_t id_bytes_ = 0;  // of the group, which each entry's key repeats; known from the first `add` or `thin`
+  Timestamp changed_;    // when the offsets came to be as they are
   Timestamp sampled_;
   Timestamp allowance_;  // how far ahead of their steady rate the samples have run
 };
@@ -89,7 +90,10 @@ class Event {
   History::Record take() { return std::move(record_); }
 
  private:
+  History::Record::Previous previous(const Offset* offset);
+
   History::Record record_;
+  size_t metadata_bytes_ = 0;
 };
 
 }  // namespace dogear::groups

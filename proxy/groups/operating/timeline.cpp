@@ -7,7 +7,8 @@
 namespace dogear::groups {
 namespace {
 
-constexpr size_t most_listed = 1000;  // of one rebalance's moves
+constexpr size_t most_listed = 1000;                   // of one rebalance's moves
+constexpr size_t most_listed_bytes = size_t{1} << 20;  // of their member ids
 constexpr size_t most_waited_for = 20;
 
 bool same_consumer(const Holder* one, const Holder* other) {
@@ -28,11 +29,16 @@ void add_moves(const std::vector<Holder>& before, const std::vector<Holder>& aft
   const auto id = [](const Holder* holder) {
     return holder != nullptr ? std::optional{holder->member.id} : std::nullopt;
   };
+  std::map<std::array<const Holder*, 2>, bool> stays;  // ids can be long, so each pair is compared once
+  size_t listed = 0;
   for (const auto& [at, owner] : owners) {
-    if (same_consumer(owner[0], owner[1])) continue;
+    const auto [pair, is_new] = stays.try_emplace(owner);
+    if (is_new) pair->second = same_consumer(owner[0], owner[1]);
+    if (pair->second) continue;
     ++rebalance.moved_count;
-    if (rebalance.moved.size() < most_listed)
-      rebalance.moved.push_back({std::string(at.first), at.second, id(owner[0]), id(owner[1])});
+    if (rebalance.moved.size() == most_listed || listed >= most_listed_bytes) continue;
+    rebalance.moved.push_back({std::string(at.first), at.second, id(owner[0]), id(owner[1])});
+    for (const Holder* holder : owner) listed += holder != nullptr ? holder->member.id.text.size() : 0;
   }
 }
 
@@ -47,8 +53,8 @@ void Timeline::follow(const Turn& turn, const Note& note) {
   using enum Note::Role;
   if (!open_) {
     if (note.role != departure && note.role != expulsion && note.role != cause) return;
-    open_ = std::make_unique<Rebalance>(
-        Rebalance{.began = turn.wall_clock, .cause = note.text.substr(0, 2000), .member = note.member});
+    open_ = std::make_unique<Rebalance>(Rebalance{
+        .began = turn.wall_clock, .cause = std::string(protocol::utf8_prefix(note.text, 2000)), .member = note.member});
     last_wait_was_brief_ = false;
   } else if (note.role == expulsion || note.role == awaited) {
     // Of the members that did their part in time, only the last held anybody up.
@@ -75,10 +81,12 @@ void Timeline::finish_if_settled(Turn& turn, const GroupId& group, const std::op
   const int64_t number = stored_.empty() ? 1 : stored_.rbegin()->first + 1;
   const Entry& entry = stored_[number] = {rebalance->ended, storage::encode_value(*rebalance)};
   turn.effects.change.add(storage::KeyValue{storage::encode_key<Rebalance>(group, number), entry.value});
-  turn.effects.history_bytes += entry.value.size();
+  id_bytes_ = group.text.size();
+  turn.effects.history_bytes += entry.value.size() + id_bytes_;
 }
 
 void Timeline::trim(Turn& turn, const GroupId& group, Timestamp horizon, size_t most) {
+  id_bytes_ = group.text.size();
   while (!stored_.empty() && (stored_.size() > most || stored_.begin()->second.ended <= horizon)) {
     storage::add_tombstone<Rebalance>(turn.effects.change, group, stored_.begin()->first);
     stored_.erase(stored_.begin());
@@ -94,7 +102,7 @@ std::vector<Timeline::Rebalance> Timeline::finished() const {
 
 size_t Timeline::bytes() const {
   size_t sum = 0;
-  for (const auto& [number, entry] : stored_) sum += entry.value.size();
+  for (const auto& [number, entry] : stored_) sum += entry.value.size() + id_bytes_;
   return sum;
 }
 

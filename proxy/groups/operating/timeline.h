@@ -36,6 +36,7 @@ class Timeline {
   };
 
   std::map<int64_t, Entry> stored_;
+  size_t id_bytes_ = 0;  // of the group, which each entry's key repeats
   std::vector<Holder> holders_;
   std::unique_ptr<Rebalance> open_;
   bool last_wait_was_brief_ = false;

@@ -9,6 +9,7 @@ add_unit_tests(storage
   folder_test.cpp
   format_test.cpp
   local_log_test.cpp
+  pieces_test.cpp
   property_test.cpp
   repair_test.cpp)
 target_link_libraries(storage_tests PRIVATE simulated_storage)

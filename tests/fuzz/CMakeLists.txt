@@ -8,6 +8,7 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(requests dogear_groups)
+add_fuzzer(large_requests dogear_groups spdlog::spdlog)
 add_fuzzer(responses dogear_relay)
 add_fuzzer(log_files dogear_groups simulated_storage)
 target_compile_definitions(fuzz_log_files PRIVATE KEPT_FOLDER="${PROJECT_SOURCE_DIR}/tests/integration/storage/kept/1/data")

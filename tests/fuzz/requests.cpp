@@ -1,209 +1,22 @@
 // The input is a client's frames. Each is decoded, and those that reach the coordinator are played on one group.
-#include "protocol/frame.h"
-#include "protocol/messages/consumer_group.h"
-#include "protocol/messages/produce.h"
-#include "protocol/messages/sasl.h"
-#include "protocol/text.h"
-#include "proxy/groups/consumer/heartbeat.h"
-#include "proxy/groups/coordinator.h"
-#include "proxy/groups/member_requests.h"
-#include "proxy/groups/offset_rules.h"
-#include "proxy/groups/ownership.h"
-#include "proxy/groups/removal.h"
-#include "proxy/groups/transactions.h"
-#include "tests/unit/numbered_uuid.h"
-
-namespace dogear {
-namespace {
-
-using namespace protocol;
-using namespace groups;
-
-template <class Response>
-Response shaped_like(const auto& request) {
-  Response response;
-  for (const auto& topic : request.topics)
-    response.topics.emplace_back(topic.name).partitions.resize(topic.partitions.size());
-  return response;
-}
-
-// One of the first ids that either kind of group hands out.
-MemberId known_id(char choice) {
-  const Uuid id = numbered_uuid(choice & 7);
-  return (choice & 8) == 0 ? MemberId{"m-" + to_hex(id)} : short_member_id(id);
-}
-
-class Player {
- public:
-  Player() {
-    coordinator_.with(id_, [&](Group& group) { group.write_ownership(turn_, {.local = true}); });
-    coordinator_.start(turn_);
-  }
-
-  void play(std::string_view frame) {
-    if (find_api(read_request_head(frame).key) == nullptr) return;
-    frame_ = split_request(frame);
-    if (!api(frame_.head.key).versions.has(frame_.head.version)) return;
-    coordinator_.with(id_, [&](Group& group) { serve(group); });
-    turn_.now += std::chrono::seconds{frame_.head.correlation & 63};
-    turn_.wall_clock += std::chrono::seconds{frame_.head.correlation & 63};
-    coordinator_.tick(turn_);
-  }
-
-  // Whatever was stored must load.
-  void recover() const {
-    Coordinator recovered;
-    storage::Change::read(effects_.change.bytes(), [&](const storage::Record& record) { recovered.replay(record); });
-  }
-
- private:
-  // Ids are drawn from a few, so that requests meet the members that earlier ones made.
-  template <class Request>
-  Request read() const {
-    auto request = decode<Request>(frame_.body, frame_.head.format());
-    if constexpr (requires { request.member.text; }) {
-      if (!request.member.empty()) request.member = known_id(request.member.text.back());
-    }
-    return request;
-  }
-
-  void serve(Group& group) {
-    const Version version = frame_.head.version;
-    const RequestId id{++requests_};
-    switch (frame_.head.key) {
-      case ApiKey::join_group:
-        return join_group(group, read<JoinGroupRequest>(), id);
-      case ApiKey::consumer_group_heartbeat:
-        return consumer_heartbeat(group, read<ConsumerGroupHeartbeatRequest>());
-      case ApiKey::consumer_group_describe:
-        read<ConsumerGroupDescribeRequest>();
-        return answer(ConsumerGroupDescribeResponse{.groups = {describe_consumers(turn_, group)}});
-      case ApiKey::sync_group:
-        return groups::sync(turn_, group, read<SyncGroupRequest>(), id);
-      case ApiKey::heartbeat:
-        return classic_heartbeat(group, read<HeartbeatRequest>());
-      case ApiKey::leave_group:
-        return answer(leave(turn_, group, read<LeaveGroupRequest>()));
-      case ApiKey::offset_commit:
-        return commit_offsets(group, read<OffsetCommitRequest>());
-      case ApiKey::txn_offset_commit:
-        return stage_offsets(group, read<TxnOffsetCommitRequest>());
-      case ApiKey::offset_fetch:
-        return fetch_offsets(group, read<OffsetFetchRequest>());
-      case ApiKey::offset_delete:
-        return remove_offsets(group, read<OffsetDeleteRequest>());
-      case ApiKey::describe_groups:
-        read<DescribeGroupsRequest>();
-        return answer(DescribeGroupsResponse{.groups = {describe(group, version)}});
-      case ApiKey::list_groups:
-        return (void)list(group, read<ListGroupsRequest>());
-      case ApiKey::delete_groups:
-        read<DeleteGroupsRequest>();
-        return (void)delete_group(turn_, group);
-      default:
-        return only_decode();
-    }
-  }
-
-  void only_decode() const {
-    const ApiKey key = frame_.head.key;
-    if (key == ApiKey::produce) read<ProduceRequestStart>();
-    if (key == ApiKey::sasl_handshake) read<SaslHandshakeRequest>();
-    if (key == ApiKey::share_group_heartbeat) read<ShareGroupHeartbeatRequest>();
-    if (key == ApiKey::streams_group_heartbeat) read<StreamsGroupHeartbeatRequest>();
-  }
-
-  // The correlation id decides whether topics exist, have been recreated or have grown. A pattern matches itself.
-  Findings look_up(Questions questions) {
-    const auto dice = static_cast<uint32_t>(frame_.head.correlation) >> 6;
-    Findings findings{.asked = turn_.now, .regex = questions.regex};
-    if (!questions.regex.empty()) findings.matches = {questions.topics.emplace_back(questions.regex)};
-    for (const std::string& name : questions.topics) {
-      const auto number = static_cast<int32_t>(topic_numbers_.try_emplace(name, topic_numbers_.size()).first->second);
-      const Uuid id{{static_cast<char>(number), static_cast<char>(number >> 8), static_cast<char>(number >> 16),
-                     static_cast<char>(dice & 1), 0, 0, 0, 0, 1}};
-      if (name.size() % 4 == 3) continue;  // hidden from this client
-      auto& shape = findings.topics[name];
-      if ((dice & 2) == 0) shape = TopicShape{id, 3 + static_cast<int32_t>((dice >> 2) & 3)};
-    }
-    if (questions.settings) findings.settings.emplace();
-    return findings;
-  }
-
-  void join_group(Group& group, const JoinGroupRequest& request, RequestId id) {
-    const Joiner joiner{id, frame_.head.version, "m", "/host", numbered_uuid(joins_++)};
-    join(turn_, group, request, joiner, look_up(questions_for(turn_, group, request)));
-  }
-
-  void classic_heartbeat(Group& group, const HeartbeatRequest& request) {
-    answer(heartbeat(turn_, group, request));
-    const Questions questions = questions_for(turn_, group, request.member);
-    if (!questions.empty()) learn(turn_, group, request.member, look_up(questions));
-  }
-
-  void consumer_heartbeat(Group& group, const ConsumerGroupHeartbeatRequest& request) {
-    Questions questions = questions_for(turn_, group, request);
-    if (request.topics) questions.topics.insert(questions.topics.end(), request.topics->begin(), request.topics->end());
-    const Joiner joiner{{}, frame_.head.version, "m", "/host", numbered_uuid(joins_++)};
-    answer(heartbeat(turn_, group, request, joiner, look_up(std::move(questions))));
-  }
-
-  void commit_offsets(Group& group, const OffsetCommitRequest& request) {
-    auto response = shaped_like<OffsetCommitResponse>(request);
-    commit(turn_, group, request, frame_.head.version, response);
-    answer(response);
-  }
-
-  void stage_offsets(Group& group, const TxnOffsetCommitRequest& request) {
-    auto response = shaped_like<TxnOffsetCommitResponse>(request);
-    if (const auto witness = begin_witness(turn_, group, request, frame_.head.version, response)) {
-      answer(witness->request);
-      mark_pending(turn_, group, request, frame_.head.version, witness->number, response);
-      end_witness(group);
-    }
-    answer(response);
-  }
-
-  static void fetch_offsets(const Group& group, const OffsetFetchRequest& request) {
-    for (const auto& asked : request.groups) {
-      if (!asked.topics) continue;
-      for (const auto& topic : *asked.topics)
-        fetch(group, {topic.name, &topic.id, &topic.partitions, request.require_stable});
-    }
-  }
-
-  void remove_offsets(Group& group, const OffsetDeleteRequest& request) {
-    auto response = shaped_like<OffsetDeleteResponse>(request);
-    delete_offsets(turn_, group, response);
-    answer(response);
-  }
-
-  void answer(const auto& message) const { encode(message, frame_.head.format()); }
-
-  const GroupId id_{"group"};
-  const Settings settings_{.min_session_timeout = {}};
-  Effects effects_;
-  Turn turn_{Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{20'000}}, settings_, effects_};
-  Coordinator coordinator_;
-  RequestFrame frame_;
-  std::map<std::string, size_t> topic_numbers_;
-  uint64_t requests_ = 0;
-  int joins_ = 0;
-};
-
-}  // namespace
-}  // namespace dogear
+#include "tests/fuzz/player.h"
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
-  dogear::Player player;
-  try {
-    for (std::string_view input(data, size); !input.empty();) {
-      const std::string_view frame = input.substr(0, dogear::protocol::frame_size(input, size));
-      input.remove_prefix(frame.size());
-      player.play(frame);
+  using namespace dogear;
+  groups::Coordinator recovered;  // whatever is stored must load
+  fuzz::Player player(GroupId{"group"}, {.min_session_timeout = {}}, fuzz::Player::Ids::from_a_few,
+                      [&](const storage::Change& change) {
+                        storage::Change::read(change.bytes(), [&](const auto& record) { recovered.replay(record); });
+                      });
+  for (std::string_view input(data, size); !input.empty();) {
+    std::string_view frame;
+    try {
+      frame = input.substr(0, protocol::frame_size(input, size));
+    } catch (const protocol::Malformed&) {
+      break;
     }
-  } catch (const dogear::protocol::Malformed&) {  // NOLINT(bugprone-empty-catch): the connection would close
+    input.remove_prefix(frame.size());
+    if (!player.play(frame)) break;
   }
-  player.recover();
   return 0;
 }

@@ -76,7 +76,11 @@ std::shared_ptr<ServeFlags> add_settings(CLI::App* command, const std::set<std::
 
 void add_server_commands(CLI::App& app) {
   CLI::App* server = app.add_subcommand("serve", "Run the proxy in front of a Kafka cluster");
-  server->callback([flags = add_settings(server)] { serve(flags->config()); });
+  server->callback([flags = add_settings(server)] {
+    Config config = flags->config();
+    log_in_background();
+    serve(std::move(config));
+  });
 
   CLI::App* check =
       app.add_subcommand("config", "Check the settings")
@@ -224,4 +228,8 @@ int run(int argc, char** argv) {
 }  // namespace
 }  // namespace dogear::cli
 
-int main(int argc, char** argv) { return dogear::cli::run(argc, argv); }
+int main(int argc, char** argv) {
+  const int status = dogear::cli::run(argc, argv);
+  dogear::cli::finish_logging();
+  return status;
+}

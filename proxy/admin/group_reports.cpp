@@ -1,9 +1,12 @@
 #include "proxy/admin/group_reports.h"
 
 #include <algorithm>
+#include <deque>
+#include <variant>
 
 #include "protocol/messages/consumer_protocol.h"
 #include "proxy/admin/group_calls.h"
+#include "proxy/admin/local_offsets.h"
 #include "proxy/groups/member_requests.h"
 #include "proxy/groups/transactions.h"
 
@@ -28,13 +31,32 @@ json::object summary(const GroupId& id, std::string_view owner, std::string_view
           {"member_count", nullptr}};
 }
 
-json::object local_summary(const Group& group) {
-  json::object row = summary(group.id, "local", group.membership ? group.membership->state_name() : "Dead",
-                             group.membership ? group.membership->type_name() : "classic");
-  row["paused"] = group.control.paused;
-  row["conflict"] = json_text_or_null(group.ownership.conflict);
-  row["mirror_error"] = json_text_or_null(group.mirror.failure);
-  row["member_count"] = group.membership ? group.membership->size() : 0;
+// Copied under the partition's lock, and formatted after it.
+struct LocalFacts {
+  explicit LocalFacts(const Group& group)
+      : id(group.id),
+        state(group.membership ? group.membership->state_name() : "Dead"),
+        type(group.membership ? group.membership->type_name() : "classic"),
+        conflict(group.ownership.conflict),
+        mirror_error(group.mirror.failure),
+        members(group.membership ? group.membership->size() : 0),
+        paused(group.control.paused) {}
+
+  GroupId id;
+  std::string state;
+  std::string type;
+  std::string conflict;
+  std::string mirror_error;
+  size_t members;
+  bool paused;
+};
+
+json::object local_summary(const LocalFacts& group) {
+  json::object row = summary(group.id, "local", group.state, group.type);
+  row["paused"] = group.paused;
+  row["conflict"] = json_text_or_null(group.conflict);
+  row["mirror_error"] = json_text_or_null(group.mirror_error);
+  row["member_count"] = group.members;
   return row;
 }
 
@@ -82,22 +104,38 @@ json::object offset_row(std::string_view topic, int32_t partition, int64_t offse
           {"metadata", json_text(metadata)}, {"commit_time_ms", nullptr}, {"pending", nullptr}};
 }
 
-json::object describe_local(const Turn& turn, const Group& group) {
-  json::object report = local_summary(group);
+struct LocalDetails {
+  LocalDetails(const Turn& turn, const Group& group) : facts(group), topics(copy_offsets(group)) {
+    if (const groups::ConsumerGroup* consumers = group.consumers()) {
+      members = consumers->describe(turn.settings);
+    } else {
+      members = groups::describe(group, 0);
+    }
+    for (CopiedTopic& topic : topics) {
+      for (CopiedOffset& one : topic.offsets) one.pending = is_unstable(group, topic.name, one.partition);
+    }
+  }
+
+  LocalFacts facts;
+  std::vector<CopiedTopic> topics;
+  std::variant<protocol::DescribeGroupsResponse::Group, groups::ConsumerDescription> members;
+};
+
+json::object describe_local(const LocalDetails& group) {
+  json::object report = local_summary(group.facts);
   const auto always = [](const MemberId&) { return true; };
-  if (const groups::ConsumerGroup* consumers = group.consumers()) {
-    const groups::ConsumerDescription described = consumers->describe(turn.settings);
-    add_members(report, cluster::DescribedGroup{{}, "consumer", described.assignor, shards::members_of(described)},
+  if (const auto* described = std::get_if<groups::ConsumerDescription>(&group.members)) {
+    add_members(report, cluster::DescribedGroup{{}, "consumer", described->assignor, shards::members_of(*described)},
                 always);
   } else {
-    add_members(report, groups::describe(group, 0), always);
+    add_members(report, std::get<protocol::DescribeGroupsResponse::Group>(group.members), always);
   }
   json::array offsets;
-  for (const auto& [topic, partitions] : group.offsets.topics()) {
-    for (const groups::Offset& one : partitions) {
-      json::object row = offset_row(topic, one.partition, one.offset, one.leader_epoch, one.metadata());
-      row["pending"] = is_unstable(group, topic, one.partition);
-      row["commit_time_ms"] = one.commit_time.time_since_epoch().count();
+  for (const CopiedTopic& topic : group.topics) {
+    for (const CopiedOffset& one : topic.offsets) {
+      json::object row = offset_row(topic.name, one.partition, one.offset, one.leader_epoch, one.metadata);
+      row["pending"] = one.pending;
+      row["commit_time_ms"] = json_number(one.commit_time);
       offsets.push_back(std::move(row));
     }
   }
@@ -135,13 +173,22 @@ json::object list_groups(const Call& call) {
     rows[one.id] = summary(one.id, "upstream", one.state, one.type);
     if (one.type == "classic") rows[one.id]["member_count"] = one.members.size();
   }
-  const auto read = call.errand.run_on_all([&](Turn&, Group& group) {
-    if (group.local()) rows.erase(group.id);
-    if (worth_showing(group)) rows[group.id] = local_summary(group);
-    if (const auto row = rows.find(group.id); row != rows.end())
-      row->second["pinned"] = group.ownership.pinned_upstream;
-  });
-  call.services.shards.wait_until_durable(read);
+  std::deque<LocalFacts> shown;
+  std::deque<GroupId> hidden;
+  std::deque<GroupId> pinned;
+  call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
+    if (worth_showing(group)) {
+      shown.emplace_back(group);
+    } else if (group.local()) {
+      hidden.push_back(group.id);
+    }
+    if (group.ownership.pinned_upstream) pinned.push_back(group.id);
+  }));
+  for (const GroupId& id : hidden) rows.erase(id);
+  for (const LocalFacts& group : shown) rows[group.id] = local_summary(group);
+  for (const GroupId& id : pinned) {
+    if (const auto row = rows.find(id); row != rows.end()) row->second["pinned"] = true;
+  }
 
   json::array groups;
   for (auto& [id, row] : rows) groups.push_back(std::move(row));
@@ -157,13 +204,13 @@ json::object describe_group(const Call& call) {
     return refusal(id, {Refusal::Kind::unavailable, "cannot ask the cluster: " + failure.message});
   };
 
-  json::object report;
+  std::optional<LocalDetails> details;
   const bool local = call.errand.run_durably(id, [&](Turn& turn, Group& group) {
-    if (worth_showing(group)) report = describe_local(turn, group);
+    if (worth_showing(group)) details.emplace(turn, group);
     return group.local();
   });
 
-  if (!report.empty()) return report;
+  if (details) return describe_local(*details);
   if (local || !shards::can_be_local(id)) throw no_such_group(id);
 
   auto described = cluster::describe_group(client, id);
@@ -171,12 +218,13 @@ json::object describe_group(const Call& call) {
   if (!*described) throw no_such_group(id);
   auto offsets = std::move(cluster::read_offsets(client, {&id, 1}).front());
   if (!offsets) throw unavailable(offsets.error());
-  call.errand.run(id, [&](Turn&, Group& group) {
+  const auto held = call.errand.run(id, [&](Turn&, Group& group) {
     shards::add_sighted_members(group, **described);
-    report = summary(id, "upstream", (*described)->state, (*described)->type);
-    report["pinned"] = group.ownership.pinned_upstream;
-    add_members(report, **described, [&](const MemberId& member) { return group.move.visitors.contains(member); });
+    return std::pair{group.ownership.pinned_upstream, group.move.visitors};
   });
+  json::object report = summary(id, "upstream", (*described)->state, (*described)->type);
+  report["pinned"] = held.value.first;
+  add_members(report, **described, [&](const MemberId& member) { return held.value.second.contains(member); });
   if ((*described)->has_members() && (*described)->members.empty()) report["member_count"] = nullptr;
   report["offsets"] = upstream_offsets(std::move(*offsets));
   return report;

@@ -1,5 +1,7 @@
 #include "proxy/admin/local_offsets.h"
 
+#include <deque>
+
 #include "proxy/groups/transactions.h"
 
 namespace dogear::admin {
@@ -15,18 +17,33 @@ void take_in_transactions(const Call& call, const std::optional<GroupId>& only) 
   call.services.mirror.passes().resolve_transactions(call.errand, ids);
 }
 
+std::vector<CopiedTopic> copy_offsets(const Group& group) {
+  std::vector<CopiedTopic> topics;
+  topics.reserve(group.offsets.topics().size());
+  for (const auto& [name, offsets] : group.offsets.topics()) {
+    std::vector<CopiedOffset>& copies = topics.emplace_back(name).offsets;
+    copies.reserve(offsets.size());
+    for (const Offset& one : offsets)
+      copies.push_back({one.partition, one.leader_epoch, one.offset, one.commit_time, std::string(one.metadata())});
+  }
+  return topics;
+}
+
 json::array local_offsets(const Call& call, const std::optional<GroupId>& only) {
   take_in_transactions(call, only);
-  json::array rows;
+  std::deque<std::pair<GroupId, std::vector<CopiedTopic>>> copies;
   call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
-    if (only && *only != group.id) return;
-    for (const auto& [topic, offsets] : group.offsets.topics()) {
-      for (const Offset& one : offsets) {
+    if (!only || *only == group.id) copies.emplace_back(group.id, copy_offsets(group));
+  }));
+  json::array rows;
+  for (; !copies.empty(); copies.pop_front()) {
+    for (const auto& [id, topics] = copies.front(); const CopiedTopic& topic : topics) {
+      for (const CopiedOffset& one : topic.offsets) {
         if (one.offset >= 0)
-          rows.push_back(export_row(group.id, topic, one.partition, one.offset, one.leader_epoch, one.metadata()));
+          rows.push_back(export_row(id, topic.name, one.partition, one.offset, one.leader_epoch, one.metadata));
       }
     }
-  }));
+  }
   return rows;
 }
 

@@ -5,11 +5,13 @@ add_subdirectory(page)
 
 add_library(dogear_admin STATIC
   api.cpp body.cpp change_routes.cpp fault_routes.cpp group_calls.cpp group_reports.cpp group_routes.cpp guard.cpp
-  http.cpp instances.cpp lag_routes.cpp local_offsets.cpp metrics.cpp plans.cpp record_routes.cpp routes.cpp
+  http.cpp instances.cpp lag_routes.cpp local_offsets.cpp metrics.cpp plans.cpp record_routes.cpp
+  routes.cpp
   snapshot_routes.cpp status_routes.cpp transfer_routes.cpp url.cpp wait_routes.cpp)
 target_link_libraries(dogear_admin PUBLIC dogear_relay Boost::json
-                      PRIVATE dogear_assets dogear_offsets_file prometheus-cpp::core)
+                      PRIVATE absl::cleanup dogear_assets dogear_offsets_file prometheus-cpp::core)
 
 find_library(CSV_LIBRARY csv REQUIRED)
-add_library(dogear_offsets_file STATIC csv.cpp offsets_file.cpp)
-target_link_libraries(dogear_offsets_file PRIVATE dogear_protocol absl::cleanup absl::strings Boost::json ${CSV_LIBRARY})
+add_library(dogear_offsets_file STATIC csv.cpp json_walk.cpp offsets_file.cpp)
+target_link_libraries(dogear_offsets_file PRIVATE dogear_protocol absl::cleanup absl::flat_hash_set absl::strings
+                      Boost::json ${CSV_LIBRARY})

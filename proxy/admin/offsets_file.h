@@ -2,15 +2,19 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <unordered_set>
 #include <vector>
 
 namespace dogear::admin {
 
 constexpr size_t max_offsets_file_size = size_t{64} << 20;
 constexpr size_t max_offsets_file_rows = 1'000'000;
+constexpr size_t max_offsets_file_rows_per_group = 250'000;
 
 struct OffsetRow {
   std::string group;
@@ -22,9 +26,41 @@ struct OffsetRow {
   std::string place;  // where the file has it, such as "line 7"
 };
 
-// Rows that name no group are `group`'s. With `group`, other groups' rows are left out. There is at least one row, and
-// one for each group and partition. Throws std::invalid_argument, naming the line and the cause.
-std::vector<OffsetRow> read_offsets_file(std::string_view text, const std::optional<std::string>& group);
+// A file's offsets: at least one, and one for each group and partition. A text that many rows have is kept once.
+class OffsetsFile {
+ public:
+  // Rows that name no group are `group`'s. With `group`, other groups' rows are left out. Throws
+  // std::invalid_argument, naming the line and the cause.
+  OffsetsFile(std::string_view text, const std::optional<std::string>& group);
+  OffsetsFile(OffsetsFile&&) = delete;
+
+  // Groups are numbered in the order of their ids. Their rows come in the file's order, and without the id.
+  size_t count_groups() const { return starts_.size() - 1; }
+  const std::string& group_id(size_t group) const { return *rows_[starts_[group]].group; }
+  size_t count_rows(size_t group) const { return starts_[group + 1] - starts_[group]; }
+  void each_row(size_t group, const std::function<void(OffsetRow)>& visit) const;
+
+  class Collector;
+
+ private:
+  struct Row {
+    const std::string* group = nullptr;
+    const std::string* topic = nullptr;
+    const std::string* metadata = nullptr;
+    int64_t offset = 0;
+    int32_t partition = 0;
+    int32_t leader_epoch = -1;
+    size_t number = 0;  // of its line or entry
+  };
+
+  std::string place_of(size_t number) const;
+  void find_groups();
+
+  std::string_view unit_ = "line";
+  std::unordered_set<std::string> texts_;
+  std::deque<Row> rows_;
+  std::vector<size_t> starts_;  // of each group's rows, and the end of the last
+};
 
 enum class GroupColumn { without, with };
 std::string write_offsets_csv(const std::vector<OffsetRow>& rows, GroupColumn column);

@@ -48,10 +48,14 @@ json::object edit_offsets(const Call& call, const GroupId& group, OffsetEdits::O
   }
 }
 
+void prepare_for_groups(OffsetEdits::Options& options, size_t count) {
+  constexpr size_t few_groups = 10;  // are asked about one by one
+  if (count > few_groups) options.listing = std::make_shared<shards::Moves::Listing>();
+}
+
 json::array import_groups(const Call& call, std::map<GroupId, std::vector<groups::Wish>> wishes,
                           OffsetEdits::Options options, OffsetEdits::Import how) {
-  constexpr size_t few_groups = 10;  // are asked about one by one
-  if (wishes.size() > few_groups) options.listing = std::make_shared<shards::Moves::Listing>();
+  prepare_for_groups(options, wishes.size());
   json::array plans;
   for (auto& [group, wanted] : wishes) {
     plans.push_back(

@@ -10,7 +10,10 @@ namespace dogear::admin {
 boost::json::object edit_offsets(const Call& call, const GroupId& group, shards::OffsetEdits::Options options,
                                  const std::function<shards::OffsetEdits::Plan(shards::OffsetEdits&)>& edit);
 
-// The same for an import into each of these groups, up to the first that is refused.
+// Lets the edits of that many groups share what the cluster says of its own groups.
+void prepare_for_groups(shards::OffsetEdits::Options& options, size_t count);
+
+// Runs an import into each of these groups, up to the first that is refused.
 boost::json::array import_groups(const Call& call, std::map<GroupId, std::vector<groups::Wish>> wishes,
                                  shards::OffsetEdits::Options options, shards::OffsetEdits::Import how);
 

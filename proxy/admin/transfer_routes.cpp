@@ -2,6 +2,7 @@
 #include <random>
 
 #include <absl/strings/numbers.h>
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include "protocol/text.h"
@@ -55,31 +56,32 @@ HttpResponse finish_export(const Call& call, json::object answer) {
   return {200, write_offsets_csv(rows, column), "text/csv; charset=utf-8"};
 }
 
-// Of the groups that this instance owns.
-std::map<GroupId, std::vector<Wish>> wishes_in(const Call& call) {
-  std::map<GroupId, std::vector<Wish>> wishes;
+OffsetsFile file_in(const Call& call) {
   try {
     const bool one_group = call.target.query.contains("group");
-    for (OffsetRow& row :
-         read_offsets_file(call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt)) {
-      if (row.group.size() > protocol::max_string_size)
-        throw std::invalid_argument(row.place + ": a group id has at most 32,767 bytes");
-      if (const GroupId id{row.group}; call.errand.covers(id)) {
-        wishes[id].push_back({row.topic,
-                              {},
-                              row.partition,
-                              Wish::Kind::set,
-                              row.offset,
-                              row.leader_epoch,
-                              std::move(row.metadata),
-                              {},
-                              row.place});
-      }
-    }
+    return OffsetsFile(call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt);
   } catch (const std::invalid_argument& error) {
     throw ApiError(400, error.what());
   }
+}
+
+std::vector<Wish> wishes_of(const OffsetsFile& file, size_t group) {
+  std::vector<Wish> wishes;
+  wishes.reserve(file.count_rows(group));
+  file.each_row(group, [&](OffsetRow row) {
+    wishes.push_back({.topic = std::move(row.topic),
+                      .partition = row.partition,
+                      .value = row.offset,
+                      .leader_epoch = row.leader_epoch,
+                      .metadata = std::move(row.metadata),
+                      .note = std::move(row.place)});
+  });
   return wishes;
+}
+
+// As text a plan takes a fraction of the memory. Instances of the first release neither ask for that nor give it.
+json::object plan_as_text(const json::object& plan) {
+  return {{"group", plan.at("group")}, {"members", plan.at("members")}, {"text", json::serialize(plan)}};
 }
 
 // An import takes up to three steps on every instance: all groups are planned; then all are changed, under one batch
@@ -91,13 +93,25 @@ json::object import_step(const Call& call) {
     shards::take_back_import(call.errand, options.batch);
     return {};
   }
-  return {{"plans", import_groups(call, wishes_in(call), options, OffsetEdits::Import::over)}};
+  const OffsetsFile file = file_in(call);
+  prepare_for_groups(options, file.count_groups());
+  json::object answer;
+  json::array& plans = answer["plans"].emplace_array();
+  for (size_t group = 0; group < file.count_groups(); ++group) {
+    const GroupId id{file.group_id(group)};
+    if (!call.errand.covers(id)) continue;
+    json::object plan = edit_offsets(call, id, options, [&](OffsetEdits& edits) {
+      return edits.import(wishes_of(file, group), OffsetEdits::Import::over);
+    });
+    plans.push_back(call.flag("as_text") ? plan_as_text(plan) : std::move(plan));
+  }
+  return answer;
 }
 
 constexpr Route step{"POST", "v1/offsets/import-step", Route::Reach::between_instances, import_step};
 
 json::object run_step(const Call& call, const std::string& parameters) {
-  std::string query = fmt::format("live={}&{}", call.flag("live"), parameters);
+  std::string query = fmt::format("as_text=true&live={}&{}", call.flag("live"), parameters);
   if (call.target.query.contains("group")) query += "&group=" + percent_encode(call.parameter("group"));
   return gather_anew(step, call, query, call.request.body);
 }
@@ -134,12 +148,24 @@ json::object import(const Call& call) {
                     {shards::Moves::Refusal::Kind::not_now,
                      "it has running members; stop them, or use --live. Nothing was imported"});
     }
+    answer.clear();
     answer = execute_import(call);
   }
+  return answer;
+}
+
+HttpResponse finish_import(const Call& call, json::object answer) {
   std::ranges::sort(answer["plans"].as_array(), {},
                     [](const json::value& plan) { return std::string_view(plan.at("group").as_string()); });
-  answer["executed"] = call.flag("execute");
-  return answer;
+  std::string body = R"({"plans":[)";
+  for (std::string_view comma; json::value & plan : answer["plans"].as_array()) {
+    body += std::exchange(comma, ",");
+    const json::value* text = plan.as_object().if_contains("text");
+    body += text != nullptr ? std::string(text->as_string()) : json::serialize(plan);
+    plan = nullptr;
+  }
+  body += fmt::format("],\"executed\":{}}}\n", call.flag("execute"));
+  return {200, std::move(body), "application/json"};
 }
 
 using enum Route::Reach;
@@ -150,7 +176,7 @@ std::span<const Route> transfer_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/offsets", everywhere, export_all, finish_export<GroupColumn::with>},
       {"GET", "v1/groups/*/offsets", owner, export_group, finish_export<GroupColumn::without>},
-      {"POST", "v1/offsets/import", here, import},
+      {"POST", "v1/offsets/import", here, import, finish_import},
       step,
   });
   return routes;

@@ -35,8 +35,11 @@ std::runtime_error failure(unsigned status, const json::object& answer) {
 
 }  // namespace
 
-void ApiClient::ask(const ApiRequest& request, const std::function<void(const json::object&)>& show) const {
-  const admin::HttpResponse response = call(request);
+void ApiClient::ask(ApiRequest request, const std::function<void(const json::object&)>& show) const {
+  const admin::HttpResponse response = call(std::move(request));
+  // Parsed, a large answer takes several times its size.
+  if (flags_.json && response.status == 200 && response.content_type == "application/json")
+    return fmt::print("{}", response.body);
   const json::object answer = parse(response);
   if (flags_.json) fmt::print("{}", response.body);
   // A release of every group can fail for some only.
@@ -50,7 +53,7 @@ std::string ApiClient::fetch(const std::string& path) const {
   return std::move(response.body);
 }
 
-admin::HttpResponse ApiClient::call(const ApiRequest& request) const {
+admin::HttpResponse ApiClient::call(ApiRequest request) const {
   std::string_view address = flags_.http;
   std::optional<relay::TlsContext> tls;
   if (address.starts_with("https://") || !flags_.ca.empty())
@@ -58,7 +61,8 @@ admin::HttpResponse ApiClient::call(const ApiRequest& request) const {
   if (address.starts_with("http://") || address.starts_with("https://")) address.remove_prefix(address.find("//") + 2);
   if (address.ends_with('/')) address.remove_suffix(1);
 
-  admin::HttpRequest sent{request.method, "/v1/" + request.path, {{"dogear-user", login_name()}}, request.body};
+  admin::HttpRequest sent{
+      request.method, "/v1/" + request.path, {{"dogear-user", login_name()}}, std::move(request.body)};
   if (const std::string token = read_http_token(flags_.token_file); !token.empty())
     sent.headers["authorization"] = "Bearer " + token;
   return admin::http_call(relay::Endpoint::parse(address), tls, sent);
@@ -68,7 +72,8 @@ json::object ApiClient::parse(const admin::HttpResponse& response) const {
   json::error_code not_json;
   json::value body = json::parse(response.body, not_json);
   if (body.is_object()) return std::move(body.get_object());
-  if (response.status == 413) throw std::runtime_error("the request is larger than dogear accepts");
+  if (response.status == 413 || response.status == 431)
+    throw std::runtime_error("the request is larger than dogear accepts");
   throw std::runtime_error(fmt::format("what answers at {} is not dogear", flags_.http));
 }
 

@@ -32,7 +32,7 @@ class ApiClient {
   explicit ApiClient(ApiFlags flags) : flags_(std::move(flags)) {}
 
   // With --json the answer is printed as it came; otherwise `show` prints it.
-  void ask(const ApiRequest& request, const std::function<void(const boost::json::object&)>& show) const;
+  void ask(ApiRequest request, const std::function<void(const boost::json::object&)>& show) const;
 
   // The body of an answer that is not JSON.
   std::string fetch(const std::string& path) const;
@@ -40,7 +40,7 @@ class ApiClient {
   const ApiFlags& flags() const { return flags_; }
 
  private:
-  admin::HttpResponse call(const ApiRequest& request) const;
+  admin::HttpResponse call(ApiRequest request) const;
   boost::json::object parse(const admin::HttpResponse& response) const;
 
   ApiFlags flags_;

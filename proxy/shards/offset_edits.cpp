@@ -48,10 +48,27 @@ void keep_as_they_are(std::vector<Wish>& wishes) {
   }
 }
 
-std::vector<PlannedChange> planned(const OffsetTable& offsets, std::vector<Wish> wishes) {
+std::vector<PlannedChange> planned(const GroupId& group, const OffsetTable& offsets, std::vector<Wish> wishes) {
   auto changes = plan_changes(offsets, std::move(wishes));
   if (!changes) throw Refused(Why::invalid, changes.error());
+  if (edit_size(group, offsets, *changes) > max_edit_size) {
+    throw Refused(Why::invalid, fmt::format("the change takes more than {} MiB, counting new and replaced metadata; "
+                                            "change fewer partitions at a time",
+                                            max_edit_size >> 20));
+  }
   return std::move(*changes);
+}
+
+// To work on once the partition's lock is released.
+OffsetTable copy_without_metadata(const OffsetTable& offsets) {
+  OffsetTable copy;
+  for (const auto& [topic, partitions] : offsets.topics()) {
+    for (const Offset& one : partitions) {
+      const storage::PartitionOffset place{.partition = one.partition, .offset = one.offset};
+      copy.apply(storage::OffsetsCommitted{{}, topic, one.topic_id, one.commit_time, {}, {&place, 1}});
+    }
+  }
+  return copy;
 }
 
 }  // namespace
@@ -103,13 +120,11 @@ void OffsetEdits::find_times(std::vector<Wish>& wishes, int64_t time_ms) {
 
 OffsetEdits::Plan OffsetEdits::restore(Timestamp time) {
   if (time > wall_clock_now()) throw Refused(Why::invalid, "that time is still to come");
-  std::optional<Timestamp> since;
-  History::Places unknown;  // partitions that have an offset now
-  const auto places = errand_.run_durably(id_, [&](Turn&, Group& group) {
-    since = group.history.since(group.offsets);
-    unknown = *group.history.places_at(Timestamp::max(), group.offsets);
-    return group.history.places_at(time, group.offsets);
-  });
+  const auto [history, offsets] = errand_.run_durably(
+      id_, [](Turn&, Group& group) { return std::pair{group.history, copy_without_metadata(group.offsets)}; });
+  const std::optional<Timestamp> since = history.since(offsets);
+  History::Places unknown = *history.places_at(Timestamp::max(), offsets);  // partitions that have an offset now
+  const auto places = history.places_at(time, offsets);
   if (!since) throw Refused(Why::not_found, "it has no history");
   if (!places)
     throw Refused(Why::not_now, fmt::format("its history begins at {:%Y-%m-%dT%H:%M:%S}Z",
@@ -138,11 +153,12 @@ OffsetEdits::Plan OffsetEdits::restore(Timestamp time) {
 
 OffsetEdits::Plan OffsetEdits::undo() {
   Plan plan{History::Kind::undo};
-  errand_.run_durably(id_, [&](Turn&, Group& group) {
-    if (const auto number = group.history.undoable())
-      plan.undone.emplace(*number, group.history.entries().at(*number).read());
+  const auto [number, entry] = errand_.run_durably(id_, [](Turn&, Group& group) {
+    const std::optional<int64_t> last = group.history.undoable();
+    return std::pair{last, last ? group.history.entries().at(*last) : History::Entry{}};
   });
-  if (!plan.undone) throw Refused(Why::not_now, "its history has no reset or delete to undo");
+  if (!number) throw Refused(Why::not_now, "its history has no reset or delete to undo");
+  plan.undone.emplace(*number, entry.read());
   std::vector<Wish> wishes = wishes_to_undo(plan.undone->second);
   plan.undone->second.topics.clear();
   look_up(wishes, Missing::drop);
@@ -175,12 +191,17 @@ OffsetEdits::Plan OffsetEdits::import(std::vector<Wish> wishes, Import how) {
 // Gives each wish its topic's id and its bounds. One that has an id is for that topic alone, not for its successor.
 void OffsetEdits::look_up(std::vector<Wish>& wishes, Missing missing) {
   auto& topics = options_.known->facts;
-  std::set<std::string> names;
-  for (const Wish& wish : wishes) {
-    if (!topics.contains(wish.topic)) names.insert(wish.topic);
-  }
-  topics.merge(or_refuse(cluster::describe_topics(client_, names)));
-  std::erase_if(wishes, [&](const Wish& wish) {
+  // A few topics at a time, so that a long list of wrong names is refused at the first.
+  constexpr size_t topics_per_call = 1000;
+  auto unasked = wishes.begin();
+  const auto describe_more = [&] {
+    std::set<std::string> names;
+    for (; unasked != wishes.end() && names.size() < topics_per_call; ++unasked) {
+      if (!topics.contains(unasked->topic)) names.insert(unasked->topic);
+    }
+    topics.merge(or_refuse(cluster::describe_topics(client_, names)));
+  };
+  const auto is_missing = [&](const Wish& wish) {
     const auto found = topics.find(wish.topic);
     if (found == topics.end())
       throw Refused(Why::invalid,
@@ -193,12 +214,20 @@ void OffsetEdits::look_up(std::vector<Wish>& wishes, Missing missing) {
     if (exists && !facts->has_leader[wish.partition])
       throw Refused(Why::unavailable, place_of(wish) + " has no leader");
     return !exists;
-  });
+  };
+  std::vector<Wish> existing;
+  for (auto wish = wishes.begin(); wish != wishes.end(); ++wish) {
+    if (wish == unasked) describe_more();
+    if (!is_missing(*wish)) existing.push_back(std::move(*wish));
+  }
+  wishes = std::move(existing);
 
   auto& bounds = options_.known->bounds;
   std::vector<Wish> unknown;
-  std::ranges::copy_if(wishes, std::back_inserter(unknown),
-                       [&](const Wish& wish) { return !bounds.contains({wish.topic, wish.partition}); });
+  for (const Wish& wish : wishes) {
+    if (!bounds.contains({wish.topic, wish.partition}))
+      unknown.push_back({.topic = wish.topic, .partition = wish.partition, .note = wish.note});
+  }
   const auto starts = find_all(client_, unknown, cluster::log_start);
   for (const auto& [at, end] : find_all(client_, unknown, cluster::log_end))
     bounds[at] = {starts.at(at).offset, end.offset};
@@ -217,9 +246,7 @@ OffsetEdits::Current OffsetEdits::read_current() {
   };
   const bool local = errand_.run_durably(id_, [&](Turn&, Group& group) {
     current.members = group.membership ? group.membership->size() : 0;
-    for (const auto& [topic, offsets] : group.offsets.topics()) {
-      for (const Offset& one : offsets) add(topic, one.topic_id, one.partition, one.offset);
-    }
+    current.offsets = copy_without_metadata(group.offsets);
     return group.local();
   });
   if (local) return current;
@@ -234,8 +261,11 @@ OffsetEdits::Current OffsetEdits::read_current() {
 OffsetEdits::Plan OffsetEdits::finish(Plan plan, std::vector<Wish> wishes) {
   const Current current = read_current();
   plan.members = current.members;
-  plan.changes = planned(current.offsets, wishes);
+  // Sorted here, so that it is not done under the partition's lock.
+  std::ranges::sort(wishes, {}, [](const Wish& one) { return std::tie(one.topic, one.partition); });
+  plan.changes = planned(id_, current.offsets, wishes);
   if (!options_.execute) return plan;
+  plan.changes.clear();
   if (const Moves::Outcome local = moves_.make_local(id_); !local)
     throw Refused(local.error().kind, local.error().message);
 
@@ -250,7 +280,7 @@ OffsetEdits::Plan OffsetEdits::finish(Plan plan, std::vector<Wish> wishes) {
       throw Refused(Why::not_now,
                     "it has running members; stop them, or use --live to make them rejoin at the new offsets");
     }
-    plan.changes = planned(group.offsets, std::move(wishes));
+    plan.changes = planned(id_, group.offsets, std::move(wishes));
     turn.caller.host = options_.by;
     Event event(plan.kind, options_.by);
     event.head().undoes = plan.undone ? plan.undone->first : 0;

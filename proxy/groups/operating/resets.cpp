@@ -32,7 +32,8 @@ void keep_in_bounds(PlannedChange& change) {
 
 std::expected<std::vector<PlannedChange>, std::string> plan_changes(const OffsetTable& offsets,
                                                                     std::vector<Wish> wishes) {
-  std::ranges::sort(wishes, {}, [](const Wish& one) { return std::tie(one.topic, one.partition); });
+  const auto place = [](const Wish& one) { return std::tie(one.topic, one.partition); };
+  if (!std::ranges::is_sorted(wishes, {}, place)) std::ranges::sort(wishes, {}, place);
   std::vector<PlannedChange> changes;
   changes.reserve(wishes.size());
   for (Wish& wish : wishes) {
@@ -60,6 +61,21 @@ std::expected<std::vector<PlannedChange>, std::string> plan_changes(const Offset
     keep_in_bounds(change);
   }
   return changes;
+}
+
+size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes) {
+  constexpr size_t numbers = 64;           // of one offset or record, at most
+  constexpr size_t records_per_topic = 3;  // what is written, what is removed, and what the cluster has a copy of
+  size_t size = 0;
+  for (std::string_view topic; const PlannedChange& change : changes) {
+    const Wish& wish = change.wish;
+    if (std::exchange(topic, wish.topic) != wish.topic)
+      size += records_per_topic * (group.text.size() + topic.size() + numbers);
+    // The history keeps the metadata that is replaced.
+    const Offset* now = OffsetTable::find(offsets.of(topic), wish.partition);
+    size += numbers + wish.metadata.size() + (now != nullptr ? now->metadata().size() : 0);
+  }
+  return size;
 }
 
 void apply_changes(Turn& turn, Group& group, Event event, const std::vector<PlannedChange>& changes) {

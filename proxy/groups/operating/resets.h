@@ -38,6 +38,10 @@ struct PlannedChange {
 std::expected<std::vector<PlannedChange>, std::string> plan_changes(const OffsetTable& offsets,
                                                                     std::vector<Wish> wishes);
 
+// The changes go to the log as one, which must stay well below what the log takes at once.
+constexpr size_t max_edit_size = size_t{64} << 20;
+size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes);
+
 // Throws out any members and writes the offsets in one step, so that nothing can come between.
 void apply_changes(Turn& turn, Group& group, Event event, const std::vector<PlannedChange>& changes);
 

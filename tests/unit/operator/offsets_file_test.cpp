@@ -12,6 +12,14 @@ namespace {
 
 using namespace std::string_literals;
 
+std::vector<OffsetRow> read_offsets_file(std::string_view text, const std::optional<std::string>& only) {
+  const OffsetsFile file(text, only);
+  std::vector<OffsetRow> rows;
+  for (size_t group = 0; group < file.count_groups(); ++group)
+    file.each_row(group, [&](OffsetRow row) { rows.emplace_back(std::move(row)).group = file.group_id(group); });
+  return rows;
+}
+
 // The rows as "group/topic/partition=offset ...", or the refusal.
 std::string read(std::string_view text, const std::optional<std::string>& group = "g") {
   try {
@@ -50,6 +58,10 @@ TEST_CASE("however a file was saved, it gives the same offsets") {
       R"({"offsets":[{"group":"g","topic":"t","partition":0,"offset":15},{"topic":"t","partition":1,"offset":7}]})",
       R"(// by hand
  [{"topic":"t","partition":"0","offset":"15"},{"Topic":"t","Partition":1,"Offset":7},])",
+      R"({"members":[{"offsets":[1],"group":2}],"offsets":[{"topic":"t","partition":0,"offset":15,"x":{"offset":1}},
+          {"t\u006fpic":"\u0074","partition":1,"offset":7}],"more":[{"topic":"u"}],"group":"g"})",
+      R"({"offsets":[5],"offsets":[{"topic":"t","partition":0,"offset":[],"offset":15},
+          {"topic":"t","partition":1,"Offset":null,"offset":7}]})",
   };
   for (const std::string& file : files) {
     CAPTURE(file);
@@ -87,6 +99,12 @@ TEST_CASE("a file in doubt is refused, with the line, the value and the cause") 
       {"{\"offsets\": [\n{\"topic\" \"t\"}]}", "line 2: the JSON is malformed"},
       {R"([{"topic":"t","partition":0,"offset":1.23e11}])", R"(entry 1: "offset" is "123000000000.0")"},
       {R"([{"topic":"t","partition":0,"offset":null}])", "entry 1: the offset is missing"},
+      {R"([{"topic":"t","partition":0,"offset":1},[1]])", R"(entry 2: "[...]" is not an object)"},
+      {R"([{"topic":{"a":1}}])", R"(entry 1: "topic" is "{...}", which is neither)"},
+      {R"([{"offset":1,"Offset":1}])", R"(entry 1: "Offset" means the same as another key)"},
+      {R"({"offsets":[],"group":1})", R"(the JSON's "group" is not text)"},
+      {"[] []", "line 1: the JSON is malformed"},
+      {std::string(100, '['), "line 1: the JSON is malformed"},
       {R"({"groups":[]})", R"(the JSON has no list named "offsets")"},
   };
   for (const auto& [file, message] : cases) CHECK(read(file).substr(0, message.size()) == message);
@@ -97,6 +115,11 @@ TEST_CASE("a file beyond the limits is refused") {
   CHECK(read(std::string(max_offsets_file_size + 1, '\n')) == "the file is larger than 64 MiB");
   CHECK(read("t,0,1" + std::string(max_csv_columns, ',')) == "line 1: it has more than 16384 columns");
   CHECK(read(std::string(32'768, 'g') + ",t,0,1") == "line 1: the group has more than 32,767 bytes");
+  CHECK(read("t,0,1", std::string(32'768, 'g')) == "line 1: a group id has at most 32,767 bytes");
+  std::string many;
+  for (size_t partition = 0; partition <= max_offsets_file_rows_per_group; ++partition)
+    many += "t," + std::to_string(partition) + ",1\n";
+  CHECK(read(many) == "line 250001: a file has at most 250000 offsets of one group");
 }
 
 TEST_CASE("a described group's JSON keeps its group, leader epochs and metadata") {

@@ -9,7 +9,8 @@ add_library(dogear_relay STATIC
   local/offset_commit.cpp local/offset_fetch.cpp local/owner.cpp local/topics.cpp local/transactions.cpp
   faults/intercept.cpp faults/rules.cpp faults/subjects.cpp
   peers/guest.cpp peers/link.cpp peers/router.cpp peers/tunnel.cpp
-  api_table.cpp broker_watch.cpp brokers.cpp connection.cpp login.cpp relay.cpp rewrite.cpp security.cpp session.cpp upstream.cpp worker.cpp)
+  api_table.cpp broker_watch.cpp brokers.cpp connection.cpp login.cpp relay.cpp rewrite.cpp security.cpp session.cpp upstream.cpp worker.cpp
+  net/blocking_calls.cpp)
 target_link_libraries(dogear_relay PUBLIC dogear_shards Boost::headers OpenSSL::SSL PRIVATE ${re2_LINK_LIBRARIES})
 target_include_directories(dogear_relay SYSTEM PRIVATE ${re2_INCLUDE_DIRS})
 

@@ -168,6 +168,8 @@ struct RetentionRecord {
     std::string pattern;
     int64_t milliseconds = for_ever;
 
+    friend bool operator==(const Rule&, const Rule&) = default;
+
     static void fields(auto& wire, auto& self) {
       wire(self.pattern);
       wire(self.milliseconds);
@@ -175,8 +177,10 @@ struct RetentionRecord {
   };
 
   std::vector<Rule> rules;
+  std::optional<int64_t> version;  // rises with each change; the first release wrote none
 
   static void fields(auto& wire, auto& self) { wire(self.rules); }
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.version); }
 };
 
 // An import that has begun to change groups. The key has its int64 batch number after the empty group id.

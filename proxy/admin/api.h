@@ -40,6 +40,7 @@ struct Services {
   MetricsOptions metrics;
   const relay::Relay* relay = nullptr;
   std::atomic<size_t> brokers = 0;
+  mutable std::atomic<size_t> waits = 0;  // calls that are in wait_until
 
   // Each is null unless it is turned on.
   relay::Faults* faults = nullptr;
@@ -64,6 +65,7 @@ struct Call {
   const Target& target;
   GroupId group;
   shards::Errand errand;
+  const shards::Errand::Partitions* scope = nullptr;  // the errand's, unless the route's reach is `here`
 
   std::string parameter(const std::string& name) const;  // empty if it is absent
   bool flag(const std::string& name) const;
@@ -85,6 +87,9 @@ struct Route {
 
   // Makes the response from the answer, on the instance that was asked. Without it the response is the answer.
   HttpResponse (*finish)(const Call&, boost::json::object) = nullptr;
+
+  // It changes nothing and may take long, so another instance's answer is not waited for once the caller has gone.
+  bool only_waits = false;
 };
 
 HttpResponse json_response(const boost::json::object& body, unsigned status = 200);
@@ -106,6 +111,7 @@ std::span<const Route> status_routes();
 std::span<const Route> group_routes();
 std::span<const Route> lag_routes();
 std::span<const Route> change_routes();
+std::span<const Route> retention_routes();
 std::span<const Route> transfer_routes();
 std::span<const Route> fault_routes();
 std::span<const Route> wait_routes();

@@ -11,14 +11,14 @@ namespace json = boost::json;
 
 Fields Fields::of_body(const Call& call, std::initializer_list<std::string_view> known) {
   json::error_code error;
-  const json::value value = call.request.body.empty() ? json::object{} : json::parse(call.request.body, error);
+  json::value value = call.request.body.empty() ? json::object{} : json::parse(call.request.body, error);
   if (error) throw ApiError(400, "the body is not JSON: " + error.message());
-  return {value, known};
+  return {std::move(value), known};
 }
 
-Fields::Fields(const json::value& value, std::initializer_list<std::string_view> known) {
+Fields::Fields(json::value value, std::initializer_list<std::string_view> known) {
   if (!value.is_object()) throw ApiError(400, fmt::format("expected a JSON object with {}", fmt::join(known, ", ")));
-  object_ = value.get_object();
+  object_ = std::move(value.get_object());
   for (const auto& field : object_) {
     if (std::ranges::find(known, std::string_view(field.key())) != known.end()) continue;
     throw ApiError(400, fmt::format("there is no field {}; those here are {}", protocol::quoted(field.key()),

@@ -4,12 +4,15 @@
 
 namespace dogear::admin {
 
+// The longest time that a caller may give, in milliseconds, so that no sum of times overflows.
+constexpr int64_t ages = int64_t{1} << 50;
+
 // The fields of a JSON object that a caller has sent. Whatever is wrong with them is an ApiError that names the field.
 class Fields {
  public:
   // An empty body is an empty object. A field that is not among `known` is refused, since it is likely misspelt.
   static Fields of_body(const Call& call, std::initializer_list<std::string_view> known);
-  Fields(const boost::json::value& value, std::initializer_list<std::string_view> known);
+  Fields(boost::json::value value, std::initializer_list<std::string_view> known);
 
   // Null counts as absent. The first three require the field.
   std::string text(std::string_view name) const;

@@ -1,7 +1,4 @@
-// The routes that change a group: resets, undo and restore, pause, and retention.
-#include <spdlog/spdlog.h>
-
-#include "protocol/text.h"
+// The routes that change a group: resets, undo and restore, and pause.
 #include "proxy/admin/body.h"
 #include "proxy/admin/group_calls.h"
 #include "proxy/admin/plans.h"
@@ -16,8 +13,6 @@ using shards::OffsetEdits;
 using Reset = OffsetEdits::Reset;
 
 namespace {
-
-constexpr int64_t ages = int64_t{1} << 50;  // in milliseconds, so that no sum of times overflows
 
 OffsetEdits::Options options_in(const Fields& body) { return {body.flag("execute"), body.flag("live")}; }
 
@@ -83,53 +78,6 @@ json::object pause_or_resume(const Call& call, bool paused) {
   return done(call, result);
 }
 
-json::object list_retention(const Call& call) {
-  const auto held = call.errand.run_with_coordinator({}, [](Turn& turn, Group&, const Coordinator& coordinator) {
-    json::array rules;
-    for (const RetentionRules::Rule& rule : coordinator.retention().rules()) {
-      rules.push_back(
-          json::object{{"pattern", json_text(rule.pattern)},
-                       {"retention_ms", rule.milliseconds < 0 ? json::value() : json::value(rule.milliseconds)}});
-    }
-    return json::object{{"default_ms", json_number(turn.settings.offsets_retention)}, {"rules", std::move(rules)}};
-  });
-  call.services.shards.wait_until_durable({held.until});
-  return held.value;
-}
-
-// Says in how many partitions of the log.
-size_t set_rule(const Call& call, const std::string& pattern, std::optional<int64_t> milliseconds) {
-  size_t changed = 0;
-  call.services.shards.wait_until_durable(call.errand.run_on_partitions([&](Turn& turn, Coordinator& coordinator) {
-    changed += coordinator.set_retention(turn, pattern, milliseconds);
-  }));
-  return changed;
-}
-
-json::object set_retention(const Call& call) {
-  constexpr size_t longest_pattern = 1000;
-  const Fields body = Fields::of_body(call, {"pattern", "retention_ms"});
-  const std::string pattern = body.text("pattern");
-  if (pattern.size() > longest_pattern || pattern.contains('\0'))
-    throw ApiError(400, "a pattern has at most 1,000 bytes, none of them zero");
-  if (!body.all().contains("retention_ms")) throw ApiError(400, "retention_ms is missing; null keeps offsets for ever");
-  const int64_t time =
-      body.has("retention_ms") ? body.number("retention_ms", 1000, ages) : RetentionRules::Rule::for_ever;
-  if (set_rule(call, pattern, time) == 0) throw ApiError(409, "there are 1,000 rules already, which is the limit");
-  spdlog::info("by {}: the retention of {} is {}", protocol::quoted(call.request.caller), protocol::quoted(pattern),
-               time < 0 ? "for ever" : fmt::format("{} ms", time));
-  return {{"result", "the rule is set"}};
-}
-
-json::object remove_retention(const Call& call) {
-  return {{"removed", set_rule(call, call.parameter("pattern"), std::nullopt)}};
-}
-
-HttpResponse finish_removal(const Call& /*call*/, json::object answer) {
-  if (answer["removed"].to_number<int64_t>() == 0) throw ApiError(404, "no rule has that pattern");
-  return json_response({{"result", "the rule is removed"}});
-}
-
 using enum Route::Reach;
 
 }  // namespace
@@ -141,9 +89,6 @@ std::span<const Route> change_routes() {
       {"POST", "v1/groups/*/restore", owner, restore},
       {"POST", "v1/groups/*/pause", owner, [](const Call& call) { return pause_or_resume(call, true); }},
       {"POST", "v1/groups/*/resume", owner, [](const Call& call) { return pause_or_resume(call, false); }},
-      {"GET", "v1/retention", owner, list_retention},  // of the empty group id
-      {"POST", "v1/retention", everywhere, set_retention},
-      {"DELETE", "v1/retention", everywhere, remove_retention, finish_removal},
   });
   return routes;
 }

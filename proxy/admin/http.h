@@ -4,6 +4,8 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
+#include <stop_token>
 #include <string>
 
 #include "proxy/relay/net/endpoint.h"
@@ -16,7 +18,8 @@ struct HttpRequest {
   std::string target;                          // the path and query, as sent
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
-  std::string caller;  // its host, and any name that it gives, for the record
+  std::string caller;           // its host, and any name that it gives, for the record
+  std::stop_token caller_gone;  // or has closed its side of the connection
 };
 
 struct HttpResponse {
@@ -27,11 +30,24 @@ struct HttpResponse {
 
 class HttpServer {
  public:
+  // Calls leave room for other connections, of which the oldest makes way for a newcomer.
+  static constexpr size_t max_connections = 192;
+  static constexpr size_t max_calls = 128;  // of the handler; a further one gets 503
+  static constexpr size_t max_files = 2;    // being received or handled; a further one waits its turn
+
+  // With the newcomer's, the listener's and the loop's. It does not count what handlers open.
+  static constexpr size_t max_descriptors = max_connections + 8;
+
   struct Settings {
     relay::Endpoint endpoint;
-    std::function<size_t(const HttpRequest&)> max_body_size;  // is given the request without its body
-    std::function<std::optional<relay::TlsContext>()> tls;    // for each connection
-    std::function<HttpResponse(const HttpRequest&)> handler;  // on a thread of its own; it may block
+    size_t max_body_size = 0;
+    size_t max_file_size = 0;
+    std::function<bool(const HttpRequest&)> takes_a_file;   // is given the request without its body
+    std::function<std::optional<relay::TlsContext>()> tls;  // for each connection
+
+    // The first must not block. What it does not answer goes to the second, on a thread of its own.
+    std::function<std::optional<HttpResponse>(const HttpRequest&)> answer_at_once;
+    std::function<HttpResponse(const HttpRequest&)> handler;
   };
 
   // Serves from here on. Throws std::runtime_error if it cannot listen.

@@ -59,13 +59,13 @@ json::object ask(const Route& route, const Call& call, const std::string& addres
   const relay::Peers* peers = call.services.peers;
   if (peers == nullptr || address == peers->directory.own_address()) {
     return route.answer(
-        {call.services, call.request, call.target, call.group, shards::Errand(call.services.shards, &scope)});
+        {call.services, call.request, call.target, call.group, shards::Errand(call.services.shards, &scope), &scope});
   }
   const HttpRequest& request = call.request;
   const std::string message = protocol::encode(
       CallMessage{request.method, {request.target}, {request.body}, request.caller, scope}, relay::link_format);
   const auto still_wanted = [&] {
-    return !call.services.stopping.stop_requested() &&
+    return !call.services.stopping.stop_requested() && !(route.only_waits && request.caller_gone.stop_requested()) &&
            peers->directory.owner_of(scope.front()).value_or(address) == address;
   };
   const auto answer =

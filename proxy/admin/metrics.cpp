@@ -264,7 +264,11 @@ void add_coordinator(Page& page, const Services& services) {
   size_t groups = 0;
   size_t conflicts = 0;
   size_t history = 0;
-  errand.run_on_partitions([&](Turn&, Coordinator& coordinator) {
+  bool knows_retention = true;
+  Instant::duration expiry_delay{};
+  errand.run_on_partitions([&](Turn& turn, Coordinator& coordinator) {
+    knows_retention = turn.settings.knows_offsets_retention;
+    expiry_delay = std::max(expiry_delay, turn.now - std::min(turn.now, coordinator.expiry_due_since()));
     ++partitions;
     history += coordinator.history_bytes();
     coordinator.each([&](Group& group) {
@@ -275,6 +279,10 @@ void add_coordinator(Page& page, const Services& services) {
   page.gauge("dogear_log_partitions", "Partitions of the log that this instance owns.", partitions);
   page.gauge("dogear_local_groups", "Groups that this instance coordinates.", groups);
   page.gauge("dogear_history_size_bytes", "What counts against --history-bytes.", history);
+  page.gauge("dogear_retention_known", "0 while the brokers' retention cannot be read, and only rules expire offsets.",
+             knows_retention);
+  page.gauge("dogear_expiry_delay_seconds", "How long expiry has waited for all partitions' rules to be compared.",
+             std::chrono::duration<double>(expiry_delay).count());
   page.gauge("dogear_conflicts", "Local groups that are also in use on the cluster.", conflicts);
   page.counter("dogear_conflicts_raised_total", "Conflicts that were found.", services.shards.conflicts_raised());
 

@@ -14,8 +14,8 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr std::array route_lists{status_routes, group_routes, lag_routes,    change_routes,  transfer_routes,
-                                 fault_routes,  wait_routes,  record_routes, snapshot_routes};
+constexpr std::array route_lists{status_routes, group_routes, lag_routes,    change_routes,   transfer_routes,
+                                 fault_routes,  wait_routes,  record_routes, snapshot_routes, retention_routes};
 
 json::object error_body(std::string_view message) { return {{"error", json_text(message)}}; }
 
@@ -58,7 +58,7 @@ unsigned status_of(const std::exception& error) {
 
 }  // namespace
 
-HttpResponse Routes::answer(const HttpRequest& request) const {
+std::optional<HttpResponse> Routes::answer_at_once(const HttpRequest& request) const {
   const std::optional<Target> target = Target::parse(request.target);
   if (!target) return error_response(400, "the path is malformed");
   if (target->path == std::vector<std::string>{"healthz"} || target->path == std::vector<std::string>{"readyz"}) {
@@ -68,16 +68,21 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
   // The page has no secret in it, and must be there to ask for the token.
   if (const auto asset =
           target->path.size() == 1 && request.method == "GET" ? find_asset(target->path.front()) : std::nullopt) {
-    return {200, std::string(asset->content), std::string(asset->content_type)};
+    return HttpResponse{200, std::string(asset->content), std::string(asset->content_type)};
   }
   if (const auto refusal = guard_.refusal(request)) return error_response(refusal->first, refusal->second);
   if (phase_ != Phase::serving)
     return error_response(503, phase_ == Phase::starting ? "dogear is starting" : "dogear is stopping");
+  return std::nullopt;
+}
+
+HttpResponse Routes::answer(const HttpRequest& request) const {
+  const Target target = Target::parse(request.target).value();
   try {
-    if (target->path == std::vector<std::string>{"metrics"} && request.method == "GET") {
+    if (target.path == std::vector<std::string>{"metrics"} && request.method == "GET") {
       return {200, render_metrics(services_), "text/plain; version=0.0.4; charset=utf-8"};
     }
-    Call call{services_, request, *target, {}, shards::Errand(services_.shards)};
+    Call call{services_, request, target, {}, shards::Errand(services_.shards)};
     const Route& route = find_route(call);
     if (route.reach == Route::Reach::between_instances) throw ApiError(404, "there is no such route");
     json::object answer = gather(route, call);
@@ -88,14 +93,16 @@ HttpResponse Routes::answer(const HttpRequest& request) const {
 }
 
 bool Routes::takes_a_file(const HttpRequest& head) const {
-  return head.target.starts_with("/v1/offsets/import") && !guard_.refusal(head);
+  const std::optional<Target> target = Target::parse(head.target);
+  return target && target->path == std::vector<std::string>{"v1", "offsets", "import"} && !guard_.refusal(head);
 }
 
-std::string Routes::answer_peer(std::string_view message) const {
+std::string Routes::answer_peer(std::string_view message, std::stop_token caller_gone) const {
   try {
-    const PassedCall passed = PassedCall::decode(message);
+    PassedCall passed = PassedCall::decode(message);
+    passed.request.caller_gone = std::move(caller_gone);
     const Target target = Target::parse(passed.request.target).value();
-    Call call{services_, passed.request, target, {}, shards::Errand(services_.shards, &passed.scope)};
+    Call call{services_, passed.request, target, {}, shards::Errand(services_.shards, &passed.scope), &passed.scope};
     return encode_answer(200, find_route(call).answer(call));
   } catch (const std::exception& error) {
     return encode_answer(status_of(error), error_body(error.what()));

@@ -16,13 +16,15 @@ class Routes {
 
   void enter(Phase phase) { phase_ = phase; }
 
+  // Health checks, the page's files and refusals, none of which blocks. The rest is for `answer`.
+  std::optional<HttpResponse> answer_at_once(const HttpRequest& request) const;
   HttpResponse answer(const HttpRequest& request) const;
 
   // Whether the request, whose body is still to come, is an import from somebody who may make one.
   bool takes_a_file(const HttpRequest& head) const;
 
   // This instance's part of a call that another has been given. It never throws.
-  std::string answer_peer(std::string_view message) const;
+  std::string answer_peer(std::string_view message, std::stop_token caller_gone) const;
 
  private:
   HttpResponse readiness() const;

@@ -106,7 +106,7 @@ json::object wait(const Call& call) {
 
 std::span<const Route> wait_routes() {
   static constexpr auto routes = std::to_array<Route>({
-      {"POST", "v1/groups/*/wait", Route::Reach::owner, wait},
+      {"POST", "v1/groups/*/wait", Route::Reach::owner, wait, nullptr, /*only_waits=*/true},
   });
   return routes;
 }

@@ -2,11 +2,15 @@
 
 #include <thread>
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
 #include "proxy/admin/body.h"
 
 namespace dogear::admin {
+
+// Of the HTTP port's calls, so that waits leave room for metrics and commands.
+constexpr size_t max_waits = HttpServer::max_calls - 16;
 
 struct Look {
   bool satisfied = false;
@@ -19,6 +23,8 @@ inline boost::json::object wait_until(const Call& call, const Fields& body, cons
                                       const std::function<Look()>& look) {
   using Clock = std::chrono::steady_clock;
   const std::chrono::milliseconds timeout{body.has("timeout_ms") ? body.number("timeout_ms", 0, 3'600'000) : 30'000};
+  const bool has_room = ++call.services.waits <= max_waits;
+  const absl::Cleanup leave = [&] { --call.services.waits; };
   for (const Clock::time_point began = Clock::now();;) {
     const Look seen = look();
     const auto waited = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - began);
@@ -26,6 +32,9 @@ inline boost::json::object wait_until(const Call& call, const Fields& body, cons
     if (call.services.stopping.stop_requested()) throw ApiError(503, "dogear is stopping");
     if (waited >= timeout)
       throw ApiError(408, fmt::format("waited {} ms for {}, but {}", timeout.count(), what, seen.state));
+    if (call.request.caller_gone.stop_requested()) throw ApiError(503, "the caller has closed its connection");
+    if (!has_room)
+      throw ApiError(503, fmt::format("dogear is busy with {} waits, which is the limit; try again", max_waits));
     std::this_thread::sleep_for(seen.pause);
   }
 }

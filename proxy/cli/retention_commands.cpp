@@ -1,5 +1,6 @@
 // Commands for how long groups keep their offsets.
 #include <boost/json/serialize.hpp>
+#include <fmt/core.h>
 
 #include "proxy/admin/url.h"
 #include "proxy/cli/api_client.h"
@@ -17,12 +18,32 @@ std::string retention_cell(const json::value& milliseconds) {
   return milliseconds.is_null() ? "forever" : exact_duration(Milliseconds(milliseconds.to_number<int64_t>()));
 }
 
-void show_retention(const json::object& answer) {
+std::vector<Row> rule_rows(const json::value& rules) {
   std::vector<Row> rows{{"PATTERN", "RETENTION"}};
-  for (const json::value& rule : answer.at("rules").as_array())
+  for (const json::value& rule : rules.as_array())
     rows.push_back({cell(rule.at("pattern")), retention_cell(rule.at("retention_ms"))});
+  return rows;
+}
+
+void show_retention(const json::object& answer) {
+  std::vector<Row> rows = rule_rows(answer.at("rules"));
   rows.push_back({"(default)", retention_cell(answer.at("default_ms"))});
   print_table(rows);
+  if (answer.at("default_ms").is_null()) {
+    fmt::print(
+        "\nThe brokers' offsets.retention.minutes cannot be read, so offsets expire only by rules. Allow dogear's own\n"
+        "client DESCRIBE_CONFIGS on the cluster, or set offsets.retention.minutes under [coordinator].\n");
+  }
+  if (!answer.contains("differences")) return;  // an older server does not compare
+  for (const json::value& other : answer.at("differences").as_array()) {
+    fmt::print("\nThe rules differ in partitions {} of the log, until dogear has reconciled them:\n",
+               json::serialize(other.at("partitions")));
+    print_table(rule_rows(other.at("rules")));
+  }
+  if (const json::value& error = answer.at("comparison_error"); !error.is_null()) {
+    fmt::print("\nThe rules may differ in other partitions of the log, which cannot be compared: {}\n",
+               printable(cell(error)));
+  }
 }
 
 void list_retention(const ApiClient& api, const Arguments&) { api.ask({"GET", "retention"}, show_retention); }

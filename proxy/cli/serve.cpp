@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "proxy/admin/retention_keeper.h"
 #include "proxy/admin/routes.h"
 #include "proxy/admin/snapshots.h"
 #include "proxy/cli/storage.h"
@@ -92,12 +93,10 @@ class Instance {
     services_.relay = &relay_;
     if (config.faults) services_.faults = &faults_;
     if (config.faults || config.ephemeral) services_.snapshots = &snapshots_;
-    const auto max_body_size = [this](const admin::HttpRequest& head) {
-      return routes_.takes_a_file(head) ? config_.limits.import_bytes : config_.limits.http_body_bytes;
-    };
-    http_.emplace(
-        admin::HttpServer::Settings{config.http, max_body_size, [this] { return security_.for_http(); },
-                                    [this](const admin::HttpRequest& request) { return routes_.answer(request); }});
+    http_.emplace(admin::HttpServer::Settings{
+        config.http, config.limits.http_body_bytes, config.limits.import_bytes,
+        std::bind_front(&Routes::takes_a_file, &routes_), [this] { return security_.for_http(); },
+        std::bind_front(&Routes::answer_at_once, &routes_), std::bind_front(&Routes::answer, &routes_)});
     storage_.emplace(config, shards_);
   }
 
@@ -111,6 +110,7 @@ class Instance {
     }
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
     routes_.enter(Routes::Phase::serving);
+    retention_.emplace(services_);
     const std::string http = relay::Endpoint{config_.http.host, http_->port()}.text();
     spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}",
                  relay::Endpoint{config_.listen.host, relay_.bootstrap_port()}.text(), cluster_.id,
@@ -155,7 +155,7 @@ class Instance {
     services_.local_log = storage_->local();
     if (const shards::Directory* directory = storage_->directory()) {
       services_.peers = &peers_.emplace(*directory, security_, config_.peer_secret, cluster_.id + "/" + config_.topic,
-                                        [this](std::string_view call) { return routes_.answer_peer(call); });
+                                        std::bind_front(&Routes::answer_peer, &routes_));
     }
     storage_->start(settings_of(cluster_.brokers));
     services_.brokers = cluster_.brokers.size();
@@ -211,6 +211,8 @@ class Instance {
     relay_.stop();
     client_.interrupt();
     http_.reset();
+    retention_.reset();
+    if (peers_) peers_->calls.join();
     lag_.stop();
     follower_ = {};
     shards_.stop();
@@ -251,6 +253,7 @@ class Instance {
   Routes routes_;
   relay::Relay relay_;
   std::optional<admin::HttpServer> http_;
+  std::optional<admin::RetentionKeeper> retention_;
   std::jthread follower_;
 };
 

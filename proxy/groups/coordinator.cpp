@@ -78,12 +78,18 @@ void Coordinator::tick(Turn& turn) {
   if (next_thinning_ <= turn.now) thin_history(turn);
   if (next_expiry_ > turn.now) return;
   next_expiry_ = turn.now + retention_.check_interval(turn.settings);
+  expiry_due_since_ = std::min(expiry_due_since_, turn.now);
+  if (!turn.settings.compares_rules) expire_offsets(turn);
   each([&](Group& group) {
-    expire(turn, group, retention_.of(group.id, turn.settings));
     forget_fenced(turn, group);
     forget_old_visitors(turn, group);
     if (turn.settings.isolated) forget_if_unused(turn, group);
   });
+}
+
+void Coordinator::expire_offsets(Turn& turn) {
+  expiry_due_since_ = never;
+  each([&](Group& group) { expire(turn, group, retention_.of(group.id, turn.settings)); });
 }
 
 void Coordinator::follow_effects(Turn& turn) {
@@ -120,6 +126,12 @@ bool Coordinator::set_retention(Turn& turn, const std::string& pattern, std::opt
   const bool changed = retention_.set(turn, pattern, milliseconds);
   next_expiry_ = std::min(next_expiry_, turn.now + retention_.check_interval(turn.settings));
   return changed;
+}
+
+void Coordinator::replace_retention(Turn& turn, const RetentionRules& rules) {
+  retention_ = rules;
+  retention_.write(turn);
+  next_expiry_ = std::min(next_expiry_, turn.now + retention_.check_interval(turn.settings));
 }
 
 void Coordinator::set_import_open(Turn& turn, int64_t batch, bool open) {

@@ -46,6 +46,12 @@ class Coordinator {
 
   const RetentionRules& retention() const { return retention_; }
   bool set_retention(Turn& turn, const std::string& pattern, std::optional<int64_t> milliseconds);
+  void replace_retention(Turn& turn, const RetentionRules& rules);
+
+  // With Settings::compares_rules, `tick` leaves expiry to whoever compares this partition's rules with the others'
+  // after it has come due. `never` while it is not due.
+  Instant expiry_due_since() const { return expiry_due_since_; }
+  void expire_offsets(Turn& turn);
 
   // The batch numbers of imports that have not ended.
   const std::set<int64_t>& open_imports() const { return open_imports_; }
@@ -78,6 +84,7 @@ class Coordinator {
   absl::node_hash_map<GroupId, Entry> groups_;
   std::set<std::pair<Instant, GroupId>> timers_;
   Instant next_expiry_ = never;
+  Instant expiry_due_since_ = never;
   bool adoptions_stopped_ = false;
   RetentionRules retention_;
   std::set<int64_t> open_imports_;

@@ -5,9 +5,29 @@
 
 namespace dogear::shards {
 
+namespace {
+
+constexpr const char* retention_property = "offsets.retention.minutes";
+
+std::expected<std::chrono::milliseconds, std::string> retention_in(const cluster::Properties& properties) {
+  const auto found = properties.find(retention_property);
+  if (found == properties.end()) return std::unexpected("its answer lacks the setting");
+  try {
+    groups::Settings settings;
+    settings.set(found->first, found->second);
+    return settings.offsets_retention;
+  } catch (const std::invalid_argument& error) {
+    return std::unexpected(error.what());
+  }
+}
+
+}  // namespace
+
 groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brokers) {
+  const groups::Instant began = groups::Instant::clock::now();
   copy_from(brokers);
   groups::Settings settings;
+  settings.compares_rules = true;
   for (const auto& [name, value] : copied_) {
     try {
       settings.set(name, value);
@@ -16,7 +36,48 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
     }
   }
   for (const auto& [name, value] : overrides_) settings.set(name, value);
+  if (!overrides_.contains(retention_property)) {
+    ask_for_retention(brokers, began);
+    choose_retention(brokers, settings);
+  }
   return settings;
+}
+
+cluster::Result<cluster::Properties> SettingsFollower::ask(BrokerId broker) {
+  auto properties = client_.broker_properties(broker, groups::Settings::property_names());
+  retentions_[broker] = {properties ? retention_in(*properties) : std::unexpected(properties.error().message),
+                         groups::Instant::clock::now()};
+  return properties;
+}
+
+// Slow brokers must not hold up a start, so those that there is no time for come first in the next call.
+void SettingsFollower::ask_for_retention(std::vector<cluster::Broker> brokers, groups::Instant began) {
+  const groups::Instant deadline = groups::Instant::clock::now() + std::chrono::seconds{3};
+  std::ranges::sort(brokers, {}, [&](const cluster::Broker& broker) { return retentions_[broker.id].asked; });
+  for (const cluster::Broker& broker : brokers) {
+    if (retentions_[broker.id].asked < began && groups::Instant::clock::now() < deadline) std::ignore = ask(broker.id);
+  }
+}
+
+void SettingsFollower::choose_retention(const std::vector<cluster::Broker>& brokers, groups::Settings& settings) {
+  std::string failure = brokers.empty() ? "there is no broker" : "";
+  for (const cluster::Broker& broker : brokers) {
+    if (const auto& time = retentions_[broker.id].time; !time)
+      failure = fmt::format("broker {}: {}", broker.id, time.error());
+  }
+  settings.knows_offsets_retention = failure.empty();
+  // A broker that is missing may only be restarting, so its word counts for another day.
+  for (const auto& [broker, one] : retentions_) {
+    if (one.time && groups::Instant::clock::now() - one.asked < std::chrono::days{1})
+      settings.offsets_retention = std::max(settings.offsets_retention, *one.time);
+  }
+  if (std::exchange(warned_of_retention_, !failure.empty()) == !failure.empty()) return;
+  if (failure.empty())
+    return spdlog::info("the brokers' {} is known now, and offsets expire by it", retention_property);
+  spdlog::warn(
+      "cannot read the brokers' {0}, so offsets expire only by retention rules. Allow dogear's own client "
+      "DESCRIBE_CONFIGS on the cluster, or set {0} under [coordinator]. The cause: {1}",
+      retention_property, failure);
 }
 
 void SettingsFollower::read_for_groups(Shards& shards) {
@@ -48,9 +109,9 @@ void SettingsFollower::read_for_groups(Shards& shards) {
 void SettingsFollower::copy_from(const std::vector<cluster::Broker>& brokers) {
   std::string failure = "there is no broker";
   for (const cluster::Broker& broker : brokers) {
-    auto properties = client_.broker_properties(broker.id, groups::Settings::property_names());
-    if (!properties) {
-      failure = properties.error().message;
+    auto properties = ask(broker.id);
+    if (!properties || properties->empty()) {
+      failure = properties ? "a broker's answer is empty" : properties.error().message;
       continue;
     }
     if (*properties != copied_) spdlog::info("coordinator settings of broker {}: {}", broker.id, *properties);

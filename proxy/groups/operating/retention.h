@@ -20,10 +20,19 @@ class RetentionRules {
 
   static constexpr size_t most_rules = 1000;
 
+  RetentionRules() = default;
+  RetentionRules(std::vector<Rule> rules, int64_t version);
+
+  // What every partition should have, given what they do have, of which there is at least one. The highest version
+  // wins. Where several have it and differ, each pattern gets whichever keeps offsets longer.
+  static RetentionRules reconcile(const std::vector<RetentionRules>& all, const Settings& settings);
+
   void apply(std::optional<std::string_view> value);
 
   // In milliseconds; null removes the pattern's rule. False if that changes nothing, or there is no room.
   bool set(Turn& turn, const std::string& pattern, std::optional<int64_t> time);
+
+  void write(Turn& turn) const;
 
   // A rule that is the group's id wins, then the longest pattern.
   Retention of(const GroupId& group, const Settings& settings) const;
@@ -32,9 +41,15 @@ class RetentionRules {
   std::chrono::milliseconds check_interval(const Settings& settings) const;
 
   const std::vector<Rule>& rules() const { return rules_; }
+  int64_t version() const { return version_; }
+
+  friend bool operator==(const RetentionRules&, const RetentionRules&) = default;
 
  private:
+  void sort();
+
   std::vector<Rule> rules_;  // the longest first
+  int64_t version_ = 0;
 };
 
 }  // namespace dogear::groups

@@ -17,13 +17,12 @@ Task<> Guest::read_frames() {
       channel_.consume(frame.size);
     }
   } catch (const std::exception& error) {
-    // The call's thread is not to be waited for on this one.
-    if (!std::exchange(calling_, false)) fail(error);
+    fail(error);
   }
 }
 
 void Guest::take(const LinkFrame& frame) {
-  const bool opening = !local_ && !caller_.joinable();
+  const bool opening = !local_ && !called_;
   if (frame.kind == LinkMessage::kafka && local_) {
     requests_.push_back({std::string(frame.body), std::exchange(next_scope_, std::nullopt)});
   } else if (frame.kind == LinkMessage::scope) {
@@ -36,7 +35,8 @@ void Guest::take(const LinkFrame& frame) {
   } else if (frame.kind == LinkMessage::introduction && opening) {
     introduce(decode<Introduction>(frame.body, link_format));
   } else if (frame.kind == LinkMessage::call && opening) {
-    answer_call(std::string(frame.body));
+    called_ = true;
+    answering_ = answer_call(std::string(frame.body));
   } else {
     throw Malformed("another instance sent a message that was not due");
   }
@@ -94,15 +94,18 @@ Task<std::string> Guest::exchange(std::string_view frame, Patience patience) {
   co_return std::move(**response);
 }
 
-void Guest::answer_call(std::string request) {
-  calling_ = true;
-  caller_ = std::jthread([this, asked = std::move(request)] {
-    worker_.loop().post([this, response = worker_.services().peers->answer_call(asked)] {
-      if (!std::exchange(calling_, false)) return close();
-      write_message(channel_, LinkMessage::call_response, response);
-      channel_.flush();
-    });
-  });
+Task<> Guest::answer_call(std::string request) {
+  const Peers& peers = *worker_.services().peers;
+  try {
+    auto work = [&peers, asked = std::move(request), gone = caller_gone_.get_token()] {
+      return peers.answer_call(asked, gone);
+    };
+    Task<std::string> response = peers.calls.run(worker_.loop(), std::move(work));
+    write_message(channel_, LinkMessage::call_response, co_await response);
+    channel_.flush();
+  } catch (const std::exception& error) {
+    fail(error);
+  }
 }
 
 // A whole group may be waiting for a probe. The other instance limits its time, unless it is frozen.
@@ -114,7 +117,7 @@ void Guest::second_passed() {
 }
 
 void Guest::close_when_idle() {
-  const bool in_flight = caller_.joinable() || (!requests_.empty() && !local_->parked());
+  const bool in_flight = called_ || (!requests_.empty() && !local_->parked());
   if (!in_flight && channel_.output().empty()) close();
 }
 

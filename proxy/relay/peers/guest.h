@@ -1,7 +1,7 @@
 #pragma once
 
 #include <deque>
-#include <thread>
+#include <stop_token>
 
 #include "proxy/relay/connection.h"
 #include "proxy/relay/local/local.h"
@@ -14,6 +14,8 @@ namespace dogear::relay {
 class Guest final : public Connection, private BrokerLine {
  public:
   Guest(Worker& worker, Socket socket) : Connection(worker, std::move(socket)) {}
+
+  ~Guest() override { caller_gone_.request_stop(); }
 
   void start() { reading_ = read_frames(); }
   void close_when_idle() override;
@@ -32,7 +34,7 @@ class Guest final : public Connection, private BrokerLine {
   Task<> read_frames();
   void take(const LinkFrame& frame);
   void introduce(const Introduction& client);
-  void answer_call(std::string request);
+  Task<> answer_call(std::string request);
   Task<> serve_requests();
   Task<> serve(std::string_view frame, const shards::Errand::Partitions* scope);
 
@@ -47,10 +49,11 @@ class Guest final : public Connection, private BrokerLine {
   std::deque<std::shared_ptr<std::optional<std::string>>> probes_;
   Signal request_arrived_;
   Signal probe_answered_;
-  bool calling_ = false;
+  bool called_ = false;
+  std::stop_source caller_gone_;
+  Task<> answering_;
   Task<> serving_;
   Task<> reading_;
-  std::jthread caller_;
 };
 
 }  // namespace dogear::relay

@@ -5,10 +5,12 @@
 #pragma once
 
 #include <functional>
+#include <stop_token>
 #include <string>
 
 #include "proxy/relay/api_table.h"
 #include "proxy/relay/broker_line.h"
+#include "proxy/relay/net/blocking_calls.h"
 #include "proxy/relay/net/channel.h"
 #include "proxy/relay/security.h"
 #include "proxy/shards/directory.h"
@@ -22,8 +24,12 @@ struct Peers {
   std::string secret;
   std::string deployment;  // the cluster and the topic, so that two deployments cannot be mixed up
 
-  // Answers another instance's `call_peer`, on a thread of its own. It may block.
-  std::function<std::string(std::string_view)> answer_call;
+  // Answers another instance's `call_peer`, on a thread of its own. It may block. The token says that the caller has
+  // gone.
+  std::function<std::string(std::string_view, std::stop_token)> answer_call;
+
+  // Those threads. They outlive their links, and must be joined before what `answer_call` uses is stopped.
+  mutable BlockingCalls calls;
 };
 
 enum class LinkMessage : int8_t {

@@ -1,10 +1,17 @@
-"""The link between instances: its secret, and TLS."""
+"""The link between instances: its secret, TLS, and what happens when a call over it fails or is abandoned."""
 
+import http.client
+import os
+import re
 import select
+import signal
 import socket
+from contextlib import ExitStack, closing
+from urllib.request import urlopen
 
 import pytest
 
+from harness.admin import group_path
 from harness.certificates import Authority
 from harness.deployment import SECRET
 from harness.groups import committing
@@ -88,3 +95,67 @@ def test_an_instance_with_a_bad_certificate_is_not_trusted(deployment, through, 
     else:
         use_tls(owner, Authority(tmp_path, "unknown"))
     check_shut_out(deployment, through, topic, "TLS: ")
+
+
+def threads(instance):
+    return len(os.listdir(f"/proc/{instance.pid}/task"))
+
+
+def begin_waits(instance, count):
+    """They wait for an hour, on the group's owner."""
+    callers = [http.client.HTTPConnection(*instance.http, timeout=60) for _ in range(count)]
+    for caller in callers:
+        caller.request("POST", group_path("nobody", "wait"), b'{"members": 1, "timeout_ms": 3600000}')
+    return callers
+
+
+def test_the_owner_stops_waiting_when_the_other_instances_caller_has_gone(deployment):
+    owner, other = (instance.start() for instance in deployment.instances)
+    usual = threads(owner)
+    callers = begin_waits(other, 20)
+    until(lambda: threads(owner) >= usual + 15, "the waits to reach the owner")
+    for caller in callers:
+        caller.close()
+    until(lambda: threads(owner) <= usual + 5, "the waits to end")
+
+
+def test_an_instance_stops_while_another_ones_call_waits_for_a_broker(kafka, deployment):
+    owner, other = (instance.start() for instance in deployment.instances)
+    usual = threads(owner)
+    [broker] = kafka.pids
+    with ExitStack() as cleanup:
+        os.kill(broker, signal.SIGSTOP)
+        cleanup.callback(os.kill, broker, signal.SIGCONT)
+        for _ in range(10):
+            cleanup.enter_context(closing(http.client.HTTPConnection(*other.http))).request("GET", "/v1/groups")
+        until(lambda: threads(owner) >= usual + 5, "the calls to reach the owner")
+        assert owner.stop() == 0, owner.log
+
+
+def metric(instance, name):
+    with urlopen(f"http://{instance.http}/metrics", timeout=30) as response:
+        return float(re.findall(rf"^{name} (.*)", response.read().decode(), re.MULTILINE)[0])
+
+
+def test_a_retention_rule_that_missed_an_instance_expires_nothing_until_all_partitions_have_it(plan, through, topic):
+    deployment = plan(partitions=2, mirror="off")
+    first, second = deployment.instances
+    lab = through(first.start())
+    name = lab.name("group")
+    groups = [Side(lab, name + suffix, topic) for suffix in "01"]  # One in each partition.
+    for group in groups:
+        group.commit({0: 1})
+    second.secret = WRONG
+    second.start()
+    until(lambda: [metric(one, "dogear_log_partitions") for one in (first, second)] == [1, 1], "the handover", 60)
+
+    assert "no answer from the instance" in first.admin.refused("retention", "set", "*", "1s")
+    until(lambda: metric(first, "dogear_expiry_delay_seconds") > 1, "expiry to be held back")
+    assert metric(first, "dogear_local_groups") == 1
+
+    second.stop()
+    until(lambda: "reconciled the retention rules" in first.log, "the rules to be reconciled", 60)
+    listed = first.admin.get("/v1/retention")
+    assert listed["rules"] == [{"pattern": "*", "retention_ms": 1000}]
+    assert (listed["differences"], listed["comparison_error"]) == ([], None)
+    until(lambda: metric(first, "dogear_local_groups") == 0, "both groups to expire")

@@ -1,12 +1,15 @@
 """Who may use the HTTP port, and its fixed limits."""
 
 import http.client
+import os
+import select
 import socket
+import struct
 from contextlib import ExitStack, closing
 
 import pytest
 
-from harness.admin import Admin
+from harness.admin import Admin, group_path
 from harness.certificates import Authority
 from harness.dogear import run
 from harness.waiting import until
@@ -85,3 +88,57 @@ def test_silent_connections_do_not_lock_out_a_health_check(dogear):
         for _ in range(300):
             cleanup.enter_context(socket.create_connection(dogear.http))
         assert dogear.status("/healthz") == 200
+
+
+def count(dogear, what):
+    return len(os.listdir(f"/proc/{dogear.pid}/{what}"))
+
+
+def test_blocked_calls_leave_room_for_health_checks_and_end_with_their_callers(dogear):
+    threads, descriptors = count(dogear, "task"), count(dogear, "fd")
+    with ExitStack() as cleanup:
+        refused = []
+        for number in range(300):
+            caller = cleanup.enter_context(closing(http.client.HTTPConnection(*dogear.http, timeout=30)))
+            caller.request("POST", group_path("nobody", "wait"), b'{"members": 1, "timeout_ms": 3600000}')
+            if number >= 128:
+                refused.append(caller)
+                if select.select([caller.sock], [], [], 1)[0]:
+                    response = caller.getresponse()
+                    assert response.status == 503 and b"which is the limit" in response.read()
+                    refused.pop()
+        assert len(refused) < 16
+        for _ in range(300):
+            cleanup.enter_context(socket.create_connection(dogear.http)).sendall(b"GET /hea")
+        assert [dogear.status(path) for path in ("/healthz", "/readyz", "/metrics", "/v1/status")] == [200] * 4
+        assert count(dogear, "task") > threads + 100
+        assert count(dogear, "fd") < descriptors + 200
+    until(lambda: count(dogear, "task") < threads + 5, "the waits to end")
+
+
+def test_a_caller_that_has_finished_writing_gets_its_answer(dogear):
+    with socket.create_connection(dogear.http, timeout=30) as caller:
+        caller.sendall(b"GET /v1/groups HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        caller.shutdown(socket.SHUT_WR)
+        assert caller.recv(100).startswith(b"HTTP/1.1 200")
+
+
+def test_a_caller_may_reset_its_connection_before_it_is_told_to_continue(dogear):
+    request = b"GET /v1/status HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 2\r\n\r\n{}"
+    for _ in range(300):
+        with socket.create_connection(dogear.http) as caller:
+            caller.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            caller.sendall(request)
+    until(lambda: dogear.status("/v1/status") == 200, "an answer")
+    assert dogear.stop() == 0
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [b"One: " + b"x" * 70_000 + b"\r\n\r\n", b"Transfer-Encoding: chunked\r\n\r\n1;" + b"x" * 300_000],
+    ids=["field", "chunk"],
+)
+def test_one_field_and_a_chunks_header_are_limited_too(dogear, rest):
+    with socket.create_connection(dogear.http, timeout=20) as caller:
+        caller.sendall(b"POST /healthz HTTP/1.1\r\n" + rest)
+        assert caller.recv(100).startswith(b"HTTP/1.1 431")

@@ -78,7 +78,22 @@ bool is_exported(const Services& services, const GroupId& id) {
          });
 }
 
-void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, Budget& budget) {
+bool knows_retention(const Services& services) {
+  bool known = true;
+  shards::Errand(services.shards).run_on_partitions([&](Turn& turn, Coordinator&) {
+    known = turn.settings.knows_offsets_retention;
+  });
+  return known;
+}
+
+// A series that an alert watches should not vanish only because the brokers' retention cannot be read.
+std::optional<double> expiry_seconds(const GroupLag& group, bool retention_known) {
+  if (group.expires) return seconds(group.expires->time_since_epoch());
+  if (group.local && !retention_known) return std::numeric_limits<double>::infinity();
+  return std::nullopt;
+}
+
+void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, bool retention_known, Budget& budget) {
   const Family members = page.family("kafka_consumergroup_members", "Members of the group.");
   const Family status =
       page.family("dogear_group_status", "1 for the group's status: OK, WARN, REWIND, STALL or STOP.");
@@ -86,20 +101,22 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, Budget
   const Family catch_up =
       page.family("dogear_group_catch_up_seconds", "When it will have caught up; absent if it is not gaining.");
   const Family expiry =
-      page.family("dogear_group_expiry_timestamp_seconds", "When its first offset expires; absent if none can.");
+      page.family("dogear_group_expiry_timestamp_seconds",
+                  "When its first offset expires; absent if none can, or +Inf while retention is unknown.");
   const Family warning =
       page.family("dogear_group_warning", "1 for each warning: expiring, near_log_start or behind_log_start.");
   const Family paused = page.family("dogear_group_paused", "1 while an operator has paused the group.");
   for (const GroupLag& group : groups) {
+    const std::optional<double> expires = expiry_seconds(group, retention_known);
     if (!budget.take(1 + group.members.has_value() + group.age.has_value() + group.catch_up.has_value() +
-                     group.expires.has_value() + group.warnings.size() + group.paused))
+                     expires.has_value() + group.warnings.size() + group.paused))
       continue;
     const Labels::value_type name{"consumergroup", group.id.text};
     if (group.members) members.add({name}, *group.members);
     status.add({name, {"status", std::string(name_of(group.status))}}, 1);
     if (group.age) age.add({name}, seconds(*group.age));
     if (group.catch_up) catch_up.add({name}, seconds(*group.catch_up));
-    if (group.expires) expiry.add({name}, seconds(group.expires->time_since_epoch()));
+    if (expires) expiry.add({name}, *expires);
     for (const GroupLag::Warning& one : group.warnings) warning.add({name, {"kind", std::string(one.kind)}}, 1);
     if (group.paused) paused.add({name}, 1);
   }
@@ -193,7 +210,7 @@ void add_lag(Page& page, const Services& services) {
     if (!may_fit) group->topics.clear();
     groups.push_back(std::move(*group));
   }
-  add_group_summaries(page, groups, budget);
+  add_group_summaries(page, groups, knows_retention(services), budget);
   add_group_offsets(page, sums, groups, budget);
   add_topics(page, services.lag, budget);
   page.gauge("dogear_metrics_dropped_series", "Series left out for --metrics-series.", budget.dropped);
@@ -264,10 +281,8 @@ void add_coordinator(Page& page, const Services& services) {
   size_t groups = 0;
   size_t conflicts = 0;
   size_t history = 0;
-  bool knows_retention = true;
   Instant::duration expiry_delay{};
   errand.run_on_partitions([&](Turn& turn, Coordinator& coordinator) {
-    knows_retention = turn.settings.knows_offsets_retention;
     expiry_delay = std::max(expiry_delay, turn.now - std::min(turn.now, coordinator.expiry_due_since()));
     ++partitions;
     history += coordinator.history_bytes();
@@ -280,7 +295,7 @@ void add_coordinator(Page& page, const Services& services) {
   page.gauge("dogear_local_groups", "Groups that this instance coordinates.", groups);
   page.gauge("dogear_history_size_bytes", "What counts against --history-bytes.", history);
   page.gauge("dogear_retention_known", "0 while the brokers' retention cannot be read, and only rules expire offsets.",
-             knows_retention);
+             knows_retention(services));
   page.gauge("dogear_expiry_delay_seconds", "How long expiry has waited for all partitions' rules to be compared.",
              std::chrono::duration<double>(expiry_delay).count());
   page.gauge("dogear_conflicts", "Local groups that are also in use on the cluster.", conflicts);

@@ -17,6 +17,8 @@ def test_offsets_expire_only_by_a_retention_that_is_known(behind, connect, offse
     assert Api(dogear).ask("GET", "/v1/retention")["default_ms"] is None
     assert "DESCRIBE_CONFIGS" in admin.do("retention", "list")
     assert "\ndogear_retention_known 0" in Api(dogear).ask("GET", "/metrics")
+    never = f'dogear_group_expiry_timestamp_seconds{{consumergroup="{offset.group}"}} +Inf'
+    until(lambda: never in Api(dogear).ask("GET", "/metrics"), "the group's expiry")
     until(lambda: dogear.log.count("so offsets expire only by retention rules") == 1, "the warning")
 
     dogear.stop()

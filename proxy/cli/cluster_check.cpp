@@ -107,18 +107,27 @@ class ClusterCheck {
     found(ok, "to cluster " + described->id);
   }
 
+  // If dogear's own client has another listener, only clients can learn the addresses on theirs.
   void reach_each_broker() {
+    const bool only_upstream = config_.client_has_own_listener();
+    std::vector<std::pair<std::string, relay::Endpoint>> wanted;
+    if (only_upstream) {
+      for (const relay::Endpoint& address : config_.upstream) wanted.emplace_back("the broker", address);
+    } else {
+      for (const auto& [id, host, port] : brokers_)
+        wanted.emplace_back(fmt::format("broker {}", id), relay::Endpoint{host, static_cast<uint16_t>(port)});
+    }
     std::vector<std::string> failures;
-    for (const cluster::Broker& broker : brokers_) {
-      const relay::Endpoint address{broker.host, static_cast<uint16_t>(broker.port)};
+    for (const auto& [name, address] : wanted) {
       try {
         relay::ApiTable::ask(address, security_.for_own_connection());
       } catch (const std::runtime_error& error) {
-        failures.push_back(fmt::format("broker {} at {} ({})", broker.id, address.text(), error.what()));
+        failures.push_back(fmt::format("{} at {} ({})", name, address.text(), error.what()));
       }
     }
     if (!failures.empty()) return found(unreachable, "cannot reach " + some_of(failures));
-    found(ok, fmt::format("{} of {} answer at their advertised addresses", brokers_.size(), brokers_.size()));
+    found(ok, fmt::format("{0} of {0} answer at {1}", wanted.size(),
+                          only_upstream ? "the addresses in --upstream" : "their advertised addresses"));
   }
 
   void read_settings() {

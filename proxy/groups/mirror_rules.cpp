@@ -277,6 +277,14 @@ void recreate_copy(Turn& turn, Group& group) {
   group.write_ownership(turn, ownership);
 }
 
+bool keep_refused_copy(Turn& turn, Group& group) {
+  if (!std::exchange(group.mirror.delete_refused, false)) return false;
+  storage::OwnershipRecord ownership = group.ownership;
+  ownership.deleted_here = group.mirror.removal_owed = false;
+  group.write_ownership(turn, ownership);
+  return true;
+}
+
 bool has_whole_copy(const Group& group) {
   for (const auto& [topic, offsets] : group.offsets.topics()) {
     const auto copies = group.copy_of(topic);

@@ -48,7 +48,8 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
 // written anew, as that of a group that never had members. So is that of a group that is handed over after a cure,
 // since the cluster turns no consumer group into another kind.
 bool needs_new_copy(const Group& group);
-void recreate_copy(Turn& turn, Group& group);  // by the next passes
+void recreate_copy(Turn& turn, Group& group);      // by the next passes
+bool keep_refused_copy(Turn& turn, Group& group);  // undoes that if the cluster has refused the delete
 
 // Whether the cluster is known to have an offset, though perhaps an older one, for each partition that has one here.
 bool has_whole_copy(const Group& group);

@@ -88,12 +88,15 @@ void MirrorPasses::recreate_copies(const Errand& errand, std::vector<GroupId> id
   std::erase_if(ids, [&](const GroupId& id) { return unwritable.contains(id); });
 
   for (const GroupId& id : ids) errand.run_if_here(id, recreate_copy);
+  std::vector<GroupId> refused;
   for (const auto& [id, failure] : resolve(errand, ids, {})) {
-    const bool refused = errand.run_if_here(id, [](Turn&, Group& group) { return group.mirror.delete_refused; }).value;
-    keep_copy(id, failure,
-              refused && (failure.error == Error::non_empty_group || failure.error == Error::unknown_member_id ||
-                          failure.error == Error::group_authorization_failed));
+    const bool may_stay = failure.error == Error::non_empty_group || failure.error == Error::group_authorization_failed;
+    const bool stays = may_stay && errand.run_if_here(id, keep_refused_copy).value;
+    keep_copy(id, failure, stays);
+    if (stays) refused.push_back(id);
   }
+  // A large copy is deleted in pieces, so a refusal may have come half way.
+  failures.merge(resolve(errand, refused, {}));
 }
 
 // The broker that was asked about the topics may be behind, so the groups' coordinators decide. They are asked twice,

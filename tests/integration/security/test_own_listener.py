@@ -3,6 +3,7 @@
 import pytest
 
 from harness import system
+from harness.dogear import run
 from harness.groups import Group, committing
 from harness.lab import Lab
 from harness.secured import table
@@ -39,6 +40,8 @@ def test_the_two_listeners_may_differ_in_tls(kafka, configure):
     own = {"bootstrap.servers": internal(kafka), "security.protocol": "PLAINTEXT"}
     upstream = str(kafka.listeners["tls"])
     dogear = configure(upstream, config=table("client", own), upstream_ca=kafka.authority.file).start()
+    checked = run("config", "check", *dogear.arguments()[1:])
+    assert checked.returncode == 0, checked.stdout + checked.stderr
     assert refuses_without_login(dogear.address(1))
     with kafka.dial(dogear.address(1)) as connection:
         assert connection.call("Metadata", 9, Topics=[])["Brokers"][0]["Port"] == dogear.address(1).port

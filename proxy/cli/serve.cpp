@@ -161,7 +161,7 @@ class Instance {
     services_.brokers = cluster_.brokers.size();
     mirror_.start();
     lag_.start();
-    relay_.start(*apis, services_.peers);
+    relay_.start(*apis, cluster_.id, services_.peers);
     follower_ = std::jthread([this](const std::stop_token& stop) { follow_cluster(stop); });
     return {};
   }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/removal.h"
 #include "proxy/groups/transactions.h"
 
 namespace dogear::groups {
@@ -80,13 +81,15 @@ class TopicPlanner {
       : group_(group), name_(name) {
     const auto id = topics.find(name);
     hidden_ = id == topics.end();
+    const TopicState state = hidden_ ? TopicState{} : id->second;
+    const Recreation recreation(group, name, state);
     for (const Offset& offset : group.offsets.of(name)) {
       Sides& sides = partitions_[offset.partition];
       // librdkafka sends no negative offset, and to a consumer it means the same as none.
       sides.unwanted = offset.offset < 0;
       // If the topic is gone, the cluster removes its own copy. Whether it is, is for `remove_orphans` to say.
-      if (sides.unwanted || (!hidden_ && id->second.has_replaced(offset))) continue;
-      if (hidden_ || id->second.has(offset) || mode.unknown_topics) {
+      if (sides.unwanted) continue;
+      if (hidden_ || state.has(offset) || (mode.unknown_topics && !recreation.predates(offset))) {
         sides.ours = &offset;
       } else {
         unknown_ = true;
@@ -267,6 +270,7 @@ void finish_mirror(Turn& turn, Group& group, const MirrorPlan& plan, const Mirro
 }
 
 bool needs_new_copy(const Group& group) {
+  if (group.mirror.skips_unknown_topics && !group.move.handover_wanted) return false;  // they would not be written anew
   const bool may_be_cured = group.move.handover_wanted && (group.ownership.inherited || !group.pending.empty());
   return may_be_cured || (group.ownership.needs_cure_at && !group.offsets.empty());
 }

@@ -53,15 +53,6 @@ void remove_group(Turn& turn, Group& group, std::string why) {
   group.note(turn, std::move(why));
 }
 
-// The history outlives a restart, which the tracker's memory of ids does not.
-bool had_id_before(const Group& group, const std::string& topic, const Uuid& id, Timestamp time) {
-  return std::ranges::any_of(group.history.entries(), [&](const auto& entry) {
-    return entry.second.head.time < time &&
-           std::ranges::any_of(
-               entry.second.read().topics, [&](const auto& one) { return one.name == topic && one.id == id; });
-  });
-}
-
 Error check_exists(const Group& group) {
   if (!takes_changes(group)) return Error::not_coordinator;
   return group.membership ? Error::none : Error::group_id_not_found;
@@ -157,19 +148,33 @@ void expire_now(Turn& turn, Group& group) {
     remove_group(turn, group, "expired");
 }
 
+Recreation::Recreation(const Group& group, const std::string& topic, const TopicState& state) : state_(state) {
+  if (!state.id || std::ranges::all_of(group.offsets.of(topic), [&](const Offset& one) { return state.has(one); }))
+    return;
+  first_seen_ = state.first_seen;
+  // The history outlives a restart, which the tracker's memory of ids does not.
+  for (const auto& [number, entry] : group.history.entries()) {
+    if (entry.head.time >= first_seen_) continue;
+    if (std::ranges::any_of(entry.read().topics,
+                            [&](const auto& one) { return one.name == topic && one.id == state.id; }))
+      first_seen_ = entry.head.time;
+  }
+}
+
 void remove_orphans(Turn& turn, Group& group, const TopicStates& topics, Timestamp asked) {
   if (!takes_changes(group)) return;
-  std::map<std::pair<std::string_view, Uuid>, bool> replaced;
+  std::map<std::string_view, Recreation> recreations;
   remove_offsets_if(turn, group, "the topic was deleted", [&](const std::string& topic, const Offset& offset) {
     const auto found = topics.find(topic);
     if (found == topics.end() || offset.commit_time > asked - metadata_lag) return false;
     const TopicState& state = found->second;
     // A commit since the name became unknown shows that another broker knows it.
     if (state.deleted_since) return offset.commit_time <= *state.deleted_since;
-    if (!state.has_replaced(offset)) return false;
-    const auto [verdict, is_new] = replaced.try_emplace({topic, offset.topic_id});
-    if (is_new) verdict->second = !had_id_before(group, topic, *state.id, offset.commit_time);
-    return verdict->second;
+    if (state.has(offset) || !recreations.try_emplace(topic, group, topic, state).first->second.predates(offset))
+      return false;
+    // The coordinator would have removed its copy with the topic, unless the mirror wrote that a moment too late.
+    const auto* copy = find_copy(group.copy_of(topic), offset.partition);
+    return state.lasting || copy == nullptr || copy->seen == Group::Copy::value_type::none;
   });
 }
 

@@ -22,6 +22,17 @@ std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic,
 void expire(Turn& turn, Group& group, const Retention& retention);
 void expire_now(Turn& turn, Group& group);  // all of them, whatever their age
 
+// Tells which offsets of one topic belong to a predecessor: the name has an id that was not seen before their commit.
+class Recreation {
+ public:
+  Recreation(const Group& group, const std::string& topic, const TopicState& state);
+  bool predates(const Offset& offset) const { return !state_.has(offset) && offset.commit_time <= first_seen_; }
+
+ private:
+  TopicState state_;
+  Timestamp first_seen_ = Timestamp::min();
+};
+
 // Removes offsets whose topic is surely gone, or was recreated. `topics` is from some moment after `asked`.
 void remove_orphans(Turn& turn, Group& group, const TopicStates& topics, Timestamp asked);
 

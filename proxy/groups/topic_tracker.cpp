@@ -24,7 +24,9 @@ TopicStates TopicTracker::see(const std::set<std::string>& asked, const Answers&
       continue;
     }
     auto& ids = topic.first_seen;
-    states[name] = {answer->second, ids.try_emplace(*answer->second, wall_clock).first->second};
+    const Timestamp first_seen = ids.try_emplace(*answer->second, wall_clock).first->second;
+    states[name] = {
+        .id = answer->second, .first_seen = first_seen, .lasting = wall_clock - first_seen >= deletion_time_};
     if (ids.size() > max_ids_of_a_name)
       ids.erase(std::ranges::min_element(ids, {}, [](const auto& one) { return one.second; }));
   }

@@ -17,10 +17,9 @@ struct TopicState {
   Timestamp first_seen = Timestamp::max();  // of that id
   std::optional<Timestamp> deleted_since;   // once every answer has called the name unknown for long enough
 
-  bool has(const Offset& offset) const { return id && offset.belongs_to(*id); }
+  bool lasting = false;  // the id was first seen as long ago as that
 
-  // The name now has an id that had not been seen when the offset was committed.
-  bool has_replaced(const Offset& offset) const { return id && !has(offset) && first_seen >= offset.commit_time; }
+  bool has(const Offset& offset) const { return id && offset.belongs_to(*id); }
 };
 
 // By name. A topic that dogear's own client may not see is absent.

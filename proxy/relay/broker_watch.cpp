@@ -68,12 +68,15 @@ Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
   const std::vector<Brokers::Target> targets = services_.brokers.targets(id);
   for (size_t tried = 0; tried < targets.size(); ++tried) {
     // A broker that hangs is not the first to be asked the next time.
-    const Endpoint& endpoint = targets[broker.next_target++ % targets.size()].endpoint;
+    const Brokers::Target& target = targets[broker.next_target++ % targets.size()];
     try {
-      co_await ApiTable::ask(loop_, endpoint, services_.security.for_own_connection());
+      co_await ApiTable::ask(loop_, target.endpoint, services_.security.for_own_connection());
     } catch (const TlsFailure&) {  // NOLINT(bugprone-empty-catch): a refusal is an answer too
-    } catch (const std::runtime_error&) {
+    } catch (const Unreachable&) {
       continue;
+    } catch (const std::runtime_error&) {
+      // A broker at its limit on connections closes new ones, and so does a balancer in front of a dead broker.
+      if (target.activity == nullptr || target.activity->connections == 0) continue;
     }
     --broker.next_target;
     broker.heard = Instant::clock::now();

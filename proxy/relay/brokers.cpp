@@ -64,13 +64,13 @@ Endpoint Brokers::open_port(BrokerId id) const {
 std::vector<Brokers::Target> Brokers::targets(BrokerId id) const {
   const std::scoped_lock lock(mutex_);
   if (const auto found = brokers_.find(id); found != brokers_.end() && found->second.real)
-    return {{id, *found->second.real, &found->second.heard}};
+    return {{id, *found->second.real, &found->second.activity}};
 
   // Known brokers come first: their ids are known, and an --upstream address may be a load balancer.
   std::vector<Target> all;
   all.reserve(brokers_.size() + addresses_.upstream.size());
   for (const auto& [known, broker] : brokers_) {
-    if (broker.real) all.push_back({known, *broker.real, &broker.heard});
+    if (broker.real) all.push_back({known, *broker.real, &broker.activity});
   }
   for (const Endpoint& seed : addresses_.upstream) {
     if (std::ranges::find(all, seed, &Target::endpoint) == all.end()) all.push_back({unknown, seed});
@@ -103,7 +103,7 @@ std::set<BrokerId> Brokers::take_watched() {
 bool Brokers::take_heard(BrokerId id) {
   const std::scoped_lock lock(mutex_);
   const auto found = brokers_.find(id);
-  return found != brokers_.end() && found->second.heard.exchange(false);
+  return found != brokers_.end() && found->second.activity.heard.exchange(false);
 }
 
 void Brokers::set_listed(std::set<BrokerId> ids) {

@@ -27,10 +27,16 @@ class Brokers {
  public:
   static constexpr BrokerId unknown = -1;
 
+  // What clients' connections show of a broker.
+  struct Activity {
+    std::atomic<bool> heard = false;
+    std::atomic<int> connections = 0;  // that are open, and have had a response
+  };
+
   struct Target {
     BrokerId id = unknown;
     Endpoint endpoint;
-    std::atomic<bool>* heard = nullptr;  // to be set when it answers; null for an --upstream address
+    Activity* activity = nullptr;  // null for an --upstream address
   };
 
   // Starts listening for a broker and gives the port, or throws.
@@ -69,7 +75,7 @@ class Brokers {
   struct Broker {
     std::optional<Endpoint> real;
     Endpoint on_other_listener;
-    mutable std::atomic<bool> heard = false;
+    mutable Activity activity;
     std::optional<Endpoint> advertised;
     bool reported = false;
   };

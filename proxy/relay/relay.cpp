@@ -19,7 +19,8 @@ Relay::Relay(const Settings& settings, shards::Shards& shards, const Security& s
 
 Relay::~Relay() { stop(); }
 
-void Relay::start(const ApiTable& apis, const Peers* peers) {
+void Relay::start(const ApiTable& apis, const std::string& cluster_id, const Peers* peers) {
+  services_.cluster_id = cluster_id;
   services_.peers = peers;
   services_.apis = apis;
   services_.shards.log().on_progress([this] {

@@ -33,7 +33,7 @@ class Relay {
   std::vector<const RequestStats*> request_stats() const;
 
   // The shards have started. `peers` is null with the local log.
-  void start(const ApiTable& apis, const Peers* peers);
+  void start(const ApiTable& apis, const std::string& cluster_id, const Peers* peers);
 
   // Closes the ports, lets requests in flight finish, and closes the connections.
   void stop();

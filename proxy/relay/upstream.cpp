@@ -9,6 +9,15 @@ namespace dogear::relay {
 
 using namespace protocol;
 
+Upstream::~Upstream() {
+  if (counted_) --activity_->connections;
+}
+
+void Upstream::note_activity() {
+  if (!std::exchange(counted_, true)) ++activity_->connections;
+  if (!activity_->heard.load(std::memory_order_relaxed)) activity_->heard.store(true, std::memory_order_relaxed);
+}
+
 Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
   std::string failure;
   const std::vector<Brokers::Target> targets = brokers_.targets(broker);
@@ -30,7 +39,7 @@ Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
     }
     std::move(move_on).Cancel();
     broker_ = target.id;
-    heard_ = target.heard;
+    activity_ = target.activity;
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
     if (broker != Brokers::unknown && broker != target.id) stand_in_ = {broker, target.endpoint};
     co_return;
@@ -76,7 +85,7 @@ Task<> Upstream::read_responses() {
     co_await next;
     if (const Awaited& done = awaited_.front(); done.stats != nullptr) done.stats->time(done.began);
     awaited_.pop_front();
-    if (heard_ != nullptr && !heard_->load(std::memory_order_relaxed)) heard_->store(true, std::memory_order_relaxed);
+    if (activity_ != nullptr) note_activity();
     answered_.notify();
   }
 }

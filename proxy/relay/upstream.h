@@ -24,6 +24,8 @@ class Upstream final : public BrokerLine {
         limits_(limits),
         apis_(apis) {}
 
+  ~Upstream() override;
+
   // To that broker, or to any if it is Brokers::unknown. Throws std::runtime_error if none can be reached.
   Task<> connect(BrokerId broker, std::optional<TlsContext> tls);
 
@@ -63,6 +65,7 @@ class Upstream final : public BrokerLine {
 
   Task<> wait_for_responses(size_t most);
   Task<> read_response();
+  void note_activity();
 
   Channel channel_;
   Channel& client_;
@@ -71,7 +74,8 @@ class Upstream final : public BrokerLine {
   ApiTable apis_;
   BrokerId broker_ = Brokers::unknown;
   std::optional<Brokers::Target> stand_in_;  // the broker that was wanted, and the address that was used
-  std::atomic<bool>* heard_ = nullptr;
+  Brokers::Activity* activity_ = nullptr;
+  bool counted_ = false;  // among its connections
   std::deque<Awaited> awaited_;
   Signal answered_;
 };

@@ -35,6 +35,7 @@ struct Services {
   Faults* faults = nullptr;      // with --enable-faults
   const Peers* peers = nullptr;  // with the replicated log
   ApiTable apis;                 // for a client that does not ask its own broker
+  std::string cluster_id;
   mutable std::atomic<size_t> connections = 0;
   mutable std::atomic<size_t> buffered_request_bytes = 0;
 };

@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
+#include "proxy/cluster/topics.h"
 #include "proxy/groups/offset_rules.h"
 #include "proxy/groups/transactions.h"
 
@@ -81,6 +82,17 @@ void MirrorPasses::recreate_copies(const Errand& errand, std::vector<GroupId> id
           protocol::quoted(id.text), failure.message);
     }
   };
+
+  // Brokers leave the topics that dogear's own client may not describe out of the copy that they show it. A client
+  // that wants the group for another protocol cannot go on without the delete.
+  if (ids.empty()) return;
+  const auto made_up = cluster::topic_ids(client_, {"any-topic-at-all.dogear"});
+  std::erase_if(ids, [&](const GroupId& id) {
+    if (made_up && !made_up->empty()) return false;
+    if (errand.run_if_here(id, [](Turn&, Group& group) { return group.move.handover_wanted; }).value) return false;
+    keep_copy(id, {.message = made_up ? "it may not describe every topic" : made_up.error().message}, true);
+    return true;
+  });
 
   const Failures unwritable = resolve(errand, ids, {.rewrite = true});
   // A write without an answer could land after the group has moved on.

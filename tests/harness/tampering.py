@@ -27,6 +27,7 @@ class Tamperer(socketserver.ThreadingTCPServer):
         self.broker, self.address = kafka.address(), Address(HOST, self.server_address[1])
         self.requests: dict[str, Edit] = {}
         self.responses: dict[str, Edit] = {}
+        self.takes_connections = True  # Otherwise it closes new ones, as a broker does at its limit.
         self.relayed: Counter[str] = Counter()
 
     def __enter__(self) -> Self:
@@ -62,6 +63,8 @@ class _Session(socketserver.StreamRequestHandler):
     server: Tamperer
 
     def handle(self) -> None:
+        if not self.server.takes_connections:
+            return
         apis = {api_key(api): api for api in _EDITABLE}
         with contextlib.suppress(OSError), socket.create_connection(self.server.broker) as broker:
             responses = broker.makefile("rb")

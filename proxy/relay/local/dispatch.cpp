@@ -51,7 +51,7 @@ const ApiHandler* find_handler(const RequestHead& head) {
 }  // namespace
 
 Local::Local(Connection& client, BrokerLine& broker, const std::string& host)
-    : probes{broker, client.worker().services().limits},
+    : probes{broker, client.worker().services().limits, client.worker().services().cluster_id},
       access(probes),
       topics(probes, client.worker().topics_on(broker.broker())),
       brokers(client.worker().services().brokers),

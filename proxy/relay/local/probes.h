@@ -21,7 +21,8 @@ inline bool says_no_such_group(Error error, const GroupId& id) {
 struct Probes {
   BrokerLine& upstream;
   const Limits& limits;
-  std::string_view client_id;  // of the request that is being served
+  const std::string& cluster_id;  // whose groups dogear holds
+  std::string_view client_id;     // of the request that is being served
 
   template <class Request>
   auto call(const Request& request, protocol::Version version = Request::version) {

@@ -1,5 +1,8 @@
 #include "proxy/relay/local/topics.h"
 
+#include <fmt/core.h>
+
+#include "protocol/text.h"
 #include "proxy/relay/limits.h"
 
 namespace dogear::relay {
@@ -119,6 +122,11 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>&
   }
   const auto asked = TopicCatalog::Instant::clock::now();
   const MetadataResponse response = co_await probes_.call(request);
+  // dogear's own client, which may have other bootstrap servers, would take this cluster's topics for deleted.
+  if (response.cluster_id.value_or(probes_.cluster_id) != probes_.cluster_id) {
+    throw std::runtime_error(fmt::format("--upstream leads to cluster {}, but dogear's own client to cluster {}",
+                                         protocol::quoted(*response.cluster_id), probes_.cluster_id));
+  }
 
   absl::flat_hash_map<std::string, Topic> answers;
   // A broker that lists no brokers has only just started, and calls every topic unknown.

@@ -19,6 +19,12 @@ class Disconnected : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// No connection was made at all.
+class Unreachable : public Disconnected {
+ public:
+  using Disconnected::Disconnected;
+};
+
 // An event loop for one thread. `post` and `stop` may be called from others.
 class Loop {
  public:

@@ -4,9 +4,12 @@ import os
 
 import pytest
 
+from harness.acls import DELETE, GROUP, READ, TOPIC, grant
+from harness.admin import Admin
 from harness.groups import Group, committing, error_codes
+from harness.secured import credentials, table
 from harness.sides import Side
-from harness.waiting import until_equal
+from harness.waiting import until, until_equal
 
 OFFSETS = {0: 4, 1: 5}
 
@@ -67,3 +70,18 @@ def test_a_formerly_joined_group_with_over_a_megabyte_of_offsets_is_released_who
     admin.do("groups", "release", group.id)
     assert group.describe()["ProtocolType"] == ""
     assert group.offsets() == {topic.name: dict.fromkeys(range(300), 7)}
+
+
+@pytest.mark.cluster("secured")
+def test_a_copy_with_offsets_that_dogears_own_client_cannot_see_is_not_deleted(kafka, direct, configure):
+    seen, hidden, group = direct.topic(), direct.topic(), Group(direct)
+    member = Side(direct, group.id, seen).join("ada")
+    assert error_codes(member.commit(committing(seen, {0: 4}), committing(hidden, {0: 77}))) == [0, 0]
+    member.leave()
+    for operation, kind, name in ((READ, GROUP, group.id), (DELETE, GROUP, group.id), (READ, TOPIC, seen.name)):
+        grant(kafka, "mirror", operation, kind, name)
+    dogear = configure(kafka.bootstrap, config=table("client", credentials("mirror"))).start()
+    for verb in ("adopt", "release"):
+        Admin(dogear).do("groups", verb, group.id)
+    assert group.offsets() == {seen.name: {0: 4}, hidden.name: {0: 77}}
+    until(lambda: "may not describe every topic" in dogear.log, "a warning")

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from harness.consumer_groups import NewMember, member_ids
-from harness.groups import REBALANCE_IN_PROGRESS, Group, Member
+from harness.groups import REBALANCE_IN_PROGRESS, UNKNOWN_MEMBER_ID, Group, Member
 from harness.kafka import Kafka
 from harness.lab import Lab
 from harness.waiting import until
@@ -108,3 +108,14 @@ def test_a_session_outlasts_a_coordinators_failover_and_then_runs_again(kafka, l
     assert alive.heartbeat()["ErrorCode"] == 0
     reconnect(dead.group)
     dead.group.reach("Empty", 0)
+
+
+def test_a_broker_that_takes_no_more_connections_is_not_away(kafka, tamperer, configure):
+    dogear = configure(str(tamperer.address)).start()
+    with closing(Lab(kafka, dogear)) as lab:
+        group = Group(lab)
+        alive, dead = Member(group, "alive", session_ms=8000), Member(group, "dead", session_ms=8000)
+        group.form(alive, dead)
+        tamperer.takes_connections = False
+        alive.await_rebalance()
+        assert dead.heartbeat()["ErrorCode"] == UNKNOWN_MEMBER_ID

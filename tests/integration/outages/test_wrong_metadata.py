@@ -4,6 +4,7 @@ import pytest
 
 from harness.consumer_groups import NewMember, assignable
 from harness.groups import Group, committing, delete_topic, error_codes, fetching
+from harness.secured import table
 from harness.waiting import until, until_equal
 
 UNKNOWN_TOPIC, NOT_COORDINATOR = 3, 16
@@ -94,3 +95,22 @@ def test_wrong_answers_remove_nothing_on_either_side(new_group, direct, tamperer
     tamperer.responses.clear()
     group.proxied.expect(OFFSETS)
     assert admin.status()["conflicts_raised"] == 0
+
+
+def test_a_former_id_that_is_shown_after_a_restart_costs_a_release_no_offset(group, tamperer, dogear, admin):
+    member = group.direct.join("ada")
+    assert error_codes(member.commit(committing(group.topic, OFFSETS))) == [0, 0]
+    member.leave()
+    admin.do("groups", "adopt", group.id)
+    tamperer.responses["Metadata"] = lambda reply: [one.update(TopicId=b"a topic's old id") for one in reply["Topics"]]
+    dogear.crash_and_restart()
+    admin.do("groups", "release", group.id)
+    group.direct.expect(OFFSETS)
+
+
+def test_nothing_is_stored_for_another_cluster_than_that_of_dogears_own_client(kafka, topic, tamperer, configure):
+    tamperer.responses["Metadata"] = lambda reply: reply.update(ClusterId="another")
+    dogear = configure(kafka.bootstrap, config=table("client", {"bootstrap.servers": tamperer.address})).start()
+    with dogear.connect() as client, pytest.raises(ConnectionError):
+        client.call("OffsetCommit", 8, GroupId="anywhere", Topics=[committing(topic, OFFSETS)])
+    until(lambda: "own client to cluster another" in dogear.log, "the cause")

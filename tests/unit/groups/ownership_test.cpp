@@ -297,8 +297,12 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that the cluster must not have is de
   SUBCASE("one of a recreated topic, which is not written again either") {
     topics["t"] = {recreated_topic_id};
     CHECK(pass({10}) == "nothing");
+    const auto sweep = [&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); };
     advance(1min);
-    run([&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); });
+    run(sweep);
+    CHECK(pass({10}) == "nothing");  // the coordinator's copy speaks against it
+    topics["t"].lasting = true;
+    run(sweep);
     CHECK(pass({10}) == "delete 0");
   }
 }
@@ -309,6 +313,7 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset whose topic is in doubt is left alon
   commit(11);
   CHECK(pass({10, 20}) == "nothing");
   CHECK(group().mirror.skips_unknown_topics);
+  CHECK(!needs_new_copy(group()));
   mode.unknown_topics = true;
   CHECK(pass({10, 20}) == "0=11");
 }

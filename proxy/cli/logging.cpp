@@ -113,7 +113,8 @@ std::shared_ptr<spdlog::details::thread_pool> start_writer() {
   sigset_t before{};
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, &before);
-  auto pool = std::make_shared<spdlog::details::thread_pool>(most_queued_lines, 1);
+  auto pool = std::make_shared<spdlog::details::thread_pool>(most_queued_lines, 1,
+                                                             [] { pthread_setname_np(pthread_self(), "logger"); });
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return pool;
 }

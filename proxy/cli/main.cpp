@@ -1,4 +1,6 @@
 // The command line. What the commands do is elsewhere, since CLI11 is slow to compile.
+#include <csignal>
+
 #include <CLI/CLI.hpp>
 #include <fmt/core.h>
 
@@ -229,6 +231,7 @@ int run(int argc, char** argv) {
 }  // namespace dogear::cli
 
 int main(int argc, char** argv) {
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a write past the limit on a file's size then fails, like any other
   const int status = dogear::cli::run(argc, argv);
   dogear::cli::finish_logging();
   return status;

@@ -40,7 +40,6 @@ class Signals {
     sigaddset(&signals_, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
     std::ignore = std::signal(SIGPIPE, SIG_IGN);  // splice has no MSG_NOSIGNAL
-    std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a write past the limit on a file's size then fails, like any other
   }
 
   // Negative if none came.

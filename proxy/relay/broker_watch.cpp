@@ -72,7 +72,7 @@ Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
     try {
       co_await ApiTable::ask(loop_, target.endpoint, services_.security.for_own_connection());
     } catch (const TlsFailure&) {  // NOLINT(bugprone-empty-catch): a refusal is an answer too
-    } catch (const Unreachable&) {
+    } catch (const ConnectFailure&) {
       continue;
     } catch (const std::runtime_error&) {
       // A broker at its limit on connections closes new ones, and so does a balancer in front of a dead broker.

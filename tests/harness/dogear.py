@@ -77,6 +77,8 @@ class Dogear:
     @property
     def log(self) -> str:
         """What every run so far has written to stderr."""
+        if process := self._process:
+            until(lambda: not system.is_busy(process.pid, "logger"), "the queued lines to be written")
         path = self.home / "log"
         return path.read_text(errors="replace") if path.exists() else ""
 

@@ -59,6 +59,15 @@ def peer_ports(pid: int) -> set[int]:
     return {int(row[2].rpartition(":")[2], 16) for row in rows if f"socket:[{row[9]}]" in sockets} - {0}
 
 
+def is_busy(pid: int, thread: str) -> bool:
+    """Whether a thread of that name runs, or waits for a core or the disk."""
+    for stat in Path(f"/proc/{pid}/task").glob("*/stat"):
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            if re.search(rf"\({thread}\) [RD]", stat.read_text()):
+                return True
+    return False
+
+
 def _memory(pid: int, field: str) -> int:
     [kibibytes] = re.findall(field + r":\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(kibibytes) << 10

@@ -110,7 +110,7 @@ Task<> Socket::connect(Endpoint endpoint, std::chrono::milliseconds timeout) {
                              state->out.finish(error);
                            });
     co_await state->out.done.wait();
-    if (state->out.error) throw Unreachable(state->out.error.message());
+    if (state->out.error) throw ConnectFailure(state->out.error.message());
   }
 
   for (const tcp::endpoint& address : *found) {
@@ -129,7 +129,7 @@ Task<> Socket::connect(Endpoint endpoint, std::chrono::milliseconds timeout) {
     error_code ignored;
     std::ignore = state->socket.close(ignored);
   }
-  throw Unreachable(state->out.error.message());
+  throw ConnectFailure(state->out.error.message());
 }
 
 Task<size_t> Socket::read_some(std::span<char> space) {

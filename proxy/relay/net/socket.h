@@ -20,7 +20,7 @@ class Disconnected : public std::runtime_error {
 };
 
 // No connection was made at all.
-class Unreachable : public Disconnected {
+class ConnectFailure : public Disconnected {
  public:
   using Disconnected::Disconnected;
 };

@@ -13,6 +13,8 @@ Tunnel::Tunnel(Connection& client, BrokerLine& broker, std::string address)
       link_(Socket(client.worker().loop()), [this] { break_off(Disconnected("the link to the owner was closed")); }) {}
 
 Task<> Tunnel::open(const Introduction& introduction) {
+  descriptor_ = Descriptors::take(1);
+  if (!descriptor_) throw Disconnected("the limit on open files allows no further link");
   co_await open_link(client_.worker().loop(), link_, peers_, address_);
   write_message(link_, LinkMessage::introduction, encode(introduction, link_format));
   reading_ = read_frames();

@@ -48,6 +48,7 @@ class Tunnel {
   const Peers& peers_;
   const Limits& limits_;
   const std::string address_;
+  std::optional<Descriptors> descriptor_;
   Channel link_;
   std::deque<Awaited> awaited_;
   size_t awaited_bytes_ = 0;

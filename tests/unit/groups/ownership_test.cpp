@@ -297,12 +297,12 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that the cluster must not have is de
   SUBCASE("one of a recreated topic, which is not written again either") {
     topics["t"] = {recreated_topic_id};
     CHECK(pass({10}) == "nothing");
-    const auto sweep = [&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); };
+    const auto look = [&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); };
     advance(1min);
-    run(sweep);
+    run(look);
     CHECK(pass({10}) == "nothing");  // the coordinator's copy speaks against it
     topics["t"].lasting = true;
-    run(sweep);
+    run(look);
     CHECK(pass({10}) == "delete 0");
   }
 }

@@ -119,6 +119,5 @@ def large_members_of_a_consumer_group_are_refused(lab: Lab) -> None:
     old = Member(group, "old", topics=(topic,), version=3)
     protocols = [{"Name": "range", "Metadata": old.metadata("range")}, {"Name": "other", "Metadata": HUGE}]
     lab.see("a classic member", old.join(Protocols=protocols)["ErrorCode"])
-    lab.see(
-        "topics", [one["SubscribedTopicNames"] for one in describe(group)["Members"] if one["MemberId"] == member.id]
-    )
+    # After a failed write Kafka may list a member twice.
+    lab.see("topics", sorted({name for one in describe(group)["Members"] for name in one["SubscribedTopicNames"]}))

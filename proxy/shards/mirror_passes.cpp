@@ -151,13 +151,15 @@ MirrorPasses::Failures MirrorPasses::resolve(const Errand& errand, std::vector<G
 MirrorPasses::Failures MirrorPasses::pass(const Errand& errand, std::span<const GroupId> ids, MirrorMode mode) {
   const std::scoped_lock lock(one_pass_);
   if (mode.resolve) resolve_transactions(errand, ids);
-  // What is read is out of date if the group is adopted anew meanwhile, or an inherited transaction ends.
+  // What is read is out of date if the group is adopted anew meanwhile, an inherited transaction ends, or an earlier
+  // write lands.
   const auto stamp = [](Turn&, Group& group) {
     return std::pair{group.ownership.adopted, has_inherited_candidates(group)};
   };
   std::vector<std::pair<Timestamp, bool>> stamps;
   for (const GroupId& id : ids) stamps.push_back(errand.run_if_here(id, stamp).value);
 
+  const Instant read_at = Instant::clock::now();
   const cluster::Result<void> same_cluster = client_.check_cluster();
   const auto upstream = same_cluster
                             ? cluster::read_offsets(client_, ids)
@@ -168,7 +170,7 @@ MirrorPasses::Failures MirrorPasses::pass(const Errand& errand, std::span<const 
   for (size_t i = 0; i < ids.size(); ++i) {
     if (!upstream[i] || !topics) continue;
     plans[i] = errand.run_if_here(ids[i], [&](Turn& turn, Group& group) {
-      if (turn.now < group.mirror.straggler_until || stamp(turn, group) != stamps[i])
+      if (read_at < group.mirror.straggler_until || stamp(turn, group) != stamps[i])
         return MirrorPlan{.held_back = true};
       return plan_mirror(turn, group, *upstream[i], *topics, mode);
     });

@@ -10,6 +10,7 @@
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
 #include "protocol/messages/offsets.h"
+#include "protocol/text.h"
 #include "tests/unit/hex.h"
 #include "tests/unit/property.h"
 
@@ -193,7 +194,9 @@ TEST_CASE("any commit survives a round trip in its frame, at any version") {
 
     const RequestFrame parts = split_request(frame.view());
     const auto read = decode<OffsetCommitRequest>(parts.body, parts.head.format());
-    const auto same = [&](const auto& one, int64_t offset) { return one.offset == offset && one.metadata == metadata; };
+    const auto same = [&](const auto& one, int64_t offset) {
+      return one.offset == offset && one.metadata == valid_utf8(metadata);
+    };
     RC_ASSERT(frame_size(frame.view(), frame.size()) == frame.size());
     RC_ASSERT(std::string(parts.client_id) == metadata);
     RC_ASSERT(read.group.text == group);

@@ -289,6 +289,8 @@ class Model {
   bool advance_mirror(Handle /*who*/) {
     Mirror& mirror = world.mirror;
     if (mirror.phase == Mirror::idle) {
+      // The mirror uses no read that a late write could still have overtaken.
+      if (rules_.wait_out_stragglers(world.dogear) != world.dogear) return false;
       mirror = {Mirror::has_read, world.broker.committed};
     } else if (mirror.phase == Mirror::has_read) {
       const auto [state, write] = rules_.plan_mirror(world.dogear, mirror.value);

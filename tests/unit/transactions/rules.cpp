@@ -192,7 +192,7 @@ Handle Rules::finish_mirror(Handle state, Handle written, Answer answer) {
   const auto step = [&](Turn& turn, Group& group) {
     MirrorOutcome outcome;
     if (answer == Answer::timeout) outcome.of_rest = MirrorFailure{Error::request_timed_out};
-    groups::finish_mirror(turn, group, {.writes = offsets_of(written)}, outcome);
+    groups::finish_mirror(turn, group, {.writes = offsets_of(written), .rewrites_all = true}, outcome);
     return Handle{};
   };
   return run({finishes, state, written, static_cast<Handle>(answer)}, step).state;

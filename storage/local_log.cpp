@@ -53,7 +53,7 @@ class ThreadedLog final : public LocalLog {
 
   Sequence append(int32_t partition, const Change& change) override {
     invariant(partition >= 0 && partition < options_.partitions, "a change is for a partition of the log");
-    invariant(change.bytes().size() <= max_change_size, "a change fits a batch");
+    if (change.bytes().size() > max_change_size) return append_in_pieces(*this, partition, change, max_change_size);
     std::unique_lock lock(mutex_);
     const Sequence sequence = ++appended_;
     if (ended_) return sequence;

@@ -1,6 +1,7 @@
 // The heartbeats of the protocols that came after the classic one. Share and streams groups are the cluster's.
 #include <fmt/core.h>
 
+#include "protocol/text.h"
 #include "proxy/groups/consumer/heartbeat.h"
 #include "proxy/relay/local/adoption.h"
 #include "proxy/relay/local/handlers.h"
@@ -30,7 +31,7 @@ Task<> leave_to_cluster(Local& local, Heartbeat request, Intent intent) {
   } else if (owner.error != Error::none) {
     local.reply(typename Heartbeat::Response{.error = owner.error});
   } else {
-    const std::string message = fmt::format("Group {} is of another protocol.", request.group.text.substr(0, 1000));
+    const std::string message = fmt::format("Group {} is of another protocol.", utf8_prefix(request.group.text, 1000));
     local.reply(typename Heartbeat::Response{.error = Error::group_id_not_found, .message = message});
   }
 }

@@ -114,12 +114,17 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>&
   const auto key = [&](const std::string& name, const Uuid& id) {
     return by_name ? name : std::string(id.bytes.data(), id.bytes.size());
   };
+  const auto key_of = [&](const Wanted& one) { return key(by_name ? *one.name : "", one.id); };
+
   MetadataRequest request;
+  absl::flat_hash_map<std::string, Topic> answers;
   for (const size_t index : indexes) {
     const Wanted& one = wanted[index];
+    if (!answers.try_emplace(key_of(one), Topic{.error = try_again}).second) continue;
     request.topics->push_back(by_name ? MetadataRequest::Topic{.name = *one.name}
                                       : MetadataRequest::Topic{.id = one.id});
   }
+
   const auto asked = TopicCatalog::Instant::clock::now();
   const MetadataResponse response = co_await probes_.call(request);
   // dogear's own client, which may have other bootstrap servers, would take this cluster's topics for deleted.
@@ -128,15 +133,10 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, const std::vector<size_t>&
                                          protocol::quoted(*response.cluster_id), probes_.cluster_id));
   }
 
-  absl::flat_hash_map<std::string, Topic> answers;
   // A broker that lists no brokers has only just started, and calls every topic unknown.
   for (const auto& answer : std::span(response.topics).first(response.brokers.empty() ? 0 : response.topics.size()))
     answers[key(answer.name.value_or(""), answer.id)] = learn(answer, asked);
-  for (size_t i = 0; i < indexes.size(); ++i) {
-    const MetadataRequest::Topic& one = (*request.topics)[i];
-    const auto found = answers.find(key(one.name.value_or(""), one.id));
-    topics[indexes[i]] = found != answers.end() ? found->second : Topic{.error = try_again};
-  }
+  for (const size_t index : indexes) topics[index] = answers.at(key_of(wanted[index]));
 }
 
 Topic Topics::learn(const MetadataResponse::Topic& answer, TopicCatalog::Instant asked) {

@@ -100,9 +100,10 @@ def test_deletions_of_many_offsets_reach_the_cluster_and_last(kafka, lab, direct
     emptied, deleted = (sides(lab, direct, lab.name("group").ljust(id_bytes, "x"), 41) for _ in range(2))
     with batch_limit(direct, limit):
         for ours, theirs in (emptied, deleted):
-            assert set(error_codes(ours.group().commit(committing(ours.topic, dict.fromkeys(range(41), 7))))) == {0}
+            commit_each(ours, 41, 7)
             until(lambda side=theirs: len(stored(side)) == 41, "the mirror")
-        assert emptied[0].group().delete_offsets({emptied[0].topic: list(range(40))})["ErrorCode"] == 0
+        for half in (range(20), range(20, 40)):
+            assert emptied[0].group().delete_offsets({emptied[0].topic: list(half)})["ErrorCode"] == 0
         assert deleted[0].group().delete()["Results"][0]["ErrorCode"] == 0
         until_equal(lambda: (stored(emptied[1]), stored(deleted[1])), ({40: (7, "")}, {}))
         until_equal(lambda: deleted[1].describe()["GroupState"], "Dead")

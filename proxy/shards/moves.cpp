@@ -288,10 +288,12 @@ Moves::Outcomes Moves::release_local(const std::vector<GroupId>& ids, Force forc
       if (force == Force::no || !may_force) {
         outcomes[id] = refuse(
             failure->second.error == Error::request_timed_out ? Kind::unavailable : Kind::not_now,
-            fmt::format("its offsets cannot be written to the cluster ({}); {}", failure->second.message,
-                        may_force ? "--force releases it with the older ones there"
-                                  : "only dogear has some of them, so it stays local: mend that cause, or save them "
-                                    "with 'dogear offsets export' and delete the group"));
+            fmt::format(
+                "its offsets cannot be written to the cluster ({}); {}", failure->second.message,
+                may_force
+                    ? "--force releases it with the older ones there"
+                    : "only dogear has some of them, so even --force keeps it local: mend that cause, or save them "
+                      "with 'dogear offsets export' and delete the group"));
         continue;
       }
     }

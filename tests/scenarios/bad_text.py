@@ -41,8 +41,11 @@ def transactional_metadata_is_replaced(lab: Lab) -> None:
 def a_classic_members_strings_are_replaced(lab: Lab) -> None:
     for text in (BAD, OVERGROWN):
         for field in ("ClientId", "GroupInstanceId", "ProtocolType", "Protocols", "MemberId", "Reason"):
+            if (text, field) == (OVERGROWN, "ProtocolType"):
+                continue  # A broker keeps it, and can never answer ListGroups again.
             group, label = Group(lab), f"{field} of {len(text)} bytes"
-            joining: Message = {"GroupId": group.id, "SessionTimeoutMs": 60_000, "RebalanceTimeoutMs": 60_000}
+            timeout = 60_000 if text == BAD else 1000  # Nor can it describe such a member, for as long as that lasts.
+            joining: Message = {"GroupId": group.id, "SessionTimeoutMs": timeout, "RebalanceTimeoutMs": timeout}
             joining |= {"ProtocolType": "other", "Protocols": [{"Name": "range"}]}
             if field == "ClientId":
                 with_client_id(group, text)
@@ -50,7 +53,7 @@ def a_classic_members_strings_are_replaced(lab: Lab) -> None:
                 joining |= {"GroupInstanceId": "host", field: [{"Name": text}] if field == "Protocols" else text}
             reply = group.call("JoinGroup", 3 if field == "ClientId" else 9, **joining)
             lab.see(label, (reply["ErrorCode"], reply["MemberId"][:4], reply["ProtocolName"]))
-            if not reply["ErrorCode"]:
+            if text == BAD and not reply["ErrorCode"]:
                 lab.see(label, group.describe())
 
 

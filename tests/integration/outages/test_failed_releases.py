@@ -47,7 +47,7 @@ def test_a_copy_that_could_not_be_written_again_is_not_deleted(group, tamperer, 
 def test_not_even_force_gives_up_the_only_copy(group, tamperer, admin, dogear):
     formerly_joined(group, admin)
     tamperer.responses["DeleteGroups"] = lambda _: tamperer.requests.update(OffsetCommit=spoil)
-    assert "--force" not in admin.refused("groups", "release", group.id)
+    assert "even --force keeps it local" in admin.refused("groups", "release", group.id)
     group.direct.expect({})
     assert "only dogear has some of them" in admin.refused("groups", "release", group.id, "--force")
     dogear.crash_and_restart()

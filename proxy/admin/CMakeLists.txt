@@ -12,6 +12,7 @@ target_link_libraries(dogear_admin PUBLIC dogear_relay Boost::json
                       PRIVATE absl::cleanup dogear_assets dogear_offsets_file prometheus-cpp::core)
 
 find_library(CSV_LIBRARY csv REQUIRED)
-add_library(dogear_offsets_file STATIC csv.cpp json_walk.cpp offsets_file.cpp)
+add_library(dogear_offsets_file STATIC csv.cpp json_walk.cpp offsets_csv.cpp offsets_file.cpp offsets_json.cpp
+  offsets_readers.cpp)
 target_link_libraries(dogear_offsets_file PRIVATE dogear_protocol absl::cleanup absl::flat_hash_set absl::strings
                       Boost::json ${CSV_LIBRARY})

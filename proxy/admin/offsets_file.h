@@ -40,9 +40,9 @@ class OffsetsFile {
   size_t count_rows(size_t group) const { return starts_[group + 1] - starts_[group]; }
   void each_row(size_t group, const std::function<void(OffsetRow)>& visit) const;
 
+ private:
   class Collector;
 
- private:
   struct Row {
     const std::string* group = nullptr;
     const std::string* topic = nullptr;

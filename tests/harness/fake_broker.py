@@ -2,33 +2,20 @@
 
 import socketserver
 import struct
-import threading
-from typing import Self
 
-from .system import HOST
-from .wire import Address, Message, api_key, codec, framed, specs, versions
+from .loopback import LoopbackServer
+from .wire import Message, api_key, codec, framed, specs, versions
 
 UNSUPPORTED_VERSION = 35
 
 
-class FakeBroker(socketserver.ThreadingTCPServer):
+class FakeBroker(LoopbackServer):
     """Offers every API up to its newest version, or up to the one given for it. -1 leaves an API out."""
 
-    daemon_threads = True
-
     def __init__(self, **newest: int) -> None:
-        super().__init__((HOST, 0), _Session)
-        self.address = Address(HOST, self.server_address[1])
+        super().__init__(_Session)
         apis = [name.removesuffix("Request") for name, spec in specs().items() if "broker" in spec.get("listeners", ())]
         self._newest = {api: versions(api)[-1] for api in apis} | {"ApiVersions": 3} | newest
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def answer(self, key: int, version: int) -> bytes | None:
         """What follows the correlation id in the reply."""

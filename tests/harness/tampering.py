@@ -4,39 +4,27 @@ import contextlib
 import socket
 import socketserver
 import struct
-import threading
 from collections import Counter
 from collections.abc import Callable
-from typing import Self
 
 from .kafka import Kafka
-from .system import HOST
-from .wire import Address, Message, api_key, codec, framed
+from .loopback import LoopbackServer
+from .wire import Message, api_key, codec, framed
 
 Edit = Callable[[Message], None]
 _EDITABLE = ("Metadata", "FindCoordinator", "OffsetCommit", "DeleteGroups")
 
 
-class Tamperer(socketserver.ThreadingTCPServer):
+class Tamperer(LoopbackServer):
     """Names itself as the broker. `requests` and `responses` hold, by API, functions that change messages in place."""
 
-    daemon_threads = True
-
     def __init__(self, kafka: Kafka) -> None:
-        super().__init__((HOST, 0), _Session)
-        self.broker, self.address = kafka.address(), Address(HOST, self.server_address[1])
+        super().__init__(_Session)
+        self.broker = kafka.address()
         self.requests: dict[str, Edit] = {}
         self.responses: dict[str, Edit] = {}
         self.takes_connections = True  # Otherwise it closes new ones, as a broker does at its limit.
         self.relayed: Counter[str] = Counter()
-
-    def __enter__(self) -> Self:
-        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.shutdown()
-        self.server_close()
 
     def edit_request(self, api: str, version: int, frame: bytes) -> bytes:
         if not (edit := self.requests.get(api)):

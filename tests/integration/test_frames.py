@@ -102,7 +102,7 @@ def test_damaged_group_requests_disturb_no_other_group(lab, dogear, bystander, r
             connection.socket.settimeout(0.2)
             with contextlib.suppress(TimeoutError):  # A join may be parked.
                 connection.closed_by_peer()
-    assert bystander.heartbeat()["ErrorCode"] == 0
+        assert bystander.heartbeat()["ErrorCode"] == 0  # Each time, since the rounds can outlast a session.
 
 
 def test_a_join_that_lists_a_protocol_twice_is_answered(lab):

@@ -49,7 +49,7 @@ def a_commit_that_is_too_large_keeps_only_the_errors_of_its_topics(lab: Lab) -> 
 @scenario()
 def every_entry_of_a_commit_counts_the_group_id(lab: Lab) -> None:
     group, topic = with_long_id(lab), lab.topic()
-    for count in (34, 35, 40_000):
+    for count in (34, 35, 400):  # Tens of thousands would exhaust the broker's heap.
         lab.see(f"{count} times", (codes(group.commit(*[committing(topic, {0: count})] * count)), group.offsets()))
 
 

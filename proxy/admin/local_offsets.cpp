@@ -35,6 +35,19 @@ json::array local_offsets(const Call& call, const std::optional<GroupId>& only) 
   call.services.shards.wait_until_durable(call.errand.run_on_all([&](Turn&, Group& group) {
     if (!only || *only == group.id) copies.emplace_back(group.id, copy_offsets(group));
   }));
+  // Every row repeats its group's id.
+  constexpr size_t usual_id_bytes = 255;
+  constexpr size_t max_long_id_bytes = size_t{64} << 20;
+  size_t long_id_bytes = 0;
+  for (const auto& [id, topics] : copies) {
+    if (id.text.size() <= usual_id_bytes) continue;
+    for (const CopiedTopic& topic : topics) long_id_bytes += id.text.size() * topic.offsets.size();
+  }
+  if (long_id_bytes > max_long_id_bytes) {
+    throw ApiError(
+        409,
+        "long group ids would take over 64 MiB of the export; export fewer groups, or use 'groups describe --json'");
+  }
   json::array rows;
   for (; !copies.empty(); copies.pop_front()) {
     for (const auto& [id, topics] = copies.front(); const CopiedTopic& topic : topics) {

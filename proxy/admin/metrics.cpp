@@ -61,9 +61,11 @@ struct Budget {
   size_t left = 0;
   size_t dropped = 0;
 
-  bool take(size_t count) {
-    const bool fits = count <= left;
-    fits ? left -= count : dropped += count;
+  // A series with a long group id counts as several, which bounds the bytes too.
+  bool take(size_t count, std::string_view group = "") {
+    const size_t cost = count * (1 + group.size() / 256);
+    const bool fits = cost <= left;
+    fits ? left -= cost : dropped += count;
     return fits;
   }
 };
@@ -109,7 +111,8 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, bool r
   for (const GroupLag& group : groups) {
     const std::optional<double> expires = expiry_seconds(group, retention_known);
     if (!budget.take(1 + group.members.has_value() + group.age.has_value() + group.catch_up.has_value() +
-                     expires.has_value() + group.warnings.size() + group.paused))
+                         expires.has_value() + group.warnings.size() + group.paused,
+                     group.id.text))
       continue;
     const Labels::value_type name{"consumergroup", group.id.text};
     if (group.members) members.add({name}, *group.members);
@@ -160,14 +163,14 @@ void add_group_offsets(Page& page, const std::vector<TopicSum>& sums, const std:
   const Family lag =
       page.family("kafka_consumergroup_lag", "Records from the committed offset to the end of the partition.");
   for (const TopicSum& sum : sums) {
-    if (!budget.take(2)) continue;
+    if (!budget.take(2, sum.labels.front().value)) continue;
     offset_sum.add(sum.labels, sum.offsets);
     lag_sum.add(sum.labels, sum.lags);
   }
   for (const GroupLag& group : groups) {
     for (const GroupLag::Topic& topic : group.topics) {
       for (const PartitionLag& one : topic.partitions) {
-        if (!one.offset || !budget.take(series_of(one))) continue;
+        if (!one.offset || !budget.take(series_of(one), group.id.text)) continue;
         const Labels labels{
             {"consumergroup", group.id.text}, {"partition", std::to_string(one.partition)}, {"topic", topic.name}};
         offset.add(labels, *one.offset);

@@ -9,9 +9,6 @@ namespace dogear::relay {
 using namespace std::chrono_literals;
 using Fate = storage::Log::Fate;
 
-namespace {
-
-// Clients reconnect in a loop, and whatever ended one connection usually ends the next.
 bool may_warn() {
   thread_local std::chrono::steady_clock::time_point allowance;
   constexpr int burst = 10;
@@ -20,8 +17,6 @@ bool may_warn() {
   allowance = std::max(allowance, now) + 1s;
   return true;
 }
-
-}  // namespace
 
 Connection::Connection(Worker& worker, Socket socket)
     : worker_(worker), channel_(std::move(socket), [this] { close(); }), host_(channel_.socket().peer_host()) {}

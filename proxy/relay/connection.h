@@ -5,6 +5,9 @@
 
 namespace dogear::relay {
 
+// Limits this thread's warnings about clients, which repeat in a loop whatever has just failed.
+bool may_warn();
+
 // A connection that a worker has accepted, from a client or from another instance, whose replies can wait for the log.
 class Connection {
  public:

@@ -1,5 +1,6 @@
 #include "proxy/shards/settings_follower.h"
 
+#include <absl/strings/numbers.h>
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
@@ -35,12 +36,23 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
       spdlog::debug("ignoring a broker's setting: {}", error.what());
     }
   }
+  follow_offsets_topic(settings);
   for (const auto& [name, value] : overrides_) settings.set(name, value);
   if (!overrides_.contains(retention_property)) {
     ask_for_retention(brokers, began);
     choose_retention(brokers, settings);
   }
   return settings;
+}
+
+// Operators make room for large groups by raising the topic's own limit.
+void SettingsFollower::follow_offsets_topic(groups::Settings& settings) {
+  if (!settings.max_message_bytes) return;
+  auto properties = client_.topic_properties("__consumer_offsets");
+  if (!properties && properties.error().error == Error::unknown_topic_or_partition) return;
+  size_t limit = 0;
+  const bool known = properties && absl::SimpleAtoi((*properties)["max.message.bytes"], &limit);
+  settings.max_message_bytes = known ? std::optional{std::max(limit, *settings.max_message_bytes)} : std::nullopt;
 }
 
 cluster::Result<cluster::Properties> SettingsFollower::ask(BrokerId broker) {

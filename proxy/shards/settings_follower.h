@@ -28,6 +28,7 @@ class SettingsFollower {
     groups::Instant asked;
   };
 
+  void follow_offsets_topic(groups::Settings& settings);
   void copy_from(const std::vector<cluster::Broker>& brokers);
   cluster::Result<cluster::Properties> ask(BrokerId broker);
   void ask_for_retention(std::vector<cluster::Broker> brokers, groups::Instant began);

@@ -1,13 +1,15 @@
 """Small requests that could turn into gigabytes, with dogear's memory capped, and metadata that is not UTF-8."""
 
+import http.client
 from contextlib import closing
 
 import pytest
 
-from harness.groups import Group, committing, error_codes
+from harness.admin import Admin
+from harness.groups import Group, Member, committing, error_codes
 from harness.lab import Lab
 from harness.sides import Sides
-from harness.waiting import until_equal
+from harness.waiting import until, until_equal
 
 UNKNOWN_SERVER_ERROR = -1
 
@@ -40,3 +42,36 @@ def test_replaced_metadata_is_the_same_on_both_sides(kafka, configure, direct):
         group.proxied.commit({0: 5}, b"<\xff\xfe>")
         assert group.proxied.rows()[0]["Metadata"] == "<\ufffd\ufffd>"
         until_equal(group.direct.rows, group.proxied.rows())
+
+
+@pytest.mark.release_build
+def test_naming_a_large_group_many_times_costs_little(kafka, configure):
+    dogear = configure(kafka.bootstrap, config='limits.reply_bytes = "32MiB"', mirror="off")
+    dogear.wrapper = ["prlimit", "--cpu=10"]
+    with closing(Lab(kafka, dogear.start())) as lab:
+        group = Group(lab)
+        member = Member(group, "large", version=3)
+        assert member.join(Protocols=[{"Name": "range", "Metadata": bytes(8 << 20)}])["ErrorCode"] == 0
+        group.assign(member)
+        with pytest.raises(ConnectionError):
+            group.call("DescribeGroups", 5, Groups=[group.id] * 20_000)
+        assert Group(lab, group_id=group.id).describe()["GroupState"] == "Stable"
+
+
+def test_long_group_ids_count_against_the_metrics_and_an_export(kafka, configure):
+    dogear = configure(kafka.bootstrap, mirror="off", metrics_series=2000, lag_interval_ms=100).start()
+    with closing(Lab(kafka, dogear)) as lab:
+        topic = lab.topic(partitions=30)
+        for _ in range(70):
+            group = Group(lab, group_id=lab.name("group").ljust(32_767, "g"))
+            assert set(error_codes(group.commit(committing(topic, dict.fromkeys(range(30), 0))))) == {0}
+
+    def scrape():
+        with closing(http.client.HTTPConnection(*dogear.http, timeout=60)) as connection:
+            connection.request("GET", "/metrics")
+            text = connection.getresponse().read()
+            return b"gggg" in text and text
+
+    assert len(until(scrape, "the groups' series")) < 1 << 20
+    assert "long group ids" in Admin(dogear).refused("offsets", "export")
+    assert len(Admin(dogear).do("offsets", "export", group.id, "--csv").splitlines()) == 30

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <stdexcept>
 
 #include "storage/key_value.h"
 
@@ -22,6 +23,10 @@ RetentionRules RetentionRules::reconcile(const std::vector<RetentionRules>& all,
   std::vector<RetentionRules> newest = all;
   std::erase_if(newest, [&](const RetentionRules& one) { return one.version() != version; });
   if (std::ranges::count(newest, newest.front()) == std::ssize(newest)) return newest.front();
+
+  // Whether a rule keeps offsets for longer than having none depends on that.
+  if (!settings.knows_offsets_retention)
+    throw std::runtime_error("they differ, and the brokers' retention is unknown; set one of the rules again");
 
   // A rule stays unless another partition keeps a group that is named as its pattern for longer.
   std::map<std::string, Rule> kept;

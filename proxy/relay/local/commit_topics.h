@@ -4,7 +4,11 @@
 #include <algorithm>
 #include <map>
 
+#include <spdlog/spdlog.h>
+
 #include "protocol/errors.h"
+#include "protocol/text.h"
+#include "proxy/groups/sizes.h"
 #include "proxy/relay/local/local.h"
 #include "proxy/relay/local/owner.h"
 
@@ -60,6 +64,18 @@ bool check_topics(std::vector<Topic>& topics, auto& request, auto& response) {
     request.topics[index].id = topic.id;
   }
   return refused;
+}
+
+// The client is told only UNKNOWN_SERVER_ERROR.
+void warn_if_too_large(const GroupId& group, const auto& response) {
+  const bool refused = std::ranges::any_of(response.topics, [](const auto& topic) {
+    return std::ranges::any_of(topic.partitions, [](const auto& one) { return one.error == groups::too_large; });
+  });
+  if (!refused || !may_warn()) return;
+  spdlog::warn(
+      "group {}: a commit is too large to store; the brokers' message.max.bytes limits it, unless [coordinator] sets "
+      "another",
+      protocol::quoted_start(group.text));
 }
 
 // `response` still has the request's shape.

@@ -94,6 +94,10 @@ Task<> serve(Local& local, DescribeGroupsRequest request) {
   DescribeGroupsRequest ours = theirs;
   absl::flat_hash_map<GroupId, Described> described;
   for (const GroupId& id : request.groups) {
+    if (described.contains(id)) {  // a group can be large, and named a million times
+      ours.groups.push_back(id);
+      continue;
+    }
     auto row =
         describe_if_local(local, id, [&](Turn&, Group& group) { return groups::describe(group, local.version()); });
     (row ? ours : theirs).groups.push_back(id);
@@ -120,7 +124,9 @@ Task<> serve(Local& local, ConsumerGroupDescribeRequest request) {
   for (groups::ConsumerDescription& row : response.groups) {
     const bool allowed = row.error == Error::none || row.error == Error::not_coordinator ||
                          says_no_such_group(row.error, row.id) || row.error == Error::topic_authorization_failed;
-    auto ours = describe_if_local(local, row.id, groups::describe_consumers);
+    auto ours = describe_if_local(local, row.id, [&](Turn& turn, Group& group) {
+      return allowed ? describe_consumers(turn, group) : groups::ConsumerDescription{};
+    });
     if (!ours) continue;
     if (!allowed) {
       const bool clear = row.error == Error::group_authorization_failed || row.error == Error::unsupported_version ||

@@ -20,6 +20,7 @@ Task<> serve(Local& local, protocol::OffsetCommitRequest request) {
     groups::commit(turn, group, request, local.version(), response);
     record_commit(local, request, response);
   });
+  warn_if_too_large(request.group, response);
   list_as_kafka_does(topics, refused, response);
   local.reply(response);
 }

@@ -112,6 +112,7 @@ Task<> serve(Local& local, TxnOffsetCommitRequest request) {
   if (has_undecided(response)) co_await stage(local, request, response);
   if (recording) co_await resolve_pending(local, request.group, Stability::not_required);
   record_commit(local, request, response);
+  warn_if_too_large(request.group, response);
   list_as_kafka_does(topics, refused, response);
   local.reply(response);
 }

@@ -21,7 +21,7 @@ def entries(log):
 
 
 def test_every_line_is_an_object_whatever_clients_and_librdkafka_say(kafka, configure):
-    # librdkafka repeats its client id as it is, and this one is not UTF-8.
+    # librdkafka repeats its client id, and this one is not UTF-8. Control characters in its lines become spaces.
     dogear = configure(kafka.bootstrap, log_format="json", log_level="debug", config='client.debug = "all"')
     dogear.wrapper = ["sh", "-c", 'exec "$@" -X "client.id=$(printf "own\\377\\n\\042id")"', "sh"]
     with closing(Lab(kafka, dogear.start())) as lab:
@@ -31,7 +31,7 @@ def test_every_line_is_an_object_whatever_clients_and_librdkafka_say(kafka, conf
     assert dogear.stop() == 0
     messages = [one["message"] for one in entries((dogear.home / "log").read_bytes())]
     assert any(one.startswith(f'group "{name}a') and "é" in one for one in messages)
-    assert any(one.startswith("librdkafka") and 'own\ufffd\n"id' in one for one in messages)
+    assert any(one.startswith("librdkafka") and 'own\ufffd "id' in one for one in messages)
 
 
 def test_a_refusal_to_start_is_an_object_too():

@@ -137,3 +137,13 @@ def test_the_longest_group_id_is_adopted_mirrored_and_released(new_group, lab, a
     admin.do("groups", "release", group.id)
     assert admin.owner(group.id) == "upstream"
     group.direct.expect({0: 2, 1: 1})
+
+
+def test_commits_follow_a_raised_limit_of_the_offsets_topic(lab, direct, dogear):
+    commit = committing(direct.topic(partitions=1), {0: 7}, "m" * 4000)
+    commit["Partitions"] *= 300
+    assert set(error_codes(Group(lab).commit(commit))) == {-1}
+    assert "too large to store" in dogear.log
+    with batch_limit(direct, 10_000_000):
+        dogear.crash_and_restart()
+        assert [set(error_codes(Group(side).commit(commit))) for side in (direct, lab)] == [{0}, {0}]

@@ -32,6 +32,13 @@ TEST_CASE("rules of one version that differ become whichever keep offsets longer
   CHECK(reconcile({all, RetentionRules({{"*", Rule::for_ever}, {"long", 90 * day}}, 0)}) == all);
 }
 
+TEST_CASE("a tie is left open while the brokers' retention is unknown") {
+  const RetentionRules half_set({{"long", 90 * day}}, 0);
+  const Settings unknown{.knows_offsets_retention = false};
+  CHECK_THROWS(RetentionRules::reconcile({half_set, {}}, unknown));
+  CHECK(RetentionRules::reconcile({half_set, half_set}, unknown) == half_set);
+}
+
 struct FirstReleasesRecord {
   static constexpr protocol::Format format = storage::RetentionRecord::format;
 

@@ -60,7 +60,7 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
   if (reading.answer.error != Error::none) return reading;
   for (size_t index = 0; index < topics.size(); ++index) {
     const Topic& topic = topics[index];
-    spend(budget, sizeof(OffsetFetchResponse::Topic) + topic.name.size());
+    spend(budget, topic.name.size());
     const OffsetFetchRequest::Topic* named = asked.topics ? &(*asked.topics)[index] : nullptr;
     if (topic.error != Error::none && topic.error != Error::unknown_topic_or_partition) {
       if (named != nullptr) reading.answer.topics.push_back(failed(*named, topic.error));

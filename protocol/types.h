@@ -7,8 +7,19 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace dogear {
+
+constexpr size_t kibibyte = 1024;
+constexpr size_t mebibyte = 1024 * kibibyte;
+
+// For timers and timeouts. It means nothing after a restart, so what is stored is a Timestamp.
+using Instant = std::chrono::steady_clock::time_point;
+constexpr Instant never = Instant::max();
+
+using TopicPartition = std::pair<std::string, int32_t>;
+using LogPartitions = std::vector<int32_t>;  // of dogear's own log, in order
 
 // A string that is one kind of identifier, so that mixing two kinds does not compile.
 template <class Kind>

@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "protocol/text.h"
-#include "storage/key_value.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::storage {
 
@@ -13,7 +13,7 @@ int32_t partition_for(std::string_view group, int32_t partitions) {
   return hash == std::numeric_limits<int32_t>::min() ? 0 : std::abs(hash) % partitions;
 }
 
-Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, size_t most_bytes) {
+Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, size_t max_bytes) {
   Sequence last = 0;
   Change piece;  // of whole groups
   Change run;    // of the group that is being read
@@ -22,7 +22,7 @@ Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, siz
     piece.clear();
   };
   const auto end_run = [&] {
-    if (piece.bytes().size() + run.bytes().size() > most_bytes) end_piece();
+    if (piece.bytes().size() + run.bytes().size() > max_bytes) end_piece();
     piece.add(run);
     run.clear();
   };
@@ -31,8 +31,8 @@ Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, siz
   Change::read(change.bytes(), [&](const Record& record) {
     single.clear();
     single.add(record);
-    invariant(single.bytes().size() <= most_bytes, "a record fits a change");
-    if (group_of(record) != group || run.bytes().size() + single.bytes().size() > most_bytes) end_run();
+    invariant(single.bytes().size() <= max_bytes, "a record fits a change");
+    if (group_of(record) != group || run.bytes().size() + single.bytes().size() > max_bytes) end_run();
     group = group_of(record);
     run.add(single);
   });

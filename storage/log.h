@@ -4,7 +4,7 @@
 #include <functional>
 #include <string_view>
 
-#include "storage/change.h"
+#include "storage/records/change.h"
 
 namespace dogear::storage {
 
@@ -23,7 +23,7 @@ class Log {
     failed,  // for good: no pending change will ever be durable
   };
 
-  enum class Fate {
+  enum class WriteStatus {
     pending,
     durable,  // and so is every earlier change of its partition
     lost,     // it will never be known to be durable, though it may be
@@ -36,7 +36,7 @@ class Log {
   // A partition's changes become durable in the order of these calls.
   virtual Sequence append(int32_t partition, const Change& change) = 0;
 
-  virtual Fate fate(Sequence sequence) const = 0;
+  virtual WriteStatus status(Sequence sequence) const = 0;
 
   // Whether it is certain, at this moment, that nobody else has had a change to the partition acknowledged.
   virtual bool leased(int32_t partition) const = 0;
@@ -46,13 +46,32 @@ class Log {
   // Whether changes are waiting for a disk that has no room for them, or does not answer. That may pass.
   virtual bool stalled() const { return false; }
 
-  // `listener` is called, on a thread of the log's, after a fate or the health has changed. It must not block.
-  // Once this returns, the listener that it replaced is no longer running.
+  // `listener` is called, on a thread of the log's, after a write's status or the health has changed. It must not
+  // block. Once this returns, the listener that it replaced is no longer running.
   virtual void on_progress(std::function<void()> listener) = 0;
 };
 
+// Holds the state of the partitions that this instance owns. For one partition the calls never overlap. They come on
+// the log's threads, with none of its locks held, and may append.
+class StateMachine {
+ public:
+  virtual ~StateMachine() = default;
+
+  // After `drop`, or first of all. Of two records for one key the later wins. Throws protocol::Malformed.
+  virtual void replay(int32_t partition, const Record& record) = 0;
+
+  // Everything is replayed and the lease is held, so appends may begin.
+  virtual void serve(int32_t partition) = 0;
+
+  // The lease had lapsed and is held again, with nothing lost.
+  virtual void resume(int32_t partition) = 0;
+
+  // Forgets the partition. No append to it follows this call's return. Pending changes may yet become durable.
+  virtual void drop(int32_t partition) = 0;
+};
+
 // For a change that is too large for the log to take whole, as one round of expiry over many groups can be. It is cut
-// between groups, which do not depend on each other, and inside a group only where that alone is over `most_bytes`.
-Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, size_t most_bytes);
+// between groups, which do not depend on each other, and inside a group only where that alone is over `max_bytes`.
+Sequence append_in_pieces(Log& log, int32_t partition, const Change& change, size_t max_bytes);
 
 }  // namespace dogear::storage

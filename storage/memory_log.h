@@ -11,7 +11,7 @@ class MemoryLog final : public Log {
 
   int32_t partitions() const override { return partitions_; }
   Sequence append(int32_t /*partition*/, const Change& /*change*/) override { return 0; }
-  Fate fate(Sequence /*sequence*/) const override { return Fate::durable; }
+  WriteStatus status(Sequence /*sequence*/) const override { return WriteStatus::durable; }
   bool leased(int32_t /*partition*/) const override { return true; }
   Health health() const override { return Health::writable; }
   void on_progress(std::function<void()> /*listener*/) override {}

@@ -28,7 +28,7 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)  # Before xdist reads the groups.
 def pytest_collection_modifyitems(config, items):
     def wanted(item):
-        if config.option.kafka_only and "configure" in item.fixturenames:
+        if config.option.kafka_only and ("configure" in item.fixturenames or item.path.parent.name != "coordinator"):
             return False
         return config.option.full or not item.get_closest_marker("full")
 
@@ -83,13 +83,35 @@ def configure():
 
 
 @pytest.fixture
-def dogear(kafka, configure):
-    """The test's own running dogear. It does not mirror, so any offset that the cluster holds has leaked."""
-    return configure(kafka.bootstrap, config=kafka.dogear_config, mirror="off").start()
+def usual_flags(kafka):
+    """A folder may have others. Without the mirror, any offset that the cluster holds has leaked."""
+    return {"config": kafka.dogear_config, "mirror": "off"}
 
 
 @pytest.fixture
-def lab(request, kafka):
+def flags():
+    """What a test adds to the usual flags, by parametrizing this."""
+    return {}
+
+
+@pytest.fixture
+def upstream(kafka):
+    return kafka.bootstrap
+
+
+@pytest.fixture
+def unstarted(upstream, configure, usual_flags, flags):
+    return configure(upstream, **usual_flags | flags)
+
+
+@pytest.fixture
+def dogear(unstarted):
+    """The test's own running dogear."""
+    return unstarted.start()
+
+
+@pytest.fixture
+def lab(request, kafka, flags):
     """A lab whose front is `dogear`."""
     front = kafka if request.config.option.kafka_only else request.getfixturevalue("dogear")
     with closing(Lab(kafka, front)) as lab:

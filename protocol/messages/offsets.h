@@ -187,3 +187,10 @@ struct OffsetDeleteRequest {
 };
 
 }  // namespace dogear::protocol
+
+namespace dogear {
+
+// A group's offsets on their way to or from the cluster.
+using Offsets = std::vector<protocol::OffsetFetchResponse::Topic>;
+
+}  // namespace dogear

@@ -156,13 +156,13 @@ struct ListOffsetsRequest {
     int32_t index = 0;
     int32_t leader_epoch = -1;
     int64_t time = 0;
-    int32_t most_offsets = 1;
+    int32_t max_offsets = 1;
 
     static void fields(auto& wire, auto& self) {
       wire(self.index);
       wire(self.leader_epoch, since(4));
       wire(self.time);
-      wire(self.most_offsets, until(0));
+      wire(self.max_offsets, until(0));
     }
   };
 

@@ -5,17 +5,21 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
-#include "proxy/cli/api_client.h"
-#include "proxy/cli/command.h"
-#include "proxy/cli/config_check.h"
-#include "proxy/cli/log_commands.h"
-#include "proxy/cli/logging.h"
-#include "proxy/cli/manual.h"
-#include "proxy/cli/serve.h"
-#include "proxy/cli/spelling.h"
-#include "proxy/cli/storage.h"
+#include "proxy/cli/client/api_client.h"
+#include "proxy/cli/commands/command.h"
+#include "proxy/cli/commands/config_check.h"
+#include "proxy/cli/commands/log_commands.h"
+#include "proxy/cli/commands/manual.h"
+#include "proxy/config/spelling.h"
+#include "proxy/server/logging.h"
+#include "proxy/server/serve.h"
+#include "proxy/server/storage.h"
 
 namespace dogear::cli {
+
+using namespace config;
+using namespace server;
+
 namespace {
 
 constexpr int failure_status = 1;
@@ -233,6 +237,6 @@ int run(int argc, char** argv) {
 int main(int argc, char** argv) {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);  // a write past the limit on a file's size then fails, like any other
   const int status = dogear::cli::run(argc, argv);
-  dogear::cli::finish_logging();
+  dogear::server::finish_logging();
   return status;
 }

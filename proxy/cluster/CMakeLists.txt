@@ -16,9 +16,11 @@ else()
                         PkgConfig::rdkafka_needs Threads::Threads ${CMAKE_DL_LIBS})
 endif()
 
-add_library(dogear_cluster STATIC calls.cpp client.cpp group_calls.cpp group_changes.cpp groups.cpp handles.cpp
-                                  masking.cpp properties.cpp rights.cpp topics.cpp)
-target_link_libraries(dogear_cluster PUBLIC dogear_protocol PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
+add_sources_library(cluster .)
+target_link_libraries(dogear_cluster PUBLIC dogear_protocol)
 
-add_library(dogear_journal_topic STATIC journal_janitor.cpp journal_settings.cpp journal_topic.cpp)
-target_link_libraries(dogear_journal_topic PUBLIC dogear_cluster dogear_replicated PRIVATE dogear_rdkafka)
+add_sources_library(cluster_client rdkafka)
+target_link_libraries(dogear_cluster_client PUBLIC dogear_cluster PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
+
+add_sources_library(journal_topic journal)
+target_link_libraries(dogear_journal_topic PUBLIC dogear_cluster_client dogear_replicated PRIVATE dogear_rdkafka)

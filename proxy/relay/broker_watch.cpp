@@ -2,9 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
-#include "proxy/groups/broker_outage.h"
-#include "proxy/relay/net/stream.h"
-#include "proxy/shards/errand.h"
+#include "proxy/net/stream.h"
+#include "proxy/relay/ask_versions.h"
 
 namespace dogear::relay {
 namespace {
@@ -22,8 +21,7 @@ constexpr auto outage_walk_interval = 1s;
 
 }  // namespace
 
-BrokerWatch::BrokerWatch(const Services& services)
-    : services_(services), running_(run()), thread_([this] { loop_.run(); }) {}
+BrokerWatch::BrokerWatch(const Shared& shared) : shared_(shared), running_(run()), thread_([this] { loop_.run(); }) {}
 
 BrokerWatch::~BrokerWatch() {
   loop_.stop();
@@ -34,7 +32,7 @@ Task<> BrokerWatch::run() {
   for (Instant walked;;) {
     co_await loop_.sleep(watch_interval);
     const Instant now = Instant::clock::now();
-    for (const BrokerId id : services_.brokers.take_watched()) watched_[id].named = now;
+    for (const BrokerId id : shared_.brokers.take_watched()) watched_[id].named = now;
 
     std::set<BrokerId> silent;
     for (auto& [id, broker] : watched_) {
@@ -54,7 +52,7 @@ Task<> BrokerWatch::run() {
 
 bool BrokerWatch::is_silent(BrokerId id, Watched& broker) {
   const Instant now = Instant::clock::now();
-  if (services_.brokers.take_heard(id)) {
+  if (shared_.brokers.take_heard(id)) {
     broker.heard = now;
     broker.refuses = false;
   }
@@ -65,12 +63,12 @@ bool BrokerWatch::is_silent(BrokerId id, Watched& broker) {
 
 Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
   broker.asked = Instant::clock::now();
-  const std::vector<Brokers::Target> targets = services_.brokers.targets(id);
+  const std::vector<Brokers::Target> targets = shared_.brokers.targets(id);
   for (size_t tried = 0; tried < targets.size(); ++tried) {
     // A broker that hangs is not the first to be asked the next time.
     const Brokers::Target& target = targets[broker.next_target++ % targets.size()];
     try {
-      co_await ApiTable::ask(loop_, target.endpoint, services_.security.for_own_connection());
+      co_await ask_versions(loop_, target.endpoint, shared_.security.for_own_connection());
     } catch (const TlsFailure&) {  // NOLINT(bugprone-empty-catch): a refusal is an answer too
     } catch (const ConnectFailure&) {
       continue;
@@ -86,23 +84,10 @@ Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
 }
 
 void BrokerWatch::tell_groups() {
-  std::set<BrokerId> in_use;
   std::map<BrokerId, bool> has_left;
-  for (const BrokerId id : silent_) has_left[id] = services_.brokers.has_left(id);
+  for (const BrokerId id : silent_) has_left[id] = shared_.brokers.has_left(id);
 
-  shards::Errand(services_.shards).run_on_all([&](groups::Turn&, groups::Group& group) {
-    group.broker.silent = false;
-    if (!group.membership || group.membership->empty()) return;
-    const auto found = has_left.find(group.broker.id);
-    if (found != has_left.end()) {
-      begin_outage(group);
-      // The group has another coordinator by now, or will have, and is looked for there.
-      if (found->second) group.broker.id = Brokers::unknown;
-      group.broker.silent = !found->second;
-    }
-    in_use.insert(group.broker.id);
-  });
-
+  const std::set<BrokerId> in_use = report_silent_brokers(shared_.coordinator.begin(), has_left);
   const Instant recently = Instant::clock::now() - calm_walk_interval;
   std::erase_if(watched_, [&](const auto& one) { return !in_use.contains(one.first) && one.second.named < recently; });
   for (const BrokerId id : in_use) watched_.try_emplace(id);

@@ -12,13 +12,11 @@ namespace dogear::relay {
 // groups' timers. Any relayed response shows that a broker is there. Only a quiet one is sent an ApiVersions request.
 class BrokerWatch {
  public:
-  explicit BrokerWatch(const Services& services);
+  explicit BrokerWatch(const Shared& shared);
   BrokerWatch(BrokerWatch&&) = delete;
   ~BrokerWatch();
 
  private:
-  using Instant = groups::Instant;
-
   struct Watched {
     Instant heard = Instant::clock::now();
     Instant named = heard;  // by a request
@@ -33,7 +31,7 @@ class BrokerWatch {
   Task<> ask(BrokerId id, Watched& broker);
   void tell_groups();
 
-  const Services& services_;
+  const Shared& shared_;
   Loop loop_;
   std::map<BrokerId, Watched> watched_;
   std::set<BrokerId> silent_;

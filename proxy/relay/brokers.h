@@ -10,22 +10,15 @@
 #include <vector>
 
 #include "protocol/types.h"
-#include "proxy/relay/net/endpoint.h"
+#include "proxy/coordinator/connections.h"
+#include "proxy/net/addresses.h"
 
 namespace dogear::relay {
-
-// Where dogear listens, and what it tells clients.
-struct Addresses {
-  std::vector<Endpoint> upstream;
-  Endpoint listen;                            // with port 0, every port is any that is free
-  Endpoint advertise;                         // stands for `listen`; brokers' ports are as far from it
-  std::map<BrokerId, uint16_t> broker_ports;  // in place of the listen port + 1 + the id
-};
 
 // The cluster's brokers: where each really is, and the one address that clients are given for it. Thread-safe.
 class Brokers {
  public:
-  static constexpr BrokerId unknown = -1;
+  static constexpr BrokerId unknown = coordinator::unknown_broker;
 
   // What clients' connections show of a broker.
   struct Activity {

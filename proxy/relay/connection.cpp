@@ -2,33 +2,38 @@
 
 #include <spdlog/spdlog.h>
 
-#include "proxy/shards/errand.h"
+#include "proxy/base/may_warn.h"
+#include "proxy/faults/intercept.h"
 
 namespace dogear::relay {
 
 using namespace std::chrono_literals;
-using Fate = storage::Log::Fate;
-
-bool may_warn() {
-  thread_local std::chrono::steady_clock::time_point allowance;
-  constexpr int burst = 10;
-  const auto now = std::chrono::steady_clock::now();
-  if (allowance > now + burst * 1s) return false;
-  allowance = std::max(allowance, now) + 1s;
-  return true;
-}
+using WriteStatus = storage::Log::WriteStatus;
 
 Connection::Connection(Worker& worker, Socket socket)
     : worker_(worker), channel_(std::move(socket), [this] { close(); }), host_(channel_.socket().peer_host()) {}
 
+std::unique_ptr<coordinator::RequestHandler> Connection::make_handler(coordinator::BrokerConnection& broker,
+                                                                      const std::string& host) {
+  return worker_.shared().coordinator.connect(
+      {*this, broker, worker_.loop(), worker_.topics_on(broker.broker()), host});
+}
+
+Task<bool> Connection::serve_with_faults(coordinator::BrokerConnection& broker, coordinator::RequestHandler& handler,
+                                         std::string_view frame, const LogPartitions* scope) {
+  const Shared& shared = worker_.shared();
+  return faults::serve_with_faults({channel_, worker_.loop(), broker, handler, *shared.coordinator.event_log()},
+                                   *shared.faults, frame, scope);
+}
+
 void Connection::hold_until(storage::Sequence sequence) {
-  const storage::Log& log = worker_.services().shards.log();
-  if (log.fate(sequence) == Fate::durable) return;
+  const storage::Log& log = worker_.shared().coordinator.log();
+  if (log.status(sequence) == WriteStatus::durable) return;
   channel_.hold_until(sequence);
   if (std::exchange(awaits_log_, true)) return;
   worker_.release_when_durable(*this);
   // The log may have moved on, or failed, just before the worker asked to be told.
-  if (log.fate(sequence) != Fate::pending) worker_.log_progressed();
+  if (log.status(sequence) != WriteStatus::pending) worker_.log_progressed();
 }
 
 void Connection::time_reply(RequestStats::Row& row, RequestStats::Clock::time_point began) {
@@ -39,19 +44,19 @@ void Connection::time_reply(RequestStats::Row& row, RequestStats::Clock::time_po
 }
 
 void Connection::release_replies() {
-  const storage::Log& log = worker_.services().shards.log();
-  Fate fate = Fate::durable;
+  const storage::Log& log = worker_.shared().coordinator.log();
+  WriteStatus status = WriteStatus::durable;
   while (channel_.holds() > 0) {
-    fate = log.fate(channel_.first_hold());
-    if (fate != Fate::durable) break;
+    status = log.status(channel_.first_hold());
+    if (status != WriteStatus::durable) break;
     channel_.release_first_hold();
     seconds_held_ = 0;
     if (timing() && --holds_before_timed_ == 0) std::exchange(timed_, nullptr)->time(timed_began_);
   }
-  awaits_log_ = fate == Fate::pending;
+  awaits_log_ = status == WriteStatus::pending;
   if (awaits_log_) worker_.release_when_durable(*this);
   channel_.flush();
-  if (fate == Fate::lost) close();
+  if (status == WriteStatus::lost) close();
 }
 
 void Connection::give_up_on_log(bool stopped) {
@@ -63,7 +68,7 @@ void Connection::give_up_on_log(bool stopped) {
 
 void Connection::fail(const std::exception& error) {
   const bool ordinary = closed_ || dynamic_cast<const Disconnected*>(&error) != nullptr ||
-                        dynamic_cast<const shards::Elsewhere*>(&error) != nullptr;
+                        dynamic_cast<const NotCoordinator*>(&error) != nullptr;
   const auto level = !ordinary && may_warn() ? spdlog::level::warn : spdlog::level::debug;
   spdlog::log(level, "closing the connection from {}: {}", host_.substr(1), error.what());
   channel_.flush();

@@ -1,24 +1,23 @@
 #pragma once
 
-#include "proxy/relay/net/channel.h"
+#include "proxy/net/channel.h"
 #include "proxy/relay/worker.h"
 
 namespace dogear::relay {
 
-// Limits this thread's warnings about clients, which repeat in a loop whatever has just failed.
-bool may_warn();
-
 // A connection that a worker has accepted, from a client or from another instance, whose replies can wait for the log.
-class Connection {
+class Connection : public coordinator::ClientConnection {
  public:
   Connection(Worker& worker, Socket socket);
-  virtual ~Connection() = default;
 
   Worker& worker() const { return worker_; }
   Channel& channel() { return channel_; }
 
-  // Keeps back what is written next, until that change is durable. If it is lost, the connection is closed.
-  void hold_until(storage::Sequence sequence);
+  virtual void start() = 0;
+
+  protocol::Buffer& output() override { return channel_.output(); }
+  void hold_until(storage::Sequence sequence) override;
+  void watch_broker(BrokerId broker) override { worker_.shared().brokers.watch(broker); }
 
   // The worker calls this once for each `release_when_durable`.
   void release_replies();
@@ -40,6 +39,12 @@ class Connection {
   void fail(const std::exception& error);
 
  protected:
+  std::unique_ptr<coordinator::RequestHandler> make_handler(coordinator::BrokerConnection& broker,
+                                                            const std::string& host);
+  // With faults enabled. False if the request is still to be relayed.
+  Task<bool> serve_with_faults(coordinator::BrokerConnection& broker, coordinator::RequestHandler& handler,
+                               std::string_view frame, const LogPartitions* scope);
+
   virtual void close();
   bool closed() const { return closed_; }
 

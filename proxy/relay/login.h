@@ -11,8 +11,6 @@ namespace dogear::relay {
 // by answering probes or not; this says when a probe must not be sent, and how long its verdict may be kept.
 class Login {
  public:
-  using Instant = std::chrono::steady_clock::time_point;
-
   static bool is_part_of_one(const protocol::RequestHead& head) {
     return head.key == protocol::ApiKey::sasl_handshake || head.key == protocol::ApiKey::sasl_authenticate;
   }

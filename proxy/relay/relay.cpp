@@ -6,30 +6,29 @@
 
 namespace dogear::relay {
 
-Relay::Relay(const Settings& settings, shards::Shards& shards, const Security& security)
+Relay::Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security)
     : brokers_(settings.addresses,
                [this](BrokerId broker, const Endpoint& endpoint) { return open_port(broker, endpoint); }),
-      services_{brokers_, shards, security, settings.limits, settings.mirror, settings.proxy_protocol, settings.faults},
+      shared_{brokers_, coordinator, security, settings.limits, settings.proxy_protocol, settings.faults},
       descriptors_(settings.descriptors) {
   Descriptors::set_total(descriptors_);
-  while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(services_));
+  while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(shared_));
   bootstrap_port_ = open_port(Brokers::unknown, settings.addresses.listen);
   if (settings.peer_port) peer_listener_.emplace(workers_.front()->loop(), *settings.peer_port);
 }
 
 Relay::~Relay() { stop(); }
 
-void Relay::start(const ApiTable& apis, const std::string& cluster_id, const Peers* peers) {
-  services_.cluster_id = cluster_id;
-  services_.peers = peers;
-  services_.apis = apis;
-  services_.shards.log().on_progress([this] {
+void Relay::start(const coordinator::VersionTable& apis, const OtherInstances* peers) {
+  shared_.peers = peers;
+  shared_.apis = apis;
+  shared_.coordinator.log().on_progress([this] {
     for (const auto& worker : workers_) worker->log_progressed();
   });
   const std::scoped_lock lock(mutex_);
   state_ = State::serving;
   for (auto& [broker, listener] : listeners_) accept_on(listener, broker);
-  broker_watch_.emplace(services_);
+  broker_watch_.emplace(shared_);
   if (!peer_listener_) return;
   peer_listener_->start([this](int accepted) {
     if (auto descriptors = admit(accepted, 1, 0)) next_worker().take_peer(accepted, std::move(*descriptors));
@@ -47,7 +46,7 @@ void Relay::stop() {
   broker_watch_.reset();
   for (const auto& worker : workers_) worker->stop();
   for (const auto& worker : workers_) worker->join();
-  if (before == State::serving) services_.shards.log().on_progress([] {});
+  if (before == State::serving) shared_.coordinator.log().on_progress([] {});
 }
 
 std::vector<const RequestStats*> Relay::request_stats() const {
@@ -71,7 +70,7 @@ uint16_t Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
 void Relay::accept_on(Listener& listener, BrokerId broker) {
   listener.start([this, broker](int accepted) {
     // A client takes one for itself and one for its broker. Links between instances must still find some.
-    if (auto descriptors = admit(accepted, 2, services_.peers != nullptr ? descriptors_ / 2 : 0))
+    if (auto descriptors = admit(accepted, 2, shared_.peers != nullptr ? descriptors_ / 2 : 0))
       next_worker().take(accepted, std::move(*descriptors), broker);
   });
 }

@@ -16,24 +16,24 @@ class Relay {
     Addresses addresses;
     size_t threads = 1;
     Limits limits;
-    bool mirror = false;
+
     bool proxy_protocol = false;
     std::optional<Endpoint> peer_port;
-    Faults* faults = nullptr;
+    faults::Faults* faults = nullptr;
     size_t descriptors = 0;  // that connections may take
   };
 
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
-  Relay(const Settings& settings, shards::Shards& shards, const Security& security);
+  Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security);
   ~Relay();
 
   Brokers& brokers() { return brokers_; }
   uint16_t bootstrap_port() const { return bootstrap_port_; }
-  size_t connections() const { return services_.connections; }
+  size_t connections() const { return shared_.connections; }
   std::vector<const RequestStats*> request_stats() const;
 
-  // The shards have started. `peers` is null with the local log.
-  void start(const ApiTable& apis, const std::string& cluster_id, const Peers* peers);
+  // The coordinator has started. `peers` is null with the local log.
+  void start(const coordinator::VersionTable& apis, const OtherInstances* peers);
 
   // Closes the ports, lets requests in flight finish, and closes the connections.
   void stop();
@@ -47,7 +47,7 @@ class Relay {
   enum class State { waiting, serving, stopped };
 
   Brokers brokers_;
-  Services services_;
+  Shared shared_;
   std::vector<std::unique_ptr<Worker>> workers_;
   size_t next_worker_ = 0;  // all listeners run on the first worker's thread
 

@@ -87,16 +87,17 @@ void rewrite_addresses(std::string_view frame, const RequestHead& request, Broke
   }
 }
 
-void rewrite_api_versions(std::string_view frame, RequestHead request, ApiTable& table, Buffer& output) {
+void rewrite_api_versions(std::string_view frame, RequestHead request, coordinator::VersionTable& table,
+                          Buffer& output) {
   if (decode<Error>(response_body(frame, request), {}) == Error::unsupported_version) request.version = 0;
   auto response = read_response<ApiVersionsResponse>(frame, request);
-  const ApiTable shared(response.apis);
+  const coordinator::VersionTable shared(response.apis);
   if (response.error == Error::none) table = shared;
   response.apis = shared.offers();
   write_response(output, request, response);
 }
 
-void refuse_api_versions(RequestHead request, const ApiTable& table, Buffer& output) {
+void refuse_api_versions(RequestHead request, const coordinator::VersionTable& table, Buffer& output) {
   request.version = 0;
   const ApiVersionsResponse::Offer offer{std::to_underlying(request.key), table.of(request.key)};
   write_response(output, request, ApiVersionsResponse{.error = Error::unsupported_version, .apis = {offer}});

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "protocol/frame.h"
-#include "proxy/relay/api_table.h"
+#include "proxy/coordinator/version_table.h"
 #include "proxy/relay/brokers.h"
 
 namespace dogear::relay {
@@ -14,10 +14,11 @@ void rewrite_addresses(std::string_view frame, const protocol::RequestHead& requ
                        protocol::Buffer& output);
 
 // Appends the ApiVersions frame without what dogear does not know, and leaves in `table` what it offers.
-void rewrite_api_versions(std::string_view frame, protocol::RequestHead request, ApiTable& table,
+void rewrite_api_versions(std::string_view frame, protocol::RequestHead request, coordinator::VersionTable& table,
                           protocol::Buffer& output);
 
 // Answers an ApiVersions request that is too new, as Kafka does: in v0, saying which versions to try.
-void refuse_api_versions(protocol::RequestHead request, const ApiTable& table, protocol::Buffer& output);
+void refuse_api_versions(protocol::RequestHead request, const coordinator::VersionTable& table,
+                         protocol::Buffer& output);
 
 }  // namespace dogear::relay

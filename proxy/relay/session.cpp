@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "protocol/messages/produce.h"
-#include "proxy/relay/faults/intercept.h"
-#include "proxy/relay/limits.h"
-#include "proxy/relay/net/proxy_header.h"
+#include "proxy/base/limits.h"
+#include "proxy/coordinator/api_traits.h"
+#include "proxy/net/proxy_header.h"
 #include "proxy/relay/rewrite.h"
 
 namespace dogear::relay {
@@ -22,33 +22,31 @@ bool has_acknowledgement(std::string_view start_of_frame) {
 
 }  // namespace
 
-Session::Session(Worker& worker, Socket client)
+Session::Session(Worker& worker, Socket client, BrokerId broker)
     : Connection(worker, std::move(client)),
-      limits_(worker.services().limits),
-      upstream_(worker.loop(), client_, worker.services().brokers, worker.services().apis, limits_,
-                [this] { close(); }) {}
+      port_broker_(broker),
+      limits_(worker.shared().limits),
+      upstream_(worker.loop(), client_, worker.shared().brokers, worker.shared().apis, limits_, [this] { close(); }) {}
 
 Session::~Session() {
-  --worker_.services().connections;
+  --worker_.shared().connections;
   end_reservation();
 }
 
-void Session::start(BrokerId broker) { requests_ = read_requests(broker); }
-
-Task<> Session::connect(BrokerId broker) {
-  const Services& services = worker_.services();
-  if (++services.connections > limits_.connections) {
+Task<> Session::connect() {
+  const Shared& shared = worker_.shared();
+  if (++shared.connections > limits_.connections) {
     throw std::runtime_error(fmt::format("there are {} connections already, which is the limit", limits_.connections));
   }
-  await(Awaiting::handshake);
-  if (services.proxy_protocol) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
-  if (auto tls = services.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
-  co_await upstream_.connect(broker, services.security.for_broker(client_.stream().peer_subject()));
+  set_awaiting(Awaiting::handshake);
+  if (shared.proxy_protocol) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
+  if (auto tls = shared.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
+  co_await upstream_.connect(port_broker_, shared.security.for_broker(client_.stream().peer_subject()));
 }
 
-Task<> Session::read_requests(BrokerId broker) {
+Task<> Session::read_requests() {
   try {
-    co_await connect(broker);
+    co_await connect();
     responses_ = read_responses();
     while (!closed()) {
       if (client_.input().empty()) upstream_.channel().flush();  // before a read that seldom finds anything
@@ -59,7 +57,7 @@ Task<> Session::read_requests(BrokerId broker) {
     }
     co_return;
   } catch (const EndOfStream&) {
-    await(Awaiting::nothing);
+    set_awaiting(Awaiting::nothing);
     closing_ = close_after_a_while();
   } catch (const std::exception& error) {
     co_return fail(error);
@@ -89,9 +87,9 @@ Task<> Session::read_responses() {
 
 Task<> Session::serve_request() {
   busy_ = rebalancing_ = false;
-  await(Awaiting::nothing);
+  set_awaiting(Awaiting::nothing);
   co_await client_.fill(1);
-  await(Awaiting::rest_of_frame);
+  set_awaiting(Awaiting::rest_of_frame);
   co_await client_.fill(size_prefix);
   if (!client_.stream().encrypted() && client_.input().starts_with("\x16\x03")) {
     throw Malformed("the client expects TLS, which --tls-certificate turns on");
@@ -110,24 +108,24 @@ Task<> Session::serve_request() {
   if (head.key == ApiKey::api_versions && !known->versions.has(head.version))
     co_return co_await serve_locally(head, size);
   // In the middle of a login, the broker refuses any other request and closes.
-  const bool answered = Local::takes(head) && !login_.under_way();
+  const bool answered = coordinator::is_answered(head) && !login_.under_way();
   if (!(answered ? upstream_.apis().of(head.key) : known->versions).has(head.version)) {
     throw Malformed(fmt::format("{} v{} is not offered", known->name, head.version));
   }
-  if (!answered && worker_.services().faults != nullptr && !login_.under_way() && co_await meet_faults(head, size))
+  if (!answered && worker_.shared().faults != nullptr && !login_.under_way() && co_await meet_faults(head, size))
     co_return;
   co_await (answered ? serve_locally(head, size) : Login::is_part_of_one(head) ? relay_login(size) : relay(head, size));
 }
 
 Task<> Session::serve_locally(RequestHead head, size_t size) {
   co_await receive(size);
-  await(Awaiting::nothing);
+  set_awaiting(Awaiting::nothing);
   if (!router_ || router_->idle()) co_await upstream_.settle();  // otherwise only an owner's probes are in flight
   co_await client_.drain(limits_.unsent_bytes);
   const std::string_view frame = client_.input().substr(0, size);
   rebalancing_ = head.key == ApiKey::join_group || head.key == ApiKey::sync_group;
-  if (!router_ && worker_.services().peers != nullptr)
-    router_ = std::make_unique<Router>(*this, upstream_, host_, login_);
+  if (!router_ && worker_.shared().peers != nullptr)
+    router_ = worker_.shared().peers->route_for(*this, upstream_, host_, login_);
   if (head.key == ApiKey::api_versions) {
     co_await settle_forwarded();
     refuse_api_versions(head, upstream_.apis(), client_.output());
@@ -139,10 +137,10 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
     RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);
     row.requests.add();
     const auto began = timing() ? std::nullopt : std::optional{RequestStats::Clock::now()};
-    if (Faults* faults = worker_.services().faults) {
-      co_await serve_with_faults(local(), *faults, frame);
+    if (worker_.shared().faults != nullptr) {
+      co_await serve_with_faults(upstream_, handler(), frame, nullptr);
     } else {
-      co_await local().serve(frame);
+      co_await handler().serve(frame, nullptr);
     }
     if (began) time_reply(row, *began);
   }
@@ -150,23 +148,26 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   end_reservation();
 }
 
-Local& Session::local() {
-  if (!local_) local_.emplace(*this, upstream_, host_).access.expire_by(login_.expiry());
-  return *local_;
+coordinator::RequestHandler& Session::handler() {
+  if (handler_) return *handler_;
+  handler_ = make_handler(upstream_, host_);
+  handler_->set_login_expiry(login_.expiry());
+  return *handler_;
 }
 
 // For a request that would be relayed. True if a rule has answered it.
 Task<bool> Session::meet_faults(RequestHead head, size_t size) {
-  Faults& faults = *worker_.services().faults;
+  const faults::Faults& rules = *worker_.shared().faults;
   co_await client_.fill(std::min(size, request_start_size));
-  if (faults.interest_in(head.key, split_request(client_.input().substr(0, size)).client_id) == Faults::Interest::none)
+  if (rules.interest_in(head.key, split_request(client_.input().substr(0, size)).client_id) ==
+      faults::Faults::Interest::none)
     co_return false;
   co_await receive(size);
-  await(Awaiting::nothing);
+  set_awaiting(Awaiting::nothing);
   co_await settle_forwarded();
   co_await upstream_.settle();
   co_await client_.drain(limits_.unsent_bytes);
-  const bool answered = co_await serve_with_faults(local(), faults, client_.input().substr(0, size));
+  const bool answered = co_await serve_with_faults(upstream_, handler(), client_.input().substr(0, size), nullptr);
   if (answered) client_.consume(size);
   end_reservation();
   co_return answered;
@@ -177,7 +178,7 @@ bool Session::is_small(size_t size) const {
 }
 
 void Session::end_reservation() {
-  if (reserved_bytes_ > 0) worker_.services().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
+  if (reserved_bytes_ > 0) worker_.shared().buffered_request_bytes -= std::exchange(reserved_bytes_, 0);
 }
 
 Task<> Session::receive_large(size_t size) {
@@ -193,7 +194,7 @@ Task<> Session::receive_large(size_t size) {
     received = std::min(client_.input().size(), size);
     if (received <= small_request) continue;
     const size_t more = received - std::exchange(reserved_bytes_, received);
-    const size_t total = worker_.services().buffered_request_bytes += more;
+    const size_t total = worker_.shared().buffered_request_bytes += more;
     if (total > limits_.buffered_request_bytes) {
       throw std::runtime_error(
           fmt::format("large requests would take over {} bytes, which is the limit", limits_.buffered_request_bytes));
@@ -203,15 +204,15 @@ Task<> Session::receive_large(size_t size) {
 
 Task<> Session::relay_login(size_t size) {
   co_await client_.fill(frame_size(client_.input(), limits_.request_bytes_before_login));
-  await(Awaiting::nothing);
+  set_awaiting(Awaiting::nothing);
   co_await settle_forwarded();
   co_await upstream_.settle();
   co_await client_.drain(limits_.unsent_bytes);
-  local_.reset();  // its verdicts were for the login before, and so were the owners'
+  handler_.reset();  // its verdicts were for the login before, and so were the owners'
   worker_.dispose(std::move(router_));
   const std::string_view request = client_.input().substr(0, size);
-  const Login::Instant sent = Login::Instant::clock::now();
-  const std::string response = co_await upstream_.exchange(request, BrokerLine::Patience::unlimited);
+  const Instant sent = Instant::clock::now();
+  const std::string response = co_await upstream_.exchange(request, coordinator::BrokerConnection::Deadline::unlimited);
   client_.output().append(response);
   login_.follow(request, response, sent);
   client_.consume(size);
@@ -219,11 +220,11 @@ Task<> Session::relay_login(size_t size) {
 
 Task<> Session::relay(RequestHead head, size_t size) {
   const bool has_response = head.key != ApiKey::produce || co_await wants_acknowledgement(size);
-  await(Awaiting::nothing);
+  set_awaiting(Awaiting::nothing);
   co_await settle_forwarded();
   co_await upstream_.settle(limits_.requests_in_flight - 1);
   co_await upstream_.channel().drain(limits_.unsent_bytes);
-  await(Awaiting::rest_of_frame);
+  set_awaiting(Awaiting::rest_of_frame);
   co_await upstream_.relay(head, size, has_response, worker_.stats().of(head.key, RequestStats::Way::relayed));
 }
 
@@ -254,7 +255,7 @@ void Session::close_when_idle() {
 void Session::second_passed() {
   if (closed()) return;
   if (upstream_.overdue()) return fail(std::runtime_error("the broker does not answer"));
-  if (router_ && router_->waits_in_vain()) return fail(shards::Elsewhere());
+  if (router_ && router_->waits_in_vain()) return fail(NotCoordinator());
   // A join that another has superseded is never answered.
   if (rebalancing_ && client_.socket().hung_up()) return fail(Disconnected("the client has given up its request"));
   if (upstream_.is_to_wrong_broker()) close_when_idle();

@@ -2,10 +2,7 @@
 
 #include <memory>
 
-#include "proxy/relay/connection.h"
-#include "proxy/relay/local/local.h"
-#include "proxy/relay/login.h"
-#include "proxy/relay/peers/router.h"
+#include "proxy/relay/other_instances.h"
 #include "proxy/relay/upstream.h"
 
 namespace dogear::relay {
@@ -17,21 +14,22 @@ namespace dogear::relay {
 // request does not.
 class Session final : public Connection {
  public:
-  Session(Worker& worker, Socket client);
+  // `broker` is the one whose port the client has connected to.
+  Session(Worker& worker, Socket client, BrokerId broker);
   ~Session() override;
 
-  void start(BrokerId broker);
+  void start() override { requests_ = read_requests(); }
   void close_when_idle() override;
   void second_passed() override;
 
  private:
-  Task<> read_requests(BrokerId broker);
+  Task<> read_requests();
   Task<> read_responses();
-  Task<> connect(BrokerId broker);
+  Task<> connect();
   Task<> serve_request();
   Task<> serve_locally(protocol::RequestHead head, size_t size);
   Task<bool> meet_faults(protocol::RequestHead head, size_t size);
-  Local& local();
+  coordinator::RequestHandler& handler();
   bool is_small(size_t size) const;
   Task<> receive(size_t size) { return is_small(size) ? client_.fill(size) : receive_large(size); }
   Task<> receive_large(size_t size);
@@ -43,19 +41,20 @@ class Session final : public Connection {
   void flush();
   Task<> close_after_a_while();
   void close() override;
-  bool parked() const override { return local_ && local_->parked(); }
+  bool parked() const override { return handler_ && handler_->parked(); }
 
   enum class Awaiting { nothing, handshake, rest_of_frame };
 
-  void await(Awaiting what) {
+  void set_awaiting(Awaiting what) {
     awaiting_ = what;
     seconds_awaited_ = 0;
   }
 
+  const BrokerId port_broker_;
   const Limits& limits_;
   Channel& client_ = channel_;
   Upstream upstream_;
-  std::optional<Local> local_;  // from its first request
+  std::unique_ptr<coordinator::RequestHandler> handler_;  // from its first request
   Login login_;
   std::unique_ptr<Router> router_;  // the same, with the replicated log
   Awaiting awaiting_ = Awaiting::nothing;

@@ -67,10 +67,10 @@ Task<> Upstream::wait_for_responses(size_t most) {
   while (awaited_.size() > most) co_await answered_.wait();
 }
 
-Task<std::string> Upstream::exchange(std::string_view frame, Patience patience) {
+Task<std::string> Upstream::exchange(std::string_view frame, Deadline deadline) {
   const auto response = std::make_shared<std::optional<std::string>>();
   awaited_.push_back({read_request_head(frame), response,
-                      patience == Patience::limited ? Instant::clock::now() + probe_time : Instant::max()});
+                      deadline == Deadline::limited ? Instant::clock::now() + probe_time : Instant::max()});
   channel_.output().append(frame);
   channel_.flush();
   while (!*response) co_await answered_.wait();

@@ -4,19 +4,19 @@
 #include <memory>
 #include <optional>
 
-#include "proxy/relay/broker_line.h"
+#include "proxy/base/limits.h"
+#include "proxy/coordinator/connections.h"
+#include "proxy/net/channel.h"
 #include "proxy/relay/brokers.h"
-#include "proxy/relay/limits.h"
-#include "proxy/relay/net/channel.h"
 #include "proxy/relay/request_stats.h"
 
 namespace dogear::relay {
 
 // One client's connection to a broker. It carries the client's requests and dogear's own, which therefore have the
 // client's identity. A broker answers in order, so each response is for the oldest request that awaits one.
-class Upstream final : public BrokerLine {
+class Upstream final : public coordinator::BrokerConnection {
  public:
-  Upstream(Loop& loop, Channel& client, Brokers& brokers, const ApiTable& apis, const Limits& limits,
+  Upstream(Loop& loop, Channel& client, Brokers& brokers, const coordinator::VersionTable& apis, const Limits& limits,
            std::function<void()> on_broken)
       : channel_(Socket(loop), std::move(on_broken)),
         client_(client),
@@ -33,8 +33,8 @@ class Upstream final : public BrokerLine {
   bool is_to_wrong_broker() const;
 
   BrokerId broker() const override { return broker_; }
-  const ApiTable& apis() const override { return apis_; }
-  Task<std::string> exchange(std::string_view frame, Patience patience) override;
+  const coordinator::VersionTable& apis() const override { return apis_; }
+  Task<std::string> exchange(std::string_view frame, Deadline deadline) override;
   Channel& channel() { return channel_; }
 
   // Passes on the request at the front of the client's input. Its response will go to the client.
@@ -52,8 +52,6 @@ class Upstream final : public BrokerLine {
   Task<> read_responses();
 
  private:
-  using Instant = std::chrono::steady_clock::time_point;
-
   struct Awaited {
     protocol::RequestHead head;
     std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
@@ -71,7 +69,7 @@ class Upstream final : public BrokerLine {
   Channel& client_;
   Brokers& brokers_;
   const Limits& limits_;
-  ApiTable apis_;
+  coordinator::VersionTable apis_;
   BrokerId broker_ = Brokers::unknown;
   std::optional<Brokers::Target> stand_in_;  // the broker that was wanted, and the address that was used
   Brokers::Activity* activity_ = nullptr;

@@ -1,14 +1,12 @@
 #include "proxy/relay/worker.h"
 
-#include "proxy/relay/peers/guest.h"
 #include "proxy/relay/session.h"
 
 namespace dogear::relay {
 
 using namespace std::chrono_literals;
 
-Worker::Worker(const Services& services)
-    : services_(services), background_(tidy_up()), thread_([this] { loop_.run(); }) {
+Worker::Worker(const Shared& shared) : shared_(shared), background_(tidy_up()), thread_([this] { loop_.run(); }) {
   pthread_setname_np(thread_.native_handle(), "network");
 }
 
@@ -18,24 +16,27 @@ Worker::~Worker() {
   join();
 }
 
-template <class Kind>
-void Worker::accept(int accepted, Descriptors descriptors, auto... arguments) {
-  loop_.post([this, accepted, share = std::move(descriptors), arguments...]() mutable {
+void Worker::accept(int accepted, Descriptors descriptors, std::function<std::unique_ptr<Connection>(Socket)> make) {
+  loop_.post([this, accepted, share = std::move(descriptors), open = std::move(make)]() mutable {
     Socket socket(loop_, accepted);
     if (stopping_) return;
-    auto connection = std::make_unique<Kind>(*this, std::move(socket));
-    Kind* key = connection.get();
+    std::unique_ptr<Connection> connection = open(std::move(socket));
+    Connection* key = connection.get();
     key->keep(std::move(share));
     connections_.emplace(key, std::move(connection));
-    key->start(arguments...);
+    key->start();
   });
 }
 
 void Worker::take(int accepted, Descriptors descriptors, BrokerId broker) {
-  accept<Session>(accepted, std::move(descriptors), broker);
+  accept(accepted, std::move(descriptors),
+         [this, broker](Socket socket) { return std::make_unique<Session>(*this, std::move(socket), broker); });
 }
 
-void Worker::take_peer(int accepted, Descriptors descriptors) { accept<Guest>(accepted, std::move(descriptors)); }
+void Worker::take_peer(int accepted, Descriptors descriptors) {
+  accept(accepted, std::move(descriptors),
+         [this](Socket socket) { return shared_.peers->accept(*this, std::move(socket)); });
+}
 
 void Worker::remove(Connection& connection) {
   // Later, since one of the connection's own coroutines is running.
@@ -74,12 +75,12 @@ void Worker::release_replies() {
 Task<> Worker::tidy_up() {
   while (true) {
     co_await loop_.sleep(1s);
-    const bool log_stopped = !connections_.empty() && services_.shards.log_stopped();
+    const bool log_stopped = !connections_.empty() && shared_.coordinator.log_stopped();
     for (auto& [key, connection] : connections_) {
       connection->give_up_on_log(log_stopped);
       connection->second_passed();
     }
-    for (auto& [broker, catalog] : catalogs_) catalog.forget_unused();
+    for (auto& [broker, catalog] : catalogs_) catalog.forget_unused(Instant::clock::now());
   }
 }
 

@@ -8,34 +8,31 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "proxy/relay/api_table.h"
+#include "proxy/coordinator/coordinator.h"
+#include "proxy/faults/rules.h"
+#include "proxy/net/descriptors.h"
+#include "proxy/net/security.h"
+#include "proxy/net/socket.h"
 #include "proxy/relay/brokers.h"
-#include "proxy/relay/limits.h"
-#include "proxy/relay/local/topics.h"
-#include "proxy/relay/net/descriptors.h"
-#include "proxy/relay/net/socket.h"
 #include "proxy/relay/request_stats.h"
-#include "proxy/relay/security.h"
-#include "proxy/shards/shards.h"
 
 namespace dogear::relay {
 
 class Connection;
-class Faults;
-struct Peers;
+class OtherInstances;
 
 // What all sessions share.
-struct Services {
+struct Shared {
   Brokers& brokers;
-  shards::Shards& shards;
+  coordinator::Coordinator& coordinator;
   const Security& security;
   Limits limits;
-  bool mirror = false;
+
   bool proxy_protocol = false;
-  Faults* faults = nullptr;      // with --enable-faults
-  const Peers* peers = nullptr;  // with the replicated log
-  ApiTable apis;                 // for a client that does not ask its own broker
-  std::string cluster_id;
+  faults::Faults* faults = nullptr;       // with --enable-faults
+  const OtherInstances* peers = nullptr;  // with the replicated log
+  coordinator::VersionTable apis;         // for a client that does not ask its own broker
+
   mutable std::atomic<size_t> connections = 0;
   mutable std::atomic<size_t> buffered_request_bytes = 0;
 };
@@ -43,7 +40,7 @@ struct Services {
 // One network thread and the sessions on it.
 class Worker {
  public:
-  explicit Worker(const Services& services);
+  explicit Worker(const Shared& shared);
   ~Worker();
 
   // These may be called from any thread.
@@ -57,8 +54,8 @@ class Worker {
   // These are for its own sessions.
   RequestStats& stats() { return stats_; }
   Loop& loop() { return loop_; }
-  const Services& services() const { return services_; }
-  TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
+  const Shared& shared() const { return shared_; }
+  coordinator::TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
   void release_when_durable(Connection& connection);
   void flush_soon(Connection& connection);
   void remove(Connection& connection);
@@ -69,16 +66,15 @@ class Worker {
   }
 
  private:
-  template <class Kind>
-  void accept(int accepted, Descriptors descriptors, auto... arguments);
+  void accept(int accepted, Descriptors descriptors, std::function<std::unique_ptr<Connection>(Socket)> make);
   void release_replies();
   Task<> tidy_up();
   Task<> wind_down();
 
-  const Services& services_;
+  const Shared& shared_;
   RequestStats stats_;
   Loop loop_;
-  std::map<BrokerId, TopicCatalog> catalogs_;
+  std::map<BrokerId, coordinator::TopicCatalog> catalogs_;
   absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> connections_;
   std::vector<Connection*> holding_;
   std::vector<Connection*> unflushed_;

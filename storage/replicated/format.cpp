@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "storage/varint.h"
+#include "storage/records/varint.h"
 
 namespace dogear::storage::replicated {
 namespace {
@@ -61,7 +61,7 @@ Write read_write(Reader& reader, Kind kind) {
 
 Presence read_presence(Reader& reader) {
   Presence record{.instance = read_varint(reader),
-                  .sent = Instant{BootClock::duration{read_number<int64_t>(reader)}},
+                  .sent = BootInstant{BootClock::duration{read_number<int64_t>(reader)}},
                   .role = Role{read_number<uint8_t>(reader, static_cast<uint8_t>(Role::imported))},
                   .address = std::string(reader.take(reader.varint()))};
   while (!reader.remaining().empty()) {

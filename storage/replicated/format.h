@@ -36,7 +36,7 @@ enum class Role : uint8_t { joining, member, leaving, gone, watching, importing,
 
 struct Presence {
   uint64_t instance = 0;  // random for each process
-  Instant sent;           // on the writer's clock, so it means nothing to the others
+  BootInstant sent;       // on the writer's clock, so it means nothing to the others
   Role role = Role::joining;
   std::string address;
   std::vector<Claim> claims;

@@ -1,6 +1,6 @@
 #include "storage/replicated/image.h"
 
-#include "storage/live_records.h"
+#include "storage/local/live_records.h"
 
 namespace dogear::storage::replicated {
 

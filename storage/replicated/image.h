@@ -25,9 +25,9 @@ class Image {
 
 // Assigning an empty value would keep a string's memory.
 template <class T>
-void release(T& holder) {
+void release(T& owner) {
   T empty;
-  std::swap(holder, empty);
+  std::swap(owner, empty);
 }
 
 }  // namespace dogear::storage::replicated

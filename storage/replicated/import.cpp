@@ -5,13 +5,13 @@
 
 #include <fmt/format.h>
 
-#include "storage/key_value.h"
-#include "storage/operator_records.h"
-#include "storage/replicated/doorbell.h"
+#include "storage/records/key_value.h"
+#include "storage/records/operator_records.h"
 #include "storage/replicated/instance_id.h"
+#include "storage/replicated/instance_registry.h"
 #include "storage/replicated/journal_topic.h"
 #include "storage/replicated/partition.h"
-#include "storage/replicated/roster.h"
+#include "storage/replicated/wake_signal.h"
 
 namespace dogear::storage {
 namespace {
@@ -26,16 +26,16 @@ class Import final : JournalTopic::Listener {
   Import(JournalTopic& topic, const Tuning& tuning)
       : topic_(topic),
         tuning_(tuning),
-        roster_(random_instance(), "an import", Role::watching, topic.partitions(), tuning),
+        registry_(random_instance(), "an import", Role::watching, topic.partitions(), tuning),
         partitions_(topic.partitions(), Partition(tuning)) {
-    topic_.on_ready([this] { doorbell_.ring(); });
+    topic_.on_ready([this] { wake_signal_.wake(); });
   }
   ~Import() override { topic_.on_ready({}); }
 
   void run(std::vector<Image> images) {
-    until([&] { return roster_.echoed_role() && (roster_.peers().empty() || company()); });
+    until([&] { return registry_.echoed_role() && (registry_.peers().empty() || company()); });
     if (company()) refuse(Role::gone, fmt::format("{} is running: stop every instance first", *company()));
-    const bool resumed = roster_.import_unfinished();
+    const bool resumed = registry_.import_unfinished();
 
     for (Partition& partition : partitions_) partition.take();
     held_ = true;
@@ -58,7 +58,7 @@ class Import final : JournalTopic::Listener {
 
  private:
   std::optional<std::string> company() const {
-    for (const auto& [id, peer] : roster_.peers()) {
+    for (const auto& [id, peer] : registry_.peers()) {
       if (peer.heard_live) return peer.presence.address;
     }
     return {};
@@ -71,8 +71,8 @@ class Import final : JournalTopic::Listener {
   }
 
   void announce(Role role) {
-    roster_.become(role);
-    until([&] { return roster_.echoed_role() == role; });
+    registry_.become(role);
+    until([&] { return registry_.echoed_role() == role; });
   }
 
   void resign() {
@@ -86,25 +86,25 @@ class Import final : JournalTopic::Listener {
   }
 
   void until(const std::function<bool()>& done) {
-    const Instant deadline = BootClock::now() + 6 * tuning_.patience;
+    const BootInstant deadline = BootClock::now() + 6 * tuning_.stall_timeout;
     while (!done()) {
-      const Instant now = BootClock::now();
+      const BootInstant now = BootClock::now();
       if (now > deadline) fail("the cluster does not answer");
       for (int32_t i = 0; i < topic_.partitions(); ++i) {
         if (partitions_[i].phase() == Phase::loading) partitions_[i].loaded();
         partitions_[i].tick(now);
-        topic_.perform(i, partitions_[i].effects());
+        topic_.perform(i, partitions_[i].actions());
       }
-      roster_.tick(now);
-      topic_.perform(topic_.partitions(), roster_.effects());
-      doorbell_.wait(Millis{20});
+      registry_.tick(now);
+      topic_.perform(topic_.partitions(), registry_.actions());
+      wake_signal_.wait(Millis{20});
       topic_.poll(*this);
       check();
     }
   }
 
   void check() const {
-    if (!roster_.failure().empty()) fail(roster_.failure());
+    if (!registry_.failure().empty()) fail(registry_.failure());
     for (size_t i = 0; i < partitions_.size(); ++i) {
       if (partitions_[i].end() != Partition::End::released) {
         fail(fmt::format("partition {}: {}", i, partitions_[i].reason()));
@@ -119,12 +119,12 @@ class Import final : JournalTopic::Listener {
   }
 
   void delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) override {
-    if (partition == topic_.partitions()) return roster_.delivered(offset);
+    if (partition == topic_.partitions()) return registry_.delivered(offset);
     partitions_[partition].delivered(tag, offset, BootClock::now());
   }
 
   void fetched(int32_t partition, int64_t offset, std::string_view bytes) override {
-    if (partition == topic_.partitions()) return roster_.fetched(offset, bytes, BootClock::now());
+    if (partition == topic_.partitions()) return registry_.fetched(offset, bytes, BootClock::now());
     partitions_[partition].fetched(offset, bytes, BootClock::now());
   }
 
@@ -133,8 +133,8 @@ class Import final : JournalTopic::Listener {
 
   JournalTopic& topic_;
   Tuning tuning_;
-  Doorbell doorbell_;
-  Roster roster_;
+  WakeSignal wake_signal_;
+  InstanceRegistry registry_;
   std::vector<Partition> partitions_;
   bool held_ = false;
 };

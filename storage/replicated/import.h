@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "storage/options.h"
+#include "storage/records/change.h"
 #include "storage/replicated/tuning.h"
 
 namespace dogear::storage {

@@ -2,10 +2,10 @@
 
 namespace dogear::storage {
 
-void JournalTopic::perform(int32_t partition, const replicated::Effects& effects) {
-  if (effects.reading) *effects.reading ? start_reading(partition) : stop_reading(partition);
-  for (const auto& [tag, bytes] : effects.writes) write(partition, tag, bytes);
-  if (effects.trim_before) trim(partition, *effects.trim_before);
+void JournalTopic::perform(int32_t partition, const replicated::TopicActions& actions) {
+  if (actions.reading) *actions.reading ? start_reading(partition) : stop_reading(partition);
+  for (const auto& [tag, bytes] : actions.writes) write(partition, tag, bytes);
+  if (actions.trim_before) trim(partition, *actions.trim_before);
 }
 
 }  // namespace dogear::storage

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "storage/replicated/effects.h"
+#include "storage/replicated/topic_actions.h"
 
 namespace dogear::storage {
 
@@ -51,7 +51,7 @@ class JournalTopic {
 
   virtual Trouble trouble() const = 0;
 
-  void perform(int32_t partition, const replicated::Effects& effects);
+  void perform(int32_t partition, const replicated::TopicActions& actions);
 };
 
 }  // namespace dogear::storage

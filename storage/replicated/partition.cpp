@@ -21,7 +21,7 @@ void Partition::take() {
 }
 
 void Partition::abandon(End end, std::string reason) {
-  if (phase_ == Phase::replaying) effects_.reading = false;
+  if (phase_ == Phase::replaying) actions_.reading = false;
   phase_ = Phase::idle;
   end_ = end;
   reason_ = std::move(reason);
@@ -31,7 +31,7 @@ void Partition::abandon(End end, std::string reason) {
   release(log_);
 }
 
-bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, Instant now) {
+bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now) {
   if (in_flight_.empty() || tag < in_flight_.front()) return false;  // of an earlier epoch
   if (!offset || tag != in_flight_.front()) {
     abandon(End::lost, "a write failed, or its outcome is unknown");
@@ -57,10 +57,10 @@ void Partition::acknowledge() {
   if (phase_ == Phase::resigning) return abandon();
   phase_ = Phase::serving;
   lease_end_ = sent_at_ + tuning_.lease;
-  if (snapshot_in_flight_) effects_.trim_before = std::exchange(snapshot_in_flight_, {});
+  if (snapshot_in_flight_) actions_.trim_before = std::exchange(snapshot_in_flight_, {});
 }
 
-void Partition::fenced(int64_t offset, Instant now) {
+void Partition::fenced(int64_t offset, BootInstant now) {
   if (offset <= last_offset_) {
     return abandon(End::rewound, fmt::format("it ends at offset {}, but had reached {}", offset, last_offset_));
   }
@@ -68,10 +68,10 @@ void Partition::fenced(int64_t offset, Instant now) {
   epoch_ = last_offset_ = offset;
   counter_ = 0;
   fenced_at_ = fetched_at_ = now;
-  effects_.reading = true;
+  actions_.reading = true;
 }
 
-void Partition::fetched(int64_t offset, std::string_view bytes, Instant now) {
+void Partition::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
   if (phase_ != Phase::replaying) return;
   if (offset > epoch_) return abandon(End::lost, "a later owner compacted it during the replay");
   fetched_at_ = now;
@@ -94,14 +94,14 @@ void Partition::finish_replay() {
   log_.image.fold();
 
   // Every write that can give a lease was sent before the barrier landed. This instance has given up its own leases.
-  const bool own = std::ranges::find(own_epochs_, log_.holder) != own_epochs_.end();
+  const bool own = std::ranges::find(own_epochs_, log_.owner) != own_epochs_.end();
   free_at_ = own ? fenced_at_ : fenced_at_ + log_.lease + BootClock::duration(log_.lease) / drift_divisor;
-  own_epochs_ = {own ? log_.holder : -1, epoch_};
+  own_epochs_ = {own ? log_.owner : -1, epoch_};
 
   // Its writer stopped short of the deletion. That takes a new snapshot: if this one was never acknowledged, a repeat
   // of an older one of the same epoch may lie just before it, and be believed should a broker bring it back.
   compaction_due_ = log_.snapshot_offset > log_.first_offset;
-  effects_.reading = false;
+  actions_.reading = false;
   phase_ = Phase::loading;
 }
 
@@ -110,8 +110,8 @@ void Partition::loaded() {
   phase_ = Phase::waiting;
 }
 
-void Partition::tick(Instant now) {
-  if (phase_ == Phase::replaying && now - fetched_at_ > tuning_.patience) {
+void Partition::tick(BootInstant now) {
+  if (phase_ == Phase::replaying && now - fetched_at_ > tuning_.stall_timeout) {
     abandon(End::lost, "its records cannot be read");
   } else if (phase_ == Phase::waiting && now >= free_at_) {
     // Not before: a write tells successors that all earlier leases are over.
@@ -122,7 +122,7 @@ void Partition::tick(Instant now) {
   }
 }
 
-void Partition::send(std::string_view changes, Instant now) {
+void Partition::send(std::string_view changes, BootInstant now) {
   invariant(ready(), "one batch is in flight at a time");
   log_.image.add(changes);
   if (!compaction_due_ && log_.bytes_since_snapshot < std::max(tuning_.compaction_bytes, log_.snapshot_bytes)) {
@@ -131,7 +131,7 @@ void Partition::send(std::string_view changes, Instant now) {
   replace(std::move(log_.image), now);
 }
 
-void Partition::replace(Image image, Instant now) {
+void Partition::replace(Image image, BootInstant now) {
   invariant(ready(), "one batch is in flight at a time");
   log_.image = std::move(image);
   log_.image.fold();
@@ -142,14 +142,14 @@ void Partition::replace(Image image, Instant now) {
   log_.bytes_since_snapshot = 0;
 }
 
-void Partition::resign(std::string_view last_changes, Instant now) {
+void Partition::resign(std::string_view last_changes, BootInstant now) {
   invariant(ready(), "one batch is in flight at a time");
   phase_ = Phase::resigning;
   lease_end_ = {};
   write(Batch::resignation, last_changes, now);
 }
 
-void Partition::write(Batch batch, std::string_view bytes, Instant now) {
+void Partition::write(Batch batch, std::string_view bytes, BootInstant now) {
   const size_t parts = std::max<size_t>(1, (bytes.size() + tuning_.write_bytes - 1) / tuning_.write_bytes);
   for (size_t part = 0; part < parts; ++part) {
     emit(Write{.begins_snapshot = batch == Batch::snapshot && part == 0,
@@ -164,8 +164,8 @@ void Partition::write(Batch batch, std::string_view bytes, Instant now) {
 
 void Partition::emit(const TopicRecord& record) {
   in_flight_.push_back(next_tag_);
-  effects_.writes.push_back({next_tag_++, encode(record)});
-  log_.bytes_since_snapshot += effects_.writes.back().bytes.size() + record_overhead;
+  actions_.writes.push_back({next_tag_++, encode(record)});
+  log_.bytes_since_snapshot += actions_.writes.back().bytes.size() + record_overhead;
 }
 
 }  // namespace dogear::storage::replicated

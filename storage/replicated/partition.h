@@ -1,4 +1,5 @@
-// One instance's side of one partition. It has no thread, clock or socket: inputs are calls, and outputs are Effects.
+// One instance's side of one partition. It has no thread, clock or socket: inputs are calls, and outputs are
+// TopicActions.
 #pragma once
 
 #include <array>
@@ -8,8 +9,8 @@
 #include <utility>
 #include <vector>
 
-#include "storage/replicated/effects.h"
 #include "storage/replicated/replay.h"
+#include "storage/replicated/topic_actions.h"
 
 namespace dogear::storage::replicated {
 
@@ -41,38 +42,38 @@ class Partition {
   void loaded();
 
   // Sends renewals and notices a stuck replay. `now`, here and below, must be read before the effects are performed.
-  void tick(Instant now);
+  void tick(BootInstant now);
 
   // Whether a batch may be sent.
   bool ready() const { return phase_ == Phase::serving && in_flight_.empty(); }
-  void send(std::string_view changes, Instant now);
-  void replace(Image image, Instant now);
+  void send(std::string_view changes, BootInstant now);
+  void replace(Image image, BootInstant now);
 
   // The caller must have stopped relying on the lease.
-  void resign(std::string_view last_changes, Instant now);
+  void resign(std::string_view last_changes, BootInstant now);
 
   // Forgets the partition without a write.
   void abandon(End end = End::released, std::string reason = {});
 
   // `offset` is null if the write failed or its outcome is unknown. `now` must be read after the report arrived.
   // Returns whether that acknowledges the batch in flight.
-  bool delivered(uint64_t tag, std::optional<int64_t> offset, Instant now);
-  void fetched(int64_t offset, std::string_view bytes, Instant now);
+  bool delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now);
+  void fetched(int64_t offset, std::string_view bytes, BootInstant now);
 
   Phase phase() const { return phase_; }
   End end() const { return end_; }
   const std::string& reason() const { return reason_; }
-  Instant lease_end() const { return lease_end_; }
+  BootInstant lease_end() const { return lease_end_; }
   std::string_view records() const { return log_.image.bytes(); }
   size_t topic_bytes() const { return log_.snapshot_bytes + log_.bytes_since_snapshot; }
-  Effects effects() { return std::exchange(effects_, {}); }
+  TopicActions actions() { return std::exchange(actions_, {}); }
 
  private:
   enum class Batch { changes, snapshot, resignation };
 
-  void fenced(int64_t offset, Instant now);
+  void fenced(int64_t offset, BootInstant now);
   void finish_replay();
-  void write(Batch batch, std::string_view bytes, Instant now);
+  void write(Batch batch, std::string_view bytes, BootInstant now);
   void emit(const TopicRecord& record);
   void acknowledge();
 
@@ -80,7 +81,7 @@ class Partition {
   Phase phase_ = Phase::idle;
   End end_ = End::released;
   std::string reason_;
-  Effects effects_;
+  TopicActions actions_;
   Replayed log_;
 
   int64_t epoch_ = -1;
@@ -94,11 +95,11 @@ class Partition {
   std::deque<uint64_t> in_flight_;
   std::optional<int64_t> snapshot_in_flight_;  // the offset that it must get
 
-  Instant fenced_at_;
-  Instant fetched_at_;
-  Instant free_at_;
-  Instant sent_at_;
-  Instant lease_end_;
+  BootInstant fenced_at_;
+  BootInstant fetched_at_;
+  BootInstant free_at_;
+  BootInstant sent_at_;
+  BootInstant lease_end_;
 };
 
 }  // namespace dogear::storage::replicated

@@ -38,7 +38,7 @@ void Replayed::begin_epoch(int64_t number, uint64_t counter) {
 
 void Replayed::count(int64_t offset, const Write& write) {
   ++next_counter_;
-  holder = write.epoch;
+  owner = write.epoch;
   lease = write.lease;
   if (write.begins_snapshot) batch_snapshot_ = offset;
   batch_ += write.bytes;

@@ -27,7 +27,7 @@ struct Replayed {
   size_t bytes_since_snapshot = 0;
 
   // Of the last write that counted. Its writer had waited out all earlier leases.
-  int64_t holder = -1;
+  int64_t owner = -1;
   Millis lease{0};
 
  private:

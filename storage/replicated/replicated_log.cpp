@@ -6,13 +6,13 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/wire.h"
-#include "storage/options.h"
-#include "storage/replicated/doorbell.h"
+#include "storage/local/options.h"
 #include "storage/replicated/instance_id.h"
+#include "storage/replicated/instance_registry.h"
 #include "storage/replicated/journal_topic.h"
-#include "storage/replicated/ledger.h"
 #include "storage/replicated/partition.h"
-#include "storage/replicated/roster.h"
+#include "storage/replicated/pending_writes.h"
+#include "storage/replicated/wake_signal.h"
 
 namespace dogear::storage {
 namespace {
@@ -27,11 +27,11 @@ static_assert(max_partitions <= 1 << partition_bits);
 constexpr Millis longest_sleep{20};
 
 struct Slot {
-  Slot(const Tuning& tuning, std::atomic<uint64_t>& unacknowledged) : ledger(unacknowledged), machine(tuning) {}
+  Slot(const Tuning& tuning, std::atomic<uint64_t>& unacknowledged) : writes(unacknowledged), machine(tuning) {}
 
   // For any thread.
-  Ledger ledger;
-  std::atomic<Instant> lease_end;
+  PendingWrites writes;
+  std::atomic<BootInstant> lease_end;
   mutable std::mutex owner_mutex;
   std::optional<std::string> owner;
 
@@ -40,7 +40,7 @@ struct Slot {
   bool taken = false;   // and its end has not been dealt with
   bool loaded = false;  // the tenant holds records
   bool served = false;
-  Instant retry_at;
+  BootInstant retry_at;
   std::string refusal;
 };
 
@@ -57,7 +57,7 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
       : options_(std::move(options)),
         partitions_(topic->partitions()),
         topic_(std::move(topic)),
-        roster_(random_instance(), options_.address, Role::joining, partitions_, options_.tuning) {
+        registry_(random_instance(), options_.address, Role::joining, partitions_, options_.tuning) {
     invariant(partitions_ > 0 && partitions_ <= max_partitions, "the partition count is within its limits");
     for (int32_t i = 0; i < partitions_; ++i) {
       slots_.emplace_back(staggered(options_.tuning, i, partitions_), unacknowledged_);
@@ -69,10 +69,10 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
     topic_->on_ready({});
   }
 
-  void start(Tenant& tenant) override {
-    tenant_ = &tenant;
+  void start(StateMachine& state_machine) override {
+    state_machine_ = &state_machine;
     turned_at_ = current_at_ = BootClock::now();
-    topic_->on_ready([this] { doorbell_.ring(); });
+    topic_->on_ready([this] { wake_signal_.wake(); });
     thread_ = std::thread([this] { run(); });
   }
 
@@ -81,17 +81,17 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
   int32_t partitions() const override { return partitions_; }
 
   Sequence append(int32_t partition, const Change& change) override {
-    const auto [number, first] = slots_[partition].ledger.append(change.bytes());
-    if (first) doorbell_.ring();
+    const auto [number, first] = slots_[partition].writes.append(change.bytes());
+    if (first) wake_signal_.wake();
     return number << partition_bits | static_cast<Sequence>(partition);
   }
 
-  Fate fate(Sequence sequence) const override {
-    return slots_[sequence & ((1U << partition_bits) - 1)].ledger.fate(sequence >> partition_bits);
+  WriteStatus status(Sequence sequence) const override {
+    return slots_[sequence & ((1U << partition_bits) - 1)].writes.status(sequence >> partition_bits);
   }
 
   bool leased(int32_t partition) const override {
-    const Instant now = BootClock::now();
+    const BootInstant now = BootClock::now();
     return now < slots_[partition].lease_end.load();
   }
 
@@ -115,7 +115,9 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
     return instances_;
   }
 
-  bool frozen_since(Instant time) const override { return stood_still(BootClock::now()) || thawed_at_.load() > time; }
+  bool frozen_since(BootInstant time) const override {
+    return stood_still(BootClock::now()) || thawed_at_.load() > time;
+  }
   void reconnect() override { reconnect_ = true; }
 
   Stats stats() const override {
@@ -128,22 +130,22 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
  private:
   enum class Order { run, leave, halt };
 
-  bool stood_still(Instant now) const {
+  bool stood_still(BootInstant now) const {
     return !stopped_ && now - turned_at_.load() > options_.tuning.silence - options_.tuning.renewal;
   }
 
   void stop(Order order);
   void run();
-  void turn();
-  bool finished_leaving(Instant now);
-  void step(int32_t partition, Instant now);
+  void run_once();
+  bool finished_leaving(BootInstant now);
+  void step(int32_t partition, BootInstant now);
   void load(int32_t partition);
-  void serve(int32_t partition, Instant now);
-  void give_up(int32_t partition, Instant now);
+  void serve(int32_t partition, BootInstant now);
+  void give_up(int32_t partition, BootInstant now);
   void evict(int32_t partition);
-  void clear_up(int32_t partition, Instant now);
-  void publish(Instant now);
-  std::string current_failure(Instant now);
+  void clear_up(int32_t partition, BootInstant now);
+  void publish(BootInstant now);
+  std::string current_failure(BootInstant now);
   void notify();
 
   void delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) override;
@@ -152,14 +154,14 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 
   const Options options_;
   const int32_t partitions_;
-  Doorbell doorbell_;
+  WakeSignal wake_signal_;
   std::atomic<uint64_t> unacknowledged_ = 0;
   std::deque<Slot> slots_;
   std::atomic<Order> order_ = Order::run;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> reconnect_ = false;
-  std::atomic<Instant> turned_at_;
-  std::atomic<Instant> thawed_at_;
+  std::atomic<BootInstant> turned_at_;
+  std::atomic<BootInstant> thawed_at_;
 
   std::mutex listener_mutex_;
   std::function<void()> listener_;
@@ -170,17 +172,17 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 
   // For the log's thread.
   std::unique_ptr<JournalTopic> topic_;
-  Tenant* tenant_ = nullptr;
-  Roster roster_;
+  StateMachine* state_machine_ = nullptr;
+  InstanceRegistry registry_;
   Stats stats_;
   std::string fatal_;
   std::string batch_;
   bool progressed_ = false;
-  bool roster_changed_ = false;
-  Instant published_at_;
-  Instant current_at_;
-  Instant quiet_until_;
-  std::optional<Instant> leave_by_;
+  bool registry_changed_ = false;
+  BootInstant published_at_;
+  BootInstant current_at_;
+  BootInstant quiet_until_;
+  std::optional<BootInstant> leave_by_;
 
   std::mutex stop_mutex_;
   std::thread thread_;
@@ -189,90 +191,91 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 void ThreadedLog::stop(Order order) {
   const std::scoped_lock lock(stop_mutex_);
   order_ = order;
-  doorbell_.ring();
+  wake_signal_.wake();
   if (thread_.joinable()) thread_.join();
   stopped_ = true;
 }
 
 void ThreadedLog::run() {
   while (order_ != Order::halt && fatal_.empty()) {
-    turn();
+    run_once();
     if (order_ == Order::leave && finished_leaving(turned_at_)) break;
-    doorbell_.wait(longest_sleep);
+    wake_signal_.wait(longest_sleep);
   }
   for (int32_t partition = 0; partition < partitions_; ++partition) {
-    slots_[partition].lease_end = Instant{};
+    slots_[partition].lease_end = BootInstant{};
     if (order_ != Order::halt) evict(partition);  // the tenant of a log that is being destroyed may be gone
-    slots_[partition].ledger.close();
+    slots_[partition].writes.close();
   }
   publish(BootClock::now());
   stopped_ = true;
   if (order_ != Order::halt) notify();
 }
 
-void ThreadedLog::turn() {
+void ThreadedLog::run_once() {
   if (reconnect_.exchange(false)) topic_->reconnect();
   topic_->poll(*this);
   if (std::exchange(progressed_, false)) notify();
 
   // After a freeze, a write would only disturb a successor. So it first listens for one.
-  const Instant now = BootClock::now();
+  const BootInstant now = BootClock::now();
   if (stood_still(now)) {
     spdlog::warn("replicated log: this instance stood still for {} ms", (now - turned_at_.load()) / Millis{1});
     thawed_at_ = current_at_ = now;
     quiet_until_ = now + options_.tuning.renewal;
   }
-  if (roster_.current(now)) quiet_until_ = {};
+  if (registry_.current(now)) quiet_until_ = {};
   turned_at_ = now;
 
   for (int32_t partition = 0; partition < partitions_; ++partition) step(partition, now);
 
-  // One in a turn, so that the other partitions' writes and leases go on.
+  // One in a round, so that the other partitions' writes and leases go on.
   const auto loading = std::ranges::find(slots_, Phase::loading, [](const Slot& slot) { return slot.machine.phase(); });
   if (loading != slots_.end()) {
     load(static_cast<int32_t>(loading - slots_.begin()));
-    doorbell_.ring();
+    wake_signal_.wake();
   }
 
-  roster_.tick(now);
-  topic_->perform(partitions_, roster_.effects());
-  if (!roster_.failure().empty()) fatal_ = roster_.failure();
-  if (roster_changed_ || now - published_at_ >= longest_sleep) publish(now);
+  registry_.tick(now);
+  topic_->perform(partitions_, registry_.actions());
+  if (!registry_.failure().empty()) fatal_ = registry_.failure();
+  if (registry_changed_ || now - published_at_ >= longest_sleep) publish(now);
   if (std::exchange(progressed_, false)) notify();
 }
 
-bool ThreadedLog::finished_leaving(Instant now) {
+bool ThreadedLog::finished_leaving(BootInstant now) {
   if (!leave_by_) {
     leave_by_ = now + options_.tuning.farewell;
-    roster_.become(Role::leaving);
-    doorbell_.ring();
-  } else if (roster_.role() == Role::leaving && std::ranges::none_of(slots_, &Slot::taken)) {
-    roster_.become(Role::gone);
-    doorbell_.ring();
+    registry_.become(Role::leaving);
+    wake_signal_.wake();
+  } else if (registry_.role() == Role::leaving && std::ranges::none_of(slots_, &Slot::taken)) {
+    registry_.become(Role::gone);
+    wake_signal_.wake();
   }
-  return roster_.echoed_role() == Role::gone || now >= *leave_by_;
+  return registry_.echoed_role() == Role::gone || now >= *leave_by_;
 }
 
-void ThreadedLog::step(int32_t partition, Instant now) {
+void ThreadedLog::step(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
-  const Roster::Wish wish = roster_.wish(partition);
-  if (wish == Roster::Wish::give_up) {
+  const InstanceRegistry::DesiredState desired = registry_.desired(partition);
+  if (desired == InstanceRegistry::DesiredState::give_up) {
     give_up(partition, now);
   } else if (slot.taken && now >= quiet_until_) {
     if (slot.machine.phase() == Phase::serving) serve(partition, now);
     slot.machine.tick(now);
-  } else if (!slot.taken && wish == Roster::Wish::own && now >= slot.retry_at && roster_.current(now)) {
+  } else if (!slot.taken && desired == InstanceRegistry::DesiredState::own && now >= slot.retry_at &&
+             registry_.current(now)) {
     slot.taken = true;
     slot.machine.take();
   }
-  const Effects effects = slot.machine.effects();
-  stats_.writes += effects.writes.size();
-  topic_->perform(partition, effects);
+  const TopicActions actions = slot.machine.actions();
+  stats_.writes += actions.writes.size();
+  topic_->perform(partition, actions);
   if (slot.taken && slot.machine.phase() == Phase::idle) clear_up(partition, now);
-  if (!slot.taken && wish == Roster::Wish::give_up) {
+  if (!slot.taken && desired == InstanceRegistry::DesiredState::give_up) {
     slot.refusal.clear();
     slot.retry_at = {};
-    roster_.released(partition);
+    registry_.released(partition);
   }
 }
 
@@ -280,35 +283,35 @@ void ThreadedLog::load(int32_t partition) {
   Slot& slot = slots_[partition];
   slot.loaded = true;
   try {
-    Change::read(slot.machine.records(), [&](const Record& record) { tenant_->replay(partition, record); });
+    Change::read(slot.machine.records(), [&](const Record& record) { state_machine_->replay(partition, record); });
     slot.machine.loaded();
   } catch (const protocol::Malformed& error) {
     slot.machine.abandon(Partition::End::refused, error.what());
   }
 }
 
-void ThreadedLog::serve(int32_t partition, Instant now) {
+void ThreadedLog::serve(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
-  if (const Instant end = slot.machine.lease_end(); end > slot.lease_end.load() && end > now) {
-    const Instant old_end = slot.lease_end.exchange(end);
+  if (const BootInstant end = slot.machine.lease_end(); end > slot.lease_end.load() && end > now) {
+    const BootInstant old_end = slot.lease_end.exchange(end);
     if (!slot.served) {
       slot.served = true;
       slot.refusal.clear();
-      slot.ledger.open();
+      slot.writes.open();
       ++stats_.takeovers;
-      tenant_->serve(partition);
-      roster_.set_serving(partition, true);
+      state_machine_->serve(partition);
+      registry_.set_serving(partition, true);
     } else if (BootClock::now() >= old_end) {
-      tenant_->resume(partition);
+      state_machine_->resume(partition);
     }
   }
-  if (slot.machine.ready() && slot.ledger.waiting()) {
-    slot.ledger.take(batch_);
+  if (slot.machine.ready() && slot.writes.waiting()) {
+    slot.writes.take(batch_);
     slot.machine.send(batch_, now);
   }
 }
 
-void ThreadedLog::give_up(int32_t partition, Instant now) {
+void ThreadedLog::give_up(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
   evict(partition);
   const Phase phase = slot.machine.phase();
@@ -318,23 +321,23 @@ void ThreadedLog::give_up(int32_t partition, Instant now) {
   // Without a lease, a resignation would most likely land among a successor's writes.
   if (now >= slot.machine.lease_end()) return slot.machine.abandon();
   if (!slot.machine.ready()) return;
-  slot.ledger.take(batch_);
+  slot.writes.take(batch_);
   slot.machine.resign(batch_, now);
 }
 
 void ThreadedLog::evict(int32_t partition) {
   Slot& slot = slots_[partition];
-  slot.lease_end = Instant{};
+  slot.lease_end = BootInstant{};
   slot.served = false;
-  roster_.set_serving(partition, false);
-  if (std::exchange(slot.loaded, false)) tenant_->drop(partition);
+  registry_.set_serving(partition, false);
+  if (std::exchange(slot.loaded, false)) state_machine_->drop(partition);
 }
 
-void ThreadedLog::clear_up(int32_t partition, Instant now) {
+void ThreadedLog::clear_up(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
   const bool was_served = slot.served;
   evict(partition);
-  slot.ledger.close();
+  slot.writes.close();
   slot.taken = false;
   progressed_ = true;
   const std::string reason = fmt::format("partition {}: {}", partition, slot.machine.reason());
@@ -347,7 +350,7 @@ void ThreadedLog::clear_up(int32_t partition, Instant now) {
       spdlog::log(was_served ? spdlog::level::warn : spdlog::level::debug, "replicated log: lost {}", reason);
       break;
     case Partition::End::refused:
-      slot.retry_at = now + options_.tuning.patience;
+      slot.retry_at = now + options_.tuning.stall_timeout;
       slot.refusal = "cannot serve " + reason;
       break;
     case Partition::End::rewound:
@@ -357,32 +360,32 @@ void ThreadedLog::clear_up(int32_t partition, Instant now) {
 }
 
 void ThreadedLog::delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) {
-  if (partition == partitions_) return roster_.delivered(offset);
+  if (partition == partitions_) return registry_.delivered(offset);
   Slot& slot = slots_[partition];
-  if (slot.machine.delivered(tag, offset, BootClock::now()) && slot.ledger.acknowledge()) progressed_ = true;
+  if (slot.machine.delivered(tag, offset, BootClock::now()) && slot.writes.acknowledge()) progressed_ = true;
 }
 
 void ThreadedLog::fetched(int32_t partition, int64_t offset, std::string_view bytes) {
   if (partition != partitions_) return slots_[partition].machine.fetched(offset, bytes, BootClock::now());
-  roster_.fetched(offset, bytes, BootClock::now());
-  roster_changed_ = true;
+  registry_.fetched(offset, bytes, BootClock::now());
+  registry_changed_ = true;
 }
 
 void ThreadedLog::trimmed(int32_t partition, bool succeeded) {
   if (partition != partitions_) ++(succeeded ? stats_.compactions_done : stats_.compactions_failed);
 }
 
-std::string ThreadedLog::current_failure(Instant now) {
+std::string ThreadedLog::current_failure(BootInstant now) {
   const JournalTopic::Trouble trouble = topic_->trouble();
   if (trouble.replaced) fatal_ = trouble.text;
-  if (roster_.current(now)) current_at_ = now;
+  if (registry_.current(now)) current_at_ = now;
   if (!fatal_.empty()) return fatal_;
   for (const Slot& slot : slots_) {
     if (!slot.refusal.empty()) return slot.refusal;
   }
   if (!trouble.text.empty()) return trouble.text;
   if (now - current_at_ > options_.tuning.silence) return "what this instance writes to the topic does not come back";
-  for (const auto& [id, peer] : roster_.peers()) {
+  for (const auto& [id, peer] : registry_.peers()) {
     if (peer.heard_live && peer.presence.address == options_.address) {
       return fmt::format("another instance has the same address, {}", options_.address);
     }
@@ -390,27 +393,27 @@ std::string ThreadedLog::current_failure(Instant now) {
   return {};
 }
 
-void ThreadedLog::publish(Instant now) {
+void ThreadedLog::publish(BootInstant now) {
   published_at_ = now;
-  roster_changed_ = false;
+  registry_changed_ = false;
   if (std::string failure = current_failure(now); failure != stats_.failure) {
     failure.empty() ? spdlog::info("replicated log: working again") : spdlog::error("replicated log: {}", failure);
     stats_.failure = std::move(failure);
   }
 
   std::vector<Instance> instances{{.address = options_.address, .self = true}};
-  std::map<const Roster::Peer*, size_t> index;
-  for (const auto& [id, peer] : roster_.peers()) {
+  std::map<const InstanceRegistry::Peer*, size_t> index;
+  for (const auto& [id, peer] : registry_.peers()) {
     if (peer.presence.role > Role::leaving) continue;
     index[&peer] = instances.size();
     instances.push_back({.address = peer.presence.address});
   }
   stats_.topic_bytes = 0;
-  const std::vector<const Roster::Peer*> servers = roster_.servers();
+  const std::vector<const InstanceRegistry::Peer*> servers = registry_.servers();
   for (int32_t partition = 0; partition < partitions_; ++partition) {
     Slot& slot = slots_[partition];
     stats_.topic_bytes += slot.machine.topic_bytes();
-    const Roster::Peer* server = servers[partition];
+    const InstanceRegistry::Peer* server = servers[partition];
     if (slot.served) instances.front().partitions.push_back(partition);
     if (index.contains(server)) instances[index[server]].partitions.push_back(partition);
     const std::scoped_lock lock(slot.owner_mutex);

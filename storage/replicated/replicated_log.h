@@ -13,28 +13,9 @@ namespace dogear::storage {
 
 class JournalTopic;
 
-// Holds the state of the partitions that this instance owns. For one partition the calls never overlap. They come on
-// the log's threads, with none of its locks held, and may append.
-class Tenant {
- public:
-  virtual ~Tenant() = default;
-
-  // After `drop`, or first of all. Of two records for one key the later wins. Throws protocol::Malformed.
-  virtual void replay(int32_t partition, const Record& record) = 0;
-
-  // Everything is replayed and the lease is held, so appends may begin.
-  virtual void serve(int32_t partition) = 0;
-
-  // The lease had lapsed and is held again, with nothing lost.
-  virtual void resume(int32_t partition) = 0;
-
-  // Forgets the partition. No append to it follows this call's return. Pending changes may yet become durable.
-  virtual void drop(int32_t partition) = 0;
-};
-
-// A durable change vouches for the earlier ones of its partition back to `Tenant::serve`. The health is `failed` after
-// `close`, and once the topic turns out to be replaced, half imported or of a newer release: `Stats::failure` says
-// which.
+// A durable change vouches for the earlier ones of its partition back to `StateMachine::serve`. The health is `failed`
+// after `close`, and once the topic turns out to be replaced, half imported or of a newer release: `Stats::failure`
+// says which.
 class ReplicatedLog : public Log {
  public:
   struct Options {
@@ -63,7 +44,7 @@ class ReplicatedLog : public Log {
   static std::unique_ptr<ReplicatedLog> open(std::unique_ptr<JournalTopic> topic, Options options);
 
   // Joins the other instances and begins to take its share.
-  virtual void start(Tenant& tenant) = 0;
+  virtual void start(StateMachine& state_machine) = 0;
 
   // Hands its partitions over and stops the threads, within seconds. The destructor stops without handing over.
   virtual void close() = 0;
@@ -76,7 +57,7 @@ class ReplicatedLog : public Log {
   virtual std::vector<Instance> instances() const = 0;
 
   // Whether this instance has stood still since then, for so long that others may have given it up.
-  virtual bool frozen_since(replicated::Instant time) const = 0;
+  virtual bool frozen_since(replicated::BootInstant time) const = 0;
 
   // Connects to the cluster anew, reading certificates again. Nothing in flight is lost.
   virtual void reconnect() = 0;

@@ -4,10 +4,10 @@
 
 namespace dogear::storage::replicated {
 
-Instant BootClock::now() {
+BootInstant BootClock::now() {
   timespec time{};
   clock_gettime(CLOCK_BOOTTIME, &time);
-  return Instant{std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec}};
+  return BootInstant{std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec}};
 }
 
 }  // namespace dogear::storage::replicated

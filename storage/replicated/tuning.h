@@ -13,7 +13,7 @@ struct BootClock {
 
   static time_point now();
 };
-using Instant = BootClock::time_point;
+using BootInstant = BootClock::time_point;
 using Millis = std::chrono::milliseconds;
 
 // Instances need not agree on these for safety: each write names its own lease.
@@ -26,9 +26,9 @@ struct Tuning {
   Millis silence{3000};
   Millis presence_history{15'000};
 
-  Millis retry{100};        // before taking a lost partition again
-  Millis patience{10'000};  // with a replay that gets no record, and before trying a refused partition again
-  Millis farewell{3000};    // the longest that `close` waits for the cluster
+  Millis retry{100};             // before taking a lost partition again
+  Millis stall_timeout{10'000};  // with a replay that gets no record, and before trying a refused partition again
+  Millis farewell{3000};         // the longest that `close` waits for the cluster
 
   size_t write_bytes = size_t{512} << 10;  // of changes in one Kafka record
 

@@ -8,10 +8,10 @@
 #include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
-#include "proxy/groups/operating/control.h"
-#include "proxy/groups/sizes.h"
-#include "storage/key_value.h"
-#include "storage/local_log.h"
+#include "proxy/groups/common/sizes.h"
+#include "proxy/groups/membership/control.h"
+#include "storage/local/local_log.h"
+#include "storage/records/key_value.h"
 #include "tests/fuzz/inventor.h"
 #include "tests/fuzz/player.h"
 
@@ -20,10 +20,10 @@ namespace {
 
 using storage::LocalLog;
 
-constexpr int most_steps = 24;
+constexpr int max_steps = 24;
 
-// No turn on one group may come near what the log takes whole.
-constexpr size_t most_change_bytes = size_t{256} << 20;
+// No step on one group may come near what the log takes whole.
+constexpr size_t max_change_bytes = size_t{256} << 20;
 
 // Hashes of what must survive a restart, by name.
 using State = std::map<std::string, size_t>;
@@ -43,14 +43,14 @@ State state_of(const Group& group, const Settings& settings) {
           one.expire_time());
     }
   }
-  for (const auto& [topic, copy] : group.upstream_copy) add("copies", topic, copy);
-  for (const auto& [at, pending] : group.pending) add("pending offsets", at.first, at.second, pending);
+  for (const auto& [topic, copy] : group.upstream_copy.topics()) add("copies", topic, copy);
+  for (const auto& [at, pending] : group.transactions.pending) add("pending offsets", at.first, at.second, pending);
   for (const auto& [number, entry] : group.history.entries()) add("history", number, BytesView{entry.value});
   add("timeline", group.timeline.finished());
   if (const ConsumerGroup* consumers = group.consumers()) {
     add("consumer group", consumers->describe(settings));
     for (const auto& [id, member] : consumers->members())
-      add("consumers", member.about, record_of(member.target), record_of(member.standing));
+      add("consumers", member.about, record_of(member.target), record_of(member.assignment));
   }
   if (group.classic() != nullptr && group.classic()->state() == ClassicGroup::State::stable)
     add("classic group", group.classic()->generation(), group.classic()->describe());
@@ -85,7 +85,7 @@ class Client {
     const Versions versions = api(Request::key).versions;
     const auto version = static_cast<Version>(versions.newest - inventor_.below(versions.newest - versions.oldest + 1));
     auto request = inventor_.invent<Request>(version);
-    if (!inventor_.one_in(8)) player_.run([&](Turn&, Group& group) { make_plausible(request, group); });
+    if (!inventor_.one_in(8)) player_.run([&](StepContext&, Group& group) { make_plausible(request, group); });
 
     // The player takes its wait and the state of the topics from the correlation id.
     const RequestHead head{Request::key, version, static_cast<int32_t>(inventor_.below(5) | inventor_.below(16) << 6)};
@@ -99,24 +99,25 @@ class Client {
   void operate() {
     const size_t choice = inventor_.below(4);
     if (choice == 0) return player_.wait(std::chrono::days{inventor_.below(9)});
-    player_.run([&](Turn& turn, Group& group) {
+    player_.run([&](StepContext& step, Group& group) {
       if (!group.membership) return;
-      if (choice == 1) fence_members(turn, group, "a reset");
-      if (choice == 2) expire_now(turn, group);
-      if (choice == 3 && obstacle_to_pause(group) == nullptr) set_paused(turn, group, !group.control.paused);
+      if (choice == 1) fence_members(step, group, "a reset");
+      if (choice == 2) expire_now(step, group);
+      if (choice == 3 && obstacle_to_pause(group) == nullptr) set_paused(step, group, !group.control.paused);
     });
   }
 
   // Random fields would seldom get a request past its first check.
   template <class Request>
   void make_plausible(Request& request, const Group& group) {
-    const std::vector<Holder> members = group.membership ? group.membership->holders() : std::vector<Holder>{};
+    const std::vector<MemberAssignment> members =
+        group.membership ? group.membership->assignments() : std::vector<MemberAssignment>{};
     const size_t choice = inventor_.below(members.size() + 1);
-    const Holder* member = choice < members.size() ? &members[choice] : nullptr;
+    const MemberAssignment* member = choice < members.size() ? &members[choice] : nullptr;
     const ConsumerMember* consumer =
         member != nullptr && group.consumers() != nullptr ? group.consumers()->find(member->member.id) : nullptr;
     [[maybe_unused]] int32_t epoch = member != nullptr ? group.membership->epoch() : -1;
-    if (consumer != nullptr) epoch = consumer->standing.epoch;
+    if (consumer != nullptr) epoch = consumer->assignment.epoch;
 
     if constexpr (requires { request.instance; }) {
       if (member != nullptr) request.instance = member->instance;
@@ -143,10 +144,10 @@ class Client {
     request.protocols.insert(request.protocols.begin(), {"range", subscription});
   }
 
-  void assign(SyncGroupRequest& request, const std::vector<Holder>& members) {
+  void assign(SyncGroupRequest& request, const std::vector<MemberAssignment>& members) {
     request.protocol_type.reset();
     request.protocol.reset();
-    for (const Holder& one : members)
+    for (const MemberAssignment& one : members)
       request.assignments.push_back({one.member.id, {encode(inventor_.invent<ConsumerAssignment>(), {})}});
   }
 
@@ -158,13 +159,13 @@ storage::LocalLogOptions log_options() {
   return {.directory = std::filesystem::temp_directory_path() / fmt::format("dogear-fuzz-{}", getpid()),
           .partitions = 1,
           .reserve_bytes = 0,
-          .first_journal_bytes = 64 * storage::kibibyte,
-          .journal_bytes = 64 * storage::kibibyte,
+          .first_journal_bytes = 64 * kibibyte,
+          .journal_bytes = 64 * kibibyte,
           .block_bytes = 512};
 }
 
 void check_size(const storage::Change& change, const Settings& settings) {
-  invariant(change.bytes().size() <= most_change_bytes, "a turn's change is bounded");
+  invariant(change.bytes().size() <= max_change_bytes, "a step's change is bounded");
   storage::Change commits;
   storage::Change::read(change.bytes(), [&](const storage::Record& record) {
     if (std::holds_alternative<storage::OffsetsCommitted>(record)) commits.add(record);
@@ -182,11 +183,12 @@ State play(FuzzedDataProvider& choices, Inventor& inventor, const GroupId& id, c
     last = log->append(0, change);
   });
   Client client(inventor, player);
-  for (int step = 0; step < most_steps && choices.remaining_bytes() > 0; ++step) client.step();
-  while (log->fate(last) == storage::Log::Fate::pending) std::this_thread::sleep_for(std::chrono::microseconds{100});
+  for (int step = 0; step < max_steps && choices.remaining_bytes() > 0; ++step) client.step();
+  while (log->status(last) == storage::Log::WriteStatus::pending)
+    std::this_thread::sleep_for(std::chrono::microseconds{100});
 
   State live;
-  player.run([&](Turn&, Group& group) {
+  player.run([&](StepContext&, Group& group) {
     live = state_of(group, settings);
     // During a rebalance the log has an earlier generation.
     if (group.classic() != nullptr && !group.membership->empty()) live.try_emplace("classic group", 0);
@@ -196,7 +198,7 @@ State play(FuzzedDataProvider& choices, Inventor& inventor, const GroupId& id, c
 
 // Leaves the log compacted.
 void check_replay(const State& live, const GroupId& id, const Settings& settings) {
-  Coordinator coordinator;
+  PartitionGroups coordinator;
   LocalLog::open(log_options(), [&](int32_t, const storage::Record& record) { coordinator.replay(record); })->close();
   State replayed = coordinator.with(id, [&](Group& group) {
     if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());

@@ -6,10 +6,10 @@
 
 #include <spdlog/spdlog.h>
 
-#include "proxy/groups/coordinator.h"
-#include "storage/inspect.h"
-#include "storage/local_log.h"
-#include "storage/repair.h"
+#include "proxy/groups/partition/partition_groups.h"
+#include "storage/local/inspect.h"
+#include "storage/local/local_log.h"
+#include "storage/local/repair.h"
 #include "tests/unit/storage/simulated_disk.h"
 
 namespace {
@@ -71,14 +71,14 @@ void edit(SimulatedDisk::Files& files, protocol::Reader edits) {
 }
 
 void load(SimulatedDisk& disk) {
-  groups::Coordinator coordinator;
+  groups::PartitionGroups coordinator;
   read_folder("/data", [&](int32_t, const Record& record) { coordinator.replay(record); }, disk);
   groups::Effects effects;
   const groups::Settings settings;
-  groups::Turn turn{groups::Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{30'000}}, settings, effects};
-  coordinator.start(turn);
-  turn.now += std::chrono::hours{1};
-  coordinator.tick(turn);
+  groups::StepContext step{Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{30'000}}, settings, effects};
+  coordinator.start(step);
+  step.now += std::chrono::hours{1};
+  coordinator.tick(step);
 }
 
 }  // namespace

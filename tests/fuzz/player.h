@@ -8,13 +8,13 @@
 #include "protocol/messages/produce.h"
 #include "protocol/messages/sasl.h"
 #include "protocol/text.h"
-#include "proxy/groups/consumer/heartbeat.h"
-#include "proxy/groups/coordinator.h"
-#include "proxy/groups/member_requests.h"
-#include "proxy/groups/offset_rules.h"
-#include "proxy/groups/ownership.h"
-#include "proxy/groups/removal.h"
-#include "proxy/groups/transactions.h"
+#include "proxy/groups/membership/consumer_heartbeat.h"
+#include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/offsets/offset_rules.h"
+#include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/ownership/ownership.h"
+#include "proxy/groups/partition/partition_groups.h"
+#include "proxy/groups/transactions/transactions.h"
 #include "tests/unit/numbered_uuid.h"
 
 namespace dogear::fuzz {
@@ -52,14 +52,14 @@ class Player {
 
   Player(GroupId id, Settings settings, Ids ids, Keep keep)
       : id_(std::move(id)), settings_(std::move(settings)), ids_(ids), keep_(std::move(keep)) {
-    run([](Turn& turn, Group& group) { group.write_ownership(turn, {.local = true}); });
-    coordinator_.start(turn_);
+    run([](StepContext& step, Group& group) { group.write_ownership(step, {.local = true}); });
+    coordinator_.start(step_);
   }
 
   // False if the connection would close.
   bool play(std::string_view frame) {
     bool well_formed = true;
-    run([&](Turn&, Group& group) {
+    run([&](StepContext&, Group& group) {
       try {
         if (find_api(read_request_head(frame).key) == nullptr) return;
         frame_ = split_request(frame);
@@ -72,21 +72,21 @@ class Player {
     return well_formed;
   }
 
-  void run(const std::function<void(Turn&, Group&)>& step) {
-    coordinator_.with(id_, [&](Group& group) { step(turn_, group); });
-    end_turn();
+  void run(const std::function<void(StepContext&, Group&)>& action) {
+    coordinator_.with(id_, [&](Group& group) { action(step_, group); });
+    end_step();
   }
 
   void wait(std::chrono::seconds time) {
-    turn_.now += time;
-    turn_.wall_clock += time;
-    coordinator_.tick(turn_);
-    end_turn();
+    step_.now += time;
+    step_.wall_clock += time;
+    coordinator_.tick(step_);
+    end_step();
   }
 
  private:
-  void end_turn() {
-    coordinator_.chronicle(turn_);
+  void end_step() {
+    coordinator_.update_timelines(step_);
     for (const Reply& reply : effects_.replies) {
       if (const auto* joined = std::get_if<JoinGroupResponse>(&reply.response)) encode(*joined, {9, true});
       if (const auto* synced = std::get_if<SyncGroupResponse>(&reply.response)) encode(*synced, {5, true});
@@ -116,13 +116,13 @@ class Player {
         return consumer_heartbeat(group, read<ConsumerGroupHeartbeatRequest>());
       case ApiKey::consumer_group_describe:
         read<ConsumerGroupDescribeRequest>();
-        return answer(ConsumerGroupDescribeResponse{.groups = {describe_consumers(turn_, group)}});
+        return answer(ConsumerGroupDescribeResponse{.groups = {describe_consumers(step_, group)}});
       case ApiKey::sync_group:
-        return groups::sync(turn_, group, read<SyncGroupRequest>(), id);
+        return groups::sync(step_, group, read<SyncGroupRequest>(), id);
       case ApiKey::heartbeat:
         return classic_heartbeat(group, read<HeartbeatRequest>());
       case ApiKey::leave_group:
-        return answer(leave(turn_, group, read<LeaveGroupRequest>()));
+        return answer(leave(step_, group, read<LeaveGroupRequest>()));
       case ApiKey::offset_commit:
         return commit_offsets(group, read<OffsetCommitRequest>());
       case ApiKey::txn_offset_commit:
@@ -138,7 +138,7 @@ class Player {
         return (void)list(group, read<ListGroupsRequest>());
       case ApiKey::delete_groups:
         read<DeleteGroupsRequest>();
-        return (void)delete_group(turn_, group);
+        return (void)delete_group(step_, group);
       default:
         return only_decode();
     }
@@ -153,51 +153,51 @@ class Player {
   }
 
   // The correlation id decides whether topics exist, have been recreated or have grown. A pattern matches itself.
-  Findings look_up(Questions questions) {
+  MetadataSnapshot look_up(MetadataQuery query) {
     const auto dice = static_cast<uint32_t>(frame_.head.correlation) >> 6;
-    Findings findings{.asked = turn_.now, .regex = questions.regex};
-    if (!questions.regex.empty()) findings.matches = {questions.topics.emplace_back(questions.regex)};
-    for (const std::string& name : questions.topics) {
+    MetadataSnapshot snapshot{.asked = step_.now, .regex = query.regex};
+    if (!query.regex.empty()) snapshot.matches = {query.topics.emplace_back(query.regex)};
+    for (const std::string& name : query.topics) {
       const auto number = static_cast<int32_t>(topic_numbers_.try_emplace(name, topic_numbers_.size()).first->second);
       const Uuid id{{static_cast<char>(number), static_cast<char>(number >> 8), static_cast<char>(number >> 16),
                      static_cast<char>(dice & 1), 0, 0, 0, 0, 1}};
       if (name.size() % 4 == 3) continue;  // hidden from this client
-      auto& shape = findings.topics[name];
+      auto& shape = snapshot.topics[name];
       if ((dice & 2) == 0) shape = TopicShape{id, 3 + static_cast<int32_t>((dice >> 2) & 3)};
     }
-    if (questions.settings) findings.settings.emplace();
-    return findings;
+    if (query.settings) snapshot.settings.emplace();
+    return snapshot;
   }
 
   void join_group(Group& group, const JoinGroupRequest& request, RequestId id) {
     const Joiner joiner{id, frame_.head.version, client_id(), "/host", numbered_uuid(joins_++)};
-    join(turn_, group, request, joiner, look_up(questions_for(turn_, group, request)));
+    join(step_, group, request, joiner, look_up(metadata_query_for(step_, group, request)));
   }
 
   void classic_heartbeat(Group& group, const HeartbeatRequest& request) {
-    answer(heartbeat(turn_, group, request));
-    const Questions questions = questions_for(turn_, group, request.member);
-    if (!questions.empty()) learn(turn_, group, request.member, look_up(questions));
+    answer(heartbeat(step_, group, request));
+    const MetadataQuery query = metadata_query_for(step_, group, request.member);
+    if (!query.empty()) learn(step_, group, request.member, look_up(query));
   }
 
   void consumer_heartbeat(Group& group, const ConsumerGroupHeartbeatRequest& request) {
-    Questions questions = questions_for(turn_, group, request);
-    if (request.topics) questions.topics.insert(questions.topics.end(), request.topics->begin(), request.topics->end());
+    MetadataQuery query = metadata_query_for(step_, group, request);
+    if (request.topics) query.topics.insert(query.topics.end(), request.topics->begin(), request.topics->end());
     const Joiner joiner{{}, frame_.head.version, client_id(), "/host", numbered_uuid(joins_++)};
-    answer(heartbeat(turn_, group, request, joiner, look_up(std::move(questions))));
+    answer(heartbeat(step_, group, request, joiner, look_up(std::move(query))));
   }
 
   void commit_offsets(Group& group, const OffsetCommitRequest& request) {
     auto response = shaped_like<OffsetCommitResponse>(request);
-    commit(turn_, group, request, frame_.head.version, response);
+    commit(step_, group, request, frame_.head.version, response);
     answer(response);
   }
 
   void stage_offsets(Group& group, const TxnOffsetCommitRequest& request) {
     auto response = shaped_like<TxnOffsetCommitResponse>(request);
-    if (const auto witness = begin_witness(turn_, group, request, frame_.head.version, response)) {
+    if (const auto witness = begin_witness(step_, group, request, frame_.head.version, response)) {
       answer(witness->request);
-      mark_pending(turn_, group, request, frame_.head.version, witness->number, response);
+      mark_pending(step_, group, request, frame_.head.version, witness->number, response);
       end_witness(group);
     }
     answer(response);
@@ -213,7 +213,7 @@ class Player {
 
   void remove_offsets(Group& group, const OffsetDeleteRequest& request) {
     auto response = shaped_like<OffsetDeleteResponse>(request);
-    delete_offsets(turn_, group, response);
+    delete_offsets(step_, group, response);
     answer(response);
   }
 
@@ -224,8 +224,8 @@ class Player {
   const Ids ids_;
   const Keep keep_;
   Effects effects_;
-  Turn turn_{Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{20'000}}, settings_, effects_};
-  Coordinator coordinator_;
+  StepContext step_{Instant{std::chrono::hours{1}}, Timestamp{std::chrono::days{20'000}}, settings_, effects_};
+  PartitionGroups coordinator_;
   RequestFrame frame_;
   std::map<std::string, size_t> topic_numbers_;
   uint64_t requests_ = 0;

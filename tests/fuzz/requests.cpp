@@ -3,7 +3,7 @@
 
 extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   using namespace dogear;
-  groups::Coordinator recovered;  // whatever is stored must load
+  groups::PartitionGroups recovered;  // whatever is stored must load
   fuzz::Player player(GroupId{"group"}, {.min_session_timeout = {}}, fuzz::Player::Ids::from_a_few,
                       [&](const storage::Change& change) {
                         storage::Change::read(change.bytes(), [&](const auto& record) { recovered.replay(record); });

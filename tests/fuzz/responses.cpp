@@ -7,7 +7,7 @@
 #include "protocol/messages/membership.h"
 #include "protocol/messages/sasl.h"
 #include "protocol/messages/txn_offset_commit.h"
-#include "proxy/groups/witness.h"
+#include "proxy/groups/common/witness.h"
 #include "proxy/relay/rewrite.h"
 
 namespace dogear {
@@ -38,8 +38,8 @@ void pass_on(ApiKey key, std::string_view frame, const RequestHead& request) {
 void read(std::string_view frame, const RequestHead& request) {
   Buffer output;
   relay::Brokers brokers({.listen = {"127.0.0.1", 9092}, .advertise = {"proxy", 9092}},
-                         [](BrokerId, const relay::Endpoint& endpoint) { return endpoint.port; });
-  relay::ApiTable table;
+                         [](BrokerId, const Endpoint& endpoint) { return endpoint.port; });
+  coordinator::VersionTable table;
   if (relay::holds_addresses(request)) relay::rewrite_addresses(frame, request, brokers, output);
   if (request.key == ApiKey::api_versions) relay::rewrite_api_versions(frame, request, table, output);
   if (request.version == MetadataRequest::version) pass_on<MetadataResponse>(ApiKey::metadata, frame, request);

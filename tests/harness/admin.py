@@ -14,7 +14,7 @@ from .waiting import until
 Json = dict[str, Any]
 
 
-def group_path(group: str, verb: str = "") -> str:
+def group_path(group: str | bytes, verb: str = "") -> str:
     return "/v1/groups/" + quote(group, safe="") + (verb and "/" + verb)
 
 

@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass
 from types import ModuleType
 
+from .admin import Admin, group_path
 from .dogear import Dogear
 from .kafka import Kafka
 from .lab import Lab
@@ -43,10 +44,19 @@ class Scenario:
         with closing(Lab(kafka, front)) as lab:
             try:
                 self.script(lab)
+                if isinstance(front, Dogear):
+                    check_ownership(lab, front)
             except Exception:
                 failure = traceback.format_exc().splitlines()
         shown = [(label, pprint.pformat(value, width=110)) for label, value in lab.seen]
         return Transcript([f"{label}: {line}" for label, text in shown for line in text.splitlines()], failure)
+
+
+def check_ownership(lab: Lab, dogear: Dogear) -> None:
+    """A plain relay would give Kafka's answers too. A group that has been deleted since has no owner."""
+    for group in lab.committed_groups() - lab.left_to_cluster:
+        status, described = Admin(dogear).call("GET", group_path(group))
+        assert status == 404 or described.get("owner") == "local", f"dogear does not own {group!r:.80}: {described}"
 
 
 def scenario(cluster: str = "single") -> Callable[[Script], Scenario]:

@@ -26,11 +26,6 @@ def workload(lab, jvm):
 
 
 @pytest.fixture
-def flags():
-    return {}
-
-
-@pytest.fixture
 def admin(dogear):
     return Admin(dogear)
 

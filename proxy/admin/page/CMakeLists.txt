@@ -29,7 +29,7 @@ foreach(name IN LISTS names)
   embed(${name} "${CMAKE_CURRENT_SOURCE_DIR}/${name}")
 endforeach()
 embed(chart.js "${DOGEAR_CHART_JS}")
-embed(openapi.json "${PROJECT_SOURCE_DIR}/proxy/admin/openapi.json")
+embed(openapi.json "${PROJECT_SOURCE_DIR}/proxy/admin/routes/openapi.json")
 file(COPY_FILE ${table}.new ${table} ONLY_IF_DIFFERENT)
 
 add_library(dogear_assets STATIC assets.cpp)

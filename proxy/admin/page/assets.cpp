@@ -1,4 +1,4 @@
-#include "proxy/admin/assets.h"
+#include "proxy/admin/page/assets.h"
 
 #include <array>
 

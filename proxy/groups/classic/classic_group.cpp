@@ -6,8 +6,8 @@
 
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
-#include "proxy/groups/sizes.h"
-#include "storage/key_value.h"
+#include "proxy/groups/common/sizes.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::groups {
 
@@ -45,53 +45,53 @@ ClassicGroup::ClassicGroup(GroupId id, Generation generation, ClassicMembers mem
 }
 
 // Stored without a leader, it rebalances after a crash too, instead of leaving partitions without an owner.
-void ClassicGroup::carry_on(Turn& turn, std::string_view rebalance) {
+void ClassicGroup::carry_on(StepContext& step, std::string_view rebalance) {
   if (rebalance.empty()) leader_ = members_.begin()->first;
-  store(turn);
-  if (!rebalance.empty()) ask_to_rejoin(turn, rebalance);
-  start_sessions(turn);
+  store(step);
+  if (!rebalance.empty()) ask_to_rejoin(step, rebalance);
+  start_sessions(step);
 }
 
-void ClassicGroup::start_sessions(Turn& turn) {
+void ClassicGroup::start_sessions(StepContext& step) {
   for (auto& [id, member] : members_) {
-    if (!member.is_new) restart_session(turn, member);
+    if (!member.is_new) restart_session(step, member);
   }
   if (join_deadline_ != never && !initial_delay_)
-    join_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
-  if (sync_deadline_ != never) sync_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
-  if (members_.size() > turn.settings.max_group_size) rebalance(turn, "the group is over group.max.size");
-  if (state_ == State::stable && !leader_) rebalance(turn, "the group has become classic");
+    join_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
+  if (sync_deadline_ != never) sync_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
+  if (members_.size() > step.settings.max_group_size) rebalance(step, "the group is over group.max.size");
+  if (state_ == State::stable && !leader_) rebalance(step, "the group has become classic");
 }
 
-void ClassicGroup::store(Turn& turn) const {
+void ClassicGroup::store(StepContext& step) const {
   storage::ClassicGroupRecord record{protocol_type_, generation_, protocol_, leader_, state_time_};
   for (const auto& [id, member] : members_) {
     record.members.push_back({id, member.instance, member.client_id, member.client_host, member.rebalance_timeout,
                               member.session_timeout, member.metadata(protocol_.value_or("")), member.assignment});
   }
-  storage::add_value(turn.effects.change, record, id_);
+  storage::add_value(step.effects.change, record, id_);
 }
 
-void ClassicGroup::erase(Turn& turn) const {
-  storage::add_tombstone<storage::ClassicGroupRecord>(turn.effects.change, id_);
+void ClassicGroup::erase(StepContext& step) const {
+  storage::add_tombstone<storage::ClassicGroupRecord>(step.effects.change, id_);
 }
 
-void ClassicGroup::sync(Turn& turn, SyncGroupRequest request, RequestId id) {
+void ClassicGroup::sync(StepContext& step, SyncGroupRequest request, RequestId id) {
   Error error = validate(request.generation, request.member, request.instance);
   const bool same_protocol = request.protocol_type.value_or(protocol_type_) == protocol_type_ &&
                              (!request.protocol || !protocol_ || request.protocol == protocol_);
   if (error == Error::none && !same_protocol) error = Error::inconsistent_group_protocol;
   if (error == Error::none && state_ == State::preparing_rebalance) error = Error::rebalance_in_progress;
-  if (error != Error::none) return turn.effects.replies.push_back({id, SyncGroupResponse{.error = error}});
+  if (error != Error::none) return step.effects.replies.push_back({id, SyncGroupResponse{.error = error}});
 
   Member& member = *members_.find(request.member);
   member.owes_sync = false;
-  if (const auto earlier = std::exchange(member.parked_sync, id)) turn.effects.replies.push_back({*earlier});
-  if (state_ == State::stable) return answer_sync(turn, member, Error::none);
+  if (const auto earlier = std::exchange(member.parked_sync, id)) step.effects.replies.push_back({*earlier});
+  if (state_ == State::stable) return answer_sync(step, member, Error::none);
   if (member.id != leader_) return;
-  if (can_store(request.assignments)) return assign(turn, std::move(request.assignments));
-  for (auto& [member_id, waiting] : members_) answer_sync(turn, waiting, too_large);
-  rebalance(turn, "the leader's assignment is too large to store");
+  if (can_store(request.assignments)) return assign(step, std::move(request.assignments));
+  for (auto& [member_id, waiting] : members_) answer_sync(step, waiting, too_large);
+  rebalance(step, "the leader's assignment is too large to store");
 }
 
 bool ClassicGroup::can_store(const std::vector<SyncGroupRequest::Assignment>& assignments) const {
@@ -103,18 +103,18 @@ bool ClassicGroup::can_store(const std::vector<SyncGroupRequest::Assignment>& as
   return bytes <= max_classic_group_bytes;
 }
 
-void ClassicGroup::assign(Turn& turn, std::vector<SyncGroupRequest::Assignment> assignments) {
+void ClassicGroup::assign(StepContext& step, std::vector<SyncGroupRequest::Assignment> assignments) {
   for (auto& [id, member] : members_) member.assignment = {};
   for (auto& one : assignments) {
     if (Member* member = members_.find(one.member)) member->assignment = std::move(one.assignment);
   }
-  enter(turn, State::stable);
-  store(turn);
-  for (auto& [id, member] : members_) answer_sync(turn, member, Error::none);
-  note(turn, fmt::format("stable in generation {} with {} members", generation_, members_.size()));
+  enter(step, State::stable);
+  store(step);
+  for (auto& [id, member] : members_) answer_sync(step, member, Error::none);
+  note(step, fmt::format("stable in generation {} with {} members", generation_, members_.size()));
 }
 
-void ClassicGroup::answer_sync(Turn& turn, Member& member, Error error) {
+void ClassicGroup::answer_sync(StepContext& step, Member& member, Error error) {
   const auto request = std::exchange(member.parked_sync, std::nullopt);
   if (!request) return;
   SyncGroupResponse response{.error = error};
@@ -123,24 +123,24 @@ void ClassicGroup::answer_sync(Turn& turn, Member& member, Error error) {
     response.protocol = protocol_;
     response.assignment = member.assignment;
   }
-  turn.effects.replies.push_back({*request, std::move(response)});
-  restart_session(turn, member);
+  step.effects.replies.push_back({*request, std::move(response)});
+  restart_session(step, member);
 }
 
-Error ClassicGroup::heartbeat(Turn& turn, const HeartbeatRequest& request) {
+Error ClassicGroup::heartbeat(StepContext& step, const HeartbeatRequest& request) {
   if (const Error error = validate(request.generation, request.member, request.instance); error != Error::none) {
     return error;
   }
-  restart_session(turn, *members_.find(request.member));
+  restart_session(step, *members_.find(request.member));
   return state_ == State::preparing_rebalance ? Error::rebalance_in_progress : Error::none;
 }
 
-Error ClassicGroup::admit_commit(Turn& turn, Generation generation, const MemberId& id,
+Error ClassicGroup::admit_commit(StepContext& step, Generation generation, const MemberId& id,
                                  const std::optional<InstanceId>& instance) {
   if (generation < 0 && state_ == State::empty) return Error::none;
   if (const Error error = validate(generation, id, instance); error != Error::none) return error;
   if (state_ == State::completing_rebalance) return Error::rebalance_in_progress;
-  restart_session(turn, *members_.find(id));
+  restart_session(step, *members_.find(id));
   return Error::none;
 }
 
@@ -156,17 +156,17 @@ Error ClassicGroup::validate(Generation generation, const MemberId& id,
   return generation == generation_ ? Error::none : Error::illegal_generation;
 }
 
-LeaveGroupResponse ClassicGroup::leave(Turn& turn, const LeaveGroupRequest& request, std::string_view how) {
+LeaveGroupResponse ClassicGroup::leave(StepContext& step, const LeaveGroupRequest& request, std::string_view how) {
   LeaveGroupResponse response;
   for (const auto& leaver : request.members) {
-    response.members.push_back({leaver.id, leaver.instance, leave_one(turn, leaver, how)});
+    response.members.push_back({leaver.id, leaver.instance, leave_one(step, leaver, how)});
   }
   const bool somebody_left = std::ranges::any_of(response.members, [](auto& one) { return one.error == Error::none; });
-  if (somebody_left && state_ != State::empty) rebalance(turn, "a member left");
+  if (somebody_left && state_ != State::empty) rebalance(step, "a member left");
   return response;
 }
 
-Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leaver, std::string_view how) {
+Error ClassicGroup::leave_one(StepContext& step, const LeaveGroupRequest::Member& leaver, std::string_view how) {
   if (forget_pending(leaver.id)) return Error::none;
   // An operator removes a static member by its instance id alone.
   Member* member = leaver.id.empty() && leaver.instance ? members_.find(*leaver.instance) : nullptr;
@@ -174,105 +174,107 @@ Error ClassicGroup::leave_one(Turn& turn, const LeaveGroupRequest::Member& leave
     if (const Error error = members_.validate(leaver.id, leaver.instance); error != Error::none) return error;
     member = members_.find(leaver.id);
   }
-  remove(turn, *member, with_reason(how, leaver.reason), Note::Role::departure);
+  remove(step, *member, with_reason(how, leaver.reason), GroupEvent::Role::departure);
   return Error::none;
 }
 
-void ClassicGroup::remove(Turn& turn, Member& member, std::string_view reason, Note::Role role) {
-  turn.effects.notes.push_back(
+void ClassicGroup::remove(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role) {
+  step.effects.events.push_back(
       {id_, fmt::format("removed member {}: {}", quoted_start(member.id.text), reason), role, member.participant()});
-  answer_join(turn, member, {.error = Error::unknown_member_id});
-  answer_sync(turn, member, Error::unknown_member_id);
+  answer_join(step, member, {.error = Error::unknown_member_id});
+  answer_sync(step, member, Error::unknown_member_id);
   const bool was_leader = member.id == leader_;
   members_.remove(member);
   if (was_leader) leader_ = members_.empty() ? std::nullopt : std::optional{members_.begin()->first};
 }
 
-void ClassicGroup::tick(Turn& turn) {
-  expire_sessions(turn);
-  if (join_deadline_ <= turn.now) join_time_is_up(turn);
-  if (sync_deadline_ <= turn.now) sync_time_is_up(turn);
+void ClassicGroup::tick(StepContext& step) {
+  expire_sessions(step);
+  if (join_deadline_ <= step.now) join_time_is_up(step);
+  if (sync_deadline_ <= step.now) sync_time_is_up(step);
 
   wake_ = std::min(join_deadline_, sync_deadline_);
   for (const auto& [id, member] : members_) wake_ = std::min(wake_, member.deadline);
   // A client that keeps asking for ids leaves many, and each tick looks at them all.
-  const Instant soonest = turn.now + std::chrono::milliseconds{pending_.size() / 100};
+  const Instant soonest = step.now + std::chrono::milliseconds{pending_.size() / 100};
   for (const auto& [id, deadline] : pending_) wake_ = std::min(wake_, std::max(deadline, soonest));
 }
 
-void ClassicGroup::expire_sessions(Turn& turn) {
+void ClassicGroup::expire_sessions(StepContext& step) {
   const bool gave_up_on_pending = std::erase_if(pending_, [&](const auto& one) {
-                                    if (one.second > turn.now) return false;
+                                    if (one.second > step.now) return false;
                                     pending_bytes_ -= one.first.text.size();
                                     return true;
                                   }) > 0;
   const size_t before = members_.size();
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
-    if (member.deadline > turn.now) continue;
+    if (member.deadline > step.now) continue;
     // A member cannot send heartbeats while it waits for a reply. The reply restarts its session.
     if (!member.is_new && (member.has_joined() || member.parked_sync)) {
       member.deadline = never;
     } else {
-      remove(turn, member, "its session timed out");
+      remove(step, member, "its session timed out");
     }
   }
   const bool lost_member = members_.size() < before;
   if (state_ != State::preparing_rebalance) {
-    if (lost_member) rebalance(turn, "a session timed out");
+    if (lost_member) rebalance(step, "a session timed out");
   } else if ((lost_member || gave_up_on_pending) && all_have_joined() && pending_.empty()) {
-    complete_join(turn);
+    complete_join(step);
   }
 }
 
-void ClassicGroup::sync_time_is_up(Turn& turn) {
+void ClassicGroup::sync_time_is_up(StepContext& step) {
   sync_deadline_ = never;
   const size_t before = members_.size();
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
-    if (member.owes_sync) remove(turn, member, "it did not sync within the rebalance timeout");
+    if (member.owes_sync) remove(step, member, "it did not sync within the rebalance timeout");
   }
-  if (members_.size() < before) rebalance(turn, "a member did not sync");
+  if (members_.size() < before) rebalance(step, "a member did not sync");
 }
 
-void ClassicGroup::restart_session(const Turn& turn, Member& member) {
-  member.deadline = deadline_in(turn, member.session_timeout);
+void ClassicGroup::restart_session(const StepContext& step, Member& member) {
+  member.deadline = deadline_in(step, member.session_timeout);
 }
 
-Instant ClassicGroup::deadline_in(const Turn& turn, std::chrono::milliseconds delay) {
-  const Instant deadline = turn.now + delay;
+Instant ClassicGroup::deadline_in(const StepContext& step, std::chrono::milliseconds delay) {
+  const Instant deadline = step.now + delay;
   wake_ = std::min(wake_, deadline);
   return deadline;
 }
 
-void ClassicGroup::enter(const Turn& turn, State state) {
+void ClassicGroup::enter(const StepContext& step, State state) {
   state_ = state;
-  state_time_ = turn.wall_clock;
+  state_time_ = step.wall_clock;
 }
 
-void ClassicGroup::note(Turn& turn, std::string text) const { turn.effects.notes.push_back({id_, std::move(text)}); }
-
-void ClassicGroup::dismiss_members(Turn& turn) {
-  while (!members_.empty()) remove(turn, members_.begin()->second, "the group has moved");
+void ClassicGroup::note(StepContext& step, std::string text) const {
+  step.effects.events.push_back({id_, std::move(text)});
 }
 
-void ClassicGroup::turn_away_requests(Turn& turn) {
+void ClassicGroup::dismiss_members(StepContext& step) {
+  while (!members_.empty()) remove(step, members_.begin()->second, "the group has moved");
+}
+
+void ClassicGroup::turn_away_requests(StepContext& step) {
   for (auto& [id, member] : members_) {
-    answer_join(turn, member, {.error = Error::rebalance_in_progress, .member = id});
-    answer_sync(turn, member, Error::rebalance_in_progress);
+    answer_join(step, member, {.error = Error::rebalance_in_progress, .member = id});
+    answer_sync(step, member, Error::rebalance_in_progress);
   }
 }
 
 void ClassicGroup::read_subscriptions() {
   subscribed_.reset();
   if (protocol_type_ != consumer_protocol_type) return;
-  constexpr size_t most_known_topics = 5 * max_subscribed_topics;
+  constexpr size_t max_known_topics = 5 * max_subscribed_topics;
   std::set<std::string> topics;
   try {
     for (const auto& [id, member] : members_) {
       const auto subscription = decode<SubscribedTopics>(member.metadata(protocol_.value_or("")).data, {});
       topics.insert(subscription.topics.begin(), subscription.topics.end());
-      if (topics.size() > most_known_topics) return;
+      if (topics.size() > max_known_topics) return;
     }
   } catch (const Malformed&) {
     return;

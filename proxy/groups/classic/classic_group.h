@@ -9,8 +9,8 @@
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
 #include "proxy/groups/classic/classic_members.h"
-#include "proxy/groups/turn.h"
-#include "storage/classic_group_record.h"
+#include "proxy/groups/common/step_context.h"
+#include "storage/records/classic_group_record.h"
 
 namespace dogear::groups {
 
@@ -28,37 +28,39 @@ class ClassicGroup {
 
   // Members' sessions do not run until `start_sessions`, which also gives a rebalance under way its whole time again.
   ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record);
-  void start_sessions(Turn& turn);
+  void start_sessions(StepContext& step);
 
   // For a consumer group that becomes classic. `carry_on` must follow; `rebalance` is why, or empty if it need not.
   ClassicGroup(GroupId id, Generation generation, ClassicMembers members, Timestamp now);
-  void carry_on(Turn& turn, std::string_view rebalance);
+  void carry_on(StepContext& step, std::string_view rebalance);
 
-  void join(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void sync(Turn& turn, protocol::SyncGroupRequest request, RequestId id);
-  Error heartbeat(Turn& turn, const protocol::HeartbeatRequest& request);
-  protocol::LeaveGroupResponse leave(Turn& turn, const protocol::LeaveGroupRequest& request, std::string_view how);
+  void join(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void sync(StepContext& step, protocol::SyncGroupRequest request, RequestId id);
+  Error heartbeat(StepContext& step, const protocol::HeartbeatRequest& request);
+  protocol::LeaveGroupResponse leave(StepContext& step, const protocol::LeaveGroupRequest& request,
+                                     std::string_view how);
 
   // Whether this member may commit offsets now. An accepted commit counts as a heartbeat.
-  Error admit_commit(Turn& turn, Generation generation, const MemberId& id, const std::optional<InstanceId>& instance);
+  Error admit_commit(StepContext& step, Generation generation, const MemberId& id,
+                     const std::optional<InstanceId>& instance);
 
   // A transaction may commit in any state, and without naming a member.
   Error admit_transaction(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
 
   // `tick` must be called no later than `wake`. Calling it early does no harm.
   Instant wake() const { return wake_; }
-  void tick(Turn& turn);
+  void tick(StepContext& step);
 
-  void store(Turn& turn) const;
-  void erase(Turn& turn) const;
+  void store(StepContext& step) const;
+  void erase(StepContext& step) const;
 
   // For moving the group. While joins are held no rebalance completes, so no member is given partitions.
-  void ask_to_rejoin(Turn& turn, std::string_view reason);
+  void ask_to_rejoin(StepContext& step, std::string_view reason);
   void hold_joins() { held_ = true; }
-  void resume_joins(Turn& turn);
+  void resume_joins(StepContext& step);
   bool all_have_joined() const { return members_.joined() == members_.size(); }
-  void dismiss_members(Turn& turn);
-  void turn_away_requests(Turn& turn);  // those that wait are told to rejoin
+  void dismiss_members(StepContext& step);
+  void turn_away_requests(StepContext& step);  // those that wait are told to rejoin
 
   const GroupId& id() const { return id_; }
   size_t size() const { return members_.size(); }
@@ -86,37 +88,39 @@ class ClassicGroup {
   };
 
   // classic_join.cpp: from a JoinGroup to its reply.
-  bool has_room_for(const Turn& turn, const MemberId& id);
+  bool has_room_for(const StepContext& step, const MemberId& id);
   bool can_store(const protocol::JoinGroupRequest& request, const Joiner& joiner);
   bool forget_pending(const MemberId& id);
   bool accepts_protocols(const protocol::JoinGroupRequest& request) const;
-  void join_without_id(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void join_with_id(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void add_member(Turn& turn, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void replace_static_member(Turn& turn, Member& member, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void park_join(Turn& turn, Member& member, protocol::JoinGroupRequest& request, RequestId id);
-  void answer_join(Turn& turn, Member& member, protocol::JoinGroupResponse response);
+  void join_without_id(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void join_with_id(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void add_member(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void replace_static_member(StepContext& step, Member& member, protocol::JoinGroupRequest request,
+                             const Joiner& joiner);
+  void park_join(StepContext& step, Member& member, protocol::JoinGroupRequest& request, RequestId id);
+  void answer_join(StepContext& step, Member& member, protocol::JoinGroupResponse response);
   protocol::JoinGroupResponse current_generation(const Member& member) const;
-  void rebalance(Turn& turn, std::string_view reason, const Member* cause = nullptr);
-  void complete_join_if_all_joined(Turn& turn);
-  void join_time_is_up(Turn& turn);
-  void complete_join(Turn& turn);
+  void rebalance(StepContext& step, std::string_view reason, const Member* cause = nullptr);
+  void complete_join_if_all_joined(StepContext& step);
+  void join_time_is_up(StepContext& step);
+  void complete_join(StepContext& step);
   bool elect_joined_leader();
 
   // classic_group.cpp
   Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
   bool can_store(const std::vector<protocol::SyncGroupRequest::Assignment>& assignments) const;
-  void assign(Turn& turn, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
-  void answer_sync(Turn& turn, Member& member, Error error);
-  Error leave_one(Turn& turn, const protocol::LeaveGroupRequest::Member& leaver, std::string_view how);
-  void remove(Turn& turn, Member& member, std::string_view reason, Note::Role role = Note::Role::expulsion);
-  void expire_sessions(Turn& turn);
-  void sync_time_is_up(Turn& turn);
-  void restart_session(const Turn& turn, Member& member);
-  void enter(const Turn& turn, State state);
+  void assign(StepContext& step, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
+  void answer_sync(StepContext& step, Member& member, Error error);
+  Error leave_one(StepContext& step, const protocol::LeaveGroupRequest::Member& leaver, std::string_view how);
+  void remove(StepContext& step, Member& member, std::string_view reason,
+              GroupEvent::Role role = GroupEvent::Role::expulsion);
+  void expire_sessions(StepContext& step);
+  void sync_time_is_up(StepContext& step);
+  void restart_session(const StepContext& step, Member& member);
+  void enter(const StepContext& step, State state);
   void read_subscriptions();
-  void note(Turn& turn, std::string text) const;
-  Instant deadline_in(const Turn& turn, std::chrono::milliseconds delay);
+  void note(StepContext& step, std::string text) const;
+  Instant deadline_in(const StepContext& step, std::chrono::milliseconds delay);
 
   GroupId id_;
   State state_ = State::empty;

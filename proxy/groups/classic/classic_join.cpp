@@ -5,7 +5,7 @@
 
 #include "protocol/text.h"
 #include "proxy/groups/classic/classic_group.h"
-#include "proxy/groups/sizes.h"
+#include "proxy/groups/common/sizes.h"
 
 namespace dogear::groups {
 
@@ -20,8 +20,8 @@ constexpr Versions can_skip_assignment = since(9);
 // Bounds the wait of a member that joined once and may since have given up, however long the rebalance timeout is.
 constexpr auto new_member_timeout = 5min;
 
-void refuse(Turn& turn, const Joiner& joiner, Error error, MemberId member = {}) {
-  turn.effects.replies.push_back({joiner.request, JoinGroupResponse{.error = error, .member = std::move(member)}});
+void refuse(StepContext& step, const Joiner& joiner, Error error, MemberId member = {}) {
+  step.effects.replies.push_back({joiner.request, JoinGroupResponse{.error = error, .member = std::move(member)}});
 }
 
 MemberId new_member_id(const JoinGroupRequest& request, const Joiner& joiner) {
@@ -36,28 +36,28 @@ std::string cause(const JoinGroupRequest& request, std::string_view what) {
 
 }  // namespace
 
-void ClassicGroup::join(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::join(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
   if (joiner.version == 0) request.rebalance_timeout = request.session_timeout;
-  if (!has_room_for(turn, request.member)) {
+  if (!has_room_for(step, request.member)) {
     forget_pending(request.member);
-    if (Member* member = members_.find(request.member)) remove(turn, *member, "the group is full");
-    return refuse(turn, joiner, Error::group_max_size_reached);
+    if (Member* member = members_.find(request.member)) remove(step, *member, "the group is full");
+    return refuse(step, joiner, Error::group_max_size_reached);
   }
-  if (!accepts_protocols(request)) return refuse(turn, joiner, Error::inconsistent_group_protocol, request.member);
-  if (!can_store(request, joiner)) return refuse(turn, joiner, too_large);
-  if (request.member.empty()) return join_without_id(turn, std::move(request), joiner);
-  join_with_id(turn, std::move(request), joiner);
+  if (!accepts_protocols(request)) return refuse(step, joiner, Error::inconsistent_group_protocol, request.member);
+  if (!can_store(request, joiner)) return refuse(step, joiner, too_large);
+  if (request.member.empty()) return join_without_id(step, std::move(request), joiner);
+  join_with_id(step, std::move(request), joiner);
 }
 
-bool ClassicGroup::has_room_for(const Turn& turn, const MemberId& id) {
+bool ClassicGroup::has_room_for(const StepContext& step, const MemberId& id) {
   const Member* member = members_.find(id);
   const bool known = member != nullptr || pending_.contains(id);
-  if (!known && members_.size() + pending_.size() >= turn.settings.max_members) return false;
+  if (!known && members_.size() + pending_.size() >= step.settings.max_members) return false;
   // Counting only those who have rejoined lets a group shrink to a lowered limit.
   if (state_ == State::preparing_rebalance) {
-    return (member != nullptr && member->has_joined()) || members_.joined() < turn.settings.max_group_size;
+    return (member != nullptr && member->has_joined()) || members_.joined() < step.settings.max_group_size;
   }
-  return member != nullptr || members_.size() < turn.settings.max_group_size;
+  return member != nullptr || members_.size() < step.settings.max_group_size;
 }
 
 bool ClassicGroup::can_store(const JoinGroupRequest& request, const Joiner& joiner) {
@@ -80,42 +80,42 @@ bool ClassicGroup::accepts_protocols(const JoinGroupRequest& request) const {
   return request.protocol_type == protocol_type_ && members_.share_one_of(request.protocols);
 }
 
-void ClassicGroup::join_without_id(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::join_without_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
   request.member = new_member_id(request, joiner);
   if (request.instance) {
     if (Member* earlier = members_.find(*request.instance)) {
-      return replace_static_member(turn, *earlier, std::move(request), joiner);
+      return replace_static_member(step, *earlier, std::move(request), joiner);
     }
   } else if (asks_for_id_first.has(joiner.version)) {
-    if (pending_.insert_or_assign(request.member, deadline_in(turn, request.session_timeout)).second)
+    if (pending_.insert_or_assign(request.member, deadline_in(step, request.session_timeout)).second)
       pending_bytes_ += request.member.text.size();
-    return refuse(turn, joiner, Error::member_id_required, request.member);
+    return refuse(step, joiner, Error::member_id_required, request.member);
   }
-  add_member(turn, std::move(request), joiner);
+  add_member(step, std::move(request), joiner);
 }
 
-void ClassicGroup::join_with_id(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::join_with_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
   if (pending_.contains(request.member)) {
     // Static members are never pending. Kafka takes this for its own fault.
-    if (request.instance) return refuse(turn, joiner, Error::unknown_server_error);
+    if (request.instance) return refuse(step, joiner, Error::unknown_server_error);
     forget_pending(request.member);
-    return add_member(turn, std::move(request), joiner);
+    return add_member(step, std::move(request), joiner);
   }
   if (const Error error = members_.validate(request.member, request.instance); error != Error::none) {
-    return refuse(turn, joiner, error, request.member);
+    return refuse(step, joiner, error, request.member);
   }
 
   // A member that repeats its join has missed the reply. A stable group's leader does it to ask for a rebalance.
   Member& member = *members_.find(request.member);
   const bool unchanged = member.protocols() == request.protocols;
   if (unchanged && (state_ == State::completing_rebalance || (state_ == State::stable && member.id != leader_))) {
-    return turn.effects.replies.push_back({joiner.request, current_generation(member)});
+    return step.effects.replies.push_back({joiner.request, current_generation(member)});
   }
-  park_join(turn, member, request, joiner.request);
-  rebalance(turn, cause(request, unchanged ? "rejoined" : "changed its subscription"), &member);
+  park_join(step, member, request, joiner.request);
+  rebalance(step, cause(request, unchanged ? "rejoined" : "changed its subscription"), &member);
 }
 
-void ClassicGroup::add_member(Turn& turn, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::add_member(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
   if (members_.empty()) protocol_type_ = request.protocol_type;
   if (!leader_) leader_ = request.member;
   if (initial_delay_) initial_delay_->member_added = true;
@@ -124,23 +124,24 @@ void ClassicGroup::add_member(Turn& turn, JoinGroupRequest request, const Joiner
   member.client_id = joiner.client_id;
   member.client_host = joiner.client_host;
   member.is_new = true;
-  member.deadline = deadline_in(turn, new_member_timeout);
-  park_join(turn, member, request, joiner.request);
-  rebalance(turn, cause(request, "joined"), &member);
+  member.deadline = deadline_in(step, new_member_timeout);
+  park_join(step, member, request, joiner.request);
+  rebalance(step, cause(request, "joined"), &member);
 }
 
-void ClassicGroup::replace_static_member(Turn& turn, Member& member, JoinGroupRequest request, const Joiner& joiner) {
-  answer_join(turn, member, {.error = Error::fenced_instance_id, .member = member.id});
-  answer_sync(turn, member, Error::fenced_instance_id);
+void ClassicGroup::replace_static_member(StepContext& step, Member& member, JoinGroupRequest request,
+                                         const Joiner& joiner) {
+  answer_join(step, member, {.error = Error::fenced_instance_id, .member = member.id});
+  answer_sync(step, member, Error::fenced_instance_id);
 
   const MemberId former_leader = leader_.value_or(MemberId{});
   if (member.id == leader_) leader_ = request.member;
   members_.rename(member, request.member);
   member.is_new = member.owes_sync = false;
-  restart_session(turn, member);
-  park_join(turn, member, request, joiner.request);
+  restart_session(step, member);
+  park_join(step, member, request, joiner.request);
   if (state_ != State::stable || members_.vote() != protocol_)
-    return rebalance(turn, cause(request, "restarted"), &member);
+    return rebalance(step, cause(request, "restarted"), &member);
 
   // The group stays stable, so a leader must not assign. An older one is kept from it by not being told that it leads.
   JoinGroupResponse response = current_generation(member);
@@ -150,21 +151,21 @@ void ClassicGroup::replace_static_member(Turn& turn, Member& member, JoinGroupRe
     response.leader = former_leader;
     response.members.clear();
   }
-  store(turn);
-  answer_join(turn, member, std::move(response));
+  store(step);
+  answer_join(step, member, std::move(response));
 }
 
-void ClassicGroup::park_join(Turn& turn, Member& member, JoinGroupRequest& request, RequestId id) {
+void ClassicGroup::park_join(StepContext& step, Member& member, JoinGroupRequest& request, RequestId id) {
   last_to_join_ = member.id;
   member.session_timeout = request.session_timeout;
   member.rebalance_timeout = request.rebalance_timeout;
   members_.set_protocols(member, std::move(request.protocols));
-  if (const auto earlier = members_.exchange_join(member, id)) turn.effects.replies.push_back({*earlier});
+  if (const auto earlier = members_.exchange_join(member, id)) step.effects.replies.push_back({*earlier});
 }
 
-void ClassicGroup::answer_join(Turn& turn, Member& member, JoinGroupResponse response) {
+void ClassicGroup::answer_join(StepContext& step, Member& member, JoinGroupResponse response) {
   if (const auto request = members_.exchange_join(member, std::nullopt)) {
-    turn.effects.replies.push_back({*request, std::move(response)});
+    step.effects.replies.push_back({*request, std::move(response)});
   }
 }
 
@@ -180,64 +181,64 @@ JoinGroupResponse ClassicGroup::current_generation(const Member& member) const {
 }
 
 // Starts a rebalance, or moves on the one that is under way.
-void ClassicGroup::rebalance(Turn& turn, std::string_view reason, const Member* cause) {
-  if (state_ == State::preparing_rebalance) return complete_join_if_all_joined(turn);
-  turn.effects.notes.push_back({id_, fmt::format("rebalancing after generation {}: {}", generation_, reason),
-                                Note::Role::cause,
-                                cause != nullptr ? std::optional{cause->participant()} : std::nullopt});
+void ClassicGroup::rebalance(StepContext& step, std::string_view reason, const Member* cause) {
+  if (state_ == State::preparing_rebalance) return complete_join_if_all_joined(step);
+  step.effects.events.push_back({id_, fmt::format("rebalancing after generation {}: {}", generation_, reason),
+                                 GroupEvent::Role::cause,
+                                 cause != nullptr ? std::optional{cause->participant()} : std::nullopt});
 
   sync_deadline_ = never;
   for (auto& [id, member] : members_) {
     member.owes_sync = false;
     if (state_ == State::completing_rebalance) member.assignment = {};
-    answer_sync(turn, member, Error::rebalance_in_progress);
+    answer_sync(step, member, Error::rebalance_in_progress);
   }
   const std::chrono::milliseconds timeout = members_.longest_rebalance_timeout();
   if (state_ == State::empty) {
-    const auto delay = turn.settings.initial_rebalance_delay;
+    const auto delay = step.settings.initial_rebalance_delay;
     initial_delay_ = InitialDelay{.current = delay, .remaining = std::max(timeout - delay, 0ms)};
   }
-  join_deadline_ = deadline_in(turn, initial_delay_ ? initial_delay_->current : timeout);
-  enter(turn, State::preparing_rebalance);
-  complete_join_if_all_joined(turn);
+  join_deadline_ = deadline_in(step, initial_delay_ ? initial_delay_->current : timeout);
+  enter(step, State::preparing_rebalance);
+  complete_join_if_all_joined(step);
 }
 
-void ClassicGroup::ask_to_rejoin(Turn& turn, std::string_view reason) {
-  if (state_ != State::empty) rebalance(turn, reason);
+void ClassicGroup::ask_to_rejoin(StepContext& step, std::string_view reason) {
+  if (state_ != State::empty) rebalance(step, reason);
 }
 
-void ClassicGroup::resume_joins(Turn& turn) {
+void ClassicGroup::resume_joins(StepContext& step) {
   if (!std::exchange(held_, false) || state_ != State::preparing_rebalance) return;
-  if (join_deadline_ == never) join_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
-  complete_join_if_all_joined(turn);
+  if (join_deadline_ == never) join_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
+  complete_join_if_all_joined(step);
 }
 
-void ClassicGroup::complete_join_if_all_joined(Turn& turn) {
+void ClassicGroup::complete_join_if_all_joined(StepContext& step) {
   if (initial_delay_ || !all_have_joined() || !pending_.empty()) return;
   if (const Member* last = members_.find(last_to_join_))
-    turn.effects.notes.push_back({id_, "", Note::Role::awaited, last->participant()});
-  complete_join(turn);
+    step.effects.events.push_back({id_, "", GroupEvent::Role::awaited, last->participant()});
+  complete_join(step);
 }
 
-void ClassicGroup::join_time_is_up(Turn& turn) {
-  if (!initial_delay_ || !initial_delay_->member_added || initial_delay_->remaining == 0ms) return complete_join(turn);
+void ClassicGroup::join_time_is_up(StepContext& step) {
+  if (!initial_delay_ || !initial_delay_->member_added || initial_delay_->remaining == 0ms) return complete_join(step);
   const InitialDelay last = *initial_delay_;
-  initial_delay_ = InitialDelay{.current = std::min(turn.settings.initial_rebalance_delay, last.remaining),
+  initial_delay_ = InitialDelay{.current = std::min(step.settings.initial_rebalance_delay, last.remaining),
                                 .remaining = std::max(last.remaining - last.current, 0ms)};
-  join_deadline_ = deadline_in(turn, initial_delay_->current);
+  join_deadline_ = deadline_in(step, initial_delay_->current);
 }
 
-void ClassicGroup::complete_join(Turn& turn) {
+void ClassicGroup::complete_join(StepContext& step) {
   join_deadline_ = never;
   initial_delay_.reset();
   if (held_) return;
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
-    if (!member.has_joined() && !member.instance) remove(turn, member, "it did not rejoin in time");
+    if (!member.has_joined() && !member.instance) remove(step, member, "it did not rejoin in time");
   }
   if (!members_.empty() && !elect_joined_leader()) {
     // Only static members are left, and none has rejoined. Their sessions will end this if they never do.
-    join_deadline_ = deadline_in(turn, std::max(members_.longest_rebalance_timeout(), Timeout{100}));
+    join_deadline_ = deadline_in(step, std::max(members_.longest_rebalance_timeout(), Timeout{100}));
     return;
   }
 
@@ -245,18 +246,18 @@ void ClassicGroup::complete_join(Turn& turn) {
   protocol_ = members_.empty() ? std::nullopt : std::optional{members_.vote()};
   read_subscriptions();
   if (members_.empty()) {
-    enter(turn, State::empty);
-    note(turn, fmt::format("empty in generation {}", generation_));
-    return store(turn);
+    enter(step, State::empty);
+    note(step, fmt::format("empty in generation {}", generation_));
+    return store(step);
   }
-  enter(turn, State::completing_rebalance);
+  enter(step, State::completing_rebalance);
   for (auto& [id, member] : members_) {
-    answer_join(turn, member, current_generation(member));
-    restart_session(turn, member);
+    answer_join(step, member, current_generation(member));
+    restart_session(step, member);
     member.is_new = false;
     member.owes_sync = true;
   }
-  sync_deadline_ = deadline_in(turn, members_.longest_rebalance_timeout());
+  sync_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
 }
 
 bool ClassicGroup::elect_joined_leader() {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "protocol/text.h"
-#include "proxy/groups/sizes.h"
+#include "proxy/groups/common/sizes.h"
 
 namespace dogear::groups {
 namespace {
@@ -38,9 +38,9 @@ ClassicMembers::Member* ClassicMembers::find(const InstanceId& instance) {
 
 Error ClassicMembers::validate(const MemberId& id, const std::optional<InstanceId>& instance) const {
   if (!instance) return members_.contains(id) ? Error::none : Error::unknown_member_id;
-  const auto holder = by_instance_.find(*instance);
-  if (holder == by_instance_.end()) return Error::unknown_member_id;
-  return holder->second == id ? Error::none : Error::fenced_instance_id;
+  const auto assignment = by_instance_.find(*instance);
+  if (assignment == by_instance_.end()) return Error::unknown_member_id;
+  return assignment->second == id ? Error::none : Error::fenced_instance_id;
 }
 
 ClassicMembers::Member& ClassicMembers::add(const MemberId& id, const std::optional<InstanceId>& instance) {

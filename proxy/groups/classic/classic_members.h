@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "proxy/groups/counts.h"
-#include "proxy/groups/turn.h"
+#include "proxy/groups/common/counts.h"
+#include "proxy/groups/common/step_context.h"
 
 namespace dogear::groups {
 

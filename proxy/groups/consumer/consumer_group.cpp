@@ -5,7 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
-#include "proxy/groups/sizes.h"
+#include "proxy/groups/common/sizes.h"
 
 namespace dogear::groups {
 
@@ -33,12 +33,12 @@ const char* overdue(const ConsumerMember& member, Instant now) {
 
 }  // namespace
 
-void ConsumerGroup::start_sessions(Turn& turn) {
+void ConsumerGroup::start_sessions(StepContext& step) {
   for (auto& [id, member] : members_) {
-    restart_session(turn, member);
+    restart_session(step, member);
     member.rejoin_deadline = member.sync_deadline = member.revoke_deadline = never;
-    if (!member.standing.revoking.empty() && !member.classic()) {
-      member.revoke_deadline = deadline_in(turn, member.about.rebalance_timeout);
+    if (!member.assignment.revoking.empty() && !member.classic()) {
+      member.revoke_deadline = deadline_in(step, member.about.rebalance_timeout);
     }
   }
 }
@@ -62,19 +62,19 @@ ConsumerMember* ConsumerGroup::find(const InstanceId& instance) {
   return found == by_instance_.end() ? nullptr : find(found->second);
 }
 
-bool ConsumerGroup::has_room_for(const Turn& turn, const MemberId& id,
+bool ConsumerGroup::has_room_for(const StepContext& step, const MemberId& id,
                                  const std::optional<InstanceId>& instance) const {
-  return members_.size() < turn.settings.most_consumers() || members_.contains(id) ||
+  return members_.size() < step.settings.max_consumers() || members_.contains(id) ||
          (instance && by_instance_.contains(*instance));
 }
 
 bool ConsumerGroup::can_store(const MemberId& id, const storage::ConsumerMemberRecord& about,
-                              const Findings& findings) const {
-  const auto holder = about.instance ? by_instance_.find(*about.instance) : by_instance_.end();
-  const Member* earlier = find(holder != by_instance_.end() ? holder->second : id);
+                              const MetadataSnapshot& snapshot) const {
+  const auto assignment = about.instance ? by_instance_.find(*about.instance) : by_instance_.end();
+  const Member* earlier = find(assignment != by_instance_.end() ? assignment->second : id);
   const size_t before = earlier != nullptr ? key_bytes(earlier->id) + bytes_of(earlier->about) : 0;
   const size_t after = key_bytes(id) + bytes_of(about);
-  const size_t learnt = subscriptions_.growth(findings);
+  const size_t learnt = subscriptions_.growth(snapshot);
   return may_grow(before, after, max_member_bytes) && learnt <= max_repeated_id_bytes &&
          may_grow(bytes(), bytes() - before + after + learnt, max_consumer_group_bytes);
 }
@@ -87,107 +87,108 @@ std::expected<ConsumerMember*, Error> ConsumerGroup::identify(const MemberId& id
   return member;
 }
 
-Questions ConsumerGroup::questions(const Turn& turn, const MemberId& id,
+MetadataQuery ConsumerGroup::query(const StepContext& step, const MemberId& id,
                                    const storage::ConsumerMemberRecord& about) const {
   const bool is_new = !members_.contains(id);
-  Questions questions{.settings =
-                          about.classic() == nullptr && (turn.now >= settings_due_ || (is_new && !settings_denied_))};
-  subscriptions_.add_questions(turn.now, id, about, questions);
-  return questions;
+  MetadataQuery query{.settings =
+                          about.classic() == nullptr && (step.now >= settings_due_ || (is_new && !settings_denied_))};
+  subscriptions_.add_to_query(step.now, id, about, query);
+  return query;
 }
 
-ConsumerMember& ConsumerGroup::enrol(Turn& turn, const MemberId& id, const std::optional<InstanceId>& instance) {
+ConsumerMember& ConsumerGroup::enrol(StepContext& step, const MemberId& id, const std::optional<InstanceId>& instance) {
   Member* earlier = instance ? find(*instance) : nullptr;
   if (earlier == nullptr) return member_for(id);
 
-  Member successor{id, earlier->about, earlier->target, earlier->standing};
-  successor.standing.epoch = successor.standing.previous_epoch = 0;
-  note(turn, fmt::format("member {} takes the place of {}", quoted_start(id.text), quoted_start(earlier->id.text)));
-  write_tombstones(turn, earlier->id);
+  Member successor{id, earlier->about, earlier->target, earlier->assignment};
+  successor.assignment.epoch = successor.assignment.previous_epoch = 0;
+  note(step, fmt::format("member {} takes the place of {}", quoted_start(id.text), quoted_start(earlier->id.text)));
+  write_tombstones(step, earlier->id);
   forget(*earlier);
   if (Member* namesake = find(id)) {
-    remove(turn, *namesake, "a static member has taken its id");
-    write_epoch(turn, epoch_after(epoch_));
+    remove(step, *namesake, "a static member has taken its id");
+    write_epoch(step, epoch_after(epoch_));
   }
-  restore(turn, successor);
+  restore(step, successor);
   return *find(id);
 }
 
-void ConsumerGroup::update(Turn& turn, Member& member, storage::ConsumerMemberRecord about, const Findings& findings) {
-  if (findings.settings) settings_ = *findings.settings;
-  if (findings.settings || findings.settings_denied) {
-    settings_denied_ = findings.settings_denied;
-    settings_due_ = findings.asked + (settings_denied_ ? denied_settings_interval : settings_interval);
+void ConsumerGroup::update(StepContext& step, Member& member, storage::ConsumerMemberRecord about,
+                           const MetadataSnapshot& snapshot) {
+  if (snapshot.settings) settings_ = *snapshot.settings;
+  if (snapshot.settings || snapshot.settings_denied) {
+    settings_denied_ = snapshot.settings_denied;
+    settings_due_ = snapshot.asked + (settings_denied_ ? denied_settings_interval : settings_interval);
   }
 
-  const bool is_new = member.standing == Standing{};
-  const std::string_view assignor = assignor_name(turn.settings);
+  const bool is_new = member.assignment == CurrentAssignment{};
+  const std::string_view assignor = assignor_name(step.settings);
   const bool resubscribed = about.topics != member.about.topics || about.regex != member.about.regex;
-  if (about != member.about) write_about(turn, member, std::move(about));
-  if (resubscribed) subscriptions_.forget_unused_regexes(turn);
-  replace_guessed_ids(turn, findings);
-  bool topics_changed = subscriptions_.learn_topics(turn, findings);
-  topics_changed |= subscriptions_.learn_matches(turn, member.id, findings);
+  if (about != member.about) write_about(step, member, std::move(about));
+  if (resubscribed) subscriptions_.forget_unused_regexes(step);
+  replace_guessed_ids(step, snapshot);
+  bool topics_changed = subscriptions_.learn_topics(step, snapshot);
+  topics_changed |= subscriptions_.learn_matches(step, member.id, snapshot);
 
   if (resubscribed) {
     advance_epoch(
-        turn, fmt::format("member {} {}", quoted_start(member.id.text), is_new ? "joined" : "changed its subscription"),
+        step, fmt::format("member {} {}", quoted_start(member.id.text), is_new ? "joined" : "changed its subscription"),
         &member);
-  } else if (topics_changed || assignor != assignor_name(turn.settings)) {
-    advance_epoch(turn, topics_changed ? "its topics changed" : "its members prefer another assignor");
+  } else if (topics_changed || assignor != assignor_name(step.settings)) {
+    advance_epoch(step, topics_changed ? "its topics changed" : "its members prefer another assignor");
   }
 }
 
-void ConsumerGroup::configure(Turn& turn, const GroupSettings& settings) {
+void ConsumerGroup::configure(StepContext& step, const GroupSettings& settings) {
   const bool first = settings_due_ == Instant{};
   settings_ = settings;
   if (!first) return;
-  settings_due_ = turn.now;
-  for (auto& [id, member] : members_) restart_session(turn, member);
+  settings_due_ = step.now;
+  for (auto& [id, member] : members_) restart_session(step, member);
 }
 
-void ConsumerGroup::restart_session(const Turn& turn, Member& member) {
-  auto session = settings_.session_timeout.value_or(turn.settings.consumer_session_timeout);
+void ConsumerGroup::restart_session(const StepContext& step, Member& member) {
+  auto session = settings_.session_timeout.value_or(step.settings.consumer_session_timeout);
   if (member.classic()) session = member.about.classic()->session_timeout;
-  member.session_deadline = deadline_in(turn, session);
+  member.session_deadline = deadline_in(step, session);
 }
 
-void ConsumerGroup::remove(Turn& turn, Member& member, std::string_view reason, Note::Role role) {
-  turn.effects.notes.push_back(
+void ConsumerGroup::remove(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role) {
+  step.effects.events.push_back(
       {id_, fmt::format("removed member {}: {}", quoted_start(member.id.text), reason), role, member.participant()});
-  write_tombstones(turn, member.id);
+  write_tombstones(step, member.id);
   forget(member);
 }
 
-void ConsumerGroup::advance_epoch(Turn& turn, std::string_view reason, const Member* cause) {
-  write_epoch(turn, epoch_after(epoch_));
-  subscriptions_.forget_unused_regexes(turn);
+void ConsumerGroup::advance_epoch(StepContext& step, std::string_view reason, const Member* cause) {
+  write_epoch(step, epoch_after(epoch_));
+  subscriptions_.forget_unused_regexes(step);
   if (!members_.empty()) {
-    return turn.effects.notes.push_back({id_, fmt::format("rebalancing in epoch {}: {}", epoch_, reason),
-                                         Note::Role::cause,
-                                         cause != nullptr ? std::optional{cause->participant()} : std::nullopt});
+    return step.effects.events.push_back({id_, fmt::format("rebalancing in epoch {}: {}", epoch_, reason),
+                                          GroupEvent::Role::cause,
+                                          cause != nullptr ? std::optional{cause->participant()} : std::nullopt});
   }
-  write_target_epoch(turn, {epoch_});
-  subscriptions_.forget_unused(turn, [](const Uuid&) { return false; });
-  note(turn, fmt::format("empty in epoch {}", epoch_));
+  write_target_epoch(step, {epoch_});
+  subscriptions_.forget_unused(step, [](const Uuid&) { return false; });
+  note(step, fmt::format("empty in epoch {}", epoch_));
 }
 
-void ConsumerGroup::step_away(Turn& turn, Member& member) {
-  Standing standing = member.standing;
-  standing.epoch = ConsumerGroupHeartbeatRequest::leaving_for_a_while;
-  standing.revoking.clear();
-  for (auto& [one, epoch] : standing.assigned) epoch = 0;
-  write_standing(turn, member, std::move(standing));
+void ConsumerGroup::step_away(StepContext& step, Member& member) {
+  CurrentAssignment assignment = member.assignment;
+  assignment.epoch = ConsumerGroupHeartbeatRequest::leaving_for_a_while;
+  assignment.revoking.clear();
+  for (auto& [one, epoch] : assignment.assigned) epoch = 0;
+  write_assignment(step, member, std::move(assignment));
   member.revoke_deadline = never;
 }
 
-bool ConsumerGroup::remove_overdue(Turn& turn) {
+bool ConsumerGroup::remove_overdue(StepContext& step) {
   const size_t before = members_.size();
   wake_ = never;
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
-    if (const char* reason = overdue(member, turn.now)) {
-      remove(turn, member, reason, Note::Role::expulsion);
+    if (const char* reason = overdue(member, step.now)) {
+      remove(step, member, reason, GroupEvent::Role::expulsion);
     } else {
       wake_ = std::min(
           {wake_, member.session_deadline, member.revoke_deadline, member.rejoin_deadline, member.sync_deadline});
@@ -196,32 +197,33 @@ bool ConsumerGroup::remove_overdue(Turn& turn) {
   return members_.size() < before;
 }
 
-Instant ConsumerGroup::deadline_in(const Turn& turn, std::chrono::milliseconds delay) {
-  wake_ = std::min(wake_, turn.now + delay);
-  return turn.now + delay;
+Instant ConsumerGroup::deadline_in(const StepContext& step, std::chrono::milliseconds delay) {
+  wake_ = std::min(wake_, step.now + delay);
+  return step.now + delay;
 }
 
 void ConsumerGroup::take_back_all() {
-  for (auto& [id, member] : members_) member.must_let_go = !member.standing.assigned.empty();
+  for (auto& [id, member] : members_) member.must_let_go = !member.assignment.assigned.empty();
 }
 
 bool ConsumerGroup::owns_nothing() const {
   return std::ranges::all_of(members_, [](const auto& one) {
-    const Standing& standing = one.second.standing;
-    return standing.epoch < 0 || (standing.assigned.empty() && standing.revoking.empty());
+    const CurrentAssignment& assignment = one.second.assignment;
+    return assignment.epoch < 0 || (assignment.assigned.empty() && assignment.revoking.empty());
   });
 }
 
-std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const Turn& turn) const {
-  const auto interval = settings_.heartbeat_interval.value_or(turn.settings.consumer_heartbeat_interval);
+std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const StepContext& step) const {
+  const auto interval = settings_.heartbeat_interval.value_or(step.settings.consumer_heartbeat_interval);
   return held_ ? std::min(interval, held_heartbeat_interval) : interval;
 }
 
 bool ConsumerGroup::is_reconciled(const Member& member) const {
-  return !member.must_let_go && member.standing.state == Standing::State::stable &&
-         member.standing.epoch == target_.epoch &&
-         (held_ ? member.standing.assigned.empty()
-                : std::ranges::equal(member.standing.assigned, member.target, {}, &Holdings::value_type::first));
+  return !member.must_let_go && member.assignment.state == CurrentAssignment::State::stable &&
+         member.assignment.epoch == target_.epoch &&
+         (held_
+              ? member.assignment.assigned.empty()
+              : std::ranges::equal(member.assignment.assigned, member.target, {}, &PartitionEpochs::value_type::first));
 }
 
 std::string_view ConsumerGroup::state_name() const {
@@ -257,10 +259,10 @@ ConsumerGroupDescribeResponse::Group ConsumerGroup::describe(const Settings& set
                                              .assignor = std::string(assignor_name(settings))};
   for (const auto& [id, member] : members_) {
     const storage::ConsumerMemberRecord& about = member.about;
-    Partitions held = partitions_of(member.standing.assigned);
-    std::ranges::copy(partitions_of(member.standing.revoking), std::back_inserter(held));
-    group.members.push_back({id, about.instance, about.rack, member.standing.epoch, about.client_id, about.client_host,
-                             about.topics, about.regex, named(std::move(held)), named(member.target),
+    Partitions held = partitions_of(member.assignment.assigned);
+    std::ranges::copy(partitions_of(member.assignment.revoking), std::back_inserter(held));
+    group.members.push_back({id, about.instance, about.rack, member.assignment.epoch, about.client_id,
+                             about.client_host, about.topics, about.regex, named(std::move(held)), named(member.target),
                              static_cast<int8_t>(member.classic() ? 0 : 1)});
   }
   return group;

@@ -1,67 +1,68 @@
 // The part of ConsumerGroup that changes stored state, live and in recovery alike.
+#include "proxy/groups/common/counts.h"
+#include "proxy/groups/common/sizes.h"
 #include "proxy/groups/consumer/consumer_group.h"
-#include "proxy/groups/counts.h"
-#include "proxy/groups/sizes.h"
-#include "storage/key_value.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::groups {
 
 using namespace storage;
 
-namespace {
-
-template <class Value>
-std::optional<Value> decoded(std::optional<std::string_view> value) {
-  return value ? std::optional{decode_value<Value>(*value)} : std::nullopt;
+void ConsumerGroup::apply(const Stored<GroupEpochRecord>& stored) {
+  const GroupEpochRecord record = stored.value().value_or(GroupEpochRecord{});
+  epoch_ = record.epoch;
+  emptied_ = record.emptied;
 }
 
-}  // namespace
-
-bool ConsumerGroup::has_key_type(int16_t type) {
-  return type == GroupEpochRecord::key_type || type == ResolvedRegexRecord::key_type ||
-         type == GroupTopicRecord::key_type ||
-         (type >= ConsumerMemberRecord::key_type && type <= CurrentAssignmentRecord::key_type);
+void ConsumerGroup::apply(const Stored<TargetEpochRecord>& stored) {
+  target_ = stored.value().value_or(TargetEpochRecord{});
 }
 
-void ConsumerGroup::apply(int16_t type, protocol::Reader& key, std::optional<std::string_view> value) {
-  if (type == GroupEpochRecord::key_type) {
-    const GroupEpochRecord record = decoded<GroupEpochRecord>(value).value_or(GroupEpochRecord{});
-    epoch_ = record.epoch;
-    emptied_ = record.emptied;
-  } else if (type == TargetEpochRecord::key_type) {
-    target_ = decoded<TargetEpochRecord>(value).value_or(TargetEpochRecord{});
-  } else if (type == ResolvedRegexRecord::key_type) {
-    subscriptions_.apply(key.read<std::string>(), decoded<ResolvedRegexRecord>(value));
-  } else if (type == GroupTopicRecord::key_type) {
-    subscriptions_.apply(key.read<std::string>(), decoded<GroupTopicRecord>(value));
-  } else if (const auto id = key.read<MemberId>(); !value) {
-    if (Member* member = find(id)) forget(*member);  // a member's three records only ever go together
-  } else if (type == ConsumerMemberRecord::key_type) {
-    set_about(member_for(id), decode_value<ConsumerMemberRecord>(*value));
-  } else if (type == TargetAssignmentRecord::key_type) {
-    member_for(id).target = partitions_of(decode_value<TargetAssignmentRecord>(*value));
-  } else {
-    set_standing(member_for(id), standing_of(decode_value<CurrentAssignmentRecord>(*value)));
-  }
+void ConsumerGroup::apply(const Stored<ResolvedRegexRecord, RegexKey>& stored) {
+  subscriptions_.apply(std::string(stored.key.regex), stored.value());
 }
 
-void ConsumerGroup::begin(Turn& turn, int32_t epoch) {
-  write_epoch(turn, epoch);
-  write_target_epoch(turn, {epoch});
+void ConsumerGroup::apply(const Stored<GroupTopicRecord, TopicKey>& stored) {
+  subscriptions_.apply(std::string(stored.key.topic), stored.value());
 }
 
-void ConsumerGroup::restore(Turn& turn, const Member& member) {
+void ConsumerGroup::apply(const Stored<ConsumerMemberRecord, MemberKey>& stored) {
+  if (Member* member = member_or_forget(stored.key, stored.bytes)) set_about(*member, *stored.value());
+}
+
+void ConsumerGroup::apply(const Stored<TargetAssignmentRecord, MemberKey>& stored) {
+  if (Member* member = member_or_forget(stored.key, stored.bytes)) member->target = partitions_of(*stored.value());
+}
+
+void ConsumerGroup::apply(const Stored<CurrentAssignmentRecord, MemberKey>& stored) {
+  if (Member* member = member_or_forget(stored.key, stored.bytes))
+    set_assignment(*member, assignment_of(*stored.value()));
+}
+
+// A member's three records are only ever deleted together, so the first tombstone removes the member.
+ConsumerMember* ConsumerGroup::member_or_forget(const MemberKey& key, std::optional<std::string_view> value) {
+  if (value) return &member_for(key.member);
+  if (Member* member = find(key.member)) forget(*member);
+  return nullptr;
+}
+
+void ConsumerGroup::begin(StepContext& step, int32_t epoch) {
+  write_epoch(step, epoch);
+  write_target_epoch(step, {epoch});
+}
+
+void ConsumerGroup::restore(StepContext& step, const Member& member) {
   Member& added = member_for(member.id);
-  write_about(turn, added, member.about);
-  write_target(turn, added, member.target);
-  write_standing(turn, added, member.standing);
+  write_about(step, added, member.about);
+  write_target(step, added, member.target);
+  write_assignment(step, added, member.assignment);
 }
 
-void ConsumerGroup::erase(Turn& turn) const {
-  for (const auto& [id, member] : members_) write_tombstones(turn, id);
-  subscriptions_.erase(turn);
-  add_tombstone<TargetEpochRecord>(turn.effects.change, id_);
-  add_tombstone<GroupEpochRecord>(turn.effects.change, id_);
+void ConsumerGroup::erase(StepContext& step) const {
+  for (const auto& [id, member] : members_) write_tombstones(step, id);
+  subscriptions_.erase(step);
+  add_tombstone<TargetEpochRecord>(step.effects.change, id_);
+  add_tombstone<GroupEpochRecord>(step.effects.change, id_);
 }
 
 ConsumerMember& ConsumerGroup::member_for(const MemberId& id) {
@@ -79,61 +80,61 @@ void ConsumerGroup::set_about(Member& member, ConsumerMemberRecord about) {
   count(member.about, +1);
 }
 
-void ConsumerGroup::count(const ConsumerMemberRecord& about, int step) {
-  subscriptions_.count(about, step);
-  if (about.assignor) adjust(assignor_votes_, *about.assignor, step);
+void ConsumerGroup::count(const ConsumerMemberRecord& about, int change) {
+  subscriptions_.count(about, change);
+  if (about.assignor) adjust(assignor_votes_, *about.assignor, change);
   if (about.classic() == nullptr) return;
-  classic_members_ += step;
-  classic_support_.count(about.classic()->protocols, step);
+  classic_members_ += change;
+  classic_support_.count(about.classic()->protocols, change);
 }
 
-void ConsumerGroup::set_standing(Member& member, Standing standing) {
-  const auto count_holdings = [&](int step) {
-    for (const auto& [one, epoch] : member.standing.assigned) adjust(holders_, one, step);
-    for (const auto& [one, epoch] : member.standing.revoking) adjust(holders_, one, step);
+void ConsumerGroup::set_assignment(Member& member, CurrentAssignment assignment) {
+  const auto count_holdings = [&](int change) {
+    for (const auto& [one, epoch] : member.assignment.assigned) adjust(owner_counts_, one, change);
+    for (const auto& [one, epoch] : member.assignment.revoking) adjust(owner_counts_, one, change);
   };
   count_holdings(-1);
-  member.standing = std::move(standing);
+  member.assignment = std::move(assignment);
   count_holdings(+1);
 }
 
 void ConsumerGroup::forget(Member& member) {
   set_about(member, {});
-  set_standing(member, {});
+  set_assignment(member, {});
   member_bytes_ -= key_bytes(member.id);
   members_.erase(members_.find(member.id));
 }
 
-void ConsumerGroup::write_about(Turn& turn, Member& member, ConsumerMemberRecord about) {
-  add_value(turn.effects.change, about, id_, member.id);
+void ConsumerGroup::write_about(StepContext& step, Member& member, ConsumerMemberRecord about) {
+  add_value(step.effects.change, about, id_, member.id);
   set_about(member, std::move(about));
 }
 
-void ConsumerGroup::write_standing(Turn& turn, Member& member, Standing standing) {
-  add_value(turn.effects.change, record_of(standing), id_, member.id);
-  set_standing(member, std::move(standing));
+void ConsumerGroup::write_assignment(StepContext& step, Member& member, CurrentAssignment assignment) {
+  add_value(step.effects.change, record_of(assignment), id_, member.id);
+  set_assignment(member, std::move(assignment));
 }
 
-void ConsumerGroup::write_target(Turn& turn, Member& member, Partitions target) {
-  add_value(turn.effects.change, record_of(target), id_, member.id);
+void ConsumerGroup::write_target(StepContext& step, Member& member, Partitions target) {
+  add_value(step.effects.change, record_of(target), id_, member.id);
   member.target = std::move(target);
 }
 
-void ConsumerGroup::write_target_epoch(Turn& turn, TargetEpochRecord record) {
-  add_value(turn.effects.change, record, id_);
+void ConsumerGroup::write_target_epoch(StepContext& step, TargetEpochRecord record) {
+  add_value(step.effects.change, record, id_);
   target_ = record;
 }
 
-void ConsumerGroup::write_epoch(Turn& turn, int32_t epoch) {
+void ConsumerGroup::write_epoch(StepContext& step, int32_t epoch) {
   epoch_ = epoch;
-  emptied_ = members_.empty() ? std::optional{turn.wall_clock} : std::nullopt;
-  add_value(turn.effects.change, GroupEpochRecord{epoch_, emptied_}, id_);
+  emptied_ = members_.empty() ? std::optional{step.wall_clock} : std::nullopt;
+  add_value(step.effects.change, GroupEpochRecord{epoch_, emptied_}, id_);
 }
 
-void ConsumerGroup::write_tombstones(Turn& turn, const MemberId& id) const {
-  add_tombstone<CurrentAssignmentRecord>(turn.effects.change, id_, id);
-  add_tombstone<TargetAssignmentRecord>(turn.effects.change, id_, id);
-  add_tombstone<ConsumerMemberRecord>(turn.effects.change, id_, id);
+void ConsumerGroup::write_tombstones(StepContext& step, const MemberId& id) const {
+  add_tombstone<CurrentAssignmentRecord>(step.effects.change, id_, id);
+  add_tombstone<TargetAssignmentRecord>(step.effects.change, id_, id);
+  add_tombstone<ConsumerMemberRecord>(step.effects.change, id_, id);
 }
 
 }  // namespace dogear::groups

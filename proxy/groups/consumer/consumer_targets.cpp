@@ -64,14 +64,14 @@ AssignmentProblem pose(const std::vector<ConsumerMember*>& members, const Subscr
 
 }  // namespace
 
-void ConsumerGroup::assign_if_due(Turn& turn) {
+void ConsumerGroup::assign_if_due(StepContext& step) {
   if (target_.epoch == epoch_) return;
-  const auto interval = settings_.assignment_interval.value_or(turn.settings.assignment_interval);
+  const auto interval = settings_.assignment_interval.value_or(step.settings.assignment_interval);
   const Timestamp last = target_.computed.value_or(Timestamp{});
-  if (turn.wall_clock >= last + interval || turn.wall_clock < last) assign(turn);
+  if (step.wall_clock >= last + interval || step.wall_clock < last) assign(step);
 }
 
-void ConsumerGroup::assign(Turn& turn) {
+void ConsumerGroup::assign(StepContext& step) {
   // A static member keeps its place in the ranges when it restarts under a new id.
   std::vector<Member*> order;
   order.reserve(members_.size());
@@ -82,23 +82,23 @@ void ConsumerGroup::assign(Turn& turn) {
 
   TopicNumbers numbers;
   const AssignmentProblem problem = pose(order, subscriptions_, numbers);
-  const std::string_view assignor = assignor_name(turn.settings);
+  const std::string_view assignor = assignor_name(step.settings);
   const Assignment assignment = assignor == range_assignor ? assign_ranges(problem) : assign_uniformly(problem);
   for (size_t i = 0; i < order.size(); ++i) {
     Partitions target;
     target.reserve(assignment[i].size());
     for (const auto& one : assignment[i]) target.push_back({numbers.id(one.topic), one.index});
-    if (target != order[i]->target) write_target(turn, *order[i], std::move(target));
+    if (target != order[i]->target) write_target(step, *order[i], std::move(target));
   }
-  write_target_epoch(turn, {epoch_, turn.wall_clock});
-  note(turn, fmt::format("assigned epoch {} to {} members, by {}", epoch_, members_.size(), assignor));
+  write_target_epoch(step, {epoch_, step.wall_clock});
+  note(step, fmt::format("assigned epoch {} to {} members, by {}", epoch_, members_.size(), assignor));
 
   std::set<Uuid> held;
-  for (const auto& [one, count] : holders_) held.insert(one.topic);
-  subscriptions_.forget_unused(turn, [&](const Uuid& id) { return held.contains(id); });
+  for (const auto& [one, count] : owner_counts_) held.insert(one.topic);
+  subscriptions_.forget_unused(step, [&](const Uuid& id) { return held.contains(id); });
 }
 
-Standing ConsumerGroup::next_standing(const Member& member, const std::optional<Partitions>& owned) const {
+CurrentAssignment ConsumerGroup::next_assignment(const Member& member, const std::optional<Partitions>& owned) const {
   // The target may be older than the member's subscription.
   const auto subscribed =
       held_ || member.must_let_go ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
@@ -106,36 +106,39 @@ Standing ConsumerGroup::next_standing(const Member& member, const std::optional<
   goal.may_keep = [&](const Partition& one) {
     return std::ranges::binary_search(subscribed, one.topic, {}, &TopicShape::id);
   };
-  goal.is_free = [&](const Partition& one) { return !holders_.contains(one); };
+  goal.is_free = [&](const Partition& one) { return !owner_counts_.contains(one); };
   std::ranges::copy_if(member.target, std::back_inserter(goal.partitions), goal.may_keep);
-  return advance(member.standing, goal, owned);
+  return advance(member.assignment, goal, owned);
 }
 
-void ConsumerGroup::reconcile(Turn& turn, Member& member, const std::optional<Partitions>& owned) {
+void ConsumerGroup::reconcile(StepContext& step, Member& member, const std::optional<Partitions>& owned) {
   if (!held_ && epoch_ == target_.epoch && is_reconciled(member)) return;
-  Standing next = next_standing(member, owned);
+  CurrentAssignment next = next_assignment(member, owned);
   // Once it has been told, the usual steps see to the rest.
-  if (std::exchange(member.must_let_go, false) && next.revoking.empty()) next = next_standing(member, owned);
-  if (next == member.standing) return;
-  const bool let_go = member.standing.state == Standing::State::revoking && next.state != Standing::State::revoking;
-  turn.effects.notes.push_back({id_, "", let_go ? Note::Role::awaited : Note::Role::remark, member.participant()});
+  if (std::exchange(member.must_let_go, false) && next.revoking.empty()) next = next_assignment(member, owned);
+  if (next == member.assignment) return;
+  const bool let_go =
+      member.assignment.state == CurrentAssignment::State::revoking && next.state != CurrentAssignment::State::revoking;
+  step.effects.events.push_back(
+      {id_, "", let_go ? GroupEvent::Role::awaited : GroupEvent::Role::remark, member.participant()});
 
-  write_standing(turn, member, std::move(next));
-  const bool on_the_clock = member.standing.state == Standing::State::revoking && !member.classic();
-  member.revoke_deadline = on_the_clock ? deadline_in(turn, member.about.rebalance_timeout) : never;
+  write_assignment(step, member, std::move(next));
+  const bool on_the_clock = member.assignment.state == CurrentAssignment::State::revoking && !member.classic();
+  member.revoke_deadline = on_the_clock ? deadline_in(step, member.about.rebalance_timeout) : never;
 }
 
 bool ConsumerGroup::has_news_for(const Member& member) const {
-  const Standing& standing = member.standing;
-  if (standing.epoch != target_.epoch || standing.state == Standing::State::revoking) return true;
-  const Standing next = next_standing(member, std::nullopt);
+  const CurrentAssignment& assignment = member.assignment;
+  if (assignment.epoch != target_.epoch || assignment.state == CurrentAssignment::State::revoking) return true;
+  const CurrentAssignment next = next_assignment(member, std::nullopt);
   // A rejoin stops an eager consumer, so it waits until all that it lacks is free.
-  return next.state != Standing::State::waiting && (next.assigned != standing.assigned || next.state != standing.state);
+  return next.state != CurrentAssignment::State::waiting &&
+         (next.assigned != assignment.assigned || next.state != assignment.state);
 }
 
-void ConsumerGroup::replace_guessed_ids(Turn& turn, const Findings& findings) {
+void ConsumerGroup::replace_guessed_ids(StepContext& step, const MetadataSnapshot& snapshot) {
   std::map<Uuid, Uuid> real_ids;
-  for (const auto& [name, shape] : findings.topics) {
+  for (const auto& [name, shape] : snapshot.topics) {
     const TopicShape* known = subscriptions_.shape_of(name);
     if (shape && known != nullptr && known->guessed) real_ids[known->id] = shape->id;
   }
@@ -148,12 +151,12 @@ void ConsumerGroup::replace_guessed_ids(Turn& turn, const Findings& findings) {
     Partitions target = member.target;
     std::ranges::transform(target, target.begin(), renamed);
     std::ranges::sort(target);
-    if (target != member.target) write_target(turn, member, std::move(target));
+    if (target != member.target) write_target(step, member, std::move(target));
 
-    Standing standing{member.standing.epoch, member.standing.previous_epoch, member.standing.state};
-    for (const auto& [one, epoch] : member.standing.assigned) standing.assigned[renamed(one)] = epoch;
-    for (const auto& [one, epoch] : member.standing.revoking) standing.revoking[renamed(one)] = epoch;
-    if (standing != member.standing) write_standing(turn, member, std::move(standing));
+    CurrentAssignment assignment{member.assignment.epoch, member.assignment.previous_epoch, member.assignment.state};
+    for (const auto& [one, epoch] : member.assignment.assigned) assignment.assigned[renamed(one)] = epoch;
+    for (const auto& [one, epoch] : member.assignment.revoking) assignment.revoking[renamed(one)] = epoch;
+    if (assignment != member.assignment) write_assignment(step, member, std::move(assignment));
   }
 }
 

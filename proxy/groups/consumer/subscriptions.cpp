@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "proxy/groups/counts.h"
-#include "proxy/groups/sizes.h"
-#include "storage/key_value.h"
+#include "proxy/groups/common/counts.h"
+#include "proxy/groups/common/sizes.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::groups {
 
@@ -21,7 +21,7 @@ std::chrono::milliseconds pattern_interval(size_t partitions) {
 }
 
 // Past its time, for the member that resolved it last. No broker lets heartbeats be further apart by default.
-constexpr auto resolver_patience = 15s;
+constexpr auto resolver_timeout = 15s;
 
 }  // namespace
 
@@ -43,17 +43,17 @@ size_t Subscriptions::record_bytes(const std::string& regex, const std::vector<s
   return bytes;
 }
 
-size_t Subscriptions::growth(const Findings& findings) const {
+size_t Subscriptions::growth(const MetadataSnapshot& snapshot) const {
   size_t bytes = 0;
-  for (const auto& [name, shape] : findings.topics) {
+  for (const auto& [name, shape] : snapshot.topics) {
     const auto known = topics_.find(name);
     if (known == topics_.end()) bytes += listed_bytes(name);
     if (shape && (known == topics_.end() || !known->second.shape)) bytes += record_bytes(name);
   }
-  if (findings.regex.empty()) return bytes;
-  const auto known = patterns_.find(findings.regex);
-  const size_t before = known != patterns_.end() ? record_bytes(findings.regex, known->second.topics) : 0;
-  return bytes + std::max(record_bytes(findings.regex, findings.matches), before) - before;
+  if (snapshot.regex.empty()) return bytes;
+  const auto known = patterns_.find(snapshot.regex);
+  const size_t before = known != patterns_.end() ? record_bytes(snapshot.regex, known->second.topics) : 0;
+  return bytes + std::max(record_bytes(snapshot.regex, snapshot.matches), before) - before;
 }
 
 void Subscriptions::apply(const std::string& name, const std::optional<TopicShape>& shape) {
@@ -78,93 +78,93 @@ void Subscriptions::apply(const std::string& regex, std::optional<ResolvedRegexR
   }
 }
 
-void Subscriptions::set_shape(Turn& turn, const std::string& name, const std::optional<TopicShape>& shape) {
-  shape ? storage::add_value(turn.effects.change, *shape, group_, name)
-        : storage::add_tombstone<TopicShape>(turn.effects.change, group_, name);
+void Subscriptions::set_shape(StepContext& step, const std::string& name, const std::optional<TopicShape>& shape) {
+  shape ? storage::add_value(step.effects.change, *shape, group_, name)
+        : storage::add_tombstone<TopicShape>(step.effects.change, group_, name);
   apply(name, shape);
 }
 
-void Subscriptions::set_matches(Turn& turn, const std::string& regex, std::vector<std::string> topics) {
-  ResolvedRegexRecord record{.topics = std::move(topics), .resolved = turn.wall_clock};
-  storage::add_value(turn.effects.change, record, group_, regex);
+void Subscriptions::set_matches(StepContext& step, const std::string& regex, std::vector<std::string> topics) {
+  ResolvedRegexRecord record{.topics = std::move(topics), .resolved = step.wall_clock};
+  storage::add_value(step.effects.change, record, group_, regex);
   apply(regex, std::move(record));
 }
 
-void Subscriptions::count(const Subscriber& subscriber, int step) {
-  for (const std::string& name : subscriber.topics) adjust(by_name_, name, step);
-  if (subscriber.regex && !subscriber.regex->empty()) adjust(by_regex_, *subscriber.regex, step);
+void Subscriptions::count(const Subscriber& subscriber, int change) {
+  for (const std::string& name : subscriber.topics) adjust(by_name_, name, change);
+  if (subscriber.regex && !subscriber.regex->empty()) adjust(by_regex_, *subscriber.regex, change);
 }
 
-void Subscriptions::add_questions(Instant now, const MemberId& member, const Subscriber& subscriber,
-                                  Questions& questions) const {
+void Subscriptions::add_to_query(Instant now, const MemberId& member, const Subscriber& subscriber,
+                                 MetadataQuery& query) const {
   for (const auto* names : {&subscriber.topics, &matches_of(subscriber)}) {
     for (const std::string& name : *names) {
       const auto found = topics_.find(name);
-      if (found == topics_.end() || now >= found->second.checked + topic_interval) questions.topics.push_back(name);
+      if (found == topics_.end() || now >= found->second.checked + topic_interval) query.topics.push_back(name);
     }
   }
   const std::string regex = subscriber.regex.value_or("");
   const auto found = patterns_.find(regex);
   if (found == patterns_.end() ||
-      now >= found->second.due + (found->second.resolver == member ? 0s : resolver_patience)) {
-    questions.regex = regex;
+      now >= found->second.due + (found->second.resolver == member ? 0s : resolver_timeout)) {
+    query.regex = regex;
   }
 }
 
-bool Subscriptions::learn_topics(Turn& turn, const Findings& findings) {
+bool Subscriptions::learn_topics(StepContext& step, const MetadataSnapshot& snapshot) {
   bool changed = false;
-  for (auto [name, shape] : findings.topics) {
+  for (auto [name, shape] : snapshot.topics) {
     Topic& known = topic_named(name);
-    if (findings.asked < known.checked) continue;
-    known.checked = findings.asked;
+    if (snapshot.asked < known.checked) continue;
+    known.checked = snapshot.asked;
     // Topics never shrink, so the broker that said so lags.
     if (shape && known.shape && shape->id == known.shape->id) {
       shape->partitions = std::max(shape->partitions, known.shape->partitions);
     }
     if (shape == known.shape) continue;
-    set_shape(turn, name, shape);
+    set_shape(step, name, shape);
     changed = true;
   }
   return changed;
 }
 
-bool Subscriptions::learn_matches(Turn& turn, const MemberId& member, const Findings& findings) {
-  if (!by_regex_.contains(findings.regex)) return false;
-  const auto known = patterns_.find(findings.regex);
-  const bool changed = known == patterns_.end() || known->second.topics != findings.matches;
-  if (changed) set_matches(turn, findings.regex, findings.matches);
-  Pattern& pattern = patterns_.at(findings.regex);
+bool Subscriptions::learn_matches(StepContext& step, const MemberId& member, const MetadataSnapshot& snapshot) {
+  if (!by_regex_.contains(snapshot.regex)) return false;
+  const auto known = patterns_.find(snapshot.regex);
+  const bool changed = known == patterns_.end() || known->second.topics != snapshot.matches;
+  if (changed) set_matches(step, snapshot.regex, snapshot.matches);
+  Pattern& pattern = patterns_.at(snapshot.regex);
   pattern.resolver = member;
-  pattern.due = findings.asked + pattern_interval(findings.partitions_listed);
+  pattern.due = snapshot.asked + pattern_interval(snapshot.partitions_listed);
   return changed;
 }
 
-void Subscriptions::forget_unused_regexes(Turn& turn) {
+void Subscriptions::forget_unused_regexes(StepContext& step) {
   std::erase_if(patterns_, [&](const auto& one) {
     if (by_regex_.contains(one.first)) return false;
-    storage::add_tombstone<ResolvedRegexRecord>(turn.effects.change, group_, one.first);
+    storage::add_tombstone<ResolvedRegexRecord>(step.effects.change, group_, one.first);
     bytes_ -= record_bytes(one.first, one.second.topics);
     return true;
   });
 }
 
-void Subscriptions::forget_unused(Turn& turn, const std::function<bool(const Uuid&)>& held) {
+void Subscriptions::forget_unused(StepContext& step, const std::function<bool(const Uuid&)>& held) {
   for (auto next = topics_.begin(); next != topics_.end();) {
     const auto one = next++;
     const std::optional<TopicShape>& shape = one->second.shape;
     if (includes(one->first) || (shape && held(shape->id))) continue;
-    if (shape) set_shape(turn, one->first, std::nullopt);
+    if (shape) set_shape(step, one->first, std::nullopt);
     bytes_ -= listed_bytes(one->first);
     topics_.erase(one);
   }
 }
 
-void Subscriptions::erase(Turn& turn) const {
+void Subscriptions::erase(StepContext& step) const {
   for (const auto& [regex, pattern] : patterns_) {
-    storage::add_tombstone<ResolvedRegexRecord>(turn.effects.change, group_, regex);
+    storage::add_tombstone<ResolvedRegexRecord>(step.effects.change, group_, regex);
   }
   for (const auto& [name, topic] : topics_) {
-    if (topic.shape) storage::add_tombstone<TopicShape>(turn.effects.change, group_, name);
+    if (topic.shape) storage::add_tombstone<TopicShape>(step.effects.change, group_, name);
   }
 }
 

@@ -7,8 +7,8 @@
 #include <absl/container/flat_hash_map.h>
 
 #include "protocol/messages/consumer_protocol.h"
-#include "proxy/groups/consumer/lookup.h"
-#include "proxy/groups/consumer/standing.h"
+#include "proxy/groups/consumer/current_assignment.h"
+#include "proxy/groups/consumer/metadata.h"
 
 namespace dogear::groups {
 
@@ -27,26 +27,26 @@ class Subscriptions {
   void apply(const std::string& regex, std::optional<storage::ResolvedRegexRecord> record);
 
   // These two write their records, and apply them.
-  void set_shape(Turn& turn, const std::string& name, const std::optional<TopicShape>& shape);
-  void set_matches(Turn& turn, const std::string& regex, std::vector<std::string> topics);
+  void set_shape(StepContext& step, const std::string& name, const std::optional<TopicShape>& shape);
+  void set_matches(StepContext& step, const std::string& regex, std::vector<std::string> topics);
 
-  // `step` is +1 or -1.
-  void count(const Subscriber& subscriber, int step);
+  // `change` is +1 or -1.
+  void count(const Subscriber& subscriber, int change);
 
-  void add_questions(Instant now, const MemberId& member, const Subscriber& subscriber, Questions& questions) const;
+  void add_to_query(Instant now, const MemberId& member, const Subscriber& subscriber, MetadataQuery& query) const;
 
   // Each says whether anything that bears on the assignment has changed.
-  bool learn_topics(Turn& turn, const Findings& findings);
-  bool learn_matches(Turn& turn, const MemberId& member, const Findings& findings);
+  bool learn_topics(StepContext& step, const MetadataSnapshot& snapshot);
+  bool learn_matches(StepContext& step, const MemberId& member, const MetadataSnapshot& snapshot);
 
   // `held` says whether a member still has a partition of the topic.
-  void forget_unused(Turn& turn, const std::function<bool(const Uuid&)>& held);
-  void forget_unused_regexes(Turn& turn);
-  void erase(Turn& turn) const;
+  void forget_unused(StepContext& step, const std::function<bool(const Uuid&)>& held);
+  void forget_unused_regexes(StepContext& step);
+  void erase(StepContext& step) const;
 
   // What the topics and the patterns' matches take, and how much learning the findings would add.
   size_t bytes() const { return bytes_; }
-  size_t growth(const Findings& findings) const;
+  size_t growth(const MetadataSnapshot& snapshot) const;
 
   bool includes(const std::string& topic) const;
   const TopicShape* shape_of(const std::string& topic) const;

@@ -53,7 +53,7 @@ def test_the_compatibility_page_has_every_api_as_dogear_treats_it(kafka, dogear)
     known = re.findall(r'\{(\d+), "(\w+)", (\d+),', source("protocol/apis.cpp"))
     assert listed == {int(key): (name, int(newest)) for key, name, newest in known}
 
-    local = set(re.findall(r"handler_of<(\w+)Request>\(", source("proxy/relay/local/dispatch.cpp")))
+    local = set(re.findall(r"ApiTraits<(\w+)Request, (?!none)", source("proxy/coordinator/api_traits.h")))
     assert {name for _, name, _, how in rows if how in ("local", "checked")} == local
 
     theirs = offered(kafka)

@@ -3,6 +3,6 @@
 import pytest
 
 
-@pytest.fixture(autouse=True)
-def dogear(kafka, configure, flags):
-    return configure(kafka.bootstrap, **flags).start()
+@pytest.fixture
+def usual_flags():
+    return {}

@@ -58,6 +58,7 @@ class Cases:
 
 
 @pytest.mark.cluster("policed")
+@pytest.mark.parametrize("flags", [{"config": "[limits]\nunknown_topic_seconds = 1\n"}], ids=["topics go soon"])
 def test_offsets_and_groups_expire_as_on_kafka_and_the_copies_of_live_ones_do_not(new_group, direct, admin, dogear):
     # Left alone, the cluster would drop these three a minute after their old members left.
     inherited, by_operator, released = formerly_joined = [new_group() for _ in range(3)]

@@ -9,9 +9,9 @@ from harness.api import Api
 from harness.groups_tool import GroupsTool
 
 
-@pytest.fixture(autouse=True)
-def dogear(kafka, configure, flags):
-    return configure(kafka.bootstrap, **{"lag_interval_ms": 200} | flags).start()
+@pytest.fixture
+def usual_flags():
+    return {"lag_interval_ms": 200}
 
 
 @pytest.fixture

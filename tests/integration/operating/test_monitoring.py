@@ -56,7 +56,7 @@ def test_metrics_have_kafka_exporters_names_and_promtool_accepts_them(api, behin
 
 def test_promtool_accepts_the_rules_and_they_use_only_metrics_that_exist():
     promtool.accepts("check", "rules", RULES)
-    source = (CHECKOUT / "proxy/admin/metrics.cpp").read_text()
+    source = (CHECKOUT / "proxy/admin/metrics/metrics.cpp").read_text()
     used = set(re.findall(r"\b((?:dogear|kafka)_\w+?)(?:_bucket)?\b", RULES.read_text()))
     assert "dogear_group_status" in used
     assert {name for name in used if f'"{name}"' not in source} == set()
@@ -77,7 +77,7 @@ def test_series_are_bounded_and_detail_goes_first(api, new_group):
 
 def test_the_description_is_valid_and_has_exactly_the_routes_that_exist(api):
     validate(api.description)
-    source = "".join(path.read_text() for path in (CHECKOUT / "proxy/admin").glob("*_routes.cpp"))
+    source = "".join(path.read_text() for path in (CHECKOUT / "proxy/admin/routes").glob("*_routes.cpp"))
     routes = re.findall(r'\{"([A-Z]+)",\s+"(v1/[^"]+)",\s+(?![\w:]*between_instances)\S', source)
     described = {
         (method.upper(), path.removeprefix("/").replace("{group}", "*"))

@@ -22,11 +22,11 @@ pytestmark = pytest.mark.cluster("secured")
 
 
 @pytest.fixture
-def dogear(kafka, behind, serving, offset):
+def unstarted(kafka, behind, serving, offset):
     for user in ("alice", "mirror"):
         grant(kafka, user, READ, GROUP, offset.group)
         grant(kafka, user, READ, TOPIC, offset.topic.name)
-    dogear = behind("brief", "mirror", log_level="debug", **serving).start()
+    dogear = behind("brief", "mirror", log_level="debug", **serving)
     yield dogear
     assert password("") not in dogear.log
 

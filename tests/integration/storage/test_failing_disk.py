@@ -34,10 +34,10 @@ def failing_disk(tmp_path_factory):
 
 
 @pytest.fixture
-def dogear(kafka, configure, failing_disk):
+def unstarted(kafka, configure, failing_disk):
     instance = configure(kafka.bootstrap, **FLAGS)
     instance.wrapper = ["env", f"LD_PRELOAD={failing_disk}", f"FAILING_DISK={instance.home}"]
-    return instance.start()
+    return instance
 
 
 def log_status(dogear):

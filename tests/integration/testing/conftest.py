@@ -12,8 +12,8 @@ PROMPT = {"reconnect.backoff.ms": 20, "reconnect.backoff.max.ms": 100, "retry.ba
 
 
 @pytest.fixture
-def dogear(kafka, configure):
-    return configure(kafka.bootstrap, mirror="off", enable_faults=True, exclude_groups="upstream-*").start()
+def usual_flags():
+    return {"mirror": "off", "enable_faults": True, "exclude_groups": "upstream-*"}
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import pytest
 from harness.producers import Producer
 
 
-@pytest.fixture(autouse=True)
-def dogear(kafka, configure, flags):
-    return configure(kafka.bootstrap, **flags).start()
+@pytest.fixture
+def usual_flags():
+    return {}
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-#include "proxy/groups/broker_outage.h"
+#include "proxy/groups/membership/broker_outage.h"
 
 #include "tests/unit/groups/scenario.h"
 
@@ -6,9 +6,9 @@ namespace dogear::groups {
 namespace {
 
 void sit_out_an_outage(Scenario& scenario) {
-  scenario.run([](Turn&, Group& found) { begin_outage(found); });
+  scenario.run([](StepContext&, Group& found) { begin_outage(found); });
   scenario.advance(10min);
-  scenario.run([](Turn& turn, Group& found) { note_coordinator(turn, found, 2); });
+  scenario.run([](StepContext& step, Group& found) { note_coordinator(step, found, 2); });
 }
 
 TEST_CASE_FIXTURE(StableGroup, "after an outage every member has a whole session again, and no more") {

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "proxy/groups/consumer/heartbeat.h"
+#include "proxy/groups/membership/consumer_heartbeat.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -69,15 +69,16 @@ struct ConsumerScenario : LocalGroup {
 
  private:
   ListGroupsResponse::Group listed() {
-    return run(
-        [](Turn&, Group& found) { return list(found, {}).value_or(ListGroupsResponse::Group{.state = "Dead"}); });
+    return run([](StepContext&, Group& found) {
+      return list(found, {}).value_or(ListGroupsResponse::Group{.state = "Dead"});
+    });
   }
 
   ConsumerGroupHeartbeatResponse send(const ConsumerGroupHeartbeatRequest& request) {
-    return run([&](Turn& turn, Group& found) {
-      Findings findings{.asked = now, .topics = {{"t", TopicShape{topic_id, 4}}}};
-      if (questions_for(turn, found, request).settings) findings.settings = group_settings;
-      return groups::heartbeat(turn, found, request, {{}, 1, request.member.text, "/host"}, findings);
+    return run([&](StepContext& step, Group& found) {
+      MetadataSnapshot snapshot{.asked = now, .topics = {{"t", TopicShape{topic_id, 4}}}};
+      if (metadata_query_for(step, found, request).settings) snapshot.settings = group_settings;
+      return groups::heartbeat(step, found, request, {{}, 1, request.member.text, "/host"}, snapshot);
     });
   }
 };

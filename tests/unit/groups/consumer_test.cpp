@@ -1,4 +1,4 @@
-#include "proxy/groups/operating/control.h"
+#include "proxy/groups/membership/control.h"
 #include "tests/unit/groups/consumer_scenario.h"
 
 namespace dogear::groups {
@@ -171,14 +171,14 @@ TEST_CASE_FIXTURE(ConsumerScenario, "an upgrade in a static member's place assig
   amy.instance = ada.request.instance = InstanceId{"host"};
   ada.request.protocols = {{"range", {encode(ConsumerSubscription{.topics = {"t"}}, {})}}};
   join(ada);
-  run([](Turn& turn, Group& found) { set_paused(turn, found, true); });
+  run([](StepContext& step, Group& found) { set_paused(step, found, true); });
   advance(3s);
   sync(ada);
   REQUIRE(state() == "Stable");
 
   REQUIRE(beat(amy) == Error::none);
   CHECK(amy.owned.empty());
-  run([](Turn& turn, Group& found) { set_paused(turn, found, false); });
+  run([](StepContext& step, Group& found) { set_paused(step, found, false); });
   beat(amy);
   CHECK(amy.owned.size() == 4);
 }

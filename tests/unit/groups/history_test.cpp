@@ -1,8 +1,8 @@
 // The history of a group's offsets, undo, and retention rules.
 #include <random>
 
-#include "proxy/groups/operating/control.h"
-#include "proxy/groups/operating/resets.h"
+#include "proxy/groups/control/resets.h"
+#include "proxy/groups/membership/control.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -17,15 +17,16 @@ struct OperatedGroup : LocalGroup {
   OperatedGroup() { keep("*", RetentionRules::Rule::for_ever); }
 
   void keep(const std::string& pattern, std::optional<int64_t> time) {
-    run_on_coordinator([&](Turn& turn, Coordinator& coordinator) { coordinator.set_retention(turn, pattern, time); });
+    run_on_coordinator(
+        [&](StepContext& step, PartitionGroups& coordinator) { coordinator.set_retention(step, pattern, time); });
   }
 
   void reset(int32_t partition, int64_t to, History::Kind kind = History::Kind::reset, int64_t batch = 0) {
-    run([&](Turn& turn, Group& found) {
+    run([&](StepContext& step, Group& found) {
       Event event(kind, "an operator");
       event.head().batch = batch;
-      apply_changes(turn, found, std::move(event),
-                    *plan_changes(found.offsets, {{"t", topic_id, partition, Wish::Kind::set, to}}));
+      apply_changes(step, found, std::move(event),
+                    *plan_changes(found.offsets, {{"t", topic_id, partition, OffsetChange::Kind::set, to}}));
     });
   }
 
@@ -49,7 +50,7 @@ struct OperatedGroup : LocalGroup {
 
   size_t bytes() {
     size_t counted = 0;
-    run_on_coordinator([&](Turn&, Coordinator& coordinator) { counted = coordinator.history_bytes(); });
+    run_on_coordinator([&](StepContext&, PartitionGroups& coordinator) { counted = coordinator.history_bytes(); });
     return counted;
   }
 };
@@ -97,7 +98,7 @@ TEST_CASE_FIXTURE(OperatedGroup, "the history keeps to its room, and still has t
   restart();
   REQUIRE(entries() == 1);
   CHECK(group().history.undoable() == mistake);
-  CHECK(wishes_to_undo(group().history.entries().at(*mistake).read()).at(0).value == 59);
+  CHECK(changes_to_undo(group().history.entries().at(*mistake).read()).at(0).value == 59);
 }
 
 TEST_CASE("a moment is never recalled as later than the group then was") {
@@ -143,7 +144,7 @@ TEST_CASE("a moment is never recalled as later than the group then was") {
 
 TEST_CASE_FIXTURE(OperatedGroup, "taking back an import touches only its own batch, once") {
   const auto take_back = [&](int64_t batch) {
-    run([&](Turn& turn, Group& found) { take_back_import(turn, found, batch); });
+    run([&](StepContext& step, Group& found) { take_back_import(step, found, batch); });
     return offset();
   };
   commit(1);
@@ -157,7 +158,8 @@ TEST_CASE_FIXTURE(OperatedGroup, "taking back an import touches only its own bat
 TEST_CASE_FIXTURE(OperatedGroup, "a group's own rule wins, then the longest pattern, then the brokers' setting") {
   const auto retention = [&] {
     Retention found;
-    run_on_coordinator([&](Turn&, Coordinator& coordinator) { found = coordinator.retention().of(id, settings); });
+    run_on_coordinator(
+        [&](StepContext&, PartitionGroups& coordinator) { found = coordinator.retention().of(id, settings); });
     return found.time;
   };
   CHECK(retention() == std::nullopt);
@@ -190,10 +192,10 @@ TEST_CASE_FIXTURE(OperatedGroup, "a paused group's offsets do not expire") {
   keep("g", 60'000);
   stabilize({&ada});
   commit(ada, 5);
-  run([](Turn& turn, Group& found) { set_paused(turn, found, true); });
+  run([](StepContext& step, Group& found) { set_paused(step, found, true); });
   advance(1h);
   CHECK(offset() == 5);
-  run([](Turn& turn, Group& found) { set_paused(turn, found, false); });
+  run([](StepContext& step, Group& found) { set_paused(step, found, false); });
   advance(2min);
   CHECK(offset() == -1);
 }

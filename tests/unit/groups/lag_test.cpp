@@ -1,5 +1,5 @@
 // Burrow's rules, the warnings, and dating records.
-#include "proxy/groups/operating/lag.h"
+#include "proxy/groups/lag/lag.h"
 
 #include "tests/unit/groups/scenario.h"
 
@@ -19,7 +19,7 @@ struct WatchedGroup : LocalGroup {
 
   void look(bool ends_are_read = true) {
     if (ends_are_read) logs["t"].partitions[0].see_ends(start, end, wall_clock);
-    last = run([&](Turn& turn, Group& found) { return offsets_of(turn, found, retention); });
+    last = run([&](StepContext& step, Group& found) { return offsets_of(step, found, retention); });
     lag_judge.observe(last, logs, {wall_clock, 5s, wall_clock - 15s});
   }
 

@@ -78,7 +78,7 @@ TEST_CASE_FIXTURE(LocalGroup, "the limit on metadata counts Java's characters, n
 TEST_CASE_FIXTURE(LocalGroup, "a partition that the caller has refused is not stored, and the others are") {
   const OffsetCommitRequest request{.group = id, .topics = {{"t", topic_id, {{0, 10}, {1, 11}}}}};
   OffsetCommitResponse response{.topics = {{"t", topic_id, {{0, Error::unknown_topic_or_partition}, {1}}}}};
-  run([&](Turn& turn, Group& found) { groups::commit(turn, found, request, 9, response); });
+  run([&](StepContext& step, Group& found) { groups::commit(step, found, request, 9, response); });
   CHECK(response.topics[0].partitions[0].error == Error::unknown_topic_or_partition);
   CHECK(offset("t", 0) == -1);
   CHECK(offset("t", 1) == 11);

@@ -1,6 +1,6 @@
 // Who coordinates a group, how it moves, and what the mirror does about the cluster's copy.
-#include "proxy/groups/mirror_rules.h"
-#include "proxy/groups/takeover.h"
+#include "proxy/groups/mirror/mirror_rules.h"
+#include "proxy/groups/ownership/live_adoption.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -15,61 +15,61 @@ Offsets cluster_has(const std::vector<int64_t>& offsets) {
   return topic.partitions.empty() ? Offsets{} : Offsets{topic};
 }
 
-void end_one_relay(Turn& /*turn*/, Group& group) { end_relay(group); }
-void wait_once(Turn& turn, Group& group) { wait_for_move(turn, group, RequestId{}); }
+void end_one_relay(StepContext& /*step*/, Group& group) { end_relay(group); }
+void wait_once(StepContext& step, Group& group) { wait_for_move(step, group, RequestId{}); }
 
 TEST_CASE_FIXTURE(Scenario, "only a claim that the policy allows starts an adoption") {
-  CHECK(route(Intent::use) == Route::upstream);
-  CHECK(route(Intent::convert) == Route::upstream);
-  CHECK(route(Intent::claim, /*may_adopt=*/false) == Route::upstream);
+  CHECK(route(Intent::use) == Destination::upstream);
+  CHECK(route(Intent::convert) == Destination::upstream);
+  CHECK(route(Intent::claim, /*may_adopt=*/false) == Destination::upstream);
   for (int relayed = 0; relayed < 3; ++relayed) run(end_one_relay);
   CHECK(forgotten());
-  CHECK(route(Intent::claim) == Route::adopt);
+  CHECK(route(Intent::claim) == Destination::adopt);
 }
 
 TEST_CASE_FIXTURE(Scenario, "no adoption starts while a relayed request could change the group upstream") {
-  REQUIRE(route(Intent::use) == Route::upstream);
-  CHECK(route(Intent::claim) != Route::adopt);
+  REQUIRE(route(Intent::use) == Destination::upstream);
+  CHECK(route(Intent::claim) != Destination::adopt);
 }
 
 TEST_CASE_FIXTURE(Scenario, "requests wait for an adoption, and then go to wherever the group is") {
-  REQUIRE(route(Intent::claim) == Route::adopt);
-  CHECK(route(Intent::use) == Route::wait);
+  REQUIRE(route(Intent::claim) == Destination::adopt);
+  CHECK(route(Intent::use) == Destination::wait);
   CHECK(commit(1) == Error::not_coordinator);
   run(wait_once);
   CHECK(requests_moved == 0);
 
-  Route expected = Route::local;
+  Destination expected = Destination::local;
   SUBCASE("here") {
-    run([](Turn& turn, Group& found) { groups::adopt(turn, found, {}); });
+    run([](StepContext& step, Group& found) { groups::adopt(step, found, {}); });
   }
   SUBCASE("still upstream") {
     run(end_move);
-    expected = Route::upstream;
+    expected = Destination::upstream;
   }
   CHECK(requests_moved == 1);
   restart();
   CHECK(route(Intent::use) == expected);
 }
 
-TEST_CASE_FIXTURE(Scenario, "a takeover keeps the members' ids, so that they can commit before they rejoin") {
+TEST_CASE_FIXTURE(Scenario, "a live adoption keeps the members' ids, so that they can commit before they rejoin") {
   Consumer& ada = consumer("ada");
   ada.request.member = MemberId{"ada"};
   ada.joined = JoinGroupResponse{.generation = 8};
   DescribeGroupsResponse::Group upstream{.state = "Stable", .protocol_type = "consumer", .protocol = "range"};
   upstream.members = {{ada.request.member}, {MemberId{"direct"}}};
-  const auto may_take = [&](Move::Takeover takeover) {
-    return run([&](Turn& turn, Group& found) {
-      found.move.takeover = takeover;
-      return may_take_over(turn, found, {true, upstream});
+  const auto may_take = [&](Move::LiveAdoption live_adoption) {
+    return run([&](StepContext& step, Group& found) {
+      found.move.live_adoption = live_adoption;
+      return may_adopt_live(step, found, {true, upstream});
     });
   };
-  run([&](Turn& turn, Group& found) { note_visitor(turn, found, ada.request.member, 8); });
-  CHECK(!may_take(Move::Takeover::if_all_visit));
-  CHECK(may_take(Move::Takeover::forced));
+  run([&](StepContext& step, Group& found) { note_relayed_member(step, found, ada.request.member, 8); });
+  CHECK(!may_take(Move::LiveAdoption::if_all_relayed));
+  CHECK(may_take(Move::LiveAdoption::forced));
   upstream.members.pop_back();
-  CHECK(!may_take(Move::Takeover::unwanted));
-  REQUIRE(may_take(Move::Takeover::if_all_visit));
+  CHECK(!may_take(Move::LiveAdoption::unwanted));
+  REQUIRE(may_take(Move::LiveAdoption::if_all_relayed));
 
   adopt({true, upstream, {}, cluster_has({5})});
   CHECK(offset() == 5);
@@ -92,14 +92,14 @@ TEST_CASE_FIXTURE(StableGroup, "a release lets members commit, gives them no par
   advance(2min);
   CHECK(!ada.joined);
 
-  run([](Turn&, Group& found) { freeze(found); });
+  run([](StepContext&, Group& found) { freeze(found); });
   CHECK(commit(bob_before, 6) == Error::not_coordinator);
-  run([](Turn& turn, Group& found) { release(turn, found, Pin::yes); });
+  run([](StepContext& step, Group& found) { release(step, found, Pin::yes); });
   CHECK(ada.join_error() == Error::unknown_member_id);
-  CHECK(route(Intent::claim) == Route::wait);
+  CHECK(route(Intent::claim) == Destination::wait);
   run(end_move);
   restart();
-  CHECK(route(Intent::claim) == Route::upstream);
+  CHECK(route(Intent::claim) == Destination::upstream);
   CHECK(group().offsets.empty());
 }
 
@@ -107,7 +107,7 @@ TEST_CASE_FIXTURE(StableGroup, "a release that does not finish leaves the group 
   run(drain);
   join(ada);
   join(bob);
-  run([](Turn&, Group& found) { freeze(found); });
+  run([](StepContext&, Group& found) { freeze(found); });
   SUBCASE("when it gives up") {
     run(end_move);
     CHECK(ada.generation() == 2);
@@ -116,15 +116,15 @@ TEST_CASE_FIXTURE(StableGroup, "a release that does not finish leaves the group 
     restart();
     CHECK(heartbeat(ada, 1) == Error::none);
   }
-  CHECK(route(Intent::use) == Route::local);
+  CHECK(route(Intent::use) == Destination::local);
 }
 
 TEST_CASE_FIXTURE(StableGroup, "only an empty group is handed over for a protocol that the cluster alone has") {
-  CHECK(route(Intent::convert) == Route::local);
+  CHECK(route(Intent::convert) == Destination::local);
   leave(ada.request.member);
   leave(bob.request.member);
-  CHECK(route(Intent::create) == Route::local);
-  CHECK(route(Intent::convert) == Route::wait);
+  CHECK(route(Intent::create) == Destination::local);
+  CHECK(route(Intent::convert) == Destination::wait);
   CHECK(group().move.handover_wanted);
 }
 
@@ -141,8 +141,8 @@ struct MirroredGroup : Scenario {
 
   // What the mirror would do if the cluster had these offsets.
   std::string plan(const std::vector<int64_t>& upstream) {
-    last_plan =
-        run([&](Turn& turn, Group& found) { return plan_mirror(turn, found, cluster_has(upstream), topics, mode); });
+    last_plan = run(
+        [&](StepContext& step, Group& found) { return plan_mirror(step, found, cluster_has(upstream), topics, mode); });
     std::string text = last_plan.delete_group ? " delete group" : "";
     for (const auto& topic : last_plan.deletes) {
       for (const auto& one : topic.partitions) text += " delete " + std::to_string(one.index);
@@ -156,12 +156,12 @@ struct MirroredGroup : Scenario {
 
   std::string pass(const std::vector<int64_t>& upstream, const MirrorOutcome& outcome = {}) {
     std::string text = plan(upstream);
-    run([&](Turn& turn, Group& found) { finish_mirror(turn, found, last_plan, outcome); });
+    run([&](StepContext& step, Group& found) { finish_mirror(step, found, last_plan, outcome); });
     return text;
   }
 
   MirrorDue due() {
-    return run([&](Turn& turn, Group& found) { return mirror_due(turn, found, mode, 5s); });
+    return run([&](StepContext& step, Group& found) { return mirror_due(step, found, mode, 5s); });
   }
 };
 
@@ -219,7 +219,7 @@ TEST_CASE_FIXTURE(MirroredGroup, "a write that got no answer is given time to la
 TEST_CASE_FIXTURE(MirroredGroup, "only the release itself writes a frozen group, so that no write can follow it") {
   commit(11);
   run(drain);
-  run([](Turn&, Group& found) { freeze(found); });
+  run([](StepContext&, Group& found) { freeze(found); });
   CHECK(pass({10, 20}) == "nothing");
   mode.resolve = true;
   CHECK(pass({10, 20}) == "0=11");
@@ -242,10 +242,10 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that dogear did not write is a confl
 }
 
 TEST_CASE_FIXTURE(MirroredGroup, "members on the cluster are a conflict, unless they were seen before the adoption") {
-  run([](Turn& turn, Group& found) { note_upstream_members(turn, found, turn.now - 1ms); });
+  run([](StepContext& step, Group& found) { note_upstream_members(step, found, step.now - 1ms); });
   CHECK(conflicts == 0);
   SUBCASE("in a listing") {
-    run([](Turn& turn, Group& found) { note_upstream_members(turn, found, turn.now); });
+    run([](StepContext& step, Group& found) { note_upstream_members(step, found, step.now); });
   }
   SUBCASE("in a refused write") {
     commit(11);
@@ -268,7 +268,7 @@ TEST_CASE_FIXTURE(Scenario, "offsets that the adopting client could not see are 
   adopt({.exists = true});
   advance(1h);
   CHECK(reads_through());
-  run([](Turn& turn, Group& found) { plan_mirror(turn, found, cluster_has({10}), {{"t", {topic_id}}}, {}); });
+  run([](StepContext& step, Group& found) { plan_mirror(step, found, cluster_has({10}), {{"t", {topic_id}}}, {}); });
   CHECK(offset() == 10);
   CHECK(conflicts == 0);
 }
@@ -297,7 +297,7 @@ TEST_CASE_FIXTURE(MirroredGroup, "an offset that the cluster must not have is de
   SUBCASE("one of a recreated topic, which is not written again either") {
     topics["t"] = {recreated_topic_id};
     CHECK(pass({10}) == "nothing");
-    const auto look = [&](Turn& turn, Group& found) { remove_orphans(turn, found, topics, turn.wall_clock); };
+    const auto look = [&](StepContext& step, Group& found) { remove_orphans(step, found, topics, step.wall_clock); };
     advance(1min);
     run(look);
     CHECK(pass({10}) == "nothing");  // the coordinator's copy speaks against it
@@ -331,7 +331,7 @@ TEST_CASE_FIXTURE(MirroredGroup, "a deleted group is deleted on the cluster") {
     CHECK(pass({10, 20}) == "delete group");
     advance(1min);
     CHECK(pass({}) == "nothing");
-    CHECK(!run([](Turn&, Group& found) { return found.local(); }));
+    CHECK(!run([](StepContext&, Group& found) { return found.local(); }));
     CHECK(!forgotten());
     advance(std::chrono::days{7} + 1min);
     CHECK(forgotten());

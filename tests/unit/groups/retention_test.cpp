@@ -1,10 +1,10 @@
 // Retention rules that differ between partitions of the log, and the size of an operator's change.
-#include "proxy/groups/operating/retention.h"
+#include "proxy/groups/offsets/retention.h"
 
 #include <doctest/doctest.h>
 
-#include "proxy/groups/operating/resets.h"
-#include "storage/key_value.h"
+#include "proxy/groups/control/resets.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::groups {
 namespace {
@@ -60,7 +60,7 @@ TEST_CASE("the first release reads rules with a version, and its own have versio
 
 TEST_CASE("a change's size counts the group's id for each topic") {
   std::vector<PlannedChange> changes(3000);
-  for (size_t i = 0; i < changes.size(); ++i) changes[i].wish.topic = std::to_string(i);
+  for (size_t i = 0; i < changes.size(); ++i) changes[i].request.topic = std::to_string(i);
   CHECK(edit_size(GroupId{"g"}, {}, changes) < max_edit_size);
   CHECK(edit_size(GroupId{std::string(32'767, 'g')}, {}, changes) > max_edit_size);
 }

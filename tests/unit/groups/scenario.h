@@ -8,11 +8,11 @@
 #include <doctest/doctest.h>
 
 #include "protocol/messages/consumer_protocol.h"
-#include "proxy/groups/coordinator.h"
-#include "proxy/groups/member_requests.h"
-#include "proxy/groups/offset_rules.h"
-#include "proxy/groups/ownership.h"
-#include "proxy/groups/removal.h"
+#include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/offsets/offset_rules.h"
+#include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/ownership/ownership.h"
+#include "proxy/groups/partition/partition_groups.h"
 #include "tests/unit/numbered_uuid.h"
 
 namespace dogear::groups {
@@ -55,21 +55,21 @@ class Scenario {
 
   Scenario() { restart(); }
 
-  template <class Step>
-  auto run(Step step) {
-    using Result = std::invoke_result_t<Step, Turn&, Group&>;
+  template <class Action>
+  auto run(Action action) {
+    using Result = std::invoke_result_t<Action, StepContext&, Group&>;
     if constexpr (std::is_void_v<Result>) {
-      in_turn([&](Turn& turn) { coordinator_.with(id, [&](Group& group) { step(turn, group); }); });
+      in_step([&](StepContext& step) { coordinator_.with(id, [&](Group& group) { action(step, group); }); });
     } else {
       Result result{};
-      run([&](Turn& turn, Group& group) { result = step(turn, group); });
+      run([&](StepContext& step, Group& group) { result = action(step, group); });
       return result;
     }
   }
 
-  template <class Step>
-  void run_on_coordinator(Step step) {
-    in_turn([&](Turn& turn) { step(turn, coordinator_); });
+  template <class Action>
+  void run_on_coordinator(Action action) {
+    in_step([&](StepContext& step) { action(step, coordinator_); });
   }
 
   // Only until the next step.
@@ -81,11 +81,11 @@ class Scenario {
   }
 
   bool forgotten() {
-    return run([](Turn&, Group& found) { return found.blank(); });
+    return run([](StepContext&, Group& found) { return found.blank(); });
   }
 
   std::string state() {
-    return run([](Turn&, Group& found) { return describe(found, 5).state; });
+    return run([](StepContext&, Group& found) { return describe(found, 5).state; });
   }
 
   // Fires each timer at its own time.
@@ -94,7 +94,7 @@ class Scenario {
       const Instant next = std::clamp(coordinator_.wake(), now, end);
       wall_clock += std::chrono::floor<std::chrono::milliseconds>(next - now);
       now = next;
-      if (coordinator_.wake() <= now) in_turn([&](Turn& turn) { coordinator_.tick(turn); });
+      if (coordinator_.wake() <= now) in_step([&](StepContext& step) { coordinator_.tick(step); });
     }
   }
 
@@ -102,16 +102,16 @@ class Scenario {
     coordinator_ = {};
     waiting_.clear();
     storage::Change::read(log_, [&](const storage::Record& record) { coordinator_.replay(record); });
-    in_turn([&](Turn& turn) { coordinator_.start(turn); });
+    in_step([&](StepContext& step) { coordinator_.start(step); });
   }
 
-  Route route(Intent intent, bool may_adopt = true) {
-    return run([&](Turn& turn, Group& found) { return groups::route(turn, found, intent, may_adopt); });
+  Destination route(Intent intent, bool may_adopt = true) {
+    return run([&](StepContext& step, Group& found) { return groups::route(step, found, intent, may_adopt); });
   }
 
   void adopt(const UpstreamGroup& upstream = {}) {
-    REQUIRE(route(Intent::claim) == Route::adopt);
-    run([&](Turn& turn, Group& found) { groups::adopt(turn, found, upstream); });
+    REQUIRE(route(Intent::claim) == Destination::adopt);
+    run([&](StepContext& step, Group& found) { groups::adopt(step, found, upstream); });
   }
 
   Consumer& consumer(const std::string& name, std::optional<InstanceId> instance = {}) {
@@ -124,7 +124,7 @@ class Scenario {
     consumer.joined.reset();
     const RequestId request = expect_reply(consumer);
     const Joiner joiner{request, consumer.version, consumer.name, "/host", numbered_uuid(requests_)};
-    run([&](Turn& turn, Group& found) { groups::join(turn, found, consumer.request, joiner); });
+    run([&](StepContext& step, Group& found) { groups::join(step, found, consumer.request, joiner); });
   }
 
   // With the round trip for a member id, if one is asked for.
@@ -139,7 +139,7 @@ class Scenario {
     SyncGroupRequest request{id, consumer.generation(), consumer.request.member, consumer.request.instance};
     for (const auto& member : consumer.joined->members) request.assignments.push_back({member.id, {member.id.text}});
     consumer.synced.reset();
-    run([&](Turn& turn, Group& found) { groups::sync(turn, found, request, expect_reply(consumer)); });
+    run([&](StepContext& step, Group& found) { groups::sync(step, found, request, expect_reply(consumer)); });
   }
 
   // Forms the first generation, which the first of them leads.
@@ -153,7 +153,7 @@ class Scenario {
   Error heartbeat(const Consumer& consumer, std::optional<Generation> generation = {}) {
     const HeartbeatRequest request{id, generation.value_or(consumer.generation()), consumer.request.member,
                                    consumer.request.instance};
-    return run([&](Turn& turn, Group& found) { return groups::heartbeat(turn, found, request).error; });
+    return run([&](StepContext& step, Group& found) { return groups::heartbeat(step, found, request).error; });
   }
 
   // Lets time pass while this consumer alone keeps its session.
@@ -165,15 +165,15 @@ class Scenario {
   }
 
   Error leave(const MemberId& member, const std::optional<InstanceId>& instance = {}) {
-    return run([&](Turn& turn, Group& found) {
-      return groups::leave(turn, found, {id, {{member, instance}}}).members.at(0).error;
+    return run([&](StepContext& step, Group& found) {
+      return groups::leave(step, found, {id, {{member, instance}}}).members.at(0).error;
     });
   }
 
   // Of one partition.
   Error commit(const OffsetCommitRequest& request, Version version = 9) {
     OffsetCommitResponse response{.topics = {{.partitions = {{}}}}};
-    run([&](Turn& turn, Group& found) { groups::commit(turn, found, request, version, response); });
+    run([&](StepContext& step, Group& found) { groups::commit(step, found, request, version, response); });
     return response.topics[0].partitions[0].error;
   }
 
@@ -196,7 +196,7 @@ class Scenario {
 
   FetchedOffsets fetch(const std::string& topic = "t", int32_t partition = 0, const Uuid* current = &topic_id) {
     const std::vector asked{partition};
-    return run([&](Turn&, Group& found) { return groups::fetch(found, {topic, current, &asked}); });
+    return run([&](StepContext&, Group& found) { return groups::fetch(found, {topic, current, &asked}); });
   }
 
   int64_t offset(const std::string& topic = "t", int32_t partition = 0) {
@@ -211,7 +211,7 @@ class Scenario {
 
   Error delete_offset(const std::string& topic = "t", int32_t partition = 0) {
     OffsetDeleteResponse response{.topics = {{topic, {{partition}}}}};
-    run([&](Turn& turn, Group& found) { delete_offsets(turn, found, response); });
+    run([&](StepContext& step, Group& found) { delete_offsets(step, found, response); });
     return response.error != Error::none ? response.error : response.topics[0].partitions[0].error;
   }
 
@@ -220,11 +220,11 @@ class Scenario {
     return waiting_.emplace(RequestId{++requests_}, &consumer).first->first;
   }
 
-  void in_turn(const std::function<void(Turn&)>& step) {
+  void in_step(const std::function<void(StepContext&)>& action) {
     Effects effects;
-    Turn turn{now, wall_clock, settings, effects};
-    step(turn);
-    coordinator_.chronicle(turn);
+    StepContext step{now, wall_clock, settings, effects};
+    action(step);
+    coordinator_.update_timelines(step);
     log_ += effects.change.bytes();
     conflicts += static_cast<int>(effects.conflicts.size());
     for (const Reply& reply : effects.replies) deliver(reply);
@@ -248,7 +248,7 @@ class Scenario {
     }
   }
 
-  Coordinator coordinator_;
+  PartitionGroups coordinator_;
   std::string log_;
   std::deque<Consumer> consumers_;
   std::map<RequestId, Consumer*> waiting_;

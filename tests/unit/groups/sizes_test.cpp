@@ -1,7 +1,7 @@
 // The limits that are dogear's own. tests/scenarios/sizes.py has those that it shares with Kafka.
-#include "proxy/groups/sizes.h"
+#include "proxy/groups/common/sizes.h"
 
-#include "proxy/groups/transactions.h"
+#include "proxy/groups/transactions/transactions.h"
 #include "tests/unit/groups/consumer_scenario.h"
 
 namespace dogear::groups {
@@ -25,18 +25,18 @@ Request::Response undecided(const Request& request) {
 
 // The first partition's error, and the size of the change.
 std::pair<Error, size_t> commit_all(Scenario& scenario, const OffsetCommitRequest& request) {
-  return scenario.run([&](Turn& turn, Group& group) {
+  return scenario.run([&](StepContext& step, Group& group) {
     auto response = undecided(request);
-    commit(turn, group, request, 1, response);
-    return std::pair{response.topics[0].partitions[0].error, turn.effects.change.bytes().size()};
+    commit(step, group, request, 1, response);
+    return std::pair{response.topics[0].partitions[0].error, step.effects.change.bytes().size()};
   });
 }
 
 Error stage_all(Scenario& scenario, const TxnOffsetCommitRequest& request) {
-  return scenario.run([&](Turn& turn, Group& group) {
+  return scenario.run([&](StepContext& step, Group& group) {
     auto response = undecided(request);
-    if (const auto witness = begin_witness(turn, group, request, 3, response)) {
-      mark_pending(turn, group, request, 3, witness->number, response);
+    if (const auto witness = begin_witness(step, group, request, 3, response)) {
+      mark_pending(step, group, request, 3, witness->number, response);
       end_witness(group);
     }
     return response.topics[0].partitions[0].error;
@@ -46,7 +46,8 @@ Error stage_all(Scenario& scenario, const TxnOffsetCommitRequest& request) {
 Error join_consumers(Scenario& scenario, const std::string& member, std::vector<std::string> topics) {
   ConsumerGroupHeartbeatRequest request{scenario.id, MemberId{member}, 0, {}, {}, 20s, std::move(topics)};
   request.owned.emplace();
-  return scenario.run([&](Turn& turn, Group& group) { return heartbeat(turn, group, request, {{}, 1}, {}).error; });
+  return scenario.run(
+      [&](StepContext& step, Group& group) { return heartbeat(step, group, request, {{}, 1}, {}).error; });
 }
 
 std::vector<std::string> numbered_names(size_t count, size_t size) {
@@ -89,7 +90,7 @@ TEST_CASE_FIXTURE(LocalGroup, "a partition that is rewound many times in one com
 TEST_CASE_FIXTURE(LocalGroup, "a partition that is deleted many times in one request is in the history once") {
   REQUIRE(commit(5) == Error::none);
   OffsetDeleteResponse response{.topics = {{"t", std::vector<PartitionOutcome>(1000)}}};
-  run([&](Turn& turn, Group& found) { delete_offsets(turn, found, response); });
+  run([&](StepContext& step, Group& found) { delete_offsets(step, found, response); });
   CHECK(offset() == -1);
   CHECK(group().history.entries().rbegin()->second.read().topics.at(0).before.size() == 1);
 }
@@ -107,10 +108,12 @@ TEST_CASE_FIXTURE(LocalGroup, "transactions wait once a group has 64 MiB of unre
   TxnOffsetCommitRequest request{.group = id, .topics = {{"t", topic_id}}};
   for (int32_t i = 0; i < 6000; ++i) request.topics[0].partitions.push_back({i, 1, -1, std::string(4000, 'm')});
   for (int round = 0; round < 3; ++round) {
-    CHECK(run([](Turn& turn, Group& found) { return witness_gate(turn, found, true); }) == Gate::open);
+    CHECK(run([](StepContext& step, Group& found) { return witness_precondition(step, found, true); }) ==
+          WitnessPrecondition::met);
     REQUIRE(stage_all(*this, request) == Error::none);
   }
-  CHECK(run([](Turn& turn, Group& found) { return witness_gate(turn, found, true); }) == Gate::later);
+  CHECK(run([](StepContext& step, Group& found) { return witness_precondition(step, found, true); }) ==
+        WitnessPrecondition::later);
 }
 
 TEST_CASE_FIXTURE(LocalGroup, "a classic group refuses the member that would take it over 64 MiB, until one leaves") {
@@ -168,8 +171,8 @@ TEST_CASE_FIXTURE(LongestId, "a classic group is not upgraded if its topics woul
 TEST_CASE_FIXTURE(LocalGroup, "metadata that an earlier release stored as raw bytes is read back as text") {
   const std::string overgrown(20'000, '\xFF');
   const std::vector<storage::PartitionOffset> stored{{0, -1, 5, "<\xFF\xFE>"}, {1, -1, 5, overgrown}};
-  run([&](Turn& turn, Group&) {
-    turn.effects.change.add(storage::OffsetsCommitted{id.text, "t", topic_id, wall_clock, {}, stored});
+  run([&](StepContext& step, Group&) {
+    step.effects.change.add(storage::OffsetsCommitted{id.text, "t", topic_id, wall_clock, {}, stored});
   });
   restart();
   CHECK(fetch().partitions.at(0).metadata == "<\uFFFD\uFFFD>");

@@ -1,4 +1,4 @@
-#include "proxy/groups/topic_tracker.h"
+#include "proxy/groups/offsets/topic_tracker.h"
 
 #include "tests/unit/groups/scenario.h"
 
@@ -16,7 +16,7 @@ struct TrackedGroup : LocalGroup {
     for (; time > 0s; time -= 15s) {
       advance(15s);
       const TopicStates states = tracker.see({"t"}, answers, now, wall_clock);
-      run([&](Turn& turn, Group& found) { remove_orphans(turn, found, states, turn.wall_clock); });
+      run([&](StepContext& step, Group& found) { remove_orphans(step, found, states, step.wall_clock); });
     }
   }
 
@@ -44,7 +44,7 @@ TEST_CASE_FIXTURE(TrackedGroup, "an offset goes once its topic has been called u
 
 TEST_CASE_FIXTURE(TrackedGroup, "an offset goes when its topic has an id that was never seen before") {
   const TopicStates states = tracker.see({"t"}, {{"t", recreated_topic_id}}, now, wall_clock);
-  run([&](Turn& turn, Group& found) { remove_orphans(turn, found, states, turn.wall_clock); });
+  run([&](StepContext& step, Group& found) { remove_orphans(step, found, states, step.wall_clock); });
   CHECK(has_offset());
   hear_for(15s, {{"t", recreated_topic_id}});
   CHECK(!has_offset());

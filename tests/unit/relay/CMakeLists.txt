@@ -1,1 +1,1 @@
-add_unit_tests(relay access_test.cpp addresses_test.cpp blocking_calls_test.cpp recorder_test.cpp)
+add_unit_tests(relay addresses_test.cpp)

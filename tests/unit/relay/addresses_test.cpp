@@ -152,7 +152,7 @@ TEST_CASE("ApiVersions offers what both the broker and dogear speak, and keeps t
   // Produce v3-13, Fetch v4-18 and key 52; then the throttle time and a tagged field.
   const std::string frame =
       from_hex("00000024 00000007 0000 04 0000 0003 000d 00 0001 0004 0012 00 0034 0000 0002 00 00000000 01 03 01 01");
-  ApiTable table;
+  coordinator::VersionTable table;
   Buffer output;
   rewrite_api_versions(frame, {ApiKey::api_versions, 3, 7}, table, output);
   CHECK(to_hex(output.view()) ==
@@ -163,7 +163,7 @@ TEST_CASE("ApiVersions offers what both the broker and dogear speak, and keeps t
 
 TEST_CASE("an ApiVersions request that is too new is refused in v0, whoever refuses it") {
   const std::string refusal = from_hex("00000010 00000007 0023 00000001 0012 0000 0004");
-  ApiTable table(ApiTable::Offers{{18, {0, 4}}, {3, {0, 12}}});
+  coordinator::VersionTable table(coordinator::VersionTable::Offers{{18, {0, 4}}, {3, {0, 12}}});
   Buffer output;
   SUBCASE("dogear") { refuse_api_versions({ApiKey::api_versions, 99, 7}, table, output); }
   SUBCASE("the broker") { rewrite_api_versions(refusal, {ApiKey::api_versions, 5, 7}, table, output); }
@@ -172,11 +172,11 @@ TEST_CASE("an ApiVersions request that is too new is refused in v0, whoever refu
 }
 
 TEST_CASE("what an old broker lacks is named") {
-  ApiTable::Offers offers;
+  coordinator::VersionTable::Offers offers;
   for (int16_t key = 0; key < 100; ++key) offers.push_back({key, {0, 12}});
-  CHECK(ApiTable(offers).missing().empty());
+  CHECK(coordinator::VersionTable(offers).missing().empty());
   offers[3].versions.newest = 11;
-  CHECK(ApiTable(offers).missing() == std::vector<std::string>{"Metadata v12"});
+  CHECK(coordinator::VersionTable(offers).missing() == std::vector<std::string>{"Metadata v12"});
 }
 
 }  // namespace

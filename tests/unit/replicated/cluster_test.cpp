@@ -7,15 +7,15 @@
 
 #include <doctest/doctest.h>
 
-#include "proxy/cluster/calls.h"
-#include "proxy/cluster/journal_settings.h"
+#include "proxy/cluster/journal/journal_settings.h"
+#include "proxy/cluster/rdkafka/calls.h"
 
 namespace dogear::testing {
 
 TEST_CASE("a topic whose settings could lose data is refused, by the setting's name") {
   const cluster::JournalSettings safe{.partitions = 51,
                                       .fewest_replicas = 3,
-                                      .most_replicas = 3,
+                                      .max_replicas = 3,
                                       .properties = {{"cleanup.policy", "delete"},
                                                      {"retention.ms", "-1"},
                                                      {"retention.bytes", "-1"},

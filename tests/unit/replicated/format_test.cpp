@@ -31,7 +31,7 @@ TEST_CASE("the bytes of format version 1 do not change") {
       Write{.begins_snapshot = true, .epoch = 0, .counter = 9, .lease = Millis{1}, .parts_left = 2, .bytes = "a"},
       "01 03 00 09 01 02 61");
   check_pinned(Presence{.instance = 0x81,
-                        .sent = Instant{BootClock::duration{5}},
+                        .sent = BootInstant{BootClock::duration{5}},
                         .role = Role::member,
                         .address = "h:1",
                         .claims = {{.partition = 3}, {.partition = 49, .since = 7, .serving = true}}},

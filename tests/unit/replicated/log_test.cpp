@@ -7,8 +7,8 @@
 #include <doctest/doctest.h>
 
 #include "protocol/wire.h"
-#include "storage/key_value.h"
-#include "storage/operator_records.h"
+#include "storage/records/key_value.h"
+#include "storage/records/operator_records.h"
 #include "storage/replicated/import.h"
 #include "storage/replicated/replicated_log.h"
 #include "tests/unit/replicated/memory_topic.h"
@@ -18,7 +18,7 @@ namespace dogear::testing {
 
 using namespace std::chrono_literals;
 using namespace storage;
-using Fate = Log::Fate;
+using WriteStatus = Log::WriteStatus;
 
 namespace {
 
@@ -40,7 +40,7 @@ bool eventually(const std::function<bool()>& holds) {
   return false;
 }
 
-class Instance final : public Tenant {
+class Instance final : public StateMachine {
  public:
   Instance(MemoryTopic& topic, const std::string& name)
       : log(ReplicatedLog::open(topic.connect(name), {.address = name, .tuning = quick})) {
@@ -67,9 +67,9 @@ class Instance final : public Tenant {
     return log->append(partition, change_of(values));
   }
 
-  Fate outcome(std::optional<Sequence> sequence) const {
-    eventually([&] { return log->fate(sequence.value()) != Fate::pending; });
-    return log->fate(sequence.value());
+  WriteStatus outcome(std::optional<Sequence> sequence) const {
+    eventually([&] { return log->status(sequence.value()) != WriteStatus::pending; });
+    return log->status(sequence.value());
   }
 
   std::unique_ptr<ReplicatedLog> log;
@@ -124,11 +124,11 @@ TEST_CASE_FIXTURE(Lone, "closing makes pending changes durable, even one larger 
   REQUIRE(eventually([&] { return ada.log->leased(2); }));
   const Sequence sequence = ada.put(2, large).value();
   ada.log->close();
-  CHECK(ada.log->fate(sequence) == Fate::durable);
-  CHECK(ada.log->fate(0) == Fate::durable);
+  CHECK(ada.log->status(sequence) == WriteStatus::durable);
+  CHECK(ada.log->status(0) == WriteStatus::durable);
   CHECK(ada.log->health() == Log::Health::failed);
   CHECK(!ada.log->leased(2));
-  CHECK(ada.log->fate(ada.log->append(2, change_of(large))) == Fate::lost);
+  CHECK(ada.log->status(ada.log->append(2, change_of(large))) == WriteStatus::lost);
 
   Instance bob(topic, "bob");
   REQUIRE(bob.serves(partitions));
@@ -157,7 +157,7 @@ TEST_CASE_FIXTURE(Lone, "partitions are handed to a newcomer in the middle of ap
     CHECK(ada.log->owner_of(partition) == "bob");
     CHECK(!bob.log->owner_of(partition));
     CHECK(!ada.log->leased(partition));
-    CHECK(ada.log->fate(sequences[partition].back()) == Fate::durable);
+    CHECK(ada.log->status(sequences[partition].back()) == WriteStatus::durable);
     CHECK(bob.state(partition) == State{{"key", std::to_string(sequences[partition].size() - 1)}});
     CHECK(topic.bytes(partition) < 2 * quick.compaction_bytes);
   }
@@ -168,11 +168,11 @@ TEST_CASE_FIXTURE(Lone, "a slow cluster lapses the lease and fills the log, but 
   const auto sequence = ada.put(0, {{"key", std::string(quick.max_unacknowledged_bytes, 'x')}});
   CHECK(ada.log->health() == Log::Health::full);
   CHECK(eventually([&] { return !ada.log->leased(0) && !ada.log->stats().failure.empty(); }));
-  CHECK(ada.log->fate(*sequence) == Fate::pending);
+  CHECK(ada.log->status(*sequence) == WriteStatus::pending);
 
   const int progress = ada.progress;
   topic.reconnect("ada");
-  CHECK(ada.outcome(sequence) == Fate::durable);
+  CHECK(ada.outcome(sequence) == WriteStatus::durable);
   CHECK(eventually(
       [&] { return ada.resumes >= partitions && ada.progress > progress && ada.log->stats().failure.empty(); }));
   CHECK(ada.log->health() == Log::Health::writable);
@@ -181,7 +181,7 @@ TEST_CASE_FIXTURE(Lone, "a slow cluster lapses the lease and fills the log, but 
 
 TEST_CASE_FIXTURE(Lone, "an owner that was cut off acknowledges nothing that its successor lacks") {
   const auto kept = ada.put(0, {{"key", "kept"}});
-  REQUIRE(ada.outcome(kept) == Fate::durable);
+  REQUIRE(ada.outcome(kept) == WriteStatus::durable);
   topic.cut_off("ada");
   const auto late = ada.put(0, {{"key", "late"}});
   Instance bob(topic, "bob");
@@ -189,13 +189,13 @@ TEST_CASE_FIXTURE(Lone, "an owner that was cut off acknowledges nothing that its
   CHECK(!ada.log->leased(0));
 
   topic.reconnect("ada");
-  CHECK(ada.outcome(late) == Fate::lost);
-  CHECK(ada.log->fate(*kept) == Fate::durable);
+  CHECK(ada.outcome(late) == WriteStatus::lost);
+  CHECK(ada.log->status(*kept) == WriteStatus::durable);
   bob.log->close();
   REQUIRE(ada.serves(partitions));
   CHECK(ada.state(0) == State{{"key", "kept"}});
-  CHECK(ada.outcome(ada.put(0, {{"key", "new"}})) == Fate::durable);
-  CHECK(ada.log->fate(*late) == Fate::lost);
+  CHECK(ada.outcome(ada.put(0, {{"key", "new"}})) == WriteStatus::durable);
+  CHECK(ada.log->status(*late) == WriteStatus::lost);
   CHECK(ada.log->stats().unacknowledged_bytes == 0);
 }
 
@@ -217,7 +217,7 @@ TEST_CASE("a partition is not handed on while its barrier is in flight, which wo
 }
 
 TEST_CASE_FIXTURE(Lone, "a record that the tenant refuses stops its partition alone") {
-  REQUIRE(ada.outcome(ada.put(1, {{"poison", ""}})) == Fate::durable);
+  REQUIRE(ada.outcome(ada.put(1, {{"poison", ""}})) == WriteStatus::durable);
   ada.log->close();
   Instance bob(topic, "bob");
   CHECK(bob.serves(partitions - 1));
@@ -233,7 +233,7 @@ TEST_CASE_FIXTURE(Lone, "a topic that is created again under an instance is not 
 
 TEST_CASE_FIXTURE(Lone, "an import is refused while an instance runs, and into a log with records") {
   CHECK_THROWS_WITH(import_folder(topic), "ada is running: stop every instance first");
-  REQUIRE(ada.outcome(ada.put(3, {{"key", "mine"}})) == Fate::durable);
+  REQUIRE(ada.outcome(ada.put(3, {{"key", "mine"}})) == WriteStatus::durable);
   ada.log->close();
   CHECK_THROWS_WITH(import_folder(topic), "the replicated log already holds records");
   Instance bob(topic, "bob");

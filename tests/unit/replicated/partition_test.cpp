@@ -19,13 +19,13 @@ struct Scene {
     for (int round = 0; round < 5; ++round) {
       if (machine.phase() == Phase::loading) machine.loaded();
       machine.tick(now);
-      const Effects effects = machine.effects();
-      for (const auto& [tag, bytes] : effects.writes) {
+      const TopicActions actions = machine.actions();
+      for (const auto& [tag, bytes] : actions.writes) {
         log.push_back(bytes);
         machine.delivered(tag, std::ssize(log) - 1, now);
       }
-      start = effects.trim_before.value_or(start);
-      if (effects.reading != true) continue;
+      start = actions.trim_before.value_or(start);
+      if (actions.reading != true) continue;
       for (int64_t offset = start; offset < std::ssize(log); ++offset) machine.fetched(offset, log[offset], now);
     }
   }
@@ -42,7 +42,7 @@ struct Scene {
     settle(ada);
   }
 
-  Instant now{1s};
+  BootInstant now{1s};
   std::vector<std::string> log;
   int64_t start = 0;
   Partition ada{{.compaction_bytes = 1000}};

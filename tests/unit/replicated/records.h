@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "storage/change.h"
+#include "storage/records/change.h"
 
 namespace dogear::testing {
 

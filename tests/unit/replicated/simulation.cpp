@@ -18,8 +18,11 @@ constexpr int calm_ms = 1000;  // afterwards, with one instance and no faults
 constexpr int step_ms = 3;
 
 // Parts of a few bytes make most batches span several writes.
-constexpr Tuning tuning{
-    .lease = Millis{100}, .renewal = Millis{30}, .patience = Millis{300}, .write_bytes = 24, .compaction_bytes = 900};
+constexpr Tuning tuning{.lease = Millis{100},
+                        .renewal = Millis{30},
+                        .stall_timeout = Millis{300},
+                        .write_bytes = 24,
+                        .compaction_bytes = 900};
 
 struct Version {
   int parent = -1;
@@ -69,7 +72,9 @@ class World {
   int between(int low, int high) { return low + static_cast<int>(random_() % (high - low + 1)); }
   bool chance(int per_thousand) { return !calm() && between(0, 999) < per_thousand; }
   int delay() { return chance(faults_) ? between(20, 300) : between(0, 4); }
-  Instant clock(const Node& node) const { return Instant{BootClock::duration{(now_ + 1) * node.nanoseconds_per_ms}}; }
+  BootInstant clock(const Node& node) const {
+    return BootInstant{BootClock::duration{(now_ + 1) * node.nanoseconds_per_ms}};
+  }
   void note(const std::string& event) { ++outcome_.events[event]; }
 
   void require(bool holds, const char* otherwise) {
@@ -186,14 +191,14 @@ class World {
   }
 
   void perform(Node& node) {
-    Effects effects = node.machine.effects();
-    if (effects.reading) {
-      node.read_position = *effects.reading ? std::optional<int64_t>(0) : std::nullopt;
+    TopicActions actions = node.machine.actions();
+    if (actions.reading) {
+      node.read_position = *actions.reading ? std::optional<int64_t>(0) : std::nullopt;
       node.read_any = false;
     }
-    for (auto& [tag, bytes] : effects.writes) write(node, tag, bytes);
-    if (!effects.trim_before || chance(100)) return;
-    agenda_.emplace(now_ + (chance(400) ? between(0, 400) : 0), [this, &node, before = *effects.trim_before] {
+    for (auto& [tag, bytes] : actions.writes) write(node, tag, bytes);
+    if (!actions.trim_before || chance(100)) return;
+    agenda_.emplace(now_ + (chance(400) ? between(0, 400) : 0), [this, &node, before = *actions.trim_before] {
       note(node.machine.phase() == Phase::idle ? "deletion by a former owner" : "deletion");
       start_ = trimmed_ = std::max(trimmed_, before);
     });

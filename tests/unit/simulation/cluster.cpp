@@ -23,44 +23,44 @@ Offsets Cluster::read(const GroupId& id) {
   return topics;
 }
 
-Route Cluster::route(const GroupId& id, Intent intent) {
-  Route way{};
-  node_.turn(id, [&](Turn& turn, Group& group) {
-    way = groups::route(turn, group, intent, /*may_adopt=*/true);
-    if (way == Route::upstream) end_relay(group);
+Destination Cluster::route(const GroupId& id, Intent intent) {
+  Destination way{};
+  node_.step(id, [&](StepContext& step, Group& group) {
+    way = groups::route(step, group, intent, /*may_adopt=*/true);
+    if (way == Destination::upstream) end_relay(group);
   });
-  if (way != Route::adopt) return way;
+  if (way != Destination::adopt) return way;
   if (run_.fault(5)) {
-    node_.turn(id, end_move);
-    return Route::wait;
+    node_.step(id, end_move);
+    return Destination::wait;
   }
   UpstreamGroup upstream{.exists = !offsets_[id].empty(), .offsets = read(id)};
   if (upstream.exists && run_.one_in(3)) upstream.offsets.pop_back();  // a topic that this client may not see
-  node_.turn(id, [&](Turn& turn, Group& group) { adopt(turn, group, upstream); });
+  node_.step(id, [&](StepContext& step, Group& group) { adopt(step, group, upstream); });
   run_.count("adoptions");
-  return Route::local;
+  return Destination::local;
 }
 
 void Cluster::begin_release(const GroupId& id) {
   if (release_) return;
-  node_.turn(id, [&](Turn& turn, Group& group) {
-    if (drain(turn, group)) release_ = Release{id};
+  node_.step(id, [&](StepContext& step, Group& group) {
+    if (drain(step, group)) release_ = Release{id};
   });
 }
 
 void Cluster::unpin(const GroupId& id) {
-  node_.turn(id, [](Turn& turn, Group& group) {
-    if (group.ownership.pinned_upstream && group.move.phase == Move::Phase::none) group.write_ownership(turn, {});
+  node_.step(id, [](StepContext& step, Group& group) {
+    if (group.ownership.pinned_upstream && group.move.phase == Move::Phase::none) group.write_ownership(step, {});
   });
 }
 
-void Cluster::step(const GroupId& candidate) {
+void Cluster::step(const GroupId& pending_offset) {
   if (pass_) return step_pass();
   if (release_) return step_release();
-  node_.turn(candidate, [&](Turn& turn, Group& group) {
+  node_.step(pending_offset, [&](StepContext& step, Group& group) {
     const MirrorMode mode{.write = mirror_};
-    if (mirror_due(turn, group, mode, std::chrono::seconds{5}) == MirrorDue::no) return;
-    pass_ = Pass{candidate, mode, read(candidate)};
+    if (mirror_due(step, group, mode, std::chrono::seconds{5}) == MirrorDue::no) return;
+    pass_ = Pass{pending_offset, mode, read(pending_offset)};
   });
 }
 
@@ -69,24 +69,24 @@ void Cluster::step_release() {
     run_.count("releases");
     return end_release();
   }
-  node_.turn(release_->group, [&](Turn& turn, Group& group) {
+  node_.step(release_->group, [&](StepContext& step, Group& group) {
     if (release_->stage == Release::Stage::draining && (drained(group) || run_.one_in(4))) {
       freeze(group);
       release_->stage = Release::Stage::frozen;
-    } else if (release_->stage == Release::Stage::frozen && turn.now >= group.mirror.straggler_until) {
+    } else if (release_->stage == Release::Stage::frozen && step.now >= group.mirror.unconfirmed_write_until) {
       pass_ = Pass{group.id, {.resolve = true}, read(group.id)};
     }
   });
 }
 
-void Cluster::end_release() { node_.turn(std::exchange(release_, std::nullopt)->group, end_move); }
+void Cluster::end_release() { node_.step(std::exchange(release_, std::nullopt)->group, end_move); }
 
 void Cluster::step_pass() {
   Pass& pass = *pass_;
   switch (pass.stage) {
     case Pass::Stage::read:
-      node_.turn(pass.group, [&](Turn& turn, Group& group) {
-        pass.plan = plan_mirror(turn, group, pass.upstream, {{"t", {topic_id}}, {"u", {topic_id}}}, pass.mode);
+      node_.step(pass.group, [&](StepContext& step, Group& group) {
+        pass.plan = plan_mirror(step, group, pass.upstream, {{"t", {topic_id}}, {"u", {topic_id}}}, pass.mode);
       });
       if (run_.sabotage == Sabotage::mirror_early) return carry_out(pass);
       pass.stage = Pass::Stage::planned;
@@ -130,7 +130,7 @@ std::optional<MirrorFailure> Cluster::send(Node::Action request) {
   }
   if (run_.one_in(2)) return MirrorFailure{Error::group_authorization_failed, "refused"};
   if (run_.one_in(2)) {
-    stragglers_.emplace(node_.now() + std::chrono::seconds{run_.below(10)}, std::move(request));
+    late_writes_.emplace(node_.now() + std::chrono::seconds{run_.below(10)}, std::move(request));
     run_.count("stragglers");
   }
   return MirrorFailure{Error::request_timed_out, "no answer"};
@@ -138,21 +138,21 @@ std::optional<MirrorFailure> Cluster::send(Node::Action request) {
 
 void Cluster::finish(const Pass& pass) {
   bool more_to_do = false;
-  node_.turn(pass.group, [&](Turn& turn, Group& group) {
-    finish_mirror(turn, group, pass.plan, pass.outcome);
+  node_.step(pass.group, [&](StepContext& step, Group& group) {
+    finish_mirror(step, group, pass.plan, pass.outcome);
     more_to_do = group.mirror.removal_owed;
   });
   if (!pass.mode.resolve) return;
   if (pass.outcome.of_rest || pass.outcome.of_group_delete) return end_release();
   if (more_to_do) return;
-  node_.turn(pass.group, [](Turn& turn, Group& group) { release(turn, group, Pin::yes); });
+  node_.step(pass.group, [](StepContext& step, Group& group) { release(step, group, Pin::yes); });
   release_->stage = Release::Stage::recorded;
   node_.when_durable(pass.group, [this] { release_->stage = Release::Stage::durable; });
 }
 
-void Cluster::land_stragglers(Instant until) {
-  while (!stragglers_.empty() && stragglers_.begin()->first <= until) {
-    stragglers_.extract(stragglers_.begin()).mapped()();
+void Cluster::land_late_writes(Instant until) {
+  while (!late_writes_.empty() && late_writes_.begin()->first <= until) {
+    late_writes_.extract(late_writes_.begin()).mapped()();
   }
 }
 
@@ -161,8 +161,8 @@ void Cluster::dogear_crashed() {
   pass_.reset();
   release_.reset();
   const Instant latest = node_.now() + std::chrono::seconds{2};
-  for (auto& [time, request] : std::exchange(stragglers_, {})) {
-    stragglers_.emplace(std::min(time, latest), std::move(request));
+  for (auto& [time, request] : std::exchange(late_writes_, {})) {
+    late_writes_.emplace(std::min(time, latest), std::move(request));
   }
 }
 

@@ -2,8 +2,8 @@
 // them.
 #pragma once
 
-#include "proxy/groups/mirror_rules.h"
-#include "proxy/groups/ownership.h"
+#include "proxy/groups/mirror/mirror_rules.h"
+#include "proxy/groups/ownership/ownership.h"
 #include "tests/unit/simulation/node.h"
 
 namespace dogear::simulation {
@@ -23,15 +23,15 @@ class Cluster {
   void commit(const GroupId& id, const std::string& topic, const Committed& committed);
 
   // Local or upstream, after any adoption. `wait` tells the client to try again.
-  groups::Route route(const GroupId& id, groups::Intent intent);
+  groups::Destination route(const GroupId& id, groups::Intent intent);
 
   void begin_release(const GroupId& id);
   void unpin(const GroupId& id);
 
   // Takes a mirror pass or a release one stage further, so that anything can happen between two stages.
-  void step(const GroupId& candidate);
+  void step(const GroupId& pending_offset);
 
-  void land_stragglers(groups::Instant until);
+  void land_late_writes(Instant until);
   void dogear_crashed();
 
  private:
@@ -40,7 +40,7 @@ class Cluster {
 
     GroupId group;
     groups::MirrorMode mode;
-    groups::Offsets upstream;
+    Offsets upstream;
     Stage stage = Stage::read;
     groups::MirrorPlan plan;
     groups::MirrorOutcome outcome;
@@ -53,7 +53,7 @@ class Cluster {
     Stage stage = Stage::draining;
   };
 
-  groups::Offsets read(const GroupId& id);
+  Offsets read(const GroupId& id);
   void step_release();
   void step_pass();
   void carry_out(Pass& pass);
@@ -65,7 +65,7 @@ class Cluster {
   Node& node_;
   bool mirror_;
   std::map<GroupId, std::map<TopicPartition, Committed>> offsets_;
-  std::multimap<groups::Instant, Node::Action> stragglers_;  // requests that timed out, and will land after all
+  std::multimap<Instant, Node::Action> late_writes_;  // requests that timed out, and will land after all
   std::optional<Pass> pass_;
   std::optional<Release> release_;
 };

@@ -3,17 +3,17 @@
 #include <algorithm>
 
 #include "protocol/messages/consumer_protocol.h"
-#include "proxy/groups/member_requests.h"
+#include "proxy/groups/membership/member_requests.h"
 #include "tests/unit/numbered_uuid.h"
 
 namespace dogear::simulation {
 
 using namespace protocol;
 using namespace std::chrono_literals;
+using groups::Destination;
 using groups::Group;
 using groups::Intent;
-using groups::Route;
-using groups::Turn;
+using groups::StepContext;
 
 namespace {
 
@@ -44,7 +44,7 @@ void Consumers::poll_all() {
 void Consumers::poll(Consumer& consumer) {
   if (!running_ || consumer.due == Consumer::Due::reply) return;
   const Consumer::Due due = consumer.due;
-  if (cluster_.route(group_, due == Consumer::Due::join ? Intent::claim : Intent::use) != Route::local) {
+  if (cluster_.route(group_, due == Consumer::Due::join ? Intent::claim : Intent::use) != Destination::local) {
     consumer.due = Consumer::Due::join;
     return;
   }
@@ -81,18 +81,18 @@ void Consumers::join(Consumer& consumer) {
     });
   });
   const groups::Joiner joiner{id, consumer.version, "client", "/host", numbered_uuid(++ids_)};
-  node_.turn(group_, [&](Turn& turn, Group& group) { groups::join(turn, group, request, joiner); });
+  node_.step(group_, [&](StepContext& step, Group& group) { groups::join(step, group, request, joiner); });
 }
 
 void Consumers::note_generation(const JoinGroupResponse& response, const std::optional<InstanceId>& instance) {
-  standings_.try_emplace(response.member, Standing{instance});
-  for (auto& [id, standing] : standings_) {
-    const bool replaced = instance && standing.instance == instance && id != response.member;
+  validities_.try_emplace(response.member, Validity{instance});
+  for (auto& [id, validity] : validities_) {
+    const bool replaced = instance && validity.instance == instance && id != response.member;
     const bool left_out =
         !response.members.empty() &&
         std::ranges::find(response.members, id, &JoinGroupResponse::Member::id) == response.members.end();
-    standing.oldest_valid =
-        std::max(standing.oldest_valid, replaced || left_out ? no_generation_is_valid : response.generation);
+    validity.oldest_valid =
+        std::max(validity.oldest_valid, replaced || left_out ? no_generation_is_valid : response.generation);
   }
 }
 
@@ -108,7 +108,7 @@ void Consumers::sync(Consumer& consumer) {
         const auto& response = std::get<SyncGroupResponse>(reply);
         if (response.error == Error::none) {
           require(response.assignment == expected, "a member got an assignment that its leader did not make");
-          node_.reveal(group_, [this, standings = standings_] { promised_ = standings; });
+          node_.reveal(group_, [this, validities = validities_] { promised_ = validities; });
           run_.count("assignments");
         }
         answer(consumer, connection, response.error, [this, &consumer] {
@@ -117,13 +117,13 @@ void Consumers::sync(Consumer& consumer) {
           if (former_.size() > former_members_kept) former_.pop_front();
         });
       });
-  node_.turn(group_, [&](Turn& turn, Group& group) { groups::sync(turn, group, request, id); });
+  node_.step(group_, [&](StepContext& step, Group& group) { groups::sync(step, group, request, id); });
 }
 
 void Consumers::heartbeat(Consumer& consumer) {
   Error error{};
-  node_.turn(group_, [&](Turn& turn, Group& group) {
-    error = groups::heartbeat(turn, group, {group_, consumer.generation, consumer.member, consumer.instance}).error;
+  node_.step(group_, [&](StepContext& step, Group& group) {
+    error = groups::heartbeat(step, group, {group_, consumer.generation, consumer.member, consumer.instance}).error;
   });
   require(error != Error::none || !is_fenced(consumer), "a fenced member's heartbeat was accepted");
   answer(consumer, consumer.connection, error, [&consumer] { consumer.due = Consumer::Due::heartbeat; });
@@ -132,11 +132,11 @@ void Consumers::heartbeat(Consumer& consumer) {
 void Consumers::leave(Consumer& consumer) {
   reconnect(consumer);
   const MemberId id = std::exchange(consumer.member, {});
-  if (id.empty() || cluster_.route(group_, Intent::use) != Route::local) return;
-  node_.turn(group_, [&](Turn& turn, Group& group) {
-    const LeaveGroupResponse response = groups::leave(turn, group, {group_, {{id, consumer.instance}}});
+  if (id.empty() || cluster_.route(group_, Intent::use) != Destination::local) return;
+  node_.step(group_, [&](StepContext& step, Group& group) {
+    const LeaveGroupResponse response = groups::leave(step, group, {group_, {{id, consumer.instance}}});
     if (response.error != Error::none || response.members.front().error != Error::none) return;
-    standings_[id].oldest_valid = no_generation_is_valid;
+    validities_[id].oldest_valid = no_generation_is_valid;
     run_.count("leaves");
   });
 }
@@ -161,7 +161,7 @@ void Consumers::stop() {
 }
 
 void Consumers::dogear_crashed() {
-  standings_ = promised_;
+  validities_ = promised_;
   for (Consumer& consumer : consumers_) {
     if (consumer.due == Consumer::Due::reply) reconnect(consumer);
   }
@@ -174,8 +174,8 @@ Credentials Consumers::some_credentials() {
 }
 
 bool Consumers::is_fenced(const Credentials& credentials) const {
-  const auto found = standings_.find(credentials.member);
-  return credentials.generation >= 0 && found != standings_.end() &&
+  const auto found = validities_.find(credentials.member);
+  return credentials.generation >= 0 && found != validities_.end() &&
          credentials.generation < found->second.oldest_valid;
 }
 

@@ -48,11 +48,11 @@ class Consumers {
     std::vector<protocol::JoinGroupResponse::Member> roster;
   };
 
-  struct Standing {
+  struct Validity {
     std::optional<InstanceId> instance;
     Generation oldest_valid = 0;
   };
-  using Standings = std::map<MemberId, Standing>;
+  using Validities = std::map<MemberId, Validity>;
 
   void poll(Consumer& consumer);
   void join(Consumer& consumer);
@@ -73,8 +73,8 @@ class Consumers {
   int ids_ = 0;
 
   // A crash undoes a rebalance, as in Kafka, but never one that a member has seen completed.
-  Standings standings_;
-  Standings promised_;
+  Validities validities_;
+  Validities promised_;
 };
 
 }  // namespace dogear::simulation

@@ -4,14 +4,14 @@
 
 #include <fmt/core.h>
 
-#include "proxy/groups/member_requests.h"
+#include "proxy/groups/membership/member_requests.h"
 
 namespace dogear::simulation {
 
 using namespace std::chrono_literals;
+using groups::Destination;
 using groups::Group;
 using groups::Intent;
-using groups::Route;
 
 Fleet::Fleet(Run& run, Node& node, Cluster& cluster, const Catalog& catalog, GroupId group)
     : run_(run), node_(node), cluster_(cluster), catalog_(catalog), group_(std::move(group)) {
@@ -52,9 +52,9 @@ void Fleet::poll(Client& client) {
 
   const bool classic = client.protocol != Protocol::consumer;
   const bool joining = classic ? client.due == Client::Due::join && !client.assigned : client.epoch == 0;
-  const Route way = cluster_.route(group_, joining ? Intent::claim : Intent::use);
-  if (way == Route::upstream) fail(client, Error::unknown_member_id);
-  if (way != Route::local) return;
+  const Destination way = cluster_.route(group_, joining ? Intent::claim : Intent::use);
+  if (way == Destination::upstream) fail(client, Error::unknown_member_id);
+  if (way != Destination::local) return;
 
   client.waiting = true;
   if (!classic) return consumer_heartbeat(client);
@@ -110,7 +110,7 @@ void Fleet::kill(Client& client) {
 
 void Fleet::stop(Client& client) {
   lose_partitions(client);
-  if (!client.member.empty() && cluster_.route(group_, Intent::use) == Route::local) {
+  if (!client.member.empty() && cluster_.route(group_, Intent::use) == Destination::local) {
     client.protocol == Protocol::consumer ? consumer_leave(client) : leave(client);
   }
   kill(client);
@@ -242,7 +242,7 @@ void Fleet::require_settled() {
   if (modern > 0) run_.count(modern == std::ssize(clients_) ? "settled consumer groups" : "settled mixed groups");
 }
 
-std::vector<std::pair<int32_t, Partitions>> Fleet::holdings() const {
+std::vector<std::pair<int32_t, Partitions>> Fleet::epochs() const {
   std::vector<std::pair<int32_t, Partitions>> all;
   all.reserve(clients_.size());
   for (const Client& client : clients_) all.emplace_back(client.epoch, client.owned);

@@ -39,7 +39,7 @@ class Fleet {
   void require_settled();
 
   // The epoch and the partitions of each client.
-  std::vector<std::pair<int32_t, Partitions>> holdings() const;
+  std::vector<std::pair<int32_t, Partitions>> epochs() const;
 
  private:
   static constexpr std::chrono::seconds session_timeout{10};
@@ -61,8 +61,8 @@ class Fleet {
     bool send_subscription = false;
     bool send_owned = false;
     protocol::JoinGroupResponse joined;
-    groups::Instant paused_until;
-    groups::Instant slow_until;
+    Instant paused_until;
+    Instant slow_until;
   };
 
   struct Client : Process {
@@ -103,7 +103,7 @@ class Fleet {
   void receive(Client& client, const protocol::ConsumerGroupHeartbeatResponse& response);
   Error commit(const Client& client, int32_t epoch, const Partition& partition);
 
-  groups::Findings look_up(const Client& client, const groups::Questions& questions);
+  groups::MetadataSnapshot look_up(const Client& client, const groups::MetadataQuery& query);
   protocol::ConsumerGroupHeartbeatResponse send(const Client& client,
                                                 const protocol::ConsumerGroupHeartbeatRequest& request);
   void send(const Client& client, const protocol::JoinGroupRequest& request, const groups::Joiner& joiner);

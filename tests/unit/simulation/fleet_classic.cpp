@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "proxy/groups/member_requests.h"
+#include "proxy/groups/membership/member_requests.h"
 #include "tests/unit/numbered_uuid.h"
 #include "tests/unit/simulation/fleet.h"
 
@@ -8,7 +8,7 @@ namespace dogear::simulation {
 
 using namespace protocol;
 using groups::Group;
-using groups::Turn;
+using groups::StepContext;
 
 namespace {
 
@@ -23,7 +23,7 @@ struct Named {
   }
 };
 
-struct Wish {
+struct Subscription {
   int16_t version = 1;
   std::vector<std::string> topics;
   std::optional<Bytes> user_data;
@@ -87,9 +87,10 @@ void Fleet::join(Client& client) {
     const std::string* name = catalog_.name_of(partition.first);
     return client.protocol == Protocol::eager || name == nullptr || !subscribes(client, *name);
   });
-  const Wish wish{1, client.topics, Bytes{std::to_string(client.refreshes)}, by_name(catalog_, client.owned)};
+  const Subscription subscription{1, client.topics, Bytes{std::to_string(client.refreshes)},
+                                  by_name(catalog_, client.owned)};
   JoinGroupRequest request{group_, session_timeout, rebalance_timeout, client.member, client.instance, "consumer"};
-  request.protocols = {{"modulo", {encode(wish, {})}}};
+  request.protocols = {{"modulo", {encode(subscription, {})}}};
 
   const auto id = node_.expect_reply([this, &client, connection = client.connection](const Node::Response& reply) {
     if (std::holds_alternative<groups::Superseded>(reply)) return;
@@ -124,9 +125,9 @@ std::vector<SyncGroupRequest::Assignment> Fleet::lead(const JoinGroupResponse& j
   std::multimap<Partition, MemberId> claims;
   std::map<MemberId, Partitions> shares;
   for (const auto& member : joined.members) {
-    const auto wish = decode<Wish>(member.metadata.data, {});
-    for (const std::string& topic : wish.topics) subscribers[topic].push_back(member.id);
-    for (const Partition& partition : by_id(catalog_, wish.owned)) claims.emplace(partition, member.id);
+    const auto subscription = decode<Subscription>(member.metadata.data, {});
+    for (const std::string& topic : subscription.topics) subscribers[topic].push_back(member.id);
+    for (const Partition& partition : by_id(catalog_, subscription.owned)) claims.emplace(partition, member.id);
     shares[member.id];
   }
   for (const auto& [name, topic] : catalog_.topics()) {
@@ -173,7 +174,7 @@ void Fleet::sync(Client& client) {
     });
     if (!assigned.empty() && is_consumer_group()) run_.count("classic assignments in mixed groups");
   });
-  node_.turn(group_, [&](Turn& turn, Group& group) { groups::sync(turn, group, request, id); });
+  node_.step(group_, [&](StepContext& step, Group& group) { groups::sync(step, group, request, id); });
 }
 
 void Fleet::heartbeat(Client& client) {
@@ -185,8 +186,8 @@ void Fleet::heartbeat(Client& client) {
 
 void Fleet::leave(Client& client) {
   if (client.instance && !run_.one_in(4)) return;  // only an operator removes a static member
-  node_.turn(group_, [&](Turn& turn, Group& group) {
-    groups::leave(turn, group, {group_, {{client.member, client.instance}}});
+  node_.step(group_, [&](StepContext& step, Group& group) {
+    groups::leave(step, group, {group_, {{client.member, client.instance}}});
   });
 }
 

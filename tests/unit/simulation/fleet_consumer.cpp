@@ -1,13 +1,13 @@
 #include <algorithm>
 
-#include "proxy/groups/offset_rules.h"
+#include "proxy/groups/offsets/offset_rules.h"
 #include "tests/unit/simulation/fleet.h"
 
 namespace dogear::simulation {
 
 using namespace protocol;
 using groups::Group;
-using groups::Turn;
+using groups::StepContext;
 
 namespace {
 
@@ -76,7 +76,7 @@ Error Fleet::commit(const Client& client, int32_t epoch, const Partition& partit
   const std::string& name = *catalog_.name_of(id);
   const OffsetCommitRequest request{group_, epoch, client.member, client.instance, {}, {{name, id, {{index, 1}}}}};
   OffsetCommitResponse response{.topics = {{name, id, {{index}}}}};
-  node_.turn(group_, [&](Turn& turn, Group& group) { groups::commit(turn, group, request, 9, response); });
+  node_.step(group_, [&](StepContext& step, Group& group) { groups::commit(step, group, request, 9, response); });
   return response.topics[0].partitions[0].error;
 }
 

@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "storage/key_value.h"
 #include "storage/log.h"
+#include "storage/records/key_value.h"
 #include "tests/unit/storage/simulation.h"
 
 namespace dogear::simulation {
@@ -27,7 +27,7 @@ std::string stored_offsets(const Group& group) {
                           one.metadata(), number(one.commit_time), one.topic_id.bytes[0]);
     }
   }
-  for (const auto& [topic, copies] : group.upstream_copy) {
+  for (const auto& [topic, copies] : group.upstream_copy.topics()) {
     for (const auto& one : copies) {
       text += fmt::format(" copy {}/{} removed={} seen={} sent={}", topic, one.index, one.removed, one.seen, one.sent);
     }
@@ -52,9 +52,9 @@ bool has_leader(const storage::Change& classic_group) {
   return found;
 }
 
-std::string stored_partitions(const Subscriptions& known, const Holdings& holdings) {
+std::string stored_partitions(const Subscriptions& known, const PartitionEpochs& epochs) {
   std::string text;
-  for (const auto& [one, epoch] : holdings) {
+  for (const auto& [one, epoch] : epochs) {
     const std::string* name = known.name_of(one.topic);
     text += fmt::format(" {}#{:d}/{}@{}", name != nullptr ? *name : "", one.topic.bytes[2], one.index, epoch);
   }
@@ -73,11 +73,11 @@ std::string stored_consumers(const ConsumerGroup& group) {
   std::string text = fmt::format(" consumer {} epoch={} target={} classic={} by {}", state, group.epoch(),
                                  group.target_epoch(), group.classic_members(), group.assignor_name({}));
   for (const auto& [id, member] : group.members()) {
-    const Standing& standing = member.standing;
+    const CurrentAssignment& assignment = member.assignment;
     const size_t about = std::hash<std::string>{}(protocol::encode(member.about, storage::consumer_format));
     text += fmt::format("\n    {} about={:x} epoch={} after {} state={} has{} revokes{} target", id.text, about,
-                        standing.epoch, standing.previous_epoch, std::to_underlying(standing.state),
-                        stored_partitions(known, standing.assigned), stored_partitions(known, standing.revoking));
+                        assignment.epoch, assignment.previous_epoch, std::to_underlying(assignment.state),
+                        stored_partitions(known, assignment.assigned), stored_partitions(known, assignment.revoking));
     for (const groups::Partition& one : member.target) text += fmt::format(" #{:d}/{}", one.topic.bytes[2], one.index);
     text += " of";
     for (const TopicShape* shape : known.shapes_of(member.about)) {
@@ -95,9 +95,9 @@ Node::Node(Run& run) : run_(run), disk_(std::make_unique<SimulatedDisk>()) {
   start();
 }
 
-void Node::turn(const GroupId& id, const std::function<void(Turn&, Group&)>& step) {
-  turn_of(storage::partition_for(id.text, partitions), [&](Turn& turn, Coordinator& coordinator) {
-    coordinator.with(id, [&](Group& group) { step(turn, group); });
+void Node::step(const GroupId& id, const std::function<void(StepContext&, Group&)>& action) {
+  step_of(storage::partition_for(id.text, partitions), [&](StepContext& step, PartitionGroups& coordinator) {
+    coordinator.with(id, [&](Group& group) { action(step, group); });
   });
 }
 
@@ -105,10 +105,10 @@ void Node::look(const GroupId& id, const std::function<void(const Group&)>& read
   coordinators_[storage::partition_for(id.text, partitions)].with(id, read);
 }
 
-Effects Node::turn_of(int32_t partition, const std::function<void(Turn&, Coordinator&)>& step) {
+Effects Node::step_of(int32_t partition, const std::function<void(StepContext&, PartitionGroups&)>& action) {
   Effects effects;
-  Turn turn{now_, wall_clock_, settings_, effects};
-  step(turn, coordinators_[partition]);
+  StepContext step{now_, wall_clock_, settings_, effects};
+  action(step, coordinators_[partition]);
   if (!effects.conflicts.empty()) throw Violation("a false conflict: " + effects.conflicts.front().text);
   append(partition, effects.change.bytes());
   for (const Reply& reply : effects.replies) {
@@ -156,8 +156,8 @@ std::string Node::stored_membership(const Group& group) {
   }
 
   Effects scratch;
-  Turn turn{now_, wall_clock_, settings_, scratch};
-  membership.store(turn);
+  StepContext step{now_, wall_clock_, settings_, scratch};
+  membership.store(step);
   if (membership.size() > 0 && !has_leader(scratch.change)) return text = " downgraded";
   const auto described = membership.describe();
   text = fmt::format(" {} {} record={:x}", described.state, described.protocol,
@@ -187,9 +187,10 @@ std::set<GroupId> Node::advance(std::chrono::milliseconds time) {
   std::set<GroupId> expired;
   for (int32_t partition = 0; partition < partitions; ++partition) {
     if (coordinators_[partition].wake() > now_) continue;
-    const Effects effects = turn_of(partition, [](Turn& turn, Coordinator& coordinator) { coordinator.tick(turn); });
+    const Effects effects =
+        step_of(partition, [](StepContext& step, PartitionGroups& coordinator) { coordinator.tick(step); });
     require(coordinators_[partition].wake() > now_, "a timer is still due after its tick");
-    for (const Note& note : effects.notes) {
+    for (const GroupEvent& note : effects.events) {
       if (note.text.ends_with("expired")) expired.insert(note.group);
       if (note.text.ends_with("its session timed out")) run_.count("session timeouts");
       if (note.text.contains("did not give up its partitions")) run_.count("rebalance timeouts");
@@ -198,9 +199,9 @@ std::set<GroupId> Node::advance(std::chrono::milliseconds time) {
   return expired;
 }
 
-void Node::write(size_t most_changes) {
+void Node::write(size_t max_changes) {
   storage::Journal& journal = store_->journal();
-  for (size_t left = std::min(most_changes, unsynced_.size()); left > 0;) {
+  for (size_t left = std::min(max_changes, unsynced_.size()); left > 0;) {
     if (!journal.has_spare()) journal.prepare_spare();
     protocol::Buffer entries;
     for (size_t i = 0; i < left; ++i) storage::append_entry(entries, {unsynced_[i].partition, unsynced_[i].change});
@@ -274,7 +275,7 @@ void Node::start() {
   waiting_.clear();
   last_change_ = {};
   for (int32_t partition = 0; partition < partitions; ++partition) {
-    turn_of(partition, [](Turn& turn, Coordinator& coordinator) { coordinator.start(turn); });
+    step_of(partition, [](StepContext& step, PartitionGroups& coordinator) { coordinator.start(step); });
   }
 }
 

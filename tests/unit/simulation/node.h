@@ -7,8 +7,8 @@
 #include <map>
 #include <set>
 
-#include "proxy/groups/coordinator.h"
-#include "storage/store.h"
+#include "proxy/groups/partition/partition_groups.h"
+#include "storage/local/store.h"
 #include "tests/unit/simulation/run.h"
 #include "tests/unit/storage/simulated_disk.h"
 
@@ -24,23 +24,23 @@ class Node {
 
   explicit Node(Run& run);
 
-  groups::Instant now() const { return now_; }
+  Instant now() const { return now_; }
 
-  void turn(const GroupId& id, const std::function<void(groups::Turn&, groups::Group&)>& step);
+  void step(const GroupId& id, const std::function<void(groups::StepContext&, groups::Group&)>& action);
   void look(const GroupId& id, const std::function<void(const groups::Group&)>& read);
 
-  // `deliver` runs at the end of the turn that answers the request.
+  // `deliver` runs at the end of the step that answers the request.
   groups::RequestId expect_reply(std::function<void(const Response&)> deliver);
   size_t unanswered() const { return waiting_.size(); }
 
-  // These run the action once all that the group's last turn could see is durable. A crash drops it.
+  // These run the action once all that the group's last step could see is durable. A crash drops it.
   void when_durable(const GroupId& id, Action action);
   void reveal(const GroupId& id, Action action);
 
   // Gives the groups in which something expired.
   std::set<GroupId> advance(std::chrono::milliseconds time);
 
-  void write(size_t most_changes = SIZE_MAX);
+  void write(size_t max_changes = SIZE_MAX);
   void compact();
 
   // A kill or a power loss, perhaps in the middle of a write or a compaction, and then a start.
@@ -56,7 +56,8 @@ class Node {
     std::string change;
   };
 
-  groups::Effects turn_of(int32_t partition, const std::function<void(groups::Turn&, groups::Coordinator&)>& step);
+  groups::Effects step_of(int32_t partition,
+                          const std::function<void(groups::StepContext&, groups::PartitionGroups&)>& action);
   void append(int32_t partition, std::string_view change);
   std::string stored_state(int32_t partition);
   std::string stored_membership(const groups::Group& group);
@@ -66,7 +67,7 @@ class Node {
 
   Run& run_;
   groups::Settings settings_;
-  groups::Instant now_{std::chrono::hours{1}};
+  Instant now_{std::chrono::hours{1}};
   Timestamp wall_clock_{std::chrono::days{20'000}};
 
   std::unique_ptr<storage::testing::SimulatedDisk> disk_;
@@ -76,7 +77,7 @@ class Node {
   std::deque<State> states_{State{}};       // the durable one, then one for each of `unsynced_`
   std::map<GroupId, std::string> settled_;  // each membership when it was last stable or empty
 
-  std::array<groups::Coordinator, partitions> coordinators_;
+  std::array<groups::PartitionGroups, partitions> coordinators_;
   std::array<uint64_t, partitions> last_change_{};
   std::multimap<uint64_t, Action> held_;
   std::map<groups::RequestId, std::function<void(const Response&)>> waiting_;

@@ -50,10 +50,10 @@ class RebalanceWorld {
     fleet_.require_settled();
     require(node_.unanswered() == 0, "a request never got its reply");
 
-    const auto before = fleet_.holdings();
+    const auto before = fleet_.epochs();
     crash();
     rounds(15);
-    require(fleet_.holdings() == before, "a restart disturbed a settled group");
+    require(fleet_.epochs() == before, "a restart disturbed a settled group");
     fleet_.require_settled();
   }
 

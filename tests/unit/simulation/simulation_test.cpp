@@ -7,8 +7,8 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
-#include "proxy/groups/offset_rules.h"
-#include "proxy/groups/removal.h"
+#include "proxy/groups/offsets/offset_rules.h"
+#include "proxy/groups/offsets/removal.h"
 #include "tests/unit/simulation/consumers.h"
 #include "tests/unit/simulation/seeds.h"
 
@@ -17,10 +17,10 @@ namespace {
 
 using namespace protocol;
 using namespace std::chrono_literals;
+using groups::Destination;
 using groups::Group;
 using groups::Intent;
-using groups::Route;
-using groups::Turn;
+using groups::StepContext;
 
 // Consumers subscribe to "t" alone, so offsets of "u" can expire or be deleted while they run.
 std::array<TopicPartition, 3> all_keys() { return {{{"t", 0}, {"t", 1}, {"u", 0}}}; }
@@ -148,11 +148,11 @@ class World {
     std::vector<TopicPartition> keys;
     std::ranges::copy_if(all_keys(), std::back_inserter(keys), [&](const auto&) { return run_.one_in(2); });
 
-    const Route way = cluster_.route(id, sender.generation < 0 ? Intent::claim : Intent::use);
-    if (way == Route::upstream && sender.generation < 0) {
+    const Destination way = cluster_.route(id, sender.generation < 0 ? Intent::claim : Intent::use);
+    if (way == Destination::upstream && sender.generation < 0) {
       for (const TopicPartition& key : keys) commit_upstream(id, key, offset);
     }
-    if (way != Route::local || keys.empty()) return;
+    if (way != Destination::local || keys.empty()) return;
 
     const Credentials sent = run_.sabotage == Sabotage::ignore_fencing ? consumers.some_credentials() : sender;
     OffsetCommitRequest request{id, sent.generation, sent.member, sent.instance};
@@ -162,7 +162,7 @@ class World {
           {topic, topic_id, {{index, offset, run_.below(3), -1, std::string(run_.below(3), 'm')}}});
       response.topics.push_back({topic, topic_id, {{index}}});
     }
-    node_.turn(id, [&](Turn& turn, Group& group) { groups::commit(turn, group, request, 9, response); });
+    node_.step(id, [&](StepContext& step, Group& group) { groups::commit(step, group, request, 9, response); });
     const bool accepted = response.topics[0].partitions[0].error == Error::none;
     if (consumers.is_fenced(sender)) {
       require(!accepted, "a fenced member committed");
@@ -174,26 +174,26 @@ class World {
   }
 
   void delete_offset(const GroupId& id) {
-    if (cluster_.route(id, Intent::use) != Route::local) return;
+    if (cluster_.route(id, Intent::use) != Destination::local) return;
     const auto keys = all_keys();
     const TopicPartition& key = run_.pick(keys);
     OffsetDeleteResponse response{.topics = {{key.first, {{key.second}}}}};
-    node_.turn(id, [&](Turn& turn, Group& group) { groups::delete_offsets(turn, group, response); });
+    node_.step(id, [&](StepContext& step, Group& group) { groups::delete_offsets(step, group, response); });
     if (response.error == Error::none && response.topics[0].partitions[0].error == Error::none)
       acknowledge(id, key, -1);
   }
 
   void delete_group(const GroupId& id) {
-    if (cluster_.route(id, Intent::use) != Route::local) return;
+    if (cluster_.route(id, Intent::use) != Destination::local) return;
     Error error{};
-    node_.turn(id, [&](Turn& turn, Group& group) { error = groups::delete_group(turn, group); });
+    node_.step(id, [&](StepContext& step, Group& group) { error = groups::delete_group(step, group); });
     if (error != Error::none) return;
     for (const TopicPartition& key : all_keys()) acknowledge(id, key, -1);
   }
 
   void advance(std::chrono::milliseconds time) {
     const std::set<GroupId> expired = node_.advance(time);
-    cluster_.land_stragglers(node_.now());
+    cluster_.land_late_writes(node_.now());
     each_history([&](const GroupId& id, const TopicPartition& key, History& history) {
       if (!expired.contains(id) || history.values.back() == -1 || fetch(id, key) != -1) return;
       history.values.push_back(-1);

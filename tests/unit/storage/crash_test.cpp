@@ -4,7 +4,7 @@
 
 #include <doctest/doctest.h>
 
-#include "storage/repair.h"
+#include "storage/local/repair.h"
 #include "tests/unit/storage/simulation.h"
 
 namespace dogear::storage::testing {

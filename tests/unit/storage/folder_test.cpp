@@ -3,9 +3,9 @@
 
 #include <doctest/doctest.h>
 
-#include "storage/envelope.h"
-#include "storage/inspect.h"
-#include "storage/repair.h"
+#include "storage/local/envelope.h"
+#include "storage/local/inspect.h"
+#include "storage/local/repair.h"
 #include "tests/unit/storage/small_log.h"
 
 namespace dogear::storage::testing {

@@ -4,11 +4,11 @@
 
 #include <doctest/doctest.h>
 
-#include "storage/classic_group_record.h"
-#include "storage/envelope.h"
-#include "storage/inspect.h"
-#include "storage/key_value.h"
+#include "storage/local/envelope.h"
+#include "storage/local/inspect.h"
 #include "storage/log.h"
+#include "storage/records/classic_group_record.h"
+#include "storage/records/key_value.h"
 #include "tests/unit/storage/simulation.h"
 
 namespace dogear::storage::testing {

@@ -1,5 +1,5 @@
 // The log with its threads, on a real disk and on one that stalls and fails.
-#include "storage/local_log.h"
+#include "storage/local/local_log.h"
 
 #include <atomic>
 #include <cstdlib>
@@ -8,7 +8,7 @@
 
 #include <doctest/doctest.h>
 
-#include "storage/inspect.h"
+#include "storage/local/inspect.h"
 #include "tests/unit/storage/simulation.h"
 
 namespace dogear::storage::testing {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "storage/options.h"
+#include "storage/local/options.h"
 
 namespace dogear::storage::testing {
 

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
-#include "storage/key_value.h"
 #include "storage/log.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::storage {
 namespace {
@@ -20,7 +20,7 @@ class ListingLog final : public Log {
   }
 
   int32_t partitions() const override { return 1; }
-  Fate fate(Sequence /*sequence*/) const override { return Fate::pending; }
+  WriteStatus status(Sequence /*sequence*/) const override { return WriteStatus::pending; }
   bool leased(int32_t /*partition*/) const override { return true; }
   Health health() const override { return Health::writable; }
   void on_progress(std::function<void()> /*listener*/) override {}

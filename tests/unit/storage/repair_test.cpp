@@ -1,10 +1,10 @@
-#include "storage/repair.h"
+#include "storage/local/repair.h"
 
 #include <algorithm>
 
 #include <doctest/doctest.h>
 
-#include "storage/inspect.h"
+#include "storage/local/inspect.h"
 #include "tests/unit/storage/small_log.h"
 
 namespace dogear::storage::testing {

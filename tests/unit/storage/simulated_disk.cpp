@@ -63,13 +63,13 @@ struct SimulatedDisk::Node {
     const bool at_random = keep == Keep::random;
     result.resize(bytes.size() - (at_random ? random() % (bytes.size() - durable_bytes.size() + 1) : 0));
     for (const size_t sector : unsynced_sectors) {
-      enum Fate { kept, also_kept, lost, mixed, scrambled, fates };
-      const auto fate = at_random ? Fate(random() % fates) : kept;
+      enum WriteStatus { kept, also_kept, lost, mixed, scrambled, fates };
+      const auto status = at_random ? WriteStatus(random() % fates) : kept;
       const size_t begin = std::min(sector * sector_size, result.size());
       const size_t end = std::min(begin + sector_size, result.size());
-      if (fate <= also_kept) bytes.copy(&result[begin], end - begin, begin);
-      for (size_t i = begin; fate >= mixed && i < end; ++i) {
-        if (random() % 2 == 0) result[i] = fate == mixed ? bytes[i] : static_cast<char>(random());
+      if (status <= also_kept) bytes.copy(&result[begin], end - begin, begin);
+      for (size_t i = begin; status >= mixed && i < end; ++i) {
+        if (random() % 2 == 0) result[i] = status == mixed ? bytes[i] : static_cast<char>(random());
       }
     }
     return result;

@@ -7,7 +7,7 @@
 #include <random>
 #include <string>
 
-#include "storage/file_system.h"
+#include "storage/local/file_system.h"
 
 namespace dogear::storage::testing {
 

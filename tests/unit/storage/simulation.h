@@ -5,7 +5,7 @@
 #include <memory>
 #include <optional>
 
-#include "storage/store.h"
+#include "storage/local/store.h"
 #include "tests/unit/storage/model.h"
 #include "tests/unit/storage/simulated_disk.h"
 

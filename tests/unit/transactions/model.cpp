@@ -36,7 +36,8 @@ class Model {
     const auto number = static_cast<Handle>(world.stagings + world.plain_commits);
     Commits complete = world.ledger.acknowledged;
     for (const Producer& producer : world.producers) {
-      if (producer.stray != 0) complete &= static_cast<Commits>(~only(rules_.value(producer.stray).offset));
+      if (producer.late_witness != 0)
+        complete &= static_cast<Commits>(~only(rules_.value(producer.late_witness).offset));
     }
     world.ledger.replaces[number] = complete;
     return number;
@@ -136,7 +137,7 @@ class Model {
   static bool in_flight(const Producer& producer) { return producer.witness != 0; }
 
   static void abandon(Producer& producer) {
-    if (producer.phase == Producer::relayed) producer.stray = producer.witness;
+    if (producer.phase == Producer::relayed) producer.late_witness = producer.witness;
     enter(producer, producer.phase == Producer::timed_out ? Producer::idle : Producer::must_retry);
   }
 
@@ -150,24 +151,24 @@ class Model {
 
   bool land_stray(Handle who) {
     Producer& producer = world.producers[who];
-    if (producer.stray == 0 || producer.phase == Producer::timed_out) return false;
+    if (producer.late_witness == 0 || producer.phase == Producer::timed_out) return false;
     // Under V1, an idle producer may have begun a transaction that is about the group's other partitions.
     if (producer.phase == Producer::idle) producer.phase = Producer::may_commit;
     Ledger& ledger = world.ledger;
-    const Commits stray = only(rules_.value(producer.stray).offset);
-    if ((producer.staged & stray) == 0) {
-      producer.riders |= stray;
-      ledger.acknowledged &= static_cast<Commits>(~stray);  // no client can tell when it has landed
+    const Commits late_witness = only(rules_.value(producer.late_witness).offset);
+    if ((producer.staged & late_witness) == 0) {
+      producer.riders |= late_witness;
+      ledger.acknowledged &= static_cast<Commits>(~late_witness);  // no client can tell when it has landed
       // Nobody is owed an aborted offset that comes back this way.
-      const auto kept = static_cast<Commits>(ledger.committed | ~stray);
+      const auto kept = static_cast<Commits>(ledger.committed | ~late_witness);
       for (Commits* set : {&ledger.binding, &world.askers[reader].owed}) *set &= kept;
     }
-    world.broker.append(who, std::exchange(producer.stray, 0));
+    world.broker.append(who, std::exchange(producer.late_witness, 0));
     world.askers[reader].quiet = 0;
     // It hides whatever was appended before it, on Kafka too. dogear cannot know whether that came after a plain
     // commit, and keeps the plain one.
     for (Commits& replaced : ledger.replaces) replaced &= static_cast<Commits>(~ledger.plain | only(0));
-    ledger.strayed = 1;
+    ledger.landed_late = 1;
     return true;
   }
 
@@ -176,7 +177,7 @@ class Model {
     world.broker.drop(who);
     world.ledger.passed_over &= static_cast<Commits>(~producer.staged);
     producer.staged = producer.riders = 0;
-    if (!bounds_.protocol_v1) producer.stray = 0;
+    if (!bounds_.protocol_v1) producer.late_witness = 0;
   }
 
   bool commit(Handle who) {
@@ -195,7 +196,7 @@ class Model {
     const Producer::Phase phase = producer.phase;
     if (phase == Producer::idle || phase == Producer::relayed || phase == Producer::timed_out) return false;
     // Nothing that follows can tell how far an aborted commit had come.
-    for (int number = 0; number < most_commits && !bounds_.protocol_v1; ++number) {
+    for (int number = 0; number < max_commits && !bounds_.protocol_v1; ++number) {
       if ((producer.staged & only(number)) != 0) forget(number);
     }
     end_transaction(who);
@@ -212,11 +213,11 @@ class Model {
     for (Commits* set : {&ledger.acknowledged, &ledger.binding, &world.askers[reader].owed}) *set &= others;
   }
 
-  void inquire(Handle who) {
+  void pending_query(Handle who) {
     Asker& asker = world.askers[who];
-    asker.inquiry = rules_.inquire(world.dogear);
+    asker.query = rules_.pending_query(world.dogear);
     asker.answer = 0;
-    asker.phase = asker.inquiry != 0 ? Asker::asked : Asker::resolved;
+    asker.phase = asker.query != 0 ? Asker::asked : Asker::resolved;
   }
 
   bool begin_read(Handle loose) {
@@ -225,17 +226,17 @@ class Model {
     asker.loose = loose;
     asker.owed = loose != 0 ? world.ledger.committed : world.ledger.binding;
     asker.quiet = world.producers[0].phase == Producer::idle && world.producers[1].phase == Producer::idle ? 1 : 0;
-    inquire(reader);
+    pending_query(reader);
     return true;
   }
 
   bool ring_timer(Handle /*who*/) {
-    if (world.askers[timer].phase != Asker::idle || rules_.inquire(world.dogear) == 0) return false;
-    inquire(timer);
+    if (world.askers[timer].phase != Asker::idle || rules_.pending_query(world.dogear) == 0) return false;
+    pending_query(timer);
     return true;
   }
 
-  bool answer_inquiry(Handle who) {
+  bool answer_query(Handle who) {
     Asker& asker = world.askers[who];
     if (asker.phase != Asker::asked) return false;
     asker.answer = world.broker.fetch(asker.stability());
@@ -246,14 +247,14 @@ class Model {
   bool resolve(Handle who) {
     Asker& asker = world.askers[who];
     if (asker.phase != Asker::answered) return false;
-    const auto [state, usable] = rules_.resolve(world.dogear, asker.inquiry, asker.answer, asker.stability());
+    const auto [state, usable] = rules_.resolve(world.dogear, asker.query, asker.answer, asker.stability());
     world.dogear = state;
     if (who == timer) {
       asker = {};
     } else if (usable != 0) {
       asker = {Asker::resolved, asker.loose, 0, 0, asker.owed, asker.quiet};
     } else {
-      inquire(who);
+      pending_query(who);
     }
     return true;
   }
@@ -275,9 +276,9 @@ class Model {
     const Commits given = only(value.offset);
     if (value != Value::of_commit(static_cast<Handle>(value.offset))) verdict.violation = "a read gave other metadata";
     if ((ledger.committed & given) == 0) verdict.violation = "a read gave an offset that was not committed";
-    // Only a stable answer says what a stray has hidden.
-    if (asker.loose != 0 && ledger.strayed != 0) return;
-    for (int number = 0; number < most_commits; ++number) {
+    // Only a stable answer says what a late witness has hidden.
+    if (asker.loose != 0 && ledger.landed_late != 0) return;
+    for (int number = 0; number < max_commits; ++number) {
       if ((asker.owed & ledger.committed & only(number)) != 0 && (ledger.replaces[number] & given) != 0)
         verdict.violation = "a read missed a commit";
     }
@@ -290,7 +291,7 @@ class Model {
     Mirror& mirror = world.mirror;
     if (mirror.phase == Mirror::idle) {
       // The mirror uses no read that a late write could still have overtaken.
-      if (rules_.wait_out_stragglers(world.dogear) != world.dogear) return false;
+      if (rules_.wait_out_late_writes(world.dogear) != world.dogear) return false;
       mirror = {Mirror::has_read, world.broker.committed};
     } else if (mirror.phase == Mirror::has_read) {
       const auto [state, write] = rules_.plan_mirror(world.dogear, mirror.value);
@@ -309,22 +310,22 @@ class Model {
   bool time_mirror_out(Handle /*who*/) {
     if (world.mirror.phase != Mirror::writing || world.lost_answers == bounds_.lost_answers) return false;
     ++world.lost_answers;
-    world.straggler = std::exchange(world.mirror, {}).value;
-    world.dogear = rules_.finish_mirror(world.dogear, world.straggler, Rules::Answer::timeout);
+    world.late_write = std::exchange(world.mirror, {}).value;
+    world.dogear = rules_.finish_mirror(world.dogear, world.late_write, Rules::Answer::timeout);
     return true;
   }
 
-  bool land_straggler(Handle /*who*/) {
-    if (world.straggler == 0) return false;
-    world.broker.overwrite(std::exchange(world.straggler, 0));
+  bool land_late_write(Handle /*who*/) {
+    if (world.late_write == 0) return false;
+    world.broker.overwrite(std::exchange(world.late_write, 0));
     return true;
   }
 
-  bool wait_out_straggler(Handle /*who*/) {
-    const Handle state = rules_.wait_out_stragglers(world.dogear);
+  bool wait_out_late_write(Handle /*who*/) {
+    const Handle state = rules_.wait_out_late_writes(world.dogear);
     if (state == world.dogear) return false;
     world.dogear = state;
-    world.straggler = 0;
+    world.late_write = 0;
     return true;
   }
 
@@ -335,7 +336,7 @@ class Model {
     for (Producer& producer : world.producers) {
       if (in_flight(producer)) abandon(producer);
     }
-    if (world.mirror.phase == Mirror::writing) world.straggler = world.mirror.value;
+    if (world.mirror.phase == Mirror::writing) world.late_write = world.mirror.value;
     world.mirror = {};
     world.askers = {};
     return true;
@@ -346,26 +347,26 @@ class Model {
 };
 
 Model::Model(const Bounds& bounds) : bounds_(bounds) {
-  invariant(bounds.stagings + bounds.plain_commits < most_commits, "every commit has a bit");
+  invariant(bounds.stagings + bounds.plain_commits < max_commits, "every commit has a bit");
   world.dogear = rules_.adopt();
   steps = {{"a plain commit", &Model::commit_plainly},
            {"a rebalance", &Model::rebalance},
            {"dogear crashes", &Model::crash},
            {"a stable read begins", &Model::begin_read},
-           {"the broker answers the read's inquiry", &Model::answer_inquiry, reader},
+           {"the broker answers the read's inquiry", &Model::answer_query, reader},
            {"the read resolves", &Model::resolve, reader},
            {"the read ends", &Model::read}};
   const auto add = [&](bool wanted, std::initializer_list<Step> more) {
     if (wanted) steps.insert(steps.end(), more);
   };
   add(bounds.loose_reads, {{"a loose read begins", &Model::begin_read, 1}});
-  add(bounds.timer, {{"the timer inquires", &Model::ring_timer},
-                     {"the broker answers the timer's inquiry", &Model::answer_inquiry, timer},
+  add(bounds.timer, {{"the timer asks", &Model::ring_timer},
+                     {"the broker answers the timer's inquiry", &Model::answer_query, timer},
                      {"the timer resolves", &Model::resolve, timer}});
   add(bounds.mirror, {{"the mirror reads, plans, writes or finishes", &Model::advance_mirror},
                       {"the mirror's write times out", &Model::time_mirror_out},
-                      {"the mirror's delayed write lands", &Model::land_straggler},
-                      {"dogear has waited for that write", &Model::wait_out_straggler}});
+                      {"the mirror's delayed write lands", &Model::land_late_write},
+                      {"dogear has waited for that write", &Model::wait_out_late_write}});
   for (Handle who = 0; who < bounds.producers; ++who) {
     add(true, {{"a producer stages", &Model::stage, who},
                {"it retries", &Model::retry, who},

@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "proxy/groups/mirror_rules.h"
-#include "proxy/groups/offset_rules.h"
-#include "proxy/groups/ownership.h"
-#include "storage/key_value.h"
+#include "proxy/groups/mirror/mirror_rules.h"
+#include "proxy/groups/offsets/offset_rules.h"
+#include "proxy/groups/ownership/ownership.h"
+#include "storage/records/key_value.h"
 
 namespace dogear::testing {
 
@@ -50,7 +50,7 @@ bool Rules::KeyOrder::operator()(const Key& left, const Key& right) const {
 }
 
 template <class Step>
-Rules::Result Rules::run(const Key& key, Step step) {
+Rules::Result Rules::run(const Key& key, Step action) {
   if (const auto known = results_.find(key); known != results_.end()) return known->second;
 
   Memory memory = states_[key[1]];
@@ -58,14 +58,14 @@ Rules::Result Rules::run(const Key& key, Step step) {
   for (const auto& [name, value] : memory.records) group.apply(storage::KeyValue{name, value});
   const storage::PartitionOffset offset{0, -1, memory.committed.offset, memory.committed.metadata};
   group.apply(storage::OffsetsCommitted{group_id.text, topic, topic_id, first_start, {}, {&offset, 1}});
-  group.last_witness = std::max(group.last_witness, memory.last_witness);
-  group.move.witnesses = memory.witnesses;
+  group.transactions.last_witness = std::max(group.transactions.last_witness, memory.last_witness);
+  group.transactions.witnesses_in_flight = memory.witnesses;
   group.mirror.writing = memory.writing;
-  if (memory.awaits_straggler) group.mirror.straggler_until = now + 1s;
+  if (memory.awaits_late_write) group.mirror.unconfirmed_write_until = now + 1s;
 
   Effects effects;
-  Turn turn{now, first_start + 1s * memory.restarts, settings, effects};
-  const Handle value = step(turn, group);
+  StepContext step{now, first_start + 1s * memory.restarts, settings, effects};
+  const Handle value = action(step, group);
 
   storage::Change::read(effects.change.bytes(), [&](const storage::Record& record) {
     if (const auto* committed = std::get_if<storage::OffsetsCommitted>(&record)) {
@@ -76,10 +76,10 @@ Rules::Result Rules::run(const Key& key, Step step) {
       memory.records.erase(std::string(pair.key));
     }
   });
-  memory.last_witness = group.last_witness;
-  memory.witnesses = group.move.witnesses;
+  memory.last_witness = group.transactions.last_witness;
+  memory.witnesses = group.transactions.witnesses_in_flight;
   memory.writing = group.mirror.writing;
-  memory.awaits_straggler = group.mirror.straggler_until > now;
+  memory.awaits_late_write = group.mirror.unconfirmed_write_until > now;
   return results_[key] = {states_(memory), value};
 }
 
@@ -97,34 +97,34 @@ Handle Rules::adopt() {
 }
 
 Handle Rules::rebalance(Handle state, Handle generation) {
-  const auto step = [&](Turn& turn, Group& group) {
+  const auto action = [&](StepContext& step, Group& group) {
     const storage::ClassicGroupRecord record{"other", generation, "any", member_id, first_start, {{.id = member_id}}};
     const std::string key = storage::encode_key<storage::ClassicGroupRecord>(group_id);
     const std::string value = storage::encode_value(record);
-    group.write(turn, storage::KeyValue{key, value});
+    group.write(step, storage::KeyValue{key, value});
     return Handle{};
   };
-  return run({rebalances, state, generation}, step).state;
+  return run({rebalances, state, generation}, action).state;
 }
 
 Handle Rules::commit(Handle state, Handle number, Handle generation) {
-  const auto step = [&](Turn& turn, Group& group) {
+  const auto action = [&](StepContext& step, Group& group) {
     OffsetCommitRequest request{group_id, generation, member_id};
     request.topics = {{topic, topic_id, {{.offset = number, .metadata = Value::of_commit(number).metadata}}}};
     auto response = undecided<OffsetCommitResponse>();
-    groups::commit(turn, group, request, 9, response);
+    groups::commit(step, group, request, 9, response);
     invariant(error_of(response) == Error::none, "a current member may commit");
     return Handle{};
   };
-  return run({commits, state, number, generation}, step).state;
+  return run({commits, state, number, generation}, action).state;
 }
 
 Rules::Result Rules::begin_witness(Handle state, Handle producer, Handle number, Handle generation) {
-  return run({begins, state, producer, number, generation}, [&](Turn& turn, Group& group) -> Handle {
-    if (witness_gate(turn, group, /*just_resolved=*/true) != Gate::open) return 0;
+  return run({begins, state, producer, number, generation}, [&](StepContext& step, Group& group) -> Handle {
+    if (witness_precondition(step, group, /*just_resolved=*/true) != WitnessPrecondition::met) return 0;
     auto response = undecided<TxnOffsetCommitResponse>();
     const auto sent =
-        groups::begin_witness(turn, group, staging(producer, number, generation), transaction_version, response);
+        groups::begin_witness(step, group, staging(producer, number, generation), transaction_version, response);
     if (!sent) return fenced;
     const auto& partition = sent->request.topics.front().partitions.front();
     return values_({partition.offset, *partition.metadata});
@@ -132,54 +132,54 @@ Rules::Result Rules::begin_witness(Handle state, Handle producer, Handle number,
 }
 
 Rules::Result Rules::mark_pending(Handle state, Handle witness, Handle generation) {
-  return run({marks, state, witness, generation}, [&](Turn& turn, Group& group) -> Handle {
+  return run({marks, state, witness, generation}, [&](StepContext& step, Group& group) -> Handle {
     std::string_view metadata = value(witness).metadata;
     const Witness sent = *Witness::unwrap(metadata);
     const auto request = staging(sent.producer, static_cast<Handle>(value(witness).offset), generation);
     auto response = undecided<TxnOffsetCommitResponse>();
-    groups::mark_pending(turn, group, request, transaction_version, sent.number, response);
+    groups::mark_pending(step, group, request, transaction_version, sent.number, response);
     return error_of(response) == Error::none ? 0 : fenced;
   });
 }
 
 Handle Rules::end_witness(Handle state) {
-  const auto step = [](Turn&, Group& group) {
+  const auto action = [](StepContext&, Group& group) {
     groups::end_witness(group);
     return Handle{};
   };
-  return run({ends, state}, step).state;
+  return run({ends, state}, action).state;
 }
 
-Handle Rules::inquire(Handle state) {
-  const auto step = [&](Turn&, Group& group) -> Handle {
-    const Inquiry inquiry = groups::inquire(group);
-    return inquiry.empty() ? 0 : inquiries_(storage::encode_value(inquiry.partitions.begin()->second));
+Handle Rules::pending_query(Handle state) {
+  const auto action = [&](StepContext&, Group& group) -> Handle {
+    const PendingQuery query = groups::pending_query(group);
+    return query.empty() ? 0 : queries_(storage::encode_value(query.partitions.begin()->second));
   };
-  return run({inquires, state}, step).value;
+  return run({queries, state}, action).value;
 }
 
-Rules::Result Rules::resolve(Handle state, Handle inquiry, Handle answer, Stability stability) {
-  return run({resolves, state, inquiry, answer, static_cast<Handle>(stability)}, [&](Turn& turn, Group& group) {
-    Inquiry asked{first_start};
-    asked.partitions[{topic, 0}] = storage::decode_value<storage::PendingOffsetsRecord>(inquiries_[inquiry]);
-    return static_cast<Handle>(groups::resolve(turn, group, asked, offsets_of(answer), stability));
+Rules::Result Rules::resolve(Handle state, Handle query, Handle answer, Stability stability) {
+  return run({resolves, state, query, answer, static_cast<Handle>(stability)}, [&](StepContext& step, Group& group) {
+    PendingQuery asked{first_start};
+    asked.partitions[{topic, 0}] = storage::decode_value<storage::PendingOffsetsRecord>(queries_[query]);
+    return static_cast<Handle>(groups::resolve(step, group, asked, offsets_of(answer), stability));
   });
 }
 
 Handle Rules::fetch(Handle state, Stability stability) {
-  const auto step = [&](Turn&, Group& group) {
+  const auto action = [&](StepContext&, Group& group) {
     const std::vector<int32_t> partitions{0};
     const auto found = groups::fetch(group, {topic, &topic_id, &partitions, stability == Stability::required});
     const auto& one = found.partitions.front();
     return one.error == Error::unstable_offset_commit ? unstable : values_({one.offset, *one.metadata});
   };
-  return run({fetches, state, static_cast<Handle>(stability)}, step).value;
+  return run({fetches, state, static_cast<Handle>(stability)}, action).value;
 }
 
 Rules::Result Rules::plan_mirror(Handle state, Handle upstream) {
-  return run({plans, state, upstream}, [&](Turn& turn, Group& group) -> Handle {
-    if (turn.now < group.mirror.straggler_until) return 0;
-    const MirrorPlan plan = groups::plan_mirror(turn, group, offsets_of(upstream), {{topic, {topic_id}}}, {});
+  return run({plans, state, upstream}, [&](StepContext& step, Group& group) -> Handle {
+    if (step.now < group.mirror.unconfirmed_write_until) return 0;
+    const MirrorPlan plan = groups::plan_mirror(step, group, offsets_of(upstream), {{topic, {topic_id}}}, {});
     invariant(!plan.delete_group && plan.deletes.empty(), "nothing is deleted here, so nothing is on the cluster");
     if (!group.ownership.conflict.empty()) return conflict;
     if (plan.writes.empty()) return 0;
@@ -189,33 +189,33 @@ Rules::Result Rules::plan_mirror(Handle state, Handle upstream) {
 }
 
 Handle Rules::finish_mirror(Handle state, Handle written, Answer answer) {
-  const auto step = [&](Turn& turn, Group& group) {
+  const auto action = [&](StepContext& step, Group& group) {
     MirrorOutcome outcome;
     if (answer == Answer::timeout) outcome.of_rest = MirrorFailure{Error::request_timed_out};
-    groups::finish_mirror(turn, group, {.writes = offsets_of(written), .rewrites_all = true}, outcome);
+    groups::finish_mirror(step, group, {.writes = offsets_of(written), .rewrites_all = true}, outcome);
     return Handle{};
   };
-  return run({finishes, state, written, static_cast<Handle>(answer)}, step).state;
+  return run({finishes, state, written, static_cast<Handle>(answer)}, action).state;
 }
 
 Handle Rules::crash(Handle state) {
   if (const auto known = results_.find({crashes, state}); known != results_.end()) return known->second.state;
   const Memory& before = states_[state];
-  const auto step = [](Turn& turn, Group& group) {
-    resume_mirroring(turn, group);
+  const auto action = [](StepContext& step, Group& group) {
+    resume_mirroring(step, group);
     return Handle{};
   };
-  const Result after = run({resumes, states_({before.records, before.committed, before.restarts + 1})}, step);
+  const Result after = run({resumes, states_({before.records, before.committed, before.restarts + 1})}, action);
   return (results_[{crashes, state}] = after).state;
 }
 
-Handle Rules::wait_out_stragglers(Handle state) {
-  if (!states_[state].awaits_straggler) return state;
-  const auto step = [](Turn& turn, Group& group) {
-    group.mirror.straggler_until = turn.now;
+Handle Rules::wait_out_late_writes(Handle state) {
+  if (!states_[state].awaits_late_write) return state;
+  const auto action = [](StepContext& step, Group& group) {
+    group.mirror.unconfirmed_write_until = step.now;
     return Handle{};
   };
-  return run({waits, state}, step).state;
+  return run({waits, state}, action).state;
 }
 
 }  // namespace dogear::testing

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "protocol/invariant.h"
-#include "proxy/groups/transactions.h"
+#include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::testing {
 
@@ -66,8 +66,8 @@ class Rules {
   Result mark_pending(Handle state, Handle witness, Handle generation);  // gives `fenced` or none
   Handle end_witness(Handle state);
 
-  Handle inquire(Handle state);
-  Result resolve(Handle state, Handle inquiry, Handle answer, groups::Stability stability);  // none means ask again
+  Handle pending_query(Handle state);
+  Result resolve(Handle state, Handle query, Handle answer, groups::Stability stability);  // none means ask again
   Handle fetch(Handle state, groups::Stability stability);
 
   Result plan_mirror(Handle state, Handle upstream);  // gives the value to write, `conflict`, or none
@@ -75,7 +75,7 @@ class Rules {
   Handle finish_mirror(Handle state, Handle written, Answer answer);
 
   Handle crash(Handle state);
-  Handle wait_out_stragglers(Handle state);  // the same state if dogear is not waiting
+  Handle wait_out_late_writes(Handle state);  // the same state if dogear is not waiting
 
   const Value& value(Handle handle) const { return values_[handle]; }
 
@@ -90,7 +90,7 @@ class Rules {
     int64_t last_witness = 0;
     int witnesses = 0;
     bool writing = false;
-    bool awaits_straggler = false;
+    bool awaits_late_write = false;
 
     friend auto operator<=>(const Memory&, const Memory&) = default;
   };
@@ -101,7 +101,7 @@ class Rules {
     begins,
     marks,
     ends,
-    inquires,
+    queries,
     resolves,
     fetches,
     plans,
@@ -116,12 +116,12 @@ class Rules {
   };
 
   template <class Step>
-  Result run(const Key& key, Step step);
-  groups::Offsets offsets_of(Handle handle) const;
+  Result run(const Key& key, Step action);
+  Offsets offsets_of(Handle handle) const;
 
   Numbering<Memory> states_;
   Numbering<Value> values_;
-  Numbering<std::string> inquiries_;
+  Numbering<std::string> queries_;
   std::map<Key, Result, KeyOrder> results_;
 };
 

@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 
 #include "protocol/text.h"
-#include "proxy/groups/witness.h"
+#include "proxy/groups/common/witness.h"
 #include "tests/unit/transactions/model.h"
 
 namespace dogear::testing {

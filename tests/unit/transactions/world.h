@@ -10,7 +10,7 @@ namespace dogear::testing {
 using groups::Stability;
 
 using Commits = uint16_t;  // a set of commit numbers
-constexpr int most_commits = 16;
+constexpr int max_commits = 16;
 
 constexpr Commits only(int64_t number) { return static_cast<Commits>(1U << number); }
 
@@ -50,9 +50,9 @@ struct Producer {
   Handle number = 0;  // these three are of the request that it is making
   Handle generation = 0;
   Handle witness = 0;
-  Handle stray = 0;    // a witness that is still on its way, though nobody waits for it
-  Commits staged = 0;  // in the open transaction
-  Commits riders = 0;  // strays of earlier transactions that have joined it
+  Handle late_witness = 0;  // a witness that is still on its way, though nobody waits for it
+  Commits staged = 0;       // in the open transaction
+  Commits riders = 0;       // late witnesses of earlier transactions that have joined it
 };
 
 // The reader, or the timer, which stops short of reading.
@@ -61,7 +61,7 @@ struct Asker {
 
   Phase phase = idle;
   Handle loose = 0;
-  Handle inquiry = 0;
+  Handle query = 0;
   Handle answer = 0;
   Commits owed = 0;  // what the read must take into account
   Handle quiet = 0;  // no transaction has been open since it began
@@ -83,14 +83,14 @@ struct Ledger {
   Commits plain = only(0);
   Commits binding = only(0);  // acknowledged, or sent in an earlier generation: no stable read may pass these over
   Commits passed_over = 0;
-  Handle strayed = 0;
-  std::array<Commits, most_commits> replaces{};  // for each commit, those that were complete when it began
+  Handle landed_late = 0;
+  std::array<Commits, max_commits> replaces{};  // for each commit, those that were complete when it began
 };
 
 struct World {
   Handle dogear = 0;
   Handle generation = 1;
-  Handle straggler = 0;  // a mirror's write that nobody waits for
+  Handle late_write = 0;  // a mirror's write that nobody waits for
   Handle stagings = 0, plain_commits = 0, crashes = 0, lost_answers = 0;
   Broker broker;
   std::array<Producer, 2> producers;

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <atomic>
+
+#include "proxy/admin/http/guard.h"
+#include "proxy/admin/routes/api.h"
+
+namespace dogear::admin {
+
+// What the HTTP port answers.
+class HttpApi {
+ public:
+  enum class Phase { starting, serving, stopping };
+
+  HttpApi(const Services& services, Guard guard) : services_(services), guard_(std::move(guard)) {}
+
+  void enter(Phase phase) { phase_ = phase; }
+
+  // Health checks, the page's files and refusals, none of which blocks. The rest is for `answer`.
+  std::optional<HttpResponse> answer_at_once(const HttpRequest& request) const;
+  HttpResponse answer(const HttpRequest& request) const;
+
+  // Whether the request, whose body is still to come, is an import from somebody who may make one.
+  bool takes_a_file(const HttpRequest& head) const;
+
+  // This instance's part of a call that another has been given. It never throws.
+  std::string answer_peer(std::string_view message, std::stop_token caller_gone) const;
+
+ private:
+  HttpResponse readiness() const;
+
+  const Services& services_;
+  const Guard guard_;
+  std::atomic<Phase> phase_ = Phase::starting;
+};
+
+}  // namespace dogear::admin

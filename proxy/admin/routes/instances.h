@@ -1,0 +1,25 @@
+// Takes a call of the API to the instances that must answer it. With the local log that is always this one.
+#pragma once
+
+#include "proxy/admin/routes/api.h"
+
+namespace dogear::admin {
+
+// Throws Refusal and std::runtime_error.
+boost::json::object gather(const Route& route, const Call& call);
+
+// For a route that takes several steps: the same with another query and body, on behalf of the same caller.
+boost::json::object gather_anew(const Route& route, const Call& call, const std::string& query,
+                                const std::string& body);
+
+// The other end: a call as another instance has passed it on.
+struct PassedCall {
+  HttpRequest request;
+  LogPartitions scope;
+
+  static PassedCall decode(std::string_view bytes);
+};
+
+std::string encode_answer(unsigned status, const boost::json::object& body);
+
+}  // namespace dogear::admin

@@ -1,0 +1,109 @@
+// The routes about dogear itself.
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.h"
+#include "proxy/admin/routes/api.h"
+#include "proxy/peers/link.h"
+
+namespace dogear::admin {
+
+namespace json = boost::json;
+
+namespace {
+
+std::string_view health_of(const storage::Log& log) {
+  using enum storage::Log::Health;
+  return log.health() == writable ? "writable" : log.health() == full ? "full" : "failed";
+}
+
+json::object log_status(const storage::Log& log, const storage::LocalLog* folder) {
+  const storage::LocalLogStats stats = folder != nullptr ? folder->stats() : storage::LocalLogStats{};
+  return {{"storage", folder != nullptr ? "local" : "memory"},
+          {"health", health_of(log)},
+          {"error", json_text_or_null(stats.failure)},
+          {"syncs", stats.syncs},
+          {"journal_bytes", stats.journal_bytes},
+          {"segment_bytes", stats.segment_bytes},
+          {"compaction_running", stats.compaction_running},
+          {"compactions_done", stats.compactions_done},
+          {"compactions_failed", stats.compactions_failed},
+          {"compaction_error", json_text_or_null(stats.last_compaction_error)}};
+}
+
+// It has the local log's fields, so that one script reads both.
+json::object log_status(const storage::ReplicatedLog& log) {
+  const storage::ReplicatedLog::Stats stats = log.stats();
+  return {{"storage", "replicated"},
+          {"health", health_of(log)},
+          {"error", json_text_or_null(stats.failure)},
+          {"syncs", stats.writes},
+          {"journal_bytes", stats.topic_bytes},
+          {"segment_bytes", 0},
+          {"compaction_running", false},
+          {"compactions_done", stats.compactions_done},
+          {"compactions_failed", stats.compactions_failed},
+          {"compaction_error", nullptr}};
+}
+
+json::object status(const Call& call) {
+  constexpr auto adoptions = std::to_array<std::string_view>({"on", "observe-only", "stopped", "full"});
+  const coordinator::Status now = read_status(call.job);
+  const peers::Peers* peers = call.services.peers;
+  json::object log = peers != nullptr ? log_status(peers->directory.log())
+                                      : log_status(call.services.coordinator.log(), call.services.local_log);
+  json::object instance{{"address", peers != nullptr ? json_text(peers->directory.own_address()) : json::value()},
+                        {"partitions", now.partitions},
+                        {"local_groups", now.local_groups},
+                        {"health", log["health"]},
+                        {"mirror_last_success_ms", or_null(now.mirror.last_success)}};
+  return {
+      {"adoptions", adoptions.at(std::to_underlying(now.adoptions))},
+      {"local_groups", now.local_groups},
+      {"conflicts", now.conflicts},
+      {"conflicts_raised", now.conflicts_raised},
+      {"mirror", json::object{{"enabled", now.mirror.enabled},
+                              {"groups_behind", now.mirror.groups_behind},
+                              {"groups_failing", now.mirror.groups_failing},
+                              {"error", json_text_or_null(now.mirror.failure)}}},
+      {"log", std::move(log)},
+      {"instances", json::array{std::move(instance)}},
+  };
+}
+
+// The whole is as well as its worst instance.
+HttpResponse finish_status(const Call& /*call*/, json::object status) {
+  json::value oldest = status["instances"].at(0).at("mirror_last_success_ms");
+  for (const json::value& instance : status["instances"].as_array()) {
+    const json::value& time = instance.at("mirror_last_success_ms");
+    if (time.is_null() || (!oldest.is_null() && time.as_int64() < oldest.as_int64())) oldest = time;
+    if (instance.at("health") != "writable") status["log"].at("health") = instance.at("health");
+  }
+  status["mirror"].as_object()["last_success_ms"] = oldest;
+  return json_response(status);
+}
+
+json::object backup(const Call& call) {
+  if (call.services.local_log == nullptr) throw Refusal(Refusal::not_now, "this dogear has no data folder to back up");
+  const std::filesystem::path directory = call.parameter("directory");
+  if (!directory.is_absolute())
+    throw Refusal(Refusal::invalid, "directory must be an absolute path on dogear's machine");
+  try {
+    call.services.local_log->backup(directory);
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Refusal::not_now, error.what());
+  }
+  spdlog::info("by an operator: backed up to {}", protocol::quoted(directory.string()));
+  return {{"result", "backed up"}, {"directory", json_text(directory.string())}};
+}
+
+}  // namespace
+
+std::span<const Route> status_routes() {
+  static constexpr auto routes = std::to_array<Route>({
+      {"GET", "v1/status", Route::Reach::everywhere, status, finish_status},
+      {"POST", "v1/backup", Route::Reach::here, backup},
+  });
+  return routes;
+}
+
+}  // namespace dogear::admin

@@ -1,0 +1,131 @@
+// Commands that list, describe, hold, delete and move groups.
+#include <fmt/format.h>
+
+#include "proxy/cli/client/api_client.h"
+#include "proxy/cli/commands/command.h"
+#include "proxy/cli/output/cells.h"
+#include "proxy/cli/output/table.h"
+
+namespace dogear::cli {
+namespace {
+
+namespace json = boost::json;
+
+std::string remark(const json::value& group) {
+  if (!group.at("conflict").is_null()) return "CONFLICT: " + cell(group.at("conflict"));
+  if (!group.at("mirror_error").is_null()) return "mirror failing: " + cell(group.at("mirror_error"));
+  if (const json::value* paused = group.as_object().if_contains("paused"); paused != nullptr && *paused == true)
+    return "paused";
+  return group.at("pinned").as_bool() ? "released" : "";
+}
+
+void show_groups(const json::object& answer) {
+  std::vector<Row> rows{{"GROUP", "OWNER", "TYPE", "STATE", "MEMBERS", "NOTE"}};
+  for (const json::value& one : answer.at("groups").as_array()) {
+    rows.push_back({cell(one.at("group")), cell(one.at("owner")), cell(one.at("type")), cell(one.at("state")),
+                    cell(one.at("member_count")), remark(one)});
+  }
+  print_table(rows);
+  if (const json::value& error = answer.at("upstream_error"); !error.is_null()) {
+    fmt::print(stderr, "dogear: the cluster's own groups are missing: {}\n", printable(cell(error)));
+  }
+}
+
+std::string assignment_cell(const json::value& assignment) {
+  if (assignment.is_null()) return "-";
+  std::vector<std::string> topics;
+  for (const json::value& one : assignment.as_array())
+    topics.push_back(cell(one.at("topic")) + cell(one.at("partitions")));
+  return fmt::to_string(fmt::join(topics, " "));
+}
+
+void show_group(const json::object& group) {
+  std::vector<Row> facts{{"Group", cell(group.at("group"))},
+                         {"Owner", cell(group.at("owner"))},
+                         {"Type", cell(group.at("type"))},
+                         {"State", cell(group.at("state"))}};
+  if (const std::string protocol = cell(group.at("protocol")); !protocol.empty())
+    facts.push_back({"Protocol", protocol});
+  if (group.contains("instance")) facts.push_back({"Instance", cell(group.at("instance"))});
+  if (const std::string note = remark(group); !note.empty()) facts.push_back({"Note", note});
+  if (group.at("owner") == "upstream" && group.at("all_members_through_dogear") == true) {
+    facts.push_back({"Note", "all members come through dogear; 'dogear groups adopt' finishes the move"});
+  }
+  print_table(facts);
+
+  std::vector<Row> members{{"MEMBER", "CLIENT", "HOST", "THROUGH-DOGEAR", "ASSIGNMENT"}};
+  for (const json::value& one : group.at("members").as_array()) {
+    members.push_back({cell(one.at("id")), cell(one.at("client_id")), cell(one.at("host")),
+                       cell(one.at("through_dogear")), assignment_cell(one.at("assignment"))});
+  }
+  std::vector<Row> offsets{{"TOPIC", "PARTITION", "OFFSET", "COMMITTED", "METADATA"}};
+  for (const json::value& one : group.at("offsets").as_array()) {
+    offsets.push_back({cell(one.at("topic")), cell(one.at("partition")), cell(one.at("offset")),
+                       time_cell(one.at("commit_time_ms")), cell(one.at("metadata"))});
+  }
+  for (const auto& table : {members, offsets}) {
+    if (table.size() == 1) continue;
+    fmt::print("\n");
+    print_table(table);
+  }
+}
+
+void show_moves(const json::object& answer) {
+  for (const char* list : {"released", "still_local"}) {
+    if (!answer.contains(list)) continue;
+    for (const json::value& one : answer.at(list).as_array()) show_result(one.as_object());
+  }
+  show_result(answer);
+}
+
+void move_group(const ApiClient& api, const Arguments& given, const std::string& verb) {
+  if (given.has("--all") == given.has("GROUP")) throw std::invalid_argument(verb + " needs either a GROUP or --all");
+  const std::string path = given.has("--all") ? verb + "-all" : group_path(given.at("GROUP")) + "/" + verb;
+  api.ask({"POST", path + (given.has("--force") ? "?force=true" : "")}, show_moves);
+}
+
+void list(const ApiClient& api, const Arguments&) { api.ask({"GET", "groups"}, show_groups); }
+void adopt(const ApiClient& api, const Arguments& given) { move_group(api, given, "adopt"); }
+void release(const ApiClient& api, const Arguments& given) { move_group(api, given, "release"); }
+
+void describe(const ApiClient& api, const Arguments& given) {
+  api.ask({"GET", group_path(given.at("GROUP"))}, show_group);
+}
+
+void delete_group(const ApiClient& api, const Arguments& given) {
+  api.ask({"DELETE", group_path(given.at("GROUP"))}, show_result);
+}
+
+void pause_group(const ApiClient& api, const Arguments& given) {
+  api.ask({"POST", group_path(given.at("GROUP")) + "/pause"}, show_result);
+}
+
+void resume_group(const ApiClient& api, const Arguments& given) {
+  api.ask({"POST", group_path(given.at("GROUP")) + "/resume"}, show_result);
+}
+
+}  // namespace
+
+std::vector<Command> group_commands() {
+  return {
+      {"list", "List groups and their owners", list},
+      {"describe", "Show a group's members and offsets", describe, {required_group()}},
+      {"delete", "Delete a group that has no members", delete_group, {required_group()}},
+      {"pause", "Hold a group's consumers without stopping their processes", pause_group, {required_group()}},
+      {"resume", "Let a paused group consume again", resume_group, {required_group()}},
+      {"adopt",
+       "Move a group to dogear, or end its conflict",
+       adopt,
+       {optional_group(),
+        {"--all", "Undo 'release': adopt every group again as it is used"},
+        {"--force", "Even if members connect to the cluster directly"}}},
+      {"release",
+       "Move a group to the cluster, and keep it there",
+       release,
+       {optional_group(),
+        {"--all", "Release every group, and adopt no more"},
+        {"--force", "Even if its latest offsets cannot be written to the cluster"}}},
+  };
+}
+
+}  // namespace dogear::cli

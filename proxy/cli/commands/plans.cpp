@@ -1,0 +1,90 @@
+#include "proxy/cli/commands/plans.h"
+
+#include <algorithm>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <fmt/core.h>
+
+#include "proxy/cli/output/cells.h"
+#include "proxy/cli/output/table.h"
+
+namespace dogear::cli {
+namespace {
+
+namespace json = boost::json;
+
+std::string shell_word(const std::string& text) {
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || std::string_view("._-:/").contains(c); };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+  if (printable(text) == text) return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
+  std::string escaped;
+  for (const char c : text) escaped += plain(c) ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<uint8_t>(c));
+  return "$'" + escaped + "'";
+}
+
+// A command to paste, which reaches the same dogear.
+std::string command_line(std::string_view verb, const std::string& group, std::string options, const ApiFlags& flags) {
+  if (flags.http != ApiFlags{}.http) options += " --http " + shell_word(flags.http);
+  if (!flags.ca.empty()) options += " --http-ca " + shell_word(flags.ca);
+  if (!flags.token_file.empty()) options += " --http-token-file " + shell_word(flags.token_file);
+  return group.starts_with('-') ? fmt::format("dogear {}{} -- {}", verb, options, shell_word(group))
+                                : fmt::format("dogear {} {}{}", verb, shell_word(group), options);
+}
+
+std::string counted(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+void show_what_is_undone(const json::value& plan) {
+  const json::value& entry = plan.at("undoes");
+  if (entry.is_null()) return;
+  const std::string by = entry.at("by").is_null() ? "" : " by " + printable(cell(entry.at("by")));
+  fmt::print("This reverses the {} at {}{} (number {} in the history).\n\n", cell(entry.at("kind")),
+             time_cell(entry.at("time_ms")), by, cell(entry.at("number")));
+}
+
+struct Totals {
+  size_t moved = 0;
+  size_t members = 0;
+};
+
+std::string outcome(const json::array& plans, const Totals& totals, const ApiFlags& flags) {
+  const json::value& plan = plans.front();
+  if (plan.at("executed") != true) {
+    if (totals.members == 0) return "Nothing was changed. Add --execute to do this.";
+    return fmt::format("Nothing was changed. With {} running, this needs --live as well as --execute.",
+                       counted(totals.members, "member"));
+  }
+  if (totals.moved == 0) return "Done. The offsets were already there.";
+  const std::string done = fmt::format("Changed {}", counted(totals.moved, "offset"));
+  const std::string group = plans.size() == 1 ? cell(plan.at("group")) : "GROUP";
+  // A second undo goes further back, so it is not the way to reverse the first.
+  if (plan.at("action") == "undo")
+    return fmt::format("{}. The history has what they were: {}", done,
+                       command_line("groups history", group, "", flags));
+  const std::string undo =
+      command_line("offsets undo", group, totals.members > 0 ? " --live --execute" : " --execute", flags);
+  if (plans.size() == 1) return fmt::format("{}. To undo it: {}", done, undo);
+  return fmt::format("{} in {} groups. To undo it, for each group that changed: {}", done, plans.size(), undo);
+}
+
+}  // namespace
+
+void show_plans(const json::array& plans, const ApiFlags& flags) {
+  std::vector<Row> rows{{"GROUP", "TOPIC", "PARTITION", "CURRENT", "NEW", "NOTE"}};
+  Totals totals;
+  for (const json::value& plan : plans) {
+    show_what_is_undone(plan);
+    totals.members += plan.at("members").to_number<size_t>();
+    for (const json::value& one : plan.at("changes").as_array()) {
+      if (one.at("current") != one.at("new")) ++totals.moved;
+      rows.push_back({cell(plan.at("group")), cell(one.at("topic")), cell(one.at("partition")), cell(one.at("current")),
+                      cell(one.at("new")), one.at("note").is_null() ? "" : cell(one.at("note"))});
+    }
+  }
+  print_table(rows);
+  fmt::print("\n{}\n", outcome(plans, totals, flags));
+}
+
+}  // namespace dogear::cli

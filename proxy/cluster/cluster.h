@@ -1,0 +1,134 @@
+// What dogear asks of the Kafka cluster under its own identity. That is never on a request's path.
+#pragma once
+
+#include <expected>
+#include <map>
+#include <optional>
+#include <set>
+#include <span>
+
+#include "protocol/messages/offsets.h"
+
+namespace dogear::cluster {
+
+struct Failure {
+  Error error = Error::unknown_server_error;  // a broker's code, or request_timed_out if no broker answered
+  std::string message;
+};
+
+template <class T>
+using Result = std::expected<T, Failure>;
+
+struct Broker {
+  BrokerId id = -1;
+  std::string host;
+  int32_t port = -1;
+};
+
+using Properties = std::map<std::string, std::string>;
+
+struct TopicFacts {
+  Uuid id;
+  std::vector<bool> has_leader;  // for each partition
+};
+
+// In place of a time.
+constexpr int64_t log_start = -2;
+constexpr int64_t log_end = -1;
+
+struct FoundOffset {
+  int64_t offset = -1;  // if no record is that late
+  int64_t time_ms = -1;
+};
+
+struct TopicEnds {
+  struct Ends {
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  Uuid id;
+  std::vector<std::optional<Ends>> partitions;  // null if it has no leader, or that did not say
+};
+
+struct GroupChange {
+  const GroupId& group;
+  const Offsets& offsets;
+};
+
+struct ListedGroup {
+  GroupId id;
+  std::string state;  // "Unknown" for the states that only the newer protocols have, all of which mean members
+  std::string type;   // "classic", "consumer", or "unknown"
+
+  bool has_members() const { return state != "Empty" && state != "Dead"; }
+};
+
+// Only classic groups show their members.
+struct DescribedGroup : ListedGroup {
+  struct Member {
+    MemberId id;
+    std::string client_id;
+    std::string client_host;
+    Bytes assignment;
+  };
+
+  std::string protocol_type;
+  std::string protocol;
+  std::vector<Member> members;
+};
+
+// Calls block, and any thread may make them. Those for several groups are in flight together, and give their results
+// in the same order. None is retried, but for a change that was too large for the broker.
+class Cluster {
+ public:
+  virtual ~Cluster() = default;
+
+  // Another cluster at the same address would lack every topic, and must not be given this one's offsets.
+  virtual Result<void> check_cluster() = 0;
+  // Makes calls fail at once, now and from now on.
+  virtual void interrupt() = 0;
+
+  // Those of `names` that the broker has a value for.
+  virtual Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names) = 0;
+  // Those that are set for the group alone.
+  virtual Result<Properties> group_properties(const GroupId& group) = 0;
+  // All that have a value, defaults included.
+  virtual Result<Properties> topic_properties(const std::string& topic) = 0;
+
+  // Gives null for a topic that does not exist, and leaves out one that dogear's client may not see. It fails if the
+  // broker that answers lists no brokers: that one has just started, and knows no topic either.
+  virtual Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(
+      const std::set<std::string>& names) = 0;
+  Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(const std::set<std::string>& names);
+  // The first record of each partition at or after a time. The partitions must have leaders, or the call waits for
+  // them. One that its broker refuses is left out.
+  virtual Result<std::map<TopicPartition, FoundOffset>> find_offsets(
+      const std::map<TopicPartition, int64_t>& times) = 0;
+  // Leaves out topics that do not exist, or may not be seen.
+  Result<std::map<std::string, TopicEnds>> read_ends(const std::set<std::string>& names);
+
+  // Only consumers' groups, and those that never had members. Fails if any broker does.
+  virtual Result<std::vector<ListedGroup>> list_groups() = 0;
+  // Groups of every kind. It costs the cluster more than `list_groups`, and also fails if any broker does.
+  virtual Result<std::vector<DescribedGroup>> describe_all_groups() = 0;
+  virtual Result<std::optional<DescribedGroup>> describe_group(const GroupId& group) = 0;
+
+  // A missing group has no offsets.
+  virtual std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups) = 0;
+  // Of the partitions named. One on which a transaction is open has the error unstable_offset_commit.
+  virtual std::vector<Result<Offsets>> read_stable_offsets(const std::vector<GroupChange>& wanted) = 0;
+
+  // A large change goes in pieces, so a failure may leave part of it done. An error in one partition does not stop the
+  // other pieces; a missing coordinator does. The result is request_timed_out if a piece had no answer, and otherwise
+  // the first error, where unknown_topic_or_partition counts last.
+  //
+  // Offsets must not be negative.
+  virtual std::vector<Result<void>> write_offsets(const std::vector<GroupChange>& changes) = 0;
+  // What is missing counts as deleted.
+  virtual std::vector<Result<void>> delete_offsets(const std::vector<GroupChange>& changes) = 0;
+  // A group that is too large to go at once loses its offsets in pieces first, unless it has members.
+  virtual std::vector<Result<void>> delete_groups(const std::vector<GroupChange>& changes) = 0;
+};
+
+}  // namespace dogear::cluster

@@ -1,0 +1,49 @@
+#include "proxy/config/secrets.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+namespace dogear::config {
+
+std::string read_text_file(const std::filesystem::path& path) {
+  constexpr size_t largest = size_t{1} << 20;
+  std::ifstream file(path, std::ios::binary);
+  std::string text(largest + 1, '\0');
+  file.read(text.data(), std::ssize(text));
+  if (!file.is_open() || file.bad()) {
+    throw std::runtime_error(fmt::format("cannot read {}: {}", path.string(), std::generic_category().message(errno)));
+  }
+  text.resize(file.gcount());
+  if (text.size() > largest) throw std::runtime_error(fmt::format("{} is over 1 MiB", path.string()));
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF") || text.contains('\0')) {
+    throw std::runtime_error(fmt::format("{} is in UTF-16, or is not text; save it as UTF-8", path.string()));
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+std::string read_secret(const std::string& file, const std::string& variable) {
+  if (file.empty()) {
+    const char* value = std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): no thread has started
+    return value == nullptr ? "" : value;
+  }
+  std::string secret = read_text_file(file);
+  absl::StripAsciiWhitespace(&secret);
+  if (secret.empty()) throw std::runtime_error(fmt::format("{} is empty", file));
+  return secret;
+}
+
+std::string read_http_token(const std::string& file) {
+  constexpr size_t shortest = 16;
+  std::string token = read_secret(file, http_token_variable);
+  if (token.empty()) return token;
+  absl::StripAsciiWhitespace(&token);
+  if (token.size() >= shortest && std::ranges::all_of(token, absl::ascii_isgraph)) return token;
+  throw std::runtime_error(fmt::format("the token in {} must be at least {} ASCII characters, without spaces",
+                                       file.empty() ? http_token_variable : file, shortest));
+}
+
+}  // namespace dogear::config

@@ -1,0 +1,106 @@
+// Puts the coordinator's parts together, and starts and stops them.
+#include "proxy/coordinator/coordinator.h"
+
+#include "proxy/coordinator/lag/lag_watch.h"
+#include "proxy/coordinator/mirror/mirror.h"
+#include "proxy/coordinator/offsets/imports.h"
+#include "proxy/coordinator/requests/request_context.h"
+#include "proxy/coordinator/settings/retention_keeper.h"
+#include "proxy/coordinator/settings/settings_follower.h"
+
+namespace dogear::coordinator {
+
+struct Coordinator::Parts {
+  Parts(Options given, Environment& machine, cluster::Cluster& kafka)
+      : options(std::move(given)), environment(machine), cluster(kafka) {}
+
+  groups::Settings read_settings(const std::vector<cluster::Broker>& brokers) {
+    constexpr std::chrono::seconds interval{30};
+    groups::Settings settings = follower.read(brokers);
+    settings.max_members = options.limits.members;
+    settings.replicated = options.replicated;
+    settings.isolated = options.adoption.isolated;
+    settings.history_age = options.history_age;
+    settings.history_bytes = options.history_bytes / options.partitions;
+    settings_due = environment.now() + interval;
+    return settings;
+  }
+
+  const Options options;
+  Environment& environment;
+  cluster::Cluster& cluster;
+  std::string cluster_id;
+  std::stop_source stopping;
+  Instant settings_due;
+  EventLog events{environment};
+  SettingsFollower follower{environment, cluster, options.broker_settings};
+  Shards shards{options.partitions, options.adoption, environment, options.logs_events ? &events : nullptr};
+  Mirror mirror{shards, cluster, options.mirror, std::chrono::seconds{options.limits.unknown_topic_seconds}};
+  LagWatch lag{shards, cluster, options.lag_interval};
+  std::optional<RetentionKeeper> retention;
+};
+
+Coordinator::Coordinator(Options options, Environment& environment, cluster::Cluster& cluster)
+    : parts_(std::make_unique<Parts>(std::move(options), environment, cluster)) {}
+
+Coordinator::~Coordinator() = default;
+
+storage::StateMachine& Coordinator::state_machine() { return parts_->shards; }
+
+void Coordinator::open(storage::Log& log, std::string cluster_id, const std::vector<cluster::Broker>& brokers) {
+  parts_->cluster_id = std::move(cluster_id);
+  parts_->shards.start(log, parts_->read_settings(brokers));
+  if (parts_->options.replicated) return;
+  parts_->shards.serve_all();
+  take_back_open_imports(begin());
+}
+
+void Coordinator::start() {
+  parts_->mirror.start();
+  parts_->lag.start();
+}
+
+void Coordinator::start_expiry(std::function<std::vector<RuleSet>()> read_rule_sets) {
+  parts_->retention.emplace(parts_->shards, std::move(read_rule_sets), parts_->stopping.get_token());
+}
+
+void Coordinator::follow_settings(const std::vector<cluster::Broker>& brokers) {
+  parts_->follower.read_for_groups(parts_->shards);
+  if (parts_->environment.now() >= parts_->settings_due) parts_->shards.configure(parts_->read_settings(brokers));
+}
+
+void Coordinator::begin_stop() { parts_->stopping.request_stop(); }
+
+void Coordinator::stop_mirror() { parts_->mirror.stop(); }
+
+void Coordinator::stop() {
+  parts_->retention.reset();
+  parts_->lag.stop();
+  parts_->shards.stop();
+}
+
+std::unique_ptr<RequestHandler> Coordinator::connect(const RequestHandler::Connections& connections) {
+  return std::make_unique<RequestContext>(connections, parts_->shards, parts_->options.limits, parts_->cluster_id,
+                                          parts_->options.mirror);
+}
+
+Job Coordinator::begin(const LogPartitions* scope, std::string caller) {
+  return {std::make_shared<ShardAccess>(parts_->shards, scope),
+          parts_->environment,
+          parts_->cluster,
+          parts_->mirror,
+          parts_->lag,
+          parts_->stopping.get_token(),
+          std::move(caller)};
+}
+
+bool Job::covers(const GroupId& id) const { return access->covers(id); }
+
+storage::Log& Coordinator::log() const { return parts_->shards.log(); }
+bool Coordinator::log_stopped() const { return parts_->shards.log_stopped(); }
+int32_t Coordinator::partition_of(const GroupId& group) const { return parts_->shards.partition_of(group); }
+const LogPartitions& Coordinator::all_partitions() const { return parts_->shards.all_partitions(); }
+bool Coordinator::serves(int32_t partition) const { return parts_->shards.serves(partition); }
+EventLog* Coordinator::event_log() const { return parts_->shards.event_log(); }
+
+}  // namespace dogear::coordinator

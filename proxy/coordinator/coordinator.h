@@ -1,0 +1,149 @@
+// The coordinator, and all that can be asked of it. Nothing outside this folder and ../groups sees a Group.
+//
+// The relay gives it clients' requests through a RequestHandler. All else is an operation, which takes a Job. Unless it
+// says otherwise, an operation blocks until what it has changed or seen is durable, so it is not for network threads.
+// It throws Refusal, or std::runtime_error if the log fails.
+#pragma once
+
+#include <deque>
+#include <expected>
+
+#include "proxy/base/limits.h"
+#include "proxy/base/refusal.h"
+#include "proxy/coordinator/adoption_policy.h"
+#include "proxy/coordinator/connections.h"
+#include "proxy/coordinator/edits.h"
+#include "proxy/coordinator/event_log.h"
+#include "proxy/coordinator/job.h"
+#include "proxy/coordinator/reports.h"
+#include "storage/log.h"
+
+namespace dogear::coordinator {
+
+class Coordinator {
+ public:
+  struct Options {
+    int32_t partitions = 0;  // of the log
+    bool replicated = false;
+    AdoptionPolicy adoption;
+    bool mirror = true;
+    bool logs_events = false;
+    Limits limits;
+    std::chrono::milliseconds lag_interval{};
+    std::chrono::milliseconds history_age{};
+    size_t history_bytes = 0;
+    std::map<std::string, std::string> broker_settings;  // in place of the brokers' own
+  };
+
+  Coordinator(Options options, Environment& environment, cluster::Cluster& cluster);
+  ~Coordinator();
+
+  // A start goes in this order. A local log has replayed into `state_machine` before `open`; a replicated one gives it
+  // partitions afterwards. `read_rule_sets` reads every partition's retention rules, from whichever instance has them.
+  storage::StateMachine& state_machine();
+  void open(storage::Log& log, std::string cluster_id, const std::vector<cluster::Broker>& brokers);
+  void start();
+  void start_expiry(std::function<std::vector<RuleSet>()> read_rule_sets);
+  // Copies the settings of brokers and groups when that is due. One thread calls it every few seconds.
+  void follow_settings(const std::vector<cluster::Broker>& brokers);
+
+  // A stop goes in this order. No job or RequestHandler may outlive the last.
+  void begin_stop();
+  void stop_mirror();  // gives recent changes a moment to reach the cluster
+  void stop();         // after the cluster's calls have been interrupted
+
+  // None of these blocks.
+  std::unique_ptr<RequestHandler> connect(const RequestHandler::Connections& connections);
+  // A job that is about all groups must cover the partitions in `scope`. Without one it covers what it can.
+  Job begin(const LogPartitions* scope = nullptr, std::string caller = {});
+  storage::Log& log() const;
+  bool log_stopped() const;  // it has failed or stalled, so nothing of a local group can be vouched for
+  int32_t partition_of(const GroupId& group) const;
+  const LogPartitions& all_partitions() const;
+  bool serves(int32_t partition) const;
+  EventLog* event_log() const;  // null while it is off
+
+ private:
+  struct Parts;
+  const std::unique_ptr<Parts> parts_;
+};
+
+// ---- ownership/: moving groups between the cluster and dogear
+// Each says in words what it did. It can be asked for again after a crash, since a move is one record, written last.
+
+enum class Force { no, yes };
+std::string adopt(const Job& job, const GroupId& id, Force force);
+std::string release(const Job& job, const GroupId& id, Force force);
+// Stops adoptions too, until `resume_adoptions`, after which groups are adopted again as they are used.
+std::map<GroupId, std::expected<std::string, Refusal>> release_all(const Job& job, Force force);
+void resume_adoptions(const Job& job);
+std::string delete_group(const Job& job, const GroupId& id);
+
+// ---- offsets/: changing offsets
+// Like a commit, an edit that is executed adopts a group that may be adopted.
+
+EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, EditOptions options);
+EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options);
+EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options);
+// Stops at the first group that is refused, and skips those that the job does not cover.
+void import_offsets(const Job& job, const Import& import, EditOptions options,
+                    const std::function<void(EditPlan)>& each);
+// Undoes a batch. It needs nothing of the cluster, whose failure may be the reason.
+void take_back_import(const Job& job, int64_t batch);
+// Imports into all groups or none, on every instance.
+void import_all_or_nothing(const Job& job, const ImportSteps& steps, bool live);
+// Gives the groups exactly these offsets, and takes all offsets from the other local groups. Says how many that were.
+size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<groups::OffsetChange>> offsets,
+                       const std::optional<GroupId>& only);
+
+// ---- control/: acting on a running group
+
+std::string set_paused(const Job& job, const GroupId& id, bool paused);
+// Events that a test injects. A member is named by its id, its instance id or its client id.
+std::string force_rebalance(const Job& job, const GroupId& id);
+std::string evict_member(const Job& job, const GroupId& id, const std::string& member);
+// The group forgets the member, so `tell` must see to it that the member gets that error. It is called under a lock.
+std::string fence_member(const Job& job, const GroupId& id, const std::string& member,
+                         const std::function<void(const MemberId&, int32_t epoch, Error)>& tell);
+std::string expire_offsets(const Job& job, const GroupId& id);
+// These three do not block.
+void suspend_timers(const Job& job, const GroupId& id, std::chrono::milliseconds time);
+void resume_timers(const Job& job, const GroupId& id);
+// Stops the timers of the groups whose members use these brokers, each of which may have left the cluster. Gives the
+// brokers that members still use.
+std::set<BrokerId> report_silent_brokers(const Job& job, const std::map<BrokerId, bool>& has_left);
+
+// ---- settings/: retention
+
+RetentionSettings read_retention(const Job& job);
+std::vector<RuleSet> read_rule_sets(const Job& job);  // the job has a scope
+// In milliseconds; null removes the pattern's rule. Says in how many partitions of the log that changed anything.
+size_t set_retention(const Job& job, const std::string& pattern, std::optional<int64_t> time);
+
+// ---- queries/: looking
+
+Status read_status(const Job& job);  // does not block
+GroupList list_groups(const Job& job);
+GroupDescription describe_group(const Job& job, const GroupId& id);
+// These three first take in the transactions that have committed since the mirror's last round.
+GroupOffsets export_group(const Job& job, const GroupId& id);
+std::deque<GroupOffsets> export_local_groups(const Job& job, const std::optional<GroupId>& only);
+EventLog::Events read_events(const Job& job, const GroupId& id, uint64_t after);
+void clear_events(const Job& job, const GroupId& id);
+Rebalances read_rebalances(const Job& job, const GroupId& id);
+OffsetHistory read_history(const Job& job, const GroupId& id, bool with_samples);
+LagReport read_lag(const Job& job, const GroupId& id);
+// These four do not block. Summaries are as of the last round, and lack partitions; `current_lag` has them.
+std::vector<groups::GroupLag> lag_summaries(const Job& job);
+std::optional<groups::GroupLag> current_lag(const Job& job, const GroupId& id);
+std::string lag_failure(const Job& job);  // of the last round; empty if it had none
+// Ends that were seen before `fresh_since` count as unknown. `visit` is called under a lock.
+void each_topic_log(
+    const Job& job,
+    const std::function<void(const std::string& name, const groups::TopicLog&, Timestamp fresh_since)>& visit);
+// What tests wait for. No topics means all that the group reads.
+Progress check_members(const Job& job, const GroupId& id, size_t wanted);
+Progress check_offset(const Job& job, const GroupId& id, const TopicPartition& partition, int64_t wanted);
+Progress check_no_lag(const Job& job, const GroupId& id, std::set<std::string> topics);
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/base/environment.h"
+
+namespace dogear::coordinator {
+
+// What has happened to each group, in order, for tests to make assertions about. It is in memory. Any thread may call.
+class EventLog {
+ public:
+  static constexpr size_t max_of_a_group = 100'000;       // past it, the group's oldest entries go
+  static constexpr size_t max_bytes = size_t{256} << 20;  // past it, the groups that have been quiet longest go
+
+  struct Offset {
+    std::string topic;
+    int32_t partition = 0;
+    int64_t offset = -1;
+    Error error{};
+  };
+
+  struct Entry {
+    std::string_view kind;  // commit, transaction, fault or event
+    std::string_view api;
+    std::string outcome;
+    std::string client_id;
+    MemberId member;
+    std::optional<Generation> generation;
+    std::vector<Offset> offsets;
+    std::string text;
+
+    uint64_t number = 0;  // from 1, in each group
+    Timestamp time;
+  };
+
+  struct Events {
+    std::deque<Entry> entries;
+    uint64_t last = 0;
+    uint64_t dropped = 0;
+  };
+
+  explicit EventLog(const Environment& environment) : environment_(environment) {}
+
+  void add(const GroupId& group, Entry entry);
+  Events read(const GroupId& group, uint64_t after) const;
+  void clear(const GroupId& group);
+
+ private:
+  struct Kept : Events {
+    uint64_t touched = 0;
+  };
+
+  void forget(std::map<GroupId, Kept>::iterator events);
+
+  const Environment& environment_;
+  mutable std::mutex mutex_;
+  std::map<GroupId, Kept> groups_;
+  std::map<uint64_t, const GroupId*> by_touch_;
+  uint64_t touches_ = 0;
+  size_t bytes_ = 0;
+};
+
+}  // namespace dogear::coordinator

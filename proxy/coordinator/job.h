@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <stop_token>
+#include <string>
+
+#include "proxy/base/environment.h"
+#include "proxy/cluster/cluster.h"
+
+namespace dogear::coordinator {
+
+class LagWatch;
+class Mirror;
+class ShardAccess;
+
+// One piece of work on the groups, such as an operator's call. `Coordinator::begin` makes it, and the operations in
+// coordinator.h take it. Only they use its parts.
+struct Job {
+  // Whether the group's partition of the log is among those that the job is about.
+  bool covers(const GroupId& id) const;
+
+  std::shared_ptr<const ShardAccess> access;
+  Environment& environment;
+  cluster::Cluster& cluster;
+  Mirror& mirror;
+  LagWatch& lag;
+  std::stop_token stopping;  // ends its waits
+  std::string caller;        // for the history
+};
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,60 @@
+#include "proxy/coordinator/mirror/cluster_watch.h"
+
+#include <set>
+
+#include "protocol/messages/consumer_protocol.h"
+#include "proxy/groups/membership/broker_outage.h"
+#include "proxy/groups/mirror/mirror_rules.h"
+#include "proxy/groups/offsets/removal.h"
+
+namespace dogear::coordinator {
+
+using namespace groups;
+
+void look_for_members(const ShardAccess& access, cluster::Cluster& cluster) {
+  const Instant asked = access.environment().now();
+  if (!cluster.check_cluster()) return;
+  const auto check = [&](const cluster::ListedGroup& theirs) {
+    if (theirs.has_members())
+      access.run_if_here(theirs.id,
+                         [&](StepContext& step, Group& group) { note_upstream_members(step, group, asked); });
+  };
+  std::ranges::for_each(cluster.list_groups().value_or(std::vector<cluster::ListedGroup>{}), check);
+
+  // That listing leaves out groups like Connect's, of which there are few.
+  std::vector<GroupId> others;
+  access.run_on_all([&](StepContext&, Group& group) {
+    if (!group.membership || group.membership->protocol_type().empty()) return;
+    if (group.membership->protocol_type() != protocol::consumer_protocol_type) others.push_back(group.id);
+  });
+  if (others.size() == 1) {
+    if (const auto theirs = cluster.describe_group(others.front()); theirs && *theirs) check(**theirs);
+  } else if (!others.empty()) {
+    for (const auto& theirs : cluster.describe_all_groups().value_or(std::vector<cluster::DescribedGroup>{})) {
+      if (theirs.type == "classic") check(theirs);
+    }
+  }
+}
+
+void look_for_deleted_topics(const ShardAccess& access, cluster::Cluster& cluster, ClusterTopics& topics) {
+  std::set<std::string> names;
+  access.run_on_all([&](StepContext&, Group& group) {
+    for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
+  });
+  const Timestamp asked = access.environment().wall_clock();
+  topics.keep_only(names);
+  const cluster::Result<TopicStates> states = topics.ask(names);
+  if (!states || !cluster.check_cluster()) return;
+  access.run_on_all([&](StepContext& step, Group& group) { remove_orphans(step, group, *states, asked); });
+}
+
+void look_for_coordinators(const ShardAccess& access, cluster::Cluster& cluster, std::span<const GroupId> ids) {
+  if (ids.empty()) return;
+  for (size_t i = 0; const auto& answer : cluster.read_offsets(ids)) {
+    const bool answered = answer || answer.error().error == Error::group_authorization_failed;
+    access.run_if_here(ids[i++],
+                       [&](StepContext& step, Group& group) { note_coordinator_search(step, group, answered); });
+  }
+}
+
+}  // namespace dogear::coordinator

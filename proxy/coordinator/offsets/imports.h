@@ -1,0 +1,11 @@
+#pragma once
+
+#include "proxy/coordinator/job.h"
+
+namespace dogear::coordinator {
+
+// An import that a crash has cut short is taken back before any client is served. That is for the local log alone,
+// whose one journal keeps the order of all partitions' changes.
+void take_back_open_imports(const Job& job);
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,306 @@
+#include "proxy/coordinator/offsets/offset_edits.h"
+
+#include <fmt/chrono.h>
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/coordinator/lag/lag_watch.h"
+#include "proxy/coordinator/mirror/mirror.h"
+#include "proxy/groups/commits/commit_outcomes.h"
+
+namespace dogear::coordinator {
+
+using namespace groups;
+namespace {
+
+std::string place_of(const OffsetChange& change) {
+  return fmt::format("{}partition {} of topic {}", change.note.empty() ? "" : change.note + ": ", change.partition,
+                     protocol::quoted(change.topic));
+}
+
+// An offset that is put back stays as it was, even if the log has moved on.
+void keep_as_they_are(std::vector<OffsetChange>& requested) {
+  for (OffsetChange& change : requested) {
+    const auto bounds = std::exchange(change.bounds, std::nullopt);
+    if (change.kind == OffsetChange::Kind::set && change.value < bounds->start)
+      change.note = fmt::format("the log now starts at {}, so auto.offset.reset decides", bounds->start);
+  }
+}
+
+std::vector<PlannedChange> planned(const GroupId& group, const OffsetTable& offsets,
+                                   std::vector<OffsetChange> requested) {
+  auto changes = plan_changes(offsets, std::move(requested));
+  if (!changes) throw Refusal(Refusal::invalid, group, changes.error());
+  if (edit_size(group, offsets, *changes) > max_edit_size) {
+    throw Refusal(Refusal::invalid, group,
+                  fmt::format("the change takes more than {} MiB, counting new and replaced metadata; "
+                              "change fewer partitions at a time",
+                              max_edit_size >> 20));
+  }
+  return std::move(*changes);
+}
+
+// To work on once the partition's lock is released.
+OffsetTable copy_without_metadata(const OffsetTable& offsets) {
+  OffsetTable copy;
+  for (const auto& [topic, partitions] : offsets.topics()) {
+    for (const Offset& one : partitions) {
+      const storage::PartitionOffset place{.partition = one.partition, .offset = one.offset};
+      copy.apply(storage::OffsetsCommitted{{}, topic, one.topic_id, one.commit_time, {}, {&place, 1}});
+    }
+  }
+  return copy;
+}
+
+}  // namespace
+
+OffsetEdits::OffsetEdits(const Job& job, GroupId id, EditOptions options, std::shared_ptr<Known> known)
+    : job_(job), id_(std::move(id)), options_(options), known_(std::move(known)) {
+  // A transaction that has just committed is where a shift starts from, and what an undo must bring back.
+  job.mirror.passes().resolve_transactions(access_, {&id_, 1});
+}
+
+EditPlan OffsetEdits::reset(const Reset& reset) {
+  std::vector<OffsetChange> requested;
+  std::set<std::string> whole;
+  for (const auto& [topic, partitions] : reset.topics) {
+    if (partitions.empty()) whole.insert(topic);
+    for (const int32_t partition : partitions) requested.push_back({.topic = topic, .partition = partition});
+  }
+  const auto topics = answer_or_refuse(id_, job_.cluster.describe_topics(whole));
+  for (const std::string& topic : whole) {
+    const auto found = topics.find(topic);
+    const size_t count = found != topics.end() && found->second ? found->second->has_leader.size() : 1;
+    for (size_t index = 0; index < count; ++index)
+      requested.push_back({.topic = topic, .partition = static_cast<int32_t>(index)});
+  }
+  if (reset.topics.empty()) {
+    for (const Current current = read_current(); const auto& [topic, offsets] : current.offsets.topics()) {
+      for (const Offset& one : offsets) requested.push_back({topic, one.topic_id, one.partition});
+    }
+  }
+  look_up(requested, reset.topics.empty() ? Missing::drop : Missing::refuse);
+  if (requested.empty()) throw Refusal(Refusal::not_found, id_, "it has no offsets; name a topic");
+
+  using To = Reset::To;
+  for (OffsetChange& change : requested) {
+    change.kind = reset.to == To::shift     ? OffsetChange::Kind::shift
+                  : reset.to == To::current ? OffsetChange::Kind::keep
+                                            : OffsetChange::Kind::set;
+    change.value = reset.to == To::earliest ? change.bounds->start
+                   : reset.to == To::latest ? change.bounds->end
+                                            : reset.value;
+  }
+  if (reset.to == To::time) find_times(requested, reset.value);
+  return finish({History::Kind::reset}, std::move(requested));
+}
+
+std::map<TopicPartition, cluster::FoundOffset> OffsetEdits::find_all(const std::vector<OffsetChange>& requested,
+                                                                     int64_t time) {
+  std::map<TopicPartition, int64_t> times;
+  for (const OffsetChange& change : requested) times[{change.topic, change.partition}] = time;
+  auto found = answer_or_refuse(id_, job_.cluster.find_offsets(times));
+  for (const OffsetChange& change : requested) {
+    if (!found.contains({change.topic, change.partition}))
+      throw Refusal(Refusal::unavailable, id_, place_of(change) + " does not say where its log is");
+  }
+  return found;
+}
+
+void OffsetEdits::find_times(std::vector<OffsetChange>& requested, int64_t time_ms) {
+  const auto found = find_all(requested, std::max<int64_t>(time_ms, 0));
+  for (OffsetChange& change : requested) {
+    change.value = found.at({change.topic, change.partition}).offset;
+    if (change.value < 0) change.note = "no record is that late, so this is the end";
+    if (change.value < 0) change.value = change.bounds->end;
+    change.bounds.reset();
+  }
+}
+
+EditPlan OffsetEdits::restore(Timestamp time) {
+  if (time > job_.environment.wall_clock()) throw Refusal(Refusal::invalid, id_, "that time is still to come");
+  const auto [history, offsets] = access_.run_durably(
+      id_, [](StepContext&, Group& group) { return std::pair{group.history, copy_without_metadata(group.offsets)}; });
+  const std::optional<Timestamp> since = history.since(offsets);
+  History::Places unknown = *history.places_at(Timestamp::max(), offsets);  // partitions that have an offset now
+  const auto places = history.places_at(time, offsets);
+  if (!since) throw Refusal(Refusal::not_found, id_, "it has no history");
+  if (!places)
+    throw Refusal(
+        Refusal::not_now, id_,
+        fmt::format(
+            "its history begins at {:%Y-%m-%dT%H:%M:%S}Z",
+            fmt::gmtime(std::chrono::system_clock::to_time_t(std::chrono::ceil<std::chrono::seconds>(*since)))));
+  if (places->empty()) throw Refusal(Refusal::not_now, id_, "it had no offsets then");
+
+  std::vector<OffsetChange> requested;
+  for (const auto& [at, place] : *places)
+    requested.push_back({at.first, place.topic_id, at.second, OffsetChange::Kind::set, place.offset});
+  look_up(requested, Missing::drop);
+  keep_as_they_are(requested);
+  for (const OffsetChange& change : requested) unknown.erase({change.topic, change.partition});
+
+  // Without an offset the consumer might start at the end, which is later than it was.
+  std::vector<OffsetChange> others;
+  for (const auto& [at, place] : unknown) others.push_back({at.first, place.topic_id, at.second});
+  look_up(others, Missing::drop);
+  for (OffsetChange& change : others) {
+    change.value = change.bounds->start;
+    change.note = "no offset is known for that time, so this is the start";
+    requested.push_back(std::move(change));
+  }
+  return finish({History::Kind::restore}, std::move(requested));
+}
+
+EditPlan OffsetEdits::undo() {
+  EditPlan plan{History::Kind::undo};
+  const auto [number, entry] = access_.run_durably(id_, [](StepContext&, Group& group) {
+    const std::optional<int64_t> last = group.history.undoable();
+    return std::pair{last, last ? group.history.entries().at(*last) : History::Entry{}};
+  });
+  if (!number) throw Refusal(Refusal::not_now, id_, "its history has no reset or delete to undo");
+  plan.undone.emplace(*number, entry.read());
+  std::vector<OffsetChange> requested = changes_to_undo(plan.undone->second);
+  plan.undone->second.topics.clear();
+  look_up(requested, Missing::drop);
+  keep_as_they_are(requested);
+  return finish(std::move(plan), std::move(requested));
+}
+
+EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
+  const Settings settings = access_.shards().settings();
+  for (const OffsetChange& change : requested) {
+    if (metadata_too_long(change.metadata, settings))
+      throw Refusal(Refusal::invalid, id_,
+                    place_of(change) + " has more metadata than offset.metadata.max.bytes allows");
+  }
+  if (how == Mode::exactly) {
+    std::set<TopicPartition> named;
+    for (const OffsetChange& change : requested) named.emplace(change.topic, change.partition);
+    for (const Current current = read_current(); const auto& [topic, offsets] : current.offsets.topics()) {
+      for (const Offset& one : offsets) {
+        if (!named.contains({topic, one.partition}))
+          requested.push_back({topic, one.topic_id, one.partition, OffsetChange::Kind::remove});
+      }
+    }
+  }
+  look_up(requested, how == Mode::over ? Missing::refuse : Missing::drop);
+  for (OffsetChange& change : requested) change.note.clear();
+  if (how == Mode::exactly) keep_as_they_are(requested);
+  return finish({History::Kind::import}, std::move(requested));
+}
+
+// Gives each change its topic's id and its bounds. One that has an id is for that topic alone, not for its successor.
+void OffsetEdits::look_up(std::vector<OffsetChange>& requested, Missing missing) {
+  auto& topics = known_->topics;
+  // A few topics at a time, so that a long list of wrong names is refused at the first.
+  constexpr size_t topics_per_call = 1000;
+  auto unasked = requested.begin();
+  const auto describe_more = [&] {
+    std::set<std::string> names;
+    for (; unasked != requested.end() && names.size() < topics_per_call; ++unasked) {
+      if (!topics.contains(unasked->topic)) names.insert(unasked->topic);
+    }
+    topics.merge(answer_or_refuse(id_, job_.cluster.describe_topics(names)));
+  };
+  const auto is_missing = [&](const OffsetChange& change) {
+    const auto found = topics.find(change.topic);
+    if (found == topics.end())
+      throw Refusal(Refusal::invalid, id_,
+                    place_of(change) + ": the name is invalid, or dogear's own client may not describe the topic");
+    const auto& facts = found->second;
+    const bool exists = facts && change.partition >= 0 && change.partition < std::ssize(facts->has_leader) &&
+                        (change.topic_id.empty() || change.topic_id == facts->id);
+    if (!exists && missing == Missing::refuse)
+      throw Refusal(Refusal::invalid, id_, place_of(change) + (facts ? " does not exist" : ": there is no such topic"));
+    if (exists && !facts->has_leader[change.partition])
+      throw Refusal(Refusal::unavailable, id_, place_of(change) + " has no leader");
+    return !exists;
+  };
+  std::vector<OffsetChange> existing;
+  for (auto change = requested.begin(); change != requested.end(); ++change) {
+    if (change == unasked) describe_more();
+    if (!is_missing(*change)) existing.push_back(std::move(*change));
+  }
+  requested = std::move(existing);
+
+  auto& bounds = known_->bounds;
+  std::vector<OffsetChange> unknown;
+  for (const OffsetChange& change : requested) {
+    if (!bounds.contains({change.topic, change.partition}))
+      unknown.push_back({.topic = change.topic, .partition = change.partition, .note = change.note});
+  }
+  const auto starts = find_all(unknown, cluster::log_start);
+  for (const auto& [at, end] : find_all(unknown, cluster::log_end)) bounds[at] = {starts.at(at).offset, end.offset};
+  for (OffsetChange& change : requested) {
+    change.topic_id = topics.at(change.topic)->id;
+    change.bounds = bounds.at({change.topic, change.partition});
+  }
+}
+
+// Looking does not adopt the group.
+OffsetEdits::Current OffsetEdits::read_current() {
+  Current current;
+  const auto add = [&](const std::string& topic, const Uuid& id, int32_t partition, int64_t offset) {
+    const storage::PartitionOffset one{.partition = partition, .offset = offset};
+    current.offsets.apply(storage::OffsetsCommitted{.topic = topic, .topic_id = id, .partitions = {&one, 1}});
+  };
+  const bool local = access_.run_durably(id_, [&](StepContext&, Group& group) {
+    current.members = group.membership ? group.membership->size() : 0;
+    current.offsets = copy_without_metadata(group.offsets);
+    return group.local();
+  });
+  if (local) return current;
+  for (const auto& topic : offsets_to_adopt(job_, id_, known_->listing.get())) {
+    for (const auto& one : topic.partitions) add(topic.name, {}, one.index, one.offset);
+  }
+  return current;
+}
+
+EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested) {
+  const Current current = read_current();
+  plan.group = id_;
+  plan.members = current.members;
+  // Sorted here, so that it is not done under the partition's lock.
+  std::ranges::sort(requested, {}, [](const OffsetChange& one) { return std::tie(one.topic, one.partition); });
+  plan.changes = planned(id_, current.offsets, requested);
+  if (!options_.execute) return plan;
+  plan.changes.clear();
+  make_local(job_, id_, known_->listing.get());
+
+  // A step may throw only before it has changed anything.
+  access_.run_durably(id_, [&](StepContext& step, Group& group) {
+    if (!group.takes_changes() || group.move.phase != Move::Phase::none)
+      throw Refusal(Refusal::not_now, id_, "the group is moving; try again");
+    if (plan.undone && group.history.undoable() != plan.undone->first)
+      throw Refusal(Refusal::not_now, id_, "its history has just changed; look again");
+    plan.members = group.membership ? group.membership->size() : 0;
+    if (plan.members > 0 && !options_.live) {
+      throw Refusal(Refusal::not_now, id_,
+                    "it has running members; stop them, or use --live to make them rejoin at the new offsets");
+    }
+    plan.changes = planned(id_, group.offsets, std::move(requested));
+    step.caller.host = job_.caller;
+    Event event(plan.kind, job_.caller);
+    event.head().undoes = plan.undone ? plan.undone->first : 0;
+    event.head().batch = options_.batch;
+    apply_changes(step, group, std::move(event), plan.changes);
+  });
+  plan.executed = true;
+  job_.lag.hurry();
+  return plan;
+}
+
+EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, EditOptions options) {
+  return OffsetEdits(job, id, options).reset(reset);
+}
+
+EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options) {
+  return OffsetEdits(job, id, options).restore(time);
+}
+
+EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options) {
+  return OffsetEdits(job, id, options).undo();
+}
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "proxy/coordinator/ownership/adopt.h"
+
+namespace dogear::coordinator {
+
+// An operator's change to one group's offsets: finds what the cluster has to say about it, plans it, and if asked to,
+// carries it out. Calls block, and throw Refusal.
+class OffsetEdits {
+ public:
+  // What the cluster has said. The edits of many groups share one, and so ask once.
+  struct Known {
+    std::map<std::string, std::optional<cluster::TopicFacts>> topics;
+    std::map<TopicPartition, groups::OffsetChange::Bounds> bounds;
+    std::unique_ptr<SharedListing> listing;
+  };
+
+  OffsetEdits(const Job& job, GroupId id, EditOptions options,
+              std::shared_ptr<Known> known = std::make_shared<Known>());
+
+  EditPlan reset(const Reset& reset);
+  EditPlan restore(Timestamp time);
+  EditPlan undo();
+  // `exactly` removes the offsets that are not named, and keeps the others even if they are outside the log.
+  enum class Mode { over, exactly };
+  EditPlan import(std::vector<groups::OffsetChange> requested, Mode how);
+
+ private:
+  enum class Missing { refuse, drop };
+
+  struct Current {
+    groups::OffsetTable offsets;
+    size_t members = 0;
+  };
+
+  Current read_current();
+  void look_up(std::vector<groups::OffsetChange>& requested, Missing missing);
+  std::map<TopicPartition, cluster::FoundOffset> find_all(const std::vector<groups::OffsetChange>& requested,
+                                                          int64_t time);
+  void find_times(std::vector<groups::OffsetChange>& requested, int64_t time_ms);
+  EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested);
+
+  const Job& job_;
+  const ShardAccess& access_ = *job_.access;
+  const GroupId id_;
+  const EditOptions options_;
+  const std::shared_ptr<Known> known_;
+};
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,24 @@
+// Adoption for the other operations' sake.
+#pragma once
+
+#include "proxy/coordinator/runtime/operation.h"
+
+namespace dogear::coordinator {
+
+// Describing one group costs the cluster a list of all. Work on many shares a listing, which is kept a few seconds.
+struct SharedListing {
+  Instant until;
+  std::map<GroupId, cluster::DescribedGroup> groups;
+};
+
+// For changing the offsets of a group that is not local. The first only looks. `listing` may be null.
+Offsets offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing);
+void make_local(const Job& job, const GroupId& id, SharedListing* listing);
+
+void refuse_if_isolated(const Job& job);
+
+// librdkafka does not show a KIP-848 group's members, but the connection of one that dogear relays may have.
+void add_described_members(const groups::Group& group, cluster::DescribedGroup& upstream);
+std::vector<cluster::DescribedGroup::Member> members_of(const groups::ConsumerDescription& consumers);
+
+}  // namespace dogear::coordinator

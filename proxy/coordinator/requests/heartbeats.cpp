@@ -1,0 +1,117 @@
+// The heartbeats of the protocols that came after the classic one. Share and streams groups are the cluster's.
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/coordinator/requests/client_adoption.h"
+#include "proxy/coordinator/requests/handlers.h"
+#include "proxy/coordinator/requests/metadata.h"
+#include "proxy/coordinator/requests/owner.h"
+#include "proxy/groups/membership/consumer_heartbeat.h"
+
+namespace dogear::coordinator {
+
+using namespace protocol;
+using groups::Group;
+using groups::Intent;
+using groups::StepContext;
+using Request = ConsumerGroupHeartbeatRequest;
+using Response = ConsumerGroupHeartbeatResponse;
+
+namespace {
+
+// A local group that is free to change protocol is handed over first.
+template <class Heartbeat>
+Task<> leave_to_cluster(RequestContext& context, Heartbeat request, Intent intent) {
+  const Owner owner = co_await find_owner(context, request.group, intent, Operation::read);
+  if (owner.is_upstream()) {
+    co_await context.forward();
+  } else if (owner.error != Error::none) {
+    context.reply(typename Heartbeat::Response{.error = owner.error});
+  } else {
+    const std::string message = fmt::format("Group {} is of another protocol.", utf8_prefix(request.group.text, 1000));
+    context.reply(typename Heartbeat::Response{.error = Error::group_id_not_found, .message = message});
+  }
+}
+
+// A join that will be refused adopts nothing, and nor does one that needs an assignor which only the brokers have.
+Intent intent_of(RequestContext& context, const Request& request) {
+  if (request.member_epoch != Request::joining) return Intent::use;
+  const auto intent = context.access.run(request.group, [&](StepContext& step, Group&) {
+    const bool valid = groups::check(request, context.version(), step.settings).error == Error::none;
+    return valid && step.settings.offers(request.assignor.value_or(step.settings.assignors.front())) ? Intent::claim
+                                                                                                     : Intent::use;
+  });
+  return intent.value;
+}
+
+// Keeps track of the members of a group that an operator may come to adopt.
+Task<> note_member(RequestContext& context, const Request& request, const Response& response) {
+  const bool look = context.run(request.group, [&](StepContext& step, Group& group) {
+    groups::RelayedMember& relayed =
+        note_relayed_member(step, group, response.member.value_or(request.member), response.member_epoch);
+    if (request.rebalance_timeout != Timeout{-1}) relayed.rebalance_timeout = request.rebalance_timeout;
+    return take_description_due(step, group, response.assignment.has_value());
+  });
+  if (!look) co_return;
+  ConsumerGroupDescribeResponse described = co_await describe_upstream_consumers(context, request.group);
+  if (described.groups.size() != 1 || described.groups.front().error != Error::none) co_return;
+  context.run(request.group, [&](StepContext&, Group& group) {
+    note_upstream_description(group, std::move(described.groups.front()));
+  });
+}
+
+Task<> relay(RequestContext& context, const Request& request) {
+  auto response = co_await context.probes.call(request, context.version());
+  if (response.error == Error::none && response.member_epoch > 0) co_await note_member(context, request, response);
+  // A member that was released with its group would take the cluster's answer for fatal. This one makes it rejoin.
+  if (response.error == Error::group_id_not_found && request.member_epoch != Request::joining &&
+      context.run(request.group,
+                  [](StepContext&, Group& group) { return group.move.released || group.ownership.pinned_upstream; })) {
+    response = {.error = Error::unknown_member_id, .message = "The group has moved to the cluster."};
+  }
+  context.reply(response);
+}
+
+Task<Response> answer(RequestContext& context, Request request) {
+  const GroupId id = request.group;
+  const std::vector<std::string> names = request.topics && request.topics->size() <= groups::max_subscribed_topics
+                                             ? groups::as_set(*request.topics)
+                                             : std::vector<std::string>{};
+  const std::vector<Topic> topics = co_await context.topics.find(names);
+  for (const Error error : {Error::topic_authorization_failed, try_again}) {
+    if (std::ranges::find(topics, error, &Topic::error) != topics.end()) co_return {.error = error};
+  }
+
+  groups::MetadataQuery query =
+      context.run(id, [&](StepContext& step, Group& group) { return metadata_query_for(step, group, request); });
+  std::erase_if(query.topics, [&](const std::string& name) { return std::ranges::binary_search(names, name); });
+  groups::MetadataSnapshot snapshot = co_await look_up(context, id, std::move(query));
+  add_topics(names, topics, snapshot);
+
+  groups::Joiner joiner{{}, context.version(), std::string(context.client_id()), context.client_host};
+  if (request.member.empty()) joiner.random = context.environment.random_uuid();
+  co_return context.run(id, [&](StepContext& step, Group& group) {
+    return heartbeat(step, group, std::move(request), joiner, snapshot);
+  });
+}
+
+}  // namespace
+
+Task<> serve(RequestContext& context, Request request) {
+  if (!context.has_consumer_protocol) co_await describe_upstream_consumers(context, request.group);
+  if (!*context.has_consumer_protocol) co_return context.reply(Response{.error = Error::unsupported_version});
+  const Owner owner = co_await find_owner(context, request.group, intent_of(context, request), Operation::read);
+  if (owner.is_upstream()) co_return co_await relay(context, request);
+  if (owner.error != Error::none) co_return context.reply(Response{.error = owner.error});
+  context.reply(co_await answer(context, std::move(request)));
+}
+
+Task<> serve(RequestContext& context, StreamsGroupHeartbeatRequest request) {
+  return leave_to_cluster(context, std::move(request), Intent::convert);
+}
+
+Task<> serve(RequestContext& context, ShareGroupHeartbeatRequest request) {
+  return leave_to_cluster(context, std::move(request), Intent::create);
+}
+
+}  // namespace dogear::coordinator

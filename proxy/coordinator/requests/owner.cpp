@@ -1,0 +1,105 @@
+#include "proxy/coordinator/requests/owner.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include "proxy/coordinator/requests/client_adoption.h"
+#include "proxy/groups/membership/broker_outage.h"
+
+namespace dogear::coordinator {
+
+using namespace groups;
+using namespace std::chrono_literals;
+
+namespace {
+
+Task<Owner> try_to_adopt(RequestContext& context, const GroupId& id) {
+  absl::Cleanup give_up = [&] { context.access.run_if_here(id, end_move); };
+  std::optional<UpstreamGroup> upstream;
+  try {
+    upstream = co_await prepare_adoption_as_client(context, id);
+  } catch (const NotCoordinator&) {
+    throw;
+  } catch (const Refusal& refusal) {
+    if (refusal.kind == Refusal::unavailable) co_return Owner(try_again);
+  }
+
+  std::move(give_up).Cancel();
+  context.run(id, [&](StepContext& step, Group& group) {
+    note_coordinator(step, group, context.probes.upstream.broker());
+    if (upstream) return adopt(step, group, *upstream);
+    begin_relay(group);
+    end_move(step, group);
+  });
+  co_return upstream ? Owner() : Owner(context.access, id);
+}
+
+// Gives the Owner of a request for which `begin_relay` has been called.
+Task<Owner> relay(RequestContext& context, const GroupId& id, size_t mark) {
+  Owner upstream(context.access, id);
+  if (co_await context.wait_for_log(context.access.relay_after(id))) co_return upstream;
+  context.forget_reads_since(mark);
+  co_return Owner(try_again);
+}
+
+// An adoption cannot begin while a relayed request is in flight, such as a stale member's heartbeat. Without this wait
+// of up to 500 ms, the join would be relayed too.
+Task<> wait_for_relayed_requests(RequestContext& context, const GroupId& id) {
+  const auto only_relayed_requests_block = [&](StepContext&, Group& group) {
+    return group.move.relayed_in_flight > 0 && group.move.relayed_members.empty() &&
+           !only_relays(group, Intent::claim, context.shards.may_adopt(id));
+  };
+  for (int tries = 0; tries < 100 && context.run(id, only_relayed_requests_block); ++tries)
+    co_await context.executor.sleep(5ms);
+}
+
+}  // namespace
+
+Owner::~Owner() {
+  if (access_ != nullptr) access_->run_if_here(group_, [](StepContext&, Group& group) { end_relay(group); });
+}
+
+Task<Owner> find_owner(RequestContext& context, const GroupId& id, Intent intent, protocol::Operation operation) {
+  constexpr int max_waits = 2;  // a handover that fails would otherwise be asked for again and again
+  bool allowed = context.acl.remembers(id, operation);
+  const size_t mark = context.reads();
+  if (!allowed) context.client.watch_broker(context.probes.upstream.broker());  // so at least once in a verdict's life
+  bool patient = intent == Intent::claim;
+  for (int waits = 0; waits <= max_waits;) {
+    bool relayed_in_flight = false;
+    const std::optional<Destination> way =
+        context.run(id, [&](StepContext& step, Group& group) -> std::optional<Destination> {
+          const bool may_adopt = !group.local() && intent == Intent::claim && context.shards.may_adopt(id);
+          relayed_in_flight = patient && may_adopt && group.move.relayed_in_flight > 0;
+          if (relayed_in_flight || (!allowed && !only_relays(group, intent, may_adopt))) return std::nullopt;
+          if (group.local()) note_coordinator(step, group, context.probes.upstream.broker());
+          return route(step, group, intent, may_adopt);
+        });
+    if (relayed_in_flight) {
+      patient = false;
+      co_await wait_for_relayed_requests(context, id);
+    } else if (!way) {
+      const Error error = co_await context.acl.check(id, operation);
+      // A broker gives no verdict while it loads the group.
+      if (error == try_again) context.access.run_if_here(id, [](StepContext&, Group& group) { begin_outage(group); });
+      if (error != Error::none) {
+        context.forget_reads_since(mark);
+        co_return Owner(error);
+      }
+      allowed = true;
+    } else if (way == Destination::wait) {
+      ++waits;
+      co_await context.park(id, wait_for_move);
+    } else if (way == Destination::upstream) {
+      co_return co_await relay(context, id, mark);
+    } else if (context.shards.log_stopped()) {
+      if (way == Destination::adopt) context.access.run_if_here(id, end_move);
+      context.forget_reads_since(mark);
+      co_return Owner(try_again);
+    } else {
+      co_return way == Destination::local ? Owner() : co_await try_to_adopt(context, id);
+    }
+  }
+  co_return Owner(try_again);
+}
+
+}  // namespace dogear::coordinator

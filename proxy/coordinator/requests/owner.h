@@ -1,0 +1,32 @@
+#pragma once
+
+#include "proxy/coordinator/requests/request_context.h"
+#include "proxy/groups/ownership/ownership.h"
+
+namespace dogear::coordinator {
+
+// Who is to answer a request that may change a group: dogear, the cluster, or nobody because of `error`. While an
+// upstream Owner lives, the group is not adopted.
+class Owner {
+ public:
+  Owner() = default;  // dogear, and the client has the right
+  explicit Owner(Error refusal) : error(refusal) {}
+  Owner(const ShardAccess& access, GroupId relayed) : access_(&access), group_(std::move(relayed)) {}
+  Owner(Owner&& other) noexcept
+      : error(other.error), access_(std::exchange(other.access_, nullptr)), group_(std::move(other.group_)) {}
+  ~Owner();
+
+  bool is_upstream() const { return access_ != nullptr; }
+
+  const Error error = Error::none;
+
+ private:
+  const ShardAccess* access_ = nullptr;
+  GroupId group_;
+};
+
+// Adopts the group if it should, and waits if it is moving.
+Task<Owner> find_owner(RequestContext& context, const GroupId& id, groups::Intent intent,
+                       protocol::Operation operation);
+
+}  // namespace dogear::coordinator

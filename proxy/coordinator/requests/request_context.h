@@ -1,0 +1,120 @@
+#pragma once
+
+#include <memory>
+
+#include <absl/cleanup/cleanup.h>
+#include <absl/container/inlined_vector.h>
+
+#include "proxy/coordinator/requests/group_acl.h"
+#include "proxy/coordinator/requests/topics.h"
+#include "proxy/coordinator/runtime/shard_access.h"
+
+namespace dogear::coordinator {
+
+// What the handlers of one connection's requests share. A handler is a function that takes this and its decoded
+// request; handlers.h lists them.
+class RequestContext final : public RequestHandler {
+ public:
+  using Parked = Deferred<decltype(groups::Reply::response)>;
+
+  RequestContext(const Connections& connections, Shards& all_shards, const Limits& limits,
+                 const std::string& cluster_id, bool mirrors);
+
+  Task<> serve(std::string_view frame, const LogPartitions* scope) override;
+  bool parked() const override { return parked_; }
+  void set_login_expiry(Instant time) override { acl.expire_by(time); }
+  void drop_replies() override { drops_replies_ = true; }
+  Task<std::vector<Topic>> find_topics(const std::vector<Uuid>& ids, std::string_view client_id) override;
+
+  // The rest is for handlers.
+
+  Shards& shards;
+  Environment& environment = shards.environment();
+  ShardAccess access{shards};  // of the request that is being served
+  ClientConnection& client;
+  Executor& executor;
+  Probes probes;
+  GroupAcl acl{probes};
+  Topics topics;
+  const bool mirror;
+  const std::string& client_host;
+  std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
+  size_t reply_budget = 0;                    // for the stored bytes that a reply repeats
+
+  protocol::Version version() const { return request_.head.version; }
+  std::string_view client_id() const { return request_.client_id; }
+
+  // Runs a step on the group's shard. The reply will wait until all that the step could see is durable. Of a group
+  // that is the cluster's, it can see only that it is.
+  template <class Action>
+  auto run(const GroupId& group, Action&& action) {
+    bool is_local = false;
+    auto held = access.run(group, [&](groups::StepContext& step, groups::Group& found) {
+      step.caller = {client_id(), client_host};
+      const absl::Cleanup note_owner = [&] { is_local = found.local(); };
+      return action(step, found);
+    });
+    depend_on(is_local ? held.until : access.relay_after(group));
+    if constexpr (requires { held.value; }) return std::move(held.value);
+  }
+
+  // The same for a step that answers through the step's replies.
+  template <class Action>
+  Task<decltype(Parked::value)> park(const GroupId& group, Action action) {
+    access.run(group, deliver_here(), action);
+    return delivery();
+  }
+
+  void depend_on(storage::Sequence sequence) {
+    if (reply_after_.empty() || reply_after_.back() != sequence) reply_after_.push_back(sequence);
+  }
+
+  // For the rare step that cannot go upstream before a record is durable. False if the log cannot be written.
+  Task<bool> wait_for_log(storage::Sequence sequence);
+  storage::Sequence depends_on() const { return reply_after_.back(); }  // after a `run`
+
+  // For a refusal, which reveals nothing, when what was read may never be durable. In a request about several groups
+  // the earlier ones' reads still count, so `mark` is what `reads` gave before this group's.
+  size_t reads() const { return reply_after_.size(); }
+  void forget_reads_since(size_t mark) { reply_after_.resize(mark); }
+
+  template <class Response>
+  void reply(const Response& response) {
+    for (const storage::Sequence sequence : reply_after_) client.hold_until(sequence);
+    if (!drops_replies_) protocol::write_response(client.output(), request_.head, response);
+  }
+
+  // These reply with the broker's answer to the request as it came.
+  Task<> forward() { co_await exchange(); }
+
+  template <class Response>
+  Task<Response> forward_and_read() {
+    co_return protocol::read_response<Response>(co_await exchange(), request_.head);
+  }
+
+ private:
+  // The shards' callbacks outlive the connection, so they hold this weakly.
+  struct ParkedReply {
+    std::optional<Parked> reply;
+    Signal arrived;
+  };
+
+  Task<std::string> exchange();
+  Shards::Deliver deliver_here();
+  Task<decltype(Parked::value)> delivery();
+
+  std::string_view frame_;
+  protocol::RequestFrame request_;
+  absl::InlinedVector<storage::Sequence, 4> reply_after_;
+  std::shared_ptr<ParkedReply> parked_reply_ = std::make_shared<ParkedReply>();
+  bool parked_ = false;
+  bool drops_replies_ = false;
+};
+
+// A request that repeats a name could otherwise ask for a reply of any size.
+inline void spend(size_t& budget, size_t bytes) {
+  if (bytes > budget) throw protocol::Malformed("the reply would be too large");
+  budget -= bytes;
+}
+
+}  // namespace dogear::coordinator

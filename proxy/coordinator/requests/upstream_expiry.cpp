@@ -1,0 +1,42 @@
+#include "proxy/coordinator/requests/upstream_expiry.h"
+
+#include "protocol/messages/consumer_group.h"
+#include "protocol/messages/consumer_protocol.h"
+
+namespace dogear::coordinator {
+
+using namespace protocol;
+
+Task<bool> pass_consumer_through(RequestContext& context, const GroupId& id) {
+  using Heartbeat = ConsumerGroupHeartbeatRequest;
+  const Versions offered = context.probes.upstream.apis().of(Heartbeat::key);
+  if (offered.empty()) co_return false;
+  Heartbeat join{.group = id,
+                 .member = groups::short_member_id(context.environment.random_uuid()),
+                 .rebalance_timeout = Timeout{1000}};
+  join.topics.emplace();
+  join.owned.emplace();
+  // Sent together, so that a crash leaves no member behind.
+  auto joining = context.probes.call(join, offered.newest);
+  auto leaving = context.probes.call(Heartbeat{id, join.member, Heartbeat::leaving}, offered.newest);
+  const Error joined = (co_await joining).error;
+  co_return (co_await leaving).error == Error::none&& joined == Error::none;
+}
+
+Task<bool> pass_classic_member_through(RequestContext& context, const GroupId& id, const groups::Settings& settings) {
+  constexpr Version without_asking_for_an_id = 3;
+  const Timeout session = std::chrono::duration_cast<Timeout>(
+      std::min(std::max<std::chrono::milliseconds>(settings.min_session_timeout, std::chrono::seconds{6}),
+               settings.max_session_timeout));
+  const JoinGroupRequest join{.group = id,
+                              .session_timeout = session,
+                              .rebalance_timeout = Timeout{0},
+                              .protocol_type = std::string(consumer_protocol_type),
+                              .protocols = {{"dogear", {encode(SubscribedTopics{}, {})}}}};
+  const JoinGroupResponse joined = co_await context.probes.call(join, without_asking_for_an_id);
+  // The empty id, which nobody can join, has never had a member either.
+  if (joined.error != Error::none) co_return joined.error == Error::invalid_group_id;
+  co_return (co_await context.probes.call(LeaveGroupRequest{id, {{joined.member}}}, 4)).error == Error::none;
+}
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,225 @@
+#include "proxy/coordinator/runtime/shards.h"
+
+#include <spdlog/spdlog.h>
+
+#include "protocol/text.h"
+
+namespace dogear::coordinator {
+
+using namespace std::chrono_literals;
+using groups::PartitionGroups;
+using groups::StepContext;
+using WriteStatus = storage::Log::WriteStatus;
+
+Shards::Shards(int32_t partitions, AdoptionPolicy policy, Environment& environment, EventLog* event_log)
+    : shards_(partitions), policy_(std::move(policy)), environment_(environment), event_log_(event_log) {
+  all_partitions_.reserve(partitions);
+  for (int32_t partition = 0; partition < partitions; ++partition) all_partitions_.push_back(partition);
+}
+
+Shards::~Shards() { stop(); }
+
+void Shards::start(storage::Log& log, const groups::Settings& settings) {
+  invariant(log.partitions() == std::ssize(shards_), "there is a shard for each partition of the log");
+  log_ = &log;
+  configure(settings);
+  timer_thread_->start({}, [this](const std::stop_token&) { return fire_timers(); });
+}
+
+// Nobody else touches the groups of a shard that has not been acquired.
+void Shards::replay(int32_t partition, const storage::Record& record) { shards_.at(partition).state.replay(record); }
+
+void Shards::serve(int32_t partition) {
+  Shard& shard = shards_[partition];
+  const std::scoped_lock lock(shard.mutex);
+  StepContext step = begin_step(shard);
+  shard.state.start(step);
+  end_step(shard, step);
+  shard.acquired = ++acquisitions_;
+}
+
+void Shards::serve_all() {
+  // A folder may have this in its first partition alone.
+  const bool stopped = shards_.front().state.adoptions_stopped();
+  for (const int32_t partition : all_partitions_) {
+    serve(partition);
+    run_on(shards_[partition], acquisitions_,
+           [&](StepContext& step, PartitionGroups& state) { state.stop_adoptions(step, stopped); });
+  }
+}
+
+// Members could not be answered meanwhile, which is not their fault.
+void Shards::resume(int32_t partition) {
+  run_on(shards_[partition], acquisitions_,
+         [](StepContext& step, PartitionGroups& state) { state.restart_sessions(step); });
+}
+
+void Shards::drop(int32_t partition) {
+  Shard& shard = shards_[partition];
+  PartitionGroups forgotten;  // freed after the lock
+  const std::scoped_lock lock(shard.mutex);
+  shard.acquired = not_acquired;
+  std::swap(shard.state, forgotten);
+  for (auto& [request, deliver] : std::exchange(shard.waiting, {})) deliver({groups::Abandoned{}});
+  local_groups_ -= std::exchange(shard.local_groups, 0);
+  shard.last_change = shard.relay_after = shard.last_unleased = 0;
+  shard.given_up.clear();
+  shard.wake = never;
+}
+
+void Shards::stop() {
+  timer_thread_->stop();
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    shard.acquired = not_acquired;
+    shard.waiting.clear();
+  }
+}
+
+void Shards::configure(const groups::Settings& settings) {
+  for (Shard& shard : shards_) {
+    const std::scoped_lock lock(shard.mutex);
+    shard.settings = settings;
+  }
+}
+
+groups::Settings Shards::settings() {
+  const std::scoped_lock lock(shards_.front().mutex);
+  return shards_.front().settings;
+}
+
+int32_t Shards::partition_of(const GroupId& group) const {
+  return storage::partition_for(group.text, static_cast<int32_t>(shards_.size()));
+}
+
+void Shards::wait_until_durable(const Sequences& sequences) const {
+  const Instant deadline = environment_.now() + 10s;
+  for (const storage::Sequence sequence : sequences) {
+    for (WriteStatus status = log_->status(sequence); status != WriteStatus::durable; status = log_->status(sequence)) {
+      if (status == WriteStatus::lost) throw std::runtime_error("the offset log has failed");
+      if (environment_.now() > deadline) throw std::runtime_error("the offset log is not being written");
+      environment_.sleep_for(1ms);
+    }
+  }
+}
+
+bool Shards::may_adopt(const GroupId& group) const {
+  return !shards_[partition_of(group)].adoptions_stopped && !full() && policy_.includes(group) &&
+         log_->health() == storage::Log::Health::writable && !log_->stalled();
+}
+
+groups::RequestId Shards::await_reply(const GroupId& group, Deliver deliver) {
+  Shard& shard = shard_of(group);
+  const groups::RequestId request{++shard.last_request};
+  shard.waiting.emplace(request, std::move(deliver));
+  return request;
+}
+
+StepContext Shards::begin_step(Shard& shard) const {
+  return {environment_.now(), environment_.wall_clock(), shard.settings, shard.effects};
+}
+
+storage::Sequence Shards::end_step(Shard& shard, StepContext& step) {
+  shard.state.update_timelines(step);
+  groups::Effects& effects = shard.effects;
+  append(shard);
+  shard.adoptions_stopped.store(shard.state.adoptions_stopped(), std::memory_order_relaxed);
+  if (const int adopted = std::exchange(effects.adopted_groups, 0); adopted != 0) {
+    shard.local_groups += adopted;
+    const size_t count = local_groups_ += adopted;
+    if (count == policy_.max_groups && adopted > 0) {
+      spdlog::warn("{} groups are local, which is the limit; further ones stay with the cluster", policy_.max_groups);
+    }
+  }
+  for (groups::Reply& reply : effects.replies) {
+    auto waiter = shard.waiting.extract(reply.to);
+    invariant(!waiter.empty(), "a request gets one reply");
+    waiter.mapped()({std::move(reply.response), shard.last_change});
+  }
+  effects.replies.clear();
+  report(effects);
+  if (std::exchange(effects.wake_mirror, false)) mirror_thread_->wake_by(Instant{});
+
+  if (const Instant wake = shard.state.wake(); wake != shard.wake.load(std::memory_order_relaxed)) {
+    shard.wake = wake;
+    timer_thread_->wake_by(wake);
+  }
+  return shard.last_change;
+}
+
+// Without the lease, what the step saw may be stale. A later write that is acknowledged proves that it was not.
+void Shards::append(Shard& shard) {
+  const auto partition = static_cast<int32_t>(&shard - shards_.data());
+  groups::Effects& effects = shard.effects;
+  const bool leased = log_->leased(partition);
+  if (effects.change.empty() && leased) return;
+  shard.last_change = log_->append(partition, effects.change);
+  effects.change.clear();
+  if (effects.given_up.empty() && leased) return;
+  if (log_->status(shard.relay_after) == WriteStatus::durable) shard.given_up.clear();
+  for (GroupId& group : std::exchange(effects.given_up, {})) shard.given_up[std::move(group)] = shard.last_change;
+  if (!leased) shard.last_unleased = shard.last_change;
+  shard.relay_after = shard.last_change;
+}
+
+// One group's release that cannot be stored must not hold up the cluster's other groups.
+storage::Sequence Shards::relay_after(Shard& shard, const GroupId& group) {
+  if (const storage::Sequence latest = shard.relay_after; log_->status(latest) == WriteStatus::durable) return latest;
+  const std::scoped_lock lock(shard.mutex);
+  const auto found = shard.given_up.find(group);
+  return std::max(shard.last_unleased, found != shard.given_up.end() ? found->second : 0);
+}
+
+void Shards::record(const groups::Effects& effects) {
+  for (const groups::TransactionEnd& end : effects.transaction_ends) {
+    event_log_->add(end.group, {.kind = "transaction",
+                                .outcome = end.committed ? "committed" : "aborted",
+                                .offsets = {{end.topic, end.partition, end.offset}}});
+  }
+  for (const groups::GroupEvent& note : effects.events) {
+    const storage::Participant member = note.member.value_or(storage::Participant{});
+    if (!note.text.empty())
+      event_log_->add(note.group,
+                      {.kind = "event", .client_id = member.client_id, .member = member.id, .text = note.text});
+  }
+}
+
+void Shards::report(groups::Effects& effects) {
+  if (event_log_) record(effects);
+  effects.transaction_ends.clear();
+  for (const groups::GroupEvent& note : effects.events) {
+    if (!note.text.empty()) spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
+  }
+  effects.events.clear();
+  for (const groups::GroupEvent& conflict : effects.conflicts) {
+    ++conflicts_raised_;
+    spdlog::error(
+        "group {}: conflict: {}. A client bypasses dogear, or another dogear serves the group. It is not "
+        "mirrored until 'dogear groups adopt' or 'release'.",
+        protocol::quoted(conflict.group.text), conflict.text);
+  }
+  effects.conflicts.clear();
+}
+
+Instant Shards::fire_timers() {
+  Instant next = environment_.now() + 1s;
+  if (log_->stalled()) {
+    if (!std::exchange(log_was_stalled_, true))
+      spdlog::error("the offset log is not being written, so requests for local groups are refused until it is");
+    return next;
+  }
+  if (std::exchange(log_was_stalled_, false)) {
+    spdlog::info("the offset log is being written again");
+    for (const int32_t partition : all_partitions_) resume(partition);
+  }
+  for (const int32_t partition : all_partitions_) {
+    Shard& shard = shards_[partition];
+    if (shard.wake.load() <= environment_.now() && log_->leased(partition))
+      run_on(shard, acquisitions_, [&](StepContext& step, PartitionGroups& state) { state.tick(step); });
+    const bool waits_for_lease = shard.wake.load() <= environment_.now() && !log_->leased(partition);
+    next = std::min(next, waits_for_lease ? environment_.now() + 100ms : shard.wake.load());
+  }
+  return next;
+}
+
+}  // namespace dogear::coordinator

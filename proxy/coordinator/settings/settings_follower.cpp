@@ -1,0 +1,137 @@
+#include "proxy/coordinator/settings/settings_follower.h"
+
+#include <absl/strings/numbers.h>
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+namespace dogear::coordinator {
+
+namespace {
+
+constexpr const char* retention_property = "offsets.retention.minutes";
+
+std::expected<std::chrono::milliseconds, std::string> retention_in(const cluster::Properties& properties) {
+  const auto found = properties.find(retention_property);
+  if (found == properties.end()) return std::unexpected("its answer lacks the setting");
+  try {
+    groups::Settings settings;
+    settings.set(found->first, found->second);
+    return settings.offsets_retention;
+  } catch (const std::invalid_argument& error) {
+    return std::unexpected(error.what());
+  }
+}
+
+}  // namespace
+
+groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brokers) {
+  const Instant began = environment_.now();
+  copy_from(brokers);
+  groups::Settings settings;
+  settings.compares_rules = true;
+  for (const auto& [name, value] : copied_) {
+    try {
+      settings.set(name, value);
+    } catch (const std::invalid_argument& error) {
+      spdlog::debug("ignoring a broker's setting: {}", error.what());
+    }
+  }
+  follow_offsets_topic(settings);
+  for (const auto& [name, value] : overrides_) settings.set(name, value);
+  if (!overrides_.contains(retention_property)) {
+    ask_for_retention(brokers, began);
+    choose_retention(brokers, settings);
+  }
+  return settings;
+}
+
+// Operators make room for large groups by raising the topic's own limit.
+void SettingsFollower::follow_offsets_topic(groups::Settings& settings) {
+  if (!settings.max_message_bytes) return;
+  auto properties = cluster_.topic_properties("__consumer_offsets");
+  if (!properties && properties.error().error == Error::unknown_topic_or_partition) return;
+  size_t limit = 0;
+  const bool known = properties && absl::SimpleAtoi((*properties)["max.message.bytes"], &limit);
+  settings.max_message_bytes = known ? std::optional{std::max(limit, *settings.max_message_bytes)} : std::nullopt;
+}
+
+cluster::Result<cluster::Properties> SettingsFollower::ask(BrokerId broker) {
+  auto properties = cluster_.broker_properties(broker, groups::Settings::property_names());
+  retentions_[broker] = {properties ? retention_in(*properties) : std::unexpected(properties.error().message),
+                         environment_.now()};
+  return properties;
+}
+
+// Slow brokers must not hold up a start, so those that there is no time for come first in the next call.
+void SettingsFollower::ask_for_retention(std::vector<cluster::Broker> brokers, Instant began) {
+  const Instant deadline = environment_.now() + std::chrono::seconds{3};
+  std::ranges::sort(brokers, {}, [&](const cluster::Broker& broker) { return retentions_[broker.id].asked; });
+  for (const cluster::Broker& broker : brokers) {
+    if (retentions_[broker.id].asked < began && environment_.now() < deadline) std::ignore = ask(broker.id);
+  }
+}
+
+void SettingsFollower::choose_retention(const std::vector<cluster::Broker>& brokers, groups::Settings& settings) {
+  std::string failure = brokers.empty() ? "there is no broker" : "";
+  for (const cluster::Broker& broker : brokers) {
+    if (const auto& time = retentions_[broker.id].time; !time)
+      failure = fmt::format("broker {}: {}", broker.id, time.error());
+  }
+  settings.knows_offsets_retention = failure.empty();
+  // A broker that is missing may only be restarting, so its word counts for another day.
+  for (const auto& [broker, one] : retentions_) {
+    if (one.time && environment_.now() - one.asked < std::chrono::days{1})
+      settings.offsets_retention = std::max(settings.offsets_retention, *one.time);
+  }
+  if (std::exchange(warned_of_retention_, !failure.empty()) == !failure.empty()) return;
+  if (failure.empty())
+    return spdlog::info("the brokers' {} is known now, and offsets expire by it", retention_property);
+  spdlog::warn(
+      "cannot read the brokers' {0}, so offsets expire only by retention rules. Allow dogear's own client "
+      "DESCRIBE_CONFIGS on the cluster, or set {0} under [coordinator]. The cause: {1}",
+      retention_property, failure);
+}
+
+void SettingsFollower::read_for_groups(Shards& shards) {
+  constexpr size_t groups_at_a_time = 20;
+  if (environment_.now() < groups_due_) return;
+  std::set<GroupId> ids;
+  const ShardAccess access(shards);
+  access.run_on_all([&](groups::StepContext&, groups::Group& group) {
+    if (group.consumers() != nullptr && group.consumers()->needs_settings()) ids.insert(group.id);
+  });
+  for (size_t count = 0; count < std::min(ids.size(), groups_at_a_time); ++count) {
+    const auto next = ids.upper_bound(last_group_);
+    last_group_ = next != ids.end() ? *next : *ids.begin();
+    const auto properties = cluster_.group_properties(last_group_);
+    if (!properties) {
+      if (std::exchange(groups_due_, environment_.now() + std::chrono::minutes{1}) != Instant{}) return;
+      return spdlog::warn("group {}: cannot read its own settings, so the brokers' apply unless a member can: {}",
+                          protocol::quoted(last_group_.text), properties.error().message);
+    }
+    groups::GroupSettings settings;
+    for (const auto& [name, value] : *properties) settings.set(name, value);
+    access.run_if_here(last_group_, [&](groups::StepContext& step, groups::Group& group) {
+      if (group.consumers() != nullptr) group.consumers()->configure(step, settings);
+    });
+  }
+}
+
+void SettingsFollower::copy_from(const std::vector<cluster::Broker>& brokers) {
+  std::string failure = "there is no broker";
+  for (const cluster::Broker& broker : brokers) {
+    auto properties = ask(broker.id);
+    if (!properties || properties->empty()) {
+      failure = properties ? "a broker's answer is empty" : properties.error().message;
+      continue;
+    }
+    if (*properties != copied_) spdlog::info("coordinator settings of broker {}: {}", broker.id, *properties);
+    copied_ = std::move(*properties);
+    return;
+  }
+  if (copied_.empty() && !std::exchange(warned_, true)) {
+    spdlog::warn("cannot read the brokers' coordinator settings, so Kafka's defaults apply: {}", failure);
+  }
+}
+
+}  // namespace dogear::coordinator

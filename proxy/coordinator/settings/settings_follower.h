@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "proxy/cluster/cluster.h"
+#include "proxy/coordinator/runtime/shard_access.h"
+
+namespace dogear::coordinator {
+
+// Works out the coordinator's settings: the configuration's, else the brokers', else Kafka's defaults.
+class SettingsFollower {
+ public:
+  // The overrides are valid arguments to Settings::set.
+  SettingsFollower(const Environment& environment, cluster::Cluster& cluster,
+                   std::map<std::string, std::string> overrides)
+      : environment_(environment), cluster_(cluster), overrides_(std::move(overrides)) {}
+
+  // Copies from the first of these brokers that answers. If none does, what was last copied stays. A wrong retention
+  // would delete offsets, so that is the longest of all brokers', and is unknown while one of them does not say.
+  groups::Settings read(const std::vector<cluster::Broker>& brokers);
+
+  // For consumer groups whose members may not read the group's own settings.
+  void read_for_groups(Shards& shards);
+
+ private:
+  struct BrokerRetention {
+    std::expected<std::chrono::milliseconds, std::string> time = std::unexpected("it has not been asked yet");
+    Instant asked;
+  };
+
+  void follow_offsets_topic(groups::Settings& settings);
+  void copy_from(const std::vector<cluster::Broker>& brokers);
+  cluster::Result<cluster::Properties> ask(BrokerId broker);
+  void ask_for_retention(std::vector<cluster::Broker> brokers, Instant began);
+  void choose_retention(const std::vector<cluster::Broker>& brokers, groups::Settings& settings);
+
+  const Environment& environment_;
+  cluster::Cluster& cluster_;
+  std::map<std::string, std::string> overrides_;
+  std::map<std::string, std::string> copied_;
+  std::map<BrokerId, BrokerRetention> retentions_;
+  bool warned_ = false;
+  bool warned_of_retention_ = false;
+  Instant groups_due_;  // after a failure
+  GroupId last_group_;
+};
+
+}  // namespace dogear::coordinator

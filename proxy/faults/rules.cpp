@@ -1,0 +1,169 @@
+#include "proxy/faults/rules.h"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/base/refusal.h"
+
+namespace dogear::faults {
+
+using protocol::ApiKey;
+using Clock = std::chrono::steady_clock;
+
+namespace {
+
+template <class Field = std::identity>
+bool has(const auto& list, const auto& wanted, Field field = {}) {
+  return !wanted || std::ranges::find(list, *wanted, field) != list.end();
+}
+
+}  // namespace
+
+std::string_view name_of(FaultRule::Action action) {
+  constexpr auto names = std::to_array<std::string_view>({"error", "delay", "close", "drop_reply", "hold"});
+  return names.at(static_cast<size_t>(action));
+}
+
+std::string FaultRule::obstacle_on(ApiKey key) const {
+  const std::string_view name = protocol::api(key).name;
+  if (key == ApiKey::sasl_handshake || key == ApiKey::sasl_authenticate)
+    return fmt::format("{} is part of a login, which faults leave alone", name);
+  const SubjectApi* known = find_subject(key);
+  const SubjectApi subject = known != nullptr ? *known : SubjectApi{};
+  const auto lacks = [&](std::string_view what) {
+    return fmt::format(
+        fmt::runtime(known != nullptr ? "{} names no {}; match by client id instead"
+                                      : "dogear does not read {} for its {}; match by client id instead"),
+        name, what);
+  };
+  if (group && !subject.names_group) return lacks("group");
+  if (member && !subject.names_member) return lacks("member");
+  if (topic && !subject.names_topics) return lacks("topic");
+  if (action == Action::error && known == nullptr)
+    return fmt::format("dogear cannot make an error response to {}; delay, hold or close it instead", name);
+  return "";
+}
+
+FaultRule fencing_rule(const GroupId& group, const MemberId& member, int32_t epoch, Error error) {
+  FaultRule rule{.id = fmt::format("fence-{}-{}", member.text, epoch),
+                 .group = group,
+                 .member = member.text,
+                 .action = FaultRule::Action::error,
+                 .error = error};
+  if (error == Error::fenced_instance_id) return rule;
+  rule.api = error == Error::illegal_generation ? ApiKey::heartbeat : ApiKey::consumer_group_heartbeat;
+  rule.times = 1;
+  return rule;
+}
+
+bool Faults::Entry::active() const { return (!rule.times || fired < *rule.times) && Clock::now() < end; }
+
+bool Faults::Entry::watches(ApiKey key, std::string_view client_id) const {
+  return apis[static_cast<size_t>(key)] && (!rule.client_id || *rule.client_id == client_id) && active();
+}
+
+void Faults::add(FaultRule rule) {
+  if (rule.action == FaultRule::Action::error && rule.error == Error::none)
+    throw Refusal(Refusal::invalid, "NONE is not an error");
+  if (const std::string obstacle = rule.api ? rule.obstacle_on(*rule.api) : ""; !obstacle.empty())
+    throw Refusal(Refusal::invalid, obstacle);
+  Entry entry{{std::move(rule)}};
+  for (size_t index = 0; index < entry.apis.size(); ++index) {
+    const auto key = static_cast<ApiKey>(index);
+    entry.apis[index] = protocol::find_api(key) != nullptr && entry.rule.api.value_or(key) == key &&
+                        entry.rule.obstacle_on(key).empty();
+  }
+  entry.end = entry.rule.lifetime ? Clock::now() + *entry.rule.lifetime : Clock::time_point::max();
+  entry.random.seed(entry.rule.seed);
+
+  const std::scoped_lock lock(mutex_);
+  if (entries_.size() == max_rules)
+    throw Refusal(Refusal::invalid, fmt::format("there are {} rules already, which is the limit", max_rules));
+  if (std::ranges::any_of(entries_, [&](const Entry& one) { return one.rule.id == entry.rule.id; })) {
+    throw Refusal(Refusal::invalid, fmt::format("there is a rule {} already", protocol::quoted(entry.rule.id)));
+  }
+  entry.serial = ++last_serial_;
+  entries_.push_back(std::move(entry));
+}
+
+size_t Faults::remove(const std::optional<std::string>& id) {
+  const std::scoped_lock lock(mutex_);
+  return std::erase_if(entries_, [&](const Entry& one) { return !id || one.rule.id == *id; });
+}
+
+std::optional<uint64_t> Faults::release(const std::optional<std::string>& id) {
+  const std::scoped_lock lock(mutex_);
+  std::optional<uint64_t> released = id ? std::nullopt : std::optional<uint64_t>{0};
+  for (Entry& one : entries_) {
+    if (id && one.rule.id != *id) continue;
+    ++one.releases;
+    released = released.value_or(0) + std::exchange(one.held, 0);
+  }
+  return released;
+}
+
+std::vector<Faults::Counted> Faults::list() const {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Counted> all;
+  for (const Entry& one : entries_) all.emplace_back(static_cast<const Counted&>(one)).spent = !one.active();
+  return all;
+}
+
+std::set<GroupId> Faults::groups_in_outage() const {
+  std::set<GroupId> ids;
+  for (const Counted& one : list()) {
+    if (one.rule.group && one.rule.lifetime && one.rule.error == Error::coordinator_not_available && !one.spent)
+      ids.insert(*one.rule.group);
+  }
+  return ids;
+}
+
+Faults::Interest Faults::interest_in(ApiKey key, std::string_view client_id) const {
+  const std::scoped_lock lock(mutex_);
+  Interest interest = Interest::none;
+  for (const Entry& one : entries_) {
+    if (one.watches(key, client_id))
+      interest = std::max(interest, one.rule.topic ? Interest::in_topics : Interest::some);
+  }
+  return interest;
+}
+
+std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, const Subject& subject) {
+  const std::scoped_lock lock(mutex_);
+  for (Entry& one : entries_) {
+    const FaultRule& rule = one.rule;
+    if (!one.watches(request.head.key, request.client_id) || !has(subject.groups, rule.group) ||
+        !has(subject.members, rule.member) || !has(subject.topics, rule.topic, &Subject::Topic::name))
+      continue;
+    if (++one.matched <= rule.skip) continue;
+    // The standard fixes the engine's numbers, but not those of its distributions.
+    if (static_cast<double>(one.random() >> 11) * 0x1p-53 >= rule.probability) continue;
+    ++one.fired;
+    one.held += rule.action == FaultRule::Action::hold;
+    return Hit{rule, one.serial, one.releases};
+  }
+  return std::nullopt;
+}
+
+void Faults::count(const Hit& hit) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
+  if (found != entries_.end()) ++found->hits;
+}
+
+bool Faults::holds(const Hit& hit) const {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
+  return found != entries_.end() && found->releases == hit.releases;
+}
+
+void Faults::end_hold(const Hit& hit) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
+  if (found != entries_.end() && found->releases == hit.releases) --found->held;
+}
+
+}  // namespace dogear::faults

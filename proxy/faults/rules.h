@@ -1,0 +1,105 @@
+#pragma once
+
+#include <bitset>
+#include <chrono>
+#include <mutex>
+#include <optional>
+#include <random>
+#include <set>
+
+#include "proxy/faults/subjects.h"
+
+namespace dogear::faults {
+
+struct FaultRule {
+  enum class Action { error, delay, close, drop_reply, hold };
+
+  std::string id;
+
+  // What a request must have. Null is anything.
+  std::optional<protocol::ApiKey> api;
+  std::optional<GroupId> group;
+  std::optional<std::string> client_id;
+  std::optional<std::string> member;  // its id or its instance id
+  std::optional<std::string> topic;
+
+  Action action = Action::close;
+  Error error{};
+  std::chrono::milliseconds delay{};
+
+  // Which of those requests it fires on.
+  uint64_t skip = 0;
+  std::optional<uint64_t> times;
+  double probability = 1;
+  uint64_t seed = 0;
+  std::optional<std::chrono::milliseconds> lifetime;
+
+  // Why the rule cannot work on that API. Empty if it can.
+  std::string obstacle_on(protocol::ApiKey key) const;
+};
+
+std::string_view name_of(FaultRule::Action action);
+
+// Tells a member that it has been fenced: for good if it is static, which is fatal, and otherwise once.
+FaultRule fencing_rule(const GroupId& group, const MemberId& member, int32_t epoch, Error error);
+
+// One instance's fault rules. Any thread may call.
+class Faults {
+ public:
+  static constexpr size_t max_rules = 1000;
+
+  struct Counted {
+    FaultRule rule;
+    uint64_t matched = 0;
+    uint64_t hits = 0;
+    uint64_t held = 0;  // now
+    bool spent = false;
+  };
+
+  struct Hit {
+    FaultRule rule;
+    uint64_t serial = 0;  // tells the rule from a later one with its id
+    uint64_t releases = 0;
+  };
+
+  // Throws Refusal for a rule that is impossible, or has an id that is in use, or is one too many.
+  void add(FaultRule rule);
+
+  // Each takes a rule's id, or null for all. Removing a rule lets go of what it holds.
+  size_t remove(const std::optional<std::string>& id);
+  std::optional<uint64_t> release(const std::optional<std::string>& id);  // how many requests; null if no such rule
+  std::vector<Counted> list() const;
+  std::set<GroupId> groups_in_outage() const;  // whose coordinator a rule makes unavailable for a time
+
+  // Whether a request must be read whole and shown to `fire`, and whether that needs its topics' names.
+  enum class Interest { none, some, in_topics };
+  Interest interest_in(protocol::ApiKey key, std::string_view client_id) const;
+
+  // Rules are tried in the order in which they were added, until one fires.
+  std::optional<Hit> fire(const protocol::RequestFrame& request, const Subject& subject);
+
+  // A hit counts once it has had its effect, so that whoever waits for it can then see that effect.
+  void count(const Hit& hit);
+
+  bool holds(const Hit& hit) const;
+  void end_hold(const Hit& hit);  // of a request that is gone
+
+ private:
+  struct Entry : Counted {
+    uint64_t serial = 0;
+    uint64_t fired = 0;
+    uint64_t releases = 0;
+    std::bitset<protocol::api_key_count> apis;
+    std::chrono::steady_clock::time_point end;
+    std::mt19937_64 random;
+
+    bool active() const;
+    bool watches(protocol::ApiKey key, std::string_view client_id) const;
+  };
+
+  mutable std::mutex mutex_;
+  std::vector<Entry> entries_;
+  uint64_t last_serial_ = 0;
+};
+
+}  // namespace dogear::faults

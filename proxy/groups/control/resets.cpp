@@ -1,0 +1,132 @@
+#include "proxy/groups/control/resets.h"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/groups/group.h"
+#include "proxy/groups/membership/control.h"
+#include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/transactions/transactions.h"
+
+namespace dogear::groups {
+namespace {
+
+int64_t add_saturating(int64_t offset, int64_t shift) {
+  return shift > std::numeric_limits<int64_t>::max() - offset ? std::numeric_limits<int64_t>::max() : offset + shift;
+}
+
+void keep_in_bounds(PlannedChange& change) {
+  OffsetChange& request = change.request;
+  if (!request.bounds || !change.wanted) return;
+  const int64_t asked = *change.wanted;
+  change.wanted = std::max(std::min(asked, request.bounds->end), request.bounds->start);
+  if (change.wanted == asked) return;
+  request.note =
+      fmt::format("{} is {} of the log", asked, asked > *change.wanted ? "past the end" : "before the start");
+  request.leader_epoch = -1;
+}
+
+}  // namespace
+
+std::expected<std::vector<PlannedChange>, std::string> plan_changes(const OffsetTable& offsets,
+                                                                    std::vector<OffsetChange> requested) {
+  const auto place = [](const OffsetChange& one) { return std::tie(one.topic, one.partition); };
+  if (!std::ranges::is_sorted(requested, {}, place)) std::ranges::sort(requested, {}, place);
+  std::vector<PlannedChange> changes;
+  changes.reserve(requested.size());
+  for (OffsetChange& request : requested) {
+    const Offset* now = OffsetTable::find(offsets.of(request.topic), request.partition);
+    if (now != nullptr && (!now->belongs_to(request.topic_id) || now->offset < 0)) now = nullptr;
+    if (request.kind == OffsetChange::Kind::shift && now == nullptr) {
+      return std::unexpected(fmt::format("partition {} of topic {} has no offset to shift", request.partition,
+                                         protocol::quoted(request.topic)));
+    }
+    PlannedChange& change = changes.emplace_back(std::move(request));
+    if (now != nullptr) change.current = now->offset;
+    switch (change.request.kind) {
+      case OffsetChange::Kind::set:
+        change.wanted = change.request.value;
+        break;
+      case OffsetChange::Kind::shift:
+        change.wanted = add_saturating(now->offset, change.request.value);
+        break;
+      case OffsetChange::Kind::keep:
+        change.wanted = change.current.value_or(change.request.bounds->end);
+        continue;
+      case OffsetChange::Kind::remove:
+        break;
+    }
+    keep_in_bounds(change);
+  }
+  return changes;
+}
+
+size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes) {
+  constexpr size_t numbers = 64;           // of one offset or record, at most
+  constexpr size_t records_per_topic = 3;  // what is written, what is removed, and what the cluster has a copy of
+  size_t size = 0;
+  for (std::string_view topic; const PlannedChange& change : changes) {
+    const OffsetChange& request = change.request;
+    if (std::exchange(topic, request.topic) != request.topic)
+      size += records_per_topic * (group.text.size() + topic.size() + numbers);
+    // The history keeps the metadata that is replaced.
+    const Offset* now = OffsetTable::find(offsets.of(topic), request.partition);
+    size += numbers + request.metadata.size() + (now != nullptr ? now->metadata().size() : 0);
+  }
+  return size;
+}
+
+void apply_changes(StepContext& step, Group& group, Event event, const std::vector<PlannedChange>& changes) {
+  const std::string_view kind = name_of(event.head().kind());
+  fence_members(step, group, fmt::format("an operator's live {}", kind));
+  const HistoryScope history_scope(step, group, std::move(event));
+  for (auto change = changes.begin(); change != changes.end();) {
+    const OffsetChange& first = change->request;
+    std::vector<storage::PartitionOffset> written;
+    std::vector<int32_t> removed;
+    for (; change != changes.end() && change->request.topic == first.topic; ++change) {
+      const OffsetChange& request = change->request;
+      change->wanted ? written.push_back({request.partition, request.leader_epoch, *change->wanted, request.metadata})
+                     : removed.push_back(request.partition);
+      supersede(step, group, {request.topic, request.partition}, Supersede::by_commit);
+    }
+    if (!written.empty())
+      group.write(step,
+                  storage::OffsetsCommitted{group.id.text, first.topic, first.topic_id, step.wall_clock, {}, written});
+    remove_offsets(step, group, first.topic, removed);
+  }
+  group.mirror.offsets_changed = step.effects.wake_mirror = true;
+  group.move.last_used = step.now;
+  group.note(step, fmt::format("{} of {} offsets by {}", kind, changes.size(), protocol::quoted(step.caller.text())));
+}
+
+std::vector<OffsetChange> changes_to_undo(const History::Record& event) {
+  std::vector<OffsetChange> requested;
+  std::set<TopicPartition> seen;  // of two changes in one request, the first knows what was there
+  for (const auto& topic : event.topics) {
+    const auto positions = topic.positions();
+    for (size_t i = 0; i < std::min(positions.size(), topic.before.size()); ++i) {
+      const auto& before = topic.before[i];
+      if (!seen.emplace(topic.name, positions[i].partition).second) continue;
+      requested.push_back({topic.name, topic.id, positions[i].partition,
+                           before.offset < 0 ? OffsetChange::Kind::remove : OffsetChange::Kind::set, before.offset,
+                           before.leader_epoch, before.metadata});
+    }
+  }
+  return requested;
+}
+
+void take_back_import(StepContext& step, Group& group, int64_t batch) {
+  const std::optional<int64_t> last = group.history.undoable();
+  if (!last || group.history.entries().at(*last).head.batch != batch || !group.takes_changes()) return;
+  const auto changes = plan_changes(group.offsets, changes_to_undo(group.history.entries().at(*last).read()));
+  step.caller = {.host = "dogear, as the import did not finish"};
+  Event event(History::Kind::undo, step.caller.text());
+  event.head().undoes = *last;
+  apply_changes(step, group, std::move(event), *changes);
+}
+
+}  // namespace dogear::groups

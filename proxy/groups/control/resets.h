@@ -1,0 +1,56 @@
+// An operator's change to a group's offsets: a reset, an import, a restore or an undo.
+#pragma once
+
+#include <expected>
+
+#include "proxy/groups/state/history.h"
+
+namespace dogear::groups {
+
+struct Group;
+
+// What an operator asks for one partition.
+struct OffsetChange {
+  enum class Kind { set, shift, keep, remove };
+
+  struct Bounds {
+    int64_t start = 0;
+    int64_t end = 0;
+  };
+
+  std::string topic;
+  Uuid topic_id;
+  int32_t partition = 0;
+  Kind kind = Kind::set;
+  int64_t value = 0;
+  int32_t leader_epoch = -1;
+  std::string metadata;
+  std::optional<Bounds> bounds;  // to keep it within; `keep` needs them
+  std::string note;
+};
+
+// The same, with where the offset is and where it will be. Null is no offset.
+struct PlannedChange {
+  OffsetChange request;
+  std::optional<int64_t> current;
+  std::optional<int64_t> wanted;
+};
+
+// Follows kafka-consumer-groups. Gives why, if it cannot be done.
+std::expected<std::vector<PlannedChange>, std::string> plan_changes(const OffsetTable& offsets,
+                                                                    std::vector<OffsetChange> requested);
+
+// The changes go to the log as one, which must stay well below what the log takes at once.
+constexpr size_t max_edit_size = size_t{64} << 20;
+size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes);
+
+// Throws out any members and writes the offsets in one step, so that nothing can come between.
+void apply_changes(StepContext& step, Group& group, Event event, const std::vector<PlannedChange>& changes);
+
+// What puts back the offsets that an event changed.
+std::vector<OffsetChange> changes_to_undo(const History::Record& event);
+
+// Undoes the group's last change if that is of this batch.
+void take_back_import(StepContext& step, Group& group, int64_t batch);
+
+}  // namespace dogear::groups

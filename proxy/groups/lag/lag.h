@@ -1,0 +1,88 @@
+// How far a group is behind, from its offsets and what has been seen of its topics.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "proxy/groups/lag/lag_status.h"
+#include "proxy/groups/lag/partition_log.h"
+#include "proxy/groups/offsets/retention.h"
+
+namespace dogear::groups {
+
+struct Group;
+
+struct TopicLog {
+  Uuid id;
+  std::vector<PartitionLog> partitions;
+};
+using TopicLogs = std::map<std::string, TopicLog, std::less<>>;
+
+// Null is "not known". Of a group, each is that of its worst partition, but for the lag, which is the sum.
+struct Backlog {
+  std::optional<int64_t> lag;
+  std::optional<std::chrono::milliseconds> age;       // of the oldest unread record
+  std::optional<std::chrono::milliseconds> catch_up;  // or it is not catching up
+  LagStatus status = LagStatus::ok;
+};
+
+struct PartitionLag : Backlog {
+  int32_t partition = 0;
+  std::optional<int64_t> offset;  // null if a member has the partition, and has yet to commit
+  std::optional<Timestamp> commit_time;
+  std::optional<int64_t> start;
+  std::optional<int64_t> end;
+};
+
+struct GroupLag : Backlog {
+  struct Topic {
+    std::string name;
+    Uuid id;  // as it was committed to
+    std::vector<PartitionLag> partitions;
+  };
+
+  struct Warning {
+    std::string_view kind;
+    std::string text;
+  };
+
+  GroupId id;
+  bool local = false;
+  std::string type;
+  std::string state;
+  std::optional<size_t> members;
+  bool paused = false;
+  std::string conflict;
+  std::optional<Timestamp> expires;  // its first offset
+  std::vector<Warning> warnings;
+  std::vector<Topic> topics;  // in order of name
+};
+
+// Everything but the backlog. The group exists.
+GroupLag offsets_of(const StepContext& step, const Group& group, const Retention& retention);
+
+// Remembers one group's last commits, for as long as they tell anything.
+class LagJudge {
+ public:
+  struct Times {
+    Timestamp now;
+    std::chrono::milliseconds interval;  // between two calls of `observe`
+    Timestamp fresh_since;               // ends that were seen earlier count as unknown
+  };
+
+  // Each fills in the backlog. `observe` also takes note of new commits.
+  void observe(GroupLag& group, const TopicLogs& logs, const Times& times);
+  void judge(GroupLag& group, const TopicLogs& logs, const Times& times) const;
+
+  // The group's lag, whenever it changed; coarser with age.
+  const std::vector<std::pair<Timestamp, int64_t>>& series() const { return series_; }
+
+ private:
+  // A topic's windows lie end to end, in order of partition: there are millions, and most have one commit. A partition
+  // that is idle has none.
+  std::map<std::string, std::vector<SeenCommit>> windows_;
+  std::vector<std::pair<Timestamp, int64_t>> series_;
+};
+
+}  // namespace dogear::groups

@@ -1,0 +1,66 @@
+// What the mirror does to one group. It reads the cluster's copy, plans, waits for the plan's records to be durable,
+// writes, and reports. Nothing fences its writes, so only one such pass runs at a time.
+#pragma once
+
+#include "proxy/groups/group.h"
+#include "proxy/groups/offsets/topic_tracker.h"
+
+namespace dogear::groups {
+
+struct MirrorMode {
+  bool write = true;            // without this it only checks the cluster's copy, and deletes from it
+  bool resolve = false;         // an operator has asked to end a conflict, or to release the group
+  bool rewrite = false;         // also the offsets that the cluster has already
+  bool unknown_topics = false;  // also the offsets whose topic the broker that was asked does not know
+};
+
+enum class MirrorDue { no, check, change };
+
+// `check_interval` is how often an unchanged group is compared with the cluster's copy.
+MirrorDue mirror_due(const StepContext& step, const Group& group, MirrorMode mode,
+                     std::chrono::milliseconds check_interval);
+
+struct MirrorPlan {
+  bool delete_group = false;  // first
+  Offsets deletes;
+  Offsets writes;
+  bool rewrites_all = false;
+  bool held_back = false;  // something had to be left, since it could erase a witness
+
+  bool empty() const { return !delete_group && deletes.empty() && writes.empty(); }
+};
+
+// `topics` must have been looked up after `upstream` was read: a topic's deletion takes its offsets with it there.
+MirrorPlan plan_mirror(StepContext& step, Group& group, const Offsets& upstream, const TopicStates& topics,
+                       MirrorMode mode);
+
+struct MirrorFailure {
+  Error error{};  // request_timed_out if the cluster may yet carry the request out
+  std::string message;
+};
+
+struct MirrorOutcome {
+  std::optional<MirrorFailure> of_group_delete;
+  std::optional<MirrorFailure> of_rest;  // or of the read, with an empty plan
+};
+
+void finish_mirror(StepContext& step, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome);
+
+// Once the group is released nobody rewrites a copy that the cluster expires as a whole, so such a copy is deleted and
+// written anew, as that of a group that never had members. So is that of a group that is handed over for another
+// protocol: an expiry reset may have made the copy a KIP-848 group, which Kafka cannot convert to a streams or share
+// group.
+bool needs_new_copy(const Group& group);
+void recreate_copy(StepContext& step, Group& group);      // by the next passes
+bool keep_refused_copy(StepContext& step, Group& group);  // undoes that if the cluster has refused the delete
+
+// Whether the cluster is known to have an offset, though perhaps an older one, for each partition that has one here.
+bool has_whole_copy(const Group& group);
+
+// A listing that was asked for at `asked` shows the group with members on the cluster.
+void note_upstream_members(StepContext& step, Group& group, Instant asked);
+
+// After recovery.
+void resume_mirroring(const StepContext& step, Group& group);
+
+}  // namespace dogear::groups

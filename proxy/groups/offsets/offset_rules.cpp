@@ -1,0 +1,150 @@
+#include "proxy/groups/offsets/offset_rules.h"
+
+#include <algorithm>
+
+#include <absl/container/inlined_vector.h>
+
+#include "proxy/groups/commits/commit_outcomes.h"
+#include "proxy/groups/commits/commit_rights.h"
+#include "proxy/groups/transactions/transactions.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+using std::chrono::milliseconds;
+
+namespace {
+
+std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timestamp now) {
+  if (request.retention_ms == -1) return std::nullopt;
+  constexpr int64_t ages = int64_t{1} << 60;  // clients send the largest int64 for "for ever"
+  return now + milliseconds{std::clamp(request.retention_ms, -ages, ages)};
+}
+
+using Entry = CommitEntry<OffsetCommitRequest>;
+
+bool moves_backwards(const Group& group, std::span<const Entry> entries) {
+  std::span<const Offset> offsets;
+  for (const OffsetCommitRequest::Topic* last = nullptr; const auto& [topic, one] : entries) {
+    if (std::exchange(last, topic) != topic) offsets = group.offsets.of(topic->name);
+    const Offset* now = OffsetTable::find(offsets, one->index);
+    if (now != nullptr && one->offset < now->offset && now->belongs_to(topic->id)) return true;
+  }
+  return false;
+}
+
+size_t new_topics(const Group& group, std::span<const Entry> entries) {
+  size_t count = 0;
+  for (const OffsetCommitRequest::Topic* last = nullptr; const auto& [topic, one] : entries) {
+    if (last != topic && (last == nullptr || last->name != topic->name)) count += group.offsets.of(topic->name).empty();
+    last = topic;
+  }
+  return count;
+}
+
+// On the wire a reset by Kafka's tools is an ordinary commit without a generation.
+std::optional<History::Kind> kind_of_event(const Group& group, const OffsetCommitRequest& request,
+                                           std::span<const Entry> entries) {
+  const bool backwards = moves_backwards(group, entries);
+  if (request.generation >= 0) return backwards ? std::optional{History::Kind::rewind} : std::nullopt;
+  const std::optional<Timestamp> emptied = group.membership->emptied();
+  return backwards || (emptied && group.history.changed() <= *emptied) ? std::optional{History::Kind::reset}
+                                                                       : std::nullopt;
+}
+
+void store(StepContext& step, Group& group, std::span<const Entry> entries, std::optional<Timestamp> expiry) {
+  absl::InlinedVector<storage::PartitionOffset, 32> together;
+  const OffsetCommitRequest::Topic* topic = nullptr;
+  Timestamp commit_time;
+  const auto write = [&] {
+    if (together.empty()) return;
+    group.write(step, storage::OffsetsCommitted{group.id.text, topic->name, topic->id, commit_time, expiry, together});
+    together.clear();
+  };
+
+  for (const Entry& entry : entries) {
+    const OffsetCommitRequest::Partition& one = *entry.partition;
+    // Only v1 can give each partition a time of its own.
+    const Timestamp time = one.commit_time_ms < 0 ? step.wall_clock : Timestamp{milliseconds{one.commit_time_ms}};
+    if (entry.topic != topic || time != commit_time) write();
+    topic = entry.topic;
+    commit_time = time;
+    together.push_back({one.index, one.leader_epoch, one.offset, metadata_in(one)});
+    if (!group.transactions.pending.empty()) supersede(step, group, {topic->name, one.index}, Supersede::by_commit);
+  }
+  write();
+}
+
+}  // namespace
+
+void commit(StepContext& step, Group& group, const OffsetCommitRequest& request, Version version,
+            OffsetCommitResponse& response) {
+  if (!has_undecided(response)) return;
+  const bool existed = group.membership.has_value();
+  if (const Error error = admit(step, group, request, version, response); error != Error::none) {
+    return fail_undecided(response, error);
+  }
+  const std::optional<Timestamp> expiry = expire_time(request, step.wall_clock);
+  using enum BatchSize::Expiry;
+  const bool fits = check_sizes(step, group, request, expiry ? of_its_own : by_retention, response);
+  const auto entries = last_entries(request, response);
+  if (!fits || !has_room_for_records(group, new_topics(group, entries))) {
+    if (!existed) group.membership.reset();
+    return fail_undecided(response, too_large);
+  }
+  std::optional<HistoryScope> history_scope;
+  if (const auto kind = kind_of_event(group, request, entries)) history_scope.emplace(step, group, *kind);
+  store(step, group, entries, expiry);
+  group.mirror.offsets_changed = true;
+}
+
+std::vector<std::string> topics_to_fetch(const Group& group) {
+  std::vector<std::string> names;
+  for (const auto& [name, offsets] : group.offsets.topics()) names.push_back(name);
+  for (const auto& [name, copy] : group.upstream_copy.topics()) {
+    if (group.offsets.of(name).empty()) names.push_back(name);
+  }
+  return names;
+}
+
+FetchedOffsets fetch(const Group& group, const TopicQuery& query) {
+  const std::span<const Offset> offsets = group.offsets.of(query.name);
+  FetchedOffsets result;
+  const auto must_wait = [&](int32_t partition) {
+    if (!query.require_stable || !is_unstable(group, query.name, partition)) return false;
+    result.partitions.push_back({.index = partition, .error = Error::unstable_offset_commit});
+    return true;
+  };
+  const auto give = [&](const Offset& offset) {
+    const bool current = query.id != nullptr && offset.belongs_to(*query.id);
+    result.metadata_bytes += offset.metadata().size();
+    if (result.metadata_bytes > query.max_metadata_bytes) throw Malformed("the reply would be too large");
+    if (current && !must_wait(offset.partition)) {
+      result.partitions.push_back(
+          {offset.partition, offset.offset, offset.leader_epoch, std::string(offset.metadata())});
+    }
+    result.withheld |= !current;
+    if (!current || offset.offset < 0) result.closed.push_back(offset.partition);
+    return current;
+  };
+
+  if (query.partitions == nullptr) {
+    result.partitions.reserve(offsets.size());
+    for (const Offset& offset : offsets) give(offset);
+    for (const auto& copy : group.upstream_copy.of(query.name)) {
+      if (copy.removed) result.closed.push_back(copy.index);
+    }
+    return result;
+  }
+  result.partitions.reserve(query.partitions->size());
+  for (const int32_t index : *query.partitions) {
+    const Offset* offset = OffsetTable::find(offsets, index);
+    if (must_wait(index) || (offset != nullptr && give(*offset))) continue;
+    result.partitions.push_back({index});
+    const auto* copy = group.upstream_copy.find(query.name, index);
+    if (query.id == nullptr || (copy != nullptr && copy->removed)) result.closed.push_back(index);
+  }
+  return result;
+}
+
+}  // namespace dogear::groups

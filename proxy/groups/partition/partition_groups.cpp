@@ -1,0 +1,160 @@
+#include "proxy/groups/partition/partition_groups.h"
+
+#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/mirror/mirror_rules.h"
+#include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/ownership/ownership.h"
+#include "storage/records/key_value.h"
+
+namespace dogear::groups {
+
+using namespace storage;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr auto thinning_interval = 1min;
+constexpr size_t max_rebalances = 100;  // of one group
+
+// A shortage of room makes the history first coarser, and then shorter.
+constexpr int coarsest = 5;
+constexpr int max_pressure = 40;
+
+Instant wake_of(const Group& group) {
+  if (!group.membership || group.outage.away) return never;
+  return group.outage.timers_suspended_until != Instant{} ? group.outage.timers_suspended_until
+                                                          : group.membership->wake();
+}
+
+History::Depth depth_under(int pressure, const Settings& settings) {
+  return {24.0 / (1 << std::min(pressure, coarsest)),
+          settings.history_age / (int64_t{1} << std::max(pressure - coarsest, 0))};
+}
+
+}  // namespace
+
+void PartitionGroups::replay(const Record& record) {
+  if (scope_of(record) == Scope::group)
+    return with(GroupId{group_of(record)}, [&](Group& found) { found.apply(record); });
+  visit_record(std::get<KeyValue>(record), [this]<class Type>(Type /*type*/, const auto& stored) {
+    if constexpr (Type::scope != Scope::group) apply(stored);
+  });
+}
+
+void PartitionGroups::apply(const Stored<OpenImportRecord, BatchKey>& stored) {
+  stored.bytes ? void(open_imports_.insert(stored.key.batch)) : void(open_imports_.erase(stored.key.batch));
+}
+
+void PartitionGroups::start(StepContext& step) {
+  each([&](Group& group) {
+    if (group.membership) group.membership->start_sessions(step);
+    if (group.membership) group.timeline.begin_with(*group.membership);
+    group.history.resume(group.offsets, step.wall_clock);
+    history_bytes_ += group.history.bytes() + group.timeline.bytes();
+    resume_control(step, group);
+    resume_mirroring(step, group);
+    step.effects.adopted_groups += int{group.local()};
+  });
+  next_expiry_ = step.now + retention_.check_interval(step.settings);
+  next_thinning_ = step.now + thinning_interval;
+}
+
+void PartitionGroups::restart_sessions(StepContext& step) {
+  each([&](Group& group) {
+    if (group.membership) group.membership->start_sessions(step);
+  });
+}
+
+void PartitionGroups::tick(StepContext& step) {
+  while (!timers_.empty() && timers_.begin()->first <= step.now) {
+    with(GroupId{timers_.begin()->second}, [&](Group& group) { groups::tick(step, group); });
+  }
+  if (next_thinning_ <= step.now) thin_history(step);
+  if (next_expiry_ > step.now) return;
+  next_expiry_ = step.now + retention_.check_interval(step.settings);
+  expiry_due_since_ = std::min(expiry_due_since_, step.now);
+  if (!step.settings.compares_rules) expire_offsets(step);
+  each([&](Group& group) {
+    forget_fenced(step, group);
+    forget_relayed_members(step, group);
+    if (step.settings.isolated) forget_if_unused(step, group);
+  });
+}
+
+void PartitionGroups::expire_offsets(StepContext& step) {
+  expiry_due_since_ = never;
+  each([&](Group& group) { expire(step, group, retention_.of(group.id, step.settings)); });
+}
+
+void PartitionGroups::follow_effects(StepContext& step) {
+  const std::vector<GroupEvent>& events = step.effects.events;
+  for (size_t i = 0; i < events.size(); ++i) {
+    with(events[i].group, [&](Group& group) {
+      group.timeline.follow(step, events[i]);
+      if (i + 1 == events.size() || events[i + 1].group != group.id)
+        group.timeline.finish_if_settled(step, group.id, group.membership);
+    });
+  }
+  history_bytes_ += std::exchange(step.effects.history_bytes, 0);
+  if (history_bytes_ > step.settings.history_bytes) next_thinning_ = std::min(next_thinning_, step.now + 1s);
+}
+
+void PartitionGroups::thin_history(StepContext& step) {
+  next_thinning_ = step.now + thinning_interval;
+  const size_t room = step.settings.history_bytes;
+  if (history_bytes_ < room / 2) history_pressure_ = std::max(history_pressure_ - 1, 0);
+  for (;; ++history_pressure_) {
+    const History::Depth depth = depth_under(history_pressure_, step.settings);
+    history_bytes_ = step.effects.history_bytes = 0;
+    each([&](Group& group) {
+      group.history.thin(step, group.id, depth);
+      group.timeline.trim(step, group.id, step.wall_clock - depth.age,
+                          std::max<size_t>(max_rebalances >> std::min(history_pressure_, coarsest), 1));
+      history_bytes_ += group.history.bytes() + group.timeline.bytes();
+    });
+    if (history_bytes_ <= room - room / 8 || history_pressure_ == max_pressure) return;
+  }
+}
+
+bool PartitionGroups::set_retention(StepContext& step, const std::string& pattern,
+                                    std::optional<int64_t> milliseconds) {
+  const bool changed = retention_.set(step, pattern, milliseconds);
+  next_expiry_ = std::min(next_expiry_, step.now + retention_.check_interval(step.settings));
+  return changed;
+}
+
+void PartitionGroups::replace_retention(StepContext& step, const RetentionRules& rules) {
+  retention_ = rules;
+  retention_.write(step);
+  next_expiry_ = std::min(next_expiry_, step.now + retention_.check_interval(step.settings));
+}
+
+void PartitionGroups::set_import_open(StepContext& step, int64_t batch, bool open) {
+  const std::string key = encode_key<OpenImportRecord>({}, batch);
+  const std::string value = encode_value(OpenImportRecord{step.wall_clock});
+  const Record record = open ? KeyValue{key, value} : KeyValue{key};
+  step.effects.change.add(record);
+  replay(record);
+}
+
+void PartitionGroups::stop_adoptions(StepContext& step, bool stopped) {
+  if (stopped == adoptions_stopped_) return;
+  const std::string key = encode_key<AdoptionsStoppedRecord>({});
+  const std::string value = encode_value(AdoptionsStoppedRecord{step.wall_clock});
+  const Record record = stopped ? KeyValue{key, value} : KeyValue{key};
+  step.effects.change.add(record);
+  replay(record);
+}
+
+void PartitionGroups::settle(Entry& entry) {
+  const Group& group = entry.group;
+  if (const Instant wanted = wake_of(group); wanted != entry.timer) {
+    timers_.erase({entry.timer, group.id});
+    entry.timer = wanted;
+    if (wanted != never) timers_.emplace(wanted, group.id);
+  }
+  if (group.blank()) groups_.erase(groups_.find(group.id));
+}
+
+}  // namespace dogear::groups

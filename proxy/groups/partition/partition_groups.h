@@ -1,0 +1,102 @@
+#pragma once
+
+#include <set>
+
+#include <absl/container/node_hash_map.h>
+
+#include "proxy/groups/group.h"
+#include "proxy/groups/offsets/retention.h"
+
+namespace dogear::groups {
+
+// The groups of one log partition, and their timers.
+class PartitionGroups {
+ public:
+  // Recovery: every stored record, then `start`. Throws protocol::Malformed.
+  void replay(const storage::Record& record);
+  void start(StepContext& step);
+  void restart_sessions(StepContext& step);
+
+  // Gives `action` the group, which is blank if nothing is known of it.
+  template <class Action>
+  auto with(const GroupId& id, Action&& action) {
+    const Visit visit{*this, entry(id)};
+    return action(visit.entry.group);
+  }
+
+  template <class Action>
+  void each(Action&& action) {
+    for (auto next = groups_.begin(); next != groups_.end();) {
+      const Visit visit{*this, (next++)->second};
+      action(visit.entry.group);
+    }
+  }
+
+  // `tick` must be called no later than `wake`.
+  Instant wake() const {
+    return std::min({next_expiry_, next_thinning_, timers_.empty() ? never : timers_.begin()->first});
+  }
+  void tick(StepContext& step);
+
+  // Ends every step: adds its events to the groups' timelines, and counts what the history has grown by.
+  void update_timelines(StepContext& step) {
+    if (!step.effects.events.empty() || step.effects.history_bytes > 0) follow_effects(step);
+  }
+  size_t history_bytes() const { return history_bytes_; }
+
+  const RetentionRules& retention() const { return retention_; }
+  bool set_retention(StepContext& step, const std::string& pattern, std::optional<int64_t> milliseconds);
+  void replace_retention(StepContext& step, const RetentionRules& rules);
+
+  // With Settings::compares_rules, `tick` leaves expiry to whoever compares this partition's rules with the others'
+  // after it has come due. `never` while it is not due.
+  Instant expiry_due_since() const { return expiry_due_since_; }
+  void expire_offsets(StepContext& step);
+
+  // The batch numbers of imports that have not ended.
+  const std::set<int64_t>& open_imports() const { return open_imports_; }
+  void set_import_open(StepContext& step, int64_t batch, bool open);
+
+  // One setting for all of dogear, which every partition keeps under the empty group id.
+  bool adoptions_stopped() const { return adoptions_stopped_; }
+  void stop_adoptions(StepContext& step, bool stopped);
+
+ private:
+  struct Entry {
+    explicit Entry(const GroupId& id) : group(id) {}
+
+    Group group;
+    Instant timer = never;  // its place in timers_
+  };
+
+  struct Visit {
+    PartitionGroups& coordinator;
+    Entry& entry;
+
+    ~Visit() { coordinator.settle(entry); }
+  };
+
+  Entry& entry(const GroupId& id) { return groups_.try_emplace(id, id).first->second; }
+  void apply(const storage::Stored<storage::AdoptionsStoppedRecord>& stored) {
+    adoptions_stopped_ = stored.bytes.has_value();
+  }
+  void apply(const storage::Stored<storage::RetentionRecord>& stored) { retention_.apply(stored.bytes); }
+  void apply(const storage::Stored<storage::OpenImportRecord, storage::BatchKey>& stored);
+  void settle(Entry& entry);
+  void follow_effects(StepContext& step);
+  void thin_history(StepContext& step);
+
+  absl::node_hash_map<GroupId, Entry> groups_;
+  std::set<std::pair<Instant, GroupId>> timers_;
+  Instant next_expiry_ = never;
+  Instant expiry_due_since_ = never;
+  bool adoptions_stopped_ = false;
+  RetentionRules retention_;
+  std::set<int64_t> open_imports_;
+
+  Instant next_thinning_ = never;
+  size_t history_bytes_ = 0;
+  int history_pressure_ = 0;
+};
+
+}  // namespace dogear::groups

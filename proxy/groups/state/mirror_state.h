@@ -1,0 +1,58 @@
+// What the mirror knows of one group. The rules are in ../mirror.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <span>
+
+#include "storage/records/record_types.h"
+
+namespace dogear::groups {
+
+// What the cluster may hold of a local group's offsets. It is stored.
+class UpstreamCopy {
+ public:
+  using Partition = storage::UpstreamCopyRecord::Partition;
+  using Partitions = std::vector<Partition>;  // in order
+  using Topics = std::map<std::string, Partitions, std::less<>>;
+
+  void apply(const storage::Stored<storage::UpstreamCopyRecord, storage::TopicKey>& stored) {
+    const std::string topic(stored.key.topic);
+    stored.bytes ? void(topics_[topic] = stored.value()->partitions) : void(topics_.erase(topic));
+  }
+
+  bool empty() const { return topics_.empty(); }
+  const Topics& topics() const { return topics_; }
+
+  std::span<const Partition> of(std::string_view topic) const {
+    const auto found = topics_.find(topic);
+    return found == topics_.end() ? std::span<const Partition>{} : found->second;
+  }
+
+  const Partition* find(std::string_view topic, int32_t partition) const {
+    const auto all = of(topic);
+    const auto found = std::ranges::lower_bound(all, partition, {}, &Partition::index);
+    return found != all.end() && found->index == partition ? &*found : nullptr;
+  }
+
+ private:
+  Topics topics_;
+};
+
+// How the mirror is getting on with the group. It is not stored.
+struct MirrorProgress {
+  bool offsets_changed = false;
+  bool removal_owed = false;
+  bool delete_refused = false;
+  bool skips_unknown_topics = false;  // in the last pass
+  bool writing = false;               // between a plan and its outcome
+  bool resetting_expiry = false;      // a member of dogear's own is joining and leaving the cluster's group
+  Instant checked;                    // against the cluster
+  Instant not_before;                 // after a failure
+  Instant unconfirmed_write_until;    // a write that got no answer may land until then
+  std::string failure;
+
+  bool empty() const { return !resetting_expiry; }
+};
+
+}  // namespace dogear::groups

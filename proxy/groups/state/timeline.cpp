@@ -1,0 +1,111 @@
+#include "proxy/groups/state/timeline.h"
+
+#include <algorithm>
+
+#include "storage/records/key_value.h"
+
+namespace dogear::groups {
+namespace {
+
+constexpr size_t max_listed = 1000;                   // of one rebalance's moves
+constexpr size_t max_listed_bytes = size_t{1} << 20;  // of their member ids
+constexpr size_t max_waited_for = 20;
+
+bool same_consumer(const MemberAssignment* one, const MemberAssignment* other) {
+  return one != nullptr && other != nullptr &&
+         (one->member.id == other->member.id || (one->instance && one->instance == other->instance));
+}
+
+void add_moves(const std::vector<MemberAssignment>& before, const std::vector<MemberAssignment>& after,
+               Timeline::Rebalance& rebalance) {
+  std::map<std::pair<std::string_view, int32_t>, std::array<const MemberAssignment*, 2>> owners;
+  for (size_t side = 0; const auto* assignments : {&before, &after}) {
+    for (const MemberAssignment& assignment : *assignments) {
+      for (const auto& topic : assignment.topics) {
+        for (const int32_t partition : topic.partitions) owners[{topic.name, partition}][side] = &assignment;
+      }
+    }
+    ++side;
+  }
+  const auto id = [](const MemberAssignment* assignment) {
+    return assignment != nullptr ? std::optional{assignment->member.id} : std::nullopt;
+  };
+  std::map<std::array<const MemberAssignment*, 2>, bool> stays;  // ids can be long, so each pair is compared once
+  size_t listed = 0;
+  for (const auto& [at, owner] : owners) {
+    const auto [pair, is_new] = stays.try_emplace(owner);
+    if (is_new) pair->second = same_consumer(owner[0], owner[1]);
+    if (pair->second) continue;
+    ++rebalance.moved_count;
+    if (rebalance.moved.size() == max_listed || listed >= max_listed_bytes) continue;
+    rebalance.moved.push_back({std::string(at.first), at.second, id(owner[0]), id(owner[1])});
+    for (const MemberAssignment* assignment : owner)
+      listed += assignment != nullptr ? assignment->member.id.text.size() : 0;
+  }
+}
+
+}  // namespace
+
+void Timeline::apply(int64_t number, std::optional<std::string_view> value) {
+  stored_.erase(number);
+  if (value) stored_[number] = {storage::decode_value<Rebalance>(*value).ended, std::string(*value)};
+}
+
+void Timeline::follow(const StepContext& step, const GroupEvent& note) {
+  using enum GroupEvent::Role;
+  if (!open_) {
+    if (note.role != departure && note.role != expulsion && note.role != cause) return;
+    open_ = std::make_unique<Rebalance>(Rebalance{
+        .began = step.wall_clock, .cause = std::string(protocol::utf8_prefix(note.text, 2000)), .member = note.member});
+    last_wait_was_brief_ = false;
+  } else if (note.role == expulsion || note.role == awaited) {
+    // Of the members that did their part in time, only the last held anybody up.
+    std::vector<storage::Participant>& waited_for = open_->waited_for;
+    if (std::exchange(last_wait_was_brief_, false)) waited_for.pop_back();
+    if (waited_for.size() == max_waited_for) return;
+    waited_for.push_back(*note.member);
+    last_wait_was_brief_ = note.role == awaited;
+  }
+}
+
+void Timeline::finish_if_settled(StepContext& step, const GroupId& group, const std::optional<Membership>& membership) {
+  if (!membership) {
+    open_.reset();
+    assignments_.clear();
+  }
+  if (!open_ || (!membership->empty() && membership->state_name() != "Stable")) return;
+  const std::unique_ptr<Rebalance> rebalance = std::move(open_);
+  const std::vector<MemberAssignment> before = std::exchange(assignments_, membership->assignments());
+  rebalance->ended = step.wall_clock;
+  rebalance->members = static_cast<int32_t>(assignments_.size());
+  add_moves(before, assignments_, *rebalance);
+
+  const int64_t number = stored_.empty() ? 1 : stored_.rbegin()->first + 1;
+  const Entry& entry = stored_[number] = {rebalance->ended, storage::encode_value(*rebalance)};
+  step.effects.change.add(storage::KeyValue{storage::encode_key<Rebalance>(group, number), entry.value});
+  id_bytes_ = group.text.size();
+  step.effects.history_bytes += entry.value.size() + id_bytes_;
+}
+
+void Timeline::trim(StepContext& step, const GroupId& group, Timestamp horizon, size_t most) {
+  id_bytes_ = group.text.size();
+  while (!stored_.empty() && (stored_.size() > most || stored_.begin()->second.ended <= horizon)) {
+    storage::add_tombstone<Rebalance>(step.effects.change, group, stored_.begin()->first);
+    stored_.erase(stored_.begin());
+  }
+}
+
+std::vector<Timeline::Rebalance> Timeline::finished() const {
+  std::vector<Rebalance> all;
+  all.reserve(stored_.size());
+  for (const auto& [number, entry] : stored_) all.push_back(storage::decode_value<Rebalance>(entry.value));
+  return all;
+}
+
+size_t Timeline::bytes() const {
+  size_t sum = 0;
+  for (const auto& [number, entry] : stored_) sum += entry.value.size() + id_bytes_;
+  return sum;
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,50 @@
+#include "proxy/net/security.h"
+
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+
+namespace dogear {
+
+Security::Security(TlsSettings settings) : settings_(std::move(settings)) { reload(); }
+
+void Security::reload() {
+  Contexts fresh;
+  if (!settings_.for_clients.empty()) fresh.clients = TlsContext::server(settings_.for_clients, settings_.client_ca);
+  if (!settings_.for_http.empty()) fresh.http = TlsContext::server(settings_.for_http, "");
+  if (!settings_.for_peers.empty()) {
+    fresh.from_peers = TlsContext::server(settings_.for_peers, "");
+    fresh.to_peers = TlsContext::client(settings_.peer_ca, {}, /*verify_name=*/true);
+  }
+  if (settings_.to_brokers) {
+    const auto presenting = [&](const Certificate& certificate) {
+      return TlsContext::client(settings_.broker_ca, certificate, settings_.verify_broker_name);
+    };
+    fresh.anonymous = presenting({});
+    fresh.own = presenting(settings_.own);
+    for (const auto& [name, identity] : settings_.identities) {
+      if (fresh.by_subject.emplace(identity.subject, presenting(identity.certificate)).second) continue;
+      throw std::runtime_error(fmt::format("two identities have the subject {}", protocol::quoted(identity.subject)));
+    }
+  }
+  const std::scoped_lock lock(mutex_);
+  contexts_ = std::make_shared<const Contexts>(std::move(fresh));
+}
+
+std::optional<TlsContext> Security::for_broker(const std::string& client_subject) const {
+  const auto current = contexts();
+  if (current->by_subject.empty()) return current->anonymous;
+  const auto found = current->by_subject.find(client_subject);
+  if (found != current->by_subject.end()) return found->second;
+  throw std::runtime_error(
+      fmt::format("no identity is configured for the subject {}", protocol::quoted(client_subject)));
+}
+
+std::shared_ptr<const Security::Contexts> Security::contexts() const {
+  const std::scoped_lock lock(mutex_);
+  return contexts_;
+}
+
+}  // namespace dogear

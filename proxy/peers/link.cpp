@@ -1,0 +1,147 @@
+#include "proxy/peers/link.h"
+
+#include <array>
+
+#include <fmt/core.h>
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
+#include <openssl/rand.h>
+
+#include "proxy/base/limits.h"
+
+namespace dogear::peers {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+
+namespace {
+
+constexpr std::string_view greeting = "dogear link 1\n";
+constexpr size_t nonce_size = 32;
+constexpr size_t opening_limit = 1024;
+
+std::string nonce() {
+  std::string bytes(nonce_size, '\0');
+  invariant(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), nonce_size) == 1, "there is randomness");
+  return bytes;
+}
+
+std::string proof(const Peers& peers, std::string_view side, std::string_view challenge, std::string_view own) {
+  const std::string text = fmt::format("{}{}{}{}", side, challenge, own, peers.deployment);
+  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
+  unsigned size = 0;
+  const bool done =
+      HMAC(EVP_sha256(), peers.secret.data(), static_cast<int>(peers.secret.size()),
+           reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), &size) != nullptr;
+  invariant(done, "OpenSSL has HMAC-SHA-256");
+  return {digest.begin(), digest.begin() + size};
+}
+
+void check_proof(std::string_view given, const std::string& expected) {
+  if (given.size() == expected.size() && CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0) return;
+  throw std::runtime_error("the other instance has another DOGEAR_PEER_SECRET, or is of another deployment");
+}
+
+Task<std::string> expect(Channel& channel, LinkMessage kind, size_t limit = opening_limit) {
+  channel.flush();
+  const LinkFrame frame = co_await read_frame(channel, limit);
+  if (frame.kind != kind) throw Malformed("what is at the other end is not a dogear peer, or differs about TLS");
+  std::string body(frame.body);
+  channel.consume(frame.size);
+  co_return body;
+}
+
+// A frozen process still accepts connections.
+Task<> close_after(Loop& loop, Channel& channel, std::chrono::milliseconds time) {
+  co_await loop.sleep(time);
+  channel.socket().close();
+}
+
+Task<> close_unless(Loop& loop, Channel& channel, const std::function<bool()>& wanted) {
+  while (wanted()) co_await loop.sleep(100ms);
+  channel.socket().close();
+}
+
+Task<std::string> call(Loop& loop, Channel& channel, const Peers& peers, const std::string& address,
+                       std::string_view request, bool& sent) {
+  const StopOnExit stop{loop};
+  co_await open_link(loop, channel, peers, address);
+  sent = true;
+  write_message(channel, LinkMessage::call, request);
+  co_return co_await expect(channel, LinkMessage::call_response, std::numeric_limits<int32_t>::max());
+}
+
+}  // namespace
+
+void write_message(Channel& channel, LinkMessage kind, std::string_view body, std::string_view more) {
+  const size_t size = sizeof kind + body.size() + more.size();
+  if (size > std::numeric_limits<int32_t>::max()) throw Malformed("a message is too large for another instance");
+  Writer writer(channel.output());
+  writer(-static_cast<int32_t>(size));
+  writer(std::to_underlying(kind));
+  writer.raw(body);
+  writer.raw(more);
+}
+
+Task<LinkFrame> read_frame(Channel& channel, size_t limit) {
+  co_await channel.fill(size_prefix);
+  const int64_t length = decode<int32_t>(channel.input(), {});
+  if (std::cmp_greater(std::abs(length), limit))
+    throw Malformed("what is at the other end is not a dogear peer, or differs about TLS");
+  const size_t size = size_prefix + std::abs(length);
+  co_await channel.fill(size);
+  const std::string_view whole = channel.input().substr(0, size);
+  if (length >= 0) co_return {LinkMessage::kafka, whole, size};
+  co_return {LinkMessage{static_cast<int8_t>(whole[size_prefix])}, whole.substr(size_prefix + 1), size};
+}
+
+Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string address) {
+  if (peers.secret.empty()) throw std::runtime_error("this instance runs without --peer");
+  if (address.starts_with(Directory::without_link)) throw std::runtime_error("it runs without --peer");
+  const Endpoint endpoint = Endpoint::parse(address);
+  co_await channel.socket().connect(endpoint, link_time);
+  const Task<> timeout = close_after(loop, channel, link_time);
+  if (auto tls = peers.security.to_peers()) co_await channel.stream().connect_tls(std::move(*tls), endpoint.host);
+
+  const std::string challenge = co_await expect(channel, LinkMessage::challenge);
+  if (!challenge.starts_with(greeting)) throw Malformed("the other instance's release has another kind of link");
+  const std::string own = nonce();
+  write_message(channel, LinkMessage::proof, own, proof(peers, "caller", challenge, own));
+  check_proof(co_await expect(channel, LinkMessage::proof), proof(peers, "called", challenge, own));
+}
+
+Task<> accept_link(Loop& loop, Channel& channel, const Peers& peers) {
+  const Task<> timeout = close_after(loop, channel, link_time);
+  if (auto tls = peers.security.for_peers()) co_await channel.stream().accept_tls(std::move(*tls));
+
+  const std::string challenge = std::string(greeting) + nonce();
+  write_message(channel, LinkMessage::challenge, challenge);
+  const std::string answer = co_await expect(channel, LinkMessage::proof);
+  const std::string theirs = answer.substr(0, nonce_size);
+  try {
+    check_proof(std::string_view(answer).substr(theirs.size()), proof(peers, "caller", challenge, theirs));
+  } catch (const std::runtime_error&) {
+    write_message(channel, LinkMessage::proof, "");  // so that the caller can say why, too
+    throw;
+  }
+  write_message(channel, LinkMessage::proof, proof(peers, "called", challenge, theirs));
+  channel.flush();
+}
+
+std::string call_peer(const Peers& peers, const std::string& address, std::string_view request,
+                      const std::function<bool()>& still_wanted) {
+  Loop loop;
+  Channel channel(Socket(loop), [&] { loop.stop(); });
+  bool sent = false;
+  Task<std::string> response = call(loop, channel, peers, address, request, sent);
+  const Task<> watch = close_unless(loop, channel, still_wanted);
+  loop.run();
+  try {
+    if (!response.done()) throw Disconnected("the connection was closed");
+    return response.await_resume();
+  } catch (const std::exception& error) {
+    throw Unreachable(fmt::format("no answer from the instance at {}: {}", address, error.what()), sent);
+  }
+}
+
+}  // namespace dogear::peers

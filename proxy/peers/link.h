@@ -1,0 +1,102 @@
+// The link between two instances.
+//
+// It carries Kafka's own frames, requests one way and responses the other, and between them messages: a negative size,
+// a kind and a body. It opens with the two sides proving to each other that they know the secret, without sending it.
+#pragma once
+
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "proxy/coordinator/connections.h"
+#include "proxy/net/blocking_calls.h"
+#include "proxy/net/channel.h"
+#include "proxy/net/security.h"
+#include "proxy/peers/directory.h"
+#include "proxy/relay/other_instances.h"
+
+namespace dogear::peers {
+
+// What an instance needs to talk to the others.
+struct Peers final : relay::OtherInstances {
+  using AnswerCall = std::function<std::string(std::string_view, std::stop_token)>;
+
+  Peers(const Directory& owners, const Security& certificates, std::string shared_secret, std::string name,
+        AnswerCall answer)
+      : directory(owners),
+        security(certificates),
+        secret(std::move(shared_secret)),
+        deployment(std::move(name)),
+        answer_call(std::move(answer)) {}
+
+  std::unique_ptr<relay::Router> route_for(relay::Connection& client, coordinator::BrokerConnection& broker,
+                                           const std::string& host, const relay::Login& login) const override;
+  std::unique_ptr<relay::Connection> accept(relay::Worker& worker, Socket socket) const override;
+  const Directory& directory;
+  const Security& security;
+  std::string secret;
+  std::string deployment;  // the cluster and the topic, so that two deployments cannot be mixed up
+
+  // Answers another instance's `call_peer`, on a thread of its own. It may block. The token says that the caller has
+  // gone.
+  AnswerCall answer_call;
+
+  // Those threads. They outlive their links, and must be joined before what `answer_call` uses is stopped.
+  mutable BlockingCalls calls;
+};
+
+enum class LinkMessage : int8_t {
+  kafka = 0,  // not a message, but one of Kafka's frames
+  challenge = 1,
+  proof = 2,
+  introduction = 3,  // of the client whose requests follow
+  scope = 4,         // the partitions that the next request is about
+  probe = 5,         // for the client's broker: a Deadline, and a frame
+  probe_response = 6,
+  call = 7,
+  call_response = 8,
+};
+
+constexpr protocol::Format link_format{.version = 0, .flexible = true};
+
+struct Introduction {
+  std::string host;
+  BrokerId broker = -1;
+  coordinator::VersionTable::Offers apis;
+  int64_t login_ms = -1;  // how much longer it lasts; -1 for ever
+  std::string instance;   // the address of the one that the client is connected to
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.host);
+    wire(self.broker);
+    wire(self.apis);
+    wire(self.login_ms);
+    wire(self.instance);
+  }
+};
+
+// A view into the channel's input, of which the caller consumes `size` bytes. A Kafka frame's body is all of it.
+struct LinkFrame {
+  LinkMessage kind{};
+  std::string_view body;
+  size_t size = 0;
+};
+
+void write_message(Channel& channel, LinkMessage kind, std::string_view body, std::string_view more = {});
+Task<LinkFrame> read_frame(Channel& channel, size_t limit = std::numeric_limits<int32_t>::max());
+
+// Each throws std::runtime_error, within `link_time`, unless the other side is one of the peers.
+Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string address);
+Task<> accept_link(Loop& loop, Channel& channel, const Peers& peers);
+
+struct Unreachable : std::runtime_error {
+  Unreachable(const std::string& message, bool sent) : std::runtime_error(message), was_sent(sent) {}
+
+  bool was_sent;  // so it may have been carried out
+};
+
+// Blocks until the instance at `address` has answered, or `still_wanted` says no. Throws Unreachable.
+std::string call_peer(const Peers& peers, const std::string& address, std::string_view request,
+                      const std::function<bool()>& still_wanted);
+
+}  // namespace dogear::peers

@@ -1,0 +1,124 @@
+#include "proxy/peers/peer_session.h"
+
+namespace dogear::peers {
+
+using namespace protocol;
+
+std::unique_ptr<relay::Connection> Peers::accept(relay::Worker& worker, Socket socket) const {
+  return std::make_unique<PeerSession>(worker, std::move(socket), *this);
+}
+
+Task<> PeerSession::read_frames() {
+  try {
+    co_await accept_link(worker_.loop(), channel_, peers_);
+    while (!closed()) {
+      Task<LinkFrame> next = read_frame(channel_);
+      if (!next.done()) request_arrived_.notify();
+      const LinkFrame frame = co_await next;
+      take(frame);
+      channel_.consume(frame.size);
+    }
+  } catch (const std::exception& error) {
+    fail(error);
+  }
+}
+
+void PeerSession::take(const LinkFrame& frame) {
+  const bool opening = !handler_ && !called_;
+  if (frame.kind == LinkMessage::kafka && handler_) {
+    requests_.push_back({std::string(frame.body), std::exchange(next_scope_, std::nullopt)});
+  } else if (frame.kind == LinkMessage::scope) {
+    next_scope_ = decode<LogPartitions>(frame.body, link_format);
+  } else if (frame.kind == LinkMessage::probe_response && !probes_.empty()) {
+    probes_.front()->emplace(frame.body);
+    probes_.pop_front();
+    seconds_unanswered_ = 0;
+    probe_answered_.notify();
+  } else if (frame.kind == LinkMessage::introduction && opening) {
+    introduce(decode<Introduction>(frame.body, link_format));
+  } else if (frame.kind == LinkMessage::call && opening) {
+    called_ = true;
+    answering_ = answer_call(std::string(frame.body));
+  } else {
+    throw Malformed("another instance sent a message that was not due");
+  }
+}
+
+void PeerSession::introduce(const Introduction& client) {
+  broker_ = client.broker;
+  apis_ = coordinator::VersionTable(client.apis);
+  client_host_ = client.host;
+  instance_ = client.instance;
+  handler_ = make_handler(*this, client_host_);
+  handler_->set_login_expiry(client.login_ms < 0 ? never
+                                                 : Instant::clock::now() + std::chrono::milliseconds{client.login_ms});
+  serving_ = serve_requests();
+}
+
+Task<> PeerSession::serve_requests() {
+  try {
+    while (!closed()) {
+      if (requests_.empty()) {
+        channel_.flush();
+        co_await request_arrived_.wait();
+        continue;
+      }
+      co_await channel_.drain(worker_.shared().limits.unsent_bytes);
+      const Request& request = requests_.front();
+      Task<> serving = serve(request.frame, request.scope ? &*request.scope : nullptr);
+      if (!serving.done()) channel_.flush();
+      co_await serving;
+      requests_.pop_front();
+    }
+    co_return;
+  } catch (const NotCoordinator&) {  // NOLINT(bugprone-empty-catch): a handler cannot wait
+  } catch (const std::exception& error) {
+    co_return fail(error);
+  }
+  // The partition's last changes are being handed over with it, and their replies should still go out.
+  co_await channel_.drain(0);
+  close();
+}
+
+// A group's requests meet the fault rules on its owner, so that they are counted in one place.
+Task<> PeerSession::serve(std::string_view frame, const LogPartitions* scope) {
+  if (worker_.shared().faults != nullptr && co_await serve_with_faults(*this, *handler_, frame, scope)) co_return;
+  co_await handler_->serve(frame, scope);
+}
+
+Task<std::string> PeerSession::exchange(std::string_view frame, Deadline deadline) {
+  const auto response = probes_.emplace_back(std::make_shared<std::optional<std::string>>());
+  write_message(channel_, LinkMessage::probe, encode(std::to_underlying(deadline), {}), frame);
+  channel_.flush();
+  while (!*response) co_await probe_answered_.wait();
+  co_return std::move(**response);
+}
+
+Task<> PeerSession::answer_call(std::string request) {
+  const Peers& peers = peers_;
+  try {
+    auto work = [&peers, asked = std::move(request), gone = caller_gone_.get_token()] {
+      return peers.answer_call(asked, gone);
+    };
+    Task<std::string> response = peers.calls.run(worker_.loop(), std::move(work));
+    write_message(channel_, LinkMessage::call_response, co_await response);
+    channel_.flush();
+  } catch (const std::exception& error) {
+    fail(error);
+  }
+}
+
+// A whole group may be waiting for a probe. The other instance limits its time, unless it is frozen.
+void PeerSession::second_passed() {
+  if (probes_.empty() || ++seconds_unanswered_ < 2) return;
+  const auto alive = peers_.directory.log().instances();
+  if (std::ranges::find(alive, instance_, &storage::ReplicatedLog::Instance::address) == alive.end())
+    fail(Disconnected("its instance has fallen silent"));
+}
+
+void PeerSession::close_when_idle() {
+  const bool in_flight = called_ || (!requests_.empty() && !handler_->parked());
+  if (!in_flight && channel_.output().empty()) close();
+}
+
+}  // namespace dogear::peers

@@ -1,0 +1,35 @@
+// What the relay needs of the links between instances, which only the replicated log has. ../peers implements it.
+#pragma once
+
+#include "proxy/relay/connection.h"
+#include "proxy/relay/login.h"
+
+namespace dogear::relay {
+
+// Sends one client's group requests to the instances that own the groups.
+class Router {
+ public:
+  virtual ~Router() = default;
+
+  // False if the request is this instance's to answer. Otherwise its response will reach the client in order, though
+  // perhaps after this has ended. Throws std::runtime_error if no owner is found in time.
+  virtual Task<bool> pass_on(std::string_view frame) = 0;
+  // Waits until every response has come. Nothing else may write to the client or its broker before that.
+  virtual Task<> settle() = 0;
+  virtual bool idle() const = 0;
+  // Whether it waits for an instance that has been replaced, and may be frozen.
+  virtual bool waits_in_vain() const = 0;
+  virtual void flush() = 0;
+};
+
+class OtherInstances {
+ public:
+  virtual ~OtherInstances() = default;
+
+  virtual std::unique_ptr<Router> route_for(Connection& client, coordinator::BrokerConnection& broker,
+                                            const std::string& host, const Login& login) const = 0;
+  // A connection to the peer port.
+  virtual std::unique_ptr<Connection> accept(Worker& worker, Socket socket) const = 0;
+};
+
+}  // namespace dogear::relay

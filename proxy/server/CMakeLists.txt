@@ -1,0 +1,2 @@
+add_sources_library(server .)
+target_link_libraries(dogear_server PUBLIC dogear_admin dogear_config dogear_journal_topic)

@@ -1,0 +1,290 @@
+#include "proxy/server/serve.h"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "proxy/admin/http_api.h"
+#include "proxy/admin/routes/rule_sets.h"
+#include "proxy/faults/rules.h"
+#include "proxy/faults/snapshots.h"
+#include "proxy/peers/link.h"
+#include "proxy/relay/ask_versions.h"
+#include "proxy/relay/relay.h"
+#include "proxy/server/storage.h"
+
+namespace dogear::server {
+
+using namespace config;
+using namespace std::chrono_literals;
+using admin::HttpApi;
+
+namespace {
+
+constexpr auto broker_refresh_interval = 2s;
+
+// Takes SIGTERM, SIGINT and SIGHUP from every thread that is started later, for the main thread to wait on.
+class Signals {
+ public:
+  Signals() {
+    sigemptyset(&signals_);
+    sigaddset(&signals_, SIGTERM);
+    sigaddset(&signals_, SIGINT);
+    sigaddset(&signals_, SIGHUP);
+    pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);  // splice has no MSG_NOSIGNAL
+  }
+
+  // Negative if none came.
+  int wait(std::chrono::milliseconds time) const {
+    const timespec timeout{time / 1s, std::chrono::nanoseconds{time % 1s}.count()};
+    return sigtimedwait(&signals_, nullptr, &timeout);
+  }
+
+ private:
+  sigset_t signals_{};
+};
+
+// Each client takes two descriptors, and the usual soft limit is 1,024. Gives how many are for connections. The rest
+// are for the log, the HTTP port, and the ports and dogear's own connections of each broker.
+size_t claim_descriptors() {
+  constexpr size_t least_reserve = 384;
+  constexpr size_t largest_reserve = 4096;
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const size_t all = limit.rlim_cur;
+  return all - std::min(std::clamp(all / 16, least_reserve, largest_reserve), all - all / 4);
+}
+
+size_t core_count() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+// The parts of a running instance, in the order of their dependencies.
+class Instance {
+ public:
+  Instance(const Config& config, size_t descriptors)
+      : config_(config),
+        security_(config.tls),
+        client_(config.bootstrap_list(), config.client),
+        coordinator_({.partitions = config.partitions(),
+                      .replicated = config.storage == Config::Storage::replicated,
+                      .adoption = config.adoption,
+                      .mirror = config.mirror,
+                      .logs_events = config.faults || config.ephemeral,
+                      .limits = config.limits,
+                      .lag_interval = config.lag_interval,
+                      .history_age = config.history_age,
+                      .history_bytes = config.history_bytes,
+                      .broker_settings = config.coordinator},
+                     real_environment(), client_),
+        services_{coordinator_, {config.metrics_groups, config.metrics_series}},
+        api_(services_, admin::Guard{config.http_token}),
+        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits,
+                config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr, descriptors},
+               coordinator_, security_) {
+    services_.relay = &relay_;
+    if (config.faults) services_.faults = &faults_;
+    if (config.faults || config.ephemeral) services_.snapshots = &snapshots_;
+    http_.emplace(admin::HttpServer::Settings{
+        config.http, config.limits.http_body_bytes, config.limits.import_bytes,
+        std::bind_front(&HttpApi::takes_a_file, &api_), [this] { return security_.for_http(); },
+        std::bind_front(&HttpApi::answer_at_once, &api_), std::bind_front(&HttpApi::answer, &api_)});
+    storage_.emplace(config, coordinator_);
+  }
+
+  Instance(Instance&&) = delete;
+  ~Instance() { halt(); }
+
+  // Gives what it is waiting for, if it is not ready yet.
+  std::expected<void, std::string> try_start() {
+    if (!follower_) {
+      if (auto connected = connect(); !connected) return connected;
+    }
+    if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
+    api_.enter(HttpApi::Phase::serving);
+    coordinator_.start_expiry([this] { return admin::gather_rule_sets(services_); });
+    const std::string http = Endpoint{config_.http.host, http_->port()}.text();
+    spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}",
+                 Endpoint{config_.listen.host, relay_.bootstrap_port()}.text(), cluster_.id, cluster_.brokers.size(),
+                 http);
+    if (config_.faults) spdlog::warn("faults are enabled: whoever can use the HTTP port can make requests fail");
+    if (config_.ephemeral) announce(http);
+    return {};
+  }
+
+  void reload_certificates() {
+    try {
+      const Security trial(config_.tls);  // so that a bad file changes nothing
+      if (config_.tls.to_brokers) {
+        client_.reload();
+        storage_->reload_certificates();
+      }
+      security_.reload();
+
+      spdlog::info("reloaded the certificates");
+    } catch (const std::exception& error) {
+      spdlog::error("keeping the certificates that are loaded: {}", error.what());
+    }
+  }
+
+  void stop() {
+    spdlog::info("stopping");
+    halt();
+    storage_->close();
+  }
+
+ private:
+  std::expected<void, std::string> connect() {
+    const auto apis = check_versions(config_, security_);
+    if (!apis) return std::unexpected(apis.error());
+    const auto cluster = client_.describe();
+    if (!cluster) return std::unexpected(cluster.error().message);
+    cluster_ = *cluster;
+    if (auto opened = storage_->connect(client_, cluster_.id); !opened) return opened;
+
+    client_.expect_cluster(cluster_.id);
+    if (const auto opened = open_ports(cluster_.brokers); !opened) throw std::runtime_error(opened.error());
+    services_.local_log = storage_->local();
+    if (const peers::Directory* directory = storage_->directory()) {
+      services_.peers = &peers_.emplace(*directory, security_, config_.peer_secret, cluster_.id + "/" + config_.topic,
+                                        std::bind_front(&HttpApi::answer_peer, &api_));
+    }
+    storage_->start(cluster_);
+    services_.brokers = cluster_.brokers.size();
+    coordinator_.start();
+    relay_.start(*apis, services_.peers);
+    follower_ = real_environment().make_thread();
+    follower_->start(Instant::clock::now() + broker_refresh_interval, [this](const std::stop_token&) {
+      follow_cluster();
+      return Instant::clock::now() + broker_refresh_interval;
+    });
+    return {};
+  }
+
+  // Gives one failure, if there are any.
+  std::expected<void, std::string> open_ports(const std::vector<cluster::Broker>& listed) {
+    std::expected<void, std::string> outcome;
+    std::set<BrokerId> ids;
+    relay::Brokers& brokers = relay_.brokers();
+    for (const auto& [id, host, port] : listed) {
+      ids.insert(id);
+      const auto address = config_.client_has_own_listener() ? brokers.expect(id, {host, static_cast<uint16_t>(port)})
+                                                             : brokers.learn(id, host, port);
+      if (!address && outcome) outcome = std::unexpected(address.error());
+    }
+    brokers.set_listed(std::move(ids));
+    return outcome;
+  }
+
+  // One line on standard output, for the test that has started this instance.
+  void announce(const std::string& http) const {
+    Endpoint bootstrap = config_.addresses().advertise;
+    if (bootstrap.port == 0) bootstrap.port = relay_.bootstrap_port();
+    fmt::print("{}\n", boost::json::serialize(
+                           boost::json::object{{"bootstrap", bootstrap.text()}, {"http", http}, {"pid", getpid()}}));
+    std::ignore = std::fflush(stdout);
+  }
+
+  void halt() {
+    api_.enter(HttpApi::Phase::stopping);
+    stopping_ = true;
+    coordinator_.begin_stop();
+    // Other instances should not wait for this one's clients. Without any, the mirror's last round comes after them.
+    if (!storage_ || !storage_->has_successors()) relay_.stop();
+    coordinator_.stop_mirror();
+    if (storage_) storage_->hand_over();
+    relay_.stop();
+    client_.interrupt();
+    http_.reset();
+    if (peers_) peers_->calls.join();
+    follower_.reset();
+    coordinator_.stop();
+  }
+
+  // Clients' own requests reveal most changes, but not the move of a broker that they can no longer reach.
+  void follow_cluster() {
+    const auto cluster = client_.describe();
+    if (!cluster || cluster->id != cluster_.id || stopping_) return;
+    services_.brokers = cluster->brokers.size();
+    if (const auto opened = open_ports(cluster->brokers);
+        !opened && std::exchange(port_failure_, opened.error()) != opened.error())
+      spdlog::error("{}. Clients cannot see it.", opened.error());
+    coordinator_.follow_settings(cluster->brokers);
+  }
+
+  const Config& config_;
+  std::atomic<bool> stopping_ = false;
+  Security security_;
+  cluster::Client client_;
+  cluster::Description cluster_;  // as it was at the start
+  coordinator::Coordinator coordinator_;
+  std::optional<Storage> storage_;
+  std::optional<peers::Peers> peers_;
+
+  faults::Faults faults_;
+  faults::Snapshots snapshots_;
+  admin::Services services_;
+  HttpApi api_;
+  relay::Relay relay_;
+  std::optional<admin::HttpServer> http_;
+  std::string port_failure_;  // the last that was logged
+  std::unique_ptr<BackgroundThread> follower_;
+};
+
+}  // namespace
+
+std::expected<coordinator::VersionTable, std::string> check_versions(const Config& config, const Security& security) {
+  std::string failure;
+  for (const Endpoint& broker : config.upstream) {
+    coordinator::VersionTable apis;
+    try {
+      apis = relay::ask_versions(broker, security.for_own_connection());
+    } catch (const std::runtime_error& error) {
+      failure = fmt::format("{}: {}", broker.text(), error.what());
+      continue;
+    }
+    if (apis.missing().empty()) return apis;
+    throw std::runtime_error(fmt::format("the broker at {} is too old: it lacks {}; dogear needs Kafka 3.1 or later",
+                                         broker.text(), fmt::join(apis.missing(), ", ")));
+  }
+  return std::unexpected(failure);
+}
+
+void serve(Config config) {
+  const Signals signals;
+  const size_t descriptors = claim_descriptors();
+  config.read_server_secrets();
+  if (config.peer && config.peer_secret.size() < 16)
+    spdlog::warn("the peer secret is short enough to be guessed; use 16 characters or more");
+
+  Instance instance(config, descriptors);
+  const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
+    const int signal = signals.wait(time);
+    if (signal == SIGHUP) instance.reload_certificates();
+    return signal > 0 && signal != SIGHUP;
+  };
+  // A replicated log takes a moment to be shared out, which is nothing to warn of.
+  auto next_report = std::chrono::steady_clock::now() + (config.storage == Config::Storage::local ? 0s : 5s);
+  for (auto started = instance.try_start(); !started; started = instance.try_start()) {
+    if (std::chrono::steady_clock::now() >= next_report) {
+      spdlog::warn("waiting for the cluster: {}", started.error());
+      next_report = std::chrono::steady_clock::now() + 10s;
+    }
+    if (told_to_stop_within(100ms)) return;
+  }
+  while (!told_to_stop_within(1h)) {
+  }
+  instance.stop();
+}
+
+}  // namespace dogear::server

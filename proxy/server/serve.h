@@ -1,0 +1,17 @@
+#pragma once
+
+#include <expected>
+
+#include "proxy/config/config.h"
+#include "proxy/coordinator/version_table.h"
+
+namespace dogear::server {
+
+// Runs until SIGTERM or SIGINT. Throws, with one line that names the cause, if it cannot start or stop cleanly.
+void serve(config::Config config);
+
+// Gives why no broker answered. Throws if the one that did is too old.
+std::expected<coordinator::VersionTable, std::string> check_versions(const config::Config& config,
+                                                                     const Security& security);
+
+}  // namespace dogear::server

@@ -1,0 +1,23 @@
+// The way forward for a damaged data folder.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "storage/local/options.h"
+
+namespace dogear::storage {
+
+struct RepairReport {
+  bool repaired = false;            // false if the folder was sound, and is untouched
+  Path originals;                   // a folder inside the data folder, with a copy of each file as it was
+  std::vector<std::string> losses;  // one line for each thing that could not be read
+  uint64_t records = 0;             // that are live afterwards
+};
+
+// Rebuilds a stopped, damaged folder from every batch that is intact. A key whose last write is lost has its previous
+// value, or none. `options.partitions` is used only if no file still names the count. It may be run again after a
+// crash. Throws std::runtime_error with one line, also for a folder that a newer release wrote.
+RepairReport repair_folder(const LocalLogOptions& options);
+
+}  // namespace dogear::storage

@@ -1,0 +1,46 @@
+// A segment holds the live records of one partition, as Kafka's record batches of version 2.
+#pragma once
+
+#include <functional>
+
+#include "storage/local/folder.h"
+#include "storage/local/manifest.h"
+#include "storage/records/change.h"
+
+namespace dogear::storage {
+
+class SegmentWriter {
+ public:
+  SegmentWriter(File& file, uint64_t base_offset, size_t batch_size)
+      : file_(file), batch_size_(batch_size), info_{.base_offset = base_offset} {}
+
+  // A segment holds no deletions.
+  void add(const Record& record);
+
+  // Writes what is left. It does not sync.
+  SegmentInfo finish();
+
+ private:
+  void add_offsets(const OffsetsCommitted& record);
+  void add_pair(std::string_view key, std::string_view value);
+  void end_batch();
+  void flush();
+
+  File& file_;
+  size_t batch_size_;
+  SegmentInfo info_;
+  protocol::Buffer key_;
+  protocol::Buffer value_;
+  protocol::Buffer records_;
+  int32_t record_count_ = 0;
+  protocol::Buffer batches_;
+};
+
+// Gives neighbouring offsets that were committed together as one record. Throws Damage.
+void read_segment(const Folder& folder, int32_t partition, const SegmentInfo& info, const RecordVisitor& visit);
+
+// For repair: reads every intact batch, and tells `skipped` of the bytes between them.
+void salvage_segment(FileReader& file, const RecordVisitor& visit,
+                     const std::function<void(uint64_t begin, uint64_t end)>& skipped);
+
+}  // namespace dogear::storage

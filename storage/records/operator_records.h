@@ -1,0 +1,195 @@
+// dogear's own records of what happened to a group, and of what operators have asked for.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/wire.h"
+
+namespace dogear::storage {
+
+// Where a group's offsets were, or how some of them were changed.
+struct HistoryRecord {
+  static constexpr int16_t key_type = 1005;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  enum class Kind : int8_t { sample, reset, import, restore, undo, removal, expiry, rewind, release };
+
+  struct Position {
+    static constexpr int64_t none = -1;
+
+    int32_t partition = 0;
+    int64_t offset = none;
+  };
+
+  struct Previous {
+    int64_t offset = Position::none;
+    int32_t leader_epoch = -1;
+    std::string metadata;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.offset);
+      wire(self.leader_epoch);
+      wire(self.metadata);
+    }
+  };
+
+  struct Topic {
+    std::string name;
+    Uuid id;
+    Bytes packed;                  // positions, as zigzag varints: the step from the last partition, and the offset
+    std::vector<Previous> before;  // one for each position, except in a sample
+
+    std::vector<Position> positions() const;  // throws protocol::Malformed
+    void pack(const std::vector<Position>& positions);
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.name);
+      wire(self.id);
+      wire(self.packed);
+      wire(self.before);
+    }
+  };
+
+  struct Head {
+    int8_t kind_number = 0;
+    Timestamp time;
+    int64_t undoes = 0;  // the number of that entry
+    int64_t batch = 0;   // shared by the changes of one import
+
+    Kind kind() const { return Kind{kind_number}; }
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.kind_number);
+      wire(self.time);
+      wire(self.undoes);
+      wire(self.batch);
+    }
+  };
+
+  Head head;
+  std::string by;
+  std::vector<Topic> topics;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.head);
+    wire(self.by);
+    wire(self.topics);
+  }
+};
+
+std::string_view name_of(HistoryRecord::Kind kind);
+
+struct Participant {
+  MemberId id;
+  std::string client_id;
+  std::string host;
+
+  friend bool operator==(const Participant&, const Participant&) = default;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.id);
+    wire(self.client_id);
+    wire(self.host);
+  }
+};
+
+struct RebalanceRecord {
+  static constexpr int16_t key_type = 1006;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  struct PartitionMove {
+    std::string topic;
+    int32_t partition = 0;
+    std::optional<MemberId> from;
+    std::optional<MemberId> to;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.topic);
+      wire(self.partition);
+      wire(self.from);
+      wire(self.to);
+    }
+  };
+
+  Timestamp began;
+  Timestamp ended;
+  std::string cause;
+  std::optional<Participant> member;
+  std::vector<Participant> waited_for;
+  int32_t members = 0;  // afterwards
+  int32_t moved_count = 0;
+  std::vector<PartitionMove> moved;  // the first of them
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.began);
+    wire(self.ended);
+    wire(self.cause);
+    wire(self.member);
+    wire(self.waited_for);
+    wire(self.members);
+    wire(self.moved_count);
+    wire(self.moved);
+  }
+};
+
+// A pause, and the members that a live reset has thrown out.
+struct ControlRecord {
+  static constexpr int16_t key_type = 1007;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  bool paused = false;
+  bool resuming = false;  // the stored assignment of a classic group may still be the empty one of the pause
+  Timestamp fenced_at;
+  int32_t fenced_epoch = 0;  // or generation, of the group without them
+  std::vector<Participant> fenced;
+
+  friend bool operator==(const ControlRecord&, const ControlRecord&) = default;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.paused);
+    wire(self.resuming);
+    wire(self.fenced_at);
+    wire(self.fenced_epoch);
+    wire(self.fenced);
+  }
+};
+
+// The operators' retention rules.
+struct RetentionRecord {
+  static constexpr int16_t key_type = 1008;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  struct Rule {
+    static constexpr int64_t for_ever = -1;
+
+    std::string pattern;
+    int64_t milliseconds = for_ever;
+
+    friend bool operator==(const Rule&, const Rule&) = default;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.pattern);
+      wire(self.milliseconds);
+    }
+  };
+
+  std::vector<Rule> rules;
+  std::optional<int64_t> version;  // rises with each change; the first release wrote none
+
+  static void fields(auto& wire, auto& self) { wire(self.rules); }
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.version); }
+};
+
+// An import that has begun to change groups.
+struct OpenImportRecord {
+  static constexpr int16_t key_type = 1009;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  Timestamp began;
+
+  static void fields(auto& wire, auto& self) { wire(self.began); }
+};
+
+}  // namespace dogear::storage

@@ -1,0 +1,1 @@
+add_unit_tests(offsets_file offsets_file_test.cpp)

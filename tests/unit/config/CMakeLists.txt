@@ -1,0 +1,1 @@
+add_unit_tests(config time_text_test.cpp)

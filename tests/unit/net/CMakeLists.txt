@@ -1,0 +1,1 @@
+add_unit_tests(net blocking_calls_test.cpp)

@@ -34,11 +34,13 @@ function(add_sources_library name)
 endfunction()
 
 add_subdirectory(protocol)
+add_subdirectory(base)
 add_subdirectory(storage)
 add_subdirectory(proxy)
 add_subdirectory(deploy)
 
 enable_testing()
 add_subdirectory(tests/unit)
+add_subdirectory(tests/simulation)
 add_subdirectory(tests/fuzz)
 add_subdirectory(tests/benchmarks)

@@ -1,4 +1,3 @@
-add_subdirectory(base)
 add_subdirectory(net)
 add_subdirectory(groups)
 add_subdirectory(cluster)

@@ -6,4 +6,4 @@ target_link_libraries(dogear_storage
   PRIVATE PkgConfig::ISAL)
 
 add_sources_library(replicated replicated)
-target_link_libraries(dogear_replicated PUBLIC dogear_storage)
+target_link_libraries(dogear_replicated PUBLIC dogear_base dogear_storage)

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/base/limits.h"
+#include "base/limits.h"
 #include "proxy/coordinator/adoption_policy.h"
 #include "proxy/net/addresses.h"
 #include "proxy/net/security.h"

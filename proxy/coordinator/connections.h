@@ -1,8 +1,8 @@
 // What the coordinator needs of a client's two connections in order to answer its requests.
 #pragma once
 
+#include "base/executor.h"
 #include "protocol/frame.h"
-#include "proxy/base/executor.h"
 #include "proxy/coordinator/topic_catalog.h"
 #include "proxy/coordinator/version_table.h"
 #include "storage/log.h"

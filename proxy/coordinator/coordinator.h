@@ -8,8 +8,8 @@
 #include <deque>
 #include <expected>
 
-#include "proxy/base/limits.h"
-#include "proxy/base/refusal.h"
+#include "base/limits.h"
+#include "base/refusal.h"
 #include "proxy/coordinator/adoption_policy.h"
 #include "proxy/coordinator/connections.h"
 #include "proxy/coordinator/edits.h"
@@ -56,6 +56,7 @@ class Coordinator {
   std::unique_ptr<RequestHandler> connect(const RequestHandler::Connections& connections);
   // A job that is about all groups must cover the partitions in `scope`. Without one it covers what it can.
   Job begin(const LogPartitions* scope = nullptr, std::string caller = {});
+  Environment& environment() const;
   storage::Log& log() const;
   bool log_stopped() const;  // it has failed or stalled, so nothing of a local group can be vouched for
   int32_t partition_of(const GroupId& group) const;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "proxy/base/environment.h"
+#include "base/environment.h"
 
 namespace dogear::coordinator {
 

@@ -4,7 +4,7 @@
 #include <stop_token>
 #include <string>
 
-#include "proxy/base/environment.h"
+#include "base/environment.h"
 #include "proxy/cluster/cluster.h"
 
 namespace dogear::coordinator {

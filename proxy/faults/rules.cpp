@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "base/refusal.h"
 #include "protocol/text.h"
-#include "proxy/base/refusal.h"
 
 namespace dogear::faults {
 

@@ -1,6 +1,6 @@
 #include "proxy/faults/snapshots.h"
 
-#include "proxy/base/refusal.h"
+#include "base/refusal.h"
 
 namespace dogear::faults {
 

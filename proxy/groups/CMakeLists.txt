@@ -1,2 +1,3 @@
 add_sources_library(groups . *)
-target_link_libraries(dogear_groups PUBLIC dogear_storage absl::flat_hash_map absl::node_hash_map absl::strings)
+target_link_libraries(dogear_groups PUBLIC dogear_storage absl::flat_hash_map absl::node_hash_map absl::strings
+                      Boost::headers)

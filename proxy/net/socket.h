@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "proxy/base/executor.h"
+#include "base/executor.h"
 #include "proxy/net/endpoint.h"
 
 namespace dogear {

@@ -7,7 +7,7 @@
 #include <openssl/hmac.h>
 #include <openssl/rand.h>
 
-#include "proxy/base/limits.h"
+#include "base/limits.h"
 
 namespace dogear::peers {
 

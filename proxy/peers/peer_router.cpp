@@ -7,7 +7,6 @@ namespace dogear::peers {
 using namespace protocol;
 using namespace std::chrono_literals;
 using coordinator::GroupsIn;
-using Clock = std::chrono::steady_clock;
 
 namespace {
 
@@ -131,8 +130,8 @@ void PeerRouter::refuse_if_stale() const {
 // Between two owners the request waits, which a client prefers to any error.
 Task<PeerRouter::Shares> PeerRouter::find_owners(std::vector<int32_t> partitions) {
   std::string failure = "no instance has taken it";
-  for (const auto deadline = Clock::now() + failover_time; Clock::now() < deadline;
-       co_await client_.worker().loop().sleep(20ms)) {
+  for (const auto deadline = coordinator_.environment().now() + failover_time;
+       coordinator_.environment().now() < deadline; co_await client_.worker().loop().sleep(20ms)) {
     refuse_if_stale();
     std::optional<Shares> shares = directory_.shares_of(partitions);
     if (!shares) continue;
@@ -154,8 +153,8 @@ Task<> PeerRouter::connect_to(const std::string& address) {
   last_ = nullptr;
   auto peer = std::make_unique<PeerClient>(peers_, client_, broker_, address);
   Introduction introduction{host_, broker_.broker(), broker_.apis().offers(), -1, directory_.own_address()};
-  if (login_.expiry() != Clock::time_point::max())
-    introduction.login_ms = std::max<int64_t>((login_.expiry() - Clock::now()) / 1ms, 0);
+  if (login_.expiry() != never)
+    introduction.login_ms = std::max<int64_t>((login_.expiry() - coordinator_.environment().now()) / 1ms, 0);
   co_await peer->open(introduction);
   client_.worker().dispose(std::exchange(peer_clients_[address], std::move(peer)));
 }

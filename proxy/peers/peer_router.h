@@ -40,7 +40,7 @@ class PeerRouter final : public relay::Router {
   const relay::Login& login_;
   const coordinator::Coordinator& coordinator_;
   const Directory& directory_ = peers_.directory;
-  const storage::replicated::BootInstant began_ = storage::replicated::BootClock::now();
+  const storage::replicated::BootInstant began_ = storage::replicated::BootClock::now(coordinator_.environment());
   std::map<std::string, std::unique_ptr<PeerClient>> peer_clients_;
   PeerClient* last_ = nullptr;  // the only one that may have requests in flight
 };

@@ -50,8 +50,8 @@ void PeerSession::introduce(const Introduction& client) {
   client_host_ = client.host;
   instance_ = client.instance;
   handler_ = make_handler(*this, client_host_);
-  handler_->set_login_expiry(client.login_ms < 0 ? never
-                                                 : Instant::clock::now() + std::chrono::milliseconds{client.login_ms});
+  handler_->set_login_expiry(
+      client.login_ms < 0 ? never : worker_.environment().now() + std::chrono::milliseconds{client.login_ms});
   serving_ = serve_requests();
 }
 

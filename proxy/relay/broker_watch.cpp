@@ -21,18 +21,23 @@ constexpr auto outage_walk_interval = 1s;
 
 }  // namespace
 
-BrokerWatch::BrokerWatch(const Shared& shared) : shared_(shared), running_(run()), thread_([this] { loop_.run(); }) {}
+BrokerWatch::BrokerWatch(const Shared& shared) : shared_(shared), running_(run()) {
+  thread_->start({}, [this](const std::stop_token&) {
+    loop_.run();
+    return never;
+  });
+}
 
 BrokerWatch::~BrokerWatch() {
   loop_.stop();
-  thread_.join();
+  thread_->stop();
 }
 
 Task<> BrokerWatch::run() {
   for (Instant walked;;) {
     co_await loop_.sleep(watch_interval);
-    const Instant now = Instant::clock::now();
-    for (const BrokerId id : shared_.brokers.take_watched()) watched_[id].named = now;
+    const Instant now = environment_.now();
+    for (const BrokerId id : shared_.brokers.take_watched()) watched_.try_emplace(id, now).first->second.named = now;
 
     std::set<BrokerId> silent;
     for (auto& [id, broker] : watched_) {
@@ -51,7 +56,7 @@ Task<> BrokerWatch::run() {
 }
 
 bool BrokerWatch::is_silent(BrokerId id, Watched& broker) {
-  const Instant now = Instant::clock::now();
+  const Instant now = environment_.now();
   if (shared_.brokers.take_heard(id)) {
     broker.heard = now;
     broker.refuses = false;
@@ -62,7 +67,7 @@ bool BrokerWatch::is_silent(BrokerId id, Watched& broker) {
 }
 
 Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
-  broker.asked = Instant::clock::now();
+  broker.asked = environment_.now();
   const std::vector<Brokers::Target> targets = shared_.brokers.targets(id);
   for (size_t tried = 0; tried < targets.size(); ++tried) {
     // A broker that hangs is not the first to be asked the next time.
@@ -77,7 +82,7 @@ Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
       if (target.activity == nullptr || target.activity->connections == 0) continue;
     }
     --broker.next_target;
-    broker.heard = Instant::clock::now();
+    broker.heard = environment_.now();
     break;
   }
   broker.refuses = broker.heard < broker.asked;
@@ -88,9 +93,9 @@ void BrokerWatch::tell_groups() {
   for (const BrokerId id : silent_) has_left[id] = shared_.brokers.has_left(id);
 
   const std::set<BrokerId> in_use = report_silent_brokers(shared_.coordinator.begin(), has_left);
-  const Instant recently = Instant::clock::now() - calm_walk_interval;
+  const Instant recently = environment_.now() - calm_walk_interval;
   std::erase_if(watched_, [&](const auto& one) { return !in_use.contains(one.first) && one.second.named < recently; });
-  for (const BrokerId id : in_use) watched_.try_emplace(id);
+  for (const BrokerId id : in_use) watched_.try_emplace(id, environment_.now());
 }
 
 }  // namespace dogear::relay

@@ -2,7 +2,6 @@
 
 #include <map>
 #include <set>
-#include <thread>
 
 #include "proxy/relay/worker.h"
 
@@ -18,7 +17,7 @@ class BrokerWatch {
 
  private:
   struct Watched {
-    Instant heard = Instant::clock::now();
+    Instant heard;
     Instant named = heard;  // by a request
     Instant asked;
     bool refuses = false;  // connections, since it was last heard
@@ -32,11 +31,12 @@ class BrokerWatch {
   void tell_groups();
 
   const Shared& shared_;
+  Environment& environment_ = shared_.coordinator.environment();
   Loop loop_;
   std::map<BrokerId, Watched> watched_;
   std::set<BrokerId> silent_;
   Task<> running_;
-  std::thread thread_;
+  const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread("broker-watch");
 };
 
 }  // namespace dogear::relay

@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "proxy/base/may_warn.h"
+#include "base/may_warn.h"
 #include "proxy/faults/intercept.h"
 
 namespace dogear::relay {

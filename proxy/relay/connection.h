@@ -32,8 +32,12 @@ class Connection : public coordinator::ClientConnection {
   // vain is told by closing.
   void give_up_on_log(bool stopped);
 
-  // Gives them back when it is destroyed.
-  void keep(Descriptors descriptors) { descriptors_ = std::move(descriptors); }
+  // The number is its worker's name for it. It gives the descriptors back when it is destroyed.
+  void admit(uint64_t number, Descriptors descriptors) {
+    number_ = number;
+    descriptors_ = std::move(descriptors);
+  }
+  uint64_t number() const { return number_; }
 
   // Logs why, and closes.
   void fail(const std::exception& error);
@@ -60,6 +64,7 @@ class Connection : public coordinator::ClientConnection {
   std::string host_;  // as Java prints it
 
  private:
+  uint64_t number_ = 0;
   std::optional<Descriptors> descriptors_;
   int seconds_held_ = 0;
   RequestStats::Row* timed_ = nullptr;

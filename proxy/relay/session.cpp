@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/limits.h"
 #include "protocol/messages/produce.h"
-#include "proxy/base/limits.h"
 #include "proxy/coordinator/api_traits.h"
 #include "proxy/net/proxy_header.h"
 #include "proxy/relay/rewrite.h"
@@ -26,7 +26,8 @@ Session::Session(Worker& worker, Socket client, BrokerId broker)
     : Connection(worker, std::move(client)),
       port_broker_(broker),
       limits_(worker.shared().limits),
-      upstream_(worker.loop(), client_, worker.shared().brokers, worker.shared().apis, limits_, [this] { close(); }) {}
+      upstream_(worker.environment(), worker.loop(), client_, worker.shared().brokers, worker.shared().apis, limits_,
+                [this] { close(); }) {}
 
 Session::~Session() {
   --worker_.shared().connections;
@@ -211,7 +212,7 @@ Task<> Session::relay_login(size_t size) {
   handler_.reset();  // its verdicts were for the login before, and so were the owners'
   worker_.dispose(std::move(router_));
   const std::string_view request = client_.input().substr(0, size);
-  const Instant sent = Instant::clock::now();
+  const Instant sent = worker_.environment().now();
   const std::string response = co_await upstream_.exchange(request, coordinator::BrokerConnection::Deadline::unlimited);
   client_.output().append(response);
   login_.follow(request, response, sent);

@@ -53,7 +53,7 @@ bool Upstream::is_to_wrong_broker() const {
 
 Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response, RequestStats::Row& stats) {
   stats.requests.add();
-  if (has_response) awaited_.push_back({.head = head, .stats = &stats, .began = Instant::clock::now()});
+  if (has_response) awaited_.push_back({.head = head, .stats = &stats, .began = RequestStats::Clock::now()});
   return client_.pass_to(channel_, size);
 }
 
@@ -70,7 +70,7 @@ Task<> Upstream::wait_for_responses(size_t most) {
 Task<std::string> Upstream::exchange(std::string_view frame, Deadline deadline) {
   const auto response = std::make_shared<std::optional<std::string>>();
   awaited_.push_back({read_request_head(frame), response,
-                      deadline == Deadline::limited ? Instant::clock::now() + probe_time : Instant::max()});
+                      deadline == Deadline::limited ? environment_.now() + probe_time : Instant::max()});
   channel_.output().append(frame);
   channel_.flush();
   while (!*response) co_await answered_.wait();

@@ -4,7 +4,8 @@
 #include <memory>
 #include <optional>
 
-#include "proxy/base/limits.h"
+#include "base/environment.h"
+#include "base/limits.h"
 #include "proxy/coordinator/connections.h"
 #include "proxy/net/channel.h"
 #include "proxy/relay/brokers.h"
@@ -16,9 +17,10 @@ namespace dogear::relay {
 // client's identity. A broker answers in order, so each response is for the oldest request that awaits one.
 class Upstream final : public coordinator::BrokerConnection {
  public:
-  Upstream(Loop& loop, Channel& client, Brokers& brokers, const coordinator::VersionTable& apis, const Limits& limits,
-           std::function<void()> on_broken)
-      : channel_(Socket(loop), std::move(on_broken)),
+  Upstream(const Environment& environment, Loop& loop, Channel& client, Brokers& brokers,
+           const coordinator::VersionTable& apis, const Limits& limits, std::function<void()> on_broken)
+      : environment_(environment),
+        channel_(Socket(loop), std::move(on_broken)),
         client_(client),
         brokers_(brokers),
         limits_(limits),
@@ -46,7 +48,7 @@ class Upstream final : public coordinator::BrokerConnection {
   // Waits until at most this many requests await a response.
   Task<> settle(size_t most = 0) { return awaited_.size() <= most ? Task<>{} : wait_for_responses(most); }
   bool idle() const { return awaited_.empty(); }
-  bool overdue() const { return !idle() && awaited_.front().deadline < std::chrono::steady_clock::now(); }
+  bool overdue() const { return !idle() && awaited_.front().deadline < environment_.now(); }
 
   // Reads responses until the connection fails, and throws why.
   Task<> read_responses();
@@ -65,6 +67,7 @@ class Upstream final : public coordinator::BrokerConnection {
   Task<> read_response();
   void note_activity();
 
+  const Environment& environment_;
   Channel channel_;
   Channel& client_;
   Brokers& brokers_;

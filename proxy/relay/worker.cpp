@@ -6,12 +6,15 @@ namespace dogear::relay {
 
 using namespace std::chrono_literals;
 
-Worker::Worker(const Shared& shared) : shared_(shared), background_(tidy_up()), thread_([this] { loop_.run(); }) {
-  pthread_setname_np(thread_.native_handle(), "network");
+Worker::Worker(const Shared& shared) : shared_(shared), background_(tidy_up()) {
+  thread_->start({}, [this](const std::stop_token&) {
+    loop_.run();
+    return never;
+  });
 }
 
 Worker::~Worker() {
-  if (!thread_.joinable()) return;
+  if (!thread_) return;
   stop();
   join();
 }
@@ -22,8 +25,8 @@ void Worker::accept(int accepted, Descriptors descriptors, std::function<std::un
     if (stopping_) return;
     std::unique_ptr<Connection> connection = open(std::move(socket));
     Connection* key = connection.get();
-    key->keep(std::move(share));
-    connections_.emplace(key, std::move(connection));
+    key->admit(++accepted_, std::move(share));
+    connections_.emplace(accepted_, std::move(connection));
     key->start();
   });
 }
@@ -40,10 +43,10 @@ void Worker::take_peer(int accepted, Descriptors descriptors) {
 
 void Worker::remove(Connection& connection) {
   // Later, since one of the connection's own coroutines is running.
-  loop_.post([this, doomed = &connection] {
+  loop_.post([this, doomed = &connection, number = connection.number()] {
     std::erase(holding_, doomed);
     std::erase(unflushed_, doomed);
-    connections_.erase(doomed);
+    connections_.erase(number);
   });
 }
 
@@ -80,7 +83,7 @@ Task<> Worker::tidy_up() {
       connection->give_up_on_log(log_stopped);
       connection->second_passed();
     }
-    for (auto& [broker, catalog] : catalogs_) catalog.forget_unused(Instant::clock::now());
+    for (auto& [broker, catalog] : catalogs_) catalog.forget_unused(environment().now());
   }
 }
 
@@ -90,8 +93,8 @@ void Worker::stop() {
 
 Task<> Worker::wind_down() {
   stopping_ = true;
-  const auto deadline = std::chrono::steady_clock::now() + stopping_time;
-  while (!connections_.empty() && std::chrono::steady_clock::now() < deadline) {
+  const auto deadline = environment().now() + stopping_time;
+  while (!connections_.empty() && environment().now() < deadline) {
     for (auto& [key, connection] : connections_) connection->close_when_idle();
     co_await loop_.sleep(10ms);
   }
@@ -101,6 +104,6 @@ Task<> Worker::wind_down() {
   loop_.stop();
 }
 
-void Worker::join() { thread_.join(); }
+void Worker::join() { thread_.reset(); }
 
 }  // namespace dogear::relay

@@ -3,10 +3,7 @@
 #include <atomic>
 #include <map>
 #include <memory>
-#include <thread>
 #include <vector>
-
-#include <absl/container/flat_hash_map.h>
 
 #include "proxy/coordinator/coordinator.h"
 #include "proxy/faults/rules.h"
@@ -55,6 +52,7 @@ class Worker {
   RequestStats& stats() { return stats_; }
   Loop& loop() { return loop_; }
   const Shared& shared() const { return shared_; }
+  Environment& environment() const { return shared_.coordinator.environment(); }
   coordinator::TopicCatalog& topics_on(BrokerId broker) { return catalogs_[broker]; }
   void release_when_durable(Connection& connection);
   void flush_soon(Connection& connection);
@@ -75,13 +73,14 @@ class Worker {
   RequestStats stats_;
   Loop loop_;
   std::map<BrokerId, coordinator::TopicCatalog> catalogs_;
-  absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> connections_;
+  uint64_t accepted_ = 0;
+  std::map<uint64_t, std::unique_ptr<Connection>> connections_;  // by their numbers
   std::vector<Connection*> holding_;
   std::vector<Connection*> unflushed_;
   std::atomic<bool> wants_progress_ = false;
   bool stopping_ = false;
   Task<> background_;
-  std::thread thread_;
+  std::unique_ptr<BackgroundThread> thread_ = environment().make_thread("network");
 };
 
 }  // namespace dogear::relay

@@ -163,7 +163,7 @@ class Instance {
     services_.brokers = cluster_.brokers.size();
     coordinator_.start();
     relay_.start(*apis, services_.peers);
-    follower_ = real_environment().make_thread();
+    follower_ = real_environment().make_thread("cluster");
     follower_->start(Instant::clock::now() + broker_refresh_interval, [this](const std::stop_token&) {
       follow_cluster();
       return Instant::clock::now() + broker_refresh_interval;

@@ -8,12 +8,12 @@ from pathlib import Path, PurePosixPath
 # What each component may include, beside itself and what those may include. A single header opens only itself.
 ALLOWED = {
     "protocol": [],
-    "storage": ["protocol"],
-    "proxy/base": ["protocol"],
-    "proxy/net": ["proxy/base"],
+    "base": ["protocol"],
+    "storage": ["protocol", "base/environment.h"],
+    "proxy/net": ["base"],
     "proxy/groups": ["protocol", "storage/records/"],
     "proxy/cluster": ["protocol", "storage/replicated/"],
-    "proxy/coordinator": ["proxy/base", "proxy/groups", "proxy/cluster/cluster.h", "storage/log.h"],
+    "proxy/coordinator": ["base", "proxy/groups", "proxy/cluster/cluster.h", "storage/log.h"],
     "proxy/faults": ["proxy/net", "proxy/coordinator/*"],
     "proxy/relay": ["proxy/faults"],
     "proxy/peers": ["proxy/relay", "storage/replicated/"],
@@ -42,7 +42,7 @@ Includes = dict[str, list[str]]
 
 def read_includes(root: Path) -> Includes:
     """For each file, what it includes. The names of libraries' headers begin with "<"."""
-    paths = [path for folder in ("protocol", "storage", "proxy") for path in (root / folder).rglob("*")]
+    paths = [path for folder in ("protocol", "base", "storage", "proxy") for path in (root / folder).rglob("*")]
     return {
         str(path.relative_to(root)): re.findall(r'^#include "?([^">]+)', path.read_text(), re.MULTILINE)
         for path in sorted(paths)

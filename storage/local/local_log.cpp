@@ -25,17 +25,17 @@ constexpr int longest_backoff = 128;
 constexpr std::chrono::microseconds gathering_time{600};
 constexpr std::chrono::seconds stall_time{5};  // as long as Kafka lets a commit wait for its write
 
-class ThreadedLog final : public LocalLog {
+class FolderLog final : public LocalLog {
  public:
-  ThreadedLog(const LocalLogOptions& options, const Replay& replay) : options_(options), store_(options, replay) {
+  FolderLog(const LocalLogOptions& options, const Replay& replay) : options_(options), store_(options, replay) {
     check_space();
-    writer_ = start("log-writer", &ThreadedLog::write_changes);
-    preparer_ = start("log-preparer", &ThreadedLog::prepare_journals);
-    compactor_ = start("log-compactor", &ThreadedLog::compact_when_due);
+    writer_ = start("log-writer", &FolderLog::write_changes);
+    preparer_ = start("log-preparer", &FolderLog::prepare_journals);
+    compactor_ = start("log-compactor", &FolderLog::compact_when_due);
   }
-  ThreadedLog(const ThreadedLog&) = delete;
-  ThreadedLog& operator=(const ThreadedLog&) = delete;
-  ~ThreadedLog() override { stop_threads(); }
+  FolderLog(const FolderLog&) = delete;
+  FolderLog& operator=(const FolderLog&) = delete;
+  ~FolderLog() override { stop_threads(); }
 
   int32_t partitions() const override { return options_.partitions; }
   Sequence durable() const override { return durable_; }
@@ -105,7 +105,7 @@ class ThreadedLog final : public LocalLog {
   }
 
  private:
-  std::thread start(const char* name, void (ThreadedLog::*work)()) {
+  std::thread start(const char* name, void (FolderLog::*work)()) {
     std::thread thread(work, this);
     pthread_setname_np(thread.native_handle(), name);
     return thread;
@@ -337,7 +337,7 @@ class ThreadedLog final : public LocalLog {
 
 std::unique_ptr<LocalLog> LocalLog::open(const LocalLogOptions& options, const Replay& replay) {
   try {
-    return std::make_unique<ThreadedLog>(options, replay);
+    return std::make_unique<FolderLog>(options, replay);
   } catch (const std::system_error& error) {
     const bool denied = error.code() == std::errc::permission_denied ||
                         error.code() == std::errc::operation_not_permitted ||

@@ -1,23 +1,24 @@
 #include "storage/replicated/import.h"
 
 #include <algorithm>
+#include <semaphore>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
 #include "storage/records/key_value.h"
 #include "storage/records/operator_records.h"
-#include "storage/replicated/instance_id.h"
 #include "storage/replicated/instance_registry.h"
 #include "storage/replicated/journal_topic.h"
 #include "storage/replicated/partition.h"
-#include "storage/replicated/wake_signal.h"
 
 namespace dogear::storage {
 namespace {
 
 using namespace replicated;
 using Phase = Partition::Phase;
+
+BootInstant boot_time() { return BootClock::now(real_environment()); }
 
 // One record in the presence partition marks the whole topic as half imported, and one clears the mark. An instance
 // reads that partition before it takes any other.
@@ -26,9 +27,9 @@ class Import final : JournalTopic::Listener {
   Import(JournalTopic& topic, const Tuning& tuning)
       : topic_(topic),
         tuning_(tuning),
-        registry_(random_instance(), "an import", Role::watching, topic.partitions(), tuning),
+        registry_(real_environment().random_number(), "an import", Role::watching, topic.partitions(), tuning),
         partitions_(topic.partitions(), Partition(tuning)) {
-    topic_.on_ready([this] { wake_signal_.wake(); });
+    topic_.on_ready([this] { news_.release(); });
   }
   ~Import() override { topic_.on_ready({}); }
 
@@ -50,7 +51,7 @@ class Import final : JournalTopic::Listener {
     }
     for (size_t i = 0; i < images.size(); ++i) {
       until([&] { return partitions_[i].ready(); });
-      partitions_[i].replace(std::move(images[i]), BootClock::now());
+      partitions_[i].replace(std::move(images[i]), boot_time());
     }
     resign();
     announce(Role::imported);
@@ -79,16 +80,16 @@ class Import final : JournalTopic::Listener {
     held_ = false;
     until([&] {
       for (Partition& partition : partitions_) {
-        if (partition.ready()) partition.resign({}, BootClock::now());
+        if (partition.ready()) partition.resign({}, boot_time());
       }
       return std::ranges::all_of(partitions_, [](const Partition& one) { return one.phase() == Phase::idle; });
     });
   }
 
   void until(const std::function<bool()>& done) {
-    const BootInstant deadline = BootClock::now() + 6 * tuning_.stall_timeout;
+    const BootInstant deadline = boot_time() + 6 * tuning_.stall_timeout;
     while (!done()) {
-      const BootInstant now = BootClock::now();
+      const BootInstant now = boot_time();
       if (now > deadline) fail("the cluster does not answer");
       for (int32_t i = 0; i < topic_.partitions(); ++i) {
         if (partitions_[i].phase() == Phase::loading) partitions_[i].loaded();
@@ -97,7 +98,7 @@ class Import final : JournalTopic::Listener {
       }
       registry_.tick(now);
       topic_.perform(topic_.partitions(), registry_.actions());
-      wake_signal_.wait(Millis{20});
+      std::ignore = news_.try_acquire_for(Millis{20});
       topic_.poll(*this);
       check();
     }
@@ -120,12 +121,12 @@ class Import final : JournalTopic::Listener {
 
   void delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) override {
     if (partition == topic_.partitions()) return registry_.delivered(offset);
-    partitions_[partition].delivered(tag, offset, BootClock::now());
+    partitions_[partition].delivered(tag, offset, boot_time());
   }
 
   void fetched(int32_t partition, int64_t offset, std::string_view bytes) override {
-    if (partition == topic_.partitions()) return registry_.fetched(offset, bytes, BootClock::now());
-    partitions_[partition].fetched(offset, bytes, BootClock::now());
+    if (partition == topic_.partitions()) return registry_.fetched(offset, bytes, boot_time());
+    partitions_[partition].fetched(offset, bytes, boot_time());
   }
 
   // The next owner compacts what this leaves.
@@ -133,7 +134,7 @@ class Import final : JournalTopic::Listener {
 
   JournalTopic& topic_;
   Tuning tuning_;
-  WakeSignal wake_signal_;
+  std::counting_semaphore<> news_{0};
   InstanceRegistry registry_;
   std::vector<Partition> partitions_;
   bool held_ = false;

@@ -1,18 +1,15 @@
 #include "storage/replicated/replicated_log.h"
 
 #include <algorithm>
-#include <thread>
 
 #include <spdlog/spdlog.h>
 
 #include "protocol/wire.h"
 #include "storage/local/options.h"
-#include "storage/replicated/instance_id.h"
 #include "storage/replicated/instance_registry.h"
 #include "storage/replicated/journal_topic.h"
 #include "storage/replicated/partition.h"
 #include "storage/replicated/pending_writes.h"
-#include "storage/replicated/wake_signal.h"
 
 namespace dogear::storage {
 namespace {
@@ -38,7 +35,7 @@ struct Slot {
   // For the log's thread.
   Partition machine;
   bool taken = false;   // and its end has not been dealt with
-  bool loaded = false;  // the tenant holds records
+  bool loaded = false;  // the state machine holds records
   bool served = false;
   BootInstant retry_at;
   std::string refusal;
@@ -50,30 +47,35 @@ Tuning staggered(Tuning tuning, int32_t partition, int32_t partitions) {
   return tuning;
 }
 
-// One thread drives all the state machines, and makes all calls to the tenant and the topic.
-class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
+// One thread drives the partitions and the registry, and makes all calls to the state machine and the topic.
+class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
  public:
-  ThreadedLog(std::unique_ptr<JournalTopic> topic, Options options)
+  TopicLog(std::unique_ptr<JournalTopic> topic, Options options)
       : options_(std::move(options)),
         partitions_(topic->partitions()),
         topic_(std::move(topic)),
-        registry_(random_instance(), options_.address, Role::joining, partitions_, options_.tuning) {
+        registry_(options_.environment.random_number(), options_.address, Role::joining, partitions_, options_.tuning) {
     invariant(partitions_ > 0 && partitions_ <= max_partitions, "the partition count is within its limits");
     for (int32_t i = 0; i < partitions_; ++i) {
       slots_.emplace_back(staggered(options_.tuning, i, partitions_), unacknowledged_);
     }
   }
 
-  ~ThreadedLog() override {
+  ~TopicLog() override {
     stop(Order::halt);
     topic_->on_ready({});
   }
 
   void start(StateMachine& state_machine) override {
     state_machine_ = &state_machine;
-    turned_at_ = current_at_ = BootClock::now();
-    topic_->on_ready([this] { wake_signal_.wake(); });
-    thread_ = std::thread([this] { run(); });
+    last_round_ = current_at_ = boot_time();
+    topic_->on_ready([this] { wake(); });
+    thread_->start({}, [this](const std::stop_token&) {
+      if (stopped_) return never;
+      run_once();
+      if (!fatal_.empty() || (order_ == Order::leave && finished_leaving(last_round_))) finish();
+      return options_.environment.now() + longest_sleep;
+    });
   }
 
   void close() override { stop(Order::leave); }
@@ -82,7 +84,7 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 
   Sequence append(int32_t partition, const Change& change) override {
     const auto [number, first] = slots_[partition].writes.append(change.bytes());
-    if (first) wake_signal_.wake();
+    if (first) wake();
     return number << partition_bits | static_cast<Sequence>(partition);
   }
 
@@ -91,7 +93,7 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
   }
 
   bool leased(int32_t partition) const override {
-    const BootInstant now = BootClock::now();
+    const BootInstant now = boot_time();
     return now < slots_[partition].lease_end.load();
   }
 
@@ -115,9 +117,7 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
     return instances_;
   }
 
-  bool frozen_since(BootInstant time) const override {
-    return stood_still(BootClock::now()) || thawed_at_.load() > time;
-  }
+  bool frozen_since(BootInstant time) const override { return stood_still(boot_time()) || thawed_at_.load() > time; }
   void reconnect() override { reconnect_ = true; }
 
   Stats stats() const override {
@@ -131,11 +131,13 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
   enum class Order { run, leave, halt };
 
   bool stood_still(BootInstant now) const {
-    return !stopped_ && now - turned_at_.load() > options_.tuning.silence - options_.tuning.renewal;
+    return !stopped_ && now - last_round_.load() > options_.tuning.silence - options_.tuning.renewal;
   }
 
+  BootInstant boot_time() const { return BootClock::now(options_.environment); }
+  void wake() { thread_->wake_by({}); }
   void stop(Order order);
-  void run();
+  void finish();
   void run_once();
   bool finished_leaving(BootInstant now);
   void step(int32_t partition, BootInstant now);
@@ -154,13 +156,13 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
 
   const Options options_;
   const int32_t partitions_;
-  WakeSignal wake_signal_;
+  const std::unique_ptr<BackgroundThread> thread_ = options_.environment.make_thread("log");
   std::atomic<uint64_t> unacknowledged_ = 0;
   std::deque<Slot> slots_;
   std::atomic<Order> order_ = Order::run;
   std::atomic<bool> stopped_ = false;
   std::atomic<bool> reconnect_ = false;
-  std::atomic<BootInstant> turned_at_;
+  std::atomic<BootInstant> last_round_;
   std::atomic<BootInstant> thawed_at_;
 
   std::mutex listener_mutex_;
@@ -185,47 +187,42 @@ class ThreadedLog final : public ReplicatedLog, JournalTopic::Listener {
   std::optional<BootInstant> leave_by_;
 
   std::mutex stop_mutex_;
-  std::thread thread_;
 };
 
-void ThreadedLog::stop(Order order) {
+void TopicLog::stop(Order order) {
   const std::scoped_lock lock(stop_mutex_);
   order_ = order;
-  wake_signal_.wake();
-  if (thread_.joinable()) thread_.join();
-  stopped_ = true;
+  wake();
+  while (order == Order::leave && state_machine_ != nullptr && !stopped_) options_.environment.sleep_for(Millis{1});
+  thread_->stop();
+  if (!stopped_) finish();
 }
 
-void ThreadedLog::run() {
-  while (order_ != Order::halt && fatal_.empty()) {
-    run_once();
-    if (order_ == Order::leave && finished_leaving(turned_at_)) break;
-    wake_signal_.wait(longest_sleep);
-  }
+void TopicLog::finish() {
   for (int32_t partition = 0; partition < partitions_; ++partition) {
     slots_[partition].lease_end = BootInstant{};
-    if (order_ != Order::halt) evict(partition);  // the tenant of a log that is being destroyed may be gone
+    if (order_ != Order::halt) evict(partition);  // the state machine of a log that is being destroyed may be gone
     slots_[partition].writes.close();
   }
-  publish(BootClock::now());
+  publish(boot_time());
   stopped_ = true;
   if (order_ != Order::halt) notify();
 }
 
-void ThreadedLog::run_once() {
+void TopicLog::run_once() {
   if (reconnect_.exchange(false)) topic_->reconnect();
   topic_->poll(*this);
   if (std::exchange(progressed_, false)) notify();
 
   // After a freeze, a write would only disturb a successor. So it first listens for one.
-  const BootInstant now = BootClock::now();
+  const BootInstant now = boot_time();
   if (stood_still(now)) {
-    spdlog::warn("replicated log: this instance stood still for {} ms", (now - turned_at_.load()) / Millis{1});
+    spdlog::warn("replicated log: this instance stood still for {} ms", (now - last_round_.load()) / Millis{1});
     thawed_at_ = current_at_ = now;
     quiet_until_ = now + options_.tuning.renewal;
   }
   if (registry_.current(now)) quiet_until_ = {};
-  turned_at_ = now;
+  last_round_ = now;
 
   for (int32_t partition = 0; partition < partitions_; ++partition) step(partition, now);
 
@@ -233,7 +230,7 @@ void ThreadedLog::run_once() {
   const auto loading = std::ranges::find(slots_, Phase::loading, [](const Slot& slot) { return slot.machine.phase(); });
   if (loading != slots_.end()) {
     load(static_cast<int32_t>(loading - slots_.begin()));
-    wake_signal_.wake();
+    wake();
   }
 
   registry_.tick(now);
@@ -243,19 +240,19 @@ void ThreadedLog::run_once() {
   if (std::exchange(progressed_, false)) notify();
 }
 
-bool ThreadedLog::finished_leaving(BootInstant now) {
+bool TopicLog::finished_leaving(BootInstant now) {
   if (!leave_by_) {
     leave_by_ = now + options_.tuning.farewell;
     registry_.become(Role::leaving);
-    wake_signal_.wake();
+    wake();
   } else if (registry_.role() == Role::leaving && std::ranges::none_of(slots_, &Slot::taken)) {
     registry_.become(Role::gone);
-    wake_signal_.wake();
+    wake();
   }
   return registry_.echoed_role() == Role::gone || now >= *leave_by_;
 }
 
-void ThreadedLog::step(int32_t partition, BootInstant now) {
+void TopicLog::step(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
   const InstanceRegistry::DesiredState desired = registry_.desired(partition);
   if (desired == InstanceRegistry::DesiredState::give_up) {
@@ -279,7 +276,7 @@ void ThreadedLog::step(int32_t partition, BootInstant now) {
   }
 }
 
-void ThreadedLog::load(int32_t partition) {
+void TopicLog::load(int32_t partition) {
   Slot& slot = slots_[partition];
   slot.loaded = true;
   try {
@@ -290,7 +287,7 @@ void ThreadedLog::load(int32_t partition) {
   }
 }
 
-void ThreadedLog::serve(int32_t partition, BootInstant now) {
+void TopicLog::serve(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
   if (const BootInstant end = slot.machine.lease_end(); end > slot.lease_end.load() && end > now) {
     const BootInstant old_end = slot.lease_end.exchange(end);
@@ -301,7 +298,7 @@ void ThreadedLog::serve(int32_t partition, BootInstant now) {
       ++stats_.takeovers;
       state_machine_->serve(partition);
       registry_.set_serving(partition, true);
-    } else if (BootClock::now() >= old_end) {
+    } else if (boot_time() >= old_end) {
       state_machine_->resume(partition);
     }
   }
@@ -311,7 +308,7 @@ void ThreadedLog::serve(int32_t partition, BootInstant now) {
   }
 }
 
-void ThreadedLog::give_up(int32_t partition, BootInstant now) {
+void TopicLog::give_up(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
   evict(partition);
   const Phase phase = slot.machine.phase();
@@ -325,7 +322,7 @@ void ThreadedLog::give_up(int32_t partition, BootInstant now) {
   slot.machine.resign(batch_, now);
 }
 
-void ThreadedLog::evict(int32_t partition) {
+void TopicLog::evict(int32_t partition) {
   Slot& slot = slots_[partition];
   slot.lease_end = BootInstant{};
   slot.served = false;
@@ -333,7 +330,7 @@ void ThreadedLog::evict(int32_t partition) {
   if (std::exchange(slot.loaded, false)) state_machine_->drop(partition);
 }
 
-void ThreadedLog::clear_up(int32_t partition, BootInstant now) {
+void TopicLog::clear_up(int32_t partition, BootInstant now) {
   Slot& slot = slots_[partition];
   const bool was_served = slot.served;
   evict(partition);
@@ -359,23 +356,23 @@ void ThreadedLog::clear_up(int32_t partition, BootInstant now) {
   }
 }
 
-void ThreadedLog::delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) {
+void TopicLog::delivered(int32_t partition, uint64_t tag, std::optional<int64_t> offset) {
   if (partition == partitions_) return registry_.delivered(offset);
   Slot& slot = slots_[partition];
-  if (slot.machine.delivered(tag, offset, BootClock::now()) && slot.writes.acknowledge()) progressed_ = true;
+  if (slot.machine.delivered(tag, offset, boot_time()) && slot.writes.acknowledge()) progressed_ = true;
 }
 
-void ThreadedLog::fetched(int32_t partition, int64_t offset, std::string_view bytes) {
-  if (partition != partitions_) return slots_[partition].machine.fetched(offset, bytes, BootClock::now());
-  registry_.fetched(offset, bytes, BootClock::now());
+void TopicLog::fetched(int32_t partition, int64_t offset, std::string_view bytes) {
+  if (partition != partitions_) return slots_[partition].machine.fetched(offset, bytes, boot_time());
+  registry_.fetched(offset, bytes, boot_time());
   registry_changed_ = true;
 }
 
-void ThreadedLog::trimmed(int32_t partition, bool succeeded) {
+void TopicLog::trimmed(int32_t partition, bool succeeded) {
   if (partition != partitions_) ++(succeeded ? stats_.compactions_done : stats_.compactions_failed);
 }
 
-std::string ThreadedLog::current_failure(BootInstant now) {
+std::string TopicLog::current_failure(BootInstant now) {
   const JournalTopic::Trouble trouble = topic_->trouble();
   if (trouble.replaced) fatal_ = trouble.text;
   if (registry_.current(now)) current_at_ = now;
@@ -393,7 +390,7 @@ std::string ThreadedLog::current_failure(BootInstant now) {
   return {};
 }
 
-void ThreadedLog::publish(BootInstant now) {
+void TopicLog::publish(BootInstant now) {
   published_at_ = now;
   registry_changed_ = false;
   if (std::string failure = current_failure(now); failure != stats_.failure) {
@@ -430,7 +427,7 @@ void ThreadedLog::publish(BootInstant now) {
   instances_ = std::move(instances);
 }
 
-void ThreadedLog::notify() {
+void TopicLog::notify() {
   const std::scoped_lock lock(listener_mutex_);
   if (listener_) listener_();
 }
@@ -438,7 +435,7 @@ void ThreadedLog::notify() {
 }  // namespace
 
 std::unique_ptr<ReplicatedLog> ReplicatedLog::open(std::unique_ptr<JournalTopic> topic, Options options) {
-  return std::make_unique<ThreadedLog>(std::move(topic), std::move(options));
+  return std::make_unique<TopicLog>(std::move(topic), std::move(options));
 }
 
 }  // namespace dogear::storage

@@ -21,6 +21,7 @@ class ReplicatedLog : public Log {
   struct Options {
     std::string address;  // where the other instances reach this one
     replicated::Tuning tuning;
+    Environment& environment = real_environment();
   };
 
   struct Instance {

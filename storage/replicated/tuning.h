@@ -4,6 +4,8 @@
 #include <chrono>
 #include <cstddef>
 
+#include "base/environment.h"
+
 namespace dogear::storage::replicated {
 
 // Unlike the steady clock it counts while the machine is suspended, so no lease outlives a sleep.
@@ -11,7 +13,7 @@ struct BootClock {
   using duration = std::chrono::nanoseconds;
   using time_point = std::chrono::time_point<BootClock>;
 
-  static time_point now();
+  static time_point now(const Environment& environment) { return time_point{environment.since_boot()}; }
 };
 using BootInstant = BootClock::time_point;
 using Millis = std::chrono::milliseconds;

@@ -44,11 +44,11 @@ def a_topic_that_is_dropped_during_a_revocation_is_revoked_too(lab: Lab) -> None
 def members_get_only_the_topics_that_they_subscribe_to(lab: Lab) -> None:
     first, second = assignable(lab, "first", 4), assignable(lab, "second", 2)
     for assignor in ("uniform", "range"):
-        group, wishes = Group(lab), {"a": (first,), "b": (first, second), "c": (second,), "d": ()}
-        members = [NewMember(group, name, *wish, ServerAssignor=assignor).join() for name, wish in wishes.items()]
+        group, wanted = Group(lab), {"a": (first,), "b": (first, second), "c": (second,), "d": ()}
+        members = [NewMember(group, name, *topics, ServerAssignor=assignor).join() for name, topics in wanted.items()]
         counts = tuple(settle(6, *members))
         lab.see(assignor, counts if assignor == "range" else tuple(map(bool, counts)))  # Uniform has a choice.
-        lab.see("strays", (indexes(members[0].owned, second), indexes(members[2].owned, first)))
+        lab.see("not subscribed to", (indexes(members[0].owned, second), indexes(members[2].owned, first)))
 
 
 @scenario()

@@ -6,7 +6,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
-#include "proxy/base/limits.h"
+#include "base/limits.h"
 #include "proxy/peers/link.h"
 
 namespace dogear::admin {

@@ -96,6 +96,7 @@ Job Coordinator::begin(const LogPartitions* scope, std::string caller) {
 
 bool Job::covers(const GroupId& id) const { return access->covers(id); }
 
+Environment& Coordinator::environment() const { return parts_->environment; }
 storage::Log& Coordinator::log() const { return parts_->shards.log(); }
 bool Coordinator::log_stopped() const { return parts_->shards.log_stopped(); }
 int32_t Coordinator::partition_of(const GroupId& group) const { return parts_->shards.partition_of(group); }

@@ -64,7 +64,7 @@ class LagWatch {
   std::map<GroupId, Watched> groups_;
   std::string failure_;
 
-  const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread();
+  const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread("lag");
 };
 
 }  // namespace dogear::coordinator

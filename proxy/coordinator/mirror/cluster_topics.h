@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "proxy/base/environment.h"
+#include "base/environment.h"
 #include "proxy/cluster/cluster.h"
 #include "proxy/groups/offsets/topic_tracker.h"
 

@@ -1,7 +1,6 @@
 #include "proxy/coordinator/mirror/mirror.h"
 
 #include <algorithm>
-#include <future>
 
 #include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
@@ -50,14 +49,16 @@ void Mirror::start() {
 
 void Mirror::stop() {
   if (!std::exchange(running_, false)) return;
-  const auto last_round = std::async(std::launch::async, [this] {
-    shards_.mirror_thread().stop();
-    wait_for_held_groups();
-    std::stop_source stopped;
-    stopped.request_stop();
-    try_round(stopped.get_token());
+  const auto timeout = environment_.make_thread("mirror-stop");
+  timeout->start(environment_.now() + last_round_time, [this](const std::stop_token&) {
+    cluster_.interrupt();
+    return never;
   });
-  if (last_round.wait_for(last_round_time) == std::future_status::timeout) cluster_.interrupt();
+  shards_.mirror_thread().stop();
+  wait_for_held_groups();
+  std::stop_source stopped;
+  stopped.request_stop();
+  try_round(stopped.get_token());
 }
 
 void Mirror::try_round(const std::stop_token& stop) {

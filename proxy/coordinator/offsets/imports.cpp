@@ -62,9 +62,7 @@ void take_back_import(const Job& job, int64_t batch) {
 void import_all_or_nothing(const Job& job, const ImportSteps& steps, bool live) {
   if (const std::optional<GroupId> running = steps.find_running_group(); running && !live)
     throw Refusal(Refusal::not_now, *running, "it has running members; stop them, or use --live. Nothing was imported");
-  const Uuid random = job.environment.random_uuid();
-  const auto bits = protocol::decode<int64_t>({random.bytes.data(), sizeof(int64_t)}, {});
-  const int64_t batch = std::max<int64_t>(bits & std::numeric_limits<int64_t>::max(), 1);
+  const auto batch = static_cast<int64_t>(job.environment.random_number() >> 1 | 1);  // above 0
   const auto set_open = [&](bool open) {
     if (!job.access->shards().settings().replicated) set_import_open(job, batch, open);
   };

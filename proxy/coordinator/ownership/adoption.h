@@ -2,7 +2,7 @@
 // they differ only in whose connection asks the cluster.
 #pragma once
 
-#include "proxy/base/task.h"
+#include "base/task.h"
 #include "proxy/coordinator/runtime/shard_access.h"
 
 namespace dogear::coordinator {

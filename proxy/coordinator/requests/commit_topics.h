@@ -6,9 +6,9 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/may_warn.h"
 #include "protocol/errors.h"
 #include "protocol/text.h"
-#include "proxy/base/may_warn.h"
 #include "proxy/coordinator/requests/owner.h"
 #include "proxy/coordinator/requests/request_context.h"
 #include "proxy/groups/common/sizes.h"

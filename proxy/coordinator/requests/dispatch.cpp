@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "proxy/base/limits.h"
+#include "base/limits.h"
 #include "proxy/coordinator/api_traits.h"
 #include "proxy/coordinator/requests/handlers.h"
 

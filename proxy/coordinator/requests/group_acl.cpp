@@ -1,9 +1,9 @@
 #include "proxy/coordinator/requests/group_acl.h"
 
+#include "base/limits.h"
 #include "protocol/messages/group_admin.h"
 #include "protocol/messages/membership.h"
 #include "protocol/messages/offsets.h"
-#include "proxy/base/limits.h"
 
 namespace dogear::coordinator {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "proxy/base/environment.h"
-#include "proxy/base/limits.h"
+#include "base/environment.h"
+#include "base/limits.h"
 #include "proxy/coordinator/connections.h"
 
 namespace dogear::coordinator {

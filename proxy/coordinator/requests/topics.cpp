@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/limits.h"
 #include "protocol/text.h"
-#include "proxy/base/limits.h"
 
 namespace dogear::coordinator {
 

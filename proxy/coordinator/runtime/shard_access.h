@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "proxy/base/refusal.h"
+#include "base/refusal.h"
 #include "proxy/coordinator/runtime/shards.h"
 #include "proxy/groups/ownership/ownership.h"
 

@@ -2,12 +2,13 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <vector>
 
 #include <absl/container/flat_hash_map.h>
 
-#include "proxy/base/environment.h"
+#include "base/environment.h"
 #include "proxy/coordinator/adoption_policy.h"
 #include "proxy/coordinator/event_log.h"
 #include "proxy/groups/partition/partition_groups.h"
@@ -94,7 +95,7 @@ class Shards final : public storage::StateMachine {
     groups::PartitionGroups state;
     groups::Settings settings;
     groups::Effects effects;
-    absl::flat_hash_map<groups::RequestId, Deliver> waiting;
+    std::map<groups::RequestId, Deliver> waiting;
     uint64_t last_request = 0;
     int local_groups = 0;
     storage::Sequence last_change = 0;
@@ -142,8 +143,8 @@ class Shards final : public storage::StateMachine {
   std::atomic<uint64_t> conflicts_raised_ = 0;
   std::atomic<size_t> local_groups_ = 0;
   bool log_was_stalled_ = false;
-  const std::unique_ptr<BackgroundThread> mirror_thread_ = environment_.make_thread();
-  const std::unique_ptr<BackgroundThread> timer_thread_ = environment_.make_thread();
+  const std::unique_ptr<BackgroundThread> mirror_thread_ = environment_.make_thread("mirror");
+  const std::unique_ptr<BackgroundThread> timer_thread_ = environment_.make_thread("timers");
 };
 
 }  // namespace dogear::coordinator

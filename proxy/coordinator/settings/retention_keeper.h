@@ -24,7 +24,7 @@ class RetentionKeeper {
   const std::function<std::vector<RuleSet>()> read_rule_sets_;
   Instant next_comparison_;
   Instant warn_at_;
-  const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread();
+  const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread("retention");
 };
 
 }  // namespace dogear::coordinator

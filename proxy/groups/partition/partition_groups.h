@@ -3,6 +3,7 @@
 #include <set>
 
 #include <absl/container/node_hash_map.h>
+#include <boost/intrusive/list.hpp>
 
 #include "proxy/groups/group.h"
 #include "proxy/groups/offsets/retention.h"
@@ -24,10 +25,11 @@ class PartitionGroups {
     return action(visit.entry.group);
   }
 
+  // Oldest first. A hash table's order differs from run to run, and a simulation must repeat exactly.
   template <class Action>
   void each(Action&& action) {
-    for (auto next = groups_.begin(); next != groups_.end();) {
-      const Visit visit{*this, (next++)->second};
+    for (auto next = by_age_.begin(); next != by_age_.end();) {
+      const Visit visit{*this, *next++};
       action(visit.entry.group);
     }
   }
@@ -62,7 +64,7 @@ class PartitionGroups {
   void stop_adoptions(StepContext& step, bool stopped);
 
  private:
-  struct Entry {
+  struct Entry : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
     explicit Entry(const GroupId& id) : group(id) {}
 
     Group group;
@@ -76,7 +78,11 @@ class PartitionGroups {
     ~Visit() { coordinator.settle(entry); }
   };
 
-  Entry& entry(const GroupId& id) { return groups_.try_emplace(id, id).first->second; }
+  Entry& entry(const GroupId& id) {
+    const auto [found, is_new] = groups_.try_emplace(id, id);
+    if (is_new) by_age_.push_back(found->second);
+    return found->second;
+  }
   void apply(const storage::Stored<storage::AdoptionsStoppedRecord>& stored) {
     adoptions_stopped_ = stored.bytes.has_value();
   }
@@ -87,6 +93,7 @@ class PartitionGroups {
   void thin_history(StepContext& step);
 
   absl::node_hash_map<GroupId, Entry> groups_;
+  boost::intrusive::list<Entry, boost::intrusive::constant_time_size<false>> by_age_;
   std::set<std::pair<Instant, GroupId>> timers_;
   Instant next_expiry_ = never;
   Instant expiry_due_since_ = never;

@@ -82,7 +82,7 @@ def test_a_wrong_line_is_named_with_its_cure(check, file, line, cause):
 
 
 @pytest.mark.parametrize(
-    ("words", "cure"),
+    ("words", "suggestion"),
     [
         ("srve", "did you mean serve?"),
         ("groups lsit", "did you mean list?"),
@@ -92,10 +92,10 @@ def test_a_wrong_line_is_named_with_its_cure(check, file, line, cause):
         ("zebra", "--help lists them"),
     ],
 )
-def test_a_misspelt_word_gets_a_suggestion(words, cure):
+def test_a_misspelt_word_gets_a_suggestion(words, suggestion):
     done = product.run(*words.split())
     assert done.returncode == 2
-    assert done.stderr.endswith(cure + "\n")
+    assert done.stderr.endswith(suggestion + "\n")
     assert "topsecret" not in done.stderr
 
 

@@ -20,7 +20,7 @@ from harness.dogear import CHECKOUT
     ],
 )
 def test_a_wrong_include_is_named(tmp_path, file, header, complaint):
-    for folder in ("protocol", "storage", "proxy"):
+    for folder in ("protocol", "base", "storage", "proxy"):
         shutil.copytree(CHECKOUT / folder, tmp_path / folder)
     command = [sys.executable, CHECKOUT / "scripts/lib/check_includes.py", tmp_path]
     assert subprocess.run(command).returncode == 0

@@ -1,4 +1,4 @@
-"""Events on cue, as real consumers of both protocols meet them."""
+"""Injected events, as real consumers of both protocols meet them."""
 
 from contextlib import suppress
 

@@ -216,7 +216,7 @@ TEST_CASE("a partition is not handed on while its barrier is in flight, which wo
   CHECK(bob.drops == 0);
 }
 
-TEST_CASE_FIXTURE(Lone, "a record that the tenant refuses stops its partition alone") {
+TEST_CASE_FIXTURE(Lone, "a record that the state machine refuses stops its partition alone") {
   REQUIRE(ada.outcome(ada.put(1, {{"poison", ""}})) == WriteStatus::durable);
   ada.log->close();
   Instance bob(topic, "bob");

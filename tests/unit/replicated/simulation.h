@@ -1,4 +1,4 @@
-// Instances that compete for one partition with no roster to keep them apart, on a topic that delays, fails, repeats
+// Instances that compete for one partition with nothing to keep them apart, on a topic that delays, fails, repeats
 // and reorders writes. Instances pause, crash and resign, and their clocks drift. Every change names its parent, so
 // that the changes form a tree: what is acknowledged must stay on one branch, and every owner must start on it.
 #pragma once

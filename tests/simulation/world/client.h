@@ -1,0 +1,90 @@
+// What the simulated clients share.
+#pragma once
+
+#include <set>
+
+#include "protocol/frame.h"
+#include "proxy/net/channel.h"
+#include "tests/simulation/world/model_cluster.h"
+#include "tests/simulation/world/offset_checker.h"
+
+namespace dogear::simulation {
+
+// One group, and what its users do.
+struct Application {
+  enum class Protocol { none, classic, consumer };
+
+  // Two members held a partition at once. That is a violation unless an operator had just thrown members out.
+  struct Overlap {
+    Instant time;
+    std::string text;
+  };
+
+  // What one member holds. It counts until the member's session could have run out.
+  struct Holding {
+    std::set<int32_t> partitions;
+    Instant until;
+  };
+
+  std::vector<OffsetChecker::Key> keys() const;
+
+  GroupId id;
+  Protocol protocol = Protocol::none;
+  bool has_transactions = false;
+  bool is_bypassed = false;  // so it has conflicts, and two coordinators at times
+  bool members_run = true;
+  std::deque<Holding> holdings;
+  std::vector<Overlap> overlaps;
+  std::deque<std::pair<Instant, Instant>> members_thrown_out;
+};
+
+struct Clients {
+  Run& run;
+  Loop& loop;
+  ModelCluster& cluster;
+  OffsetChecker& checker;
+  std::vector<Endpoint> instances;
+  bool writing = true;
+};
+
+// A client's connection. After any failure it connects anew, to any of its servers.
+class ClientLine {
+ public:
+  ClientLine(Loop& loop, std::vector<Endpoint> servers) : loop_(loop), servers_(std::move(servers)) {}
+
+  // Null if no answer came, so the outcome is unknown.
+  template <class Request>
+  Task<std::optional<typename Request::Response>> call(Request request, protocol::Version version) {
+    const protocol::RequestHead head{Request::key, version, ++correlation_};
+    protocol::Buffer frame;
+    protocol::write_request(frame, head, "client", request);
+    const std::optional<std::string> response = co_await exchange(frame.view());
+    co_return response ? std::optional{protocol::read_response<typename Request::Response>(*response, head)}
+                       : std::nullopt;
+  }
+
+ private:
+  Task<std::optional<std::string>> exchange(std::string_view frame);
+  Task<> close_later();
+
+  Loop& loop_;
+  const std::vector<Endpoint> servers_;
+  std::optional<Channel> channel_;
+  int32_t correlation_ = 0;
+};
+
+// Commits new values, and tells the checker. `request` has the group and the member. Null if no answer came.
+Task<std::optional<Error>> commit_values(Clients& clients, ClientLine& line, protocol::OffsetCommitRequest request,
+                                         std::vector<OffsetChecker::Key> keys, bool bypasses);
+// Gives the values that were fetched, which leaves out those with an error.
+Task<std::map<OffsetChecker::Key, int64_t>> fetch_values(Clients& clients, ClientLine& line,
+                                                         std::vector<OffsetChecker::Key> keys);
+
+// Each of these runs for ever.
+Task<> keep_committing(Clients& clients, Application& application, bool bypasses);
+Task<> keep_transacting(Clients& clients, Application& application, int64_t producer);
+Task<> keep_deleting(Clients& clients, Application& application);
+Task<> keep_fetching(Clients& clients, std::deque<Application>& applications);
+Task<> keep_consuming(Clients& clients, Application& application, bool bypasses);
+
+}  // namespace dogear::simulation

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "tests/simulation/world/instance.h"
+
+namespace dogear::simulation {
+
+// The broker's process and dogear's, and the faults that befall them. Calls that wait are for the world's own fibers.
+class Deployment {
+ public:
+  Deployment(ModelCluster& cluster, bool replicated, bool mirror);
+
+  std::vector<Endpoint> addresses() const;
+  bool mirrors() const { return mirror_; }
+
+  // Brings one about, and may wait until it is over.
+  void fail_an_instance();
+  void fail_the_broker();
+
+  // On the instance that has the group, as Instance::call.
+  std::exception_ptr call(const GroupId& group, const std::function<void(const coordinator::Job&)>& operation);
+
+  void stop();
+
+ private:
+  void start_instance(size_t index);
+  void start_broker();
+
+  Run& run_ = Scheduler::current().run;
+  ModelCluster& cluster_;
+  const bool mirror_;
+  std::optional<LogTopic> topic_;
+  std::shared_ptr<storage::testing::SimulatedDisk> disk_;
+  std::deque<Instance> all_instances_;  // those that have been killed too
+  std::vector<Instance*> instances_;
+  std::deque<Process> broker_processes_;
+  std::vector<std::shared_ptr<Fiber>> brokers_;
+};
+
+}  // namespace dogear::simulation

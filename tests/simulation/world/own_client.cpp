@@ -1,0 +1,213 @@
+#include "tests/simulation/world/own_client.h"
+
+#include "protocol/errors.h"
+#include "tests/simulation/world/network.h"
+
+namespace dogear::simulation {
+
+using namespace protocol;
+using namespace std::chrono_literals;
+using cluster::Properties;
+using cluster::Result;
+
+namespace {
+
+constexpr auto call_timeout = 3s;
+constexpr auto latest_landing = 9000ms;  // dogear waits 10 s for a write that got no answer
+
+std::unexpected<cluster::Failure> failure_with(Error error) {
+  return std::unexpected(cluster::Failure{error, name_of(error)});
+}
+
+Result<void> first_error(const auto& topics) {
+  for (const auto& topic : topics) {
+    for (const PartitionOutcome& one : topic.partitions) {
+      if (one.error != Error::none) return failure_with(one.error);
+    }
+  }
+  return {};
+}
+
+Result<Offsets> send_fetch(ModelCluster& model, const OffsetFetchRequest& request) {
+  OffsetFetchResponse::Group group = model.answer(request).groups.at(0);
+  if (group.error != Error::none) return failure_with(group.error);
+  return std::move(group.topics);
+}
+
+Result<void> send_commit(ModelCluster& model, const OffsetCommitRequest& request) {
+  Run& run = Scheduler::current().run;
+  if (run.sabotage == Sabotage::lose_mirror_writes) return {};
+  run.count("mirrored writes");
+  return first_error(model.answer(request).topics);
+}
+
+Result<void> send_offset_delete(ModelCluster& model, const OffsetDeleteRequest& request) {
+  Scheduler::current().run.count("mirrored offset deletes");
+  const OffsetDeleteResponse response = model.answer(request);
+  if (response.error != Error::none && response.error != Error::group_id_not_found) return failure_with(response.error);
+  return first_error(response.topics);
+}
+
+Result<void> send_group_delete(ModelCluster& model, const DeleteGroupsRequest& request) {
+  Scheduler::current().run.count("mirrored group deletes");
+  const Error error = model.answer(request).groups.at(0).error;
+  if (error != Error::none && error != Error::group_id_not_found) return failure_with(error);
+  return {};
+}
+
+std::vector<int32_t> indexes_of(const OffsetFetchResponse::Topic& topic) {
+  std::vector<int32_t> indexes;
+  std::ranges::transform(topic.partitions, std::back_inserter(indexes), &OffsetFetchResponse::Partition::index);
+  return indexes;
+}
+
+}  // namespace
+
+template <class T>
+Result<T> OwnClient::call(std::function<Result<T>(ModelCluster&)> request) {
+  if (interrupted_ || process_.dead()) return failure_with(Error::request_timed_out);
+  Scheduler& scheduler = Scheduler::current();
+  Run& run = scheduler.run;
+  const bool late = run.fault(100);
+  const bool lost = run.fault(200);
+  const bool answer_lost = run.fault(200);
+  if (late) run.count("late requests");
+  const auto answer = std::make_shared<std::optional<Result<T>>>();
+  const Instant arrival = scheduler.now() + Network::latency() + (late ? run.up_to(latest_landing - 500ms) : 0ms);
+  scheduler.at(arrival, [=, &sender = process_, &model = model_, limit = lands_after_death_] {
+    if (lost || model.state() == ModelCluster::State::down || (sender.dead() && sender.now() > sender.died() + limit))
+      return;
+    Result<T> result = request(model);
+    if (!answer_lost) *answer = std::move(result);
+  });
+  const Instant deadline = scheduler.now() + call_timeout;
+  const auto wait_until = [&](Instant time) {
+    while (!interrupted_ && process_.now() < time) process_.sleep_until(std::min(time, process_.now() + 100ms));
+  };
+  wait_until(std::min(arrival + Network::latency(), deadline));
+  if (*answer && !process_.dead()) return std::move(**answer);
+  wait_until(deadline);
+  return failure_with(Error::request_timed_out);
+}
+
+template <class T, class Request>
+std::vector<Result<T>> OwnClient::call_each(std::vector<Request> requests,
+                                            Result<T> (*send)(ModelCluster&, const Request&)) {
+  if (requests.empty()) return {};
+  const auto all = call<std::vector<Result<T>>>([requests, send](ModelCluster& model) {
+    std::vector<Result<T>> results;
+    results.reserve(requests.size());
+    for (const Request& one : requests) results.push_back(send(model, one));
+    return results;
+  });
+  return all ? *all : std::vector<Result<T>>(requests.size(), std::unexpected(all.error()));
+}
+
+Result<void> OwnClient::check_cluster() {
+  return call<void>([](const ModelCluster& model) -> Result<void> {
+    if (model.state() == ModelCluster::State::starting) return failure_with(Error::leader_not_available);
+    return {};
+  });
+}
+
+Result<Properties> OwnClient::broker_properties(BrokerId /*broker*/, const std::vector<std::string>& /*names*/) {
+  // It never fails, or the members' sessions would have Kafka's default length, which the checks do not expect.
+  return model_.properties();
+}
+
+Result<Properties> OwnClient::group_properties(const GroupId& /*group*/) { return Properties{}; }
+
+Result<Properties> OwnClient::topic_properties(const std::string& /*topic*/) { return Properties{}; }
+
+Result<std::map<std::string, std::optional<cluster::TopicFacts>>> OwnClient::describe_topics(
+    const std::set<std::string>& names) {
+  std::map<std::string, std::optional<cluster::TopicFacts>> topics;
+  if (names.empty()) return topics;
+  if (const Result<void> answered = check_cluster(); !answered) return std::unexpected(answered.error());
+  if (Run& run = Scheduler::current().run; run.fault(300)) {
+    run.count("brokers that lag behind");
+    topics_unknown_until_ = process_.now() + run.up_to(20'000ms);
+  }
+  for (const std::string& name : names) {
+    const ModelTopic* topic = process_.now() >= topics_unknown_until_ ? find_model_topic(name) : nullptr;
+    topics[name] = topic != nullptr
+                       ? std::optional{cluster::TopicFacts{topic->id, std::vector<bool>(topic->partitions, true)}}
+                       : std::nullopt;
+  }
+  return topics;
+}
+
+Result<std::map<TopicPartition, cluster::FoundOffset>> OwnClient::find_offsets(
+    const std::map<TopicPartition, int64_t>& times) {
+  constexpr int64_t end = int64_t{1} << 40;
+  std::map<TopicPartition, cluster::FoundOffset> found;
+  if (const Result<void> answered = check_cluster(); !answered) return std::unexpected(answered.error());
+  for (const auto& [at, time] : times) {
+    if (time < 0) found[at] = {time == cluster::log_start ? 0 : end};
+  }
+  return found;
+}
+
+Result<std::vector<cluster::DescribedGroup>> OwnClient::describe_all_groups() {
+  using Groups = std::vector<cluster::DescribedGroup>;
+  return call<Groups>([](ModelCluster& model) -> Result<Groups> {
+    if (model.coordinator_error() != Error::none) return failure_with(model.coordinator_error());
+    return model.describe_all();
+  });
+}
+
+Result<std::vector<cluster::ListedGroup>> OwnClient::list_groups() {
+  const auto all = describe_all_groups();
+  if (!all) return std::unexpected(all.error());
+  return std::vector<cluster::ListedGroup>(all->begin(), all->end());
+}
+
+Result<std::optional<cluster::DescribedGroup>> OwnClient::describe_group(const GroupId& group) {
+  const auto all = describe_all_groups();
+  if (!all) return std::unexpected(all.error());
+  const auto found = std::ranges::find(*all, group, &cluster::DescribedGroup::id);
+  return found != all->end() ? std::optional{*found} : std::nullopt;
+}
+
+std::vector<Result<Offsets>> OwnClient::read_offsets(std::span<const GroupId> groups) {
+  std::vector<OffsetFetchRequest> requests;
+  for (const GroupId& id : groups) requests.push_back({{{.id = id}}});
+  return call_each(std::move(requests), send_fetch);
+}
+
+std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wanted) {
+  std::vector<OffsetFetchRequest> requests;
+  for (const auto& [id, offsets] : wanted) {
+    auto& topics = requests.emplace_back(OffsetFetchRequest{{{.id = id}}, true}).groups.front().topics.emplace();
+    for (const auto& topic : offsets) topics.push_back({topic.name, {}, indexes_of(topic)});
+  }
+  return call_each(std::move(requests), send_fetch);
+}
+
+std::vector<Result<void>> OwnClient::write_offsets(const Changes& changes) {
+  std::vector<OffsetCommitRequest> requests;
+  for (const auto& [id, offsets] : changes) {
+    for (auto& topics = requests.emplace_back(id).topics; const auto& topic : offsets) {
+      for (auto& partitions = topics.emplace_back(topic.name).partitions; const auto& one : topic.partitions)
+        partitions.push_back({one.index, one.offset, one.leader_epoch, -1, one.metadata});
+    }
+  }
+  return call_each(std::move(requests), send_commit);
+}
+
+std::vector<Result<void>> OwnClient::delete_offsets(const Changes& changes) {
+  std::vector<OffsetDeleteRequest> requests;
+  for (const auto& [id, offsets] : changes) {
+    for (auto& topics = requests.emplace_back(id).topics; const auto& topic : offsets)
+      topics.push_back({topic.name, indexes_of(topic)});
+  }
+  return call_each(std::move(requests), send_offset_delete);
+}
+
+std::vector<Result<void>> OwnClient::delete_groups(const Changes& changes) {
+  std::vector<DeleteGroupsRequest> requests;
+  for (const auto& [id, offsets] : changes) requests.push_back({{id}});
+  return call_each(std::move(requests), send_group_delete);
+}
+
+}  // namespace dogear::simulation

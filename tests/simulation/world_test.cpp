@@ -1,0 +1,79 @@
+// Whole instances of dogear, with either log, between random clients and operators and a model of the cluster.
+//
+//   DOGEAR_SEEDS=1-500 build/release/world_tests -tc='whatever*'              many seeds
+//   DOGEAR_SEEDS=17 DOGEAR_TRACE=1 build/release/world_tests -tc='whatever*'  all that happens in one
+#include "tests/simulation/world/world.h"
+
+#include <doctest/doctest.h>
+
+#include "tests/simulation/seeds.h"
+
+namespace dogear::simulation {
+namespace {
+
+TEST_CASE("whatever happens, offsets are linearizable, no partition has two owners, no copy is lost, and all settles") {
+  const auto began = std::chrono::steady_clock::now();
+  auto events = check_seeds(simulate_world, {"commits from outside",
+                                             "commits of members",
+                                             "commits that bypass dogear",
+                                             "fenced commits",
+                                             "fetches",
+                                             "committed transactions",
+                                             "aborted transactions",
+                                             "assignments",
+                                             "assignments by heartbeat",
+                                             "leaves",
+                                             "resets",
+                                             "adoptions by an operator",
+                                             "live adoptions",
+                                             "releases",
+                                             "ended conflicts",
+                                             "mirrored writes",
+                                             "mirrored offset deletes",
+                                             "mirrored group deletes",
+                                             "late requests",
+                                             "brokers that lag behind",
+                                             "failed log writes",
+                                             "compactions",
+                                             "compactions of the topic",
+                                             "crashes",
+                                             "terminations",
+                                             "freezes",
+                                             "broker outages"});
+  MESSAGE(events["requests"], " requests in ",
+          std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(), " s");
+}
+
+TEST_CASE("a seed repeats exactly") {
+  for (uint32_t seed = 1; seed <= 4; ++seed) {
+    Run first(seed, Sabotage::none);
+    Run second(seed, Sabotage::none);
+    CHECK(simulate(simulate_world, first) == simulate(simulate_world, second));
+    CHECK(first.events == second.events);
+    CHECK(first.below(1'000'000'000) == second.below(1'000'000'000));  // so they have made as many random choices
+  }
+}
+
+TEST_CASE("the simulation notices broken promises") {
+  SUBCASE("a log that calls a change durable before its sync") {
+    expect_failure(simulate_world, Sabotage::reveal_early, "a fetch was stale");
+  }
+  SUBCASE("a lease that outlasts a freeze") {
+    expect_failure(simulate_world, Sabotage::stop_frozen_clocks, "a fetch was stale");
+  }
+  SUBCASE("a cluster that drops the mirror's writes") {
+    expect_failure(simulate_world, Sabotage::lose_mirror_writes, "is lost");
+  }
+  SUBCASE("a conflict that nobody caused") {
+    expect_failure(simulate_world, Sabotage::hide_bypass, "a false conflict");
+  }
+  SUBCASE("a stale commit in a current generation's name") {
+    expect_failure(simulate_world, Sabotage::ignore_fencing, "a fenced member committed");
+  }
+  SUBCASE("members that keep their partitions") {
+    expect_failure(simulate_world, Sabotage::keep_partitions, "is owned twice");
+  }
+}
+
+}  // namespace
+}  // namespace dogear::simulation

@@ -1,5 +1,0 @@
-add_library(dogear_transaction_model STATIC model.cpp rules.cpp)
-target_link_libraries(dogear_transaction_model PUBLIC dogear_groups)
-target_compile_options(dogear_transaction_model PRIVATE -O0)
-
-add_unit_tests(transaction_model transactions_test.cpp)

@@ -1,7 +1,9 @@
 #include "proxy/coordinator/requests/owner.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <spdlog/spdlog.h>
 
+#include "protocol/text.h"
 #include "proxy/coordinator/requests/client_adoption.h"
 #include "proxy/groups/membership/broker_outage.h"
 
@@ -20,6 +22,7 @@ Task<Owner> try_to_adopt(RequestContext& context, const GroupId& id) {
   } catch (const NotCoordinator&) {
     throw;
   } catch (const Refusal& refusal) {
+    spdlog::debug("group {}: not adopted: {}", protocol::quoted(id.text), refusal.what());
     if (refusal.kind == Refusal::unavailable) co_return Owner(try_again);
   }
 

@@ -46,8 +46,8 @@ storage::Log::WriteStatus DiskLog::status(storage::Sequence sequence) const {
 void DiskLog::write_waiting() {
   Run& run = Scheduler::current().run;
   const auto take_a_while = [&] { process_.sleep_for(run.fault(30) ? run.up_to(1500ms) : run.up_to(2ms)); };
-  const size_t count = appended_ - durable_;
   take_a_while();
+  const size_t count = appended_ - durable_;
   if (count == 0 || process_.dead()) return;
   storage::Journal& journal = store_.journal();
   if (!journal.has_spare()) journal.prepare_spare();

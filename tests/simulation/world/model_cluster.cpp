@@ -18,8 +18,8 @@ constexpr int32_t all_operations = std::numeric_limits<int32_t>::max();
 
 groups::MetadataSnapshot look_up(Instant now, const groups::MetadataQuery& query) {
   groups::MetadataSnapshot snapshot{.asked = now};
-  for (const ModelTopic& topic : model_topics)
-    snapshot.topics[topic.name] = groups::TopicShape{topic.id, topic.partitions};
+  const ModelTopic& subscribed = model_topics.front();
+  snapshot.topics[subscribed.name] = groups::TopicShape{subscribed.id, subscribed.partitions};
   if (query.settings) snapshot.settings.emplace();
   return snapshot;
 }

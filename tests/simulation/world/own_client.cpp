@@ -124,7 +124,7 @@ Result<std::map<std::string, std::optional<cluster::TopicFacts>>> OwnClient::des
   std::map<std::string, std::optional<cluster::TopicFacts>> topics;
   if (names.empty()) return topics;
   if (const Result<void> answered = check_cluster(); !answered) return std::unexpected(answered.error());
-  if (Run& run = Scheduler::current().run; run.fault(300)) {
+  if (Run& run = Scheduler::current().run; run.fault(30)) {
     run.count("brokers that lag behind");
     topics_unknown_until_ = process_.now() + run.up_to(20'000ms);
   }

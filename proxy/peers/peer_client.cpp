@@ -89,6 +89,8 @@ Task<> PeerClient::read_frames() {
 // The broker answers in order, so these end in order too.
 Task<> PeerClient::probe(std::string message) {
   try {
+    // The owner has given up on it by now, and a commit that it was relaying would land on top of newer ones.
+    if (peers_.directory.log().frozen_since(opened_)) throw Disconnected("this instance was frozen");
     const coordinator::BrokerConnection::Deadline deadline{decode<int8_t>(message, {})};
     write_message(link_, LinkMessage::probe_response,
                   co_await broker_.exchange(std::string_view(message).substr(1), deadline));

@@ -47,6 +47,7 @@ class PeerClient {
   const Peers& peers_;
   const Limits& limits_;
   const std::string address_;
+  const storage::replicated::BootInstant opened_ = storage::replicated::BootClock::now(client_.worker().environment());
   std::optional<Descriptors> descriptor_;
   Channel link_;
   std::deque<Awaited> awaited_;

@@ -49,16 +49,22 @@ struct OwnClientReader final : UpstreamReader {
   }
 
   Task<Offsets> read_stable_offsets() override {
-    const Offsets all = answer_or_refuse(id, std::move(job.cluster.read_offsets({&id, 1}).front()));
+    const Offsets all = read_offsets();
     co_return all.empty() ? all : answer_or_refuse(id, std::move(job.cluster.read_stable_offsets({{id, all}}).front()));
   }
 
   Task<std::vector<std::optional<Uuid>>> topic_ids(const std::vector<std::string>& names) override {
     auto known = answer_or_refuse(id, job.cluster.topic_ids({names.begin(), names.end()}));
+    // The broker that was asked may be behind. A deleted topic takes its offsets with it, so the coordinator decides.
+    if (std::ranges::any_of(names, [&](const std::string& name) { return !known[name]; })) {
+      for (const auto& topic : read_offsets()) known[topic.name] = known[topic.name].value_or(Uuid{});
+    }
     std::vector<std::optional<Uuid>> ids;
     std::ranges::transform(names, std::back_inserter(ids), [&](const std::string& name) { return known[name]; });
     co_return ids;
   }
+
+  Offsets read_offsets() const { return answer_or_refuse(id, std::move(job.cluster.read_offsets({&id, 1}).front())); }
 
   const Job& job;
   const GroupId& id;

@@ -134,6 +134,19 @@ Task<> give_ids(RequestContext& context, Offsets& offsets) {
   std::erase_if(offsets, [](const auto& topic) { return topic.id.empty(); });
 }
 
+// A witness where dogear has no offset is one that it refused, unless its transaction has run since the group was read.
+// Then it has replaced an offset that may never have been imported, and "no offset" would be wrong.
+void drop_refused_witnesses(RequestContext& context, const GroupId& id, Timestamp adopted, Offsets& upstream) {
+  const auto is_own = [&](const auto& one) { return groups::is_own_witness(adopted, one); };
+  if (std::ranges::none_of(upstream, [&](const auto& topic) { return std::ranges::any_of(topic.partitions, is_own); }))
+    return;
+  context.run(id, [&](StepContext&, Group& group) {
+    for (auto& topic : upstream)
+      std::erase_if(topic.partitions,
+                    [&](const auto& one) { return is_own(one) && !was_accepted(group, topic.name, one); });
+  });
+}
+
 // Which partitions to ask for was settled before asking, so an offset that is removed meanwhile cannot come back.
 Task<Answer> read_through(RequestContext& context, const Asked& asked, bool require_stable, Reading reading) {
   Asked gaps{.id = asked.id};
@@ -150,9 +163,7 @@ Task<Answer> read_through(RequestContext& context, const Asked& asked, bool requ
     co_return failed(asked, error == Error::group_authorization_failed ? error : try_again, context.version());
   }
   Offsets& upstream = response.groups.front().topics;
-  for (auto& topic : upstream) {
-    std::erase_if(topic.partitions, [&](const auto& one) { return groups::is_own_witness(reading.adopted, one); });
-  }
+  drop_refused_witnesses(context, asked.id, reading.adopted, upstream);
   groups::strip_witnesses(upstream);
   if (asked.topics) {
     fill_gaps(reading, upstream);

@@ -121,7 +121,7 @@ class TopicPlanner {
     UpstreamCopy::Partitions copies;
     for (const auto& [index, sides] : partitions_) {
       if (has_pending_offsets(group_, name_, index)) {
-        if (const Copy* unchanged = group_.upstream_copy.find(name_, index)) copies.push_back(*unchanged);
+        if (const std::optional<Copy> copy = copy_during_transaction(index, sides.theirs)) copies.push_back(*copy);
         continue;
       }
       Copy copy{.index = index, .removed = sides.removed};
@@ -156,6 +156,16 @@ class TopicPlanner {
              theirs->metadata.value_or("") == ours->metadata();
     }
   };
+
+  // Nothing is written. An offset that `account_for` has let pass is noted, or the next pass would call it a conflict.
+  std::optional<Copy> copy_during_transaction(int32_t index, const Theirs* theirs) const {
+    const Copy* before = group_.upstream_copy.find(name_, index);
+    std::optional<Copy> copy = before != nullptr ? std::optional{*before} : std::nullopt;
+    if (theirs == nullptr || expects(before, theirs->offset) || is_own_witness(group_.ownership.adopted, *theirs))
+      return copy;
+    (copy ? *copy : copy.emplace(index)).seen = theirs->offset;
+    return copy;
+  }
 
   const Group& group_;
   std::string name_;

@@ -281,6 +281,15 @@ bool is_unstable(const Group& group, const std::string& topic, int32_t partition
   return pending != nullptr && !std::ranges::all_of(pending->offsets, &PendingOffset::discarded);
 }
 
+bool was_accepted(const Group& group, const std::string& topic, const UpstreamOffset& witness) {
+  const Offset* ours = OffsetTable::find(group.offsets.of(topic), witness.index);
+  if (ours != nullptr && ours->offset == witness.offset) return true;
+  const Pending* pending = find_pending(group, topic, witness.index);
+  return pending != nullptr && std::ranges::any_of(pending->offsets, [&](const PendingOffset& one) {
+           return one.offset == witness.offset && !one.discarded;
+         });
+}
+
 bool is_own_witness(Timestamp adoption, const UpstreamOffset& theirs) {
   const std::optional<Witness> witness = witness_of(theirs);
   return witness && witness->adoption == count(adoption);

@@ -79,5 +79,8 @@ bool is_unstable(const Group& group, const std::string& topic, int32_t partition
 
 // Whether the cluster's value came from a witness of this adoption, and so is nothing to import or read through.
 bool is_own_witness(Timestamp adoption, const protocol::OffsetFetchResponse::Partition& theirs);
+// Whether such a value is that of a commit which dogear has let through, and still holds.
+bool was_accepted(const Group& group, const std::string& topic,
+                  const protocol::OffsetFetchResponse::Partition& witness);
 
 }  // namespace dogear::groups

@@ -74,6 +74,14 @@ def test_a_release_writes_offsets_whose_topic_is_wrongly_called_unknown(group, t
     group.direct.expect(OFFSETS)
 
 
+def test_an_adoption_imports_offsets_whose_topic_is_wrongly_called_unknown(group, tamperer, dogear, admin):
+    group.direct.commit(OFFSETS)
+    tamperer.responses["Metadata"] = forget_topics
+    admin.do("groups", "adopt", group.id)
+    until(lambda: "adopted from the cluster" in dogear.log, "the line in the log")
+    assert "adopted from the cluster, with 2 offsets" in dogear.log
+
+
 @pytest.mark.parametrize("flags", [{"config": "[limits]\nunknown_topic_seconds = 1\n"}])
 def test_offsets_go_once_their_topic_has_been_unknown_for_long_enough(group, direct, dogear, admin):
     group.mirror(OFFSETS)

@@ -1,5 +1,7 @@
 #include "tests/simulation/world/model_cluster.h"
 
+#include <spdlog/spdlog.h>
+
 #include "protocol/apis.h"
 #include "proxy/groups/commits/commit_rights.h"
 #include "proxy/groups/membership/consumer_heartbeat.h"
@@ -128,6 +130,8 @@ typename Request::Response ModelCluster::commit(const Request& request, Error er
     for (PartitionOutcome& outcome : response.topics[index].partitions) outcome.error = error;
     if (error != Error::none) continue;
     for (const auto& one : request.topics[index].partitions) {
+      spdlog::debug("{} {}/{}: the cluster {} {}", request.group.text, request.topics[index].name, one.index,
+                    producer ? "holds back" : "stores", one.offset);
       PartitionOffsets& stored = offsets_[request.group][{request.topics[index].name, one.index}];
       (producer ? stored.pending[*producer] : stored.committed) = {
           {one.index, one.offset, one.leader_epoch, one.metadata.value_or("")}, ++last_position_};
@@ -193,7 +197,9 @@ OffsetDeleteResponse ModelCluster::answer(const OffsetDeleteRequest& request) {
       for (auto& outcomes = response.topics.emplace_back(topic.name).partitions;
            const int32_t index : topic.partitions) {
         outcomes.push_back({index, subscribed ? Error::group_subscribed_to_topic : Error::none});
-        if (!subscribed) offsets_[request.group].erase({topic.name, index});
+        if (subscribed) continue;
+        spdlog::debug("{} {}/{}: the cluster deletes it", request.group.text, topic.name, index);
+        offsets_[request.group].erase({topic.name, index});
       }
     }
   });
@@ -210,6 +216,7 @@ DeleteGroupsResponse ModelCluster::answer(const DeleteGroupsRequest& request) {
                 : group.membership->empty() ? Error::none
                                             : Error::non_empty_group;
       if (error != Error::none) return;
+      spdlog::debug("{}: the cluster deletes the group", id.text);
       group.membership.reset();
       offsets_.erase(id);
     });

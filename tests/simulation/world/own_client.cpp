@@ -1,5 +1,7 @@
 #include "tests/simulation/world/own_client.h"
 
+#include <spdlog/spdlog.h>
+
 #include "protocol/errors.h"
 #include "tests/simulation/world/network.h"
 
@@ -72,6 +74,8 @@ Result<T> OwnClient::call(std::function<Result<T>(ModelCluster&)> request) {
   const bool lost = run.fault(200);
   const bool answer_lost = run.fault(200);
   if (late) run.count("late requests");
+  if (late || lost || answer_lost)
+    spdlog::info("a request of its own is {}", late ? "late" : lost ? "lost" : "not answered");
   const auto answer = std::make_shared<std::optional<Result<T>>>();
   const Instant arrival = scheduler.now() + Network::latency() + (late ? run.up_to(latest_landing - 500ms) : 0ms);
   scheduler.at(arrival, [=, &sender = process_, &model = model_, limit = lands_after_death_] {
@@ -127,6 +131,7 @@ Result<std::map<std::string, std::optional<cluster::TopicFacts>>> OwnClient::des
   if (Run& run = Scheduler::current().run; run.fault(30)) {
     run.count("brokers that lag behind");
     topics_unknown_until_ = process_.now() + run.up_to(20'000ms);
+    spdlog::info("its broker knows no topics for {} ms", (topics_unknown_until_ - process_.now()) / 1ms);
   }
   for (const std::string& name : names) {
     const ModelTopic* topic = process_.now() >= topics_unknown_until_ ? find_model_topic(name) : nullptr;

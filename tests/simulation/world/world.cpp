@@ -136,8 +136,11 @@ class World {
     clients_.writing = false;
     for (Application& application : applications_) {
       const std::string group = "group " + application.id.text;
+      // The last commit that bypassed dogear may be noticed only now.
+      const auto has_no_conflict = [&] { return !application.is_bypassed || try_to(application, coordinator::adopt); };
       if (deployment_.mirrors())
-        eventually([&] { return cluster_agrees(application); }, "the cluster lacks offsets of " + group);
+        eventually([&] { return has_no_conflict() && cluster_agrees(application); },
+                   "the cluster lacks offsets of " + group);
       check_for_conflict(application, deployment_);
       eventually([&] { return try_to(application, coordinator::release); }, group + " cannot be released");
       eventually([&] { return cluster_agrees(application) && is_assigned(application); },

@@ -1,6 +1,7 @@
 // Who coordinates a group, how it moves, and what the mirror does about the cluster's copy.
 #include "proxy/groups/mirror/mirror_rules.h"
 #include "proxy/groups/ownership/live_adoption.h"
+#include "proxy/groups/transactions/transactions.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -270,6 +271,17 @@ TEST_CASE_FIXTURE(Scenario, "offsets that the adopting client could not see are 
   CHECK(reads_through());
   run([](StepContext& step, Group& found) { plan_mirror(step, found, cluster_has({10}), {{"t", {topic_id}}}, {}); });
   CHECK(offset() == 10);
+  CHECK(conflicts == 0);
+}
+
+TEST_CASE_FIXTURE(Scenario, "such an offset is no conflict either if a transaction has reached its partition first") {
+  adopt({.exists = true});
+  run([](StepContext& step, Group& found) {
+    found.write_pending(step, {"t", 0}, {.offsets = {{.number = 1, .offset = 11, .topic_id = topic_id}}});
+    for (int pass = 0; pass < 2; ++pass) plan_mirror(step, found, cluster_has({10}), {{"t", {topic_id}}}, {});
+    CHECK(was_accepted(found, "t", {0, 11}));
+    CHECK_FALSE(was_accepted(found, "t", {0, 12}));
+  });
   CHECK(conflicts == 0);
 }
 

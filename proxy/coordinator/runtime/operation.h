@@ -19,11 +19,12 @@ T answer_or_refuse(const GroupId& id, cluster::Result<T> result) {
   return std::move(*result);
 }
 
-// False if the time is up first, or dogear is stopping.
+// False if the time is up first. A stop is refused instead, since callers may go ahead after a timeout.
 inline bool wait_for(const Job& job, std::chrono::milliseconds timeout, const std::function<bool()>& condition) {
   const Instant deadline = job.environment.now() + timeout;
   for (; !condition(); job.environment.sleep_for(std::chrono::milliseconds{20})) {
-    if (job.stopping.stop_requested() || job.environment.now() >= deadline) return false;
+    if (job.stopping.stop_requested()) throw Refusal(Refusal::unavailable, "dogear is stopping; try again");
+    if (job.environment.now() >= deadline) return false;
   }
   return true;
 }

@@ -18,6 +18,9 @@ namespace {
 // The broker that was asked may lag behind the one that accepted a commit.
 constexpr std::chrono::seconds metadata_lag{10};
 
+// The default of the brokers' transaction.max.timeout.ms.
+constexpr std::chrono::minutes longest_transaction{15};
+
 void owe_removal(StepContext& step, Group& group) {
   group.mirror.removal_owed = true;
   step.effects.wake_mirror = true;
@@ -136,9 +139,12 @@ void expire(StepContext& step, Group& group, const Retention& retention) {
     const std::optional<Timestamp> expiry = expiry_of(group, topic, offset, retention);
     return expiry && step.wall_clock >= *expiry;
   });
-  // Offsets that the adopting client could not see may yet be imported.
-  const bool expects_offsets =
-      group.ownership.import_unchecked || has_pending_offsets(group) || group.transactions.witnesses_in_flight > 0;
+  // Offsets that the adopting client could not see may yet be imported. No client sees a partition's first offset while
+  // its transaction is open, and deleting the cluster's copy would take that offset with it.
+  const bool may_hide_transaction =
+      group.ownership.inherited && step.wall_clock < group.ownership.adopted + longest_transaction;
+  const bool expects_offsets = may_hide_transaction || group.ownership.import_unchecked || has_pending_offsets(group) ||
+                               group.transactions.witnesses_in_flight > 0;
   if (group.membership->empty() && group.offsets.empty() && !expects_offsets) remove_group(step, group, "expired");
 }
 

@@ -84,9 +84,9 @@ Task<> ClientLine::close_later() {
 Task<std::optional<Error>> commit_values(Clients& clients, ClientLine& line, OffsetCommitRequest request,
                                          std::vector<Key> keys, bool bypasses) {
   const std::vector<Change*> changes = add_commits(clients.checker, keys, request);
+  for (Change* change : changes) change->bypasses = bypasses;
   const auto response = co_await line.call(std::move(request), 9);
   if (!response) co_return std::nullopt;
-  // dogear may take in what was committed behind its back, at any time, or never.
   for (Change* change : changes) {
     if (outcome_for(*response, change->key) != Error::none) {
       clients.checker.refuse(*change);
@@ -180,10 +180,10 @@ Task<> keep_deleting(Clients& clients, Application& application) {
 }
 
 // A request about several groups is split between their instances.
-Task<> keep_fetching(Clients& clients, std::deque<Application>& applications) {
+Task<> keep_fetching(Clients& clients, std::deque<Application>& applications, std::chrono::milliseconds longest_pause) {
   ClientLine line(clients.loop, clients.instances);
   while (true) {
-    co_await clients.loop.sleep(clients.run.up_to(200ms));
+    co_await clients.loop.sleep(clients.run.up_to(longest_pause));
     std::vector<Key> keys;
     const Application* chosen = &clients.run.pick(applications);
     for (const Application& one : applications) {

@@ -27,6 +27,7 @@ struct Application {
   };
 
   std::vector<OffsetChecker::Key> keys() const;
+  bool may_conflict(const ModelCluster& cluster) const { return is_bypassed || cluster.has_hidden_pending_offset(id); }
 
   GroupId id;
   Protocol protocol = Protocol::none;
@@ -84,7 +85,7 @@ Task<std::map<OffsetChecker::Key, int64_t>> fetch_values(Clients& clients, Clien
 Task<> keep_committing(Clients& clients, Application& application, bool bypasses);
 Task<> keep_transacting(Clients& clients, Application& application, int64_t producer);
 Task<> keep_deleting(Clients& clients, Application& application);
-Task<> keep_fetching(Clients& clients, std::deque<Application>& applications);
+Task<> keep_fetching(Clients& clients, std::deque<Application>& applications, std::chrono::milliseconds longest_pause);
 Task<> keep_consuming(Clients& clients, Application& application, bool bypasses);
 
 }  // namespace dogear::simulation

@@ -10,6 +10,7 @@ class Deployment {
   Deployment(ModelCluster& cluster, bool replicated, bool mirror);
 
   std::vector<Endpoint> addresses() const;
+  const ModelCluster& cluster() const { return cluster_; }
   bool mirrors() const { return mirror_; }
 
   // Brings one about, and may wait until it is over.

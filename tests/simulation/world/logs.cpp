@@ -98,7 +98,8 @@ class LogTopic::Connection final : public storage::JournalTopic {
   }
 
   void poll(Listener& listener) override {
-    if (process_.dead()) return;
+    // After a freeze, a real client must connect again before it hears anything.
+    if (process_.dead() || process_.now() < process_.frozen_until() + 300ms) return;
     for (const Report& one : std::exchange(reports_->ready, {})) listener.delivered(one.partition, one.tag, one.offset);
     if (!topic_.reachable()) return;
     for (auto& [partition, reader] : readers_) {

@@ -181,7 +181,11 @@ OffsetFetchResponse ModelCluster::answer(const OffsetFetchRequest& request) {
     }
     // Kafka leaves out a partition that has only a pending offset.
     for (const auto& [at, stored] : offsets_[asked.id]) {
-      if (stored.committed.position != 0) add(at);
+      if (stored.committed.position != 0) {
+        add(at);
+      } else if (std::ranges::any_of(stored.pending, [](const auto& one) { return one.second.value.metadata == ""; })) {
+        hid_pending_offset_.insert(asked.id);  // of a client's own, since a witness has metadata
+      }
     }
   }
   return response;

@@ -74,6 +74,8 @@ class ModelCluster {
 
   std::vector<cluster::DescribedGroup> describe_all();
   int64_t committed(const GroupId& group, const TopicPartition& partition);
+  // An adoption cannot see such an offset, so dogear may take its commit for a conflict.
+  bool has_hidden_pending_offset(const GroupId& group) const { return hid_pending_offset_.contains(group); }
 
  private:
   // As in __consumer_offsets, the later record wins, whenever its transaction ends.
@@ -101,6 +103,7 @@ class ModelCluster {
   std::map<GroupId, std::map<TopicPartition, PartitionOffsets>> offsets_;
   std::map<int64_t, int16_t> producer_epochs_;
   uint64_t last_position_ = 0;
+  std::set<GroupId> hid_pending_offset_;
 };
 
 }  // namespace dogear::simulation

@@ -79,6 +79,7 @@ void OffsetChecker::fetched(const Key& key, int64_t value, Instant began) {
   if (found == commits_.end() || found->second->key != key || found->second->refused || !found->second->readable)
     return fail(key, fmt::format("{} was fetched, which nobody has committed", value));
   Change& commit = *found->second;
+  if (commit.bypasses) return;
   commit.certain = true;
   commit.latest_start = std::max(commit.latest_start, began);
   commit.done = std::min(commit.done, seen.done);

@@ -29,7 +29,8 @@ class OffsetChecker {
     Instant done = never;  // it had taken effect by then, if it ever did
     bool certain = false;  // to have taken effect
     bool refused = false;
-    bool readable = true;  // not while its transaction is open
+    bool bypasses = false;  // so it has no place in the order: dogear may take it in at any time, or never
+    bool readable = true;   // not while its transaction is open
   };
 
   Change& begin_commit(const Key& key);

@@ -102,7 +102,7 @@ void check_for_conflict(const Application& application, Deployment& deployment) 
   std::string conflict;
   const auto thrown =
       deployment.call(application.id, [&](const Job& job) { conflict = describe_group(job, application.id).conflict; });
-  if (!thrown && !conflict.empty() && !application.is_bypassed)
+  if (!thrown && !conflict.empty() && !application.may_conflict(deployment.cluster()))
     Scheduler::current().run.fail("a false conflict in group " + application.id.text + ": " + conflict);
 }
 

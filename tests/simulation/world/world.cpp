@@ -47,7 +47,9 @@ class World {
         deployment_(cluster_, /*replicated=*/run.one_in(2), /*mirror=*/!run.one_in(5)) {
     for (const char* name : {"a", "b", "c", "d"})
       add_application(name);  // the first and the last share a log partition
-    for (int count = 0; count < 3; ++count) start(keep_fetching(clients_, applications_));
+    for (int count = 0; count < 3; ++count) start(keep_fetching(clients_, applications_, 200ms));
+    // These also ask a frozen instance, long after the others have got stuck on it.
+    for (int count = 0; count < 12; ++count) start(keep_fetching(clients_, applications_, 20s));
     network_thread_ = Fiber::start(process_, [this] { loop_.run(); });
   }
 
@@ -137,7 +139,9 @@ class World {
     for (Application& application : applications_) {
       const std::string group = "group " + application.id.text;
       // The last commit that bypassed dogear may be noticed only now.
-      const auto has_no_conflict = [&] { return !application.is_bypassed || try_to(application, coordinator::adopt); };
+      const auto has_no_conflict = [&] {
+        return !application.may_conflict(cluster_) || try_to(application, coordinator::adopt);
+      };
       if (deployment_.mirrors())
         eventually([&] { return has_no_conflict() && cluster_agrees(application); },
                    "the cluster lacks offsets of " + group);

@@ -274,7 +274,17 @@ TEST_CASE_FIXTURE(Scenario, "offsets that the adopting client could not see are 
   CHECK(conflicts == 0);
 }
 
-TEST_CASE_FIXTURE(Scenario, "such an offset is no conflict either if a transaction has reached its partition first") {
+TEST_CASE_FIXTURE(Scenario, "a group adopted without offsets does not expire while a transaction may hold its first") {
+  adopt({.exists = true});
+  run([](StepContext& step, Group& found) { plan_mirror(step, found, {}, {}, {}); });
+  advance(14min);
+  CHECK(reads_through());
+  advance(11min);
+  CHECK_FALSE(reads_through());
+}
+
+TEST_CASE_FIXTURE(Scenario,
+                  "an offset that was not imported is no conflict if a transaction reaches its partition first") {
   adopt({.exists = true});
   run([](StepContext& step, Group& found) {
     found.write_pending(step, {"t", 0}, {.offsets = {{.number = 1, .offset = 11, .topic_id = topic_id}}});

@@ -57,7 +57,8 @@ def may_include(rule: str, header: str) -> bool:
 
 
 def reached_from(file: str, includes: Includes) -> set[str]:
-    reached, left = set(), [file]
+    reached: set[str] = set()
+    left = [file]
     while left:
         fresh = set(includes.get(left.pop(), [])) - reached
         reached |= fresh
@@ -69,7 +70,9 @@ def find_cycle(includes: Includes) -> list[str]:
     folders: dict[str, set[str]] = {}
     for file, headers in includes.items():
         folder = str(Path(file).parent)
-        folders.setdefault(folder, set()).update({str(Path(one).parent) for one in headers if one in includes} - {folder})
+        folders.setdefault(folder, set()).update(
+            {str(Path(one).parent) for one in headers if one in includes} - {folder}
+        )
     try:
         graphlib.TopologicalSorter(folders).prepare()
     except graphlib.CycleError as error:
@@ -84,7 +87,9 @@ def problems(includes: Includes) -> list[str]:
         if component is None:
             found.append(f"{file} is in no component of {Path(__file__).name}")
             continue
-        found += [f"{file} may not include {one}" for one in headers if one in includes and not may_include(component, one)]
+        found += [
+            f"{file} may not include {one}" for one in headers if one in includes and not may_include(component, one)
+        ]
         reached = reached_from(file, includes)
         for header, places in CONFINED.items():
             if not file.startswith(places) and any(one.startswith(header) for one in reached):

@@ -18,7 +18,7 @@ Task<> serve(RequestContext& context, JoinGroupRequest request) {
   if (owner.error != Error::none) co_return context.reply(JoinGroupResponse{.error = owner.error});
   if (owner.is_upstream()) {
     const auto response = co_await context.forward_and_read<JoinGroupResponse>();
-    if (response.error != Error::none) co_return;
+    if (response.error != Error::none && response.error != Error::member_id_required) co_return;
     co_return context.run(id, [&](StepContext& step, Group& group) {
       groups::RelayedMember& relayed = note_relayed_member(step, group, response.member, response.generation);
       relayed.session_timeout = request.session_timeout;

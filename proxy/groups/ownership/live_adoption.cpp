@@ -116,8 +116,14 @@ bool may_adopt_live(const StepContext& step, const Group& group, const UpstreamG
   const auto may_go = [&](const auto& member) {
     return group.move.live_adoption == Move::LiveAdoption::forced || group.move.relayed_members.contains(member.id);
   };
+  // No description shows one that has only been given its id, and it would keep the cluster's group from becoming
+  // empty.
+  const auto is_joining = [&](const auto& one) {
+    return one.second.generation < 0 && step.now < one.second.seen + one.second.session_timeout;
+  };
   if (!upstream.consumers)
-    return upstream.classic.state == "Stable" && std::ranges::all_of(upstream.classic.members, may_go);
+    return upstream.classic.state == "Stable" && std::ranges::none_of(group.move.relayed_members, is_joining) &&
+           std::ranges::all_of(upstream.classic.members, may_go);
   const auto& members = upstream.consumers->members;
   return upstream.consumers->state == "Stable" && step.settings.offers(upstream.consumers->assignor) &&
          std::ranges::all_of(members, may_go) &&

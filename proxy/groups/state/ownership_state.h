@@ -17,7 +17,7 @@ using ConsumerDescription = protocol::ConsumerGroupDescribeResponse::Group;
 // A member of one of the cluster's groups, whose requests dogear relays.
 struct RelayedMember {
   Instant seen;
-  Generation generation = -1;
+  Generation generation = -1;                          // as long as it has only been given its id
   Timeout session_timeout = std::chrono::seconds{45};  // Java's defaults, until a join is seen
   Timeout rebalance_timeout = std::chrono::minutes{5};
 };

@@ -1,9 +1,12 @@
 """A group that becomes local keeps every offset that the cluster had for it."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from harness.groups import committing, error_codes, fetching
+from harness.groups import MEMBER_ID_REQUIRED, Member, committing, error_codes, fetching
 from harness.transactions import OffsetTransaction
+from harness.waiting import until, until_equal
 from modes import also_on_kafka_3, without_mirror
 
 UNSTABLE_OFFSET_COMMIT = 88
@@ -47,6 +50,20 @@ def test_a_partition_without_a_local_offset_is_read_through(group):
         reply = group.proxied.group().fetch([fetching(group.topic, [0, 1, 2])], version)
         [topic] = (reply["Groups"][0] if version >= 8 else reply)["Topics"]
         assert [one["CommittedOffset"] for one in topic["Partitions"]] == [4, 7, -1]
+
+
+def test_a_live_adoption_waits_for_a_member_that_has_only_been_given_its_id(group, admin):
+    group.direct.commit({0: 1})
+    admin.do("groups", "release", group.id)
+    ada = group.proxied.join("ada")
+    assert Member(group.proxied.group(), "bob", session_ms=6000).join()["ErrorCode"] == MEMBER_ID_REQUIRED
+    with ThreadPoolExecutor() as pool:
+        adoption = pool.submit(admin.do, "groups", "adopt", group.id)
+        until(lambda: ada.heartbeat() and adoption.done(), "the adoption", 60)
+    adoption.result()
+    assert error_codes(ada.commit(committing(group.topic, {0: 5}))) == [0]
+    until_equal(group.direct.offsets, {0: 5})
+    assert admin.status()["conflicts_raised"] == 0
 
 
 def stable_offset(side):

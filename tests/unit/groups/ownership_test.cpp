@@ -70,6 +70,9 @@ TEST_CASE_FIXTURE(Scenario, "a live adoption keeps the members' ids, so that the
   CHECK(may_take(Move::LiveAdoption::forced));
   upstream.members.pop_back();
   CHECK(!may_take(Move::LiveAdoption::unwanted));
+  run([](StepContext& step, Group& found) { note_relayed_member(step, found, MemberId{"joining"}, -1); });
+  CHECK(!may_take(Move::LiveAdoption::forced));
+  advance(45s);
   REQUIRE(may_take(Move::LiveAdoption::if_all_relayed));
 
   adopt({true, upstream, {}, cluster_has({5})});

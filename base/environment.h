@@ -1,5 +1,5 @@
-// All that the coordinator, the relay and the replicated log take from the machine: clocks, threads and random numbers.
-// A test can give it others.
+// The clocks, threads and random numbers by which the coordinator, the relay and the replicated log act. A test can
+// give them others.
 #pragma once
 
 #include <functional>

@@ -38,7 +38,8 @@ class Refusal : public std::runtime_error {
   size_t reason_size_ = std::string::npos;
 };
 
-// The group's partition of the log is another instance's, or has been since the work began.
+// The group's partition of the log is another instance's, or has been since the work began. Code that
+// swallows other refusals must rethrow this one. Other instances know it by its text, so that must never change.
 class NotCoordinator : public Refusal {
  public:
   NotCoordinator() : Refusal(unavailable, "the group has just moved to another instance; try again") {}

@@ -11,7 +11,7 @@ namespace dogear::coordinator {
 
 struct EditOptions {
   bool execute = false;  // otherwise it only plans
-  bool live = false;     // running members are made to rejoin; otherwise they refuse the edit
+  bool live = false;     // makes running members rejoin; without it, a group with members is refused
   int64_t batch = 0;     // of an import
 };
 

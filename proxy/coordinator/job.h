@@ -14,7 +14,7 @@ class Mirror;
 class ShardAccess;
 
 // One piece of work on the groups, such as an operator's call. `Coordinator::begin` makes it, and the operations in
-// coordinator.h take it. Only they use its parts.
+// coordinator.h take it. Routes may use `environment` and `stopping`; the rest is for the operations.
 struct Job {
   // Whether the group's partition of the log is among those that the job is about.
   bool covers(const GroupId& id) const;

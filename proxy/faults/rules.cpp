@@ -89,9 +89,14 @@ void Faults::add(FaultRule rule) {
   entries_.push_back(std::move(entry));
 }
 
-size_t Faults::remove(const std::optional<std::string>& id) {
-  const std::scoped_lock lock(mutex_);
-  return std::erase_if(entries_, [&](const Entry& one) { return !id || one.rule.id == *id; });
+Faults::Removal Faults::remove(const std::optional<std::string>& id) {
+  Removal removal{.outages_ended = groups_in_outage()};
+  {
+    const std::scoped_lock lock(mutex_);
+    removal.rules = std::erase_if(entries_, [&](const Entry& one) { return !id || one.rule.id == *id; });
+  }
+  for (const GroupId& group : groups_in_outage()) removal.outages_ended.erase(group);
+  return removal;
 }
 
 std::optional<uint64_t> Faults::release(const std::optional<std::string>& id) {

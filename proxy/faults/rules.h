@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <bitset>
 #include <chrono>
 #include <mutex>
@@ -62,14 +63,21 @@ class Faults {
     uint64_t releases = 0;
   };
 
+  struct Removal {
+    size_t rules = 0;
+    std::set<GroupId> outages_ended;  // no rule makes these groups' coordinator unavailable any longer
+  };
+
+  // An id for a rule that has none. Another instance may have given it out too.
+  std::string next_id() { return std::to_string(++last_id_); }
+
   // Throws Refusal for a rule that is impossible, or has an id that is in use, or is one too many.
   void add(FaultRule rule);
 
   // Each takes a rule's id, or null for all. Removing a rule lets go of what it holds.
-  size_t remove(const std::optional<std::string>& id);
+  Removal remove(const std::optional<std::string>& id);
   std::optional<uint64_t> release(const std::optional<std::string>& id);  // how many requests; null if no such rule
   std::vector<Counted> list() const;
-  std::set<GroupId> groups_in_outage() const;  // whose coordinator a rule makes unavailable for a time
 
   // Whether a request must be read whole and shown to `fire`, and whether that needs its topics' names.
   enum class Interest { none, some, in_topics };
@@ -97,6 +105,9 @@ class Faults {
     bool watches(protocol::ApiKey key, std::string_view client_id) const;
   };
 
+  std::set<GroupId> groups_in_outage() const;
+
+  std::atomic<int64_t> last_id_ = 0;
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   uint64_t last_serial_ = 0;

@@ -17,7 +17,7 @@ class Snapshots {
     std::optional<GroupId> group;  // null is all of them
     Timestamp time;
     size_t offsets = 0;
-    std::string rows;  // as they are sent to the groups' owners
+    std::string rows;  // the body of the call that restores them, which goes to each instance as it is
   };
 
   void save(const std::string& name, Snapshot snapshot);

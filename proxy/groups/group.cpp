@@ -77,7 +77,7 @@ void Group::apply(const Record& record) {
 }
 
 void Group::write(StepContext& step, const Record& record) {
-  Event* event = history.open_event;
+  HistoryEntryBuilder* event = history.open_event;
   if (!std::holds_alternative<KeyValue>(record)) {
     const bool deliberate = event != nullptr && event->head().kind() != History::Kind::rewind;
     history.before_change(step, id, offsets, deliberate ? History::Urgency::now : History::Urgency::when_due);
@@ -131,7 +131,7 @@ void Group::import(StepContext& step, const protocol::OffsetFetchResponse::Topic
   partitions.reserve(topic.partitions.size());
   for (const auto& one : topic.partitions)
     partitions.push_back({one.index, one.leader_epoch, one.offset, client_metadata_of(one)});
-  const HistoryScope history_scope(step, *this, Event(History::Kind::rewind, "the cluster"));
+  const HistoryScope history_scope(step, *this, HistoryEntryBuilder(History::Kind::rewind, "the cluster"));
   if (!partitions.empty())
     write(step, OffsetsCommitted{id.text, topic.name, topic.id, step.wall_clock, {}, partitions});
 }
@@ -166,7 +166,7 @@ Membership& Group::create(Timestamp now) {
   return membership ? *membership : membership.emplace(ClassicGroup(id, now));
 }
 
-HistoryScope::HistoryScope(StepContext& step, Group& group, Event event)
+HistoryScope::HistoryScope(StepContext& step, Group& group, HistoryEntryBuilder event)
     : step_(step), group_(group), event_(std::move(event)) {
   invariant(std::exchange(group.history.open_event, &event_) == nullptr, "one event is recorded at a time");
 }

@@ -74,16 +74,16 @@ struct Group {
 // backwards, or remove one, needs it.
 class HistoryScope {
  public:
-  HistoryScope(StepContext& step, Group& group, Event event);
+  HistoryScope(StepContext& step, Group& group, HistoryEntryBuilder event);
   HistoryScope(StepContext& step, Group& group, History::Kind kind)
-      : HistoryScope(step, group, Event(kind, step.caller.text())) {}
+      : HistoryScope(step, group, HistoryEntryBuilder(kind, step.caller.text())) {}
   HistoryScope(const HistoryScope&) = delete;
   ~HistoryScope();
 
  private:
   StepContext& step_;
   Group& group_;
-  Event event_;
+  HistoryEntryBuilder event_;
 };
 
 }  // namespace dogear::groups

@@ -9,7 +9,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/groups/common/sizes.h"
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "storage/local/local_log.h"
 #include "storage/records/key_value.h"
 #include "tests/fuzz/inventor.h"
@@ -101,7 +101,7 @@ class Client {
     if (choice == 0) return player_.wait(std::chrono::days{inventor_.below(9)});
     player_.run([&](StepContext& step, Group& group) {
       if (!group.membership) return;
-      if (choice == 1) fence_members(step, group, "a reset");
+      if (choice == 1) remove_and_fence_all(step, group, "a reset");
       if (choice == 2) expire_now(step, group);
       if (choice == 3 && obstacle_to_pause(group) == nullptr) set_paused(step, group, !group.control.paused);
     });

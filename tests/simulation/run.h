@@ -29,6 +29,7 @@ enum class Sabotage {
   hide_bypass,
   ignore_fencing,
   keep_partitions,
+  keep_loading,
 };
 
 class Run {

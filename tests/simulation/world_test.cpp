@@ -70,6 +70,9 @@ TEST_CASE("the simulation notices broken promises") {
   SUBCASE("a stale commit in a current generation's name") {
     expect_failure(simulate_world, Sabotage::ignore_fencing, "a fenced member committed");
   }
+  SUBCASE("a broker that never finishes loading") {
+    expect_failure(simulate_world, Sabotage::keep_loading, "long after the last fault");
+  }
   SUBCASE("members that keep their partitions") {
     expect_failure(simulate_world, Sabotage::keep_partitions, "is owned twice");
   }

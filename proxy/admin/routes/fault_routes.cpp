@@ -1,6 +1,5 @@
 // The routes of fault rules, and of the events that tests inject. They exist only with --enable-faults.
 #include <map>
-#include <set>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
@@ -158,12 +157,11 @@ json::object rule_named(const Call& call, std::string_view id) {
 }
 
 json::object add_rule(const Call& call, json::object rule) {
-  rules_of(call);
-  static std::mutex numbering;
-  static int64_t last_id = 0;
-  const std::scoped_lock lock(numbering);
+  faults::Faults& rules = rules_of(call);
+  static std::mutex adding;  // so that instances get concurrent rules in the same order
+  const std::scoped_lock lock(adding);
   while (rule["id"].is_null()) {
-    if (const std::string id = std::to_string(++last_id); find_rules(call, id).empty()) rule["id"] = id;
+    if (const std::string id = rules.next_id(); find_rules(call, id).empty()) rule["id"] = id;
   }
   gather_anew(add_everywhere, call, "", json::serialize(rule));
   spdlog::info("by {}: added the fault rule {}", protocol::quoted(call.request.caller),
@@ -172,11 +170,9 @@ json::object add_rule(const Call& call, json::object rule) {
 }
 
 json::object remove_rules(const Call& call) {
-  std::set<GroupId> back = rules_of(call).groups_in_outage();
-  const size_t found = rules_of(call).remove(id_in(call));
-  for (const GroupId& id : rules_of(call).groups_in_outage()) back.erase(id);
-  for (const GroupId& id : back) resume_timers(call.job, id);
-  return {{"found", found}};
+  const faults::Faults::Removal removal = rules_of(call).remove(id_in(call));
+  for (const GroupId& id : removal.outages_ended) resume_timers(call.job, id);
+  return {{"found", removal.rules}};
 }
 
 json::object release_requests(const Call& call) {

@@ -113,7 +113,7 @@ json::object gather(const Route& route, const Call& call) {
       if (route.method != "GET") throw;
     }
   }
-  throw std::runtime_error(failure);
+  throw Refusal(Refusal::unavailable, failure);
 }
 
 json::object gather_anew(const Route& route, const Call& call, const std::string& query, const std::string& body) {

@@ -23,12 +23,12 @@ HttpResponse add_differences(const Call& call, json::object answer) {
   try {
     const std::vector<RuleSet> sets = gather_rule_sets(call.services);
     const auto first = std::ranges::find(sets, 0, [](const RuleSet& one) { return one.partitions.front(); });
-    if (first != sets.end()) answer["rules"] = rules_as_json(first->rules);
+    if (first == sets.end()) throw NotCoordinator();
+    answer["rules"] = rules_as_json(first->rules);
     for (const RuleSet& one : sets) {
-      json::array rules = rules_as_json(one.rules);
-      if (rules == answer["rules"]) continue;
+      if (one.rules.rules() == first->rules.rules()) continue;
       differences.push_back(json::object{{"partitions", json::array(one.partitions.begin(), one.partitions.end())},
-                                         {"rules", std::move(rules)}});
+                                         {"rules", rules_as_json(one.rules)}});
     }
     answer["comparison_error"] = nullptr;
   } catch (const std::runtime_error& error) {

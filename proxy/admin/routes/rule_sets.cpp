@@ -56,7 +56,7 @@ std::vector<RuleSet> gather_rule_sets(const Services& services) {
     return sets;
   } catch (const Refusal& refusal) {
     if (refusal.kind != Refusal::not_found) throw;
-    throw std::runtime_error("another instance runs an older release");
+    throw Refusal(Refusal::unavailable, "another instance runs an older release");
   }
 }
 

@@ -1,12 +1,11 @@
 // Acting on a running group: an operator's pause, a test's events, and brokers' outages.
-#include "proxy/groups/membership/control.h"
-
 #include <fmt/core.h>
 
 #include "proxy/coordinator/lag/lag_watch.h"
 #include "proxy/coordinator/runtime/operation.h"
 #include "proxy/groups/control/injected_events.h"
 #include "proxy/groups/membership/broker_outage.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/offsets/removal.h"
 
 namespace dogear::coordinator {

@@ -75,8 +75,9 @@ void import_all_or_nothing(const Job& job, const ImportSteps& steps, bool live) 
       steps.take_back(batch);
       set_open(false);
     } catch (const std::runtime_error& worse) {
-      throw std::runtime_error(fmt::format("{}. Some groups may have been imported, and could not be put back: {}",
-                                           error.what(), worse.what()));
+      throw Refusal(Refusal::unavailable,
+                    fmt::format("{}. Some groups may have been imported, and could not be put back: {}", error.what(),
+                                worse.what()));
     }
     throw;
   }

@@ -4,8 +4,8 @@
 
 namespace dogear::coordinator {
 
-// An import that a crash has cut short is taken back before any client is served. That is for the local log alone,
-// whose one journal keeps the order of all partitions' changes.
+// An import that a crash has cut short is taken back before any client is served. That is not for the replicated
+// log, which keeps no order between its partitions' changes.
 void take_back_open_imports(const Job& job);
 
 }  // namespace dogear::coordinator

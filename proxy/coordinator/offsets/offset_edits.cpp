@@ -281,7 +281,7 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested)
     }
     plan.changes = planned(id_, group.offsets, std::move(requested));
     step.caller.host = job_.caller;
-    Event event(plan.kind, job_.caller);
+    HistoryEntryBuilder event(plan.kind, job_.caller);
     event.head().undoes = plan.undone ? plan.undone->first : 0;
     event.head().batch = options_.batch;
     apply_changes(step, group, std::move(event), plan.changes);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "proxy/coordinator/ownership/adopt.h"
+#include "proxy/coordinator/ownership/operator_adoption.h"
 
 namespace dogear::coordinator {
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "proxy/coordinator/mirror/mirror.h"
-#include "proxy/coordinator/ownership/adopt.h"
-#include "proxy/coordinator/ownership/adoption.h"
+#include "proxy/coordinator/ownership/adoption_steps.h"
+#include "proxy/coordinator/ownership/operator_adoption.h"
 #include "proxy/groups/offsets/removal.h"
 
 namespace dogear::coordinator {

@@ -1,6 +1,6 @@
 // Listing, describing and exporting groups, local or the cluster's.
 #include "proxy/coordinator/mirror/mirror.h"
-#include "proxy/coordinator/ownership/adopt.h"
+#include "proxy/coordinator/ownership/operator_adoption.h"
 #include "proxy/groups/membership/member_requests.h"
 #include "proxy/groups/transactions/transactions.h"
 

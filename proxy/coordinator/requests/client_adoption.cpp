@@ -1,7 +1,7 @@
 #include "proxy/coordinator/requests/client_adoption.h"
 
 #include "protocol/messages/consumer_group.h"
-#include "proxy/coordinator/ownership/adoption.h"
+#include "proxy/coordinator/ownership/adoption_steps.h"
 #include "proxy/coordinator/requests/upstream_expiry.h"
 
 namespace dogear::coordinator {
@@ -76,6 +76,7 @@ class ClientReader final : public UpstreamReader {
     co_return std::move(fetched.groups.front().topics);
   }
 
+  // This broker has just answered as the coordinator, so it is believed if it calls a topic unknown.
   Task<std::vector<std::optional<Uuid>>> topic_ids(const std::vector<std::string>& names) override {
     std::vector<std::optional<Uuid>> ids;
     for (const Topic& topic : co_await context_.topics.find(names, Topics::Age::fresh)) {

@@ -9,8 +9,8 @@
 #include "base/may_warn.h"
 #include "protocol/errors.h"
 #include "protocol/text.h"
-#include "proxy/coordinator/requests/owner.h"
 #include "proxy/coordinator/requests/request_context.h"
+#include "proxy/coordinator/requests/responder.h"
 #include "proxy/groups/common/sizes.h"
 
 namespace dogear::coordinator {
@@ -29,14 +29,14 @@ typename Request::Response all_with(Error error, const Request& request) {
 }
 
 // A commit with a generation belongs where that generation was formed.
-Task<Owner> find_owner_of_commit(RequestContext& context, const auto& request) {
+Task<Responder> find_responder_of_commit(RequestContext& context, const auto& request) {
   const auto intent = request.generation < 0 ? groups::Intent::claim : groups::Intent::use;
-  return find_owner(context, request.group, intent, protocol::Operation::read);
+  return find_responder(context, request.group, intent, protocol::Operation::read);
 }
 
-inline Error commit_refusal(const RequestContext& context, const Owner& owner) {
+inline Error commit_refusal(const RequestContext& context, const Responder& responder) {
   const bool log_takes_it = context.shards.log().health() == storage::Log::Health::writable;
-  return owner.error != Error::none || log_takes_it ? owner.error : Error::coordinator_not_available;
+  return responder.error != Error::none || log_takes_it ? responder.error : Error::coordinator_not_available;
 }
 
 template <class Request>

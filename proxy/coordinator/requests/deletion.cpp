@@ -3,7 +3,7 @@
 #include <set>
 
 #include "proxy/coordinator/requests/handlers.h"
-#include "proxy/coordinator/requests/owner.h"
+#include "proxy/coordinator/requests/responder.h"
 #include "proxy/groups/offsets/removal.h"
 
 namespace dogear::coordinator {
@@ -14,16 +14,17 @@ using groups::Intent;
 Task<> serve(RequestContext& context, DeleteGroupsRequest request) {
   DeleteGroupsResponse response;
   DeleteGroupsRequest theirs;
-  std::vector<Owner> relayed;
+  std::vector<Responder> relayed;
   std::set<GroupId> seen;
   for (const GroupId& id : request.groups) {
     if (!seen.insert(id).second) continue;
-    Owner owner = co_await find_owner(context, id, Intent::use, Operation::remove);
-    if (owner.is_upstream()) {
+    Responder responder = co_await find_responder(context, id, Intent::use, Operation::remove);
+    if (responder.is_upstream()) {
       theirs.groups.push_back(id);
-      relayed.push_back(std::move(owner));
+      relayed.push_back(std::move(responder));
     } else {
-      response.groups.push_back({id, owner.error != Error::none ? owner.error : context.run(id, groups::delete_group)});
+      response.groups.push_back(
+          {id, responder.error != Error::none ? responder.error : context.run(id, groups::delete_group)});
     }
   }
   if (!theirs.groups.empty() || response.groups.empty()) {
@@ -35,9 +36,9 @@ Task<> serve(RequestContext& context, DeleteGroupsRequest request) {
 }
 
 Task<> serve(RequestContext& context, OffsetDeleteRequest request) {
-  const Owner owner = co_await find_owner(context, request.group, Intent::use, Operation::remove);
-  if (owner.error != Error::none) co_return context.reply(OffsetDeleteResponse{.error = owner.error});
-  if (owner.is_upstream()) co_return co_await context.forward();
+  const Responder responder = co_await find_responder(context, request.group, Intent::use, Operation::remove);
+  if (responder.error != Error::none) co_return context.reply(OffsetDeleteResponse{.error = responder.error});
+  if (responder.is_upstream()) co_return co_await context.forward();
 
   const std::vector<Topic> topics = co_await context.topics.find(names_of(request.topics), Topics::Age::fresh);
   OffsetDeleteResponse response;

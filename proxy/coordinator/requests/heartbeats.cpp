@@ -5,7 +5,7 @@
 #include "proxy/coordinator/requests/client_adoption.h"
 #include "proxy/coordinator/requests/handlers.h"
 #include "proxy/coordinator/requests/metadata.h"
-#include "proxy/coordinator/requests/owner.h"
+#include "proxy/coordinator/requests/responder.h"
 #include "proxy/groups/membership/consumer_heartbeat.h"
 
 namespace dogear::coordinator {
@@ -22,11 +22,11 @@ namespace {
 // A local group that is free to change protocol is handed over first.
 template <class Heartbeat>
 Task<> leave_to_cluster(RequestContext& context, Heartbeat request, Intent intent) {
-  const Owner owner = co_await find_owner(context, request.group, intent, Operation::read);
-  if (owner.is_upstream()) {
+  const Responder responder = co_await find_responder(context, request.group, intent, Operation::read);
+  if (responder.is_upstream()) {
     co_await context.forward();
-  } else if (owner.error != Error::none) {
-    context.reply(typename Heartbeat::Response{.error = owner.error});
+  } else if (responder.error != Error::none) {
+    context.reply(typename Heartbeat::Response{.error = responder.error});
   } else {
     const std::string message = fmt::format("Group {} is of another protocol.", utf8_prefix(request.group.text, 1000));
     context.reply(typename Heartbeat::Response{.error = Error::group_id_not_found, .message = message});
@@ -100,9 +100,10 @@ Task<Response> answer(RequestContext& context, Request request) {
 Task<> serve(RequestContext& context, Request request) {
   if (!context.has_consumer_protocol) co_await describe_upstream_consumers(context, request.group);
   if (!*context.has_consumer_protocol) co_return context.reply(Response{.error = Error::unsupported_version});
-  const Owner owner = co_await find_owner(context, request.group, intent_of(context, request), Operation::read);
-  if (owner.is_upstream()) co_return co_await relay(context, request);
-  if (owner.error != Error::none) co_return context.reply(Response{.error = owner.error});
+  const Responder responder =
+      co_await find_responder(context, request.group, intent_of(context, request), Operation::read);
+  if (responder.is_upstream()) co_return co_await relay(context, request);
+  if (responder.error != Error::none) co_return context.reply(Response{.error = responder.error});
   context.reply(co_await answer(context, std::move(request)));
 }
 

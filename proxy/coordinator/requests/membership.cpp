@@ -1,7 +1,7 @@
 // The requests of classic members.
 #include "proxy/coordinator/requests/handlers.h"
 #include "proxy/coordinator/requests/metadata.h"
-#include "proxy/coordinator/requests/owner.h"
+#include "proxy/coordinator/requests/responder.h"
 #include "proxy/groups/membership/member_requests.h"
 
 namespace dogear::coordinator {
@@ -14,9 +14,10 @@ using groups::StepContext;
 
 Task<> serve(RequestContext& context, JoinGroupRequest request) {
   const GroupId id = request.group;
-  const Owner owner = co_await find_owner(context, id, id.empty() ? Intent::use : Intent::claim, Operation::read);
-  if (owner.error != Error::none) co_return context.reply(JoinGroupResponse{.error = owner.error});
-  if (owner.is_upstream()) {
+  const Responder responder =
+      co_await find_responder(context, id, id.empty() ? Intent::use : Intent::claim, Operation::read);
+  if (responder.error != Error::none) co_return context.reply(JoinGroupResponse{.error = responder.error});
+  if (responder.is_upstream()) {
     const auto response = co_await context.forward_and_read<JoinGroupResponse>();
     if (response.error != Error::none && response.error != Error::member_id_required) co_return;
     co_return context.run(id, [&](StepContext& step, Group& group) {
@@ -40,10 +41,10 @@ Task<> serve(RequestContext& context, JoinGroupRequest request) {
 
 Task<> serve(RequestContext& context, SyncGroupRequest request) {
   const GroupId id = request.group;
-  const Owner owner = co_await find_owner(context, id, Intent::use, Operation::read);
-  if (owner.is_upstream()) co_return co_await context.forward();
+  const Responder responder = co_await find_responder(context, id, Intent::use, Operation::read);
+  if (responder.is_upstream()) co_return co_await context.forward();
   const bool names_protocol = context.version() < 5 || (request.protocol_type && request.protocol);
-  const Error error = names_protocol ? owner.error : Error::inconsistent_group_protocol;
+  const Error error = names_protocol ? responder.error : Error::inconsistent_group_protocol;
   if (error != Error::none) co_return context.reply(SyncGroupResponse{.error = error});
   const auto answer = co_await context.park(id, [&](StepContext& step, Group& group, RequestId parked) {
     groups::sync(step, group, std::move(request), parked);
@@ -52,9 +53,9 @@ Task<> serve(RequestContext& context, SyncGroupRequest request) {
 }
 
 Task<> serve(RequestContext& context, HeartbeatRequest request) {
-  const Owner owner = co_await find_owner(context, request.group, Intent::use, Operation::read);
-  if (owner.error != Error::none) co_return context.reply(HeartbeatResponse{.error = owner.error});
-  if (!owner.is_upstream()) {
+  const Responder responder = co_await find_responder(context, request.group, Intent::use, Operation::read);
+  if (responder.error != Error::none) co_return context.reply(HeartbeatResponse{.error = responder.error});
+  if (!responder.is_upstream()) {
     groups::MetadataQuery query;
     const HeartbeatResponse response = context.run(request.group, [&](StepContext& step, Group& group) {
       query = metadata_query_for(step, group, request.member);
@@ -74,9 +75,9 @@ Task<> serve(RequestContext& context, HeartbeatRequest request) {
 }
 
 Task<> serve(RequestContext& context, LeaveGroupRequest request) {
-  const Owner owner = co_await find_owner(context, request.group, Intent::use, Operation::read);
-  if (owner.error != Error::none) co_return context.reply(LeaveGroupResponse{.error = owner.error});
-  if (owner.is_upstream()) co_return co_await context.forward();
+  const Responder responder = co_await find_responder(context, request.group, Intent::use, Operation::read);
+  if (responder.error != Error::none) co_return context.reply(LeaveGroupResponse{.error = responder.error});
+  if (responder.is_upstream()) co_return co_await context.forward();
   auto response =
       context.run(request.group, [&](StepContext& step, Group& group) { return leave(step, group, request); });
   if (context.version() < 3 && response.error == Error::none) response.error = response.members.front().error;

@@ -5,7 +5,7 @@
 
 namespace dogear::coordinator {
 
-// Answers a consumer group's questions with the client's own rights.
+// Fetches the topic metadata that a KIP-848 group needs, with the client's own ACLs.
 Task<groups::MetadataSnapshot> look_up(RequestContext& context, const GroupId& id, groups::MetadataQuery query);
 
 // For topics that the caller has found itself.

@@ -5,9 +5,9 @@
 namespace dogear::coordinator {
 
 Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
-  const Owner owner = co_await find_owner_of_commit(context, request);
-  if (owner.is_upstream()) co_return co_await context.forward();
-  const Error error = commit_refusal(context, owner);
+  const Responder responder = co_await find_responder_of_commit(context, request);
+  if (responder.is_upstream()) co_return co_await context.forward();
+  const Error error = commit_refusal(context, responder);
   protocol::OffsetCommitResponse response = all_with(error, request);
   if (error != Error::none) {
     record_commit(context, request, response);

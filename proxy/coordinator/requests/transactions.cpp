@@ -97,9 +97,9 @@ Task<> stage(RequestContext& context, const TxnOffsetCommitRequest& request, Txn
 }  // namespace
 
 Task<> serve(RequestContext& context, TxnOffsetCommitRequest request) {
-  const Owner owner = co_await find_owner_of_commit(context, request);
-  if (owner.is_upstream()) co_return co_await context.forward();
-  const Error error = commit_refusal(context, owner);
+  const Responder responder = co_await find_responder_of_commit(context, request);
+  if (responder.is_upstream()) co_return co_await context.forward();
+  const Error error = commit_refusal(context, responder);
   TxnOffsetCommitResponse response = all_with(error, request);
   if (error != Error::none) {
     record_commit(context, request, response);

@@ -44,7 +44,7 @@ class Shards final : public storage::StateMachine {
   Shards(int32_t partitions, AdoptionPolicy policy, Environment& environment, EventLog* event_log);
   ~Shards() override;
 
-  // Comes before `serve`. Members' sessions run from that.
+  // Call it before `serve`, which starts the members' session timers.
   void start(storage::Log& log, const groups::Settings& settings);
 
   // The replicated log calls these as partitions come and go. The local one replays, and then all are served.
@@ -69,7 +69,7 @@ class Shards final : public storage::StateMachine {
   // Blocks, so it is not for network threads. Throws std::runtime_error if the log fails or stalls.
   void wait_until_durable(const Sequences& sequences) const;
 
-  // While it is, nothing that a local group holds can be vouched for, and its timers stand still.
+  // Whether the log has failed or stalled. Local groups are then not served, and their timers are paused.
   bool log_stopped() const { return log_->health() == storage::Log::Health::failed || log_->stalled(); }
 
   // Whether a join or a commit may make this group local.

@@ -1,7 +1,7 @@
 #include "proxy/groups/commits/commit_rights.h"
 
 #include "proxy/groups/commits/commit_outcomes.h"
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 
 namespace dogear::groups {
 

@@ -44,7 +44,7 @@ class Subscriptions {
   void forget_unused_regexes(StepContext& step);
   void erase(StepContext& step) const;
 
-  // What the topics and the patterns' matches take, and how much learning the findings would add.
+  // What the topics and the patterns' matches take, and how much learning that metadata would add.
   size_t bytes() const { return bytes_; }
   size_t growth(const MetadataSnapshot& snapshot) const;
 

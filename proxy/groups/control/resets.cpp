@@ -7,7 +7,7 @@
 
 #include "protocol/text.h"
 #include "proxy/groups/group.h"
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/offsets/removal.h"
 #include "proxy/groups/transactions/transactions.h"
 
@@ -79,9 +79,10 @@ size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::ve
   return size;
 }
 
-void apply_changes(StepContext& step, Group& group, Event event, const std::vector<PlannedChange>& changes) {
+void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
+                   const std::vector<PlannedChange>& changes) {
   const std::string_view kind = name_of(event.head().kind());
-  fence_members(step, group, fmt::format("an operator's live {}", kind));
+  remove_and_fence_all(step, group, fmt::format("an operator's live {}", kind));
   const HistoryScope history_scope(step, group, std::move(event));
   for (auto change = changes.begin(); change != changes.end();) {
     const OffsetChange& first = change->request;
@@ -124,7 +125,7 @@ void take_back_import(StepContext& step, Group& group, int64_t batch) {
   if (!last || group.history.entries().at(*last).head.batch != batch || !group.takes_changes()) return;
   const auto changes = plan_changes(group.offsets, changes_to_undo(group.history.entries().at(*last).read()));
   step.caller = {.host = "dogear, as the import did not finish"};
-  Event event(History::Kind::undo, step.caller.text());
+  HistoryEntryBuilder event(History::Kind::undo, step.caller.text());
   event.head().undoes = *last;
   apply_changes(step, group, std::move(event), *changes);
 }

@@ -45,7 +45,8 @@ constexpr size_t max_edit_size = size_t{64} << 20;
 size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes);
 
 // Throws out any members and writes the offsets in one step, so that nothing can come between.
-void apply_changes(StepContext& step, Group& group, Event event, const std::vector<PlannedChange>& changes);
+void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
+                   const std::vector<PlannedChange>& changes);
 
 // What puts back the offsets that an event changed.
 std::vector<OffsetChange> changes_to_undo(const History::Record& event);

@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "proxy/groups/common/sizes.h"
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/membership/protocol_upgrade.h"
 
 namespace dogear::groups {

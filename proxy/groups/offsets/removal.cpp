@@ -36,7 +36,7 @@ void remove_offsets_if(StepContext& step, Group& group, std::string_view why, au
     }
   }
   if (removals.empty()) return;
-  const HistoryScope history_scope(step, group, Event(History::Kind::expiry, std::string(why)));
+  const HistoryScope history_scope(step, group, HistoryEntryBuilder(History::Kind::expiry, std::string(why)));
   for (const auto& [topic, partitions] : removals) {
     remove_offsets(step, group, topic, partitions);
     group.note(step,

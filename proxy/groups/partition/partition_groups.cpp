@@ -1,7 +1,7 @@
 #include "proxy/groups/partition/partition_groups.h"
 
-#include "proxy/groups/membership/control.h"
 #include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/mirror/mirror_rules.h"
 #include "proxy/groups/offsets/removal.h"
 #include "proxy/groups/ownership/ownership.h"

@@ -184,14 +184,14 @@ std::optional<int64_t> History::undoable() const {
   return std::nullopt;
 }
 
-History::Record::Previous Event::previous(const Offset* offset) {
+History::Record::Previous HistoryEntryBuilder::previous(const Offset* offset) {
   if (offset == nullptr) return {};
   metadata_bytes_ += offset->metadata().size();
   return {offset->offset, offset->leader_epoch,
           std::string(metadata_bytes_ <= max_metadata_bytes ? offset->metadata() : "")};
 }
 
-void Event::add(const OffsetTable& offsets, const storage::OffsetsCommitted& record) {
+void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::OffsetsCommitted& record) {
   const std::span<const Offset> current = offsets.of(record.topic);
   History::Record::Topic topic{std::string(record.topic), record.topic_id};
   std::vector<Position> positions;
@@ -206,7 +206,7 @@ void Event::add(const OffsetTable& offsets, const storage::OffsetsCommitted& rec
   if (!positions.empty()) record_.topics.push_back(std::move(topic));
 }
 
-void Event::add(const OffsetTable& offsets, const storage::OffsetsDeleted& record) {
+void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::OffsetsDeleted& record) {
   const std::span<const Offset> current = offsets.of(record.topic);
   std::map<Uuid, std::pair<std::vector<Position>, std::vector<History::Record::Previous>>> by_id;
   for (const int32_t partition : record.partitions) {

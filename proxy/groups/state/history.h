@@ -9,7 +9,7 @@
 
 namespace dogear::groups {
 
-class Event;
+class HistoryEntryBuilder;
 
 // Where a group's offsets have been.
 //
@@ -40,7 +40,7 @@ class History {
     std::chrono::milliseconds age{};
   };
 
-  Event* open_event = nullptr;  // collects the changes to offsets while a HistoryScope lasts
+  HistoryEntryBuilder* open_event = nullptr;  // collects the changes to offsets while a HistoryScope lasts
 
   // Recovery: `apply` each record, then `resume`.
   void apply(int64_t number, std::optional<std::string_view> value);
@@ -80,9 +80,9 @@ class History {
 };
 
 // Collects the changes that make one event.
-class Event {
+class HistoryEntryBuilder {
  public:
-  Event(History::Kind kind, std::string by) : record_{{std::to_underlying(kind)}, std::move(by)} {}
+  HistoryEntryBuilder(History::Kind kind, std::string by) : record_{{std::to_underlying(kind)}, std::move(by)} {}
 
   History::Record::Head& head() { return record_.head; }
 

@@ -44,7 +44,7 @@ bool was_asked_about(const PendingOffset& pending_offset, const Pending& asked) 
 }
 
 void take_in(StepContext& step, Group& group, const TopicPartition& at, const PendingOffset& value) {
-  const HistoryScope history_scope(step, group, Event(History::Kind::rewind, "a transaction"));
+  const HistoryScope history_scope(step, group, HistoryEntryBuilder(History::Kind::rewind, "a transaction"));
   const storage::PartitionOffset offset{at.second, value.leader_epoch, value.offset, value.metadata};
   group.write(step,
               storage::OffsetsCommitted{group.id.text, at.first, value.topic_id, value.commit_time, {}, {&offset, 1}});

@@ -70,7 +70,7 @@ void Deployment::fail_the_broker() {
   start_broker();
   pass_through(starting, 4000ms);
   pass_through(loading, 2000ms);
-  pass_through(up, 0ms);
+  if (run_.sabotage != Sabotage::keep_loading) pass_through(up, 0ms);
 }
 
 std::exception_ptr Deployment::call(const GroupId& group,

@@ -1,4 +1,4 @@
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "tests/unit/groups/consumer_scenario.h"
 
 namespace dogear::groups {

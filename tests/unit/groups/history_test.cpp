@@ -2,7 +2,7 @@
 #include <random>
 
 #include "proxy/groups/control/resets.h"
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -23,7 +23,7 @@ struct OperatedGroup : LocalGroup {
 
   void reset(int32_t partition, int64_t to, History::Kind kind = History::Kind::reset, int64_t batch = 0) {
     run([&](StepContext& step, Group& found) {
-      Event event(kind, "an operator");
+      HistoryEntryBuilder event(kind, "an operator");
       event.head().batch = batch;
       apply_changes(step, found, std::move(event),
                     *plan_changes(found.offsets, {{"t", topic_id, partition, OffsetChange::Kind::set, to}}));

@@ -1,12 +1,12 @@
 // Adoptions that an operator asks for.
-#include "proxy/coordinator/ownership/adopt.h"
+#include "proxy/coordinator/ownership/operator_adoption.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include "protocol/messages/consumer_protocol.h"
 #include "proxy/coordinator/mirror/mirror.h"
-#include "proxy/coordinator/ownership/adoption.h"
+#include "proxy/coordinator/ownership/adoption_steps.h"
 
 namespace dogear::coordinator {
 

@@ -6,15 +6,15 @@
 namespace dogear::coordinator {
 
 // Who is to answer a request that may change a group: dogear, the cluster, or nobody because of `error`. While an
-// upstream Owner lives, the group is not adopted.
-class Owner {
+// upstream Responder lives, the group is not adopted.
+class Responder {
  public:
-  Owner() = default;  // dogear, and the client has the right
-  explicit Owner(Error refusal) : error(refusal) {}
-  Owner(const ShardAccess& access, GroupId relayed) : access_(&access), group_(std::move(relayed)) {}
-  Owner(Owner&& other) noexcept
+  Responder() = default;  // dogear, and the client has the right
+  explicit Responder(Error refusal) : error(refusal) {}
+  Responder(const ShardAccess& access, GroupId relayed) : access_(&access), group_(std::move(relayed)) {}
+  Responder(Responder&& other) noexcept
       : error(other.error), access_(std::exchange(other.access_, nullptr)), group_(std::move(other.group_)) {}
-  ~Owner();
+  ~Responder();
 
   bool is_upstream() const { return access_ != nullptr; }
 
@@ -26,7 +26,7 @@ class Owner {
 };
 
 // Adopts the group if it should, and waits if it is moving.
-Task<Owner> find_owner(RequestContext& context, const GroupId& id, groups::Intent intent,
-                       protocol::Operation operation);
+Task<Responder> find_responder(RequestContext& context, const GroupId& id, groups::Intent intent,
+                               protocol::Operation operation);
 
 }  // namespace dogear::coordinator

@@ -1,4 +1,4 @@
-// Adoption for the other operations' sake.
+// Adoption through dogear's own client, as resets, imports and descriptions need it.
 #pragma once
 
 #include "proxy/coordinator/runtime/operation.h"

@@ -1,4 +1,4 @@
-#include "proxy/coordinator/ownership/adoption.h"
+#include "proxy/coordinator/ownership/adoption_steps.h"
 
 namespace dogear::coordinator {
 

@@ -16,7 +16,7 @@ void after_assignment(StepContext& step, Group& group);
 
 // Removes every member. Each is told that it is unknown, the one answer after which every client rejoins by itself and
 // asks for its offsets again.
-void fence_members(StepContext& step, Group& group, std::string_view reason);
+void remove_and_fence_all(StepContext& step, Group& group, std::string_view reason);
 
 // Whether a commit without a generation comes from one of them. kcat sends such a commit, and Kafka would take it.
 bool is_fenced(const StepContext& step, const Group& group, const MemberId& member);

@@ -1,4 +1,4 @@
-#include "proxy/groups/membership/control.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 
 #include <algorithm>
 
@@ -65,7 +65,7 @@ void after_assignment(StepContext& step, Group& group) {
   group.write_control(step, control);
 }
 
-void fence_members(StepContext& step, Group& group, std::string_view reason) {
+void remove_and_fence_all(StepContext& step, Group& group, std::string_view reason) {
   if (!group.membership || group.membership->empty()) return;
   storage::ControlRecord control = group.control;
   LeaveGroupRequest everybody;

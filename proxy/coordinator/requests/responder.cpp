@@ -1,4 +1,4 @@
-#include "proxy/coordinator/requests/owner.h"
+#include "proxy/coordinator/requests/responder.h"
 
 #include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-Task<Owner> try_to_adopt(RequestContext& context, const GroupId& id) {
+Task<Responder> try_to_adopt(RequestContext& context, const GroupId& id) {
   absl::Cleanup give_up = [&] { context.access.run_if_here(id, end_move); };
   std::optional<UpstreamGroup> upstream;
   try {
@@ -23,7 +23,7 @@ Task<Owner> try_to_adopt(RequestContext& context, const GroupId& id) {
     throw;
   } catch (const Refusal& refusal) {
     spdlog::debug("group {}: not adopted: {}", protocol::quoted(id.text), refusal.what());
-    if (refusal.kind == Refusal::unavailable) co_return Owner(try_again);
+    if (refusal.kind == Refusal::unavailable) co_return Responder(try_again);
   }
 
   std::move(give_up).Cancel();
@@ -33,15 +33,15 @@ Task<Owner> try_to_adopt(RequestContext& context, const GroupId& id) {
     begin_relay(group);
     end_move(step, group);
   });
-  co_return upstream ? Owner() : Owner(context.access, id);
+  co_return upstream ? Responder() : Responder(context.access, id);
 }
 
-// Gives the Owner of a request for which `begin_relay` has been called.
-Task<Owner> relay(RequestContext& context, const GroupId& id, size_t mark) {
-  Owner upstream(context.access, id);
+// Gives the Responder of a request for which `begin_relay` has been called.
+Task<Responder> relay(RequestContext& context, const GroupId& id, size_t mark) {
+  Responder upstream(context.access, id);
   if (co_await context.wait_for_log(context.access.relay_after(id))) co_return upstream;
   context.forget_reads_since(mark);
-  co_return Owner(try_again);
+  co_return Responder(try_again);
 }
 
 // An adoption cannot begin while a relayed request is in flight, such as a stale member's heartbeat. Without this wait
@@ -57,15 +57,17 @@ Task<> wait_for_relayed_requests(RequestContext& context, const GroupId& id) {
 
 }  // namespace
 
-Owner::~Owner() {
+Responder::~Responder() {
   if (access_ != nullptr) access_->run_if_here(group_, [](StepContext&, Group& group) { end_relay(group); });
 }
 
-Task<Owner> find_owner(RequestContext& context, const GroupId& id, Intent intent, protocol::Operation operation) {
+Task<Responder> find_responder(RequestContext& context, const GroupId& id, Intent intent,
+                               protocol::Operation operation) {
   constexpr int max_waits = 2;  // a handover that fails would otherwise be asked for again and again
   bool allowed = context.acl.remembers(id, operation);
   const size_t mark = context.reads();
-  if (!allowed) context.client.watch_broker(context.probes.upstream.broker());  // so at least once in a verdict's life
+  // Whenever the cached ACL result has expired, which is often enough to keep the broker watched.
+  if (!allowed) context.client.watch_broker(context.probes.upstream.broker());
   bool patient = intent == Intent::claim;
   for (int waits = 0; waits <= max_waits;) {
     bool relayed_in_flight = false;
@@ -86,7 +88,7 @@ Task<Owner> find_owner(RequestContext& context, const GroupId& id, Intent intent
       if (error == try_again) context.access.run_if_here(id, [](StepContext&, Group& group) { begin_outage(group); });
       if (error != Error::none) {
         context.forget_reads_since(mark);
-        co_return Owner(error);
+        co_return Responder(error);
       }
       allowed = true;
     } else if (way == Destination::wait) {
@@ -97,12 +99,12 @@ Task<Owner> find_owner(RequestContext& context, const GroupId& id, Intent intent
     } else if (context.shards.log_stopped()) {
       if (way == Destination::adopt) context.access.run_if_here(id, end_move);
       context.forget_reads_since(mark);
-      co_return Owner(try_again);
+      co_return Responder(try_again);
     } else {
-      co_return way == Destination::local ? Owner() : co_await try_to_adopt(context, id);
+      co_return way == Destination::local ? Responder() : co_await try_to_adopt(context, id);
     }
   }
-  co_return Owner(try_again);
+  co_return Responder(try_again);
 }
 
 }  // namespace dogear::coordinator

@@ -95,6 +95,10 @@ class Group:
             for topic in reply["Topics"]
         }
 
+    def await_writes(self) -> None:
+        """Kafka refuses a join before it has stored what the join did. A stable fetch is answered only after that."""
+        self.call("OffsetFetch", 9, Groups=[{"GroupId": self.id, "Topics": None}], RequireStable=True)
+
     def knows(self, topic: Topic) -> bool:
         """Whether the coordinator takes the topic's id for that of an existing topic."""
         return not self.fetch([fetching(topic, [0])], 10)["Groups"][0]["Topics"][0]["Partitions"][0]["ErrorCode"]

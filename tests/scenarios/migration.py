@@ -390,7 +390,9 @@ def a_policy_of_upgrades_alone_keeps_the_group_upgraded(lab: Lab) -> None:
     until(lambda: len(old.rejoin().owned) == 4, "the next assignment")  # Kafka computes none at a classic heartbeat.
     lab.see("not downgraded", (kind_of(group), outline(group)))
     old.leave()
-    lab.see("until it is empty", (ClassicConsumer(group, "next", topics=(topic,)).join(), kind_of(group)))
+    lab.see("until it is empty", ClassicConsumer(group, "next", topics=(topic,)).join())
+    group.await_writes()
+    lab.see("afterwards", kind_of(group))
 
 
 @scenario("strict")

@@ -324,7 +324,9 @@ def a_first_join_creates_its_group_even_if_its_protocols_are_refused(lab: Lab) -
     refusals = {"protocols": {"Protocols": []}, "session": {"SessionTimeoutMs": 1}, "id": {"MemberId": "stranger"}}
     for label, fields in refusals.items():
         group = Group(lab, label)
-        lab.see(label, (Member(group, "a").join(**fields), group.describe(6)))
+        refused = Member(group, "a").join(**fields)
+        group.await_writes()
+        lab.see(label, (refused, group.describe(6)))
 
 
 @scenario()

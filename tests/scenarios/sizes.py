@@ -30,6 +30,8 @@ def codes(reply: Message) -> list[int]:
 @scenario()
 def a_commit_may_fill_a_batch_to_the_byte(lab: Lab) -> None:
     group, topic = Group(lab), lab.topic()
+    # A group that a refused commit would have created shows on Kafka as soon as a neighbour in its partition writes.
+    lab.see("created", codes(group.commit(committing(topic, {1: 1}))))
     for version, retention, full, last in ((9, -1, 256, 1204), (2, 100_000, 257, 983)):
         for size in (last + 1, last):
             reply = group.commit(repeating(topic, *[4000] * full, size), version=version, RetentionTimeMs=retention)

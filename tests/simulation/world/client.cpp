@@ -171,6 +171,7 @@ Task<> keep_deleting(Clients& clients, Application& application) {
       continue;
     }
     std::vector<Change*> removals;
+    removals.reserve(keys.size());
     for (const Key& key : keys) removals.push_back(&clients.checker.begin_delete(key));
     const auto response = co_await line.call(DeleteGroupsRequest{{application.id}}, 2);
     for (Change* removal : removals)

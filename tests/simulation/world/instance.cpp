@@ -32,7 +32,7 @@ void Instance::kill() {
 }
 
 std::exception_ptr Instance::call(const std::function<void(const coordinator::Job&)>& operation) {
-  const auto no_answer = std::make_exception_ptr(std::runtime_error("no answer"));
+  auto no_answer = std::make_exception_ptr(std::runtime_error("no answer"));
   if (coordinator_ == nullptr) return no_answer;
   std::exception_ptr thrown;
   bool answered = false;

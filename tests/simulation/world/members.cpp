@@ -152,6 +152,7 @@ class Consumer {
     const bool stale = classic() && earlier_generation_ > 0 && earlier_generation_ < epoch_ && run_.fault(10);
     const Generation generation = stale && run_.sabotage != Sabotage::ignore_fencing ? earlier_generation_ : epoch_;
     std::vector<OffsetChecker::Key> keys;
+    keys.reserve(holding_.partitions.size());
     for (const int32_t partition : holding_.partitions)
       keys.push_back({application_.id, {subscribed_topic.name, partition}});
     const auto error =

@@ -66,7 +66,7 @@ std::vector<int32_t> indexes_of(const OffsetFetchResponse::Topic& topic) {
 }  // namespace
 
 template <class T>
-Result<T> OwnClient::call(std::function<Result<T>(ModelCluster&)> request) {
+Result<T> OwnClient::call(const std::function<Result<T>(ModelCluster&)>& request) {
   if (interrupted_ || process_.dead()) return failure_with(Error::request_timed_out);
   Scheduler& scheduler = Scheduler::current();
   Run& run = scheduler.run;
@@ -95,7 +95,7 @@ Result<T> OwnClient::call(std::function<Result<T>(ModelCluster&)> request) {
 }
 
 template <class T, class Request>
-std::vector<Result<T>> OwnClient::call_each(std::vector<Request> requests,
+std::vector<Result<T>> OwnClient::call_each(const std::vector<Request>& requests,
                                             Result<T> (*send)(ModelCluster&, const Request&)) {
   if (requests.empty()) return {};
   const auto all = call<std::vector<Result<T>>>([requests, send](ModelCluster& model) {
@@ -177,7 +177,7 @@ Result<std::optional<cluster::DescribedGroup>> OwnClient::describe_group(const G
 std::vector<Result<Offsets>> OwnClient::read_offsets(std::span<const GroupId> groups) {
   std::vector<OffsetFetchRequest> requests;
   for (const GroupId& id : groups) requests.push_back({{{.id = id}}});
-  return call_each(std::move(requests), send_fetch);
+  return call_each(requests, send_fetch);
 }
 
 std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wanted) {
@@ -186,7 +186,7 @@ std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wante
     auto& topics = requests.emplace_back(OffsetFetchRequest{{{.id = id}}, true}).groups.front().topics.emplace();
     for (const auto& topic : offsets) topics.push_back({topic.name, {}, indexes_of(topic)});
   }
-  return call_each(std::move(requests), send_fetch);
+  return call_each(requests, send_fetch);
 }
 
 std::vector<Result<void>> OwnClient::write_offsets(const Changes& changes) {
@@ -197,7 +197,7 @@ std::vector<Result<void>> OwnClient::write_offsets(const Changes& changes) {
         partitions.push_back({one.index, one.offset, one.leader_epoch, -1, one.metadata});
     }
   }
-  return call_each(std::move(requests), send_commit);
+  return call_each(requests, send_commit);
 }
 
 std::vector<Result<void>> OwnClient::delete_offsets(const Changes& changes) {
@@ -206,13 +206,13 @@ std::vector<Result<void>> OwnClient::delete_offsets(const Changes& changes) {
     for (auto& topics = requests.emplace_back(id).topics; const auto& topic : offsets)
       topics.push_back({topic.name, indexes_of(topic)});
   }
-  return call_each(std::move(requests), send_offset_delete);
+  return call_each(requests, send_offset_delete);
 }
 
 std::vector<Result<void>> OwnClient::delete_groups(const Changes& changes) {
   std::vector<DeleteGroupsRequest> requests;
   for (const auto& [id, offsets] : changes) requests.push_back({{id}});
-  return call_each(std::move(requests), send_group_delete);
+  return call_each(requests, send_group_delete);
 }
 
 }  // namespace dogear::simulation

@@ -37,10 +37,11 @@ class OwnClient final : public cluster::Cluster {
  private:
   // Runs `request` at the broker. It may do so after this has given up, so `request` must own all that it uses.
   template <class T>
-  Result<T> call(std::function<Result<T>(ModelCluster&)> request);
+  Result<T> call(const std::function<Result<T>(ModelCluster&)>& request);
   // Several requests, sent together.
   template <class T, class Request>
-  std::vector<Result<T>> call_each(std::vector<Request> requests, Result<T> (*send)(ModelCluster&, const Request&));
+  std::vector<Result<T>> call_each(const std::vector<Request>& requests,
+                                   Result<T> (*send)(ModelCluster&, const Request&));
 
   Process& process_;
   ModelCluster& model_;

@@ -89,13 +89,13 @@ Scheduler& Scheduler::current() { return *the_scheduler; }
 
 void Scheduler::at(Instant time, std::move_only_function<void()> event) {
   events_.push_back({std::max(time, now_), ++events_made_, std::move(event)});
-  std::push_heap(events_.begin(), events_.end());
+  std::ranges::push_heap(events_, std::less{});
 }
 
 void Scheduler::finish(const Fiber& main) {
   for (const Instant deadline = now_ + longest_run; !main.ended();) {
     invariant(!events_.empty() && now_ < deadline, "no simulated thread hangs");
-    std::pop_heap(events_.begin(), events_.end());
+    std::ranges::pop_heap(events_, std::less{});
     Event event = std::move(events_.back());
     events_.pop_back();
     now_ = event.time;

@@ -46,7 +46,7 @@ HttpResponse finish_export(const Call& call, json::object answer) {
 OffsetsFile file_in(const Call& call) {
   try {
     const bool one_group = call.target.query.contains("group");
-    return OffsetsFile(call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt);
+    return {call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt};
   } catch (const std::invalid_argument& error) {
     throw Refusal(Refusal::invalid, error.what());
   }

@@ -3,6 +3,7 @@
 Usage: librdkafka_copier.py BOOTSTRAP GROUP TRANSACTIONAL_ID INPUT OUTPUT RECORDS_PER_TRANSACTION [GROUP_PROTOCOL]
 """
 
+import faulthandler
 import random
 import sys
 
@@ -54,6 +55,8 @@ def main(bootstrap, group, transactional_id, source, output, size, protocol="cla
 
     consumer.subscribe([source], on_revoke=forget)
     while True:
+        # librdkafka can wait past its timeout for a coordinator that is gone. This says where, and exits.
+        faulthandler.dump_traceback_later(2 * PATIENCE, exit=True)
         record = consumer.poll(0.1)
         if record is not None and not record.error():
             batch.append(record)

@@ -14,6 +14,7 @@ test_sanitized() {
   # librdkafka is not instrumented, so what ThreadSanitizer sees of its locking is incomplete.
   (cd "$root/tests" && DOGEAR=$root/build/$1/dogear \
     ASAN_OPTIONS="log_path=$reports/report" UBSAN_OPTIONS="log_path=$reports/report print_stacktrace=1" \
+    LSAN_OPTIONS="suppressions=$root/tests/lsan-suppressions.txt print_suppressions=0" \
     TSAN_OPTIONS="log_path=$reports/report exitcode=0 suppressions=$root/tests/tsan-suppressions.txt" \
     "$venv/bin/pytest" -n 3 --dist loadgroup -m "not release_build" "${@:2}") || status=$?
   if compgen -G "$reports/report.*" >/dev/null; then

@@ -84,6 +84,7 @@ def test_a_coordinator_may_return_after_calls_to_it_have_timed_out(check, broker
     assert checked.results["group rights"] == "ok"
 
 
+@pytest.mark.release_build
 def test_a_group_of_100_000_partitions_is_read_within_a_calls_timeout(check, broker):
     rows = [{"PartitionIndex": index, "CommittedOffset": 1} for index in range(100_000)]
     rights = {"GroupId": "huge", "GroupState": "Empty", "AuthorizedOperations": READ | DELETE}

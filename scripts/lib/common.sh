@@ -89,7 +89,7 @@ build() {
 }
 
 run_unit_tests() {
-  ctest --test-dir "$root/build/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error
+  ctest --test-dir "$root/build/$1" --parallel "$(nproc)" --output-on-failure --no-tests=error "${@:2}"
 }
 
 # Prints the comment at the top of the calling script, and exits, if the first argument asks for help.

@@ -14,8 +14,9 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr std::array route_lists{status_routes, group_routes, lag_routes,    change_routes,   transfer_routes,
-                                 fault_routes,  wait_routes,  record_routes, snapshot_routes, retention_routes};
+constexpr std::array route_lists{status_routes, group_routes,    move_routes,     lag_routes,
+                                 change_routes, transfer_routes, fault_routes,    wait_routes,
+                                 record_routes, snapshot_routes, retention_routes};
 
 json::object error_body(std::string_view message) { return {{"error", json_text(message)}}; }
 
@@ -79,7 +80,7 @@ HttpResponse HttpApi::answer(const HttpRequest& request) const {
     }
     Call call{services_, request, target, {}, services_.coordinator.begin(nullptr, request.caller)};
     const Route& route = find_route(call);
-    if (route.reach == Route::Reach::between_instances) throw Refusal(Refusal::not_found, "there is no such route");
+    if (route.reach >= Route::Reach::between_instances) throw Refusal(Refusal::not_found, "there is no such route");
     json::object answer = gather(route, call);
     return route.finish != nullptr ? route.finish(call, std::move(answer)) : json_response(answer);
   } catch (const std::runtime_error& error) {

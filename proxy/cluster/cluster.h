@@ -1,6 +1,7 @@
 // What dogear asks of the Kafka cluster under its own identity. That is never on a request's path.
 #pragma once
 
+#include <chrono>
 #include <expected>
 #include <map>
 #include <optional>
@@ -39,6 +40,7 @@ constexpr int64_t log_end = -1;
 struct FoundOffset {
   int64_t offset = -1;  // if no record is that late
   int64_t time_ms = -1;
+  int32_t leader_epoch = -1;  // at the end of the log, the partition's current one
 };
 
 struct TopicEnds {
@@ -78,6 +80,10 @@ struct DescribedGroup : ListedGroup {
   std::vector<Member> members;
 };
 
+// Whether a call about many groups waits for all their coordinators as long as usual, or gives up on the slow ones.
+enum class Patience { usual, brief };
+constexpr std::chrono::milliseconds brief_patience{500};
+
 // Calls block, and any thread may make them. Those for several groups are in flight together, and give their results
 // in the same order. None is retried, but for a change that was too large for the broker.
 class Cluster {
@@ -115,20 +121,29 @@ class Cluster {
   virtual Result<std::optional<DescribedGroup>> describe_group(const GroupId& group) = 0;
 
   // A missing group has no offsets.
-  virtual std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups) = 0;
+  virtual std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, Patience patience) = 0;
+  std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups) {
+    return read_offsets(groups, Patience::usual);
+  }
+  Result<Offsets> read_offsets_of(const GroupId& group) { return std::move(read_offsets({&group, 1}).front()); }
   // Of the partitions named. One on which a transaction is open has the error unstable_offset_commit.
-  virtual std::vector<Result<Offsets>> read_stable_offsets(const std::vector<GroupChange>& wanted) = 0;
+  virtual std::vector<Result<Offsets>> read_stable_offsets(const std::vector<GroupChange>& wanted,
+                                                           Patience patience) = 0;
 
   // A large change goes in pieces, so a failure may leave part of it done. An error in one partition does not stop the
   // other pieces; a missing coordinator does. The result is request_timed_out if a piece had no answer, and otherwise
   // the first error, where unknown_topic_or_partition counts last.
   //
-  // Offsets must not be negative.
+  // The only negative offset that can be written is -2.
   virtual std::vector<Result<void>> write_offsets(const std::vector<GroupChange>& changes) = 0;
   // What is missing counts as deleted.
   virtual std::vector<Result<void>> delete_offsets(const std::vector<GroupChange>& changes) = 0;
   // A group that is too large to go at once loses its offsets in pieces first, unless it has members.
   virtual std::vector<Result<void>> delete_groups(const std::vector<GroupChange>& changes) = 0;
+
+  // A classic member joins each group, reads nothing, and leaves. That takes the brokers' initial rebalance delay.
+  virtual std::vector<Result<void>> join_and_leave(std::span<const GroupId> groups,
+                                                   std::chrono::milliseconds session_timeout) = 0;
 };
 
 }  // namespace dogear::cluster

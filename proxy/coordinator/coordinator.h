@@ -15,6 +15,7 @@
 #include "proxy/coordinator/edits.h"
 #include "proxy/coordinator/event_log.h"
 #include "proxy/coordinator/job.h"
+#include "proxy/coordinator/moves.h"
 #include "proxy/coordinator/reports.h"
 #include "storage/log.h"
 
@@ -40,10 +41,13 @@ class Coordinator {
 
   // A start goes in this order. A local log has replayed into `state_machine` before `open`; a replicated one gives it
   // partitions afterwards. `read_rule_sets` reads every partition's retention rules, from whichever instance has them.
+  // `take_back_import` does that operation on every instance.
   storage::StateMachine& state_machine();
+  void note_broker_versions(const VersionTable& versions);
   void open(storage::Log& log, std::string cluster_id, const std::vector<cluster::Broker>& brokers);
   void start();
   void start_expiry(std::function<std::vector<RuleSet>()> read_rule_sets);
+  void start_import_recovery(std::function<void(int64_t batch)> take_back_import);
   // Copies the settings of brokers and groups when that is due. One thread calls it every few seconds.
   void follow_settings(const std::vector<cluster::Broker>& brokers);
 
@@ -72,11 +76,10 @@ class Coordinator {
 // ---- ownership/: moving groups between the cluster and dogear
 // Each says in words what it did. It can be asked for again after a crash, since a move is one record, written last.
 
-enum class Force { no, yes };
-std::string adopt(const Job& job, const GroupId& id, Force force);
-std::string release(const Job& job, const GroupId& id, Force force);
+MoveOutcome adopt(const Job& job, const GroupId& id, const MoveOptions& options);
+MoveOutcome release(const Job& job, const GroupId& id, const MoveOptions& options);
 // Stops adoptions too, until `resume_adoptions`, after which groups are adopted again as they are used.
-std::map<GroupId, std::expected<std::string, Refusal>> release_all(const Job& job, Force force);
+std::map<GroupId, std::expected<MoveOutcome, Refusal>> release_all(const Job& job, const MoveOptions& options);
 void resume_adoptions(const Job& job);
 std::string delete_group(const Job& job, const GroupId& id);
 
@@ -91,11 +94,11 @@ void import_offsets(const Job& job, const Import& import, EditOptions options,
                     const std::function<void(EditPlan)>& each);
 // Undoes a batch. It needs nothing of the cluster, whose failure may be the reason.
 void take_back_import(const Job& job, int64_t batch);
-// Imports into all groups or none, on every instance.
-void import_all_or_nothing(const Job& job, const ImportSteps& steps, bool live);
+// Changes all groups or none, on every instance, whichever of them crashes. The job covers the empty group id.
+void import_all_or_nothing(const Job& job, const ImportSteps& steps);
 // Gives the groups exactly these offsets, and takes all offsets from the other local groups. Says how many that were.
 size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<groups::OffsetChange>> offsets,
-                       const std::optional<GroupId>& only);
+                       const std::optional<GroupId>& only, int64_t batch);
 
 // ---- control/: acting on a running group
 
@@ -123,7 +126,8 @@ size_t set_retention(const Job& job, const std::string& pattern, std::optional<i
 
 // ---- queries/: looking
 
-Status read_status(const Job& job);  // does not block
+Status read_status(const Job& job);                      // does not block
+std::vector<std::string> read_activity(const Job& job);  // of the long jobs of the same caller; does not block
 GroupList list_groups(const Job& job);
 GroupDescription describe_group(const Job& job, const GroupId& id);
 // These three first take in the transactions that have committed since the mirror's last round.

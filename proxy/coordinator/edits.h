@@ -32,7 +32,6 @@ struct Import {
 
 // The parts of an import that must reach every instance.
 struct ImportSteps {
-  std::function<std::optional<GroupId>()> find_running_group;
   std::function<void(int64_t batch)> apply;
   std::function<void(int64_t batch)> take_back;
 };

@@ -6,9 +6,11 @@
 
 #include "base/environment.h"
 #include "proxy/cluster/cluster.h"
+#include "proxy/coordinator/activity.h"
 
 namespace dogear::coordinator {
 
+class Imports;
 class LagWatch;
 class Mirror;
 class ShardAccess;
@@ -24,6 +26,8 @@ struct Job {
   cluster::Cluster& cluster;
   Mirror& mirror;
   LagWatch& lag;
+  Imports& imports;
+  std::shared_ptr<const Activity::Line> activity;
   std::stop_token stopping;  // ends its waits
   std::string caller;        // for the history
 };

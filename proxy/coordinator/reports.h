@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "proxy/groups/common/difference.h"
 #include "proxy/groups/common/member_assignment.h"
 #include "proxy/groups/lag/lag.h"
 #include "proxy/groups/offsets/retention.h"
@@ -20,6 +21,7 @@ struct GroupSummary {
   std::optional<size_t> member_count;  // null if the cluster does not say
   bool pinned = false;
   bool paused = false;
+  bool ready_to_adopt = false;  // it is the cluster's, and all its members come through dogear
   std::string conflict;
   std::string mirror_error;
 };
@@ -58,6 +60,7 @@ struct GroupDescription : GroupSummary {
   std::string protocol;
   std::vector<Member> members;
   std::vector<TopicOffsets> topics;
+  std::optional<std::vector<groups::Difference>> differences;  // in a conflict, if the cluster answers
 };
 
 struct LagReport {

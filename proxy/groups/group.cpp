@@ -97,6 +97,12 @@ void Group::write_ownership(StepContext& step, const OwnershipRecord& record) {
   write_or_erase(step, *this, record);
 }
 
+void Group::change_ownership(StepContext& step, const std::function<void(OwnershipRecord&)>& change) {
+  OwnershipRecord record = ownership;
+  change(record);
+  write_ownership(step, record);
+}
+
 void Group::write_control(StepContext& step, const ControlRecord& record) {
   if (record != control) write_or_erase(step, *this, record);
 }
@@ -119,6 +125,15 @@ void Group::update_copies(StepContext& step, std::string_view topic, std::span<c
   write_copy(step, topic, std::move(copy));
 }
 
+void Group::update_copies(
+    StepContext& step, const UpstreamTopic& topic,
+    const std::function<void(UpstreamCopy::Partition&, const protocol::OffsetFetchResponse::Partition&)>& change) {
+  std::vector<int32_t> indexes;
+  std::ranges::transform(topic.partitions, std::back_inserter(indexes), [](const auto& one) { return one.index; });
+  auto next = topic.partitions.begin();
+  update_copies(step, topic.name, indexes, [&](UpstreamCopy::Partition& copy) { change(copy, *next++); });
+}
+
 void Group::write_pending(StepContext& step, const TopicPartition& partition, const PendingOffsetsRecord& record) {
   if (const auto found = transactions.pending.find(partition);
       found != transactions.pending.end() && found->second == record)
@@ -126,14 +141,27 @@ void Group::write_pending(StepContext& step, const TopicPartition& partition, co
   write_or_erase(step, *this, record, partition.first, partition.second);
 }
 
-void Group::import(StepContext& step, const protocol::OffsetFetchResponse::Topic& topic) {
+void Group::import(StepContext& step, const UpstreamTopic& topic) {
+  std::optional<HistoryScope> history_scope;
+  if (history.open_event == nullptr)
+    history_scope.emplace(step, *this, HistoryEntryBuilder(History::Kind::rewind, "the cluster"));
+  renew(step, topic);
+  update_copies(step, topic, [](UpstreamCopy::Partition& copy, const auto& theirs) {
+    copy.seen = is_mirrored(theirs.offset) ? theirs.offset : UpstreamCopy::Partition::none;
+    copy.removed = false;
+  });
+}
+
+void Group::renew(StepContext& step, const UpstreamTopic& topic) {
+  if (topic.partitions.empty()) return;
   std::vector<PartitionOffset> partitions;
   partitions.reserve(topic.partitions.size());
   for (const auto& one : topic.partitions)
     partitions.push_back({one.index, one.leader_epoch, one.offset, client_metadata_of(one)});
-  const HistoryScope history_scope(step, *this, HistoryEntryBuilder(History::Kind::rewind, "the cluster"));
-  if (!partitions.empty())
-    write(step, OffsetsCommitted{id.text, topic.name, topic.id, step.wall_clock, {}, partitions});
+  // A moment ago, so that no later commit has the same time.
+  const Timestamp time = step.wall_clock - std::chrono::milliseconds{1};
+  write(step, OffsetsCommitted{id.text, topic.name, topic.id, time, {}, partitions});
+  update_copies(step, topic, [&](UpstreamCopy::Partition& copy, const auto& /*offset*/) { copy.imported = time; });
 }
 
 void Group::erase_contents(StepContext& step) {

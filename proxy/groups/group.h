@@ -34,6 +34,7 @@ struct Group {
   Timeline timeline;
 
   bool local() const { return ownership.local; }
+  bool has_members() const { return membership && !membership->empty(); }
   bool takes_changes() const { return local() && move.phase != Move::Phase::releasing; }
   bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }
   bool withholds_partitions() const { return holds_members() || control.paused; }
@@ -53,12 +54,19 @@ struct Group {
   // These add records to the step's change, and apply them.
   void write(StepContext& step, const storage::Record& record);
   void write_ownership(StepContext& step, const storage::OwnershipRecord& record);
+  void change_ownership(StepContext& step, const std::function<void(storage::OwnershipRecord&)>& change);
   void write_control(StepContext& step, const storage::ControlRecord& record);
   void write_copy(StepContext& step, std::string_view topic, UpstreamCopy::Partitions copy);
   void update_copies(StepContext& step, std::string_view topic, std::span<const int32_t> partitions,
                      const std::function<void(UpstreamCopy::Partition&)>& change);
+  using UpstreamTopic = protocol::OffsetFetchResponse::Topic;
+  void update_copies(
+      StepContext& step, const UpstreamTopic& topic,
+      const std::function<void(UpstreamCopy::Partition&, const protocol::OffsetFetchResponse::Partition&)>& change);
   void write_pending(StepContext& step, const TopicPartition& partition, const storage::PendingOffsetsRecord& record);
-  void import(StepContext& step, const protocol::OffsetFetchResponse::Topic& topic);
+  // Both leave the offsets to follow the cluster, until a client commits them. The first takes the cluster's own.
+  void import(StepContext& step, const UpstreamTopic& topic);
+  void renew(StepContext& step, const UpstreamTopic& topic);
   void erase_contents(StepContext& step);  // the membership, any pause, and the offsets
   void erase_copies(StepContext& step);
   void erase_pending(StepContext& step);

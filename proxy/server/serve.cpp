@@ -10,6 +10,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/admin/http_api.h"
+#include "proxy/admin/routes/import_steps.h"
 #include "proxy/admin/routes/rule_sets.h"
 #include "proxy/faults/rules.h"
 #include "proxy/faults/snapshots.h"
@@ -111,6 +112,7 @@ class Instance {
       if (auto connected = connect(); !connected) return connected;
     }
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
+    coordinator_.start_import_recovery([this](int64_t batch) { admin::take_back_everywhere(services_, batch); });
     api_.enter(HttpApi::Phase::serving);
     coordinator_.start_expiry([this] { return admin::gather_rule_sets(services_); });
     const std::string http = Endpoint{config_.http.host, http_->port()}.text();
@@ -153,6 +155,7 @@ class Instance {
     if (auto opened = storage_->connect(client_, cluster_.id); !opened) return opened;
 
     client_.expect_cluster(cluster_.id);
+    coordinator_.note_broker_versions(*apis);
     if (const auto opened = open_ports(cluster_.brokers); !opened) throw std::runtime_error(opened.error());
     services_.local_log = storage_->local();
     if (const peers::Directory* directory = storage_->directory()) {

@@ -14,7 +14,8 @@ struct HistoryRecord {
   static constexpr int16_t key_type = 1005;
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
-  enum class Kind : int8_t { sample, reset, import, restore, undo, removal, expiry, rewind, release };
+  // A merge is of dogear's offsets and the cluster's. What it gives as `before` is the side that lost.
+  enum class Kind : int8_t { sample, reset, import, restore, undo, removal, expiry, rewind, release, merge };
 
   struct Position {
     static constexpr int64_t none = -1;
@@ -140,7 +141,7 @@ struct ControlRecord {
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
   bool paused = false;
-  bool resuming = false;  // the stored assignment of a classic group may still be the empty one of the pause
+  bool resuming = false;  // the stored assignment of a classic group may still be the empty one of a pause or a release
   Timestamp fenced_at;
   int32_t fenced_epoch = 0;  // or generation, of the group without them
   std::vector<Participant> fenced;

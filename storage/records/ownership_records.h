@@ -26,6 +26,9 @@ struct OwnershipRecord {
   std::optional<Timestamp> expiry_reset_due;  // from then on, the cluster may expire its copy as a whole
   Timestamp own_member_until;  // a member on the cluster may be the one that an interrupted expiry reset left behind
   std::string conflict;        // empty if there is none
+  std::optional<int64_t> conflict_sum;       // of the cluster's offsets, to tell after a start whether they have moved
+  std::optional<bool> had_upstream_members;  // during the conflict
+  std::optional<bool> owes_tombstone;        // it was deleted after it had had members
 
   friend bool operator==(const OwnershipRecord&, const OwnershipRecord&) = default;
 
@@ -40,7 +43,12 @@ struct OwnershipRecord {
     wire(self.own_member_until);
     wire(self.conflict);
   }
-  static void tagged_fields(auto& tag, auto& self) { tag(0, self.expiry_reset_due); }
+  static void tagged_fields(auto& tag, auto& self) {
+    tag(0, self.expiry_reset_due);
+    tag(1, self.conflict_sum);
+    tag(2, self.had_upstream_members);
+    tag(3, self.owes_tombstone);
+  }
 };
 
 // What the cluster may hold for one topic of a local group.
@@ -55,6 +63,8 @@ struct UpstreamCopyRecord {
     bool removed = false;  // here, so what the cluster has must not be read through
     int64_t seen = none;   // there, last
     int64_t sent = none;   // since then, with an unknown outcome
+    // The commit time that an import gave dogear's offset. While it has that time, no client has committed it here.
+    std::optional<Timestamp> imported;
 
     friend bool operator==(const Partition&, const Partition&) = default;
 
@@ -64,6 +74,7 @@ struct UpstreamCopyRecord {
       wire(self.seen);
       wire(self.sent);
     }
+    static void tagged_fields(auto& tag, auto& self) { tag(0, self.imported); }
   };
 
   std::vector<Partition> partitions;  // in order of index

@@ -37,9 +37,9 @@ class Admin:
         assert done.returncode == 1, done.stdout + done.stderr
         return done.stderr
 
-    def begin(self, *words: str) -> subprocess.Popen[str]:
+    def begin(self, *words: str, stderr: int | None = None) -> subprocess.Popen[str]:
         """Starts a command that waits for something the test has yet to do."""
-        return system.spawn(binary(), *words, "--http", self._dogear.http, stdout=subprocess.DEVNULL)
+        return system.spawn(binary(), *words, "--http", self._dogear.http, stdout=subprocess.DEVNULL, stderr=stderr)
 
     def call(self, method: str, path: str, **headers: str) -> tuple[int, Json]:
         with closing(http.client.HTTPConnection(*self._dogear.http, timeout=60)) as connection:

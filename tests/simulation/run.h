@@ -30,6 +30,7 @@ enum class Sabotage {
   ignore_fencing,
   keep_partitions,
   keep_loading,
+  hide_progress,
 };
 
 class Run {

@@ -23,9 +23,9 @@ inline std::string simulate(Simulation simulation, Run& run) {
   return run.failure;
 }
 
-inline std::pair<uint32_t, uint32_t> seeds_to_run() {
+inline std::pair<uint32_t, uint32_t> seeds_to_run(uint32_t usual = usual_seeds) {
   const char* chosen = std::getenv("DOGEAR_SEEDS");  // NOLINT(concurrency-mt-unsafe): there is one thread
-  if (chosen == nullptr) return {1, usual_seeds};
+  if (chosen == nullptr) return {1, usual};
   const std::string text = chosen;
   const auto number = [](const std::string& digits) { return static_cast<uint32_t>(std::stoul(digits)); };
   return {number(text), number(text.substr(text.find('-') + 1))};
@@ -33,8 +33,9 @@ inline std::pair<uint32_t, uint32_t> seeds_to_run() {
 
 // Gives how often each event happened.
 inline std::map<std::string_view, int64_t> check_seeds(Simulation simulation,
-                                                       std::initializer_list<std::string_view> expected_events) {
-  const auto [first, last] = seeds_to_run();
+                                                       std::initializer_list<std::string_view> expected_events,
+                                                       uint32_t usual = usual_seeds) {
+  const auto [first, last] = seeds_to_run(usual);
   REQUIRE(first <= last);
   std::map<std::string_view, int64_t> events;
   for (uint32_t seed = first; seed <= last; ++seed) {
@@ -44,7 +45,7 @@ inline std::map<std::string_view, int64_t> check_seeds(Simulation simulation,
     CHECK_MESSAGE(failure.empty(), failure);
     for (const auto& [event, count] : run.events) events[event] += count;
   }
-  if (last - first + 1 < usual_seeds) return events;
+  if (last - first + 1 < usual) return events;
   // A change to the odds must not leave a check with nothing to look at.
   for (const std::string_view event : expected_events) CHECK_MESSAGE(events[event] >= 10, std::string(event));
   return events;

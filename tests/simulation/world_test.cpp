@@ -44,6 +44,14 @@ TEST_CASE("whatever happens, offsets are linearizable, no partition has two owne
           std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(), " s");
 }
 
+TEST_CASE("consumers that come back from the cluster replay nothing, and only a stray reset needs an operator") {
+  check_seeds(simulate_incident,
+              {"outages", "outages longer than the retention", "bypasses", "restores", "returns all at once",
+               "groups handed back", "returns of assigners one by one", "moves of assigners", "ended conflicts",
+               "late writes", "unreachable coordinators"},
+              100);
+}
+
 TEST_CASE("a seed repeats exactly") {
   for (uint32_t seed = 1; seed <= 4; ++seed) {
     Run first(seed, Sabotage::none);
@@ -72,6 +80,9 @@ TEST_CASE("the simulation notices broken promises") {
   }
   SUBCASE("a broker that never finishes loading") {
     expect_failure(simulate_world, Sabotage::keep_loading, "long after the last fault");
+  }
+  SUBCASE("a cluster that hides what was committed there") {
+    expect_failure(simulate_incident, Sabotage::hide_progress, "a fetch was stale");
   }
   SUBCASE("members that keep their partitions") {
     expect_failure(simulate_world, Sabotage::keep_partitions, "is owned twice");

@@ -28,15 +28,6 @@ struct Collected {
   static void end_row(int /*terminator*/, void* context) { static_cast<Collected*>(context)->ended = true; }
 };
 
-// With its end, which is LF, CRLF or CR.
-std::string_view take_line(std::string_view& text) {
-  size_t size = std::min(text.find_first_of("\r\n"), text.size());
-  size += text.substr(size).starts_with("\r\n") ? 2 : 1;
-  const std::string_view line = text.substr(0, size);
-  text.remove_prefix(line.size());
-  return line;
-}
-
 // An apostrophe of the text's own needs one too, and so does no text at all, which would read as a forgotten cell.
 bool needs_apostrophe(std::string_view text) {
   const size_t first = text.find_first_not_of(' ');
@@ -44,6 +35,14 @@ bool needs_apostrophe(std::string_view text) {
 }
 
 }  // namespace
+
+std::string_view take_line(std::string_view& text) {
+  size_t size = std::min(text.find_first_of("\r\n"), text.size());
+  size += text.substr(size).starts_with("\r\n") ? 2 : 1;
+  const std::string_view line = text.substr(0, size);
+  text.remove_prefix(line.size());
+  return line;
+}
 
 void read_csv(std::string_view text, char separator, const std::function<void(const CsvRow&)>& visit) {
   csv_parser parser{};

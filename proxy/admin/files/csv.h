@@ -15,6 +15,9 @@ struct CsvRow {
   std::vector<std::string> cells;  // the last one is not empty
 };
 
+// Takes a line off the text, with its end, which is LF, CRLF or CR.
+std::string_view take_line(std::string_view& text);
+
 // Visits each row that has anything in it. Throws std::invalid_argument, naming the line and the cause.
 void read_csv(std::string_view text, char separator, const std::function<void(const CsvRow&)>& visit);
 

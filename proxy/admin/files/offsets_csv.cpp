@@ -1,4 +1,5 @@
-// Finds the rows of offsets in a CSV file, past its titles and whatever its separator and columns are.
+// Finds the rows of offsets in a CSV file or a printed table, past its titles and whatever its separator and columns
+// are.
 #include <algorithm>
 #include <deque>
 #include <stdexcept>
@@ -12,6 +13,7 @@
 #include "protocol/text.h"
 #include "proxy/admin/files/csv.h"
 #include "proxy/admin/files/offsets_readers.h"
+#include "proxy/admin/files/tables.h"
 
 namespace dogear::admin::offsets_readers {
 namespace {
@@ -55,9 +57,10 @@ struct Layout {
   size_t begin = 0;
   size_t end = 0;
   size_t line = 0;
+  bool has_header = false;
 
   static Layout of_header(const CsvRow& row) {
-    Layout layout{.end = row.cells.size(), .line = row.line};
+    Layout layout{.end = row.cells.size(), .line = row.line, .has_header = true};
     for (size_t i = 0; i < row.cells.size(); ++i) {
       const std::optional<Field> field = field_named(row.cells[i]);
       if (!field || layout.columns.try_emplace(*field, i).second) continue;
@@ -110,6 +113,10 @@ struct Layout {
   }
 };
 
+void read_rows(std::string_view text, char separator, const std::function<void(const CsvRow&)>& visit) {
+  separator == ' ' ? read_table(text, visit) : read_csv(text, separator, visit);
+}
+
 // The separator that makes the most rows into offsets; failing that, into three cells.
 struct Separator {
   char character = ',';
@@ -118,16 +125,17 @@ struct Separator {
   static Separator of(std::string_view text) {
     if (text.size() > 4 && absl::EqualsIgnoreCase(std::string(text.substr(0, 4)), "sep=")) return {text[4]};
     Separator best;
-    for (const char character : {',', ';', '\t'}) {
+    for (const char character : {',', ';', '\t', ' '}) {
       Separator tried{character};
       try {
-        read_csv(text.substr(0, separator_sample_size), character, [&](const CsvRow& row) {
+        read_rows(text.substr(0, separator_sample_size), character, [&](const CsvRow& row) {
           tried.rows.first += looks_like_offsets(row) || is_header(row) ? 1 : 0;
           tried.rows.second += count_filled(row) >= 3 ? 1 : 0;
         });
       } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): the rows before the fault count
       }
-      if (tried.rows > best.rows) best = tried;
+      // Titles and cells have spaces too.
+      if (character == ' ' ? tried.rows.first > best.rows.first : tried.rows > best.rows) best = tried;
     }
     return best;
   }
@@ -142,14 +150,17 @@ void read_csv_offsets(std::string_view text, RowSink& sink) {
   std::vector<CsvRow> above;  // whether these are titles depends on whether a header follows
   const auto add = [&](const CsvRow& row) {
     if (!layout) layout = Layout::of_first_row(row);
-    sink.add(row.line, layout->values(row));
+    const Values values = layout->values(row);
+    // A description has rows for partitions without an offset, and for members without a partition.
+    if (layout->has_header && !values.contains(Field::new_offset) && stripped(values.at(Field::offset)) == "-") return;
+    sink.add(row.line, values);
   };
   const auto start_without_header = [&] {
     for (const CsvRow& row : std::exchange(above, {})) {
       if (layout || could_be_mistyped_offsets(row)) add(row);
     }
   };
-  read_csv(text, Separator::of(text).character, [&](const CsvRow& row) {
+  read_rows(text, Separator::of(text).character, [&](const CsvRow& row) {
     if (is_comment(row)) return;
     if (is_header(row)) {
       above.clear();

@@ -1,4 +1,4 @@
-// Offsets as files: the JSON that dogear exports, and the CSV of kafka-consumer-groups as people really save it.
+// Offsets as files: the JSON that dogear exports, and the CSV and tables of Kafka's tools as people really save them.
 #pragma once
 
 #include <cstdint>

@@ -5,10 +5,11 @@ import { byId, h, update } from "./dom.js";
 import { UNKNOWN, count, dateTime, duration, plural } from "./format.js";
 import { resetForm, restoreForm, undoForm } from "./forms.js";
 import { LagChart } from "./lag-chart.js";
-import { historyPanel, membersPanel, partitionsPanel, timelinePanel } from "./panels.js";
+import { differencesTable, historyPanel, membersPanel, partitionsPanel, timelinePanel } from "./panels.js";
 import * as ui from "./widgets.js";
 
 const TABS = { partitions: "Partitions", members: "Members", timeline: "Rebalances", history: "History" };
+const HOW_TO_END_A_CONFLICT = "“dogear groups adopt” or “release” ends it, and --keep dogear|cluster chooses the side.";
 const chart = new LagChart();
 
 export class GroupView {
@@ -16,6 +17,7 @@ export class GroupView {
   #tab = null;
   #feeds;
   #panels;
+  #differences = differencesTable(() => this.draw());
 
   /** @param {string} id */
   constructor(id) {
@@ -68,6 +70,8 @@ export class GroupView {
     const group = gone ? {} : { ...lag.value, ...description.value };
     this.#drawHeading(group, gone, history.value);
     this.#drawNotices(group, gone, history.value);
+    byId("differences").hidden = !group.differences?.length;
+    update(byId("differences"), group.differences?.length > 0 && this.#differences.render(group.differences));
     byId("overview").hidden = gone;
     if (!gone) {
       this.#drawFigures(group);
@@ -118,7 +122,7 @@ export class GroupView {
       byId("group-notices"),
       gone && ui.notice("warn", absence),
       [...new Set(failures.map((error) => error.message))].map((message) => ui.notice("bad", message)),
-      group.conflict && ui.notice("bad", `Conflict: ${group.conflict}`),
+      group.conflict && ui.notice("bad", `Conflict: ${group.conflict}. ${HOW_TO_END_A_CONFLICT}`),
       group.mirror_error && ui.notice("warn", `The mirror is failing: ${group.mirror_error}`),
       group.error && ui.notice("warn", `Lag may be missing or out of date: ${group.error}`),
       group.warnings?.map((warning) => ui.notice("warn", warning.text)),

@@ -17,6 +17,7 @@ const KINDS = {
   expiry: ["Expiry", "bad"],
   rewind: ["Rewind", "warn"],
   release: ["Release", "plain"],
+  merge: ["Merge with the cluster", "warn"],
 };
 
 export const partitionKey = ({ topic, partition }) => `${topic}/${partition}`;
@@ -37,6 +38,24 @@ export function changeColumns(fromTitle, from, toTitle, to) {
     { title: toTitle, numeric: true, cell: (row) => h("strong", {}, offset(row[to])) },
     { title: "Change", numeric: true, cell: (row) => ui.muted(difference(row[from], row[to])) },
   ];
+}
+
+/** Both sides of a conflict. @param {() => void} redraw */
+export function differencesTable(redraw) {
+  const cost = (choice) => {
+    if (!choice) return ui.muted(UNKNOWN);
+    return choice.skips > 0 ? `skips ${count(choice.skips)}` : `repeats ${count(choice.repeats)}`;
+  };
+  const columns = [
+    ...PARTITION_COLUMNS,
+    number("Last agreed", "agreed"),
+    number("In dogear", "dogear"),
+    number("On the cluster", "cluster"),
+    { title: "Keeping dogear's", numeric: true, cell: (row) => cost(row.keep_dogear) },
+    { title: "Keeping the cluster's", numeric: true, cell: (row) => cost(row.keep_cluster) },
+    text("Default", "kept"),
+  ];
+  return new Table({ name: "Both sides", key: partitionKey, redraw, columns, pageSize: 10 });
 }
 
 /** What stands in for rows that are not there. */

@@ -64,9 +64,10 @@ struct Route {
   // Which instances answer it.
   enum class Reach {
     here,
-    owner,              // of the group in the path
+    owner,              // of the group in the path, or else of the empty group id
     everywhere,         // each for the partitions that it owns; lists are then joined, and numbers added
     between_instances,  // the same, as a step of another route; not for callers
+    owner_step,         // such a step, for the owner alone
   };
 
   std::string_view method;
@@ -107,6 +108,7 @@ boost::json::value or_null(const std::optional<T>& number) {
 
 std::span<const Route> status_routes();
 std::span<const Route> group_routes();
+std::span<const Route> move_routes();
 std::span<const Route> lag_routes();
 std::span<const Route> change_routes();
 std::span<const Route> retention_routes();

@@ -1,6 +1,5 @@
-// The routes that show groups, and move them between dogear and the cluster.
-#include <spdlog/spdlog.h>
-
+// The routes that show and delete groups.
+#include "proxy/admin/routes/offset_rows.h"
 #include "proxy/peers/link.h"
 
 namespace dogear::admin {
@@ -26,7 +25,8 @@ json::object group_row(const GroupSummary& group) {
 json::object all_groups(const Call& call) {
   const GroupList list = list_groups(call.job);
   json::array rows;
-  for (const GroupSummary& group : list.groups) rows.push_back(group_row(group));
+  for (const GroupSummary& group : list.groups)
+    rows.emplace_back(group_row(group)).as_object()["ready_to_adopt"] = group.ready_to_adopt;
   return {{"groups", std::move(rows)},
           {"upstream_error", list.upstream_error ? json_text(*list.upstream_error) : json::value()}};
 }
@@ -68,36 +68,9 @@ json::object one_group(const Call& call) {
                        {"pending", group.local ? json::value(one.pending) : json::value()}});
     }
   }
+  if (group.differences) report["differences"] = difference_rows(*group.differences);
   if (const peers::Peers* peers = call.services.peers) report["instance"] = json_text(peers->directory.own_address());
   return report;
-}
-
-Force force(const Call& call) { return call.flag("force") ? Force::yes : Force::no; }
-
-json::object release_groups(const Call& call) {
-  json::array released;
-  json::array kept;
-  for (const auto& [group, outcome] : release_all(call.job, force(call))) {
-    (outcome ? released : kept)
-        .push_back(json::object{{"group", json_text(group.text)},
-                                {"result", json_text(outcome ? *outcome : outcome.error().reason())}});
-  }
-  return {{"released", released}, {"still_local", kept}};
-}
-
-HttpResponse finish_release_all(const Call& /*call*/, json::object answer) {
-  const size_t kept = answer["still_local"].as_array().size();
-  const std::string result = fmt::format("adoptions are stopped; {} groups released, {} still local",
-                                         answer["released"].as_array().size(), kept);
-  spdlog::info("by an operator: {}", result);
-  answer[kept == 0 ? "result" : "error"] = result;
-  return json_response(answer, kept == 0 ? 200 : 409);
-}
-
-json::object adopt_all(const Call& call) {
-  resume_adoptions(call.job);
-  spdlog::info("by an operator: adoptions are resumed");
-  return {{"result", "no group is pinned; each is adopted at its next join or commit"}};
 }
 
 using enum Route::Reach;
@@ -109,12 +82,6 @@ std::span<const Route> group_routes() {
       {"GET", "v1/groups", everywhere, all_groups, sorted_by_group},
       {"GET", "v1/groups/*", owner, one_group},
       {"DELETE", "v1/groups/*", owner, [](const Call& call) { return done(call, delete_group(call.job, call.group)); }},
-      {"POST", "v1/groups/*/adopt", owner,
-       [](const Call& call) { return done(call, adopt(call.job, call.group, force(call))); }},
-      {"POST", "v1/groups/*/release", owner,
-       [](const Call& call) { return done(call, release(call.job, call.group, force(call))); }},
-      {"POST", "v1/adopt-all", everywhere, adopt_all},
-      {"POST", "v1/release-all", everywhere, release_groups, finish_release_all},
   });
   return routes;
 }

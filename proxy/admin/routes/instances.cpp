@@ -94,8 +94,8 @@ json::object ask_owners(const Route& route, const Call& call, const peers::Direc
 json::object gather(const Route& route, const Call& call) {
   if (route.reach == Route::Reach::here) return route.answer(call);
   const coordinator::Coordinator& groups = call.services.coordinator;
-  const LogPartitions partitions =
-      route.reach == Route::Reach::owner ? LogPartitions{groups.partition_of(call.group)} : groups.all_partitions();
+  const bool to_owner = route.reach == Route::Reach::owner || route.reach == Route::Reach::owner_step;
+  const LogPartitions partitions = to_owner ? LogPartitions{groups.partition_of(call.group)} : groups.all_partitions();
   if (call.services.peers == nullptr) return ask(route, call, "", partitions);
 
   // A failover is waited out. Only what changes nothing is tried again once it has been sent.
@@ -122,6 +122,12 @@ json::object gather_anew(const Route& route, const Call& call, const std::string
       .method = std::string(route.method), .target = target, .body = body, .caller = call.request.caller};
   const Target parsed = Target::parse(target).value();
   return gather(route, {call.services, request, parsed, call.group, call.job});
+}
+
+json::object gather_for_dogear(const Route& route, const Services& services, const std::string& query) {
+  const HttpRequest request;
+  const Target target;
+  return gather_anew(route, {services, request, target, {}, services.coordinator.begin()}, query, "");
 }
 
 PassedCall PassedCall::decode(std::string_view bytes) {

@@ -12,6 +12,9 @@ boost::json::object gather(const Route& route, const Call& call);
 boost::json::object gather_anew(const Route& route, const Call& call, const std::string& query,
                                 const std::string& body);
 
+// The same for a step that no caller has asked for.
+boost::json::object gather_for_dogear(const Route& route, const Services& services, const std::string& query);
+
 // The other end: a call as another instance has passed it on.
 struct PassedCall {
   HttpRequest request;

@@ -27,6 +27,27 @@ json::object plan_row(const EditPlan& plan) {
           {"undoes", std::move(undoes)},         {"changes", std::move(changes)}};
 }
 
+json::array difference_rows(const std::vector<groups::Difference>& differences) {
+  // Consumers that had got to the other side's offset read these records again, or never.
+  const auto cost = [](std::optional<int64_t> kept, std::optional<int64_t> lost) -> json::value {
+    if (kept.value_or(-1) < 0 || lost.value_or(-1) < 0) return nullptr;
+    return json::object{{"repeats", std::max<int64_t>(*lost - *kept, 0)},
+                        {"skips", std::max<int64_t>(*kept - *lost, 0)}};
+  };
+  json::array rows;
+  for (const groups::Difference& one : differences) {
+    rows.push_back(json::object{{"topic", json_text(one.topic)},
+                                {"partition", one.partition},
+                                {"dogear", or_null(one.ours)},
+                                {"cluster", or_null(one.theirs)},
+                                {"agreed", or_null(one.agreed)},
+                                {"keep_dogear", cost(one.ours, one.theirs)},
+                                {"keep_cluster", cost(one.theirs, one.ours)},
+                                {"kept", one.kept == groups::Side::dogear ? "dogear" : "cluster"}});
+  }
+  return rows;
+}
+
 void add_offset_rows(const GroupOffsets& group, json::array& rows) {
   for (const TopicOffsets& topic : group.topics) {
     for (const TopicOffsets::Partition& one : topic.partitions) {

@@ -46,11 +46,8 @@ json::object own_rule_sets(const Call& call) {
 }
 
 std::vector<RuleSet> gather_rule_sets(const Services& services) {
-  const HttpRequest request;
-  const Target target;
-  const Call call{services, request, target, {}, services.coordinator.begin()};
   try {
-    const json::object answer = gather_anew(rule_sets_step, call, "", "");
+    const json::object answer = gather_for_dogear(rule_sets_step, services, "");
     std::vector<RuleSet> sets;
     std::ranges::transform(answer.at("sets").as_array(), std::back_inserter(sets), rule_set_from);
     return sets;

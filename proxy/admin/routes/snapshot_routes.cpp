@@ -1,8 +1,10 @@
 // The routes with which tests save offsets, and put them back.
+#include <absl/strings/numbers.h>
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/core.h>
 
+#include "proxy/admin/routes/import_steps.h"
 #include "proxy/admin/routes/instances.h"
 #include "proxy/admin/routes/offset_rows.h"
 #include "proxy/faults/snapshots.h"
@@ -38,11 +40,25 @@ json::object restore_step(const Call& call) {
          .leader_epoch = row.at("leader_epoch").to_number<int32_t>(),
          .metadata = std::string(row.at("metadata").as_string())});
   }
-  return {{"groups", replace_offsets(call.job, std::move(offsets), call.group_parameter())}};
+  int64_t batch = 0;
+  std::ignore = absl::SimpleAtoi(call.parameter("batch"), &batch);  // an earlier release gives none
+  return {{"groups", replace_offsets(call.job, std::move(offsets), call.group_parameter(), batch)}};
 }
 
 constexpr Route read_everywhere{"GET", "v1/snapshots/read-step", between_instances, read_step};
 constexpr Route restore_everywhere{"POST", "v1/snapshots/restore-step", between_instances, restore_step};
+
+json::object restore_all_or_nothing(const Call& call) {
+  json::object restored;
+  const auto apply = [&](int64_t batch) {
+    const std::string query = fmt::format("batch={}&{}", batch, query_for(call.group_parameter()));
+    restored = gather_anew(restore_everywhere, call, query, call.request.body);
+  };
+  import_all_or_nothing(call.job, {apply, std::bind_front(take_back_everywhere, std::cref(call.services))});
+  return restored;
+}
+
+constexpr Route restore_as_import{"POST", "v1/snapshots/import-step", owner_step, restore_all_or_nothing};
 
 std::string name_in(const Call& call) {
   constexpr size_t longest = 1000;
@@ -64,7 +80,7 @@ json::object save(const Call& call) {
 json::object restore_snapshot(const Call& call) {
   Snapshots& all = snapshots(call);
   const Snapshots::Snapshot snapshot = all.find(name_in(call));
-  const json::object restored = gather_anew(restore_everywhere, call, query_for(snapshot.group), snapshot.rows);
+  const json::object restored = gather_anew(restore_as_import, call, query_for(snapshot.group), snapshot.rows);
   return {{"result", fmt::format("restored the offsets of {} groups", restored.at("groups").to_number<int64_t>())}};
 }
 
@@ -95,6 +111,7 @@ std::span<const Route> snapshot_routes() {
       {"POST", "v1/snapshots/restore", here, restore_snapshot},
       read_everywhere,
       restore_everywhere,
+      restore_as_import,
   });
   return routes;
 }

@@ -96,12 +96,19 @@ json::object backup(const Call& call) {
   return {{"result", "backed up"}, {"directory", json_text(directory.string())}};
 }
 
+json::object activity(const Call& call) {
+  json::array lines;
+  for (const std::string& line : read_activity(call.job)) lines.push_back(json_text(line));
+  return {{"activity", std::move(lines)}};
+}
+
 }  // namespace
 
 std::span<const Route> status_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/status", Route::Reach::everywhere, status, finish_status},
       {"POST", "v1/backup", Route::Reach::here, backup},
+      {"GET", "v1/activity", Route::Reach::everywhere, activity},
   });
   return routes;
 }

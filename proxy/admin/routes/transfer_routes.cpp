@@ -1,10 +1,10 @@
 // The routes that export and import offsets.
 
-#include <absl/strings/numbers.h>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
 #include "proxy/admin/files/offsets_file.h"
+#include "proxy/admin/routes/import_steps.h"
 #include "proxy/admin/routes/instances.h"
 #include "proxy/admin/routes/offset_rows.h"
 
@@ -12,7 +12,6 @@ namespace dogear::admin {
 
 namespace json = boost::json;
 using namespace coordinator;
-using groups::OffsetChange;
 
 namespace {
 
@@ -43,74 +42,22 @@ HttpResponse finish_export(const Call& call, json::object answer) {
   return {200, write_offsets_csv(rows, column), "text/csv; charset=utf-8"};
 }
 
-OffsetsFile file_in(const Call& call) {
-  try {
-    const bool one_group = call.target.query.contains("group");
-    return {call.request.body, one_group ? std::optional{call.parameter("group")} : std::nullopt};
-  } catch (const std::invalid_argument& error) {
-    throw Refusal(Refusal::invalid, error.what());
-  }
-}
-
-std::vector<OffsetChange> changes_of(const OffsetsFile& file, size_t group) {
-  std::vector<OffsetChange> requested;
-  requested.reserve(file.count_rows(group));
-  file.each_row(group, [&](OffsetRow row) {
-    requested.push_back({.topic = std::move(row.topic),
-                         .partition = row.partition,
-                         .value = row.offset,
-                         .leader_epoch = row.leader_epoch,
-                         .metadata = std::move(row.metadata),
-                         .note = std::move(row.place)});
-  });
-  return requested;
-}
-
-// As text a plan takes a fraction of the memory. Instances of the first release neither ask for that nor give it.
-json::object plan_as_text(const json::object& plan) {
-  return {{"group", plan.at("group")}, {"members", plan.at("members")}, {"text", json::serialize(plan)}};
-}
-
-// An import takes up to three steps on every instance: all groups are planned; then all are changed, under one batch
-// number; and if any of that fails, the batch is undone.
-json::object import_step(const Call& call) {
-  EditOptions options{.live = call.flag("live")};
-  options.execute = absl::SimpleAtoi(call.parameter("batch"), &options.batch);
-  if (call.flag("take_back")) {
-    take_back_import(call.job, options.batch);
-    return {};
-  }
-  const OffsetsFile file = file_in(call);
-  Import import{.changes_of = [&](size_t group) { return changes_of(file, group); }};
-  for (size_t group = 0; group < file.count_groups(); ++group) import.groups.emplace_back(file.group_id(group));
-  json::object answer;
-  json::array& plans = answer["plans"].emplace_array();
-  import_offsets(call.job, import, options, [&](const EditPlan& plan) {
-    plans.push_back(call.flag("as_text") ? plan_as_text(plan_row(plan)) : plan_row(plan));
-  });
-  return answer;
-}
-
-constexpr Route step{"POST", "v1/offsets/import-step", Route::Reach::between_instances, import_step};
-
 json::object run_step(const Call& call, const std::string& parameters) {
   std::string query = fmt::format("as_text=true&live={}&{}", call.flag("live"), parameters);
   if (call.target.query.contains("group")) query += "&group=" + percent_encode(call.parameter("group"));
-  return gather_anew(step, call, query, call.request.body);
+  return gather_anew(import_step, call, query, call.request.body);
 }
 
 json::object import_file(const Call& call) {
   if (!call.flag("execute")) return run_step(call, "");
-  const auto find_running_group = [&]() -> std::optional<GroupId> {
-    for (const json::object planned = run_step(call, ""); const json::value& plan : planned.at("plans").as_array()) {
-      if (plan.at("members").to_number<int64_t>() > 0) return GroupId{plan.at("group").as_string()};
-    }
-    return std::nullopt;
-  };
+  for (const json::object planned = run_step(call, ""); const json::value& plan : planned.at("plans").as_array()) {
+    if (plan.at("members").to_number<int64_t>() == 0 || call.flag("live")) continue;
+    throw Refusal(Refusal::not_now, GroupId{plan.at("group").as_string()},
+                  "it has running members; stop them, or use --live. Nothing was imported");
+  }
   json::object answer;
   const auto apply = [&](int64_t batch) { answer = run_step(call, fmt::format("batch={}", batch)); };
-  const auto take_back = [&](int64_t batch) { run_step(call, fmt::format("batch={}&take_back=true", batch)); };
-  import_all_or_nothing(call.job, {find_running_group, apply, take_back}, call.flag("live"));
+  import_all_or_nothing(call.job, {apply, std::bind_front(take_back_everywhere, std::cref(call.services))});
   return answer;
 }
 
@@ -136,8 +83,8 @@ std::span<const Route> transfer_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/offsets", everywhere, export_all, finish_export<GroupColumn::with>},
       {"GET", "v1/groups/*/offsets", owner, export_one, finish_export<GroupColumn::without>},
-      {"POST", "v1/offsets/import", here, import_file, finish_import},
-      step,
+      {"POST", "v1/offsets/import", owner, import_file, finish_import},
+      import_step,
   });
   return routes;
 }

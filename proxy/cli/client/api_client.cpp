@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <future>
 
 #include <boost/json/parse.hpp>
 #include <fmt/core.h>
@@ -11,6 +12,7 @@
 #include "proxy/admin/http/http.h"
 #include "proxy/admin/http/url.h"
 #include "proxy/cli/output/cells.h"
+#include "proxy/cli/output/table.h"
 #include "proxy/config/secrets.h"
 
 namespace dogear::cli {
@@ -37,7 +39,8 @@ std::runtime_error failure(unsigned status, const json::object& answer) {
 }  // namespace
 
 void ApiClient::ask(ApiRequest request, const std::function<void(const json::object&)>& show) const {
-  const admin::HttpResponse response = call(std::move(request));
+  const admin::HttpResponse response =
+      request.may_take_long ? call_with_progress(std::move(request)) : call(std::move(request));
   // Parsed, a large answer takes several times its size.
   if (flags_.json && response.status == 200 && response.content_type == "application/json")
     return fmt::print("{}", response.body);
@@ -67,6 +70,36 @@ admin::HttpResponse ApiClient::call(ApiRequest request) const {
   if (const std::string token = read_http_token(flags_.token_file); !token.empty())
     sent.headers["authorization"] = "Bearer " + token;
   return admin::http_call(Endpoint::parse(address), tls, sent);
+}
+
+admin::HttpResponse ApiClient::call_with_progress(ApiRequest request) const {
+  using namespace std::chrono_literals;
+  const auto began = std::chrono::steady_clock::now();
+  auto response = std::async(std::launch::async, [&] { return call(std::move(request)); });
+  std::string shown;
+  for (auto repeat_at = began + 5s; response.wait_for(1s) != std::future_status::ready;) {
+    std::string line = activity();
+    const auto now = std::chrono::steady_clock::now();
+    if (now < repeat_at && (line == shown || line.empty())) continue;
+    fmt::print(stderr, "dogear: after {} s: {}\n", (now - began) / 1s, line.empty() ? "still working" : line);
+    shown = std::move(line);
+    repeat_at = now + 5s;
+  }
+  return response.get();
+}
+
+// Empty if dogear does not say. The call that is being waited for reports any failure.
+std::string ApiClient::activity() const {
+  std::string text;
+  try {
+    const json::object answer = parse(call({"GET", "activity"}));
+    if (!answer.contains("activity")) return text;
+    for (const json::value& line : answer.at("activity").as_array())
+      text += (text.empty() ? "" : "; ") + printable(cell(line));
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+  return text;
 }
 
 json::object ApiClient::parse(const admin::HttpResponse& response) const {

@@ -24,6 +24,7 @@ struct ApiRequest {
   std::string method;
   std::string path;  // after /v1/, with its query
   std::string body;
+  bool may_take_long = method != "GET";  // so its progress is shown, on standard error
 };
 
 // A call throws std::runtime_error with the reason that it failed.
@@ -41,6 +42,8 @@ class ApiClient {
 
  private:
   admin::HttpResponse call(ApiRequest request) const;
+  admin::HttpResponse call_with_progress(ApiRequest request) const;
+  std::string activity() const;
   boost::json::object parse(const admin::HttpResponse& response) const;
 
   ApiFlags flags_;

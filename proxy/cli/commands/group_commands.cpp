@@ -4,6 +4,7 @@
 #include "proxy/cli/client/api_client.h"
 #include "proxy/cli/commands/command.h"
 #include "proxy/cli/output/cells.h"
+#include "proxy/cli/output/differences.h"
 #include "proxy/cli/output/table.h"
 
 namespace dogear::cli {
@@ -16,6 +17,8 @@ std::string remark(const json::value& group) {
   if (!group.at("mirror_error").is_null()) return "mirror failing: " + cell(group.at("mirror_error"));
   if (const json::value* paused = group.as_object().if_contains("paused"); paused != nullptr && *paused == true)
     return "paused";
+  if (const json::value* ready = group.as_object().if_contains("ready_to_adopt"); ready != nullptr && *ready == true)
+    return "ready to adopt";
   return group.at("pinned").as_bool() ? "released" : "";
 }
 
@@ -68,20 +71,38 @@ void show_group(const json::object& group) {
     fmt::print("\n");
     print_table(table);
   }
+  if (group.at("conflict").is_null()) return;
+  show_differences(group, "DEFAULT");
+  if (!group.contains("differences")) fmt::print("\nThe cluster's side cannot be read just now.\n");
+  fmt::print("'dogear groups adopt' or 'release' ends the conflict, and --keep dogear|cluster chooses the side.\n");
 }
 
-void show_moves(const json::object& answer) {
-  for (const char* list : {"released", "still_local"}) {
-    if (!answer.contains(list)) continue;
-    for (const json::value& one : answer.at(list).as_array()) show_result(one.as_object());
-  }
-  show_result(answer);
+void show_move(const json::object& move, bool dry_run) {
+  show_result(move);
+  show_differences(move, dry_run ? "WOULD-KEEP" : "KEPT");
+  if (!dry_run && move.contains("differences"))
+    fmt::print("The offsets that lost are in the group's history, and 'dogear offsets undo' brings them back.\n");
 }
 
 void move_group(const ApiClient& api, const Arguments& given, const std::string& verb) {
   if (given.has("--all") == given.has("GROUP")) throw std::invalid_argument(verb + " needs either a GROUP or --all");
+  const bool dry_run = given.has("--dry-run");
+  const std::optional<std::string> keep = given.find("--keep");
+  if (keep && keep != "dogear" && keep != "cluster") throw std::invalid_argument("--keep takes dogear or cluster");
+  if (verb == "adopt" && given.has("--all") && (dry_run || keep))
+    throw std::invalid_argument(
+        "adopt --all changes no offset and ends no conflict, so --keep and --dry-run need a GROUP");
   const std::string path = given.has("--all") ? verb + "-all" : group_path(given.at("GROUP")) + "/" + verb;
-  api.ask({"POST", path + (given.has("--force") ? "?force=true" : "")}, show_moves);
+  const std::string query = fmt::format("?force={}{}", given.has("--force"), keep ? "&keep=" + *keep : "");
+  api.ask({dry_run ? "GET" : "POST", path + (dry_run ? "-plan" : "") + query, {}, /*may_take_long=*/true},
+          [&](const json::object& answer) {
+            for (const char* list : {"released", "still_local"}) {
+              if (!answer.contains(list)) continue;
+              for (const json::value& one : answer.at(list).as_array()) show_move(one.as_object(), dry_run);
+            }
+            show_move(answer, dry_run);
+            if (dry_run) fmt::print("Nothing was changed.\n");
+          });
 }
 
 void list(const ApiClient& api, const Arguments&) { api.ask({"GET", "groups"}, show_groups); }
@@ -107,6 +128,9 @@ void resume_group(const ApiClient& api, const Arguments& given) {
 }  // namespace
 
 std::vector<Command> group_commands() {
+  const Parameter keep{"--keep", "The side to keep in a conflict [the one that changed, or is ahead if both did]",
+                       "dogear|cluster"};
+  const Parameter dry_run{"--dry-run", "Only show both sides, and what would be kept"};
   return {
       {"list", "List groups and their owners", list},
       {"describe", "Show a group's members and offsets", describe, {required_group()}},
@@ -118,13 +142,17 @@ std::vector<Command> group_commands() {
        adopt,
        {optional_group(),
         {"--all", "Undo 'release': adopt every group again as it is used"},
-        {"--force", "Even if members connect to the cluster directly"}}},
+        {"--force", "Even if members connect to the cluster directly"},
+        keep,
+        dry_run}},
       {"release",
        "Move a group to the cluster, and keep it there",
        release,
        {optional_group(),
         {"--all", "Release every group, and adopt no more"},
-        {"--force", "Even if its latest offsets cannot be written to the cluster"}}},
+        {"--force", "Even if its latest offsets cannot be written to the cluster"},
+        keep,
+        dry_run}},
   };
 }
 

@@ -143,7 +143,7 @@ std::vector<Command> progress_commands() {
       {"lag", "Show every group's lag and status, or one group's by partition", lag, {optional_group()}},
       {"timeline", "Show a group's recent rebalances and their causes", timeline, {required_group()}},
       {"history",
-       "Show a group's resets, deletes, expiries and rewinds",
+       "Show a group's resets, deletes, merges, expiries and rewinds",
        history,
        {required_group(), {"--samples", "Also where its offsets were in between"}}},
   };

@@ -33,7 +33,7 @@ void Calls::forget_coordinators() {
   }
 }
 
-std::vector<Result<Event>> Calls::finish() {
+std::vector<Result<Event>> Calls::finish(Patience patience) {
   constexpr int poll_ms = 100;
   std::vector<Result<Event>> results;
   results.reserve(started_);
@@ -42,7 +42,8 @@ std::vector<Result<Event>> Calls::finish() {
   }
 
   // librdkafka has its own timeout, but some of its calls restart it at each step.
-  const auto deadline = std::chrono::steady_clock::now() + 3 * timeout_;
+  const auto deadline =
+      std::chrono::steady_clock::now() + (patience == Patience::brief ? brief_patience : 3 * timeout_);
   for (size_t left = started_; left > 0 && !client_.interrupted_ && std::chrono::steady_clock::now() < deadline;) {
     Client::serve_callbacks(handle_);
     Event event(rd_kafka_queue_poll(queue_.get(), poll_ms), {handle_});

@@ -47,8 +47,8 @@ class Calls {
   // After a broker has said that it is not a group's coordinator.
   void forget_coordinators();
 
-  // In the order of `start`.
-  std::vector<Result<Event>> finish();
+  // In the order of `start`. A call that is given up goes on unheard, since a timeout would close its connection.
+  std::vector<Result<Event>> finish(Patience patience = Patience::usual);
 
  private:
   using Options = Owned<rd_kafka_AdminOptions_t, rd_kafka_AdminOptions_destroy>;

@@ -46,11 +46,14 @@ class Client final : public Cluster {
   Result<std::vector<ListedGroup>> list_groups() override;
   Result<std::vector<DescribedGroup>> describe_all_groups() override;
   Result<std::optional<DescribedGroup>> describe_group(const GroupId& group) override;
-  std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups) override;
-  std::vector<Result<Offsets>> read_stable_offsets(const std::vector<GroupChange>& wanted) override;
+  using Cluster::read_offsets;
+  std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, Patience patience) override;
+  std::vector<Result<Offsets>> read_stable_offsets(const std::vector<GroupChange>& wanted, Patience patience) override;
   std::vector<Result<void>> write_offsets(const std::vector<GroupChange>& changes) override;
   std::vector<Result<void>> delete_offsets(const std::vector<GroupChange>& changes) override;
   std::vector<Result<void>> delete_groups(const std::vector<GroupChange>& changes) override;
+  std::vector<Result<void>> join_and_leave(std::span<const GroupId> groups,
+                                           std::chrono::milliseconds session_timeout) override;
 
   // With the bootstrap servers and dogear's defaults.
   const Properties& properties() const { return properties_; }

@@ -23,8 +23,8 @@ bool coordinator_has_moved(const Result<Event>& event, GroupResults groups_of);
 
 // librdkafka's group calls each take an array of one request, which `make` gives.
 template <auto destroy>
-std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send,
-                                     GroupResults groups_of) {
+std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send, GroupResults groups_of,
+                                     Patience patience = Patience::usual) {
   Calls calls(client, call_timeout);
   for (const auto& subject : subjects) {
     calls.start([&](auto* handle, auto* options, auto* queue) {
@@ -33,7 +33,7 @@ std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto 
       destroy(request);
     });
   }
-  std::vector<Result<Event>> events = calls.finish();
+  std::vector<Result<Event>> events = calls.finish(patience);
   if (std::ranges::any_of(events, [&](const Result<Event>& event) { return coordinator_has_moved(event, groups_of); }))
     calls.forget_coordinators();
   return events;

@@ -49,12 +49,13 @@ void list_stable(rd_kafka_t* handle, rd_kafka_ListConsumerGroupOffsets_t** reque
   rd_kafka_ListConsumerGroupOffsets(handle, requests, count, options, queue);
 }
 
-std::vector<Result<Offsets>> list_all_offsets(Client& client, std::span<const GroupId> groups, auto send) {
+std::vector<Result<Offsets>> list_all_offsets(Client& client, std::span<const GroupId> groups, auto send,
+                                              Patience patience) {
   const auto make = [](const GroupId& group) {
     return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
   };
   return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
-      client, groups, make, send, rd_kafka_ListConsumerGroupOffsets_result_groups));
+      client, groups, make, send, rd_kafka_ListConsumerGroupOffsets_result_groups, patience));
 }
 
 bool has_unstable(const protocol::OffsetFetchResponse::Topic& topic) {
@@ -65,8 +66,8 @@ bool has_unstable(const protocol::OffsetFetchResponse::Topic& topic) {
 
 // A coordinator that has just taken over answers a plain read from a high watermark that may lag behind acknowledged
 // commits. A stable read waits for it to catch up, but hides what is under an open transaction.
-std::vector<Result<Offsets>> Client::read_offsets(std::span<const GroupId> groups) {
-  std::vector<Result<Offsets>> results = list_all_offsets(*this, groups, list_stable);
+std::vector<Result<Offsets>> Client::read_offsets(std::span<const GroupId> groups, Patience patience) {
+  std::vector<Result<Offsets>> results = list_all_offsets(*this, groups, list_stable, patience);
   std::vector<GroupId> in_transactions;
   std::vector<size_t> indexes;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -74,17 +75,18 @@ std::vector<Result<Offsets>> Client::read_offsets(std::span<const GroupId> group
     in_transactions.push_back(groups[i]);
     indexes.push_back(i);
   }
-  for (size_t i = 0; auto& plain : list_all_offsets(*this, in_transactions, rd_kafka_ListConsumerGroupOffsets))
+  for (size_t i = 0;
+       auto& plain : list_all_offsets(*this, in_transactions, rd_kafka_ListConsumerGroupOffsets, patience))
     results[indexes[i++]] = std::move(plain);
   return results;
 }
 
-std::vector<Result<Offsets>> Client::read_stable_offsets(const std::vector<GroupChange>& wanted) {
+std::vector<Result<Offsets>> Client::read_stable_offsets(const std::vector<GroupChange>& wanted, Patience patience) {
   const auto make = [](const GroupChange& one) {
     return rd_kafka_ListConsumerGroupOffsets_new(one.group.text.c_str(), list_of(one.offsets).get());
   };
   return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
-      *this, wanted, make, list_stable, rd_kafka_ListConsumerGroupOffsets_result_groups));
+      *this, wanted, make, list_stable, rd_kafka_ListConsumerGroupOffsets_result_groups, patience));
 }
 
 Result<std::vector<ListedGroup>> Client::list_groups() {

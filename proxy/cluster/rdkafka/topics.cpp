@@ -70,7 +70,8 @@ Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::ma
     for (const auto* info : items(rd_kafka_ListOffsets_result_infos, event->get())) {
       const rd_kafka_topic_partition_t* one = rd_kafka_ListOffsetsResultInfo_topic_partition(info);
       if (one->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
-      found[{one->topic, one->partition}] = {one->offset, rd_kafka_ListOffsetsResultInfo_timestamp(info)};
+      found[{one->topic, one->partition}] = {one->offset, rd_kafka_ListOffsetsResultInfo_timestamp(info),
+                                             rd_kafka_topic_partition_get_leader_epoch(one)};
     }
   }
   return found;

@@ -18,6 +18,7 @@ struct Coordinator::Parts {
     constexpr std::chrono::seconds interval{30};
     groups::Settings settings = follower.read(brokers);
     settings.max_members = options.limits.members;
+    settings.tombstones_need_members = is_kafka_3 && !options.adoption.isolated;
     settings.replicated = options.replicated;
     settings.isolated = options.adoption.isolated;
     settings.history_age = options.history_age;
@@ -30,13 +31,16 @@ struct Coordinator::Parts {
   Environment& environment;
   cluster::Cluster& cluster;
   std::string cluster_id;
+  bool is_kafka_3 = false;
   std::stop_source stopping;
+  Activity activity;
   Instant settings_due;
   EventLog events{environment};
   SettingsFollower follower{environment, cluster, options.broker_settings};
   Shards shards{options.partitions, options.adoption, environment, options.logs_events ? &events : nullptr};
   Mirror mirror{shards, cluster, options.mirror, std::chrono::seconds{options.limits.unknown_topic_seconds}};
   LagWatch lag{shards, cluster, options.lag_interval};
+  Imports imports{shards};
   std::optional<RetentionKeeper> retention;
 };
 
@@ -47,12 +51,16 @@ Coordinator::~Coordinator() = default;
 
 storage::StateMachine& Coordinator::state_machine() { return parts_->shards; }
 
+void Coordinator::note_broker_versions(const VersionTable& versions) {
+  parts_->is_kafka_3 = !versions.of(protocol::ApiKey::consumer_group_heartbeat).has(1);
+}
+
 void Coordinator::open(storage::Log& log, std::string cluster_id, const std::vector<cluster::Broker>& brokers) {
   parts_->cluster_id = std::move(cluster_id);
   parts_->shards.start(log, parts_->read_settings(brokers));
   if (parts_->options.replicated) return;
   parts_->shards.serve_all();
-  take_back_open_imports(begin());
+  parts_->imports.take_back_abandoned([this](int64_t batch) { take_back_import(begin(), batch); });
 }
 
 void Coordinator::start() {
@@ -62,6 +70,10 @@ void Coordinator::start() {
 
 void Coordinator::start_expiry(std::function<std::vector<RuleSet>()> read_rule_sets) {
   parts_->retention.emplace(parts_->shards, std::move(read_rule_sets), parts_->stopping.get_token());
+}
+
+void Coordinator::start_import_recovery(std::function<void(int64_t)> take_back_import) {
+  parts_->imports.start_recovery(std::move(take_back_import));
 }
 
 void Coordinator::follow_settings(const std::vector<cluster::Broker>& brokers) {
@@ -75,6 +87,7 @@ void Coordinator::stop_mirror() { parts_->mirror.stop(); }
 
 void Coordinator::stop() {
   parts_->retention.reset();
+  parts_->imports.stop_recovery();
   parts_->lag.stop();
   parts_->shards.stop();
 }
@@ -90,6 +103,8 @@ Job Coordinator::begin(const LogPartitions* scope, std::string caller) {
           parts_->cluster,
           parts_->mirror,
           parts_->lag,
+          parts_->imports,
+          std::make_shared<Activity::Line>(parts_->activity, caller),
           parts_->stopping.get_token(),
           std::move(caller)};
 }

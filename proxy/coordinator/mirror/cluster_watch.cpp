@@ -11,15 +11,14 @@ namespace dogear::coordinator {
 
 using namespace groups;
 
-void look_for_members(const ShardAccess& access, cluster::Cluster& cluster) {
-  const Instant asked = access.environment().now();
-  if (!cluster.check_cluster()) return;
-  const auto check = [&](const cluster::ListedGroup& theirs) {
-    if (theirs.has_members())
-      access.run_if_here(theirs.id,
-                         [&](StepContext& step, Group& group) { note_upstream_members(step, group, asked); });
-  };
-  std::ranges::for_each(cluster.list_groups().value_or(std::vector<cluster::ListedGroup>{}), check);
+cluster::Result<std::set<GroupId>> groups_with_members(const ShardAccess& access, cluster::Cluster& cluster) {
+  if (const auto same_cluster = cluster.check_cluster(); !same_cluster) return std::unexpected(same_cluster.error());
+  std::set<GroupId> running;
+  const auto listed = cluster.list_groups();
+  if (!listed) return std::unexpected(listed.error());
+  for (const cluster::ListedGroup& theirs : *listed) {
+    if (theirs.has_members()) running.insert(theirs.id);
+  }
 
   // That listing leaves out groups like Connect's, of which there are few.
   std::vector<GroupId> others;
@@ -28,12 +27,20 @@ void look_for_members(const ShardAccess& access, cluster::Cluster& cluster) {
     if (group.membership->protocol_type() != protocol::consumer_protocol_type) others.push_back(group.id);
   });
   if (others.size() == 1) {
-    if (const auto theirs = cluster.describe_group(others.front()); theirs && *theirs) check(**theirs);
+    if (const auto theirs = cluster.describe_group(others.front()); theirs && *theirs && (*theirs)->has_members())
+      running.insert(others.front());
   } else if (!others.empty()) {
     for (const auto& theirs : cluster.describe_all_groups().value_or(std::vector<cluster::DescribedGroup>{})) {
-      if (theirs.type == "classic") check(theirs);
+      if (theirs.type == "classic" && theirs.has_members()) running.insert(theirs.id);
     }
   }
+  return running;
+}
+
+void look_for_members(const ShardAccess& access, cluster::Cluster& cluster) {
+  const Instant asked = access.environment().now();
+  for (const GroupId& id : groups_with_members(access, cluster).value_or(std::set<GroupId>{}))
+    access.run_if_here(id, [&](StepContext& step, Group& group) { note_upstream_members(step, group, asked); });
 }
 
 void look_for_deleted_topics(const ShardAccess& access, cluster::Cluster& cluster, ClusterTopics& topics) {

@@ -13,6 +13,7 @@
 namespace dogear::coordinator {
 
 using namespace groups;
+using cluster::Patience;
 using namespace std::chrono_literals;
 
 namespace {
@@ -25,6 +26,8 @@ constexpr auto last_round_time = 4s;
 // Unchanged groups are compared with the cluster this often, until that would be more than this many in a round.
 constexpr auto check_interval = 5s;
 constexpr size_t checks_per_round = 100;
+constexpr size_t comparisons_per_listing = 2000;
+constexpr size_t tombstones_per_round = 20;  // each takes a client, with its threads and connections
 
 // Of groups with the time at which each was last asked about, those that have waited longest.
 std::vector<GroupId> longest_waiting(std::vector<std::pair<Instant, GroupId>> groups) {
@@ -41,10 +44,9 @@ std::vector<GroupId> longest_waiting(std::vector<std::pair<Instant, GroupId>> gr
 void Mirror::start() {
   running_ = true;
   topics_checked_ = environment_.now();
-  shards_.mirror_thread().start(environment_.now() + round_interval, [this](const std::stop_token& stop) {
-    try_round(stop);
-    return environment_.now() + round_interval;
-  });
+  shards_.mirror_thread().start(environment_.now() + round_interval,
+                                std::bind_front(&Mirror::try_round, this, &Mirror::prompt_round));
+  slow_thread_->start({}, std::bind_front(&Mirror::try_round, this, &Mirror::slow_round));
 }
 
 void Mirror::stop() {
@@ -58,15 +60,18 @@ void Mirror::stop() {
   wait_for_held_groups();
   std::stop_source stopped;
   stopped.request_stop();
-  try_round(stopped.get_token());
+  try_round(&Mirror::prompt_round, stopped.get_token());
+  slow_thread_->stop();
+  try_round(&Mirror::slow_round, stopped.get_token());
 }
 
-void Mirror::try_round(const std::stop_token& stop) {
+Instant Mirror::try_round(Round round, const std::stop_token& stop) {
   try {
-    round(stop);
+    (this->*round)(ShardAccess(shards_), stop);
   } catch (const std::runtime_error& error) {
     report(error.what());
   }
+  return environment_.now() + round_interval;
 }
 
 // The last round is the only chance for a group that is being held back just now.
@@ -80,55 +85,91 @@ void Mirror::wait_for_held_groups() {
   environment_.sleep_until(last);
 }
 
-void Mirror::round(const std::stop_token& stop) {
-  const ShardAccess access(shards_);
+void Mirror::prompt_round(const ShardAccess& access, const std::stop_token& stop) {
+  copy_groups(access, Patience::brief, stop);
+  std::string failure;
+  bool has_slow_work = false;
+  access.run_on_all([&](StepContext&, Group& group) {
+    const MirrorProgress& progress = group.mirror;
+    has_slow_work |= progress.failure.empty() && (progress.slow || progress.uncompared || owes_tombstone(group));
+    if (progress.failure.empty() || !group.ownership.conflict.empty() || !failure.empty()) return;
+    failure = fmt::format("group {}: {}", protocol::quoted(group.id.text), progress.failure);
+  });
+  report(failure);
+  if (has_slow_work) slow_thread_->wake_by({});
+}
+
+void Mirror::slow_round(const ShardAccess& access, const std::stop_token& stop) {
+  compare_groups(access, stop);
+  copy_groups(access, Patience::usual, stop);
+
+  std::vector<std::pair<Instant, GroupId>> in_outage;
+  std::vector<GroupId> deleted;
+  bool any_local = false;
+  access.run_on_all([&](StepContext&, Group& group) {
+    any_local |= group.local();
+    if (group.outage.away && !group.outage.silent) in_outage.emplace_back(group.outage.looked_for, group.id);
+    if (owes_tombstone(group) && deleted.size() < tombstones_per_round) deleted.push_back(group.id);
+  });
+  const auto is_due = [&](Instant& last, Instant::duration interval) {
+    if (stop.stop_requested() || environment_.now() < last + interval) return false;
+    last = environment_.now();
+    return true;
+  };
+  if (stop.stop_requested() || !any_local) return;
+  look_for_coordinators(access, cluster_, longest_waiting(std::move(in_outage)));
+  if (!shards_.policy().isolated && is_due(members_checked_, members_interval)) look_for_members(access, cluster_);
+  if (is_due(topics_checked_, topics_interval)) look_for_deleted_topics(access, cluster_, topics_);
+  if (!stop.stop_requested()) passes_.leave_tombstones(access, std::move(deleted));
+}
+
+// With brief patience, of the groups whose coordinators were prompt last time; otherwise of the others.
+void Mirror::copy_groups(const ShardAccess& access, Patience patience, const std::stop_token& stop) {
   const MirrorMode mode{.write = enabled_};
+  const bool prompt = patience == Patience::brief;
   std::vector<GroupId> due;
   std::vector<GroupId> handovers;
   std::vector<GroupId> in_transactions;
   std::vector<std::pair<Instant, GroupId>> checks;
-  std::vector<std::pair<Instant, GroupId>> in_outage;
-  std::string failure;
-  bool any_local = false;
   access.run_on_all([&](StepContext& step, Group& group) {
-    any_local |= group.local();
+    if (group.move.handover_wanted && prompt) handovers.push_back(group.id);
+    if (group.mirror.slow == prompt) return;
     if (has_pending_offsets(group)) in_transactions.push_back(group.id);
-    if (group.outage.away && !group.outage.silent) in_outage.emplace_back(group.outage.looked_for, group.id);
-    if (step.settings.isolated) return;
-    if (group.move.handover_wanted) return handovers.push_back(group.id);
+    if (step.settings.isolated || group.move.handover_wanted) return;
     const MirrorDue kind = mirror_due(step, group, mode, check_interval);
     if (kind == MirrorDue::change) due.push_back(group.id);
     if (kind == MirrorDue::check) checks.emplace_back(group.mirror.checked, group.id);
   });
-  if (!stop.stop_requested()) {
-    std::ranges::move(longest_waiting(std::move(checks)), std::back_inserter(due));
-    look_for_coordinators(access, cluster_, longest_waiting(std::move(in_outage)));
-  }
-  passes_.resolve_transactions(access, in_transactions);
+  if (!stop.stop_requested()) std::ranges::move(longest_waiting(std::move(checks)), std::back_inserter(due));
+  passes_.resolve_transactions(access, in_transactions, patience);
   hand_over(access, handovers);
-  passes_.run(access, due, mode);
-  access.run_on_all([&](StepContext&, Group& group) {
-    if (group.mirror.failure.empty() || !group.ownership.conflict.empty() || !failure.empty()) return;
-    failure = fmt::format("group {}: {}", protocol::quoted(group.id.text), group.mirror.failure);
-  });
-  report(failure);
+  passes_.run(access, due, mode, patience);
+}
 
-  if (stop.stop_requested() || !any_local) return;
-  if (!shards_.policy().isolated && environment_.now() >= members_checked_ + members_interval) {
-    members_checked_ = environment_.now();
-    look_for_members(access, cluster_);
+// Groups that are in use are compared on their clients' connections, if those get there first.
+void Mirror::compare_groups(const ShardAccess& access, const std::stop_token& stop) {
+  std::vector<GroupId> untried;
+  std::vector<std::pair<Instant, GroupId>> failed;
+  access.run_on_all([&](StepContext&, Group& group) {
+    if (!group.mirror.uncompared) return;
+    group.mirror.checked == Instant{} ? untried.push_back(group.id)
+                                      : failed.push_back({group.mirror.checked, group.id});
+  });
+  // A failure is noted in its group.
+  for (std::span rest = untried; !rest.empty() && !stop.stop_requested();) {
+    const auto some = rest.first(std::min(rest.size(), comparisons_per_listing));
+    std::ignore = reader_.compare(access, {some.begin(), some.end()}, Patience::brief);
+    rest = rest.subspan(some.size());
   }
-  if (environment_.now() >= topics_checked_ + topics_interval) {
-    topics_checked_ = environment_.now();
-    look_for_deleted_topics(access, cluster_, topics_);
-  }
+  if (!stop.stop_requested())
+    std::ignore = reader_.compare(access, longest_waiting(std::move(failed)), Patience::usual);
 }
 
 void Mirror::hand_over(const ShardAccess& access, const std::vector<GroupId>& ids) {
   const absl::Cleanup let_requests_go_on = [&] {
     for (const GroupId& id : ids) access.run_if_here(id, end_move);
   };
-  const auto failures = passes_.write_for_good(access, ids);
+  const auto failures = passes_.write_for_good(access, ids, {});
   for (const GroupId& id : ids) {
     if (!failures.contains(id))
       access.run_if_here(id, [](StepContext& step, Group& group) { release(step, group, Pin::no); });

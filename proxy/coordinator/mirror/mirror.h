@@ -7,8 +7,10 @@
 
 namespace dogear::coordinator {
 
-// The thread that keeps the cluster's copy of the local groups in step, and watches the cluster for what concerns them.
-// When mirroring is off it still watches, and still deletes.
+// Keeps the cluster's copy of the local groups in step, and watches the cluster for what concerns them. When mirroring
+// is off it still watches, and still deletes.
+//
+// One thread serves the groups whose coordinators answer promptly. All that can take long is left to a second.
 class Mirror {
  public:
   // A topic counts as deleted once brokers have called it unknown for `deletion_time`.
@@ -17,9 +19,13 @@ class Mirror {
         cluster_(cluster),
         enabled_(enabled),
         topics_(environment_, cluster, deletion_time),
-        passes_(cluster, topics_) {}
+        reader_(cluster, topics_),
+        passes_(cluster, reader_) {}
 
-  ~Mirror() { shards_.mirror_thread().stop(); }
+  ~Mirror() {
+    shards_.mirror_thread().stop();
+    slow_thread_->stop();
+  }
 
   void start();
 
@@ -28,12 +34,18 @@ class Mirror {
 
   bool enabled() const { return enabled_; }
   MirrorStatus status(const ShardAccess& access);
+  CopyReader& reader() { return reader_; }
   MirrorPasses& passes() { return passes_; }
 
  private:
-  void try_round(const std::stop_token& stop);
+  using Round = void (Mirror::*)(const ShardAccess&, const std::stop_token&);
+
+  Instant try_round(Round round, const std::stop_token& stop);
   void wait_for_held_groups();
-  void round(const std::stop_token& stop);
+  void prompt_round(const ShardAccess& access, const std::stop_token& stop);
+  void slow_round(const ShardAccess& access, const std::stop_token& stop);
+  void copy_groups(const ShardAccess& access, cluster::Patience patience, const std::stop_token& stop);
+  void compare_groups(const ShardAccess& access, const std::stop_token& stop);
   void hand_over(const ShardAccess& access, const std::vector<GroupId>& ids);
   void report(const std::string& failure);
 
@@ -42,6 +54,7 @@ class Mirror {
   cluster::Cluster& cluster_;
   const bool enabled_;
   ClusterTopics topics_;
+  CopyReader reader_;
   MirrorPasses passes_;
 
   std::mutex status_mutex_;
@@ -51,6 +64,7 @@ class Mirror {
   Instant members_checked_;
   Instant topics_checked_;
   bool running_ = false;
+  const std::unique_ptr<BackgroundThread> slow_thread_ = environment_.make_thread("mirror-slow");
 };
 
 }  // namespace dogear::coordinator

@@ -1,55 +1,49 @@
 #include "proxy/coordinator/mirror/mirror_passes.h"
 
 #include <deque>
-#include <set>
 
 #include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
-#include "proxy/groups/offsets/offset_rules.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::coordinator {
 
 using namespace groups;
+using cluster::Patience;
 
 namespace {
 
-constexpr size_t groups_per_pass = 100;
-
 MirrorFailure failure_of(const cluster::Failure& failure) { return {failure.error, failure.message}; }
-
-void in_batches(std::span<const GroupId> ids, auto handle) {
-  for (size_t at = 0; at < ids.size(); at += groups_per_pass)
-    handle(ids.subspan(at, std::min(groups_per_pass, ids.size() - at)));
-}
 
 }  // namespace
 
-MirrorPasses::Failures MirrorPasses::run(const ShardAccess& access, std::span<const GroupId> ids, MirrorMode mode) {
-  Failures failures;
-  in_batches(ids, [&](std::span<const GroupId> some) { failures.merge(pass(access, some, mode)); });
-  return failures;
+void MirrorPasses::run(const ShardAccess& access, std::span<const GroupId> ids, const MirrorMode& mode,
+                       Patience patience) {
+  in_batches(ids, [&](std::span<const GroupId> some) { pass(access, some, mode, patience); });
 }
 
-void MirrorPasses::resolve_transactions(const ShardAccess& access, std::span<const GroupId> ids) {
-  if (ids.size() > groups_per_pass) return in_batches(ids, [&](auto some) { resolve_transactions(access, some); });
-  std::deque<PendingQuery> queries;
-  std::deque<Offsets> wanted;
-  std::vector<cluster::GroupChange> questions;
-  for (const GroupId& id : ids) {
-    PendingQuery query = access.run_if_here(id, [](StepContext&, Group& group) { return pending_query(group); }).value;
-    if (!query.empty()) questions.push_back({id, wanted.emplace_back(queries.emplace_back(std::move(query)).wanted())});
-  }
-  if (questions.empty() || !cluster_.check_cluster()) return;
-  const auto answers = cluster_.read_stable_offsets(questions);
-  for (size_t i = 0; i < answers.size(); ++i) {
-    if (!answers[i]) continue;
-    access.run_if_here(questions[i].group, [&](StepContext& step, Group& group) {
-      groups::resolve(step, group, queries[i], *answers[i], Stability::required);
-    });
-  }
+void MirrorPasses::resolve_transactions(const ShardAccess& access, std::span<const GroupId> ids, Patience patience) {
+  in_batches(ids, [&](std::span<const GroupId> some) {
+    std::deque<PendingQuery> queries;
+    std::deque<Offsets> wanted;
+    std::vector<cluster::GroupChange> questions;
+    for (const GroupId& id : some) {
+      PendingQuery query =
+          access.run_if_here(id, [](StepContext&, Group& group) { return pending_query(group); }).value;
+      if (!query.empty())
+        questions.push_back({id, wanted.emplace_back(queries.emplace_back(std::move(query)).wanted())});
+    }
+    if (questions.empty() || !cluster_.check_cluster()) return;
+    const auto answers = cluster_.read_stable_offsets(questions, patience);
+    for (size_t i = 0; i < answers.size(); ++i) {
+      access.run_if_here(questions[i].group, [&](StepContext& step, Group& group) {
+        group.mirror.slow = !answers[i] && answers[i].error().error == Error::request_timed_out;
+        if (answers[i]) groups::resolve(step, group, queries[i], *answers[i], Stability::required);
+      });
+    }
+  });
 }
 
 void MirrorPasses::resolve_all_transactions(const ShardAccess& access, const std::optional<GroupId>& only) {
@@ -60,8 +54,9 @@ void MirrorPasses::resolve_all_transactions(const ShardAccess& access, const std
   resolve_transactions(access, ids);
 }
 
-MirrorPasses::Failures MirrorPasses::write_for_good(const ShardAccess& access, const std::vector<GroupId>& ids) {
-  Failures failures = resolve(access, ids, {});
+MirrorPasses::Failures MirrorPasses::write_for_good(const ShardAccess& access, const std::vector<GroupId>& ids,
+                                                    const MirrorMode& mode) {
+  Failures failures = resolve(access, ids, mode);
   const auto written_and = [&](auto condition) {
     std::vector<GroupId> found;
     for (const GroupId& id : ids) {
@@ -134,7 +129,7 @@ void MirrorPasses::write_unknown_topics(const ShardAccess& access, std::vector<G
 MirrorPasses::Failures MirrorPasses::resolve(const ShardAccess& access, std::vector<GroupId> ids, MirrorMode mode) {
   mode.resolve = true;
   // A deleted group takes one pass to delete and one to write, one more if the delete was once refused, and one more if
-  // its coordinator has moved.
+  // its coordinator has moved or the reading was out of date.
   constexpr int max_passes = 5;
   Failures failures;
   for (int attempt = 0; attempt < max_passes && !ids.empty(); ++attempt) {
@@ -146,7 +141,7 @@ MirrorPasses::Failures MirrorPasses::resolve(const ShardAccess& access, std::vec
       });
     }
     access.environment().sleep_until(late_writes);
-    failures.merge(run(access, ids, mode));
+    in_batches(ids, [&](auto some) { failures.merge(pass(access, some, mode, Patience::usual)); });
     std::erase_if(ids, [&](const GroupId& id) {
       if (const auto failure = failures.find(id); failure != failures.end())
         return failure->second.error != Error::not_coordinator;
@@ -158,42 +153,53 @@ MirrorPasses::Failures MirrorPasses::resolve(const ShardAccess& access, std::vec
   return failures;
 }
 
-MirrorPasses::Failures MirrorPasses::pass(const ShardAccess& access, std::span<const GroupId> ids, MirrorMode mode) {
-  // One pass at a time, in order of arrival. A mutex would let the mirror's own passes starve an operator's.
-  for (const uint64_t place = passes_begun_++; passes_ended_ != place;)
-    access.environment().sleep_for(std::chrono::milliseconds{1});
-  const absl::Cleanup end = [this] { ++passes_ended_; };
-  if (mode.resolve) resolve_transactions(access, ids);
-  // What is read is out of date if the group is adopted anew meanwhile, an inherited transaction ends, or an earlier
-  // write lands.
-  const auto stamp = [](StepContext&, Group& group) {
-    return std::pair{group.ownership.adopted, has_inherited_pending_offsets(group)};
+void MirrorPasses::leave_tombstones(const ShardAccess& access, std::vector<GroupId> ids) {
+  if (ids.empty()) return;
+  Sequences begun;
+  std::erase_if(ids, [&](const GroupId& id) {
+    const auto [begins, until] = access.run_if_here(id, begin_tombstone);
+    begun.push_back(until);
+    return !begins;
+  });
+  const absl::Cleanup end = [&] {
+    for (const GroupId& id : ids) access.run_if_here(id, end_tombstone);
   };
-  std::vector<std::pair<Timestamp, bool>> stamps;
-  for (const GroupId& id : ids) stamps.push_back(access.run_if_here(id, stamp).value);
+  access.shards().wait_until_durable(begun);  // or after a crash the member would be taken for a consumer
+  const auto results = cluster_.join_and_leave(ids, own_session_timeout(access.shards().settings()));
+  for (size_t i = 0; i < ids.size(); ++i) {
+    if (results[i]) continue;
+    spdlog::warn("group {}: its deletion leaves no tombstone in the cluster's __consumer_offsets: {}",
+                 protocol::quoted(ids[i].text), results[i].error().message);
+  }
+}
 
-  const Instant read_at = access.environment().now();
-  const cluster::Result<void> same_cluster = cluster_.check_cluster();
-  const auto upstream = same_cluster
-                            ? cluster_.read_offsets(ids)
-                            : std::vector<cluster::Result<Offsets>>(ids.size(), std::unexpected(same_cluster.error()));
-  const cluster::Result<TopicStates> topics = same_cluster ? topics_of(access, ids, upstream) : TopicStates{};
+MirrorPasses::Failures MirrorPasses::pass(const ShardAccess& access, std::span<const GroupId> wanted,
+                                          const MirrorMode& mode, Patience patience) {
+  using enum PassQueue::IfBusy;
+  const PassQueue::Place place(queue_, access.environment(), wanted, mode.resolve ? wait : leave_out);
+  const std::vector<GroupId>& ids = place.groups();
+  if (ids.empty()) return {};
+  if (mode.resolve) resolve_transactions(access, ids);
+  const CopyReader::Copies copies = reader_.read(access, ids, patience);
 
+  Failures failures;
   std::vector<Deferred<MirrorPlan>> plans(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
-    if (!upstream[i] || !topics) continue;
+    const CopyReader::Copy& copy = copies.groups[i];
+    if (!copy.offsets) continue;
     plans[i] = access.run_if_here(ids[i], [&](StepContext& step, Group& group) {
-      if (read_at < group.mirror.unconfirmed_write_until || stamp(step, group) != stamps[i])
-        return MirrorPlan{.held_back = true};
-      return plan_mirror(step, group, *upstream[i], *topics, mode);
+      if (copies.asked >= group.mirror.unconfirmed_write_until && copy.stamp == stamp_of(group))
+        return plan_mirror(step, group, {*copy.offsets, copies.topics}, mode);
+      failures[group.id] = {Error::not_coordinator, "what was read of the cluster was out of date"};
+      return MirrorPlan{};
     });
   }
 
   const std::vector<MirrorOutcome> outcomes = carry_out(access.shards(), ids, plans);
-  Failures failures;
   for (size_t i = 0; i < ids.size(); ++i) {
+    if (copies.groups[i].given_up) continue;
     MirrorOutcome outcome = outcomes[i];
-    if (!upstream[i] || !topics) outcome.of_rest = failure_of(upstream[i] ? topics.error() : upstream[i].error());
+    if (!copies.groups[i].offsets) outcome.of_rest = failure_of(copies.groups[i].offsets.error());
     access.run_if_here(ids[i],
                        [&](StepContext& step, Group& group) { finish_mirror(step, group, plans[i].value, outcome); });
     if (outcome.of_rest || outcome.of_group_delete) {
@@ -203,19 +209,6 @@ MirrorPasses::Failures MirrorPasses::pass(const ShardAccess& access, std::span<c
     }
   }
   return failures;
-}
-
-cluster::Result<TopicStates> MirrorPasses::topics_of(const ShardAccess& access, std::span<const GroupId> ids,
-                                                     const std::vector<cluster::Result<Offsets>>& upstream) {
-  std::set<std::string> names;
-  for (size_t i = 0; i < ids.size(); ++i) {
-    if (!upstream[i]) continue;
-    for (const auto& topic : *upstream[i]) names.insert(topic.name);
-    access.run_if_here(ids[i], [&](StepContext&, Group& group) {
-      for (std::string& name : topics_to_fetch(group)) names.insert(std::move(name));
-    });
-  }
-  return topics_.ask(names);
 }
 
 std::vector<MirrorOutcome> MirrorPasses::carry_out(const Shards& shards, std::span<const GroupId> ids,

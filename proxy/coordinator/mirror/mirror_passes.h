@@ -1,13 +1,9 @@
 #pragma once
 
-#include <atomic>
 #include <map>
-#include <span>
 
-#include "proxy/cluster/cluster.h"
-#include "proxy/coordinator/mirror/cluster_topics.h"
-#include "proxy/coordinator/runtime/shard_access.h"
-#include "proxy/groups/mirror/mirror_rules.h"
+#include "proxy/coordinator/mirror/copy_reader.h"
+#include "proxy/coordinator/mirror/pass_queue.h"
 
 namespace dogear::coordinator {
 
@@ -18,33 +14,37 @@ class MirrorPasses {
   // Why each group could not be brought in step. The others were, or are no longer this instance's.
   using Failures = std::map<GroupId, groups::MirrorFailure>;
 
-  MirrorPasses(cluster::Cluster& cluster, ClusterTopics& topics) : cluster_(cluster), topics_(topics) {}
+  MirrorPasses(cluster::Cluster& cluster, CopyReader& reader) : cluster_(cluster), reader_(reader) {}
 
-  Failures run(const ShardAccess& access, std::span<const GroupId> ids, groups::MirrorMode mode);
+  // Leaves out the groups that are in another pass.
+  void run(const ShardAccess& access, std::span<const GroupId> ids, const groups::MirrorMode& mode,
+           cluster::Patience patience);
 
   // As many passes as it takes, which also end conflicts.
   Failures resolve(const ShardAccess& access, std::vector<GroupId> ids, groups::MirrorMode mode);
 
   // The same for frozen groups that are about to be released.
-  Failures write_for_good(const ShardAccess& access, const std::vector<GroupId>& ids);
+  Failures write_for_good(const ShardAccess& access, const std::vector<GroupId>& ids, const groups::MirrorMode& mode);
 
   // Takes in the offsets of transactions that have committed.
-  void resolve_transactions(const ShardAccess& access, std::span<const GroupId> ids);
+  void resolve_transactions(const ShardAccess& access, std::span<const GroupId> ids,
+                            cluster::Patience patience = cluster::Patience::usual);
   void resolve_all_transactions(const ShardAccess& access, const std::optional<GroupId>& only);
+
+  // For deleted groups: see `groups::owes_tombstone`.
+  void leave_tombstones(const ShardAccess& access, std::vector<GroupId> ids);
 
  private:
   void recreate_copies(const ShardAccess& access, std::vector<GroupId> ids, Failures& failures);
   void write_unknown_topics(const ShardAccess& access, std::vector<GroupId> ids, Failures& failures);
-  Failures pass(const ShardAccess& access, std::span<const GroupId> ids, groups::MirrorMode mode);
-  cluster::Result<groups::TopicStates> topics_of(const ShardAccess& access, std::span<const GroupId> ids,
-                                                 const std::vector<cluster::Result<Offsets>>& upstream);
+  Failures pass(const ShardAccess& access, std::span<const GroupId> wanted, const groups::MirrorMode& mode,
+                cluster::Patience patience);
   std::vector<groups::MirrorOutcome> carry_out(const Shards& shards, std::span<const GroupId> ids,
                                                const std::vector<Deferred<groups::MirrorPlan>>& plans);
 
   cluster::Cluster& cluster_;
-  ClusterTopics& topics_;
-  std::atomic<uint64_t> passes_begun_ = 0;
-  std::atomic<uint64_t> passes_ended_ = 0;
+  CopyReader& reader_;
+  PassQueue queue_;
 };
 
 }  // namespace dogear::coordinator

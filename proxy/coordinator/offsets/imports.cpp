@@ -1,96 +1,97 @@
-// Changes to many groups' offsets. An import is whole or nothing, since each group's change carries its batch number.
 #include "proxy/coordinator/offsets/imports.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <spdlog/spdlog.h>
 
-#include "proxy/coordinator/mirror/mirror.h"
-#include "proxy/coordinator/offsets/offset_edits.h"
+#include "base/may_warn.h"
 
 namespace dogear::coordinator {
 
 using namespace groups;
 
-namespace {
+void Imports::run(const ShardAccess& access, const ImportSteps& steps) {
+  const auto batch = static_cast<int64_t>(access.environment().random_number() >> 1 | 1);  // above 0
+  std::unique_lock lock(mutex_);
+  running_.insert(batch);
+  lock.unlock();
+  const absl::Cleanup end = [&] {
+    lock.lock();
+    running_.erase(batch);
+  };
+  set_open(access, batch, true);
+  try {
+    steps.apply(batch);
+  } catch (const std::runtime_error& error) {
+    try {
+      steps.take_back(batch);
+      set_open(access, batch, false);
+    } catch (const std::runtime_error& worse) {
+      throw Refusal(Refusal::unavailable, fmt::format("{}. What was imported is put back as soon as it can be: {}",
+                                                      error.what(), worse.what()));
+    }
+    throw;
+  }
+  try {
+    set_open(access, batch, false);
+  } catch (const std::runtime_error& error) {
+    throw Refusal(Refusal::unavailable,
+                  fmt::format("{}. Either all groups keep their new offsets, or none does", error.what()));
+  }
+}
 
-// An import is open from before its first change until after its last.
-void set_import_open(const Job& job, int64_t batch, bool open) {
-  Shards& shards = job.access->shards();
-  const LogPartitions first{shards.partition_of({})};
-  shards.wait_until_durable(
-      ShardAccess(shards, &first).run_on_partitions([&](StepContext& step, PartitionGroups& state) {
+void Imports::set_open(const ShardAccess& access, int64_t batch, bool open) const {
+  const LogPartitions first{shards_.partition_of({})};
+  shards_.wait_until_durable(
+      ShardAccess(access, &first).run_on_partitions([&](StepContext& step, PartitionGroups& state) {
         state.set_import_open(step, batch, open);
       }));
 }
 
-std::shared_ptr<OffsetEdits::Known> knowledge_for(size_t groups) {
-  constexpr size_t few_groups = 10;  // are asked about one by one
-  auto known = std::make_shared<OffsetEdits::Known>();
-  if (groups > few_groups) known->listing = std::make_unique<SharedListing>();
-  return known;
+std::vector<int64_t> Imports::abandoned(const ShardAccess& access) {
+  if (!shards_.serves(shards_.partition_of({}))) return {};
+  return access
+      .run_with_partition({},
+                          [&](StepContext&, Group&, const PartitionGroups& state) {
+                            const std::scoped_lock lock(mutex_);
+                            std::vector<int64_t> batches;
+                            std::ranges::set_difference(state.open_imports(), running_, std::back_inserter(batches));
+                            return batches;
+                          })
+      .value;
 }
 
-}  // namespace
-
-void import_offsets(const Job& job, const Import& import, EditOptions options,
-                    const std::function<void(EditPlan)>& each) {
-  const auto known = knowledge_for(import.groups.size());
-  for (size_t index = 0; index < import.groups.size(); ++index) {
-    if (!job.covers(import.groups[index])) continue;
-    each(OffsetEdits(job, import.groups[index], options, known)
-             .import(import.changes_of(index), OffsetEdits::Mode::over));
+void Imports::take_back_abandoned(const TakeBack& take_back) {
+  const ShardAccess access(shards_);
+  for (const int64_t batch : abandoned(access)) {
+    take_back(batch);
+    set_open(access, batch, false);
+    spdlog::warn("an import of offsets was cut short, and has been taken back");
   }
 }
 
-size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<OffsetChange>> offsets,
-                       const std::optional<GroupId>& only) {
-  std::erase_if(offsets, [&](const auto& one) { return !job.covers(one.first); });
-  job.mirror.passes().resolve_all_transactions(*job.access, only);
-  job.access->run_on_all([&](StepContext&, Group& group) {
-    if (!group.offsets.empty() && only.value_or(group.id) == group.id) offsets[group.id];
-  });
-  const auto known = knowledge_for(offsets.size());
-  for (auto& [id, changes] : offsets)
-    OffsetEdits(job, id, {.execute = true, .live = true}, known).import(std::move(changes), OffsetEdits::Mode::exactly);
-  return offsets.size();
-}
-
-void take_back_import(const Job& job, int64_t batch) {
-  job.access->run_on_all_durably(
-      [&](StepContext& step, Group& group) { groups::take_back_import(step, group, batch); });
-}
-
-void import_all_or_nothing(const Job& job, const ImportSteps& steps, bool live) {
-  if (const std::optional<GroupId> running = steps.find_running_group(); running && !live)
-    throw Refusal(Refusal::not_now, *running, "it has running members; stop them, or use --live. Nothing was imported");
-  const auto batch = static_cast<int64_t>(job.environment.random_number() >> 1 | 1);  // above 0
-  const auto set_open = [&](bool open) {
-    if (!job.access->shards().settings().replicated) set_import_open(job, batch, open);
-  };
-  set_open(true);
-  try {
-    steps.apply(batch);
-    set_open(false);
-  } catch (const std::runtime_error& error) {
+void Imports::start_recovery(TakeBack take_back) {
+  const auto round = [this, on_all = std::move(take_back)](const std::stop_token&) {
     try {
-      steps.take_back(batch);
-      set_open(false);
-    } catch (const std::runtime_error& worse) {
-      throw Refusal(Refusal::unavailable,
-                    fmt::format("{}. Some groups may have been imported, and could not be put back: {}", error.what(),
-                                worse.what()));
+      take_back_abandoned(on_all);
+    } catch (const std::runtime_error& error) {
+      if (may_warn())
+        spdlog::warn("an import of offsets was cut short, and cannot be taken back yet: {}", error.what());
     }
-    throw;
-  }
+    return shards_.environment().now() + std::chrono::milliseconds{250};
+  };
+  thread_->start(round({}), round);
 }
 
-void take_back_open_imports(const Job& job) {
-  const auto open = job.access->run_with_partition(
-      {}, [](StepContext&, Group&, const PartitionGroups& state) { return state.open_imports(); });
-  for (const int64_t batch : open.value) {
-    spdlog::warn("an import of offsets was cut short, and is taken back");
-    take_back_import(job, batch);
-    set_import_open(job, batch, false);
-  }
+void Imports::cancel(int64_t batch) {
+  constexpr size_t max_remembered = 1000;
+  const std::scoped_lock lock(mutex_);
+  cancelled_.push_back(batch);
+  if (cancelled_.size() > max_remembered) cancelled_.pop_front();
+}
+
+bool Imports::is_cancelled(int64_t batch) {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::find(cancelled_, batch) != cancelled_.end();
 }
 
 }  // namespace dogear::coordinator

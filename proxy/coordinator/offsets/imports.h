@@ -1,11 +1,43 @@
 #pragma once
 
-#include "proxy/coordinator/job.h"
+#include <deque>
+#include <mutex>
+#include <set>
+
+#include "proxy/coordinator/edits.h"
+#include "proxy/coordinator/runtime/shard_access.h"
 
 namespace dogear::coordinator {
 
-// An import that a crash has cut short is taken back before any client is served. That is not for the replicated
-// log, which keeps no order between its partitions' changes.
-void take_back_open_imports(const Job& job);
+// Keeps changes to many groups whole. Each group's change carries the import's batch number, and the partition of the
+// empty group id has a record of that number from before the first change until after the last. Only that partition's
+// owner runs imports, so one that is open there, and is not running here, has been cut short and is taken back.
+class Imports {
+ public:
+  using TakeBack = std::function<void(int64_t batch)>;
+
+  explicit Imports(Shards& shards) : shards_(shards) {}
+
+  void run(const ShardAccess& access, const ImportSteps& steps);
+
+  std::vector<int64_t> abandoned(const ShardAccess& access);  // none unless this instance has that partition
+  void take_back_abandoned(const TakeBack& take_back);        // throws if that fails
+  // Tries that now, and from then on on a thread of its own.
+  void start_recovery(TakeBack take_back);
+  void stop_recovery() { thread_->stop(); }
+
+  // An instance may still be at its part of an import when that is taken back.
+  void cancel(int64_t batch);
+  bool is_cancelled(int64_t batch);
+
+ private:
+  void set_open(const ShardAccess& access, int64_t batch, bool open) const;
+
+  Shards& shards_;
+  std::mutex mutex_;
+  std::set<int64_t> running_;
+  std::deque<int64_t> cancelled_;  // the latest
+  const std::unique_ptr<BackgroundThread> thread_ = shards_.environment().make_thread("imports");
+};
 
 }  // namespace dogear::coordinator

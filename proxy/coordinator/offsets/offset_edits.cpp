@@ -6,6 +6,7 @@
 #include "protocol/text.h"
 #include "proxy/coordinator/lag/lag_watch.h"
 #include "proxy/coordinator/mirror/mirror.h"
+#include "proxy/coordinator/offsets/imports.h"
 #include "proxy/groups/commits/commit_outcomes.h"
 
 namespace dogear::coordinator {
@@ -56,6 +57,7 @@ OffsetTable copy_without_metadata(const OffsetTable& offsets) {
 
 OffsetEdits::OffsetEdits(const Job& job, GroupId id, EditOptions options, std::shared_ptr<Known> known)
     : job_(job), id_(std::move(id)), options_(options), known_(std::move(known)) {
+  compare_first(job, id_);
   // A transaction that has just committed is where a shift starts from, and what an undo must bring back.
   job.mirror.passes().resolve_transactions(access_, {&id_, 1});
 }
@@ -154,17 +156,28 @@ EditPlan OffsetEdits::restore(Timestamp time) {
 
 EditPlan OffsetEdits::undo() {
   EditPlan plan{History::Kind::undo};
-  const auto [number, entry] = access_.run_durably(id_, [](StepContext&, Group& group) {
+  const auto [number, entry] = access_.run_durably(id_, [&](StepContext&, Group& group) {
+    left_to_cluster_ = !group.local() && (group.ownership.pinned_upstream || !access_.shards().may_adopt(id_));
     const std::optional<int64_t> last = group.history.undoable();
     return std::pair{last, last ? group.history.entries().at(*last) : History::Entry{}};
   });
   if (!number) throw Refusal(Refusal::not_now, id_, "its history has no reset or delete to undo");
+  left_to_cluster_ &= entry.head.kind() == History::Kind::merge && !access_.shards().policy().observe_only;
   plan.undone.emplace(*number, entry.read());
   std::vector<OffsetChange> requested = changes_to_undo(plan.undone->second);
   plan.undone->second.topics.clear();
   look_up(requested, Missing::drop);
   keep_as_they_are(requested);
-  return finish(std::move(plan), std::move(requested));
+  if (!left_to_cluster_ || !options_.execute) return finish(std::move(plan), std::move(requested));
+  // The group is adopted for the change, and then goes back.
+  try {
+    plan = finish(std::move(plan), std::move(requested));
+  } catch (const Refusal&) {
+    release(job_, id_, {});
+    throw;
+  }
+  release(job_, id_, {});
+  return plan;
 }
 
 EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
@@ -186,8 +199,22 @@ EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
   }
   look_up(requested, how == Mode::over ? Missing::refuse : Missing::drop);
   for (OffsetChange& change : requested) change.note.clear();
-  if (how == Mode::exactly) keep_as_they_are(requested);
+  how == Mode::exactly ? keep_as_they_are(requested) : drop_impossible_epochs(requested);
   return finish({History::Kind::import}, std::move(requested));
+}
+
+// A Java consumer waits for ever for a leader whose epoch is as high as that of its offset. And with an epoch that
+// ended before the offset, it takes the log for truncated.
+void OffsetEdits::drop_impossible_epochs(std::vector<OffsetChange>& requested) const {
+  for (OffsetChange& change : requested) {
+    const auto& [start, end] = known_->logs.at({change.topic, change.partition});
+    const bool too_high = end.leader_epoch >= 0 && change.leader_epoch > end.leader_epoch;
+    const bool too_low = change.leader_epoch < start.leader_epoch && change.value > start.offset;
+    if (change.leader_epoch < 0 || (!too_high && !too_low)) continue;
+    change.note =
+        fmt::format("leader epoch {} is dropped, since the partition's log has epochs {} to {}",
+                    std::exchange(change.leader_epoch, -1), std::max(start.leader_epoch, 0), end.leader_epoch);
+  }
 }
 
 // Gives each change its topic's id and its bounds. One that has an id is for that topic alone, not for its successor.
@@ -224,17 +251,18 @@ void OffsetEdits::look_up(std::vector<OffsetChange>& requested, Missing missing)
   }
   requested = std::move(existing);
 
-  auto& bounds = known_->bounds;
+  auto& logs = known_->logs;
   std::vector<OffsetChange> unknown;
   for (const OffsetChange& change : requested) {
-    if (!bounds.contains({change.topic, change.partition}))
+    if (!logs.contains({change.topic, change.partition}))
       unknown.push_back({.topic = change.topic, .partition = change.partition, .note = change.note});
   }
   const auto starts = find_all(unknown, cluster::log_start);
-  for (const auto& [at, end] : find_all(unknown, cluster::log_end)) bounds[at] = {starts.at(at).offset, end.offset};
+  for (const auto& [at, end] : find_all(unknown, cluster::log_end)) logs[at] = {starts.at(at), end};
   for (OffsetChange& change : requested) {
     change.topic_id = topics.at(change.topic)->id;
-    change.bounds = bounds.at({change.topic, change.partition});
+    const auto& [start, end] = logs.at({change.topic, change.partition});
+    change.bounds = {start.offset, end.offset};
   }
 }
 
@@ -251,6 +279,7 @@ OffsetEdits::Current OffsetEdits::read_current() {
     return group.local();
   });
   if (local) return current;
+  if (!left_to_cluster_) refuse_if_left_to_cluster(job_, id_);
   for (const auto& topic : offsets_to_adopt(job_, id_, known_->listing.get())) {
     for (const auto& one : topic.partitions) add(topic.name, {}, one.index, one.offset);
   }
@@ -272,6 +301,7 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested)
   access_.run_durably(id_, [&](StepContext& step, Group& group) {
     if (!group.takes_changes() || group.move.phase != Move::Phase::none)
       throw Refusal(Refusal::not_now, id_, "the group is moving; try again");
+    if (job_.imports.is_cancelled(options_.batch)) throw Refusal(Refusal::unavailable, id_, "the import was cut short");
     if (plan.undone && group.history.undoable() != plan.undone->first)
       throw Refusal(Refusal::not_now, id_, "its history has just changed; look again");
     plan.members = group.membership ? group.membership->size() : 0;

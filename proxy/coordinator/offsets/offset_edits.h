@@ -11,7 +11,7 @@ class OffsetEdits {
   // What the cluster has said. The edits of many groups share one, and so ask once.
   struct Known {
     std::map<std::string, std::optional<cluster::TopicFacts>> topics;
-    std::map<TopicPartition, groups::OffsetChange::Bounds> bounds;
+    std::map<TopicPartition, std::pair<cluster::FoundOffset, cluster::FoundOffset>> logs;  // start and end
     std::unique_ptr<SharedListing> listing;
   };
 
@@ -37,6 +37,7 @@ class OffsetEdits {
   void look_up(std::vector<groups::OffsetChange>& requested, Missing missing);
   std::map<TopicPartition, cluster::FoundOffset> find_all(const std::vector<groups::OffsetChange>& requested,
                                                           int64_t time);
+  void drop_impossible_epochs(std::vector<groups::OffsetChange>& requested) const;
   void find_times(std::vector<groups::OffsetChange>& requested, int64_t time_ms);
   EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested);
 
@@ -45,6 +46,7 @@ class OffsetEdits {
   const GroupId id_;
   const EditOptions options_;
   const std::shared_ptr<Known> known_;
+  bool left_to_cluster_ = false;  // and to be changed all the same
 };
 
 }  // namespace dogear::coordinator

@@ -34,15 +34,14 @@ enum class IfMissing { refuse, create };
 
 // Asks with dogear's own client, and blocks. With `force`, members stay behind on the cluster.
 struct OwnClientReader final : UpstreamReader {
-  OwnClientReader(const Job& work, const GroupId& group, Force with, IfMissing if_missing, SharedListing* shared)
+  OwnClientReader(const Job& work, const GroupId& group, bool with, IfMissing if_missing, SharedListing* shared)
       : job(work), id(group), force(with), missing(if_missing), listing(shared) {}
 
   Task<UpstreamGroup> describe() override {
     const auto described = describe_upstream(job, id, listing);
     if (!described && missing == IfMissing::refuse) throw no_such_group(id);
     if (!described) co_return {};
-    if (described->has_members() && force == Force::no)
-      throw Refusal(Refusal::not_now, id, "a member has just joined; try again");
+    if (described->has_members() && !force) throw Refusal(Refusal::not_now, id, "a member has just joined; try again");
     UpstreamGroup upstream{.exists = true, .classic = {.state = "Empty", .protocol_type = described->protocol_type}};
     if (described->type == "consumer") upstream.consumers.emplace().state = "Empty";
     co_return upstream;
@@ -50,7 +49,10 @@ struct OwnClientReader final : UpstreamReader {
 
   Task<Offsets> read_stable_offsets() override {
     const Offsets all = read_offsets();
-    co_return all.empty() ? all : answer_or_refuse(id, std::move(job.cluster.read_stable_offsets({{id, all}}).front()));
+    co_return all.empty()
+        ? all
+        : answer_or_refuse(id,
+                           std::move(job.cluster.read_stable_offsets({{id, all}}, cluster::Patience::usual).front()));
   }
 
   Task<std::vector<std::optional<Uuid>>> topic_ids(const std::vector<std::string>& names) override {
@@ -64,16 +66,16 @@ struct OwnClientReader final : UpstreamReader {
     co_return ids;
   }
 
-  Offsets read_offsets() const { return answer_or_refuse(id, std::move(job.cluster.read_offsets({&id, 1}).front())); }
+  Offsets read_offsets() const { return answer_or_refuse(id, job.cluster.read_offsets_of(id)); }
 
   const Job& job;
   const GroupId& id;
-  Force force;
+  bool force;
   IfMissing missing;
   SharedListing* listing;
 };
 
-std::string adopt_idle(const Job& job, const GroupId& id, Force force, IfMissing missing = IfMissing::refuse,
+std::string adopt_idle(const Job& job, const GroupId& id, bool force, IfMissing missing = IfMissing::refuse,
                        SharedListing* listing = nullptr) {
   bool local = false;
   const auto begin = [&](StepContext&, Group& group) { return (local = group.local()) || begin_adoption(group); };
@@ -99,11 +101,14 @@ std::vector<std::string> direct_members(const Group& group, const cluster::Descr
 }
 
 // librdkafka cannot remove members, so the next request that one of them sends through dogear does the work.
-std::string adopt_live(const Job& job, const GroupId& id, cluster::DescribedGroup upstream, Force force) {
+std::string adopt_live(const Job& job, const GroupId& id, cluster::DescribedGroup upstream,
+                       const MoveOptions& options) {
+  const bool force = options.force;
   const auto refusal = [&](const std::string& why) { return Refusal(Refusal::not_now, id, why); };
   std::vector<std::string> direct;
   bool mixed = false;
   job.access->run_durably(id, [](StepContext&, Group& group) { note_upstream_description(group, std::nullopt); });
+  job.activity->set(fmt::format("group {}: waiting to hear from its members", protocol::quoted(id.text)));
   wait_for(job, heartbeat_timeout, [&] {
     job.access->run_durably(id, [&](StepContext&, Group& group) {
       add_described_members(group, upstream);
@@ -116,46 +121,62 @@ std::string adopt_live(const Job& job, const GroupId& id, cluster::DescribedGrou
   if (mixed) throw refusal("the group has members of both protocols; finish its upgrade first");
   if (upstream.type == "consumer" && !upstream.members.empty() && !Settings{}.offers(upstream.protocol))
     throw refusal(fmt::format("its assignor, {}, runs only on the brokers", protocol::quoted(upstream.protocol)));
-  if (upstream.members.empty() && force == Force::no)
+  if (upstream.members.empty() && !force)
     throw refusal("its members connect to the cluster directly; move them first, or use --force");
-  if (!direct.empty() && force == Force::no) {
+  if (!direct.empty() && !force) {
     throw refusal(
         fmt::format("{} of {} members connect to the cluster directly ({:.2000}); move them first, or use --force",
                     direct.size(), upstream.members.size(), fmt::to_string(fmt::join(direct, ", "))));
   }
-  if (direct.size() == upstream.members.size()) return adopt_idle(job, id, force);
+  const size_t relayed = upstream.members.size() - direct.size();
+  if (options.dry_run) return fmt::format("would be adopted, with {} members", relayed);
+  if (relayed == 0) return adopt_idle(job, id, force);
+  job.activity->set(fmt::format("group {}: waiting for it to be stable", protocol::quoted(id.text)));
 
   using enum Move::LiveAdoption;
   const auto request = [&](Move::LiveAdoption how) {
     job.access->run_if_here(id, [&](StepContext&, Group& group) { request_live_adoption(group, how); });
   };
-  request(force == Force::yes ? forced : if_all_relayed);
+  request(force ? forced : if_all_relayed);
   const absl::Cleanup withdraw = [&] { request(unwanted); };
   const auto is_local = [&] {
     return job.access->run_durably(id, [](StepContext&, Group& group) { return group.local(); });
   };
   if (!wait_for(job, live_adoption_timeout, is_local))
     throw refusal("the group did not stay stable, with the same members, long enough to be taken over");
-  return fmt::format("adopted, with {} members", upstream.members.size() - direct.size());
+  return fmt::format("adopted, with {} members", relayed);
 }
 
-std::string end_conflict(const Job& job, const GroupId& id, bool has_members, Force force) {
-  if (has_members && force == Force::no)
-    throw Refusal(Refusal::not_now, id, "the group has members on the cluster too; stop them, or point them at dogear");
-  const MirrorPasses::Failures failures =
-      job.mirror.passes().resolve(*job.access, {id}, {.write = job.mirror.enabled() && !has_members});
+MoveOutcome end_conflict(const Job& job, const GroupId& id, bool has_members, const MoveOptions& options) {
+  const bool refused = has_members && !options.force;
+  const std::string why_not = "the group has members on the cluster too; stop them, or point them at dogear";
+  if (options.dry_run) {
+    auto differences = answer_or_refuse(id, job.mirror.reader().find_differences(*job.access, id, options.keep));
+    return {refused ? "would be refused: " + why_not : "the conflict would be ended" + kept_in_words(differences),
+            std::move(differences)};
+  }
+  if (refused) throw Refusal(Refusal::not_now, id, why_not);
+  take_merged(job, id);
+  const MirrorPasses::Failures failures = job.mirror.passes().resolve(
+      *job.access, {id}, {.write = job.mirror.enabled() && !has_members, .keep = options.keep, .caller = job.caller});
   if (!failures.empty()) throw Refusal(Refusal::unavailable, id, failures.begin()->second.message);
   wait_until_durable(job, id);
-  return "the conflict is ended";
+  std::vector<Difference> differences = take_merged(job, id);
+  return {"the conflict is ended" + kept_in_words(differences), std::move(differences)};
 }
 
 }  // namespace
 
-std::string adopt(const Job& job, const GroupId& id, Force force) {
+MoveOutcome adopt(const Job& job, const GroupId& id, const MoveOptions& options) {
   refuse_if_isolated(job);
   const Shards& shards = job.access->shards();
+  compare_first(job, id);
+  const auto is_local = [](StepContext&, Group& group) { return group.local(); };
+  // The caller expects a conflict, which the mirror may not have come to yet.
+  if ((options.keep || options.dry_run) && job.access->run(id, is_local).value)
+    job.mirror.passes().run(*job.access, {&id, 1}, {.write = job.mirror.enabled()}, cluster::Patience::usual);
   const auto ownership = job.access->run_durably(id, [](StepContext&, Group& group) { return group.ownership; });
-  if (ownership.local && ownership.conflict.empty()) return "already local";
+  if (ownership.local && ownership.conflict.empty()) return {"already local"};
   if (!ownership.local && shards.policy().observe_only)
     throw Refusal(Refusal::not_now, id, "dogear runs with --observe-only");
   if (!ownership.local && shards.full())
@@ -165,28 +186,33 @@ std::string adopt(const Job& job, const GroupId& id, Force force) {
   if (!can_be_local(id))
     throw Refusal(Refusal::not_now, id, "a group id that has a zero byte, or is not UTF-8, stays with the cluster");
   const auto upstream = describe_upstream(job, id, nullptr);
-  if (ownership.local) return end_conflict(job, id, upstream && upstream->has_members(), force);
+  if (ownership.local) return end_conflict(job, id, upstream && upstream->has_members(), options);
   if (!upstream) {
     if (!ownership.pinned_upstream) throw no_such_group(id);
+    if (options.dry_run) return {"would no longer be pinned; the cluster has no such group"};
     job.access->run_durably(id, unpin);
-    return "no longer pinned; the cluster has no such group";
+    return {"no longer pinned; the cluster has no such group"};
   }
   if (upstream->type != "classic" && upstream->type != "consumer")
     throw Refusal(Refusal::not_now, id, fmt::format("a {} group stays with the cluster", upstream->type));
-  return upstream->has_members() ? adopt_live(job, id, *upstream, force) : adopt_idle(job, id, Force::no);
+  if (upstream->has_members()) return {adopt_live(job, id, *upstream, options)};
+  return {options.dry_run ? "would be adopted" : adopt_idle(job, id, /*force=*/false)};
 }
 
-Offsets offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing) {
+void refuse_if_left_to_cluster(const Job& job, const GroupId& id) {
   const bool pinned =
       job.access->run(id, [](StepContext&, Group& group) { return group.ownership.pinned_upstream; }).value;
   if (pinned || !job.access->shards().may_adopt(id))
     throw Refusal(Refusal::not_now, id,
                   "it is left to the cluster; run 'dogear groups adopt' first, or use Kafka's tool");
+}
+
+Offsets offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing) {
   const auto described = describe_upstream(job, id, listing);
   if (!described) return {};
   if (described->has_members())
     throw Refusal(Refusal::not_now, id, "it runs on the cluster; run 'dogear groups adopt' first");
-  return answer_or_refuse(id, std::move(job.cluster.read_offsets({&id, 1}).front()));
+  return answer_or_refuse(id, job.cluster.read_offsets_of(id));
 }
 
 void make_local(const Job& job, const GroupId& id, SharedListing* listing) {
@@ -194,7 +220,7 @@ void make_local(const Job& job, const GroupId& id, SharedListing* listing) {
     note_use(step, group);
     return group.local();
   };
-  if (!job.access->run(id, is_local).value) adopt_idle(job, id, Force::no, IfMissing::create, listing);
+  if (!job.access->run(id, is_local).value) adopt_idle(job, id, /*force=*/false, IfMissing::create, listing);
 }
 
 void refuse_if_isolated(const Job& job) {

@@ -1,7 +1,7 @@
 // Adoption through dogear's own client, as resets, imports and descriptions need it.
 #pragma once
 
-#include "proxy/coordinator/runtime/operation.h"
+#include "proxy/coordinator/ownership/conflicts.h"
 
 namespace dogear::coordinator {
 
@@ -11,7 +11,8 @@ struct SharedListing {
   std::map<GroupId, cluster::DescribedGroup> groups;
 };
 
-// For changing the offsets of a group that is not local. The first only looks. `listing` may be null.
+// For changing the offsets of a group that is not local. The first two only look. `listing` may be null.
+void refuse_if_left_to_cluster(const Job& job, const GroupId& id);
 Offsets offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing);
 void make_local(const Job& job, const GroupId& id, SharedListing* listing);
 

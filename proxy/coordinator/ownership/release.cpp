@@ -1,73 +1,180 @@
-// Giving groups back to the cluster, and deleting them.
-#include <absl/cleanup/cleanup.h>
+// Giving groups back to the cluster.
 #include <fmt/format.h>
 
 #include "proxy/coordinator/mirror/mirror.h"
 #include "proxy/coordinator/ownership/adoption_steps.h"
 #include "proxy/coordinator/ownership/operator_adoption.h"
-#include "proxy/groups/offsets/removal.h"
 
 namespace dogear::coordinator {
 
 using namespace groups;
+using namespace std::chrono_literals;
 
 namespace {
 
-using ReleaseOutcomes = std::map<GroupId, std::expected<std::string, Refusal>>;
+using ReleaseOutcomes = std::map<GroupId, std::expected<MoveOutcome, Refusal>>;
 
-constexpr std::chrono::seconds drain_timeout{15};
+constexpr auto drain_timeout = 15s;
+constexpr size_t groups_per_write = 100;
 
-// Null if the group may go, though the cluster lacks its latest offsets.
-std::optional<Refusal> refusal_to_release(const Job& job, const GroupId& id, const MirrorFailure& failure,
-                                          Force force) {
-  // Consumers that are members there have moved already, and go by what the cluster has.
-  const bool may_force = failure.error == Error::unknown_member_id ||
-                         job.access->run(id, [](StepContext&, Group& group) { return has_whole_copy(group); }).value;
-  if (force == Force::yes && may_force) return std::nullopt;
-  return Refusal(
-      failure.error == Error::request_timed_out ? Refusal::unavailable : Refusal::not_now, id,
-      fmt::format("its offsets cannot be written to the cluster ({}); {}", failure.message,
-                  may_force ? "--force releases it with the older ones there"
-                            : "only dogear has some of them, so even --force keeps it local: mend that cause, or "
-                              "save them with 'dogear offsets export' and delete the group"));
+// Releases local groups. Each goes as soon as its own members have committed, so none waits for the slowest.
+class Releases {
+ public:
+  Releases(const Job& job, const MoveOptions& options) : job_(job), options_(options) {}
+  Releases(Releases&&) = delete;
+
+  ~Releases() {
+    for (const auto& [id, deadline] : draining_) access_.run_if_here(id, end_move);
+  }
+
+  ReleaseOutcomes run(std::vector<GroupId> ids) {
+    total_ = ids.size();
+    // One whose coordinator does not answer would hold up those that are written with it.
+    const auto slow = std::ranges::partition(ids, [&](const GroupId& id) {
+      return !access_.run(id, [](StepContext&, Group& group) { return group.mirror.slow; }).value;
+    });
+    release_each({ids.begin(), slow.begin()});
+    release_each(slow);
+    return std::move(outcomes_);
+  }
+
+ private:
+  void release_each(std::span<const GroupId> waiting) {
+    while (!waiting.empty() || !draining_.empty()) {
+      if (job_.stopping.stop_requested()) throw Refusal(Refusal::unavailable, "dogear is stopping; try again");
+      std::vector<GroupId> ready = find_ready();
+      // No more are held than can be written soon.
+      const size_t more = std::min(waiting.size(), groups_per_write - ready.size());
+      for (const GroupId& id : waiting.first(more)) begin(id);
+      waiting = waiting.subspan(more);
+      if (more > 0) ready = find_ready();
+      report();
+      ready.empty() ? job_.environment.sleep_for(20ms) : finish(ready);
+    }
+  }
+
+  void begin(const GroupId& id) {
+    const auto began = access_.run(id, [](StepContext& step, Group& group) {
+      step.effects.wake_mirror |= !group.transactions.empty();  // to resolve them
+      return drain(step, group);
+    });
+    if (began.value) {
+      draining_[id] = job_.environment.now() + drain_timeout;
+    } else {
+      outcomes_[id] = std::unexpected(Refusal(Refusal::not_now, id, "the group is being moved already; try again"));
+    }
+  }
+
+  std::vector<GroupId> find_ready() const {
+    const auto is_ready = [](StepContext& step, Group& group) {
+      return drained(group) && step.now >= group.mirror.unconfirmed_write_until;
+    };
+    std::vector<GroupId> ready;
+    for (const auto& [id, deadline] : draining_) {
+      if (job_.environment.now() >= deadline || access_.run(id, is_ready).value) ready.push_back(id);
+      if (ready.size() == groups_per_write) break;
+    }
+    return ready;
+  }
+
+  void report() const {
+    if (draining_.empty()) return;
+    const std::string first = protocol::quoted_start(draining_.begin()->first.text);
+    const std::string others = draining_.size() > 1 ? fmt::format(" and {} more", draining_.size() - 1) : "";
+    const std::string count = total_ > 1 ? fmt::format("{} of {} groups are done; ", outcomes_.size(), total_) : "";
+    job_.activity->set(fmt::format("{}waiting for the last commits of group {}{}", count, first, others));
+  }
+
+  void finish(const std::vector<GroupId>& ids) {
+    for (const GroupId& id : ids) {
+      access_.run(id, [](StepContext&, Group& group) {
+        freeze(group);
+        group.mirror.merged.clear();
+      });
+    }
+    const auto failures =
+        job_.mirror.passes().write_for_good(access_, ids, {.keep = options_.keep, .caller = job_.caller});
+    Sequences released;
+    for (const GroupId& id : ids) {
+      const auto failure = failures.find(id);
+      outcomes_[id] = give_up(id, failure != failures.end() ? &failure->second : nullptr, released);
+    }
+    access_.shards().wait_until_durable(released);
+    for (const GroupId& id : ids) {
+      access_.run_if_here(id, end_move);
+      draining_.erase(id);
+    }
+  }
+
+  std::expected<MoveOutcome, Refusal> give_up(const GroupId& id, const MirrorFailure* failure, Sequences& released) {
+    MoveOutcome outcome{"released", take_merged(job_, id)};
+    if (failure != nullptr) {
+      if (auto refusal = refusal_for(id, *failure)) return std::unexpected(std::move(*refusal));
+      outcome.result += " without its latest offsets: " + failure->message;
+    } else {
+      outcome.result += kept_in_words(outcome.differences);
+    }
+    released.push_back(access_
+                           .run(id,
+                                [&](StepContext& step, Group& group) {
+                                  if (group.control.paused)
+                                    outcome.result += "; that ends its pause, so its consumers read again";
+                                  step.caller.host = job_.caller;
+                                  if (failure != nullptr) record_unwritten(step, group);
+                                  groups::release(step, group, Pin::yes);
+                                })
+                           .until);
+    return outcome;
+  }
+
+  // Null if the group may go, though the cluster lacks its latest offsets.
+  std::optional<Refusal> refusal_for(const GroupId& id, const MirrorFailure& failure) const {
+    // Consumers that are members there have moved already, and go by what the cluster has.
+    const bool runs_there = failure.error == Error::unknown_member_id;
+    const bool may_force =
+        runs_there || access_.run(id, [](StepContext&, Group& group) { return has_whole_copy(group); }).value;
+    if ((options_.force && may_force) || (options_.keep == Side::cluster && runs_there)) return std::nullopt;
+    return Refusal(
+        failure.error == Error::request_timed_out ? Refusal::unavailable : Refusal::not_now, id,
+        fmt::format("its offsets cannot be written to the cluster ({}); {}", failure.message,
+                    may_force ? "--force releases it with the older ones there"
+                              : "only dogear has some of them, so even --force keeps it local: mend that cause, or "
+                                "save them with 'dogear offsets export' and delete the group"));
+  }
+
+  const Job& job_;
+  const ShardAccess& access_ = *job_.access;
+  const MoveOptions options_;
+  size_t total_ = 0;
+  std::map<GroupId, Instant> draining_;  // until when
+  ReleaseOutcomes outcomes_;
+};
+
+std::expected<MoveOutcome, Refusal> plan_release(const Job& job, const GroupId& id, const MoveOptions& options) {
+  auto differences = job.mirror.reader().find_differences(*job.access, id, options.keep);
+  if (!differences) return std::unexpected(cannot_ask(id, differences.error()));
+  MoveOutcome outcome{"would be released" + kept_in_words(*differences), std::move(*differences)};
+  job.access->run_durably(id, [&](StepContext&, Group& group) {
+    if (group.control.paused) outcome.result += "; that would end its pause";
+    if (group.ownership.had_upstream_members)
+      outcome.result += "; no offset can be written while it has members on the cluster";
+  });
+  return outcome;
 }
 
-ReleaseOutcomes release_local(const Job& job, const std::vector<GroupId>& ids, Force force) {
-  const ShardAccess& access = *job.access;
+ReleaseOutcomes release_local(const Job& job, const std::vector<GroupId>& ids, const MoveOptions& options) {
+  if (!options.dry_run) return Releases(job, options).run(ids);
   ReleaseOutcomes outcomes;
-  std::vector<GroupId> moving;
-  const absl::Cleanup let_requests_go_on = [&] {
-    for (const GroupId& id : moving) access.run_if_here(id, end_move);
-  };
   for (const GroupId& id : ids) {
-    if (access.run(id, drain).value) {
-      moving.push_back(id);
-    } else {
-      outcomes[id] = std::unexpected(Refusal(Refusal::not_now, id, "the group is being moved already; try again"));
-    }
+    job.activity->set(fmt::format("comparing group {} of {}", outcomes.size() + 1, ids.size()));
+    outcomes[id] = plan_release(job, id, options);
   }
-  access.shards().mirror_thread().wake_by({});  // to resolve transactions
-  wait_for(job, drain_timeout, [&] {
-    return std::ranges::all_of(moving, [&](const GroupId& id) {
-      return access.run(id, [](StepContext&, Group& group) { return drained(group); }).value;
-    });
-  });
-  for (const GroupId& id : moving) access.run(id, [](StepContext&, Group& group) { freeze(group); });
-  const MirrorPasses::Failures failures = job.mirror.passes().write_for_good(access, moving);
-  Sequences released;
-  for (const GroupId& id : moving) {
-    const auto failure = failures.find(id);
-    if (auto refusal = failure != failures.end() ? refusal_to_release(job, id, failure->second, force) : std::nullopt) {
-      outcomes[id] = std::unexpected(std::move(*refusal));
-      continue;
-    }
-    released.push_back(
-        access.run(id, [](StepContext& step, Group& group) { groups::release(step, group, Pin::yes); }).until);
-    outcomes[id] =
-        failure == failures.end() ? "released" : "released without its latest offsets: " + failure->second.message;
-  }
-  access.shards().wait_until_durable(released);
   return outcomes;
+}
+
+// Unlike an edit, a release can do without: it merges the two sides itself.
+void try_to_compare(const Job& job, std::vector<GroupId> ids) {
+  std::ignore = job.mirror.reader().compare(*job.access, std::move(ids), cluster::Patience::usual);
 }
 
 void stop_adoptions(const Job& job, bool stopped) {
@@ -75,41 +182,32 @@ void stop_adoptions(const Job& job, bool stopped) {
       [&](StepContext& step, PartitionGroups& state) { state.stop_adoptions(step, stopped); }));
 }
 
-Error delete_upstream_group(const Job& job, const GroupId& id) {
-  if (!answer_or_refuse(id, job.cluster.describe_group(id)) || !can_be_local(id)) return Error::group_id_not_found;
-  if (job.access->run_durably(id, [](StepContext&, Group& group) { return group.local(); }))
-    throw Refusal(Refusal::not_now, id, "the group is moving; try again");
-  const Offsets none;
-  const cluster::Result<void> deleted = job.cluster.delete_groups({{id, none}}).front();
-  if (deleted) return Error::none;
-  if (deleted.error().error != Error::non_empty_group) throw cannot_ask(id, deleted.error());
-  return Error::non_empty_group;
-}
-
 }  // namespace
 
-std::string release(const Job& job, const GroupId& id, Force force) {
+MoveOutcome release(const Job& job, const GroupId& id, const MoveOptions& options) {
   refuse_if_isolated(job);
+  try_to_compare(job, {id});
   const auto ownership = job.access->run_durably(id, [](StepContext&, Group& group) { return group.ownership; });
-  if (ownership.pinned_upstream) return "already released";
+  if (ownership.pinned_upstream) return {"already released"};
   if (!ownership.local) {
     if (!answer_or_refuse(id, job.cluster.describe_group(id))) throw no_such_group(id);
+    if (options.dry_run) return {"would be pinned to the cluster, which has it already"};
     const bool pinned = job.access->run_durably(id, [](StepContext& step, Group& group) {
       pin_to_cluster(step, group);
       return group.ownership.pinned_upstream;
     });
-    if (pinned) return "pinned to the cluster, which had it already";
+    if (pinned) return {"pinned to the cluster, which had it already"};
   }
-  const auto outcome = release_local(job, {id}, force).at(id);
+  const auto outcome = release_local(job, {id}, options).at(id);
   if (!outcome) throw outcome.error();
   return *outcome;
 }
 
-ReleaseOutcomes release_all(const Job& job, Force force) {
+ReleaseOutcomes release_all(const Job& job, const MoveOptions& options) {
   refuse_if_isolated(job);
-  stop_adoptions(job, true);
+  if (!options.dry_run) stop_adoptions(job, true);
   std::vector<GroupId> ids;
-  wait_for(job, heartbeat_timeout, [&] {
+  const auto find_groups = [&] {
     bool settled = true;
     ids.clear();
     job.access->run_on_all([&](StepContext&, Group& group) {
@@ -117,25 +215,17 @@ ReleaseOutcomes release_all(const Job& job, Force force) {
       settled &= group.move.phase == Move::Phase::none;
     });
     return settled;
-  });
-  return release_local(job, ids, force);
+  };
+  find_groups();
+  try_to_compare(job, ids);
+  wait_for(job, heartbeat_timeout, find_groups);
+  return release_local(job, ids, options);
 }
 
 void resume_adoptions(const Job& job) {
   if (job.access->shards().policy().observe_only) throw Refusal(Refusal::not_now, "dogear runs with --observe-only");
   job.access->run_on_all(unpin);
   stop_adoptions(job, false);
-}
-
-std::string delete_group(const Job& job, const GroupId& id) {
-  Error error = job.access->run_durably(id, [&](StepContext& step, Group& group) {
-    step.caller.host = job.caller;
-    return groups::delete_group(step, group);
-  });
-  if (error == Error::not_coordinator) error = delete_upstream_group(job, id);
-  if (error == Error::group_id_not_found) throw no_such_group(id);
-  if (error == Error::non_empty_group) throw Refusal(Refusal::not_now, id, "the group has members");
-  return "deleted";
 }
 
 }  // namespace dogear::coordinator

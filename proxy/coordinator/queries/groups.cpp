@@ -1,5 +1,6 @@
 // Listing, describing and exporting groups, local or the cluster's.
 #include "proxy/coordinator/mirror/mirror.h"
+#include "proxy/coordinator/offsets/imports.h"
 #include "proxy/coordinator/ownership/operator_adoption.h"
 #include "proxy/groups/membership/member_requests.h"
 #include "proxy/groups/transactions/transactions.h"
@@ -75,7 +76,7 @@ GroupDescription describe_upstream_group(const Job& job, const GroupId& id) {
   auto described = answer_or_refuse(id, job.cluster.describe_group(id));
   if (!described) throw no_such_group(id);
   GroupDescription description{{id}};
-  description.topics = copy_offsets(answer_or_refuse(id, std::move(job.cluster.read_offsets({&id, 1}).front())));
+  description.topics = copy_offsets(answer_or_refuse(id, job.cluster.read_offsets_of(id)));
   const auto relayed = job.access->run(id, [&](StepContext&, Group& group) {
     add_described_members(group, *described);
     description.pinned = group.ownership.pinned_upstream;
@@ -89,6 +90,27 @@ GroupDescription describe_upstream_group(const Job& job, const GroupId& id) {
   return description;
 }
 
+bool is_ready_to_adopt(const Group& group, cluster::DescribedGroup upstream) {
+  add_described_members(group, upstream);
+  return !upstream.members.empty() && std::ranges::all_of(upstream.members, [&](const auto& member) {
+    return group.move.relayed_members.contains(member.id);
+  });
+}
+
+// An export is not to show what a start or a failover is about to change.
+void settle_for_export(const Job& job, const std::optional<GroupId>& only) {
+  // With several instances, this makes the caller ask them all again.
+  if (job.access->shards().settings().replicated && job.covers({}) && !job.imports.abandoned(*job.access).empty())
+    throw NotCoordinator();
+  std::vector<GroupId> ids;
+  job.access->run_on_all([&](StepContext&, Group& group) {
+    if (group.mirror.uncompared && only.value_or(group.id) == group.id) ids.push_back(group.id);
+  });
+  // Without the cluster, an export is needed all the more.
+  std::ignore = job.mirror.reader().compare(*job.access, std::move(ids), cluster::Patience::brief);
+  job.mirror.passes().resolve_all_transactions(*job.access, only);
+}
+
 }  // namespace
 
 GroupList list_groups(const Job& job) {
@@ -96,9 +118,13 @@ GroupList list_groups(const Job& job) {
                                                                : job.cluster.describe_all_groups();
   std::map<GroupId, GroupSummary> rows;
   for (const auto& one : upstream.value_or(std::vector<cluster::DescribedGroup>{})) {
-    if (job.covers(one.id))
-      rows[one.id] = {one.id, false, one.state, one.type,
-                      one.type == "classic" ? std::optional{one.members.size()} : std::nullopt};
+    if (!job.covers(one.id)) continue;
+    GroupSummary& row = rows[one.id] = {one.id, false, one.state, one.type,
+                                        one.type == "classic" ? std::optional{one.members.size()} : std::nullopt};
+    if (!one.has_members()) continue;
+    job.access->run_if_here(one.id, [&](StepContext&, Group& group) {
+      row.ready_to_adopt = !group.ownership.pinned_upstream && is_ready_to_adopt(group, one);
+    });
   }
   job.access->run_on_all_durably([&](StepContext&, Group& group) {
     if (worth_showing(group)) {
@@ -130,16 +156,21 @@ GroupDescription describe_group(const Job& job, const GroupId& id) {
   consumers
       ? add_members(*description, cluster::DescribedGroup{{}, "consumer", consumers->assignor, members_of(*consumers)})
       : add_members(*description, classic);
+  if (!description->conflict.empty()) {
+    if (auto found = job.mirror.reader().find_differences(*job.access, id, {}))
+      description->differences = std::move(*found);
+  }
   return std::move(*description);
 }
 
 GroupOffsets export_group(const Job& job, const GroupId& id) {
+  std::ignore = job.mirror.reader().compare(*job.access, {id}, cluster::Patience::brief);
   job.mirror.passes().resolve_transactions(*job.access, {&id, 1});
   return {id, describe_group(job, id).topics};
 }
 
 std::deque<GroupOffsets> export_local_groups(const Job& job, const std::optional<GroupId>& only) {
-  job.mirror.passes().resolve_all_transactions(*job.access, only);
+  settle_for_export(job, only);
   std::deque<GroupOffsets> copies;
   job.access->run_on_all_durably([&](StepContext&, Group& group) {
     if (only.value_or(group.id) == group.id) copies.emplace_back(group.id, copy_offsets(group));

@@ -29,4 +29,6 @@ Status read_status(const Job& job) {
   return status;
 }
 
+std::vector<std::string> read_activity(const Job& job) { return job.activity->of_same_caller(); }
+
 }  // namespace dogear::coordinator

@@ -38,6 +38,10 @@ Task<DescribeResult> look_for(RequestContext& context, const GroupId& id) {
   co_return result_of(co_await context.probes.call(DescribeRequest<key, DescribedState>{{id}}, offered.oldest), id);
 }
 
+void expect_clear(bool clear) {
+  if (!clear) throw Refusal(Refusal::unavailable, "the group's coordinator gave no clear answer");
+}
+
 class ClientReader final : public UpstreamReader {
  public:
   ClientReader(RequestContext& context, const GroupId& id) : context_(context), id_(id) {}
@@ -70,10 +74,7 @@ class ClientReader final : public UpstreamReader {
   }
 
   Task<Offsets> read_stable_offsets() override {
-    OffsetFetchResponse fetched =
-        co_await context_.probes.call(OffsetFetchRequest{{{.id = id_}}, /*require_stable=*/true}, 8);
-    expect_clear(fetched.groups.size() == 1 && fetched.groups.front().error == Error::none);
-    co_return std::move(fetched.groups.front().topics);
+    return read_offsets_as_client(context_, id_, /*require_stable=*/true);
   }
 
   // This broker has just answered as the coordinator, so it is believed if it calls a topic unknown.
@@ -102,10 +103,6 @@ class ClientReader final : public UpstreamReader {
   }
 
  private:
-  static void expect_clear(bool clear) {
-    if (!clear) throw Refusal(Refusal::unavailable, "the group's coordinator gave no clear answer");
-  }
-
   RequestContext& context_;
   const GroupId& id_;
 };
@@ -118,6 +115,17 @@ Task<ConsumerGroupDescribeResponse> describe_upstream_consumers(RequestContext& 
   if (!offered.empty()) response = co_await context.probes.call(ConsumerGroupDescribeRequest{{id}}, offered.newest);
   context.has_consumer_protocol = result_of(response, id) != DescribeResult::unsupported;
   co_return response;
+}
+
+Task<groups::UpstreamGroup> describe_as_client(RequestContext& context, const GroupId& id) {
+  ClientReader reader(context, id);
+  co_return co_await reader.describe();
+}
+
+Task<Offsets> read_offsets_as_client(RequestContext& context, const GroupId& id, bool require_stable) {
+  OffsetFetchResponse fetched = co_await context.probes.call(OffsetFetchRequest{{{.id = id}}, require_stable}, 8);
+  expect_clear(fetched.groups.size() == 1 && fetched.groups.front().error == Error::none);
+  co_return std::move(fetched.groups.front().topics);
 }
 
 Task<groups::UpstreamGroup> prepare_adoption_as_client(RequestContext& context, const GroupId& id) {

@@ -8,6 +8,10 @@ namespace dogear::coordinator {
 // `prepare_adoption`, asking on the client's connection and so with the client's rights.
 Task<groups::UpstreamGroup> prepare_adoption_as_client(RequestContext& context, const GroupId& id);
 
+// Two of its steps. They throw as an UpstreamReader does.
+Task<groups::UpstreamGroup> describe_as_client(RequestContext& context, const GroupId& id);
+Task<Offsets> read_offsets_as_client(RequestContext& context, const GroupId& id, bool require_stable);
+
 // Asks the cluster, and so learns whether it has the consumer protocol at all.
 Task<protocol::ConsumerGroupDescribeResponse> describe_upstream_consumers(RequestContext& context, const GroupId& id);
 

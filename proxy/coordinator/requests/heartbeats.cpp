@@ -101,7 +101,8 @@ Task<> serve(RequestContext& context, Request request) {
   if (!context.has_consumer_protocol) co_await describe_upstream_consumers(context, request.group);
   if (!*context.has_consumer_protocol) co_return context.reply(Response{.error = Error::unsupported_version});
   const Responder responder =
-      co_await find_responder(context, request.group, intent_of(context, request), Operation::read);
+      co_await find_responder(context, request.group, intent_of(context, request), Operation::read,
+                              request.member_epoch == Request::joining ? groups::Arrival::join : groups::Arrival::none);
   if (responder.is_upstream()) co_return co_await relay(context, request);
   if (responder.error != Error::none) co_return context.reply(Response{.error = responder.error});
   context.reply(co_await answer(context, std::move(request)));

@@ -15,7 +15,8 @@ using groups::StepContext;
 Task<> serve(RequestContext& context, JoinGroupRequest request) {
   const GroupId id = request.group;
   const Responder responder =
-      co_await find_responder(context, id, id.empty() ? Intent::use : Intent::claim, Operation::read);
+      co_await find_responder(context, id, id.empty() ? Intent::use : Intent::claim, Operation::read,
+                              request.member.empty() ? groups::Arrival::join : groups::Arrival::none);
   if (responder.error != Error::none) co_return context.reply(JoinGroupResponse{.error = responder.error});
   if (responder.is_upstream()) {
     const auto response = co_await context.forward_and_read<JoinGroupResponse>();

@@ -1,9 +1,10 @@
-// OffsetFetch. What a local group has no offset for is read through to the cluster.
+// OffsetFetch. What a local group has no offset for, or one that follows the cluster, is read through to the cluster.
 #include <algorithm>
 #include <set>
 
 #include <absl/container/flat_hash_set.h>
 
+#include "proxy/coordinator/requests/client_comparison.h"
 #include "proxy/coordinator/requests/handlers.h"
 #include "proxy/coordinator/requests/transactions.h"
 #include "proxy/groups/commits/commit_rights.h"
@@ -28,6 +29,7 @@ using Answer = OffsetFetchResponse::Group;
 struct Reading {
   Answer answer;
   std::vector<TopicPartition> closed;
+  std::vector<TopicPartition> following;
   bool local = false;
   bool withheld = false;
   bool upstream_counts = false;
@@ -71,11 +73,13 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
     // What was not imported would be read through, but for the topic being unknown.
     reading.withheld |= fetched.withheld || (topic.error != Error::none && group.ownership.import_unchecked);
     for (const int32_t partition : fetched.closed) reading.closed.emplace_back(topic.name, partition);
+    for (const int32_t partition : fetched.following) reading.following.emplace_back(topic.name, partition);
     if (named != nullptr || !fetched.partitions.empty()) {
       reading.answer.topics.push_back({topic.name, topic.id, std::move(fetched.partitions)});
     }
   }
   std::ranges::sort(reading.closed);
+  std::ranges::sort(reading.following);
   return reading;
 }
 
@@ -84,11 +88,15 @@ bool is_gap(const Reading& reading, const std::string& topic, const OffsetFetchR
          !std::ranges::binary_search(reading.closed, TopicPartition{topic, partition.index});
 }
 
+bool follows(const Reading& reading, const std::string& topic, int32_t partition) {
+  return !reading.following.empty() && std::ranges::binary_search(reading.following, TopicPartition{topic, partition});
+}
+
 std::vector<OffsetFetchRequest::Topic> gaps_in(const Reading& reading) {
   std::vector<OffsetFetchRequest::Topic> gaps;
   for (const auto& topic : reading.answer.topics) {
     for (const auto& partition : topic.partitions) {
-      if (!is_gap(reading, topic.name, partition)) continue;
+      if (!is_gap(reading, topic.name, partition) && !follows(reading, topic.name, partition.index)) continue;
       if (gaps.empty() || gaps.back().name != topic.name) gaps.push_back({topic.name});
       gaps.back().partitions.push_back(partition.index);
     }
@@ -147,6 +155,28 @@ void drop_refused_witnesses(RequestContext& context, const GroupId& id, Timestam
   });
 }
 
+// The mirror takes such offsets in only every few seconds, and a consumer that moves to dogear is quicker than that.
+void follow_cluster(RequestContext& context, Reading& reading, const Offsets& upstream) {
+  if (reading.following.empty()) return;
+  absl::flat_hash_map<TopicPartition, OffsetFetchResponse::Partition*> ours;
+  for (auto& topic : reading.answer.topics) {
+    for (auto& one : topic.partitions) {
+      if (follows(reading, topic.name, one.index)) ours[{topic.name, one.index}] = &one;
+    }
+  }
+  context.run(reading.answer.id, [&](StepContext& step, Group& group) {
+    for (const auto& topic : upstream) {
+      for (const auto& theirs : topic.partitions) {
+        const auto found = ours.find(TopicPartition{topic.name, theirs.index});
+        if (found == ours.end() || (theirs.error == Error::none && !is_followed(step, group, topic.name, theirs)))
+          continue;
+        *found->second = theirs;
+        found->second->metadata = groups::client_metadata_of(theirs);
+      }
+    }
+  });
+}
+
 // Which partitions to ask for was settled before asking, so an offset that is removed meanwhile cannot come back.
 Task<Answer> read_through(RequestContext& context, const Asked& asked, bool require_stable, Reading reading) {
   Asked gaps{.id = asked.id};
@@ -158,11 +188,13 @@ Task<Answer> read_through(RequestContext& context, const Asked& asked, bool requ
       co_await context.probes.call(OffsetFetchRequest{{std::move(gaps)}, require_stable}, read_through_version);
   const Error error = response.groups.size() == 1 ? response.groups.front().error : Error::unknown_server_error;
   // On another broker's port, a group that dogear created can do without its coordinator.
-  if (error == Error::not_coordinator && !reading.inherited) co_return std::move(reading.answer);
+  if (error == Error::not_coordinator && !reading.inherited && reading.following.empty())
+    co_return std::move(reading.answer);
   if (error != Error::none) {
     co_return failed(asked, error == Error::group_authorization_failed ? error : try_again, context.version());
   }
   Offsets& upstream = response.groups.front().topics;
+  follow_cluster(context, reading, upstream);
   drop_refused_witnesses(context, asked.id, reading.adopted, upstream);
   groups::strip_witnesses(upstream);
   if (asked.topics) {
@@ -210,9 +242,12 @@ Task<std::optional<Answer>> fetch_group(RequestContext& context, const Asked& as
   };
   std::vector<std::string> all;
   bool pending = false;
-  const bool is_local = context.run(asked.id, [&](StepContext&, Group& group) {
+  bool compares = false;
+  const groups::Arrival arrival = asked.topics ? groups::Arrival::fetch : groups::Arrival::none;
+  const bool is_local = context.run(asked.id, [&](StepContext& step, Group& group) {
     if (!asked.topics) all = topics_to_fetch(group);
     pending = has_pending_offsets(group);
+    compares = comparison_for(step, group, arrival) != groups::Comparison::needless;
     return group.local();
   });
   if (!is_local) co_return std::nullopt;
@@ -221,8 +256,10 @@ Task<std::optional<Answer>> fetch_group(RequestContext& context, const Asked& as
   if (pending) {
     const auto stability = require_stable ? groups::Stability::required : groups::Stability::not_required;
     if (!co_await resolve_pending(context, asked.id, stability)) co_return refuse(try_again);
-    if (!asked.topics) all = context.run(asked.id, [](StepContext&, Group& group) { return topics_to_fetch(group); });
   }
+  if (compares && !co_await compare_as_client(context, asked.id, arrival)) co_return refuse(try_again);
+  if ((pending || compares) && !asked.topics)
+    all = context.run(asked.id, [](StepContext&, Group& group) { return topics_to_fetch(group); });
   std::vector<Topics::Wanted> wanted;
   wanted.reserve(asked.topics ? asked.topics->size() : all.size());
   for (const std::string& name : all) wanted.push_back({&name});

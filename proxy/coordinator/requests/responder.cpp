@@ -5,6 +5,7 @@
 
 #include "protocol/text.h"
 #include "proxy/coordinator/requests/client_adoption.h"
+#include "proxy/coordinator/requests/client_comparison.h"
 #include "proxy/groups/membership/broker_outage.h"
 
 namespace dogear::coordinator {
@@ -61,14 +62,21 @@ Responder::~Responder() {
   if (access_ != nullptr) access_->run_if_here(group_, [](StepContext&, Group& group) { end_relay(group); });
 }
 
-Task<Responder> find_responder(RequestContext& context, const GroupId& id, Intent intent,
-                               protocol::Operation operation) {
+Task<Responder> find_responder(RequestContext& context, const GroupId& id, Intent intent, protocol::Operation operation,
+                               Arrival arrival) {
   constexpr int max_waits = 2;  // a handover that fails would otherwise be asked for again and again
   bool allowed = context.acl.remembers(id, operation);
   const size_t mark = context.reads();
   // Whenever the cached ACL result has expired, which is often enough to keep the broker watched.
   if (!allowed) context.client.watch_broker(context.probes.upstream.broker());
   bool patient = intent == Intent::claim;
+  bool compared = false;
+  const auto refuse = [&](Error error) {
+    // A broker says nothing of a group while it loads it.
+    if (error == try_again) context.access.run_if_here(id, [](StepContext&, Group& group) { begin_outage(group); });
+    context.forget_reads_since(mark);
+    return Responder(error);
+  };
   for (int waits = 0; waits <= max_waits;) {
     bool relayed_in_flight = false;
     const std::optional<Destination> way =
@@ -76,21 +84,20 @@ Task<Responder> find_responder(RequestContext& context, const GroupId& id, Inten
           const bool may_adopt = !group.local() && intent == Intent::claim && context.shards.may_adopt(id);
           relayed_in_flight = patient && may_adopt && group.move.relayed_in_flight > 0;
           if (relayed_in_flight || (!allowed && !only_relays(group, intent, may_adopt))) return std::nullopt;
+          if (!compared && comparison_for(step, group, arrival) != Comparison::needless) return std::nullopt;
+          compared = true;
           if (group.local()) note_coordinator(step, group, context.probes.upstream.broker());
           return route(step, group, intent, may_adopt);
         });
     if (relayed_in_flight) {
       patient = false;
       co_await wait_for_relayed_requests(context, id);
-    } else if (!way) {
-      const Error error = co_await context.acl.check(id, operation);
-      // A broker gives no verdict while it loads the group.
-      if (error == try_again) context.access.run_if_here(id, [](StepContext&, Group& group) { begin_outage(group); });
-      if (error != Error::none) {
-        context.forget_reads_since(mark);
-        co_return Responder(error);
-      }
+    } else if (!way && !allowed) {
+      if (const Error error = co_await context.acl.check(id, operation); error != Error::none) co_return refuse(error);
       allowed = true;
+    } else if (!way) {
+      compared = co_await compare_as_client(context, id, arrival);
+      if (!compared) co_return refuse(try_again);
     } else if (way == Destination::wait) {
       ++waits;
       co_await context.park(id, wait_for_move);

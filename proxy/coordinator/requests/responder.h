@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/coordinator/requests/request_context.h"
+#include "proxy/groups/ownership/comeback.h"
 #include "proxy/groups/ownership/ownership.h"
 
 namespace dogear::coordinator {
@@ -25,8 +26,8 @@ class Responder {
   GroupId group_;
 };
 
-// Adopts the group if it should, and waits if it is moving.
+// Adopts the group or compares it with the cluster if it should, and waits if it is moving.
 Task<Responder> find_responder(RequestContext& context, const GroupId& id, groups::Intent intent,
-                               protocol::Operation operation);
+                               protocol::Operation operation, groups::Arrival arrival = {});
 
 }  // namespace dogear::coordinator

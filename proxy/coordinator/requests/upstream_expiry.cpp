@@ -2,6 +2,7 @@
 
 #include "protocol/messages/consumer_group.h"
 #include "protocol/messages/consumer_protocol.h"
+#include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::coordinator {
 
@@ -25,11 +26,8 @@ Task<bool> pass_consumer_through(RequestContext& context, const GroupId& id) {
 
 Task<bool> pass_classic_member_through(RequestContext& context, const GroupId& id, const groups::Settings& settings) {
   constexpr Version without_asking_for_an_id = 3;
-  const Timeout session = std::chrono::duration_cast<Timeout>(
-      std::min(std::max<std::chrono::milliseconds>(settings.min_session_timeout, std::chrono::seconds{6}),
-               settings.max_session_timeout));
   const JoinGroupRequest join{.group = id,
-                              .session_timeout = session,
+                              .session_timeout = groups::own_session_timeout(settings),
                               .rebalance_timeout = Timeout{0},
                               .protocol_type = std::string(consumer_protocol_type),
                               .protocols = {{"dogear", {encode(SubscribedTopics{}, {})}}}};

@@ -18,6 +18,10 @@ class ShardAccess {
   explicit ShardAccess(Shards& shards, const LogPartitions* scope = nullptr)
       : shards_(&shards), began_(shards.acquisitions_), scope_(scope) {}
 
+  // The same access, for another scope.
+  ShardAccess(const ShardAccess& other, const LogPartitions* scope)
+      : shards_(other.shards_), began_(other.began_), scope_(scope) {}
+
   Shards& shards() const { return *shards_; }
   Environment& environment() const { return shards_->environment(); }
   const LogPartitions& scope() const { return scope_ != nullptr ? *scope_ : shards_->all_partitions(); }

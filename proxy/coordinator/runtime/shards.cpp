@@ -195,7 +195,7 @@ void Shards::report(groups::Effects& effects) {
     ++conflicts_raised_;
     spdlog::error(
         "group {}: conflict: {}. A client bypasses dogear, or another dogear serves the group. It is not "
-        "mirrored until 'dogear groups adopt' or 'release'.",
+        "mirrored meanwhile. 'dogear groups describe' shows both sides, and 'adopt' or 'release' ends it.",
         protocol::quoted(conflict.group.text), conflict.text);
   }
   effects.conflicts.clear();

@@ -254,6 +254,12 @@ void ClassicGroup::note(StepContext& step, std::string text) const {
   step.effects.events.push_back({id_, std::move(text)});
 }
 
+void ClassicGroup::restart_retention(StepContext& step) {
+  if (state_ != State::empty || protocol_type_.empty()) return;
+  state_time_ = step.wall_clock;
+  store(step);
+}
+
 void ClassicGroup::dismiss_members(StepContext& step) {
   while (!members_.empty()) remove(step, members_.begin()->second, "the group has moved");
 }

@@ -51,10 +51,12 @@ class ClassicGroup {
   Instant wake() const { return wake_; }
   void tick(StepContext& step);
 
+  void restart_retention(StepContext& step);  // of an empty group, which runs from when it was last in use
   void store(StepContext& step) const;
   void erase(StepContext& step) const;
 
-  // For moving the group. While joins are held no rebalance completes, so no member is given partitions.
+  // For moving the group. While joins are held no rebalance completes, so no member is given partitions. The exception
+  // is one in which cooperative members still own partitions, which only an assignment makes them give up.
   void ask_to_rejoin(StepContext& step, std::string_view reason);
   void hold_joins() { held_ = true; }
   void resume_joins(StepContext& step);
@@ -72,6 +74,9 @@ class ClassicGroup {
   Timestamp state_time() const { return state_time_; }
   const std::string& protocol_type() const { return protocol_type_; }
   protocol::DescribeGroupsResponse::Group describe() const;
+
+  // Kafka Streams takes an assignment without the partitions of its tasks for a fatal fault.
+  bool takes_empty_assignments() const;
 
   // As of the current generation. Consumers whose subscriptions cannot be read count as subscribed to everything.
   bool knows_subscriptions() const { return subscribed_.has_value(); }
@@ -105,6 +110,7 @@ class ClassicGroup {
   void join_time_is_up(StepContext& step);
   void complete_join(StepContext& step);
   bool elect_joined_leader();
+  bool members_own_partitions() const;
 
   // classic_group.cpp
   Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
@@ -136,6 +142,7 @@ class ClassicGroup {
   std::optional<InitialDelay> initial_delay_;
   MemberId last_to_join_;
   bool held_ = false;
+  bool revoked_ = false;  // by one rebalance while joins are held
   Instant join_deadline_ = never;
   Instant sync_deadline_ = never;
   Instant wake_ = never;

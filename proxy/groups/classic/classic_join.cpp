@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/classic/classic_group.h"
 #include "proxy/groups/common/sizes.h"
@@ -208,6 +209,7 @@ void ClassicGroup::ask_to_rejoin(StepContext& step, std::string_view reason) {
 }
 
 void ClassicGroup::resume_joins(StepContext& step) {
+  revoked_ = false;
   if (!std::exchange(held_, false) || state_ != State::preparing_rebalance) return;
   if (join_deadline_ == never) join_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
   complete_join_if_all_joined(step);
@@ -231,7 +233,8 @@ void ClassicGroup::join_time_is_up(StepContext& step) {
 void ClassicGroup::complete_join(StepContext& step) {
   join_deadline_ = never;
   initial_delay_.reset();
-  if (held_) return;
+  if (held_ && (revoked_ || !all_have_joined() || !members_own_partitions())) return;
+  revoked_ = held_;
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (!member.has_joined() && !member.instance) remove(step, member, "it did not rejoin in time");
@@ -258,6 +261,22 @@ void ClassicGroup::complete_join(StepContext& step) {
     member.owes_sync = true;
   }
   sync_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
+}
+
+bool ClassicGroup::takes_empty_assignments() const {
+  return protocol_type_ == consumer_protocol_type && protocol_ != "stream";
+}
+
+bool ClassicGroup::members_own_partitions() const {
+  if (!protocol_ || !takes_empty_assignments()) return false;
+  const std::string chosen = members_.empty() ? "" : members_.vote();
+  return std::ranges::any_of(members_, [&](const auto& one) {
+    try {
+      return !decode<ConsumerSubscription>(one.second.metadata(chosen).data, {}).owned.empty();
+    } catch (const Malformed&) {
+      return false;
+    }
+  });
 }
 
 bool ClassicGroup::elect_joined_leader() {

@@ -113,8 +113,8 @@ std::vector<OffsetChange> changes_to_undo(const History::Record& event) {
       const auto& before = topic.before[i];
       if (!seen.emplace(topic.name, positions[i].partition).second) continue;
       requested.push_back({topic.name, topic.id, positions[i].partition,
-                           before.offset < 0 ? OffsetChange::Kind::remove : OffsetChange::Kind::set, before.offset,
-                           before.leader_epoch, before.metadata});
+                           is_mirrored(before.offset) ? OffsetChange::Kind::set : OffsetChange::Kind::remove,
+                           before.offset, before.leader_epoch, before.metadata});
     }
   }
   return requested;

@@ -82,7 +82,7 @@ void sync(StepContext& step, Group& group, SyncGroupRequest request, RequestId i
   }
   if (group.classic() == nullptr)
     return step.effects.replies.push_back({id, mixed::sync(step, *group.consumers(), request)});
-  withhold_if_paused(group, request);
+  withhold_partitions(group, request);
   group.classic()->sync(step, std::move(request), id);
   after_assignment(step, group);
 }

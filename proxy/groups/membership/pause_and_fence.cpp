@@ -19,16 +19,11 @@ constexpr auto fence_time = 30min;
 // For a member that has forgotten its id, and has yet to rejoin.
 constexpr auto rejoin_time = 45s;
 
-// Kafka Streams takes an assignment without the partitions of its tasks for a fatal fault.
-bool takes_empty_assignments(const ClassicGroup& classic) {
-  return classic.protocol_type() == consumer_protocol_type && classic.protocol() != "stream";
-}
-
 }  // namespace
 
 const char* obstacle_to_pause(const Group& group) {
   const ClassicGroup* classic = group.classic();
-  if (classic == nullptr || takes_empty_assignments(*classic)) return nullptr;
+  if (classic == nullptr || classic->takes_empty_assignments()) return nullptr;
   if (classic->protocol_type().empty())
     return "it has never had members; consumers that assign partitions themselves cannot be paused";
   return "its members are not plain consumers, and would not survive an empty assignment";
@@ -53,15 +48,15 @@ void resume_control(StepContext& step, Group& group) {
 }
 
 // Holding the members' joins would not do: cooperative consumers go on reading while they wait.
-void withhold_if_paused(const Group& group, SyncGroupRequest& request) {
-  if (!group.control.paused || !takes_empty_assignments(*group.classic())) return;
+void withhold_partitions(const Group& group, SyncGroupRequest& request) {
+  if (!group.withholds_partitions() || !group.classic()->takes_empty_assignments()) return;
   for (auto& one : request.assignments) one.assignment.data = encode(ConsumerAssignment{}, {});
 }
 
 void after_assignment(StepContext& step, Group& group) {
-  if (!group.control.resuming || group.classic()->state() != ClassicGroup::State::stable) return;
+  if (group.classic()->state() != ClassicGroup::State::stable) return;
   storage::ControlRecord control = group.control;
-  control.resuming = false;
+  control.resuming = group.holds_members();
   group.write_control(step, control);
 }
 

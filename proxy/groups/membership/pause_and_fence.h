@@ -10,8 +10,8 @@ const char* obstacle_to_pause(const Group& group);
 void set_paused(StepContext& step, Group& group, bool paused);
 
 // For the other rules.
-void resume_control(StepContext& step, Group& group);  // after recovery
-void withhold_if_paused(const Group& group, protocol::SyncGroupRequest& request);
+void resume_control(StepContext& step, Group& group);                               // after recovery
+void withhold_partitions(const Group& group, protocol::SyncGroupRequest& request);  // if paused, or being released
 void after_assignment(StepContext& step, Group& group);
 
 // Removes every member. Each is told that it is unknown, the one answer after which every client rejoins by itself and

@@ -29,64 +29,43 @@ constexpr auto late_write_time_after_crash = 2s;
 // A request that found the group local may be about to create it.
 constexpr auto idle_time = 10s;
 
+std::chrono::milliseconds rewrite_interval(const StepContext& step) {
+  return std::min<std::chrono::milliseconds>(1h, step.settings.offsets_retention / 4);
+}
+
 bool rewrite_due(const StepContext& step, const Group& group) {
-  const auto interval = std::min<std::chrono::milliseconds>(1h, step.settings.offsets_retention / 4);
-  return step.wall_clock >= group.ownership.rewritten + interval;
+  return step.wall_clock >= group.ownership.rewritten + rewrite_interval(step);
 }
 
-void raise_conflict(StepContext& step, Group& group, std::string cause) {
-  if (!group.ownership.conflict.empty()) return;
-  step.effects.conflicts.push_back({group.id, cause});
-  storage::OwnershipRecord ownership = group.ownership;
-  ownership.conflict = std::move(cause);
-  ownership.expiry_reset_due = Timestamp{};  // members may have come and gone
-  group.write_ownership(step, ownership);
-}
+enum class Write {
+  nothing,
+  changes,
+  settled,  // also what the cluster has already, unless a consumer there may be committing it just now
+  all,
+};
 
-bool expects(const Copy* copy, int64_t offset) {
-  return copy != nullptr && (copy->seen == offset || copy->sent == offset);
-}
-
-// Deals with the cluster's offsets that dogear neither imported nor wrote. False if they make a conflict.
-bool account_for(StepContext& step, Group& group, const OffsetFetchResponse::Topic& topic, const TopicStates& topics,
-                 bool resolve) {
-  OffsetFetchResponse::Topic taken{topic.name};
-  for (const Theirs& theirs : topic.partitions) {
-    const Copy* copy = group.upstream_copy.find(topic.name, theirs.index);
-    if (theirs.offset < 0 || expects(copy, theirs.offset) || is_own_witness(group.ownership.adopted, theirs)) continue;
-
-    const bool never_seen = copy == nullptr || (copy->seen == Copy::none && copy->sent == Copy::none);
-    const bool missed_by_import = never_seen && group.ownership.import_unchecked;
-    if (!missed_by_import && !resolve) {
-      raise_conflict(step, group,
-                     fmt::format("the cluster has offset {} for partition {} of topic {}, which dogear did not write",
-                                 theirs.offset, theirs.index, protocol::quoted(topic.name)));
-      return false;
-    }
-    // The side that committed wins. If both did, dogear's does.
-    const Offset* ours = OffsetTable::find(group.offsets.of(topic.name), theirs.index);
-    const bool removed = group.ownership.deleted_here || (copy != nullptr && copy->removed);
-    if (ours != nullptr ? expects(copy, ours->offset) : !removed || !missed_by_import)
-      taken.partitions.push_back(theirs);
-  }
-  if (const auto id = topics.find(topic.name); id != topics.end()) taken.id = id->second.id.value_or(Uuid{});
-  group.import(step, taken);
-  return true;
-}
+// What a pass leaves to `EarlierWrites`.
+struct Replaced {
+  EarlierWrites::Hashes seen;
+  EarlierWrites::Hashes unanswered;
+};
 
 // Compares one topic's offsets on the two sides.
 class TopicPlanner {
  public:
-  TopicPlanner(const Group& group, const std::string& name, const TopicStates& topics, MirrorMode mode)
-      : group_(group), name_(name) {
+  TopicPlanner(const StepContext& step, const Group& group, const std::string& name, const TopicStates& topics,
+               const MirrorMode& mode)
+      : step_(step), group_(group), name_(name) {
     const auto id = topics.find(name);
     hidden_ = id == topics.end();
     const TopicState state = hidden_ ? TopicState{} : id->second;
     const Recreation recreation(group, name, state);
     for (const Offset& offset : group.offsets.of(name)) {
       Sides& sides = partitions_[offset.partition];
-      // librdkafka sends no negative offset, and to a consumer it means the same as none.
-      sides.unwanted = offset.offset < 0;
+      sides.unwanted = !is_mirrored(offset.offset);
+      sides.imported = is_imported(offset, group.upstream_copy.find(name, offset.partition))
+                           ? std::optional{offset.commit_time}
+                           : std::nullopt;
       // If the topic is gone, the cluster removes its own copy. Whether it is, is for `remove_orphans` to say.
       if (sides.unwanted) continue;
       if (hidden_ || state.has(offset) || (mode.unknown_topics && !recreation.predates(offset))) {
@@ -98,24 +77,24 @@ class TopicPlanner {
     for (const Copy& copy : group.upstream_copy.of(name)) {
       const bool committed_since = partitions_.contains(copy.index);
       partitions_[copy.index].removed = copy.removed && !committed_since;
-      partitions_[copy.index].was_there = copy.seen != Copy::none;
+      partitions_[copy.index].before = copy;
     }
   }
 
   void see(const Theirs& theirs) {
-    if (theirs.offset >= 0) partitions_[theirs.index].theirs = &theirs;
+    if (is_mirrored(theirs.offset)) partitions_[theirs.index].theirs = &theirs;
   }
 
   bool skips_offsets() const { return unknown_; }
 
   bool lost_an_offset() const {
     return std::ranges::any_of(partitions_, [](const auto& one) {
-      return one.second.ours != nullptr && one.second.was_there && one.second.theirs == nullptr;
+      return one.second.ours != nullptr && one.second.before.seen != Copy::none && one.second.theirs == nullptr;
     });
   }
 
   // Gives what the cluster may hold once the plan is under way.
-  UpstreamCopy::Partitions plan(bool write, bool rewrite, MirrorPlan& plan) const {
+  UpstreamCopy::Partitions plan(Write write, MirrorPlan& plan, Replaced& replaced) const {
     OffsetFetchResponse::Topic writes{name_};
     OffsetFetchResponse::Topic deletes{name_};
     UpstreamCopy::Partitions copies;
@@ -124,19 +103,21 @@ class TopicPlanner {
         if (const std::optional<Copy> copy = copy_during_transaction(index, sides.theirs)) copies.push_back(*copy);
         continue;
       }
-      Copy copy{.index = index, .removed = sides.removed};
+      Copy copy{.index = index, .removed = sides.removed, .imported = sides.imported};
       if (sides.theirs != nullptr) copy.seen = sides.theirs->offset;
-      if (write && sides.ours != nullptr && (rewrite || !sides.agree())) {
+      if (sides.before.seen != Copy::none && sides.before.seen != copy.seen)
+        replaced.seen.push_back(EarlierWrites::hash(name_, index, sides.before.seen));
+      if (sides.before.sent != Copy::none)
+        replaced.unanswered.push_back(EarlierWrites::hash(name_, index, sides.before.sent));
+      if (sides.ours != nullptr && is_to_be_written(sides, write)) {
         copy.sent = sides.ours->offset;
         writes.partitions.push_back({index, copy.sent, sides.ours->leader_epoch, std::string(sides.ours->metadata())});
       }
-      // With no offset here, a witness is one that its producer committed though dogear had refused it.
-      const bool refused =
-          sides.ours == nullptr && sides.theirs != nullptr && is_own_witness(group_.ownership.adopted, *sides.theirs);
-      const bool stale =
-          (sides.theirs != nullptr || hidden_) && (sides.removed || refused || (write && sides.unwanted));
+      const bool stale = (sides.theirs != nullptr || hidden_) &&
+                         (sides.removed || is_left_over(sides) || (write != Write::nothing && sides.unwanted));
       if (stale && !group_.ownership.deleted_here) deletes.partitions.push_back({index});
-      if (copy.seen != Copy::none || copy.sent != Copy::none || (hidden_ && copy.removed)) copies.push_back(copy);
+      if (copy.seen != Copy::none || copy.sent != Copy::none || copy.imported || (hidden_ && copy.removed))
+        copies.push_back(copy);
     }
     if (!writes.partitions.empty()) plan.writes.push_back(std::move(writes));
     if (!deletes.partitions.empty()) plan.deletes.push_back(std::move(deletes));
@@ -149,7 +130,8 @@ class TopicPlanner {
     const Theirs* theirs = nullptr;
     bool unwanted = false;  // dogear has an offset that the cluster should not
     bool removed = false;
-    bool was_there = false;
+    Copy before;
+    std::optional<Timestamp> imported;
 
     bool agree() const {
       return theirs != nullptr && theirs->offset == ours->offset && theirs->leader_epoch == ours->leader_epoch &&
@@ -157,7 +139,24 @@ class TopicPlanner {
     }
   };
 
-  // Nothing is written. An offset that `account_for` has let pass is noted, or the next pass would call it a conflict.
+  bool is_to_be_written(const Sides& sides, Write write) const {
+    if (write == Write::nothing || write == Write::all) return write == Write::all;
+    // A consumer that is still on the cluster could commit between the read and this write.
+    if (sides.imported && sides.theirs != nullptr && sides.theirs->offset == sides.ours->offset)
+      return write == Write::settled && step_.wall_clock >= *sides.imported + rewrite_interval(step_);
+    return write == Write::settled || !sides.agree();
+  }
+
+  // With no offset here, a witness is one that its producer committed though dogear had refused it. And a write of the
+  // mirror's may have landed after the delete that followed it.
+  bool is_left_over(const Sides& sides) const {
+    if (sides.theirs == nullptr || OffsetTable::find(group_.offsets.of(name_), sides.theirs->index) != nullptr)
+      return false;
+    return is_own_witness(group_.ownership.adopted, *sides.theirs) ||
+           group_.mirror.earlier_writes.contain(step_.now, name_, sides.theirs->index, sides.theirs->offset);
+  }
+
+  // Nothing is written. An offset that is no conflict is noted, or the next pass could call it one.
   std::optional<Copy> copy_during_transaction(int32_t index, const Theirs* theirs) const {
     const Copy* before = group_.upstream_copy.find(name_, index);
     std::optional<Copy> copy = before != nullptr ? std::optional{*before} : std::nullopt;
@@ -167,6 +166,7 @@ class TopicPlanner {
     return copy;
   }
 
+  const StepContext& step_;
   const Group& group_;
   std::string name_;
   bool hidden_ = false;  // from dogear's own client, so the cluster may have offsets that it does not show
@@ -174,75 +174,90 @@ class TopicPlanner {
   std::map<int32_t, Sides> partitions_;
 };
 
-std::map<std::string, TopicPlanner> compare(const Group& group, const Offsets& upstream, const TopicStates& topics,
-                                            MirrorMode mode) {
+std::map<std::string, TopicPlanner> planners_for(const StepContext& step, const Group& group, UpstreamOffsets upstream,
+                                                 const MirrorMode& mode) {
   std::map<std::string, TopicPlanner> planners;
   const auto planner = [&](const std::string& name) -> TopicPlanner& {
-    return planners.try_emplace(name, group, name, topics, mode).first->second;
+    return planners.try_emplace(name, step, group, name, upstream.topics, mode).first->second;
   };
   for (const auto& [name, offsets] : group.offsets.topics()) planner(name);
   for (const auto& [name, copy] : group.upstream_copy.topics()) planner(name);
-  for (const auto& topic : upstream) {
+  for (const auto& topic : upstream.offsets) {
     for (TopicPlanner& found = planner(topic.name); const Theirs& theirs : topic.partitions) found.see(theirs);
   }
   return planners;
 }
 
 void confirm_writes(StepContext& step, Group& group, const Offsets& writes) {
+  EarlierWrites::Hashes overwritten;
   for (const auto& topic : writes) {
-    const auto before = group.upstream_copy.of(topic.name);
-    UpstreamCopy::Partitions copies(before.begin(), before.end());
-    for (Copy& copy : copies) {
-      const auto written = std::ranges::binary_search(topic.partitions, copy.index, {}, &Theirs::index);
-      if (written) copy.seen = std::exchange(copy.sent, Copy::none);
-    }
-    group.write_copy(step, topic.name, std::move(copies));
+    group.update_copies(step, topic, [&](Copy& copy, const Theirs& /*written*/) {
+      if (copy.seen != Copy::none && copy.seen != copy.sent)
+        overwritten.push_back(EarlierWrites::hash(topic.name, copy.index, copy.seen));
+      copy.seen = std::exchange(copy.sent, Copy::none);
+    });
   }
+  group.mirror.earlier_writes.add(step.now, EarlierWrites::Outcome::known, std::move(overwritten));
+}
+
+// A deleted group is remembered until nothing is left to do about it.
+bool can_be_forgotten(const StepContext& step, const Group& group, const MirrorPlan& plan) {
+  const bool gone = !group.membership && group.upstream_copy.empty() && plan.empty() && !plan.held_back;
+  return gone && !group.ownership.owes_tombstone && group.move.phase == Move::Phase::none &&
+         step.now >= group.move.last_used + idle_time;
 }
 
 }  // namespace
 
-MirrorDue mirror_due(const StepContext& step, const Group& group, MirrorMode mode,
+MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode,
                      std::chrono::milliseconds check_interval) {
-  if (!group.local() || !group.ownership.conflict.empty() || step.now < group.mirror.not_before) return MirrorDue::no;
-  if (group.mirror.removal_owed || (mode.write && group.mirror.offsets_changed)) return MirrorDue::change;
+  if (!group.local() || step.now < group.mirror.not_before || group.mirror.uncompared) return MirrorDue::no;
   const bool stale = group.mirror.checked == Instant{} || step.now >= group.mirror.checked + check_interval;
+  if (!group.ownership.conflict.empty()) return stale ? MirrorDue::check : MirrorDue::no;
+  if (group.mirror.removal_owed || (mode.write && group.mirror.offsets_changed)) return MirrorDue::change;
   return stale || (mode.write && rewrite_due(step, group)) ? MirrorDue::check : MirrorDue::no;
 }
 
-MirrorPlan plan_mirror(StepContext& step, Group& group, const Offsets& upstream, const TopicStates& topics,
-                       MirrorMode mode) {
-  if (!group.local() || (!group.ownership.conflict.empty() && !mode.resolve)) return {};
-  if (group.move.phase == Move::Phase::releasing && !mode.resolve) return {};
+MirrorPlan plan_mirror(StepContext& step, Group& group, UpstreamOffsets upstream, const MirrorMode& mode) {
+  if (!group.local() || (group.move.phase == Move::Phase::releasing && !mode.resolve)) return {};
   if (group.transactions.witnesses_in_flight > 0 || group.mirror.resetting_expiry ||
-      has_inherited_pending_offsets(group))
+      has_inherited_pending_offsets(group) || (group.mirror.uncompared && !mode.resolve))
     return {.held_back = true};
-  const bool in_transaction = has_pending_offsets(group);
+  step.caller.host = mode.caller;
+  group.mirror.uncompared = false;  // a merge does as well
   group.mirror.checked = step.now;
+  group.mirror.earlier_writes.forget_old(step.now);
+  if (!mode.resolve) {
+    check_offsets(step, group, upstream);
+    if (!group.ownership.conflict.empty()) return {};
+  } else if (std::vector<Difference> merged = merge(step, group, upstream, mode.keep); !merged.empty()) {
+    group.mirror.merged = std::move(merged);
+  }
+  const bool in_transaction = has_pending_offsets(group);
   group.mirror.removal_owed &= in_transaction;
   group.mirror.offsets_changed &= !mode.write || in_transaction;
-  for (const auto& topic : upstream) {
-    if (!account_for(step, group, topic, topics, mode.resolve)) return {};
-  }
 
-  storage::OwnershipRecord ownership = group.ownership;
-  MirrorPlan plan{.delete_group = ownership.deleted_here && !in_transaction, .held_back = in_transaction};
-  const auto planners = compare(group, upstream, topics, mode);
+  MirrorPlan plan{.delete_group = group.ownership.deleted_here && !in_transaction, .held_back = in_transaction};
+  const auto planners = planners_for(step, group, upstream, mode);
+  const bool stale = rewrite_due(step, group) ||
+                     std::ranges::any_of(planners, [](const auto& one) { return one.second.lost_an_offset(); });
+  Write write = mode.rewrite || plan.delete_group ? Write::all : stale ? Write::settled : Write::changes;
   // Writing waits for the delete, unless the cluster refuses that.
-  const bool write = mode.write && (!plan.delete_group || group.mirror.delete_refused);
-  const bool rewrite = mode.rewrite || plan.delete_group || rewrite_due(step, group) ||
-                       std::ranges::any_of(planners, [](const auto& one) { return one.second.lost_an_offset(); });
-  for (const auto& [name, planner] : planners) group.write_copy(step, name, planner.plan(write, rewrite, plan));
+  if (!mode.write || (plan.delete_group && !group.mirror.delete_refused)) write = Write::nothing;
+  Replaced replaced;
+  for (const auto& [name, planner] : planners) group.write_copy(step, name, planner.plan(write, plan, replaced));
+  group.mirror.earlier_writes.add(step.now, EarlierWrites::Outcome::known, std::move(replaced.seen));
+  group.mirror.earlier_writes.add(step.now, EarlierWrites::Outcome::unknown, std::move(replaced.unanswered));
 
   group.mirror.skips_unknown_topics =
       std::ranges::any_of(planners, [](const auto& one) { return one.second.skips_offsets(); });
-  plan.rewrites_all = write && rewrite && !in_transaction;
-  ownership.import_unchecked = false;
-  ownership.conflict.clear();
-  const bool gone = !group.membership && group.upstream_copy.empty() && plan.empty() && !plan.held_back;
-  const bool idle = group.move.phase == Move::Phase::none && step.now >= group.move.last_used + idle_time;
-  if (gone && idle) group.erase_pending(step);
-  group.write_ownership(step, gone && idle ? storage::OwnershipRecord{} : ownership);
+  plan.rewrites_all = write >= Write::settled && !in_transaction;
+  if (can_be_forgotten(step, group, plan)) {
+    group.erase_pending(step);
+    group.write_ownership(step, {});
+  } else {
+    group.change_ownership(step, [](auto& ownership) { ownership.import_unchecked = false; });
+  }
   group.mirror.writing = !plan.empty();
   return plan;
 }
@@ -253,18 +268,16 @@ void finish_mirror(StepContext& step, Group& group, const MirrorPlan& plan, cons
   progress.writing = false;
   group.wake_transactions(step);
   if (!outcome.of_rest) confirm_writes(step, group, plan.writes);
-  if (plan.rewrites_all && !outcome.of_rest) {
-    storage::OwnershipRecord ownership = group.ownership;
-    ownership.rewritten = step.wall_clock;
-    group.write_ownership(step, ownership);
-  }
+  if (plan.rewrites_all && !outcome.of_rest)
+    group.change_ownership(step, [&](auto& ownership) { ownership.rewritten = step.wall_clock; });
   if (plan.delete_group) progress.delete_refused = outcome.of_group_delete.has_value();
   if (plan.delete_group && !outcome.of_group_delete && plan.writes.empty()) {
     group.erase_copies(step);
-    storage::OwnershipRecord ownership = group.ownership;
-    ownership.deleted_here = ownership.inherited = false;
-    ownership.expiry_reset_due.reset();
-    group.write_ownership(step, ownership);
+    group.change_ownership(step, [&](storage::OwnershipRecord& ownership) {
+      ownership.deleted_here = ownership.inherited = false;
+      ownership.expiry_reset_due.reset();
+      if (group.membership) ownership.owes_tombstone.reset();
+    });
   }
   // Another pass sees the deleted offsets gone, and writes what has waited.
   if (plan.delete_group || !plan.deletes.empty()) progress.removal_owed = true;
@@ -291,16 +304,12 @@ bool needs_new_copy(const Group& group) {
 }
 
 void recreate_copy(StepContext& step, Group& group) {
-  storage::OwnershipRecord ownership = group.ownership;
-  ownership.deleted_here = group.mirror.removal_owed = true;
-  group.write_ownership(step, ownership);
+  group.change_ownership(step, [&](auto& ownership) { ownership.deleted_here = group.mirror.removal_owed = true; });
 }
 
 bool keep_refused_copy(StepContext& step, Group& group) {
   if (!std::exchange(group.mirror.delete_refused, false)) return false;
-  storage::OwnershipRecord ownership = group.ownership;
-  ownership.deleted_here = group.mirror.removal_owed = false;
-  group.write_ownership(step, ownership);
+  group.change_ownership(step, [&](auto& ownership) { ownership.deleted_here = group.mirror.removal_owed = false; });
   return true;
 }
 
@@ -310,7 +319,7 @@ bool has_whole_copy(const Group& group) {
       const Copy* copy = group.upstream_copy.find(topic, offset.partition);
       // A delete that got no answer may have been carried out.
       const bool copied = copy != nullptr && copy->seen != Copy::none && !group.ownership.deleted_here;
-      if (offset.offset >= 0 && !copied) return false;
+      if (is_mirrored(offset.offset) && !copied) return false;
     }
   }
   return true;
@@ -318,8 +327,30 @@ bool has_whole_copy(const Group& group) {
 
 void note_upstream_members(StepContext& step, Group& group, Instant asked) {
   if (!group.local() || group.mirror.resetting_expiry || asked < group.move.vacated) return;
+  if (group.mirror.uncompared) return;  // the comparison will hand it back
   if (step.wall_clock < group.ownership.own_member_until) return;
   raise_conflict(step, group, "the group has members on the cluster");
+  group.change_ownership(step, [](auto& ownership) { ownership.had_upstream_members = true; });
+}
+
+bool owes_tombstone(const Group& group) {
+  return group.ownership.owes_tombstone && !group.ownership.deleted_here && !group.mirror.uncompared;
+}
+
+bool begin_tombstone(StepContext& step, Group& group) {
+  if (!owes_tombstone(group) || group.mirror.writing || group.mirror.resetting_expiry) return false;
+  const bool still_gone =
+      !group.membership && group.ownership.conflict.empty() && group.move.phase == Move::Phase::none;
+  group.change_ownership(step, [](auto& ownership) { ownership.owes_tombstone.reset(); });
+  if (!still_gone) return false;
+  begin_expiry_reset(step, group);
+  recreate_copy(step, group);
+  return true;
+}
+
+void end_tombstone(StepContext& step, Group& group) {
+  end_expiry_reset(step, group, Timestamp{});
+  step.effects.wake_mirror = true;
 }
 
 void resume_mirroring(const StepContext& step, Group& group) {
@@ -330,7 +361,8 @@ void resume_mirroring(const StepContext& step, Group& group) {
         std::ranges::any_of(copies, [](const Copy& copy) { return copy.sent != Copy::none || copy.removed; });
   }
   for (const auto& [topic, offsets] : group.offsets.topics()) {
-    was_writing |= std::ranges::any_of(offsets, [](const Offset& one) { return one.offset < 0; });  // as a delete
+    was_writing |=
+        std::ranges::any_of(offsets, [](const Offset& one) { return !is_mirrored(one.offset); });  // as a delete
     const auto copies = group.upstream_copy.of(topic);
     group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
   }

@@ -1,15 +1,16 @@
 // What the mirror does to one group. It reads the cluster's copy, plans, waits for the plan's records to be durable,
-// writes, and reports. Nothing fences its writes, so only one such pass runs at a time.
+// writes, and reports. Nothing fences its writes, so a group has one such pass at a time.
 #pragma once
 
-#include "proxy/groups/group.h"
-#include "proxy/groups/offsets/topic_tracker.h"
+#include "proxy/groups/mirror/differences.h"
 
 namespace dogear::groups {
 
 struct MirrorMode {
   bool write = true;            // without this it only checks the cluster's copy, and deletes from it
   bool resolve = false;         // an operator has asked to end a conflict, or to release the group
+  std::optional<Side> keep;     // that operator's choice
+  std::string_view caller;      // that operator, for the history
   bool rewrite = false;         // also the offsets that the cluster has already
   bool unknown_topics = false;  // also the offsets whose topic the broker that was asked does not know
 };
@@ -17,7 +18,7 @@ struct MirrorMode {
 enum class MirrorDue { no, check, change };
 
 // `check_interval` is how often an unchanged group is compared with the cluster's copy.
-MirrorDue mirror_due(const StepContext& step, const Group& group, MirrorMode mode,
+MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode,
                      std::chrono::milliseconds check_interval);
 
 struct MirrorPlan {
@@ -30,9 +31,7 @@ struct MirrorPlan {
   bool empty() const { return !delete_group && deletes.empty() && writes.empty(); }
 };
 
-// `topics` must have been looked up after `upstream` was read: a topic's deletion takes its offsets with it there.
-MirrorPlan plan_mirror(StepContext& step, Group& group, const Offsets& upstream, const TopicStates& topics,
-                       MirrorMode mode);
+MirrorPlan plan_mirror(StepContext& step, Group& group, UpstreamOffsets upstream, const MirrorMode& mode);
 
 struct MirrorFailure {
   Error error{};  // request_timed_out if the cluster may yet carry the request out
@@ -59,6 +58,12 @@ bool has_whole_copy(const Group& group);
 
 // A listing that was asked for at `asked` shows the group with members on the cluster.
 void note_upstream_members(StepContext& step, Group& group, Instant asked);
+
+// Monitors that read __consumer_offsets, as Burrow does, forget a group at its tombstone. For the cluster to write one,
+// a member of dogear's own joins and leaves the deleted copy between these two calls, and the copy is deleted again.
+bool owes_tombstone(const Group& group);
+bool begin_tombstone(StepContext& step, Group& group);  // false if there is nothing to do now
+void end_tombstone(StepContext& step, Group& group);
 
 // After recovery.
 void resume_mirroring(const StepContext& step, Group& group);

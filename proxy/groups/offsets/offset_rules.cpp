@@ -6,6 +6,7 @@
 
 #include "proxy/groups/commits/commit_outcomes.h"
 #include "proxy/groups/commits/commit_rights.h"
+#include "proxy/groups/mirror/differences.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {
@@ -110,6 +111,8 @@ std::vector<std::string> topics_to_fetch(const Group& group) {
 FetchedOffsets fetch(const Group& group, const TopicQuery& query) {
   const std::span<const Offset> offsets = group.offsets.of(query.name);
   FetchedOffsets result;
+  const auto copies =
+      group.has_members() ? std::span<const UpstreamCopy::Partition>{} : group.upstream_copy.of(query.name);
   const auto must_wait = [&](int32_t partition) {
     if (!query.require_stable || !is_unstable(group, query.name, partition)) return false;
     result.partitions.push_back({.index = partition, .error = Error::unstable_offset_commit});
@@ -122,6 +125,8 @@ FetchedOffsets fetch(const Group& group, const TopicQuery& query) {
     if (current && !must_wait(offset.partition)) {
       result.partitions.push_back(
           {offset.partition, offset.offset, offset.leader_epoch, std::string(offset.metadata())});
+      if (is_imported(offset, UpstreamCopy::find(copies, offset.partition)))
+        result.following.push_back(offset.partition);
     }
     result.withheld |= !current;
     if (!current || offset.offset < 0) result.closed.push_back(offset.partition);

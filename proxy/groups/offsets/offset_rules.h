@@ -21,7 +21,8 @@ struct TopicQuery {
 
 struct FetchedOffsets {
   std::vector<protocol::OffsetFetchResponse::Partition> partitions;
-  std::vector<int32_t> closed;  // partitions whose lack of an offset is final: the cluster must not be asked
+  std::vector<int32_t> closed;     // partitions whose lack of an offset is final: the cluster must not be asked
+  std::vector<int32_t> following;  // partitions whose offset is the cluster's to change: it must be asked
   size_t metadata_bytes = 0;
   bool withheld = false;  // some offset was committed to another topic of that name, and counts as none
 };

@@ -47,10 +47,14 @@ void remove_offsets_if(StepContext& step, Group& group, std::string_view why, au
 void remove_group(StepContext& step, Group& group, std::string why) {
   const PendingQuery open = pending_query(group);
   for (const auto& [partition, pending] : open.partitions) supersede(step, group, partition, Supersede::by_removal);
+  // Kafka 3 writes no tombstone for a group that has never had members, as the cluster's copy has not.
+  const bool owes_tombstone = step.settings.tombstones_need_members && !group.membership->protocol_type().empty() &&
+                              !group.upstream_copy.empty();
   group.erase_contents(step);
-  storage::OwnershipRecord ownership = group.ownership;
-  ownership.deleted_here = true;
-  group.write_ownership(step, ownership);
+  group.change_ownership(step, [&](storage::OwnershipRecord& ownership) {
+    ownership.deleted_here = true;
+    if (owes_tombstone) ownership.owes_tombstone = true;
+  });
   owe_removal(step, group);
   group.note(step, std::move(why));
 }
@@ -135,6 +139,7 @@ std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic,
 
 void expire(StepContext& step, Group& group, const Retention& retention) {
   if (!group.membership || !group.takes_changes() || !group.ownership.conflict.empty() || group.control.paused) return;
+  if (group.mirror.uncompared) return;  // its consumers may have gone on committing to the cluster
   remove_offsets_if(step, group, "expired", [&](const std::string& topic, const Offset& offset) {
     const std::optional<Timestamp> expiry = expiry_of(group, topic, offset, retention);
     return expiry && step.wall_clock >= *expiry;

@@ -22,6 +22,7 @@ bool wants_adoption(const Group& group, Intent intent, bool may_adopt) {
 }
 
 Destination route_local(StepContext& step, Group& group, Intent intent) {
+  group.mirror.members_unheard = false;
   const bool empty = !group.membership || (group.classic() != nullptr && group.membership->empty());
   const bool hand_over = (intent == Intent::convert && empty) || (intent == Intent::create && !group.membership);
   if (!hand_over || group.move.phase != Phase::none) return Destination::local;
@@ -86,11 +87,6 @@ void adopt(StepContext& step, Group& group, const UpstreamGroup& upstream) {
     }
     std::erase_if(topic.partitions, [](const auto& one) { return one.error != Error::none; });
     group.import(step, topic);
-    UpstreamCopy::Partitions copy;
-    for (const Offset& offset : group.offsets.of(topic.name)) {
-      if (offset.offset >= 0) copy.push_back({.index = offset.partition, .seen = offset.offset});
-    }
-    group.write_copy(step, topic.name, std::move(copy));
     imported += topic.partitions.size();
   }
   if (upstream.exists) group.note(step, fmt::format("adopted from the cluster, with {} offsets", imported));
@@ -120,6 +116,8 @@ void end_move(StepContext& step, Group& group) {
   if (group.membership) group.membership->resume(step);
   group.move.phase = Phase::none;
   if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
+  // Cooperative members have been given empty assignments, for a release that did not happen.
+  if (group.classic() != nullptr && group.control.resuming) group.classic()->ask_to_rejoin(step, "the group stays");
   group.move.handover_wanted = false;
   for (const RequestId request : std::exchange(group.move.waiting, {}))
     step.effects.replies.push_back({request, Moved{}});
@@ -134,7 +132,7 @@ bool drain(StepContext& step, Group& group) {
 
 bool drained(const Group& group) {
   return (!group.membership || group.membership->has_let_go()) && !has_pending_offsets(group) &&
-         group.transactions.witnesses_in_flight == 0;
+         group.transactions.witnesses_in_flight == 0 && !group.mirror.resetting_expiry;
 }
 
 void freeze(Group& group) { group.move.phase = Phase::releasing; }

@@ -4,6 +4,7 @@
 #include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/mirror/mirror_rules.h"
 #include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/ownership/comeback.h"
 #include "proxy/groups/ownership/ownership.h"
 #include "storage/records/key_value.h"
 
@@ -54,6 +55,7 @@ void PartitionGroups::start(StepContext& step) {
     history_bytes_ += group.history.bytes() + group.timeline.bytes();
     resume_control(step, group);
     resume_mirroring(step, group);
+    expect_comparison(step, group);
     step.effects.adopted_groups += int{group.local()};
   });
   next_expiry_ = step.now + retention_.check_interval(step.settings);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "proxy/groups/common/witness.h"
 #include "storage/records/key_value.h"
 
 namespace dogear::groups {
@@ -25,7 +26,8 @@ constexpr size_t entry_overhead = 128;  // in memory
 constexpr size_t max_metadata_bytes = size_t{64} << 20;
 
 bool can_be_undone(Kind kind) {
-  return kind == Kind::reset || kind == Kind::import || kind == Kind::restore || kind == Kind::removal;
+  return kind == Kind::reset || kind == Kind::import || kind == Kind::restore || kind == Kind::removal ||
+         kind == Kind::merge;
 }
 
 History::Record sample_of(const OffsetTable& offsets, Timestamp time) {
@@ -174,21 +176,26 @@ std::optional<History::Places> History::places_at(Timestamp time, const OffsetTa
 
 std::optional<int64_t> History::undoable() const {
   std::set<int64_t> undone;
+  bool released = false;
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {  // NOLINT(modernize-loop-convert)
     const Record::Head& head = entry->second.head;
-    // What came before a release has since been out of dogear's sight.
-    if (head.kind() == Kind::release) break;
+    released |= head.kind() == Kind::release;
     if (head.kind() == Kind::undo) undone.insert(head.undoes);
-    if (can_be_undone(head.kind()) && !undone.contains(entry->first)) return entry->first;
+    if (!can_be_undone(head.kind()) || undone.contains(entry->first)) continue;
+    // What came before a release has since been out of dogear's sight. But a merge's loser is nowhere else.
+    return !released || head.kind() == Kind::merge ? std::optional{entry->first} : std::nullopt;
   }
   return std::nullopt;
 }
 
 History::Record::Previous HistoryEntryBuilder::previous(const Offset* offset) {
   if (offset == nullptr) return {};
-  metadata_bytes_ += offset->metadata().size();
-  return {offset->offset, offset->leader_epoch,
-          std::string(metadata_bytes_ <= max_metadata_bytes ? offset->metadata() : "")};
+  return {offset->offset, offset->leader_epoch, kept_metadata(offset->metadata())};
+}
+
+std::string HistoryEntryBuilder::kept_metadata(std::string_view metadata) {
+  metadata_bytes_ += metadata.size();
+  return std::string(metadata_bytes_ <= max_metadata_bytes ? metadata : "");
 }
 
 void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::OffsetsCommitted& record) {
@@ -204,6 +211,18 @@ void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::Offsets
   }
   topic.pack(positions);
   if (!positions.empty()) record_.topics.push_back(std::move(topic));
+}
+
+void HistoryEntryBuilder::add_overruled(const OffsetTable& offsets,
+                                        const protocol::OffsetFetchResponse::Topic& theirs) {
+  History::Record::Topic& topic = record_.topics.emplace_back(theirs.name, theirs.id);
+  std::vector<Position> positions;
+  for (const auto& one : theirs.partitions) {
+    const Offset* ours = OffsetTable::find(offsets.of(theirs.name), one.index);
+    positions.push_back({one.index, ours != nullptr ? ours->offset : Position::none});
+    topic.before.push_back({one.offset, one.leader_epoch, kept_metadata(client_metadata_of(one))});
+  }
+  topic.pack(positions);
 }
 
 void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::OffsetsDeleted& record) {

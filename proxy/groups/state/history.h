@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "protocol/messages/offsets.h"
 #include "proxy/groups/common/step_context.h"
 #include "proxy/groups/state/offset_table.h"
 
@@ -63,7 +64,7 @@ class History {
   std::optional<Timestamp> since(const OffsetTable& offsets) const;
   std::optional<Places> places_at(Timestamp time, const OffsetTable& offsets) const;
 
-  // The number of the last reset or delete that has not been undone.
+  // The number of the last reset, delete or merge that has not been undone.
   std::optional<int64_t> undoable() const;
 
  private:
@@ -89,12 +90,15 @@ class HistoryEntryBuilder {
   // Each comes before the record is applied. A rewind takes only what goes backwards.
   void add(const OffsetTable& offsets, const storage::OffsetsCommitted& record);
   void add(const OffsetTable& offsets, const storage::OffsetsDeleted& record);
+  // For a merge: offsets of the cluster's that lose against dogear's.
+  void add_overruled(const OffsetTable& offsets, const protocol::OffsetFetchResponse::Topic& theirs);
 
   bool empty() const { return record_.topics.empty(); }
   History::Record take() { return std::move(record_); }
 
  private:
   History::Record::Previous previous(const Offset* offset);
+  std::string kept_metadata(std::string_view metadata);
 
   History::Record record_;
   size_t metadata_bytes_ = 0;

@@ -32,6 +32,10 @@ const Pending* find_pending(const Group& group, const std::string& topic, int32_
   return found == group.transactions.pending.end() ? nullptr : &found->second;
 }
 
+bool is_inherited(const Pending& pending) {
+  return !pending.offsets.empty() && pending.offsets.front().number == PendingOffset::inherited;
+}
+
 bool has_room_for(const Group& group, const CommitEntries<TxnOffsetCommitRequest>& entries) {
   return has_room_for_records(group, std::ranges::count_if(entries, [&](const auto& one) {
                                 return find_pending(group, one.topic->name, one.partition->index) == nullptr;
@@ -143,12 +147,18 @@ void wait_for_copy(StepContext& step, Group& group, RequestId request) {
   group.wake_transactions(step);
 }
 
+Timeout own_session_timeout(const Settings& settings) {
+  return std::chrono::duration_cast<Timeout>(
+      std::min(std::max<std::chrono::milliseconds>(settings.min_session_timeout, std::chrono::seconds{6}),
+               settings.max_session_timeout));
+}
+
 void begin_expiry_reset(StepContext& step, Group& group) {
   group.mirror.resetting_expiry = true;
-  storage::OwnershipRecord ownership = group.ownership;
-  ownership.own_member_until =
-      step.wall_clock + step.settings.initial_rebalance_delay + step.settings.min_session_timeout + expiry_reset_slack;
-  group.write_ownership(step, ownership);
+  group.change_ownership(step, [&](auto& ownership) {
+    ownership.own_member_until = step.wall_clock + step.settings.initial_rebalance_delay +
+                                 step.settings.min_session_timeout + expiry_reset_slack;
+  });
 }
 
 void end_expiry_reset(StepContext& step, Group& group, std::optional<Timestamp> next_due) {
@@ -271,9 +281,17 @@ bool has_pending_offsets(const Group& group, const std::string& topic, int32_t p
 }
 
 bool has_inherited_pending_offsets(const Group& group) {
-  return std::ranges::any_of(group.transactions.pending, [](const auto& one) {
-    return !one.second.offsets.empty() && one.second.offsets.front().number == PendingOffset::inherited;
-  });
+  return std::ranges::any_of(group.transactions.pending, [](const auto& one) { return is_inherited(one.second); });
+}
+
+bool has_inherited_pending_offsets(const Group& group, const std::string& topic, int32_t partition) {
+  const Pending* pending = find_pending(group, topic, partition);
+  return pending != nullptr && is_inherited(*pending);
+}
+
+bool is_unknown_witness(const Group& group, const std::string& topic, const UpstreamOffset& witness) {
+  const Pending* pending = find_pending(group, topic, witness.index);
+  return pending == nullptr || (pending->offsets.empty() && witness_of(witness)->number > pending->last_seen);
 }
 
 bool is_unstable(const Group& group, const std::string& topic, int32_t partition) {

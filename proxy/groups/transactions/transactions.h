@@ -26,6 +26,7 @@ enum class WitnessPrecondition {
 };
 WitnessPrecondition witness_precondition(const StepContext& step, const Group& group, bool just_resolved);
 void wait_for_copy(StepContext& step, Group& group, RequestId request);  // answers with Moved
+Timeout own_session_timeout(const Settings& settings);                   // of the member that joins and leaves
 void begin_expiry_reset(StepContext& step, Group& group);
 void end_expiry_reset(StepContext& step, Group& group,
                       std::optional<Timestamp> next_due);  // null is for good, zero a failure
@@ -74,11 +75,15 @@ void supersede(StepContext& step, Group& group, const TopicPartition& partition,
 
 bool has_pending_offsets(const Group& group);
 bool has_inherited_pending_offsets(const Group& group);
+bool has_inherited_pending_offsets(const Group& group, const std::string& topic, int32_t partition);
 bool has_pending_offsets(const Group& group, const std::string& topic, int32_t partition);  // the mirror must keep off
 bool is_unstable(const Group& group, const std::string& topic, int32_t partition);          // a stable read must wait
 
 // Whether the cluster's value came from a witness of this adoption, and so is nothing to import or read through.
 bool is_own_witness(Timestamp adoption, const protocol::OffsetFetchResponse::Partition& theirs);
+// Whether such a value is later than any that dogear has a record of, with none pending.
+bool is_unknown_witness(const Group& group, const std::string& topic,
+                        const protocol::OffsetFetchResponse::Partition& witness);
 // Whether such a value is that of a commit which dogear has let through, and still holds.
 bool was_accepted(const Group& group, const std::string& topic,
                   const protocol::OffsetFetchResponse::Partition& witness);

@@ -5,6 +5,7 @@ from contextlib import closing
 import pytest
 
 from harness.admin import Admin
+from harness.api import Api
 from harness.groups import committing, error_codes
 from harness.lab import Lab
 from harness.new_protocols import HeartbeatingMember
@@ -33,23 +34,77 @@ def test_a_foreign_offset_is_logged_counted_and_shown_and_stops_the_mirror(new_g
     assert admin.status()["conflicts"] == 1
 
 
-def test_the_side_that_changed_a_partition_wins_and_dogear_if_both_did(new_group, admin):
-    groups = {"adopt": new_group(), "release": new_group()}
-    for group in groups.values():
-        group.direct.commit({0: 10, 1: 10, 2: 10})
-        admin.do("groups", "adopt", group.id)
-    new_group().mirror({0: 1})  # By now dogear has checked its imports.
-    for group in groups.values():
-        group.direct.commit({1: 21, 2: 22})
-        group.proxied.commit({0: 11, 2: 12})
-    for verb, group in groups.items():
-        admin.wait_for_conflict(group.id)
-        admin.do("groups", verb, group.id)
-        group.proxied.expect({0: 11, 1: 21, 2: 12})
-        group.direct.expect({0: 11, 1: 21, 2: 12})
-    assert [admin.owner(group.id) for group in groups.values()] == ["local", "upstream"]
-    groups["adopt"].mirror({1: 22})
-    assert (admin.status()["conflicts"], admin.status()["conflicts_raised"]) == (0, 2)
+@pytest.fixture
+def disputed(group, admin):
+    """Only dogear has changed partition 0, only the cluster 1, and both have changed 2."""
+    group.mirror({0: 10, 1: 10, 2: 10})
+    group.direct.commit({1: 4, 2: 22})
+    admin.wait_for_conflict(group.id)
+    group.proxied.commit({0: 11, 2: 12})
+    return group
+
+
+def test_both_sides_are_shown_with_what_each_choice_costs(disputed, admin, dogear):
+    def row(one):
+        return one["agreed"], one["dogear"], one["cluster"], one["keep_dogear"], one["keep_cluster"], one["kept"]
+
+    api = Api(dogear)
+    for what in ("", "adopt-plan", "release-plan"):
+        assert list(map(row, api.get(disputed.id, what)["differences"])) == [
+            (10, 11, 10, {"repeats": 0, "skips": 1}, {"repeats": 1, "skips": 0}, "dogear"),
+            (10, 10, 4, {"repeats": 0, "skips": 6}, {"repeats": 6, "skips": 0}, "cluster"),
+            (10, 12, 22, {"repeats": 10, "skips": 0}, {"repeats": 0, "skips": 10}, "cluster"),
+        ]
+    assert len(api.ask("GET", "/v1/release-all-plan")["released"][0]["differences"]) == 3
+    for words, kept in (
+        (["describe", disputed.id], "cluster"),
+        (["adopt", disputed.id, "--dry-run", "--keep", "dogear"], "dogear"),
+        (["release", disputed.id, "--dry-run"], "cluster"),
+        (["release", "--all", "--dry-run"], "cluster"),
+    ):
+        lines = [line.split() for line in admin.do("groups", *words).splitlines()]
+        assert [disputed.topic.name, "2", "10", "12", "22", "repeats", "10", "skips", "10", kept] in lines
+    assert admin.attempt("groups", "adopt", disputed.id, "--keep", "both").returncode == 2
+    assert (admin.status()["conflicts"], admin.status()["adoptions"]) == (1, "on")
+    assert (disputed.proxied.offsets(), disputed.direct.offsets()) == ({0: 11, 1: 10, 2: 12}, {0: 10, 1: 4, 2: 22})
+
+
+@pytest.mark.parametrize(
+    ("verb", "keep"),
+    [
+        ("adopt", None),
+        ("adopt", "cluster"),
+        ("release", "dogear"),
+        pytest.param("adopt", "dogear", marks=pytest.mark.full),
+        pytest.param("release", None, marks=pytest.mark.full),
+        pytest.param("release", "cluster", marks=pytest.mark.full),
+    ],
+)
+def test_an_operator_chooses_a_side_and_undo_brings_the_other_back(disputed, admin, verb, keep):
+    kept, said, undone = {
+        None: ({0: 11, 1: 4, 2: 22}, "the cluster's offset in 2 partitions and dogear's in 1", {0: 11, 1: 10, 2: 12}),
+        "dogear": ({0: 11, 1: 10, 2: 12}, "dogear's offset in 3 partitions", {0: 11, 1: 4, 2: 22}),
+        "cluster": ({0: 10, 1: 4, 2: 22}, "the cluster's offset in 3 partitions", {0: 11, 1: 10, 2: 12}),
+    }[keep]
+    assert f"keeping {said}\n" in admin.do("groups", verb, disputed.id, *(["--keep", keep] if keep else []))
+    disputed.proxied.expect(kept)
+    disputed.direct.expect(kept)
+    assert "merge" in admin.do("groups", "history", disputed.id)
+
+    admin.do("offsets", "undo", disputed.id, "--execute")
+    disputed.proxied.expect(undone)
+    disputed.direct.wait_for(undone)
+    described = admin.describe(disputed.id)
+    assert (described["owner"], described["pinned"]) == (("local", False) if verb == "adopt" else ("upstream", True))
+    assert (admin.status()["conflicts"], admin.status()["conflicts_raised"]) == (0, 1)
+
+
+def test_a_write_of_the_mirrors_that_shows_again_is_no_conflict(group, admin):
+    for offset in (10, 20, 30):
+        group.mirror({0: offset})
+    group.direct.commit({0: 10})
+    group.direct.wait_for({0: 30})
+    assert admin.status()["conflicts_raised"] == 0
 
 
 @without_mirror
@@ -85,6 +140,9 @@ def test_a_release_does_not_drop_offsets_that_members_on_the_cluster_keep_out_un
     group.proxied.expect({0: 4})
     assert error_codes(member.commit(committing(group.topic, {0: 7}))) == [0]
     assert (admin.owner(group.id), admin.status()["conflicts"]) == ("upstream", 0)
+    member.leave()
+    admin.do("offsets", "undo", group.id, "--execute")
+    group.direct.expect({0: 6})
 
 
 @pytest.mark.full

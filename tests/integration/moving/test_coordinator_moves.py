@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import partitions
+from harness.lab import Topic
 from harness.waiting import until, until_equal
 from harness.workload import span
 
@@ -39,3 +41,30 @@ def test_members_reconnect_without_a_rebalance_and_the_mirror_follows(workload, 
     assert [member.rebalances for member in members] == rebalances
     assert sorted(members[0].records + members[1].records) == span(0, 4, work.partitions)
     assert admin.status()["conflicts_raised"] == 0
+
+
+@pytest.mark.cluster("changing")
+def test_a_group_without_a_coordinator_does_not_stop_the_mirror_for_others(new_group, kafka, direct, admin):
+    """The simulation checks that it does not delay them either."""
+    healthy, orphan = (new_group(id=group_on(direct, node)) for node in (1, 2))
+    log = Topic("__consumer_offsets", b"")
+    states = [partitions.partition_state(direct.connect(), log, index) for index in range(4)]
+
+    def assign(replicas):
+        wanted = [{"PartitionIndex": one["PartitionIndex"], "Replicas": replicas(one)} for one in states]
+        direct.connect().call("AlterPartitionReassignments", 0, Topics=[{"Name": log.name, "Partitions": wanted}])
+        until(lambda: not direct.connect().call("ListPartitionReassignments", 0, Topics=None)["Topics"], "the move")
+
+    assign(lambda one: [one["LeaderId"]])
+    for group in (healthy, orphan):
+        group.mirror({0: 1})
+    kafka.stop(2)
+    try:
+        until(lambda: admin.describe(orphan.id)["mirror_error"], "the mirror to miss the coordinator")
+        for offset in (2, 3):
+            healthy.mirror({0: offset})
+        assert admin.status()["mirror"]["groups_failing"] == 1
+    finally:
+        kafka.start()
+        assign(lambda one: one["ReplicaNodes"])
+    orphan.mirror({0: 2})

@@ -54,8 +54,7 @@ def test_a_stopped_group_moves_in_and_out(workload, kafka, admin, client):
 @without_mirror
 @running_clients
 def test_running_members_follow_a_release_and_an_adoption(workload, direct, admin, client, rebalancing):
-    # Cooperative kcat commits nothing before it rejoins, so a release replays from its last periodic commit. It then
-    # abandons the first member id that the cluster offers, which holds the group up for one session.
+    # Cooperative kcat abandons the first member id that the cluster offers, which holds the group up for one session.
     clumsy = (client, rebalancing) == ("kcat", "cooperative")
     work, settings = workload(2), {"session.timeout.ms": 6000} if clumsy else RARE_COMMITS
     members = [work.consumer(client, name, rebalancing=rebalancing, settings=settings) for name in ("ada", "bob")]
@@ -64,14 +63,26 @@ def test_running_members_follow_a_release_and_an_adoption(workload, direct, admi
     for verb, upstream in (("release", ["ada", "bob"]), ("adopt", [])):
         work.append(5)
         read_once(work, members, end := end + 5)
-        if clumsy and verb == "release":
-            work.wait_for_commits(end)
         admin.do("groups", verb, work.group)
         work.wait_for_commits(end)
         work.settle(*members)
         assert names(work.describe(direct)) == upstream
     work.append(5)
     read_once(work, members, end + 5)
+
+
+@without_mirror
+def test_cooperative_librdkafka_members_commit_before_a_release(workload, admin):
+    work = workload(2)
+    members = [work.consumer("confluent", name, rebalancing="cooperative", settings=RARE_COMMITS) for name in "ab"]
+    work.settle(*members)
+    work.append(5)
+    read_once(work, members, 5)
+    admin.do("groups", "release", work.group)
+    assert work.committed() == {0: 5, 1: 5}
+    work.settle(*members)
+    work.append(5)
+    read_once(work, members, 10)
 
 
 @without_mirror

@@ -1,8 +1,12 @@
 """What is deleted stays deleted, although the cluster had a copy."""
 
-from harness.groups import delete_topic, error_codes, listed
+import struct
+
+from harness import partitions
+from harness.groups import committing, delete_topic, error_codes, listed
+from harness.lab import Topic
 from harness.waiting import until, until_equal
-from modes import fully_on_other_clusters, with_and_without_mirror, without_mirror
+from modes import also_on_kafka_3, fully_on_other_clusters, with_and_without_mirror, without_mirror
 
 
 def adopted(group, offsets):
@@ -94,3 +98,25 @@ def test_a_release_leaves_out_the_offsets_of_deleted_and_recreated_topics(new_gr
     admin.do("groups", "release", late.id)
     early.direct.expect({})
     late.direct.expect({})
+
+
+@also_on_kafka_3
+def test_deleting_a_group_that_had_members_leaves_its_tombstone_on_the_cluster(group, admin):
+    """Burrow forgets a group only at that record, which Kafka 3 writes only for a group that has had members."""
+    member = group.proxied.join("ada")
+    assert error_codes(member.commit(committing(group.topic, {0: 4}))) == [0]
+    group.direct.wait_for({0: 4})
+    member.leave()
+    delete(group.proxied)
+
+    log = Topic("__consumer_offsets", b"")
+    key, null = struct.pack(">hh", 2, len(group.id)) + group.id.encode(), b"\x01"
+    coordinator = group.direct.group()
+
+    def has_tombstone():
+        [answer] = coordinator.call("Fetch", 12, **partitions.fetch(log, range(4)))["Responses"]
+        return any(key + null in (one["Records"] or b"") for one in answer["Partitions"])
+
+    until(has_tombstone, "the group's tombstone")
+    until_equal(lambda: group.direct.describe()["GroupState"], "Dead")
+    assert admin.status()["conflicts_raised"] == 0

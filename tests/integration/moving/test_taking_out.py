@@ -1,5 +1,6 @@
 """`release` and `adopt` last through restarts, and can be run again after a crash."""
 
+import subprocess
 import time
 
 import pytest
@@ -54,6 +55,36 @@ def test_releasing_all_stops_adoptions_and_adopting_all_resumes_them(new_group, 
         group.proxied.commit({1: 2})
     assert (old.proxied.offsets(), new.proxied.offsets()) == ({0: 4, 1: 2}, {0: 1, 1: 2})
     assert (admin.status()["adoptions"], admin.status()["local_groups"]) == ("on", 2)
+
+
+def test_releasing_all_holds_no_group_for_the_slowest_and_shows_its_progress(new_group, admin):
+    slow, quick = new_group(), new_group()
+    member = slow.proxied.join("ada")
+    quick.proxied.commit({0: 4})
+    releasing = admin.begin("groups", "release", "--all", stderr=subprocess.PIPE)
+    quick.direct.wait_for({0: 4})
+    quick.proxied.commit({0: 5})
+    quick.direct.expect({0: 5})
+    assert any(
+        f'1 of 2 groups are done; waiting for the last commits of group "{slow.id}"' in line
+        for line in releasing.stderr
+    )
+    assert admin.owner(slow.id) == "local"
+    member.leave()
+    assert releasing.wait(30) == 0
+
+
+def test_a_release_names_the_pause_that_it_ends(group, admin):
+    group.proxied.join("ada").leave()
+    admin.do("groups", "pause", group.id)
+    assert "would end its pause" in admin.do("groups", "release", group.id, "--dry-run")
+    assert "ends its pause" in admin.do("groups", "release", "--all")
+
+
+def test_a_release_keeps_the_offset_that_means_the_start_of_the_log(group, admin):
+    group.proxied.commit({0: -2, 1: 0})
+    admin.do("groups", "release", group.id)
+    group.direct.expect({0: -2, 1: 0})
 
 
 def test_releasing_all_is_run_again_after_a_crash_while_members_drain(group, admin, dogear):

@@ -1,11 +1,13 @@
-"""Export and import. tests/unit/operator has the many ways in which a file may be saved."""
+"""Export and import. tests/unit/admin has the many ways in which a file may be saved."""
 
 import csv
 import json
 
 import pytest
 
+from harness import partitions
 from harness.waiting import until
+from harness.workload import span
 
 START = {0: 4, 1: 7, 2: 10}  # Of `behind`.
 FORMULA = """=HYPERLINK("x"),'<b>;\n"""
@@ -120,3 +122,30 @@ def test_an_import_that_a_crash_cuts_short_is_taken_back_and_a_finished_one_stay
     admin.do("offsets", "import", save(rows_for_new_groups(behind, 1)), "--execute")
     dogear.crash_and_restart()
     assert all_offsets(api) == [1, 7, 10, 1]
+
+
+def test_the_tables_of_kafkas_tool_and_rpks_lines_are_read(admin, lab, direct, new_group, topic, tool, save):
+    partitions.append(lab, topic, 10, range(3))
+    groups = [new_group(id=lab.name(name)) for name in ("plain", "größe 1 2 and a name that is longer than its column")]
+    for group in groups:
+        group.proxied.commit({0: 4, 1: 7})
+    named = [word for group in groups for word in ("--group", group.id)]
+    for text, only in (
+        (tool.run("--describe", *named), ()),
+        (tool.run("--describe", "--verbose", *named), ()),
+        (tool.run("--reset-offsets", "--all-topics", "--to-current", "--dry-run", *named), ()),
+        (f"{topic.name} 0 4\n{topic.name} 1 7\n", ("--group", groups[0].id)),
+    ):
+        changed = groups[:1] if only else groups
+        for group in changed:
+            group.proxied.commit({0: 1, 1: 1})
+        admin.do("offsets", "import", save(text), *only, "--execute")
+        assert [group.proxied.offsets() for group in changed] == [{0: 4, 1: 7}] * len(changed), text
+
+
+def test_a_leader_epoch_that_the_topic_cannot_have_is_dropped_so_that_java_reads_on(admin, workload, save):
+    work = workload(1)
+    work.append(6)
+    row = {"group": work.group, "topic": work.topic.name, "partition": 0, "offset": 4, "leader_epoch": 7}
+    assert "leader epoch 7 is dropped" in admin.do("offsets", "import", save(json.dumps([row])), "--execute")
+    assert work.take("java", 2) == span(4, 6)

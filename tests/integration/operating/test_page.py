@@ -257,3 +257,18 @@ def test_the_token_is_asked_for_until_it_is_right_and_kept_for_the_tab(browser, 
     browser.wait_for("#panel td")
     assert not browser.texts("#sign-in")
     assert TOKEN not in browser.run("return JSON.stringify(localStorage) + document.cookie + location")
+
+
+def test_a_conflict_shows_both_sides(browser, dogear, behind):
+    behind.direct.wait_for(COMMITTED)
+    behind.direct.commit({1: 9})
+    browser.open(url(dogear, group=behind.id))
+    browser.wait_for("#differences td")
+    titles = ("Partition", "In dogear", "On the cluster", "Keeping dogear's", "Keeping the cluster's")
+    assert [column(browser, "#differences", title) for title in titles] == [
+        ["1"],
+        ["7"],
+        ["9"],
+        ["repeats 2"],
+        ["skips 2"],
+    ]

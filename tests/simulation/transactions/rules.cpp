@@ -179,7 +179,7 @@ Handle Rules::fetch(Handle state, Stability stability) {
 Rules::Result Rules::plan_mirror(Handle state, Handle upstream) {
   return run({plans, state, upstream}, [&](StepContext& step, Group& group) -> Handle {
     if (step.now < group.mirror.unconfirmed_write_until) return 0;
-    const MirrorPlan plan = groups::plan_mirror(step, group, offsets_of(upstream), {{topic, {topic_id}}}, {});
+    const MirrorPlan plan = groups::plan_mirror(step, group, {offsets_of(upstream), {{topic, {topic_id}}}}, {});
     invariant(!plan.delete_group && plan.deletes.empty(), "nothing is deleted here, so nothing is on the cluster");
     if (!group.ownership.conflict.empty()) return conflict;
     if (plan.writes.empty()) return 0;

@@ -90,7 +90,7 @@ Task<std::optional<Error>> commit_values(Clients& clients, ClientLine& line, Off
   for (Change* change : changes) {
     if (outcome_for(*response, change->key) != Error::none) {
       clients.checker.refuse(*change);
-    } else if (!bypasses) {
+    } else {
       clients.checker.acknowledge(*change, Scheduler::current().now());
     }
   }
@@ -128,6 +128,21 @@ Task<> keep_committing(Clients& clients, Application& application, bool bypasses
     const auto error =
         co_await commit_values(clients, line, {application.id}, some_of(clients.run, application.keys()), bypasses);
     if (error == Error::none) clients.run.count(bypasses ? "commits that bypass dogear" : "commits from outside");
+  }
+}
+
+Task<> keep_assigning(Clients& clients, Application& application, int32_t partition, Placement& placement) {
+  const std::vector<Key> keys{{application.id, {model_topics.front().name, partition}}};
+  ClientLine line(clients.loop, {});
+  for (bool has_position = false;; co_await clients.loop.sleep(clients.run.up_to(1000ms))) {
+    if (std::exchange(placement.actual, placement.wanted) != placement.wanted) {
+      line.point_at(clients.servers_at(placement.actual));
+      has_position = placement.actual == Site::cluster;  // what the mirror had written is not checked
+    }
+    if (placement.actual == Site::nowhere) continue;
+    has_position = has_position || !(co_await fetch_values(clients, line, keys)).empty();
+    if (has_position && co_await commit_values(clients, line, {application.id}, keys, false) == Error::none)
+      ++placement.commits;
   }
 }
 

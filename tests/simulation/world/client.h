@@ -34,12 +34,26 @@ struct Application {
   bool has_transactions = false;
   bool is_bypassed = false;  // so it has conflicts, and two coordinators at times
   bool members_run = true;
+  Instant bypassing_member_until;  // it may have one on the cluster
   std::deque<Holding> holdings;
   std::vector<Overlap> overlaps;
   std::deque<std::pair<Instant, Instant>> members_thrown_out;
 };
 
+enum class Site { nowhere, dogear, cluster };
+
+// Where a script wants one consumer to connect, and where it does.
+struct Placement {
+  Site wanted = Site::nowhere;
+  Site actual = Site::nowhere;
+  int commits = 0;
+};
+
 struct Clients {
+  std::vector<Endpoint> servers_at(Site site) const {
+    return site == Site::cluster ? std::vector{broker_address()} : instances;
+  }
+
   Run& run;
   Loop& loop;
   ModelCluster& cluster;
@@ -52,6 +66,11 @@ struct Clients {
 class ClientLine {
  public:
   ClientLine(Loop& loop, std::vector<Endpoint> servers) : loop_(loop), servers_(std::move(servers)) {}
+
+  void point_at(std::vector<Endpoint> servers) {
+    servers_ = std::move(servers);
+    channel_.reset();
+  }
 
   // Null if no answer came, so the outcome is unknown.
   template <class Request>
@@ -69,7 +88,7 @@ class ClientLine {
   Task<> close_later();
 
   Loop& loop_;
-  const std::vector<Endpoint> servers_;
+  std::vector<Endpoint> servers_;
   std::optional<Channel> channel_;
   int32_t correlation_ = 0;
 };
@@ -87,5 +106,8 @@ Task<> keep_transacting(Clients& clients, Application& application, int64_t prod
 Task<> keep_deleting(Clients& clients, Application& application);
 Task<> keep_fetching(Clients& clients, std::deque<Application>& applications, std::chrono::milliseconds longest_pause);
 Task<> keep_consuming(Clients& clients, Application& application, bool bypasses);
+// These two fetch what they are given, and the checker counts their commits wherever they go.
+Task<> keep_consuming(Clients& clients, Application& application, Placement& placement);
+Task<> keep_assigning(Clients& clients, Application& application, int32_t partition, Placement& placement);
 
 }  // namespace dogear::simulation

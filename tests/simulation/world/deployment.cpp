@@ -19,7 +19,7 @@ Deployment::Deployment(ModelCluster& cluster, bool replicated, bool mirror) : cl
   replicated ? void(topic_.emplace(cluster)) : void(disk_ = std::make_shared<SimulatedDisk>());
   start_broker();
   instances_.resize(replicated ? 2 + run_.below(2) : 1);
-  for (size_t index = 0; index < instances_.size(); ++index) start_instance(index);
+  start_all();
 }
 
 std::vector<Endpoint> Deployment::addresses() const {
@@ -55,6 +55,20 @@ void Deployment::fail_an_instance() {
   if (disk_) disk_ = disk_->after_power_loss(SimulatedDisk::Keep::random, run_.below(1'000'000));
   Process::current().sleep_for(run_.up_to(run_.one_in(2) ? 12'000ms : 100ms));
   start_instance(index);
+}
+
+void Deployment::kill_all() {
+  spdlog::info("killing all instances");
+  for (Instance* one : instances_) one->kill();
+  if (disk_) disk_ = back_up();
+}
+
+void Deployment::start_all() {
+  for (size_t index = 0; index < instances_.size(); ++index) start_instance(index);
+}
+
+std::shared_ptr<SimulatedDisk> Deployment::back_up() const {
+  return disk_->after_power_loss(SimulatedDisk::Keep::random, run_.below(1'000'000));
 }
 
 void Deployment::fail_the_broker() {

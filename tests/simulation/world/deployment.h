@@ -17,6 +17,12 @@ class Deployment {
   void fail_an_instance();
   void fail_the_broker();
 
+  void kill_all();
+  void start_all();
+  // These two are for the local log. The second comes between the two above.
+  std::shared_ptr<storage::testing::SimulatedDisk> back_up() const;
+  void restore(std::shared_ptr<storage::testing::SimulatedDisk> backup) { disk_ = std::move(backup); }
+
   // On the instance that has the group, as Instance::call.
   std::exception_ptr call(const GroupId& group, const std::function<void(const coordinator::Job&)>& operation);
 

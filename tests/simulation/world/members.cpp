@@ -32,8 +32,28 @@ class Consumer {
         co_await stop();
         continue;
       }
+      if (bypasses_) application_.bypassing_member_until = now() + 3 * session_timeout;
       co_await (classic() ? poll_classic() : poll_consumer());
       if (clients_.writing && !holding_.partitions.empty()) co_await commit();
+    }
+  }
+
+  Task<> run(Placement& placement) {
+    for (std::set<int32_t> fetched;; co_await clients_.loop.sleep(run_.up_to(1000ms))) {
+      if (const Site wanted = placement.wanted; wanted != placement.actual) {
+        co_await stop();
+        line_.point_at(clients_.servers_at(placement.actual = wanted));
+        fetched.clear();
+      }
+      if (placement.actual == Site::nowhere) continue;
+      co_await (classic() ? poll_classic() : poll_consumer());
+      if (holding_.partitions.empty()) continue;
+      // What the mirror had written is not checked.
+      if (placement.actual == Site::dogear && fetched != holding_.partitions &&
+          (co_await fetch_values(clients_, line_, held_keys())).size() < holding_.partitions.size())
+        continue;
+      fetched = holding_.partitions;
+      if (co_await commit()) ++placement.commits;
     }
   }
 
@@ -147,19 +167,24 @@ class Consumer {
     hold(std::move(partitions), sent);
   }
 
-  // Now and then it commits for the generation before, as a thread that was slow might.
-  Task<> commit() {
-    const bool stale = classic() && earlier_generation_ > 0 && earlier_generation_ < epoch_ && run_.fault(10);
-    const Generation generation = stale && run_.sabotage != Sabotage::ignore_fencing ? earlier_generation_ : epoch_;
+  std::vector<OffsetChecker::Key> held_keys() const {
     std::vector<OffsetChecker::Key> keys;
     keys.reserve(holding_.partitions.size());
     for (const int32_t partition : holding_.partitions)
       keys.push_back({application_.id, {subscribed_topic.name, partition}});
+    return keys;
+  }
+
+  // Now and then it commits for the generation before, as a thread that was slow might.
+  Task<bool> commit() {
+    const bool stale = classic() && earlier_generation_ > 0 && earlier_generation_ < epoch_ && run_.fault(10);
+    const Generation generation = stale && run_.sabotage != Sabotage::ignore_fencing ? earlier_generation_ : epoch_;
     const auto error =
-        co_await commit_values(clients_, line_, {application_.id, generation, member_}, std::move(keys), bypasses_);
-    if (!error) co_return;
+        co_await commit_values(clients_, line_, {application_.id, generation, member_}, held_keys(), bypasses_);
+    if (!error) co_return false;
     require(!stale || error != Error::none, "a fenced member committed");
     if (stale || error == Error::none) run_.count(stale ? "fenced commits" : "commits of members");
+    co_return error == Error::none;
   }
 
   Clients& clients_;
@@ -180,6 +205,11 @@ class Consumer {
 Task<> keep_consuming(Clients& clients, Application& application, bool bypasses) {
   Consumer consumer(clients, application, bypasses);
   co_await consumer.run();
+}
+
+Task<> keep_consuming(Clients& clients, Application& application, Placement& placement) {
+  Consumer consumer(clients, application, false);
+  co_await consumer.run(placement);
 }
 
 }  // namespace dogear::simulation

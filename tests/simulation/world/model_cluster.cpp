@@ -179,6 +179,7 @@ OffsetFetchResponse ModelCluster::answer(const OffsetFetchRequest& request) {
       }
       continue;
     }
+    if (Scheduler::current().run.sabotage == Sabotage::hide_progress) continue;
     // Kafka leaves out a partition that has only a pending offset.
     for (const auto& [at, stored] : offsets_[asked.id]) {
       if (stored.committed.position != 0) {

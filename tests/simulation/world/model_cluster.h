@@ -77,6 +77,8 @@ class ModelCluster {
   // An adoption cannot see such an offset, so dogear may take its commit for a conflict.
   bool has_hidden_pending_offset(const GroupId& group) const { return hid_pending_offset_.contains(group); }
 
+  std::set<GroupId> out_of_reach;  // for dogear's own client, as if they were on a broker of their own
+
  private:
   // As in __consumer_offsets, the later record wins, whenever its transaction ends.
   struct Written {

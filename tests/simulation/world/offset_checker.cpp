@@ -39,7 +39,9 @@ OffsetChecker::Change& OffsetChecker::begin_delete(const Key& key) {
 
 void OffsetChecker::acknowledge(Change& change, Instant time) {
   trace(change.key, "acknowledged", change.value);
-  change.certain = change.readable = true;
+  change.readable = true;
+  if (change.bypasses) return;
+  change.certain = true;
   change.done = std::min(change.done, time);
   if (change.value >= 0) check_order(change);
 }
@@ -51,6 +53,16 @@ void OffsetChecker::refuse(Change& change) {
 }
 
 void OffsetChecker::give_up(Change& removal) const { removal.done = scheduler_.now() + std::chrono::minutes{1}; }
+
+void OffsetChecker::may_return(const Key& key, int64_t value) {
+  if (value < 0) {
+    Change*& absence = returning_absence_[key];
+    if (absence == nullptr) absence = &begin_delete(key);
+    return give_up(*absence);
+  }
+  commits_.at(value)->bypasses = true;
+  commits_.at(value)->certain = false;
+}
 
 void OffsetChecker::fetched(const Key& key, int64_t value, Instant began) {
   trace(key, "fetched", value);

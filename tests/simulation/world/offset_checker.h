@@ -41,6 +41,9 @@ class OffsetChecker {
   // A delete whose outcome is not known stops being an excuse once nothing can still be holding it.
   void give_up(Change& removal) const;
 
+  // For a while this value may be fetched again, whatever has come after it.
+  void may_return(const Key& key, int64_t value);
+
   void fetched(const Key& key, int64_t value, Instant began);
 
  private:
@@ -51,6 +54,7 @@ class OffsetChecker {
   Scheduler& scheduler_ = Scheduler::current();
   std::map<Key, std::deque<Change>> changes_;
   std::map<int64_t, Change*> commits_;
+  std::map<Key, Change*> returning_absence_;
 };
 
 }  // namespace dogear::simulation

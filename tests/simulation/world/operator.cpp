@@ -51,11 +51,16 @@ void reset_one(Application& application, Deployment& deployment, OffsetChecker& 
   scheduler.run.count("resets");
 }
 
+// Keeping the cluster's side undoes commits that the checker has seen, so only incident.cpp chooses it.
+std::optional<groups::Side> any_choice(Run& run) {
+  return run.one_in(2) ? std::optional{groups::Side::dogear} : std::nullopt;
+}
+
 void adopt_one(Application& application, Deployment& deployment) {
   Scheduler& scheduler = Scheduler::current();
   auto& thrown_out = begin_throwing_out(application);
   const Outcome outcome = attempt(application, deployment, "an adoption", [&](const Job& job) {
-    std::string result = adopt(job, application.id, Force::no);
+    std::string result = adopt(job, application.id, {.keep = any_choice(scheduler.run)}).result;
     if (result.starts_with("adopted"))
       scheduler.run.count(result.contains("members") ? "live adoptions" : "adoptions by an operator");
     if (result.contains("conflict")) scheduler.run.count("ended conflicts");
@@ -85,7 +90,7 @@ void operate_on(Application& application, Deployment& deployment, OffsetChecker&
   const int kind = run.below(20);
   if (kind < 6) {
     attempt(application, deployment, "a release", [&](const Job& job) {
-      std::string result = release(job, application.id, Force::no);
+      std::string result = release(job, application.id, {}).result;
       if (result == "released") run.count("releases");
       return result;
     });

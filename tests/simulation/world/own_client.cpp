@@ -17,6 +17,10 @@ namespace {
 constexpr auto call_timeout = 3s;
 constexpr auto latest_landing = 9000ms;  // dogear waits 10 s for a write that got no answer
 
+std::chrono::milliseconds time_for(cluster::Patience patience) {
+  return patience == cluster::Patience::brief ? cluster::brief_patience : call_timeout;
+}
+
 std::unexpected<cluster::Failure> failure_with(Error error) {
   return std::unexpected(cluster::Failure{error, name_of(error)});
 }
@@ -66,7 +70,7 @@ std::vector<int32_t> indexes_of(const OffsetFetchResponse::Topic& topic) {
 }  // namespace
 
 template <class T>
-Result<T> OwnClient::call(const std::function<Result<T>(ModelCluster&)>& request) {
+Result<T> OwnClient::call(const std::function<Result<T>(ModelCluster&)>& request, cluster::Patience patience) {
   if (interrupted_ || process_.dead()) return failure_with(Error::request_timed_out);
   Scheduler& scheduler = Scheduler::current();
   Run& run = scheduler.run;
@@ -84,7 +88,7 @@ Result<T> OwnClient::call(const std::function<Result<T>(ModelCluster&)>& request
     Result<T> result = request(model);
     if (!answer_lost) *answer = std::move(result);
   });
-  const Instant deadline = scheduler.now() + call_timeout;
+  const Instant deadline = scheduler.now() + time_for(patience);
   const auto wait_until = [&](Instant time) {
     while (!interrupted_ && process_.now() < time) process_.sleep_until(std::min(time, process_.now() + 100ms));
   };
@@ -96,14 +100,17 @@ Result<T> OwnClient::call(const std::function<Result<T>(ModelCluster&)>& request
 
 template <class T, class Request>
 std::vector<Result<T>> OwnClient::call_each(const std::vector<Request>& requests,
-                                            Result<T> (*send)(ModelCluster&, const Request&)) {
+                                            Result<T> (*send)(ModelCluster&, const Request&),
+                                            cluster::Patience patience) {
   if (requests.empty()) return {};
-  const auto all = call<std::vector<Result<T>>>([requests, send](ModelCluster& model) {
-    std::vector<Result<T>> results;
-    results.reserve(requests.size());
-    for (const Request& one : requests) results.push_back(send(model, one));
-    return results;
-  });
+  const auto all = call<std::vector<Result<T>>>(
+      [requests, send](ModelCluster& model) {
+        std::vector<Result<T>> results;
+        results.reserve(requests.size());
+        for (const Request& one : requests) results.push_back(send(model, one));
+        return results;
+      },
+      patience);
   return all ? *all : std::vector<Result<T>>(requests.size(), std::unexpected(all.error()));
 }
 
@@ -155,6 +162,10 @@ Result<std::map<TopicPartition, cluster::FoundOffset>> OwnClient::find_offsets(
 
 Result<std::vector<cluster::DescribedGroup>> OwnClient::describe_all_groups() {
   using Groups = std::vector<cluster::DescribedGroup>;
+  if (!model_.out_of_reach.empty()) {
+    process_.sleep_for(call_timeout);
+    return failure_with(Error::request_timed_out);
+  }
   return call<Groups>([](ModelCluster& model) -> Result<Groups> {
     if (model.coordinator_error() != Error::none) return failure_with(model.coordinator_error());
     return model.describe_all();
@@ -174,19 +185,26 @@ Result<std::optional<cluster::DescribedGroup>> OwnClient::describe_group(const G
   return found != all->end() ? std::optional{*found} : std::nullopt;
 }
 
-std::vector<Result<Offsets>> OwnClient::read_offsets(std::span<const GroupId> groups) {
+std::vector<Result<Offsets>> OwnClient::read_offsets(std::span<const GroupId> groups, cluster::Patience patience) {
   std::vector<OffsetFetchRequest> requests;
   for (const GroupId& id : groups) requests.push_back({{{.id = id}}});
-  return call_each(requests, send_fetch);
+  const Instant deadline = process_.now() + time_for(patience);
+  std::vector<Result<Offsets>> results = call_each(requests, send_fetch, patience);
+  for (size_t index = 0; index < groups.size(); ++index) {
+    if (!model_.out_of_reach.contains(groups[index])) continue;
+    process_.sleep_until(deadline);
+    results[index] = failure_with(Error::request_timed_out);
+  }
+  return results;
 }
 
-std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wanted) {
+std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wanted, cluster::Patience patience) {
   std::vector<OffsetFetchRequest> requests;
   for (const auto& [id, offsets] : wanted) {
     auto& topics = requests.emplace_back(OffsetFetchRequest{{{.id = id}}, true}).groups.front().topics.emplace();
     for (const auto& topic : offsets) topics.push_back({topic.name, {}, indexes_of(topic)});
   }
-  return call_each(requests, send_fetch);
+  return call_each(requests, send_fetch, patience);
 }
 
 std::vector<Result<void>> OwnClient::write_offsets(const Changes& changes) {
@@ -213,6 +231,11 @@ std::vector<Result<void>> OwnClient::delete_groups(const Changes& changes) {
   std::vector<DeleteGroupsRequest> requests;
   for (const auto& [id, offsets] : changes) requests.push_back({{id}});
   return call_each(requests, send_group_delete);
+}
+
+std::vector<Result<void>> OwnClient::join_and_leave(std::span<const GroupId> /*groups*/,
+                                                    std::chrono::milliseconds /*session*/) {
+  throw Violation("only Kafka 3 needs a member for a tombstone, and the model is of Kafka 4");
 }
 
 }  // namespace dogear::simulation

@@ -28,20 +28,21 @@ class OwnClient final : public cluster::Cluster {
   Result<std::vector<cluster::ListedGroup>> list_groups() override;
   Result<std::vector<cluster::DescribedGroup>> describe_all_groups() override;
   Result<std::optional<cluster::DescribedGroup>> describe_group(const GroupId& group) override;
-  std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups) override;
-  std::vector<Result<Offsets>> read_stable_offsets(const Changes& wanted) override;
+  std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, cluster::Patience patience) override;
+  std::vector<Result<Offsets>> read_stable_offsets(const Changes& wanted, cluster::Patience patience) override;
   std::vector<Result<void>> write_offsets(const Changes& changes) override;
   std::vector<Result<void>> delete_offsets(const Changes& changes) override;
   std::vector<Result<void>> delete_groups(const Changes& changes) override;
+  std::vector<Result<void>> join_and_leave(std::span<const GroupId> groups, std::chrono::milliseconds session) override;
 
  private:
   // Runs `request` at the broker. It may do so after this has given up, so `request` must own all that it uses.
   template <class T>
-  Result<T> call(const std::function<Result<T>(ModelCluster&)>& request);
+  Result<T> call(const std::function<Result<T>(ModelCluster&)>& request, cluster::Patience patience = {});
   // Several requests, sent together.
   template <class T, class Request>
   std::vector<Result<T>> call_each(const std::vector<Request>& requests,
-                                   Result<T> (*send)(ModelCluster&, const Request&));
+                                   Result<T> (*send)(ModelCluster&, const Request&), cluster::Patience patience = {});
 
   Process& process_;
   ModelCluster& model_;

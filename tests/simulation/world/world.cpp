@@ -1,11 +1,11 @@
 #include "tests/simulation/world/world.h"
 
 #include <fmt/core.h>
-#include <spdlog/pattern_formatter.h>
 #include <spdlog/spdlog.h>
 
 #include "tests/simulation/world/network.h"
 #include "tests/simulation/world/operator.h"
+#include "tests/simulation/world/script.h"
 
 namespace dogear::simulation {
 
@@ -14,28 +14,6 @@ using namespace std::chrono_literals;
 namespace {
 
 constexpr auto time_with_faults = 150s;
-constexpr auto time_to_settle = 120s;
-
-// Begins each line of the trace with the simulated time and process.
-class TimeAndProcess final : public spdlog::custom_flag_formatter {
- public:
-  void format(const spdlog::details::log_msg& /*message*/, const std::tm& /*time*/,
-              spdlog::memory_buf_t& line) override {
-    const Scheduler& scheduler = Scheduler::current();
-    fmt::format_to(std::back_inserter(line), "{:9.4f} {:8}",
-                   std::chrono::duration<double>(scheduler.now() - Instant{1h}).count(),
-                   scheduler.running != nullptr ? scheduler.running->process.name : "");
-  }
-  std::unique_ptr<custom_flag_formatter> clone() const override { return std::make_unique<TimeAndProcess>(); }
-};
-
-void set_up_trace() {
-  auto formatter = std::make_unique<spdlog::pattern_formatter>();
-  formatter->add_flag<TimeAndProcess>('*').set_pattern("%* %v");
-  spdlog::set_formatter(std::move(formatter));
-  const bool wanted = std::getenv("DOGEAR_TRACE") != nullptr;  // NOLINT(concurrency-mt-unsafe): there is one thread
-  spdlog::set_level(wanted ? spdlog::level::debug : spdlog::level::off);
-}
 
 class World {
  public:
@@ -76,6 +54,7 @@ class World {
     application.has_transactions = !bypassed && run_.one_in(2);
     if (!bypassed) start(keep_deleting(clients_, application));
     if (bypassed) start(keep_committing(clients_, application, true));
+    if (bypassed) start(excuse_handing_back(application));
     for (int count = 0; count < 2; ++count) start(keep_committing(clients_, application, false));
     for (int count = 0; count < 2 && application.has_transactions; ++count)
       start(keep_transacting(clients_, application, ++producers_));
@@ -88,11 +67,12 @@ class World {
 
   void start(Task<> client) { tasks_.push_back(watch(std::move(client))); }
 
-  Task<> watch(Task<> client) {
-    try {
-      co_await client;
-    } catch (const std::exception& error) {
-      run_.fail(error.what());
+  // A group that has members on the cluster can be handed back, and then goes on from what the cluster has.
+  Task<> excuse_handing_back(const Application& application) {
+    for (;; co_await loop_.sleep(50ms)) {
+      if (Scheduler::current().now() >= application.bypassing_member_until) continue;
+      for (const OffsetChecker::Key& key : application.keys())
+        checker_.may_return(key, cluster_.committed(application.id, key.partition));
     }
   }
 
@@ -119,12 +99,6 @@ class World {
     for (const auto& one : causes) one->join();
   }
 
-  void eventually(const std::function<bool()>& holds, const std::string& otherwise) {
-    for (const Instant deadline = process_.now() + time_to_settle; !holds(); process_.sleep_for(1s)) {
-      if (process_.now() > deadline) throw Violation("long after the last fault, " + otherwise);
-    }
-  }
-
   void settle() {
     spdlog::info("the faults stop");
     run_.faults = false;
@@ -143,11 +117,11 @@ class World {
         return !application.may_conflict(cluster_) || try_to(application, coordinator::adopt);
       };
       if (deployment_.mirrors())
-        eventually([&] { return has_no_conflict() && cluster_agrees(application); },
+        eventually([&] { return has_no_conflict() && cluster_agrees(clients_, application); },
                    "the cluster lacks offsets of " + group);
       check_for_conflict(application, deployment_);
       eventually([&] { return try_to(application, coordinator::release); }, group + " cannot be released");
-      eventually([&] { return cluster_agrees(application) && is_assigned(application); },
+      eventually([&] { return cluster_agrees(clients_, application) && is_assigned(application); },
                  group + " does not run on the cluster");
       check_owners(application);
     }
@@ -161,11 +135,10 @@ class World {
     return application.holdings.empty() || std::ssize(held) == model_topics.front().partitions;
   }
 
-  bool try_to(const Application& application,
-              std::string (*move)(const coordinator::Job&, const GroupId&, coordinator::Force)) {
+  bool try_to(const Application& application, decltype(coordinator::adopt)& move) {
     try {
-      const auto thrown = deployment_.call(
-          application.id, [&](const coordinator::Job& job) { move(job, application.id, coordinator::Force::no); });
+      const auto thrown =
+          deployment_.call(application.id, [&](const coordinator::Job& job) { move(job, application.id, {}); });
       if (thrown) std::rethrow_exception(thrown);
       return true;
     } catch (const std::runtime_error& error) {
@@ -173,17 +146,6 @@ class World {
       const auto* refusal = dynamic_cast<const Refusal*>(&error);
       return refusal != nullptr && refusal->kind == Refusal::not_found;  // it has been deleted, or has expired
     }
-  }
-
-  // Whether a client gets all of the group's offsets, and the cluster itself has the same.
-  bool cluster_agrees(const Application& application) {
-    ClientLine line(loop_, clients_.instances);
-    auto fetching = fetch_values(clients_, line, application.keys());
-    while (!fetching.done()) process_.sleep_for(10ms);
-    const auto values = fetching.await_resume();
-    return values.size() == application.keys().size() && std::ranges::all_of(values, [&](const auto& one) {
-             return cluster_.committed(application.id, one.first.partition) == one.second;
-           });
   }
 
   static void check_owners(const Application& application) {
@@ -213,11 +175,7 @@ class World {
 }  // namespace
 
 void simulate_world(Run& run) {
-  Scheduler scheduler(run);
-  const Network network;
-  set_up_trace();
-  Process outside("world");
-  scheduler.finish(*Fiber::start(outside, [&] { World(run, outside).run(); }));
+  run_script(run, [&](Process& outside) { World(run, outside).run(); });
 }
 
 }  // namespace dogear::simulation

@@ -4,8 +4,10 @@
 
 namespace dogear::simulation {
 
-// One run: some minutes of clients, operators and faults, and then time to settle. With DOGEAR_TRACE set it prints all
-// that happens.
+// One run: some minutes of clients, operators and faults, and then time to settle.
 void simulate_world(Run& run);
+
+// One group's consumers leave dogear for the cluster, in one of the ways that an incident can go, and come back.
+void simulate_incident(Run& run);
 
 }  // namespace dogear::simulation

@@ -55,6 +55,22 @@ TEST_CASE("however a file was saved, it gives the same offsets") {
       "GROUP,TOPIC,PARTITION,CURRENT-OFFSET,LOG-END-OFFSET,LAG\ng,t,0,15,20,5\ng,t,1,7,20,13\n",
       "topic,partition,CURRENT-OFFSET,NEW-OFFSET\nt,0,1,15\nt,1,-,7\n",
       "topic,partition,offset\nt,0,15\noffset,partition,topic\n7,1,t\n15,0,t\n",
+      "t 0 15\nt  1   7 \r\n",
+      R"(
+Consumer group 'g' has no active members.
+
+GROUP           TOPIC           PARTITION  CURRENT-OFFSET  LOG-END-OFFSET  LAG             CONSUMER-ID     HOST            CLIENT-ID
+g               t               0          15              20              5               -               -               -
+g               t               2          -               20              -               a, b-1          /10.0.0.1       a, b
+g               -               -          -               -               -               c-1             /10.0.0.1       c
+Warning: Consumer group 'g 1 2' is rebalancing.
+
+GROUP           TOPIC           PARTITION  CURRENT-OFFSET  LOG-END-OFFSET  LAG             CONSUMER-ID     HOST            CLIENT-ID
+g t 1 2         t               0          99              20              5               -               -               -
+g               t               1          7               20              13              -               -               -
+)",
+      "WARN: No action will be performed.\n\nGROUP  TOPIC  PARTITION  NEW-OFFSET\ng      t      0          15\n"
+      "a long one t      0          99\ng      t      1          7",
       R"({"offsets":[{"group":"g","topic":"t","partition":0,"offset":15},{"topic":"t","partition":1,"offset":7}]})",
       R"(// by hand
  [{"topic":"t","partition":"0","offset":"15"},{"Topic":"t","Partition":1,"Offset":7},])",
@@ -82,6 +98,9 @@ TEST_CASE("a file in doubt is refused, with the line, the value and the cause") 
       {"t,0,1\nt,1,1\nt,0,2", "line 3: partition 0 of t has offset 2, but line 1 gave it 1"},
       {"t,O,l5\nt,1,7", R"(line 1: the partition "O" is not a number)"},
       {"t 0 15\nt,1,7", R"(line 1: "t 0 15" is not topic,partition,offset)"},
+      {"t 0 15\nt 1 1 234", R"(line 2: "234" is in column 4, which line 1 does not have)"},
+      {"t 0 15\nt 1 -", R"(line 2: the offset "-" is not a number)"},
+      {"GROUP TOPIC PARTITION NEW-OFFSET\ng t 0 15 g t 1 7", R"(line 2: "g" is in column 5)"},
       {"t,0\nt,1,7", R"(line 1: "t,0" is not topic,partition,offset)"},
       {"t.0.15\nt,1,7", R"(line 1: "t.0.15" is not topic,partition,offset)"},
       {"g,t,0,1\n,t,1,7", "line 2: the group is missing"},

@@ -1,0 +1,22 @@
+// An operator's adoption or release: what is asked for, and what comes of it.
+#pragma once
+
+#include <vector>
+
+#include "proxy/groups/common/difference.h"
+
+namespace dogear::coordinator {
+
+struct MoveOptions {
+  bool force = false;
+  std::optional<groups::Side> keep;  // in a conflict
+  bool dry_run = false;
+};
+
+struct MoveOutcome {
+  std::string result;  // in words
+  std::vector<groups::Difference>
+      differences;  // of a conflict; in a dry run, also those that are only not yet mirrored
+};
+
+}  // namespace dogear::coordinator

@@ -221,6 +221,7 @@ class Incident {
     process_.sleep_for(time_for_late_writes);
     // It shares the group's partition of the log, and so its instance.
     Application other{GroupId{"d"}};
+    if (offsets_expire_) checker_.begin_delete(other.keys().front());  // it may have, since the last time
     Placement placement{Site::dogear};
     const Task<> committing = watch(keep_assigning(clients_, other, 0, placement));
     cluster_.out_of_reach.insert(other.id);

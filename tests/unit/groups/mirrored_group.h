@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proxy/groups/mirror/mirror_rules.h"
-#include "proxy/groups/ownership/comeback.h"
 #include "tests/unit/groups/scenario.h"
 
 namespace dogear::groups {
@@ -23,6 +22,7 @@ struct MirroredGroup : Scenario {
   MirrorPlan last_plan;
 
   MirroredGroup() {
+    cluster_has_nothing = false;
     adopt({.exists = true, .offsets = cluster_has({10, 20})});
     commit(10);
     commit(20, "t", 1);

@@ -11,6 +11,7 @@
 #include "proxy/groups/membership/member_requests.h"
 #include "proxy/groups/offsets/offset_rules.h"
 #include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/ownership/comeback.h"
 #include "proxy/groups/ownership/ownership.h"
 #include "proxy/groups/partition/partition_groups.h"
 #include "tests/unit/numbered_uuid.h"
@@ -50,6 +51,7 @@ class Scenario {
   GroupId id{"g"};
   Instant now{1h};
   Timestamp wall_clock{std::chrono::days{20'000}};
+  bool cluster_has_nothing = true;  // as a restart finds; otherwise the test compares the group
   int conflicts = 0;
   int requests_moved = 0;
 
@@ -102,7 +104,11 @@ class Scenario {
     coordinator_ = {};
     waiting_.clear();
     storage::Change::read(log_, [&](const storage::Record& record) { coordinator_.replay(record); });
-    in_step([&](StepContext& step) { coordinator_.start(step); });
+    in_step([&](StepContext& step) {
+      coordinator_.start(step);
+      if (!cluster_has_nothing) return;
+      coordinator_.each([&](Group& found) { compare(step, found, {stamp_of(found), false, {{}, {}}}, Arrival::none); });
+    });
   }
 
   Destination route(Intent intent, bool may_adopt = true) {

@@ -64,6 +64,7 @@ struct UpstreamCopyRecord {
     int64_t seen = none;   // there, last
     int64_t sent = none;   // since then, with an unknown outcome
     // The commit time that an import gave dogear's offset. While it has that time, no client has committed it here.
+    // Once one has, this is zero for one more pass of the mirror.
     std::optional<Timestamp> imported;
 
     friend bool operator==(const Partition&, const Partition&) = default;

@@ -47,7 +47,8 @@ inline std::map<std::string_view, int64_t> check_seeds(Simulation simulation,
   }
   if (last - first + 1 < usual) return events;
   // A change to the odds must not leave a check with nothing to look at.
-  for (const std::string_view event : expected_events) CHECK_MESSAGE(events[event] >= 10, std::string(event));
+  for (const std::string_view event : expected_events)
+    CHECK_MESSAGE(events[event] >= 10, std::string(event), ": ", events[event]);
   return events;
 }
 

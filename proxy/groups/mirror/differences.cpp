@@ -194,7 +194,8 @@ void end_conflict(StepContext& step, Group& group) {
 // Whether the cluster would have let its copy expire by now, had nobody else been committing the same offsets.
 bool has_outlived_retention(const StepContext& step, const Group& group, const Offsets& upstream) {
   const Timestamp last_written = std::max(group.ownership.rewritten, group.ownership.adopted);
-  return !upstream.empty() && step.wall_clock >= last_written + step.settings.offsets_retention;
+  return !upstream.empty() && step.settings.knows_offsets_retention &&
+         step.wall_clock >= last_written + step.settings.offsets_retention;
 }
 
 // As after an adoption, every offset is new, and the cluster's to change until a client commits it here.

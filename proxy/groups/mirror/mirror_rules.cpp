@@ -105,6 +105,8 @@ class TopicPlanner {
       }
       Copy copy{.index = index, .removed = sides.removed, .imported = sides.imported};
       if (sides.theirs != nullptr) copy.seen = sides.theirs->offset;
+      // Its consumer has just moved to dogear, and its last commit on the cluster may have come after the reading.
+      if (!copy.imported && sides.before.imported > Timestamp{} && sides.ours != nullptr) copy.imported = Timestamp{};
       if (sides.before.seen != Copy::none && sides.before.seen != copy.seen)
         replaced.seen.push_back(EarlierWrites::hash(name_, index, sides.before.seen));
       if (sides.before.sent != Copy::none)

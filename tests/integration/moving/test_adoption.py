@@ -98,6 +98,7 @@ def test_a_broker_that_cannot_say_what_the_cluster_has_gives_a_retriable_error(g
     assert admin.owner(group.id) == "upstream"
 
     group.proxied.commit({1: 1})
-    assert reader.offsets([fetching(group.topic, [0, 1])]) == {group.topic.name: {0: 4, 1: 1}}
-    assert reader.fetch([fetching(group.topic, [2])])["Groups"][0]["ErrorCode"] in RETRIABLE
+    assert reader.offsets([fetching(group.topic, [1])]) == {group.topic.name: {1: 1}}
+    for partition in (0, 2):  # One follows the cluster, and the other may have an offset there.
+        assert reader.fetch([fetching(group.topic, [partition])])["Groups"][0]["ErrorCode"] in RETRIABLE
     assert reader.fetch()["Groups"][0]["ErrorCode"] in RETRIABLE

@@ -15,7 +15,7 @@ using groups::Side;
 namespace {
 
 constexpr auto short_retention = 3min;
-constexpr auto time_for_late_writes = 12s;
+constexpr auto time_for_late_writes = 20s;  // and for the mirror to go on after one
 
 class Incident {
  public:

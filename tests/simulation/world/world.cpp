@@ -48,7 +48,7 @@ class World {
   void add_application(const char* name) {
     Application& application =
         applications_.emplace_back(GroupId{name}, static_cast<Application::Protocol>(run_.below(3)));
-    const bool bypassed = run_.one_in(5);
+    const bool bypassed = run_.one_in(3);
     application.is_bypassed = bypassed && run_.sabotage != Sabotage::hide_bypass;
     // A commit that bypasses dogear can undo a transaction or a delete. That is a conflict, and not a violation.
     application.has_transactions = !bypassed && run_.one_in(2);

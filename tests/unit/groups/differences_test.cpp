@@ -175,6 +175,7 @@ TEST_CASE_FIXTURE(DifferingGroup, "a partition follows the cluster until a clien
   }
   SUBCASE("whose last commit there is no conflict") {
     commit(40, "t", 1);
+    CHECK(pass({101, 33}, {.of_rest = MirrorFailure{Error::unknown_server_error}}) == "1=40");
     CHECK(pass({101, 35}) == "1=40");
     CHECK(fetch("t", 1).following.empty());
   }

@@ -15,7 +15,7 @@ inline Offsets cluster_has(const std::vector<int64_t>& offsets, int32_t leader_e
   return topic.partitions.empty() ? Offsets{} : Offsets{topic};
 }
 
-// Adopted with offsets 10 and 20, which a client has committed again, and since compared with the cluster once.
+// Adopted with offsets 10 and 20, which a client has committed again, and since compared with the cluster.
 struct MirroredGroup : Scenario {
   TopicStates topics{{"t", {topic_id}}};
   MirrorMode mode;
@@ -26,7 +26,7 @@ struct MirroredGroup : Scenario {
     adopt({.exists = true, .offsets = cluster_has({10, 20})});
     commit(10);
     commit(20, "t", 1);
-    pass({10, 20});
+    for (int count = 0; count < 2; ++count) pass({10, 20});
   }
 
   enum class Members { none, some };

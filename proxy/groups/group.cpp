@@ -141,18 +141,18 @@ void Group::write_pending(StepContext& step, const TopicPartition& partition, co
   write_or_erase(step, *this, record, partition.first, partition.second);
 }
 
-void Group::import(StepContext& step, const UpstreamTopic& topic) {
+void Group::import(StepContext& step, const UpstreamTopic& topic, Follows follows) {
   std::optional<HistoryScope> history_scope;
   if (history.open_event == nullptr)
     history_scope.emplace(step, *this, HistoryEntryBuilder(History::Kind::rewind, "the cluster"));
-  renew(step, topic);
+  renew(step, topic, follows);
   update_copies(step, topic, [](UpstreamCopy::Partition& copy, const auto& theirs) {
     copy.seen = is_mirrored(theirs.offset) ? theirs.offset : UpstreamCopy::Partition::none;
     copy.removed = false;
   });
 }
 
-void Group::renew(StepContext& step, const UpstreamTopic& topic) {
+void Group::renew(StepContext& step, const UpstreamTopic& topic, Follows follows) {
   if (topic.partitions.empty()) return;
   std::vector<PartitionOffset> partitions;
   partitions.reserve(topic.partitions.size());
@@ -161,7 +161,9 @@ void Group::renew(StepContext& step, const UpstreamTopic& topic) {
   // A moment ago, so that no later commit has the same time.
   const Timestamp time = step.wall_clock - std::chrono::milliseconds{1};
   write(step, OffsetsCommitted{id.text, topic.name, topic.id, time, {}, partitions});
-  update_copies(step, topic, [&](UpstreamCopy::Partition& copy, const auto& /*offset*/) { copy.imported = time; });
+  update_copies(step, topic, [&](UpstreamCopy::Partition& copy, const auto& /*offset*/) {
+    copy.imported = follows == Follows::yes ? std::optional{time} : std::nullopt;
+  });
 }
 
 void Group::erase_contents(StepContext& step) {

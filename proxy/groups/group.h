@@ -16,6 +16,9 @@
 
 namespace dogear::groups {
 
+// Whether an offset is the cluster's to change, until a client commits it here.
+enum class Follows { no, yes };
+
 // All that dogear knows under one group id, in one part for each feature. The folders beside this file have the rules.
 struct Group {
   explicit Group(GroupId group) : id(std::move(group)) {}
@@ -35,6 +38,7 @@ struct Group {
 
   bool local() const { return ownership.local; }
   bool has_members() const { return membership && !membership->empty(); }
+  bool was_joined() const { return membership && !membership->protocol_type().empty(); }
   bool takes_changes() const { return local() && move.phase != Move::Phase::releasing; }
   bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }
   bool withholds_partitions() const { return holds_members() || control.paused; }
@@ -64,9 +68,9 @@ struct Group {
       StepContext& step, const UpstreamTopic& topic,
       const std::function<void(UpstreamCopy::Partition&, const protocol::OffsetFetchResponse::Partition&)>& change);
   void write_pending(StepContext& step, const TopicPartition& partition, const storage::PendingOffsetsRecord& record);
-  // Both leave the offsets to follow the cluster, until a client commits them. The first takes the cluster's own.
-  void import(StepContext& step, const UpstreamTopic& topic);
-  void renew(StepContext& step, const UpstreamTopic& topic);
+  // Both write offsets that no client has just committed. The first takes the cluster's own.
+  void import(StepContext& step, const UpstreamTopic& topic, Follows follows);
+  void renew(StepContext& step, const UpstreamTopic& topic, Follows follows);
   void erase_contents(StepContext& step);  // the membership, any pause, and the offsets
   void erase_copies(StepContext& step);
   void erase_pending(StepContext& step);

@@ -9,6 +9,19 @@
 
 namespace dogear::storage {
 
+// Offsets that dogear has sent to the cluster, and has since replaced.
+struct EarlierWrites {
+  Timestamp until;              // they are remembered
+  std::vector<int32_t> hashes;  // CRC-32 of each one's topic, partition and offset, in order
+
+  friend bool operator==(const EarlierWrites&, const EarlierWrites&) = default;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.until);
+    wire(self.hashes);
+  }
+};
+
 // Who coordinates a group. Without this record the cluster does, until dogear adopts the group.
 struct OwnershipRecord {
   static constexpr int16_t key_type = 1000;
@@ -26,6 +39,7 @@ struct OwnershipRecord {
   std::optional<Timestamp> expiry_reset_due;  // from then on, the cluster may expire its copy as a whole
   Timestamp own_member_until;  // a member on the cluster may be the one that an interrupted expiry reset left behind
   std::string conflict;        // empty if there is none
+  std::optional<EarlierWrites> unanswered;   // by the cluster, so they may yet land
   std::optional<int64_t> conflict_sum;       // of the cluster's offsets, to tell after a start whether they have moved
   std::optional<bool> had_upstream_members;  // during the conflict
   std::optional<bool> owes_tombstone;        // it was deleted after it had had members
@@ -48,6 +62,7 @@ struct OwnershipRecord {
     tag(1, self.conflict_sum);
     tag(2, self.had_upstream_members);
     tag(3, self.owes_tombstone);
+    tag(4, self.unanswered);
   }
 };
 

@@ -1,8 +1,8 @@
 #include "proxy/admin/files/tables.h"
 
 #include <algorithm>
-#include <span>
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include "protocol/text.h"
@@ -16,16 +16,51 @@ namespace {
 
 using Words = std::vector<std::string_view>;  // parts of their line
 
-Words words_in(std::string_view line, size_t number) {
+// Empty at the end of the line.
+std::string_view take_word(std::string_view& line) {
   constexpr std::string_view blanks = " \t\r\n";
+  line.remove_prefix(std::min(line.find_first_not_of(blanks), line.size()));
+  const std::string_view word = line.substr(0, line.find_first_of(blanks));
+  line.remove_prefix(word.size());
+  return word;
+}
+
+void add_word(Words& words, std::string_view word, size_t line) {
+  if (words.size() == max_csv_columns)
+    refuse(line_name(line), fmt::format("it has more than {} columns", max_csv_columns));
+  words.push_back(word);
+}
+
+Words words_in(std::string_view line, size_t number) {
   Words words;
-  for (size_t at = line.find_first_not_of(blanks); at < line.size(); at = line.find_first_not_of(blanks, at)) {
-    if (words.size() == max_csv_columns)
-      refuse(line_name(number), fmt::format("it has more than {} columns", max_csv_columns));
-    words.push_back(line.substr(at, line.find_first_of(blanks, at) - at));
-    at += words.back().size();
-  }
+  for (auto word = take_word(line); !word.empty(); word = take_word(line)) add_word(words, word, number);
   return words;
+}
+
+// Makes one cell of the first `count` words, with the spaces between them.
+void join_first(Words& words, size_t count) {
+  const auto rest = words.begin() + static_cast<ptrdiff_t>(count);
+  words.front() = {words.front().begin(), std::prev(rest)->end()};
+  words.erase(words.begin() + 1, rest);
+}
+
+// Kafka 3.9 prints a reset's header and all its rows on one line. False if this is no such line.
+bool read_rows_in_one_line(std::string_view line, size_t number, const std::function<void(const CsvRow&)>& visit) {
+  const CsvRow header{number, {"GROUP", "TOPIC", "PARTITION", "NEW-OFFSET"}};
+  if (!std::ranges::all_of(header.cells, [&](const std::string& cell) { return take_word(line) == cell; }) ||
+      std::ranges::none_of(line, absl::ascii_isdigit))
+    return false;
+  visit(header);
+  Words words;
+  for (auto word = take_word(line); !word.empty(); word = take_word(line)) {
+    add_word(words, word, number);
+    if (words.size() < 4 || !is_digits(word) || !is_digits(words[words.size() - 2])) continue;
+    join_first(words, words.size() - 3);
+    visit({number, {words.begin(), words.end()}});
+    words.clear();
+  }
+  if (!words.empty()) visit({number, {words.begin(), words.end()}});
+  return true;
 }
 
 // What the tool says of each group, between the tables.
@@ -71,14 +106,13 @@ void read_table(std::string_view text, const std::function<void(const CsvRow&)>&
   std::optional<TableHeader> header;
   for (size_t number = 1; !text.empty(); ++number) {
     const std::string_view line = take_line(text);
+    if (read_rows_in_one_line(line, number, visit)) continue;
     Words words = words_in(line, number);
     if (words.empty() || words.front() == "#" || is_remark(line)) continue;
     if (const auto found = TableHeader::of(line, words)) {
       header = found;
     } else if (header) {
-      const auto rest = words.begin() + static_cast<ptrdiff_t>(header->words_of_group(line, words));
-      words.front() = {words.front().begin(), std::prev(rest)->end()};
-      words.erase(words.begin() + 1, rest);
+      join_first(words, header->words_of_group(line, words));
       if (header->ends_with_text) words.resize(std::min(words.size(), header->columns));
     }
     visit({number, {words.begin(), words.end()}});

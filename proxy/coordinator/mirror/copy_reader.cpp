@@ -51,17 +51,19 @@ cluster::Result<void> CopyReader::compare(const ShardAccess& access, std::vector
     group.mirror.failure = failure != nullptr ? failure->message : "";
     if (failure != nullptr) outcome = std::unexpected(*failure);
   };
+  // The listing fails if any broker does. Members that are missed then refuse the mirror's writes, which is a conflict
+  // until one of them comes back.
   const cluster::Result<std::set<GroupId>> running = groups_with_members(access, cluster_);
   in_batches(ids, [&](std::span<const GroupId> some) {
-    const Copies copies = running ? read(access, some, patience) : Copies{};
+    const Copies copies = read(access, some, patience);
     for (size_t i = 0; i < some.size(); ++i) {
       access.run_if_here(some[i], [&](StepContext& step, Group& group) {
         if (!group.mirror.uncompared) return;  // a client has been quicker
-        if (!running) return note_attempt(step, group, &running.error());
+        if (!running && !group.ownership.conflict.empty()) return note_attempt(step, group, &running.error());
         const Copy& copy = copies.groups[i];
         note_attempt(step, group, copy.offsets || copy.given_up ? nullptr : &copy.offsets.error());
-        if (copy.offsets)
-          groups::compare(step, group, {copy.stamp, running->contains(group.id), {*copy.offsets, copies.topics}}, {});
+        const bool has_members = running && running->contains(group.id);
+        if (copy.offsets) groups::compare(step, group, {copy.stamp, has_members, {*copy.offsets, copies.topics}}, {});
         step.effects.wake_mirror |= !group.mirror.uncompared && group.mirror.offsets_changed;
       });
     }

@@ -89,13 +89,16 @@ void Mirror::prompt_round(const ShardAccess& access, const std::stop_token& stop
   copy_groups(access, Patience::brief, stop);
   std::string failure;
   bool has_slow_work = false;
+  bool left_changes = false;
   access.run_on_all([&](StepContext&, Group& group) {
     const MirrorProgress& progress = group.mirror;
     has_slow_work |= progress.failure.empty() && (progress.slow || progress.uncompared || owes_tombstone(group));
+    left_changes |= (progress.slow || progress.uncompared) && progress.offsets_changed && enabled_ &&
+                    group.ownership.conflict.empty();
     if (progress.failure.empty() || !group.ownership.conflict.empty() || !failure.empty()) return;
     failure = fmt::format("group {}: {}", protocol::quoted(group.id.text), progress.failure);
   });
-  report(failure);
+  if (!failure.empty() || !left_changes) report(failure);
   if (has_slow_work) slow_thread_->wake_by({});
 }
 

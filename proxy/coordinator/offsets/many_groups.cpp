@@ -55,8 +55,10 @@ size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<OffsetChang
 
 void take_back_import(const Job& job, int64_t batch) {
   job.imports.cancel(batch);
+  bool whole = true;
   job.access->run_on_all_durably(
-      [&](StepContext& step, Group& group) { groups::take_back_import(step, group, batch); });
+      [&](StepContext& step, Group& group) { whole &= groups::take_back_import(step, group, batch); });
+  if (!whole) throw Refusal(Refusal::not_now, "one of its groups is being released");
 }
 
 void import_all_or_nothing(const Job& job, const ImportSteps& steps) { job.imports.run(*job.access, steps); }

@@ -108,8 +108,18 @@ class Releases {
 
   std::expected<MoveOutcome, Refusal> give_up(const GroupId& id, const MirrorFailure* failure, Sequences& released) {
     MoveOutcome outcome{"released", take_merged(job_, id)};
+    // Members there refuse even a write that changes nothing.
+    if (failure != nullptr && failure->error == Error::unknown_member_id &&
+        access_.run(id, [](StepContext&, Group& group) { return has_current_copy(group); }).value)
+      failure = nullptr;
     if (failure != nullptr) {
-      if (auto refusal = refusal_for(id, *failure)) return std::unexpected(std::move(*refusal));
+      if (auto refusal = refusal_for(id, *failure)) {
+        if (outcome.differences.empty()) return std::unexpected(std::move(*refusal));
+        return std::unexpected(
+            Refusal(refusal->kind, id,
+                    fmt::format("{}. Its two sides have been merged{}; 'dogear offsets undo' takes that back",
+                                refusal->reason(), kept_in_words(outcome.differences))));
+      }
       outcome.result += " without its latest offsets: " + failure->message;
     } else {
       outcome.result += kept_in_words(outcome.differences);
@@ -150,25 +160,40 @@ class Releases {
   ReleaseOutcomes outcomes_;
 };
 
-std::expected<MoveOutcome, Refusal> plan_release(const Job& job, const GroupId& id, const MoveOptions& options) {
+// Null if the release is to go ahead. It would merge the two sides before it finds that it cannot write.
+std::optional<std::expected<MoveOutcome, Refusal>> plan_release(const Job& job, const GroupId& id,
+                                                                const MoveOptions& options) {
+  const auto [in_conflict, paused] = job.access->run_durably(id, [](StepContext&, Group& group) {
+    return std::pair{!group.ownership.conflict.empty(), group.control.paused};
+  });
+  const bool may_be_refused = in_conflict && !options.force && options.keep != Side::cluster;
+  if (!options.dry_run && !may_be_refused) return std::nullopt;
   auto differences = job.mirror.reader().find_differences(*job.access, id, options.keep);
   if (!differences) return std::unexpected(cannot_ask(id, differences.error()));
-  MoveOutcome outcome{"would be released" + kept_in_words(*differences), std::move(*differences)};
-  job.access->run_durably(id, [&](StepContext&, Group& group) {
-    if (group.control.paused) outcome.result += "; that would end its pause";
-    if (group.ownership.had_upstream_members)
-      outcome.result += "; no offset can be written while it has members on the cluster";
-  });
-  return outcome;
+  const auto has_members_there = [&] {
+    const auto described = job.cluster.describe_group(id);
+    return described && *described && (*described)->has_members();
+  };
+  if (may_be_refused && std::ranges::count(*differences, Side::dogear, &Difference::kept) > 0 && has_members_there()) {
+    const std::string why =
+        "its offsets cannot be written to the cluster, where it has members; stop them, or release it with the offsets "
+        "that they have, by --keep cluster or --force";
+    if (!options.dry_run) return std::unexpected(Refusal(Refusal::not_now, id, why));
+    return MoveOutcome{"would be refused: " + why, std::move(*differences)};
+  }
+  if (!options.dry_run) return std::nullopt;
+  return MoveOutcome{"would be released" + kept_in_words(*differences) + (paused ? "; that would end its pause" : ""),
+                     std::move(*differences)};
 }
 
-ReleaseOutcomes release_local(const Job& job, const std::vector<GroupId>& ids, const MoveOptions& options) {
-  if (!options.dry_run) return Releases(job, options).run(ids);
+ReleaseOutcomes release_local(const Job& job, std::vector<GroupId> ids, const MoveOptions& options) {
   ReleaseOutcomes outcomes;
-  for (const GroupId& id : ids) {
-    job.activity->set(fmt::format("comparing group {} of {}", outcomes.size() + 1, ids.size()));
-    outcomes[id] = plan_release(job, id, options);
-  }
+  std::erase_if(ids, [&, total = ids.size()](const GroupId& id) {
+    if (options.dry_run) job.activity->set(fmt::format("comparing group {} of {}", outcomes.size() + 1, total));
+    auto outcome = plan_release(job, id, options);
+    return outcome && outcomes.emplace(id, std::move(*outcome)).second;
+  });
+  outcomes.merge(Releases(job, options).run(std::move(ids)));
   return outcomes;
 }
 

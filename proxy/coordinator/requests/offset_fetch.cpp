@@ -243,7 +243,8 @@ Task<std::optional<Answer>> fetch_group(RequestContext& context, const Asked& as
   std::vector<std::string> all;
   bool pending = false;
   bool compares = false;
-  const groups::Arrival arrival = asked.topics ? groups::Arrival::fetch : groups::Arrival::none;
+  using enum groups::Arrival;
+  const groups::Arrival arrival = !asked.topics ? none : std::exchange(context.has_fetched, true) ? fetch : first_fetch;
   const bool is_local = context.run(asked.id, [&](StepContext& step, Group& group) {
     if (!asked.topics) all = topics_to_fetch(group);
     pending = has_pending_offsets(group);

@@ -39,6 +39,7 @@ class RequestContext final : public RequestHandler {
   const bool mirror;
   const std::string& client_host;
   std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
+  bool has_fetched = false;                   // the offsets of named partitions
   size_t reply_budget = 0;                    // for the stored bytes that a reply repeats
 
   protocol::Version version() const { return request_.head.version; }

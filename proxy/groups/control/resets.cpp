@@ -120,14 +120,26 @@ std::vector<OffsetChange> changes_to_undo(const History::Record& event) {
   return requested;
 }
 
-void take_back_import(StepContext& step, Group& group, int64_t batch) {
-  const std::optional<int64_t> last = group.history.undoable();
-  if (!last || group.history.entries().at(*last).head.batch != batch || !group.takes_changes()) return;
-  const auto changes = plan_changes(group.offsets, changes_to_undo(group.history.entries().at(*last).read()));
+bool take_back_import(StepContext& step, Group& group, int64_t batch) {
+  const History::Entries& entries = group.history.entries();
+  const auto import = std::ranges::find(entries, batch, [](const auto& one) { return one.second.head.batch; });
+  if (import == entries.end() || !group.local()) return true;
+  std::vector<OffsetChange> changes = changes_to_undo(import->second.read());
+  // What an operator or a merge has changed since stays.
+  std::set<TopicPartition> changed;
+  for (auto later = std::next(import); later != entries.end(); ++later) {
+    const History::Record::Head& head = later->second.head;
+    if (head.undoes == import->first || head.kind() == History::Kind::release) return true;
+    if (head.kind() == History::Kind::sample || head.kind() == History::Kind::rewind) continue;
+    for (const OffsetChange& one : changes_to_undo(later->second.read())) changed.emplace(one.topic, one.partition);
+  }
+  if (!group.takes_changes()) return false;
+  std::erase_if(changes, [&](const OffsetChange& one) { return changed.contains({one.topic, one.partition}); });
   step.caller = {.host = "dogear, as the import did not finish"};
   HistoryEntryBuilder event(History::Kind::undo, step.caller.text());
-  event.head().undoes = *last;
-  apply_changes(step, group, std::move(event), *changes);
+  event.head().undoes = import->first;
+  apply_changes(step, group, std::move(event), *plan_changes(group.offsets, std::move(changes)));
+  return true;
 }
 
 }  // namespace dogear::groups

@@ -51,7 +51,7 @@ void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
 // What puts back the offsets that an event changed.
 std::vector<OffsetChange> changes_to_undo(const History::Record& event);
 
-// Undoes the group's last change if that is of this batch.
-void take_back_import(StepContext& step, Group& group, int64_t batch);
+// Undoes the group's change of this batch, if it has one. False if it must be asked again, as the group is moving.
+bool take_back_import(StepContext& step, Group& group, int64_t batch);
 
 }  // namespace dogear::groups

@@ -6,6 +6,7 @@
 
 #include "protocol/text.h"
 #include "proxy/groups/membership/pause_and_fence.h"
+#include "proxy/groups/mirror/earlier_writes.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {
@@ -47,7 +48,7 @@ class BothSides {
     if (choice == Side::cluster && differ()) return take;
     if (!is_foreign(step, group, occasion)) return unchanged;
     const bool ahead = ours == nullptr || theirs->offset > ours->offset;
-    const bool wins = ahead || expects(copy_, ours->offset);
+    const bool wins = ahead || agreed() == ours->offset;
     const bool hidden_from_import =
         group.ownership.import_unchecked && !agreed() && (copy_ == nullptr || copy_->sent < 0);
     if (hidden_from_import && ours == nullptr) return removed_ ? ignore : follow;
@@ -80,7 +81,7 @@ class BothSides {
     if (is_own_witness(group.ownership.adopted, *theirs))
       return occasion == Occasion::comeback && is_unknown_witness(group, *topic, *theirs);
     return !has_inherited_pending_offsets(group, *topic, theirs->index) &&
-           !group.mirror.earlier_writes.contain(step.now, *topic, theirs->index, theirs->offset);
+           !is_earlier_write(step, group, *topic, theirs->index, theirs->offset);
   }
 
   bool follows(const Group& group) const {
@@ -150,9 +151,9 @@ void carry_out(StepContext& step, Group& group, const Judged& judged, const std:
     for (const auto& topic : with(Verdict::keep)) event.add_overruled(group.offsets, topic);
     group.history.before_change(step, group.id, group.offsets, History::Urgency::now);
     const HistoryScope history_scope(step, group, std::move(event));
-    for (const auto& topic : with(Verdict::take)) group.import(step, topic);
+    for (const auto& topic : with(Verdict::take)) group.import(step, topic, Follows::no);
   }
-  for (const auto& topic : with(Verdict::follow)) group.import(step, topic);
+  for (const auto& topic : with(Verdict::follow)) group.import(step, topic, Follows::yes);
   note_seen(step, group, theirs_of(judged, [](const BothSides& one) {
               return one.verdict == Verdict::ignore || one.verdict == Verdict::keep;
             }));
@@ -198,16 +199,22 @@ bool has_outlived_retention(const StepContext& step, const Group& group, const O
          step.wall_clock >= last_written + step.settings.offsets_retention;
 }
 
-// As after an adoption, every offset is new, and the cluster's to change until a client commits it here.
-void start_over(StepContext& step, Group& group) {
+// As after an adoption, the offsets' retention starts anew. Consumers that assign their own partitions may come back
+// one by one, so theirs follow the cluster again.
+void start_over(StepContext& step, Group& group, const Judged& judged) {
+  std::set<std::pair<std::string_view, int32_t>> disputed;
+  for (const BothSides& one : judged) {
+    if (one.verdict == Verdict::conflict) disputed.emplace(*one.topic, one.theirs->index);
+  }
   Offsets all;
   for (const auto& [name, offsets] : group.offsets.topics()) {
     for (const Offset& one : offsets) {
+      if (disputed.contains({name, one.partition})) continue;
       if (all.empty() || all.back().name != name || all.back().id != one.topic_id) all.push_back({name, one.topic_id});
       all.back().partitions.push_back({one.partition, one.offset, one.leader_epoch, std::string(one.metadata())});
     }
   }
-  for (const auto& topic : all) group.renew(step, topic);
+  for (const auto& topic : all) group.renew(step, topic, group.was_joined() ? Follows::no : Follows::yes);
   if (group.classic() != nullptr) group.classic()->restart_retention(step);
   // Members may have come and gone.
   group.change_ownership(step, [](auto& ownership) { ownership.expiry_reset_due = Timestamp{}; });
@@ -249,15 +256,15 @@ void take_progress(StepContext& step, Group& group, UpstreamOffsets upstream) {
     group.note(step, fmt::format("it has carried on without dogear; {} offsets are taken from the cluster",
                                  std::ranges::count_if(judged, takes_theirs)));
   }
-  if (carried_on || has_outlived_retention(step, group, upstream.offsets)) start_over(step, group);
+  if (carried_on || has_outlived_retention(step, group, upstream.offsets)) start_over(step, group, judged);
   if (!any(judged, Verdict::conflict)) end_conflict(step, group);
   note_conflicts(step, group, judged, upstream.offsets);
 }
 
 bool shows_consumers_commits(const StepContext& step, const Group& group, UpstreamOffsets upstream) {
-  Judged judged = judge_all(step, group, upstream, Occasion::check);
-  std::erase_if(judged, [](const BothSides& one) { return one.verdict != Verdict::conflict; });
-  return !judged.empty() && std::ranges::all_of(judged, [](const auto& one) { return one.theirs->leader_epoch >= 0; });
+  return std::ranges::any_of(judge_all(step, group, upstream, Occasion::check), [](const BothSides& one) {
+    return one.verdict == Verdict::conflict && one.theirs->leader_epoch >= 0;
+  });
 }
 
 bool has_moved_since_conflict(const Group& group, const Offsets& upstream) {

@@ -32,11 +32,11 @@ CopyStamp stamp_of(const Group& group);
 void check_offsets(StepContext& step, Group& group, UpstreamOffsets upstream);
 void raise_conflict(StepContext& step, Group& group, std::string cause);
 
-// The same for a group that may have carried on without dogear. If it has, this also ends its conflict, makes any
-// members fetch again, and lets all partitions follow the cluster, where some consumers may still be.
+// The same for a group that may have carried on without dogear. If it has, this also ends its conflict, and makes any
+// members fetch again.
 void take_progress(StepContext& step, Group& group, UpstreamOffsets upstream);
 
-// Whether the cluster has offsets that dogear did not write, and each has a leader epoch, as a consumer's has and as
+// Whether the cluster has an offset that dogear did not write, and that has a leader epoch, as a consumer's has and as
 // one from Kafka's reset tool has not.
 bool shows_consumers_commits(const StepContext& step, const Group& group, UpstreamOffsets upstream);
 bool has_moved_since_conflict(const Group& group, const Offsets& upstream);

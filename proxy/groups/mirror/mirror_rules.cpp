@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/mirror/earlier_writes.h"
 #include "proxy/groups/offsets/removal.h"
 #include "proxy/groups/transactions/transactions.h"
 
@@ -44,10 +45,10 @@ enum class Write {
   all,
 };
 
-// What a pass leaves to `EarlierWrites`.
+// What a pass takes out of the record of the cluster's copy.
 struct Replaced {
-  EarlierWrites::Hashes seen;
-  EarlierWrites::Hashes unanswered;
+  WriteHashes seen;
+  WriteHashes sent;
 };
 
 // Compares one topic's offsets on the two sides.
@@ -108,9 +109,8 @@ class TopicPlanner {
       // Its consumer has just moved to dogear, and its last commit on the cluster may have come after the reading.
       if (!copy.imported && sides.before.imported > Timestamp{} && sides.ours != nullptr) copy.imported = Timestamp{};
       if (sides.before.seen != Copy::none && sides.before.seen != copy.seen)
-        replaced.seen.push_back(EarlierWrites::hash(name_, index, sides.before.seen));
-      if (sides.before.sent != Copy::none)
-        replaced.unanswered.push_back(EarlierWrites::hash(name_, index, sides.before.sent));
+        replaced.seen.push_back(hash_of_write(name_, index, sides.before.seen));
+      if (sides.before.sent != Copy::none) replaced.sent.push_back(hash_of_write(name_, index, sides.before.sent));
       if (sides.ours != nullptr && is_to_be_written(sides, write)) {
         copy.sent = sides.ours->offset;
         writes.partitions.push_back({index, copy.sent, sides.ours->leader_epoch, std::string(sides.ours->metadata())});
@@ -155,7 +155,7 @@ class TopicPlanner {
     if (sides.theirs == nullptr || OffsetTable::find(group_.offsets.of(name_), sides.theirs->index) != nullptr)
       return false;
     return is_own_witness(group_.ownership.adopted, *sides.theirs) ||
-           group_.mirror.earlier_writes.contain(step_.now, name_, sides.theirs->index, sides.theirs->offset);
+           is_earlier_write(step_, group_, name_, sides.theirs->index, sides.theirs->offset);
   }
 
   // Nothing is written. An offset that is no conflict is noted, or the next pass could call it one.
@@ -191,15 +191,15 @@ std::map<std::string, TopicPlanner> planners_for(const StepContext& step, const 
 }
 
 void confirm_writes(StepContext& step, Group& group, const Offsets& writes) {
-  EarlierWrites::Hashes overwritten;
+  WriteHashes overwritten;
   for (const auto& topic : writes) {
     group.update_copies(step, topic, [&](Copy& copy, const Theirs& /*written*/) {
       if (copy.seen != Copy::none && copy.seen != copy.sent)
-        overwritten.push_back(EarlierWrites::hash(topic.name, copy.index, copy.seen));
+        overwritten.push_back(hash_of_write(topic.name, copy.index, copy.seen));
       copy.seen = std::exchange(copy.sent, Copy::none);
     });
   }
-  group.mirror.earlier_writes.add(step.now, EarlierWrites::Outcome::known, std::move(overwritten));
+  remember_overwritten(step, group, std::move(overwritten));
 }
 
 // A deleted group is remembered until nothing is left to do about it.
@@ -228,7 +228,7 @@ MirrorPlan plan_mirror(StepContext& step, Group& group, UpstreamOffsets upstream
   step.caller.host = mode.caller;
   group.mirror.uncompared = false;  // a merge does as well
   group.mirror.checked = step.now;
-  group.mirror.earlier_writes.forget_old(step.now);
+  forget_earlier_writes(step, group);
   if (!mode.resolve) {
     check_offsets(step, group, upstream);
     if (!group.ownership.conflict.empty()) return {};
@@ -248,8 +248,8 @@ MirrorPlan plan_mirror(StepContext& step, Group& group, UpstreamOffsets upstream
   if (!mode.write || (plan.delete_group && !group.mirror.delete_refused)) write = Write::nothing;
   Replaced replaced;
   for (const auto& [name, planner] : planners) group.write_copy(step, name, planner.plan(write, plan, replaced));
-  group.mirror.earlier_writes.add(step.now, EarlierWrites::Outcome::known, std::move(replaced.seen));
-  group.mirror.earlier_writes.add(step.now, EarlierWrites::Outcome::unknown, std::move(replaced.unanswered));
+  remember_overwritten(step, group, std::move(replaced.seen));
+  if (std::exchange(group.mirror.write_unanswered, false)) remember_unanswered(step, group, std::move(replaced.sent));
 
   group.mirror.skips_unknown_topics =
       std::ranges::any_of(planners, [](const auto& one) { return one.second.skips_offsets(); });
@@ -290,6 +290,7 @@ void finish_mirror(StepContext& step, Group& group, const MirrorPlan& plan, cons
   progress.offsets_changed = true;
   const bool unknown = failure->error == Error::request_timed_out && !plan.empty();
   progress.not_before = step.now + (unknown ? late_write_time : retry_time);
+  progress.write_unanswered |= unknown;
   progress.unconfirmed_write_until = unknown ? progress.not_before : progress.unconfirmed_write_until;
   // Only a group with members refuses a commit without a generation, or a delete.
   if (failure->error == Error::unknown_member_id || failure->error == Error::non_empty_group ||
@@ -327,11 +328,20 @@ bool has_whole_copy(const Group& group) {
   return true;
 }
 
+bool has_current_copy(const Group& group) {
+  return !group.ownership.deleted_here && std::ranges::all_of(group.offsets.topics(), [&](const auto& topic) {
+    return std::ranges::equal(topic.second, group.upstream_copy.of(topic.first), {}, &Offset::offset, &Copy::seen);
+  }) && std::ranges::all_of(group.upstream_copy.topics(), [&](const auto& topic) {
+    return !group.offsets.of(topic.first).empty();
+  });
+}
+
 void note_upstream_members(StepContext& step, Group& group, Instant asked) {
   if (!group.local() || group.mirror.resetting_expiry || asked < group.move.vacated) return;
   if (group.mirror.uncompared) return;  // the comparison will hand it back
   if (step.wall_clock < group.ownership.own_member_until) return;
   raise_conflict(step, group, "the group has members on the cluster");
+  group.mirror.members_unheard |= !group.ownership.had_upstream_members;
   group.change_ownership(step, [](auto& ownership) { ownership.had_upstream_members = true; });
 }
 
@@ -368,6 +378,7 @@ void resume_mirroring(const StepContext& step, Group& group) {
     const auto copies = group.upstream_copy.of(topic);
     group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
   }
+  group.mirror.write_unanswered = was_writing;
   if (was_writing)
     group.mirror.not_before = group.mirror.unconfirmed_write_until =
         step.now + (step.settings.replicated ? late_write_time : late_write_time_after_crash);

@@ -55,6 +55,8 @@ bool keep_refused_copy(StepContext& step, Group& group);  // undoes that if the 
 
 // Whether the cluster is known to have an offset, though perhaps an older one, for each partition that has one here.
 bool has_whole_copy(const Group& group);
+// Whether it was last seen with the very same offsets.
+bool has_current_copy(const Group& group);
 
 // A listing that was asked for at `asked` shows the group with members on the cluster.
 void note_upstream_members(StepContext& step, Group& group, Instant asked);

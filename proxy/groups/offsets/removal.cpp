@@ -48,8 +48,8 @@ void remove_group(StepContext& step, Group& group, std::string why) {
   const PendingQuery open = pending_query(group);
   for (const auto& [partition, pending] : open.partitions) supersede(step, group, partition, Supersede::by_removal);
   // Kafka 3 writes no tombstone for a group that has never had members, as the cluster's copy has not.
-  const bool owes_tombstone = step.settings.tombstones_need_members && !group.membership->protocol_type().empty() &&
-                              !group.upstream_copy.empty();
+  const bool owes_tombstone =
+      step.settings.tombstones_need_members && group.was_joined() && !group.upstream_copy.empty();
   group.erase_contents(step);
   group.change_ownership(step, [&](storage::OwnershipRecord& ownership) {
     ownership.deleted_here = true;

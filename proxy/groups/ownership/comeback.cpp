@@ -6,12 +6,16 @@
 namespace dogear::groups {
 namespace {
 
-bool is_first_to_arrive(const Group& group, Arrival arrival) {
-  if (arrival == Arrival::join) return !group.has_members() || group.mirror.members_unheard;
+// Longer than the usual time between heartbeats.
+constexpr std::chrono::seconds silence{6};
+
+bool is_first_to_arrive(const StepContext& step, const Group& group, Arrival arrival) {
+  // A member that was killed, or a static one, stays in the group for its session timeout.
+  if (arrival == Arrival::join)
+    return !group.has_members() || group.mirror.members_unheard || step.now > group.move.last_used + silence;
   // Monitors fetch too, so this must not end the conflict of a group whose consumers will join.
-  const bool never_joined = !group.membership || group.membership->protocol_type().empty();
-  return arrival == Arrival::fetch && never_joined && !group.ownership.conflict.empty() &&
-         !group.ownership.had_upstream_members;
+  if (group.was_joined() || group.ownership.had_upstream_members) return false;
+  return arrival == Arrival::first_fetch || (arrival == Arrival::fetch && !group.ownership.conflict.empty());
 }
 
 // Nothing can be written to a group that has members, and they go by what the cluster has.
@@ -38,7 +42,7 @@ void expect_comparison(StepContext& step, Group& group) {
 Comparison comparison_for(const StepContext& step, const Group& group, Arrival arrival) {
   if (group.mirror.uncompared) return Comparison::required;
   if (arrival == Arrival::none || !group.local() || step.settings.isolated) return Comparison::needless;
-  if (group.move.phase != Move::Phase::none || !is_first_to_arrive(group, arrival)) return Comparison::needless;
+  if (group.move.phase != Move::Phase::none || !is_first_to_arrive(step, group, arrival)) return Comparison::needless;
   return group.ownership.had_upstream_members ? Comparison::required : Comparison::useful;
 }
 
@@ -46,7 +50,7 @@ bool compare(StepContext& step, Group& group, const UpstreamState& upstream, Arr
   if (comparison_for(step, group, arrival) == Comparison::needless) return true;
   if (upstream.stamp != stamp_of(group) || group.mirror.writing || group.mirror.resetting_expiry) return false;
   const bool starting = group.mirror.uncompared;
-  const bool arriving = is_first_to_arrive(group, arrival);
+  const bool arriving = is_first_to_arrive(step, group, arrival);
   const bool in_conflict = !group.ownership.conflict.empty();
   group.mirror.uncompared &= upstream.partial;
 

@@ -9,8 +9,9 @@ namespace dogear::groups {
 // What a request shows of the consumer that sent it.
 enum class Arrival {
   none,
-  join,   // its first
-  fetch,  // of named partitions, which is all that one that assigns its own partitions sends first
+  join,         // its first
+  fetch,        // of named partitions, with which one that assigns its own partitions begins
+  first_fetch,  // of its connection
 };
 
 // After recovery.

@@ -86,7 +86,7 @@ void adopt(StepContext& step, Group& group, const UpstreamGroup& upstream) {
       if (one.error == Error::unstable_offset_commit) inherit_pending(step, group, {topic.name, one.index}, topic.id);
     }
     std::erase_if(topic.partitions, [](const auto& one) { return one.error != Error::none; });
-    group.import(step, topic);
+    group.import(step, topic, Follows::yes);
     imported += topic.partitions.size();
   }
   if (upstream.exists) group.note(step, fmt::format("adopted from the cluster, with {} offsets", imported));

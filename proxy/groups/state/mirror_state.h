@@ -6,7 +6,6 @@
 #include <span>
 
 #include "proxy/groups/common/difference.h"
-#include "proxy/groups/state/earlier_writes.h"
 #include "storage/records/record_types.h"
 
 namespace dogear::groups {
@@ -53,7 +52,7 @@ class UpstreamCopy {
 struct MirrorProgress {
   bool uncompared = false;       // since dogear's start, before which the group may have carried on without it
   bool comparing = false;        // on some client's connection
-  bool members_unheard = false;  // since dogear's start, so they may all be gone
+  bool members_unheard = false;  // since dogear's start or a conflict's, so they may all be gone
   bool slow = false;             // its coordinator did not answer promptly
   bool offsets_changed = false;
   bool removal_owed = false;
@@ -65,8 +64,9 @@ struct MirrorProgress {
   Instant not_before;                 // after a failure
   Instant unconfirmed_write_until;    // a write that got no answer may land until then
   std::string failure;
-  EarlierWrites earlier_writes;
-  std::vector<Difference> merged;  // for the operator who asked for that to take
+  bool write_unanswered = false;                    // the last one
+  std::vector<storage::EarlierWrites> overwritten;  // by the last few passes, oldest first
+  std::vector<Difference> merged;                   // for the operator who asked for that to take
 
   bool empty() const { return !resetting_expiry; }
 };

@@ -145,6 +145,19 @@ def test_a_release_does_not_drop_offsets_that_members_on_the_cluster_keep_out_un
     group.direct.expect({0: 6})
 
 
+def test_a_release_that_members_on_the_cluster_refuse_leaves_the_choice_open(group, admin):
+    group.mirror({0: 100, 1: 100})
+    member = group.direct.join("bob")
+    assert error_codes(member.commit(committing(group.topic, {0: 900}))) == [0]
+    group.proxied.commit({1: 200})
+    admin.wait_for_conflict(group.id)
+    assert "would be refused" in admin.do("groups", "release", group.id, "--dry-run")
+    assert "--keep cluster" in admin.refused("groups", "release", group.id)
+    group.proxied.expect({0: 100, 1: 200})
+    admin.do("groups", "release", group.id, "--keep", "cluster")
+    group.proxied.expect({0: 900, 1: 100})
+
+
 @pytest.mark.full
 def test_a_second_instance_that_serves_the_group_raises_a_conflict(group, admin, kafka, configure):
     group.mirror({0: 4})

@@ -145,7 +145,8 @@ class Incident {
     move(consumers_, Site::cluster);
     let_them_work();
     process_.sleep_for(30s);
-    require(!describe().conflict.empty(), "a bypass raised no conflict");
+    const coordinator::GroupDescription group = describe();  // a takeover would have handed it back
+    require(!group.conflict.empty() || !group.local, "a bypass raised no conflict");
     come_back([] {});
     run_.count("bypasses");
   }

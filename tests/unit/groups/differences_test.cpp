@@ -70,7 +70,9 @@ TEST_CASE_FIXTURE(DifferingGroup, "after a start the side that is ahead is kept,
 
 TEST_CASE_FIXTURE(DifferingGroup, "an offset that went backwards on the cluster is a conflict, after a start too") {
   restart_and_find({5, 900});
+  pass({5, 900});
   CHECK(offsets() == Values{10, 900});
+  CHECK(fetch().following.empty());
   CHECK(conflicts == 1);
 }
 
@@ -136,6 +138,7 @@ TEST_CASE_FIXTURE(DifferingGroup, "a group that runs on both sides stays in conf
   Consumer& ada = consumer("ada");
   stabilize({&ada});
   see_members();
+  route(Intent::use);  // as her heartbeat does
   compare_with(cluster_has({900, 20}), Members::some, Arrival::join);
   CHECK(group().local());
   CHECK(offset() == 10);
@@ -148,6 +151,16 @@ TEST_CASE_FIXTURE(DifferingGroup, "consumers that come back take what they commi
     compare_with(cluster_has({900, 20}), Members::none, Arrival::join);
   }
   SUBCASE("ones that came and went unseen") { compare_with(cluster_has({900, 20}, 0), Members::none, Arrival::join); }
+  SUBCASE("one that is still a member here, and silent") {
+    Consumer& ada = consumer("ada", InstanceId{"ada"});
+    stabilize({&ada});
+    route(Intent::use);
+    advance(7s);
+    compare_with(cluster_has({900, 20}, 0), Members::none, Arrival::join);
+  }
+  SUBCASE("one that assigns its own partitions, before the mirror has noticed") {
+    compare_with(cluster_has({900, 20}, 0), Members::none, Arrival::first_fetch);
+  }
   SUBCASE("ones that assign their own partitions") {
     pass({800, 20});
     compare_with(cluster_has({900, 20}, 0), Members::none, Arrival::fetch);
@@ -200,6 +213,7 @@ TEST_CASE_FIXTURE(DifferingGroup, "dogear's own late write is no conflict") {
       commit(value);
       pass({last, 20});
     }
+    restart_and_find({11, 20});
   }
   SUBCASE("one that a broker shows again after a failover") {
     pass({10, 20});
@@ -208,6 +222,46 @@ TEST_CASE_FIXTURE(DifferingGroup, "dogear's own late write is no conflict") {
   }
   CHECK(pass({11, 20}) == "0=39");
   CHECK(conflicts == 0);
+}
+
+TEST_CASE_FIXTURE(DifferingGroup, "a commit on the cluster that returns to where a rewind began is a conflict") {
+  commit(5);
+  pass({10, 20});
+  CHECK(pass({10, 20}) == "nothing");
+  CHECK(conflicts == 1);
+}
+
+TEST_CASE_FIXTURE(DifferingGroup, "a write that the cluster refused is a change of dogear's") {
+  commit(500);
+  pass({10, 20}, {.of_rest = MirrorFailure{Error::unknown_member_id}});
+  mode.resolve = true;
+  CHECK(pass({150, 20}) == "0=500");
+}
+
+TEST_CASE_FIXTURE(DifferingGroup, "a stray reset is a conflict again once members have come back") {
+  Consumer& ada = consumer("ada");
+  stabilize({&ada});
+  restart_and_find({900, 20});
+  pass({1000, 20});
+  CHECK(offsets() == Values{900, 20});
+  CHECK(conflicts == 1);
+}
+
+TEST_CASE_FIXTURE(DifferingGroup, "an import is taken back but for what a merge has changed since") {
+  run([](StepContext& step, Group& found) {
+    HistoryEntryBuilder event(History::Kind::import, "");
+    event.head().batch = 7;
+    const auto to = [](int32_t partition) {
+      return OffsetChange{"t", topic_id, partition, OffsetChange::Kind::set, 50};
+    };
+    apply_changes(step, found, std::move(event), *plan_changes(found.offsets, {to(0), to(1)}));
+  });
+  restart_and_find({900, 20});
+  for (int count = 0; count < 2; ++count) {
+    CHECK(run([](StepContext& step, Group& found) { return take_back_import(step, found, 7); }));
+    CHECK(offsets() == Values{900, 20 + count});
+    commit(21, "t", 1);
+  }
 }
 
 TEST_CASE_FIXTURE(DifferingGroup, "a write that lands after its offset's delete is deleted again") {

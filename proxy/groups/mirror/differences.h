@@ -52,10 +52,6 @@ std::vector<Difference> merge(StepContext& step, Group& group, UpstreamOffsets u
 void record_unwritten(StepContext& step, Group& group);
 void note_seen(StepContext& step, Group& group, const Offsets& upstream);
 
-// Whether an offset is still the one that was imported, and so the cluster's to change while there are no members.
-inline bool is_imported(const Offset& ours, const UpstreamCopy::Partition* copy) {
-  return copy != nullptr && copy->imported == ours.commit_time;
-}
 // Whether a fetch is to give this offset, which the cluster has just shown, in place of dogear's.
 bool is_followed(const StepContext& step, const Group& group, const std::string& topic,
                  const protocol::OffsetFetchResponse::Partition& theirs);

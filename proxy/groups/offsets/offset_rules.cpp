@@ -6,7 +6,6 @@
 
 #include "proxy/groups/commits/commit_outcomes.h"
 #include "proxy/groups/commits/commit_rights.h"
-#include "proxy/groups/mirror/differences.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {

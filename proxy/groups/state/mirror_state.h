@@ -6,6 +6,7 @@
 #include <span>
 
 #include "proxy/groups/common/difference.h"
+#include "proxy/groups/state/offset_table.h"
 #include "storage/records/record_types.h"
 
 namespace dogear::groups {
@@ -47,6 +48,11 @@ class UpstreamCopy {
   Topics topics_;
   uint64_t version_ = 0;
 };
+
+// Whether an offset is still the one that was imported, and so the cluster's to change while there are no members.
+inline bool is_imported(const Offset& ours, const UpstreamCopy::Partition* copy) {
+  return copy != nullptr && copy->imported == ours.commit_time;
+}
 
 // How the mirror is getting on with the group. It is not stored.
 struct MirrorProgress {

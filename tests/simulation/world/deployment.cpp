@@ -41,7 +41,7 @@ void Deployment::start_broker() {
 void Deployment::fail_an_instance() {
   const size_t index = run_.below(instances_.size());
   Instance& instance = *instances_[index];
-  const int kind = run_.below(5);
+  const int kind = run_.sabotage == Sabotage::stop_frozen_clocks ? 0 : run_.below(5);
   if (kind < 2) {
     const auto time = run_.up_to(run_.one_in(2) ? 20'000ms : 4000ms);
     spdlog::info("freezing {} for {} ms", host_of(index), time.count());

@@ -22,7 +22,8 @@ class World {
         process_(process),
         offsets_expire_(run.one_in(5)),
         cluster_(process, offsets_expire_ ? 1min : std::chrono::days{7}),
-        deployment_(cluster_, /*replicated=*/run.one_in(2), /*mirror=*/!run.one_in(5)) {
+        deployment_(cluster_, /*replicated=*/run.one_in(2) || run.sabotage == Sabotage::stop_frozen_clocks,
+                    /*mirror=*/!run.one_in(5)) {
     for (const char* name : {"a", "b", "c", "d"})
       add_application(name);  // the first and the last share a log partition
     for (int count = 0; count < 3; ++count) start(keep_fetching(clients_, applications_, 200ms));

@@ -71,8 +71,12 @@ GROUP           TOPIC           PARTITION  CURRENT-OFFSET  LOG-END-OFFSET  LAG  
 g t 1 2         t               0          99              20              5               -               -               -
 g               t               1          7               20              13              -               -               -
 )",
-      "WARN: No action will be performed.\n\nGROUP  TOPIC  PARTITION  NEW-OFFSET\ng      t      0          15\n"
-      "a long one t      0          99\ng      t      1          7",
+      R"(WARN: No action will be performed.
+
+GROUP  TOPIC  PARTITION  NEW-OFFSET
+g      t      0          15
+a long one t      0          99
+g      t      1          7)",
       R"({"offsets":[{"group":"g","topic":"t","partition":0,"offset":15},{"topic":"t","partition":1,"offset":7}]})",
       R"(// by hand
  [{"topic":"t","partition":"0","offset":"15"},{"Topic":"t","Partition":1,"Offset":7},])",

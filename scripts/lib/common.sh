@@ -24,7 +24,7 @@ packages_for() {
     package) echo dpkg-dev file ;;
     package-checks) echo git man-db systemd ;;
     python) echo python3 python3-venv ;;
-    lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev llvm-19 shellcheck ;;
+    lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev llvm-19 shellcheck procps ;;
     *)
       echo "unknown purpose '$1': choose from build, kafka, balancer, browser, package, package-checks, python and lint" >&2
       return 2

@@ -16,12 +16,19 @@ namespace {
 
 using Words = std::vector<std::string_view>;  // parts of their line
 
+// Of the blank that the text begins with, or else zero. A table that is copied from a web page has no-break spaces.
+size_t blank_size(std::string_view text) {
+  if (text.starts_with("\xC2\xA0")) return 2;
+  return !text.empty() && absl::ascii_isspace(text.front()) ? 1 : 0;
+}
+
 // Empty at the end of the line.
 std::string_view take_word(std::string_view& line) {
-  constexpr std::string_view blanks = " \t\r\n";
-  line.remove_prefix(std::min(line.find_first_not_of(blanks), line.size()));
-  const std::string_view word = line.substr(0, line.find_first_of(blanks));
-  line.remove_prefix(word.size());
+  while (const size_t blank = blank_size(line)) line.remove_prefix(blank);
+  size_t size = 0;
+  while (size < line.size() && blank_size(line.substr(size)) == 0) ++size;
+  const std::string_view word = line.substr(0, size);
+  line.remove_prefix(size);
   return word;
 }
 
@@ -72,14 +79,15 @@ bool is_remark(std::string_view line) {
 struct TableHeader {
   size_t columns = 0;
   std::optional<size_t> topic_position;  // in characters, if the group comes first and the topic next
-  bool ends_with_text = false;
+  size_t member_column = 0;              // the first of those whose text may have spaces, or else `columns`
 
   static std::optional<TableHeader> of(std::string_view line, const Words& words) {
     const auto has = [&](Field field) { return std::ranges::count(words, field, field_named) > 0; };
     if (std::ranges::any_of(words, is_digits) || !has(Field::topic) || !has(Field::partition)) return std::nullopt;
-    TableHeader header{.columns = words.size(), .ends_with_text = std::ranges::count(words, "CLIENT-ID") > 0};
+    TableHeader header{.columns = words.size(),
+                       .member_column = static_cast<size_t>(std::ranges::find(words, "CONSUMER-ID") - words.begin())};
     if (field_named(words[0]) == Field::group && field_named(words[1]) == Field::topic)
-      header.topic_position = words[1].data() - line.data();
+      header.topic_position = protocol::java_length({line.begin(), words[1].begin()});
     return header;
   }
 
@@ -113,7 +121,10 @@ void read_table(std::string_view text, const std::function<void(const CsvRow&)>&
       header = found;
     } else if (header) {
       join_first(words, header->words_of_group(line, words));
-      if (header->ends_with_text) words.resize(std::min(words.size(), header->columns));
+      // A number there has been pushed on by a space in another, as in 1 234.
+      if (header->member_column < header->columns && words.size() > header->columns &&
+          !is_digits(words[header->member_column]))
+        words.resize(header->columns);
     }
     visit({number, {words.begin(), words.end()}});
   }

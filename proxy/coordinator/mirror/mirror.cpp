@@ -156,7 +156,7 @@ void Mirror::compare_groups(const ShardAccess& access, const std::stop_token& st
   access.run_on_all([&](StepContext&, Group& group) {
     if (!group.mirror.uncompared) return;
     group.mirror.checked == Instant{} ? untried.push_back(group.id)
-                                      : failed.push_back({group.mirror.checked, group.id});
+                                      : void(failed.emplace_back(group.mirror.checked, group.id));
   });
   // A failure is noted in its group.
   for (std::span rest = untried; !rest.empty() && !stop.stop_requested();) {

@@ -46,7 +46,7 @@ def test_members_reconnect_without_a_rebalance_and_the_mirror_follows(workload, 
 @pytest.mark.cluster("changing")
 def test_a_group_without_a_coordinator_does_not_stop_the_mirror_for_others(new_group, kafka, direct, admin):
     """The simulation checks that it does not delay them either."""
-    healthy, orphan = (new_group(id=group_on(direct, node)) for node in (1, 2))
+    direct.coordinator("any")  # A fresh cluster first has to create its offsets topic.
     log = Topic("__consumer_offsets", b"")
     states = [partitions.partition_state(direct.connect(), log, index) for index in range(4)]
 
@@ -55,7 +55,8 @@ def test_a_group_without_a_coordinator_does_not_stop_the_mirror_for_others(new_g
         direct.connect().call("AlterPartitionReassignments", 0, Topics=[{"Name": log.name, "Partitions": wanted}])
         until(lambda: not direct.connect().call("ListPartitionReassignments", 0, Topics=None)["Topics"], "the move")
 
-    assign(lambda one: [one["LeaderId"]])
+    assign(lambda one: [1 + one["PartitionIndex"] % 2])
+    healthy, orphan = (new_group(id=group_on(direct, node)) for node in (1, 2))
     for group in (healthy, orphan):
         group.mirror({0: 1})
     kafka.stop(2)

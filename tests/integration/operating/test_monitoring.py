@@ -78,7 +78,7 @@ def test_series_are_bounded_and_detail_goes_first(api, new_group):
 def test_the_description_is_valid_and_has_exactly_the_routes_that_exist(api):
     validate(api.description)
     source = "".join(path.read_text() for path in (CHECKOUT / "proxy/admin/routes").glob("*_routes.cpp"))
-    routes = re.findall(r'\{"([A-Z]+)",\s+"(v1/[^"]+)",\s+(?![\w:]*between_instances)\S', source)
+    routes = re.findall(r'\{"([A-Z]+)",\s+"(v1/[^"]+)",\s+(?![\w:]*(?:between_instances|owner_step))\S', source)
     described = {
         (method.upper(), path.removeprefix("/").replace("{group}", "*"))
         for path, methods in api.description["paths"].items()

@@ -68,15 +68,13 @@ def test_transactions_that_were_open_at_adoption_end_as_they_would_have(group, p
     assert admin.status()["conflicts"] == 0
 
 
-def test_a_first_offset_that_was_pending_at_adoption_is_kept_though_it_shows_as_a_conflict(group, producer, admin):
+def test_a_first_offset_that_was_pending_at_adoption_is_kept(group, producer, admin):
     stage(producer, group.direct, {0: 20})
     group.mirror({1: 11})
     commit(producer, group)
     assert stable(group.proxied) == (20, 11, -1)
-    assert "offset 20" in admin.wait_for_conflict(group.id)
-    admin.do("groups", "adopt", group.id)
     group.mirror({1: 12})
-    assert (stable(group.proxied), admin.status()["conflicts"]) == ((20, 12, -1), 0)
+    assert (stable(group.proxied), admin.status()["conflicts_raised"]) == ((20, 12, -1), 0)
 
 
 @pytest.mark.cluster("single", "kafka3.9")

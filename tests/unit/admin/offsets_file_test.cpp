@@ -56,6 +56,7 @@ TEST_CASE("however a file was saved, it gives the same offsets") {
       "topic,partition,CURRENT-OFFSET,NEW-OFFSET\nt,0,1,15\nt,1,-,7\n",
       "topic,partition,offset\nt,0,15\noffset,partition,topic\n7,1,t\n15,0,t\n",
       "t 0 15\nt  1   7 \r\n",
+      "GROUP\u00A0 TOPIC PARTITION OFFSET\ng\u00A0\u00A0    t 0 15\ng t 1 7",
       "\nGROUP   TOPIC  PARTITION  NEW-OFFSET   g       t      0          15    app 1   t    0   99   g   t  1   7   "
       "\n",
       R"(
@@ -106,6 +107,7 @@ TEST_CASE("a file in doubt is refused, with the line, the value and the cause") 
       {"t 0 15\nt,1,7", R"(line 1: "t 0 15" is not topic,partition,offset)"},
       {"t 0 15\nt 1 1 234", R"(line 2: "234" is in column 4, which line 1 does not have)"},
       {"GROUP TOPIC PARTITION NEW-OFFSET g t 0 15 g t 1", R"(line 1: "g,t,1" has fewer columns)"},
+      {"TOPIC PARTITION OFFSET LAG CONSUMER-ID\nt 0 1 234 5 -", R"(line 2: "-" is in column 6)"},
       {"t 0 15\nt 1 -", R"(line 2: the offset "-" is not a number)"},
       {"GROUP TOPIC PARTITION NEW-OFFSET\ng t 0 15 g t 1 7", R"(line 2: "g" is in column 5)"},
       {"t,0\nt,1,7", R"(line 1: "t,0" is not topic,partition,offset)"},

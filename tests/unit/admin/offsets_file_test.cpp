@@ -57,8 +57,7 @@ TEST_CASE("however a file was saved, it gives the same offsets") {
       "topic,partition,offset\nt,0,15\noffset,partition,topic\n7,1,t\n15,0,t\n",
       "t 0 15\nt  1   7 \r\n",
       "GROUP\u00A0 TOPIC PARTITION OFFSET\ng\u00A0\u00A0    t 0 15\ng t 1 7",
-      "\nGROUP   TOPIC  PARTITION  NEW-OFFSET   g       t      0          15    app 1   t    0   99   g   t  1   7   "
-      "\n",
+      "\nGROUP   TOPIC  PARTITION  NEW-OFFSET   g    t   0   15    app 1   t    0   99   g   t  1   7   \n",
       R"(
 Consumer group 'g' has no active members.
 

@@ -35,12 +35,13 @@ def _filler(number: int) -> str:
     return f"filler-{number:07}"
 
 
-def _fill(lab: Lab, groups: int, partitions: int) -> Callable[[], None]:
-    """Gives a function that commits once for each of that many groups."""
+def _fill(lab: Lab, groups: int, partitions: int) -> Callable[[int], None]:
+    """Gives a function that commits an offset for each of that many groups."""
     topic, ids = lab.topic(partitions=partitions), [_filler(number) for number in range(groups)]
     connection = lab.coordinator(ids[0])
-    template = commit(connection, ids[0], topic, partitions, 1)
-    return lambda: commit_alike(connection, template, ids[0], ids)
+    return lambda offset: commit_alike(
+        connection, commit(connection, ids[0], topic, partitions, offset), ids[0], ids[1:]
+    )
 
 
 def _at_size(setting: Setting, groups: int) -> Figures:
@@ -53,8 +54,9 @@ def _at_size(setting: Setting, groups: int) -> Figures:
             work()
             figures[f"{label} s"] = time.monotonic() - started
 
-        timed("adopting all", write)
-        timed("a commit of each", write)
+        timed("adopting all", lambda: write(1))
+        until(lambda: _mirror_has_caught_up(dogear), "the mirror to catch up", 600)
+        timed("a commit of each", lambda: write(2))
         until(lambda: _mirror_has_caught_up(dogear), "the mirror to catch up", 600)
         before = system.cpu_seconds(dogear.pid)
         time.sleep(15)
@@ -65,7 +67,7 @@ def _at_size(setting: Setting, groups: int) -> Figures:
         timed("restart", dogear.start)
         figures["MB after it"] = system.resident_memory(dogear.pid) / 2**20
         last = _filler(groups - 1)
-        assert offsets_of(lab.coordinator(last), last) == [1] * 100
+        assert offsets_of(lab.coordinator(last), last) == [2] * 100
     return {f"{groups:,} groups: {label}": value for label, value in figures.items()}
 
 
@@ -112,7 +114,7 @@ def disturbed(setting: Setting) -> Figures:
         load.run(plan, 1, 5)
         quiet = load.typical(plan, 1).p99_us
         write = _fill(lab, 2000, 500)
-        write()
+        write(1)
         until(lambda: _mirror_has_caught_up(dogear), "the mirror to catch up", 600)
         compactions = _counter(dogear, "dogear_log_compactions_total")
         compacting = _p99_during(plan, lambda: time.sleep(0.1))

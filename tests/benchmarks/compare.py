@@ -4,12 +4,13 @@ import argparse
 from collections.abc import Callable
 
 from benchmarks.setting import Figures, Setting, Side
-from benchmarks.workloads import clients, offsets, rebalance, relay, scale
+from benchmarks.workloads import clients, fleet, members, offsets, rebalance, relay, scale
 
 Workload = Callable[[Setting], Figures]
 
-USUAL: list[Workload] = [offsets.commits, offsets.reads, offsets.restart, relay.relay]
-OTHERS: list[Workload] = [offsets.replicated, rebalance.rebalance, clients.clients]
+USUAL: list[Workload] = [fleet.fleet, offsets.commits, offsets.reads, offsets.restart, relay.relay]
+FLEETS: list[Workload] = [fleet.fleet_secure, fleet.fleet_users, fleet.fleet_unmirrored, fleet.fleet_kip848]
+OTHERS: list[Workload] = [offsets.replicated, rebalance.rebalance, members.members, clients.clients]
 WITHOUT_PEER: list[Workload] = [scale.size, scale.connections, scale.disturbed]
 
 
@@ -19,7 +20,7 @@ def row(label: str, theirs: float | None, ours: float | None) -> str:
 
 
 def main() -> None:
-    known = {one.__name__: one for one in USUAL + OTHERS + WITHOUT_PEER}
+    known = {one.__name__: one for one in USUAL + FLEETS + OTHERS + WITHOUT_PEER}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=[one.__name__ for one in USUAL], help=", ".join(known))
     parser.add_argument("--only", choices=[side.value for side in Side], help="measure one side")

@@ -25,14 +25,14 @@ class Side(enum.Enum):
     DOGEAR = "dogear"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Hashed by identity, so that figures can be cached for one.
 class Setting:
     side: Side
     broker_settings: Mapping[str, object] = field(default_factory=dict)
 
-    def kafka(self, brokers: int = 1, **settings: object) -> Kafka:
+    def kafka(self, brokers: int = 1, kind: type[Kafka] = Kafka, **settings: object) -> Kafka:
         """Each side gets fresh brokers, so that neither inherits the other's garbage or compaction."""
-        kafka = Kafka(brokers, settings={**_KAFKA_DEFAULTS, **self.broker_settings, **settings})
+        kafka = kind(brokers, settings={**_KAFKA_DEFAULTS, **self.broker_settings, **settings})
         kafka.jvm_flags = PRODUCTION_JVM
         return kafka
 

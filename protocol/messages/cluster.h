@@ -7,7 +7,7 @@
 namespace dogear::protocol {
 
 // The bits of an "authorized operations" field.
-enum class Operation : int32_t { read = 3, remove = 6, describe = 8 };
+enum class Operation : int32_t { read = 3, remove = 6, describe = 8, describe_configs = 10 };
 
 constexpr int32_t operations_not_asked = std::numeric_limits<int32_t>::min();
 

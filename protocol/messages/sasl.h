@@ -1,4 +1,4 @@
-// What dogear reads of a SASL exchange. It never looks at the client's tokens.
+// What dogear reads of a SASL exchange.
 #pragma once
 
 #include "protocol/apis.h"
@@ -19,6 +19,12 @@ struct SaslHandshakeResponse {
     wire(self.error);
     wire(self.mechanisms);
   }
+};
+
+struct SaslAuthenticateRequest {
+  BytesView token;
+
+  static void fields(auto& wire, auto& self) { wire(self.token); }
 };
 
 struct SaslAuthenticateResponse {

@@ -20,7 +20,8 @@ add_sources_library(cluster .)
 target_link_libraries(dogear_cluster PUBLIC dogear_protocol)
 
 add_sources_library(cluster_client rdkafka)
-target_link_libraries(dogear_cluster_client PUBLIC dogear_cluster PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
+target_link_libraries(dogear_cluster_client PUBLIC dogear_cluster absl::flat_hash_map
+                      PRIVATE absl::strings dogear_rdkafka spdlog::spdlog)
 
 add_sources_library(journal_topic journal)
 target_link_libraries(dogear_journal_topic PUBLIC dogear_cluster_client dogear_replicated PRIVATE dogear_rdkafka)

@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 
+#include "protocol/messages/consumer_protocol.h"
 #include "protocol/messages/offsets.h"
 
 namespace dogear::cluster {
@@ -32,6 +33,8 @@ struct TopicFacts {
   Uuid id;
   std::vector<bool> has_leader;  // for each partition
 };
+
+using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
 
 // In place of a time.
 constexpr int64_t log_start = -2;
@@ -60,11 +63,16 @@ struct GroupChange {
 
 struct ListedGroup {
   GroupId id;
-  std::string state;  // "Unknown" for the states that only the newer protocols have, all of which mean members
-  std::string type;   // "classic", "consumer", or "unknown"
+  std::string state;
+  std::string type;  // "classic", "consumer", or "share or streams"
+  std::string protocol_type;
 
   bool has_members() const { return state != "Empty" && state != "Dead"; }
+  // Also one that never had members. Connect's, for one, are not.
+  bool is_for_consumers() const { return protocol_type.empty() || protocol_type == protocol::consumer_protocol_type; }
 };
+
+enum class Listing { all, with_members };
 
 // Only classic groups show their members.
 struct DescribedGroup : ListedGroup {
@@ -75,7 +83,6 @@ struct DescribedGroup : ListedGroup {
     Bytes assignment;
   };
 
-  std::string protocol_type;
   std::string protocol;
   std::vector<Member> members;
 };
@@ -85,7 +92,7 @@ enum class Patience { usual, brief };
 constexpr std::chrono::milliseconds brief_patience{500};
 
 // Calls block, and any thread may make them. Those for several groups are in flight together, and give their results
-// in the same order. None is retried, but for a change that was too large for the broker.
+// in the same order. No change is retried, but for one that was too large for the broker.
 class Cluster {
  public:
   virtual ~Cluster() = default;
@@ -97,8 +104,9 @@ class Cluster {
 
   // Those of `names` that the broker has a value for.
   virtual Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names) = 0;
-  // Those that are set for the group alone.
-  virtual Result<Properties> group_properties(const GroupId& group) = 0;
+  // Those of `names` that are set for the group alone.
+  virtual std::vector<Result<Properties>> group_properties(std::span<const GroupId> groups,
+                                                           const std::vector<std::string>& names) = 0;
   // All that have a value, defaults included.
   virtual Result<Properties> topic_properties(const std::string& topic) = 0;
 
@@ -106,19 +114,20 @@ class Cluster {
   // broker that answers lists no brokers: that one has just started, and knows no topic either.
   virtual Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(
       const std::set<std::string>& names) = 0;
-  Result<std::map<std::string, std::optional<Uuid>, std::less<>>> topic_ids(const std::set<std::string>& names);
-  // The first record of each partition at or after a time. The partitions must have leaders, or the call waits for
-  // them. One that its broker refuses is left out.
+  // The same for their ids alone, which can cost less.
+  virtual Result<TopicIds> topic_ids(const std::set<std::string>& names);
+  // The first record of each partition at or after a time. One that has no leader, or that its leader refuses, is left
+  // out.
   virtual Result<std::map<TopicPartition, FoundOffset>> find_offsets(
       const std::map<TopicPartition, int64_t>& times) = 0;
   // Leaves out topics that do not exist, or may not be seen.
   Result<std::map<std::string, TopicEnds>> read_ends(const std::set<std::string>& names);
 
-  // Only consumers' groups, and those that never had members. Fails if any broker does.
-  virtual Result<std::vector<ListedGroup>> list_groups() = 0;
-  // Groups of every kind. It costs the cluster more than `list_groups`, and also fails if any broker does.
-  virtual Result<std::vector<DescribedGroup>> describe_all_groups() = 0;
-  virtual Result<std::optional<DescribedGroup>> describe_group(const GroupId& group) = 0;
+  // Fails if any broker does, as do the calls that begin with it.
+  virtual Result<std::vector<ListedGroup>> list_groups(Listing which) = 0;
+  virtual std::vector<Result<DescribedGroup>> describe_groups(std::span<const ListedGroup> groups) = 0;
+  Result<std::vector<DescribedGroup>> describe_all_groups();  // that dogear's client may see
+  Result<std::optional<DescribedGroup>> describe_group(const GroupId& group);
 
   // A missing group has no offsets.
   virtual std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, Patience patience) = 0;

@@ -38,6 +38,7 @@ struct Config {
   bool faults = false;
   bool ephemeral = false;
   bool mirror = true;
+  std::chrono::milliseconds mirror_interval = std::chrono::seconds{10};
   coordinator::AdoptionPolicy adoption;
   std::chrono::milliseconds lag_interval = std::chrono::seconds{5};
   std::chrono::milliseconds history_age = std::chrono::days{7};

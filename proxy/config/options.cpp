@@ -139,6 +139,8 @@ constexpr auto all_options = std::to_array<Option>({
     {"proxy-protocol", "", "Require a load balancer's PROXY header before each client's connection",
      plain<&Config::proxy_protocol>},
     {"mirror", "on|off", "Copy offsets to the cluster [on]", plain<&Config::mirror>},
+    {"mirror-interval", "DURATION", "How often a group that keeps committing is copied [10s]",
+     duration<&Config::mirror_interval, std::chrono::seconds, 1, 3600>},
     {"groups", "PATTERN[,...]", "Groups that dogear adopts, as shell patterns [*]",
      plain<&Config::adoption, &AdoptionPolicy::include>},
     {"exclude-groups", "PATTERN[,...]", "Groups that it leaves to the cluster",

@@ -20,7 +20,7 @@ struct AdoptionPolicy {
   bool includes(const GroupId& group) const;
 };
 
-// librdkafka takes group ids as C strings, and brokers merge ids that are not UTF-8. Such groups cannot be mirrored.
+// librdkafka joins groups by C strings, and brokers merge ids that are not UTF-8. Such groups cannot be mirrored.
 inline bool can_be_local(const GroupId& group) {
   return !group.text.contains('\0') && protocol::valid_utf8(group.text) == group.text;
 }

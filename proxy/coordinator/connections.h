@@ -3,6 +3,7 @@
 
 #include "base/executor.h"
 #include "protocol/frame.h"
+#include "proxy/coordinator/identity.h"
 #include "proxy/coordinator/topic_catalog.h"
 #include "proxy/coordinator/version_table.h"
 #include "storage/log.h"
@@ -52,13 +53,14 @@ class ClientConnection {
 // Answers one client's group and offset requests, one at a time, on its connection's thread.
 class RequestHandler {
  public:
-  // They outlive the handler.
+  // What these refer to outlives the handler. Another login takes another handler.
   struct Connections {
     ClientConnection& client;
     BrokerConnection& broker;
     Executor& executor;
     TopicCatalog& topics;  // of that broker, which the thread's connections share
     const std::string& client_host;
+    Identity identity;
   };
 
   virtual ~RequestHandler() = default;
@@ -68,8 +70,6 @@ class RequestHandler {
   virtual Task<> serve(std::string_view frame, const LogPartitions* scope) = 0;
   // Whether the request waits for other members of its group.
   virtual bool parked() const = 0;
-  // No verdict on the client's rights is kept past the end of its login.
-  virtual void set_login_expiry(Instant time) = 0;
 
   // These two are for fault rules. After the first, replies are waited for and not written.
   virtual void drop_replies() = 0;

@@ -15,6 +15,7 @@
 #include "proxy/coordinator/edits.h"
 #include "proxy/coordinator/event_log.h"
 #include "proxy/coordinator/job.h"
+#include "proxy/coordinator/known_topics.h"
 #include "proxy/coordinator/moves.h"
 #include "proxy/coordinator/reports.h"
 #include "storage/log.h"
@@ -28,6 +29,7 @@ class Coordinator {
     bool replicated = false;
     AdoptionPolicy adoption;
     bool mirror = true;
+    std::chrono::milliseconds mirror_interval{};
     bool logs_events = false;
     Limits limits;
     std::chrono::milliseconds lag_interval{};
@@ -66,6 +68,7 @@ class Coordinator {
   int32_t partition_of(const GroupId& group) const;
   const LogPartitions& all_partitions() const;
   bool serves(int32_t partition) const;
+  KnownTopics& known_topics() const;
   EventLog* event_log() const;  // null while it is off
 
  private:
@@ -138,7 +141,7 @@ void clear_events(const Job& job, const GroupId& id);
 Rebalances read_rebalances(const Job& job, const GroupId& id);
 OffsetHistory read_history(const Job& job, const GroupId& id, bool with_samples);
 LagReport read_lag(const Job& job, const GroupId& id);
-// These four do not block. Summaries are as of the last round, and lack partitions; `current_lag` has them.
+// These four do not block. Summaries are as of each group's last turn, and lack partitions; `current_lag` has them.
 std::vector<groups::GroupLag> lag_summaries(const Job& job);
 std::optional<groups::GroupLag> current_lag(const Job& job, const GroupId& id);
 std::string lag_failure(const Job& job);  // of the last round; empty if it had none

@@ -22,7 +22,7 @@ const Topic* TopicCatalog::recent(const std::string& name, Instant now) {
     entry.allowance = std::max(entry.allowance, now) + probe_interval;
     return nullptr;
   }
-  return now < entry.asked + oldest_answer ? &entry.topic : nullptr;
+  return now < entry.topic.asked + oldest_answer ? &entry.topic : nullptr;
 }
 
 const std::string* TopicCatalog::name_of(const Uuid& id) const {
@@ -30,7 +30,7 @@ const std::string* TopicCatalog::name_of(const Uuid& id) const {
   return found == names_.end() ? nullptr : &found->second;
 }
 
-void TopicCatalog::learn(const Topic& topic, Instant asked) {
+void TopicCatalog::learn(const Topic& topic) {
   if (topic.error == Error::unknown_topic_or_partition) return forget(topic.name);
   if (topic.error == Error::unknown_topic_id) {
     if (const std::string* name = name_of(topic.id)) forget(std::string(*name));
@@ -38,13 +38,12 @@ void TopicCatalog::learn(const Topic& topic, Instant asked) {
   if (topic.error != Error::none) return;
 
   Entry& entry = by_name_[topic.name];
-  if (asked < entry.asked) return;
+  if (topic.asked < entry.topic.asked) return;
   if (entry.topic.id != topic.id) {
     names_.erase(entry.topic.id);
     names_[topic.id] = topic.name;
   }
   entry.topic = topic;
-  entry.asked = asked;
 }
 
 void TopicCatalog::forget(const std::string& name) {
@@ -52,7 +51,7 @@ void TopicCatalog::forget(const std::string& name) {
 }
 
 void TopicCatalog::forget_unused(Instant now) {
-  absl::erase_if(by_name_, [&](const auto& one) { return one.second.asked + oldest_answer < now; });
+  absl::erase_if(by_name_, [&](const auto& one) { return one.second.topic.asked + oldest_answer < now; });
   absl::erase_if(names_, [&](const auto& one) { return !by_name_.contains(one.second); });
 }
 

@@ -15,6 +15,7 @@ struct Topic {
   Uuid id;
   int32_t partitions = 0;
   bool may_read = false;
+  Instant asked;  // when the broker was
 
   // What Kafka answers to a commit or a delete for the topic, and for one of its partitions.
   Error refusal() const {
@@ -29,21 +30,20 @@ struct Topic {
 
 // One broker's topics, as the sessions of one thread last saw them.
 //
-// An offset that is stored under a stale topic id is lost, so the broker is asked for every request, up to a rate per
-// topic. Only past that rate do requests use the last answer, which the same rate keeps young.
+// An offset that is stored under a stale topic id is lost, so a request that may be the first for a new topic asks the
+// broker, up to a rate per topic. Only past that rate do requests use the last answer, which the same rate keeps young.
 class TopicCatalog {
  public:
   // Null if the broker should be asked.
   const Topic* recent(const std::string& name, Instant now);
   const std::string* name_of(const Uuid& id) const;
 
-  void learn(const Topic& topic, Instant asked);
+  void learn(const Topic& topic);
   void forget_unused(Instant now);
 
  private:
   struct Entry {
     Topic topic;
-    Instant asked;
     Instant allowance;  // how far ahead of the permitted rate the probes have run
   };
 

@@ -21,7 +21,15 @@ void write_or_erase(StepContext& step, Group& group, const Value& record, const 
 
 void apply_to(Group& group, const Stored<ClassicGroupRecord>& stored) {
   if (group.classic() != nullptr) group.membership.reset();
-  if (stored.bytes) group.membership.emplace(ClassicGroup(group.id, *stored.value()));
+  if (!stored.bytes) return;
+  group.membership.emplace(ClassicGroup(group.id, *stored.value()));
+  for (const auto& [instance, record] : group.restarted_members) group.classic()->apply(instance, record);
+}
+
+void apply_to(Group& group, const Stored<RestartedMemberRecord, InstanceKey>& stored) {
+  if (!stored.bytes) return void(group.restarted_members.erase(stored.key.instance));
+  const RestartedMemberRecord& record = group.restarted_members[stored.key.instance] = *stored.value();
+  if (group.classic() != nullptr) group.classic()->apply(stored.key.instance, record);
 }
 
 // A group that changes its protocol deletes every record of the old one first, and the epoch last.
@@ -60,7 +68,8 @@ void apply_to(Group& group, const Stored<PendingOffsetsRecord, TopicPartitionKey
 
 bool Group::blank() const {
   return !membership && ownership == OwnershipRecord{} && move.empty() && upstream_copy.empty() && mirror.empty() &&
-         transactions.empty() && control == ControlRecord{} && history.entries().empty() && timeline.empty();
+         transactions.empty() && control == ControlRecord{} && history.entries().empty() && timeline.empty() &&
+         restarted_members.empty();
 }
 
 void Group::apply(const Record& record) {

@@ -35,6 +35,8 @@ struct Group {
   OutageState outage;
   History history;
   Timeline timeline;
+  // For recovery alone, in which these may come before their group's record.
+  std::map<InstanceId, storage::RestartedMemberRecord> restarted_members;
 
   bool local() const { return ownership.local; }
   bool has_members() const { return membership && !membership->empty(); }

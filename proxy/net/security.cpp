@@ -25,7 +25,9 @@ void Security::reload() {
     fresh.anonymous = presenting({});
     fresh.own = presenting(settings_.own);
     for (const auto& [name, identity] : settings_.identities) {
-      if (fresh.by_subject.emplace(identity.subject, presenting(identity.certificate)).second) continue;
+      TlsContext context = presenting(identity.certificate);
+      context.identity = ++identities_loaded_;
+      if (fresh.by_subject.emplace(identity.subject, std::move(context)).second) continue;
       throw std::runtime_error(fmt::format("two identities have the subject {}", protocol::quoted(identity.subject)));
     }
   }

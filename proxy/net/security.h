@@ -63,6 +63,7 @@ class Security {
   std::shared_ptr<const Contexts> contexts() const;
 
   const TlsSettings settings_;
+  uint64_t identities_loaded_ = 0;
   mutable std::mutex mutex_;
   std::shared_ptr<const Contexts> contexts_;
 };

@@ -4,10 +4,9 @@
 
 #include <fmt/core.h>
 #include <openssl/crypto.h>
-#include <openssl/hmac.h>
-#include <openssl/rand.h>
 
 #include "base/limits.h"
+#include "proxy/net/digest.h"
 
 namespace dogear::peers {
 
@@ -20,21 +19,10 @@ constexpr std::string_view greeting = "dogear link 1\n";
 constexpr size_t nonce_size = 32;
 constexpr size_t opening_limit = 1024;
 
-std::string nonce() {
-  std::string bytes(nonce_size, '\0');
-  invariant(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), nonce_size) == 1, "there is randomness");
-  return bytes;
-}
+std::string nonce() { return random_bytes(nonce_size); }
 
 std::string proof(const Peers& peers, std::string_view side, std::string_view challenge, std::string_view own) {
-  const std::string text = fmt::format("{}{}{}{}", side, challenge, own, peers.deployment);
-  std::array<unsigned char, EVP_MAX_MD_SIZE> digest{};
-  unsigned size = 0;
-  const bool done =
-      HMAC(EVP_sha256(), peers.secret.data(), static_cast<int>(peers.secret.size()),
-           reinterpret_cast<const unsigned char*>(text.data()), text.size(), digest.data(), &size) != nullptr;
-  invariant(done, "OpenSSL has HMAC-SHA-256");
-  return {digest.begin(), digest.begin() + size};
+  return hmac_sha256(peers.secret, fmt::format("{}{}{}{}", side, challenge, own, peers.deployment));
 }
 
 void check_proof(std::string_view given, const std::string& expected) {

@@ -63,8 +63,9 @@ struct Introduction {
   std::string host;
   BrokerId broker = -1;
   coordinator::VersionTable::Offers apis;
-  int64_t login_ms = -1;  // how much longer it lasts; -1 for ever
-  std::string instance;   // the address of the one that the client is connected to
+  int64_t login_ms = -1;          // how much longer it lasts; -1 for ever
+  std::string instance;           // the address of the one that the client is connected to
+  std::optional<Bytes> identity;  // its key there
 
   static void fields(auto& wire, auto& self) {
     wire(self.host);
@@ -73,6 +74,7 @@ struct Introduction {
     wire(self.login_ms);
     wire(self.instance);
   }
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.identity); }
 };
 
 // A view into the channel's input, of which the caller consumes `size` bytes. A Kafka frame's body is all of it.

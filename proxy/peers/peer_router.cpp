@@ -152,9 +152,10 @@ Task<> PeerRouter::connect_to(const std::string& address) {
   co_await settle();
   last_ = nullptr;
   auto peer = std::make_unique<PeerClient>(peers_, client_, broker_, address);
-  Introduction introduction{host_, broker_.broker(), broker_.apis().offers(), -1, directory_.own_address()};
-  if (login_.expiry() != never)
-    introduction.login_ms = std::max<int64_t>((login_.expiry() - coordinator_.environment().now()) / 1ms, 0);
+  const auto [key, expiry] = login_.identity();
+  Introduction introduction{host_, broker_.broker(), broker_.apis().offers(), -1, directory_.own_address(), Bytes{key}};
+  const Instant now = coordinator_.environment().now();
+  if (expiry != never) introduction.login_ms = (std::max(expiry, now) - now) / 1ms;
   co_await peer->open(introduction);
   client_.worker().dispose(std::exchange(peer_clients_[address], std::move(peer)));
 }

@@ -49,9 +49,11 @@ void PeerSession::introduce(const Introduction& client) {
   apis_ = coordinator::VersionTable(client.apis);
   client_host_ = client.host;
   instance_ = client.instance;
-  handler_ = make_handler(*this, client_host_);
-  handler_->set_login_expiry(
-      client.login_ms < 0 ? never : worker_.environment().now() + std::chrono::milliseconds{client.login_ms});
+  // Brokers see that instance's address, on which rights may depend. Its keys are never another instance's.
+  handler_ = make_handler(
+      *this, client_host_,
+      {client.identity.value_or(Bytes{}).data,
+       client.login_ms < 0 ? never : worker_.environment().now() + std::chrono::milliseconds{client.login_ms}});
   serving_ = serve_requests();
 }
 

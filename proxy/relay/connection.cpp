@@ -14,9 +14,10 @@ Connection::Connection(Worker& worker, Socket socket)
     : worker_(worker), channel_(std::move(socket), [this] { close(); }), host_(channel_.socket().peer_host()) {}
 
 std::unique_ptr<coordinator::RequestHandler> Connection::make_handler(coordinator::BrokerConnection& broker,
-                                                                      const std::string& host) {
+                                                                      const std::string& host,
+                                                                      coordinator::Identity identity) {
   return worker_.shared().coordinator.connect(
-      {*this, broker, worker_.loop(), worker_.topics_on(broker.broker()), host});
+      {*this, broker, worker_.loop(), worker_.topics_on(broker.broker()), host, std::move(identity)});
 }
 
 Task<bool> Connection::serve_with_faults(coordinator::BrokerConnection& broker, coordinator::RequestHandler& handler,

@@ -44,7 +44,7 @@ class Connection : public coordinator::ClientConnection {
 
  protected:
   std::unique_ptr<coordinator::RequestHandler> make_handler(coordinator::BrokerConnection& broker,
-                                                            const std::string& host);
+                                                            const std::string& host, coordinator::Identity identity);
   // With faults enabled. False if the request is still to be relayed.
   Task<bool> serve_with_faults(coordinator::BrokerConnection& broker, coordinator::RequestHandler& handler,
                                std::string_view frame, const LogPartitions* scope);

@@ -4,11 +4,13 @@
 #include <string_view>
 
 #include "protocol/frame.h"
+#include "proxy/coordinator/identity.h"
 
 namespace dogear::relay {
 
 // Follows a connection's SASL exchanges, which pass through. The broker alone decides whether a client is logged in,
-// by answering probes or not; this says when a probe must not be sent, and how long its verdict may be kept.
+// by answering probes or not; this says when a probe must not be sent, whom else its verdict may serve, and for how
+// long.
 class Login {
  public:
   static bool is_part_of_one(const protocol::RequestHead& head) {
@@ -23,13 +25,23 @@ class Login {
   // After SaslHandshake v0 the exchange is bare tokens, without headers. True if the next frame is one.
   bool take_token();
 
-  // The broker closes the connection at its first request after this.
-  Instant expiry() const { return expiry_; }
+  // Takes what the broker knows of the client before any login.
+  void connected(std::string_view broker, uint64_t certificate);
+
+  // Its key is a digest under a secret of this process, so it means nothing elsewhere.
+  coordinator::Identity identity() const;
 
  private:
+  enum class Mechanism { same_token_each_time, scram, other };
+
+  void note_step(std::string_view token, std::string_view challenge);
+
+  std::string connection_;
+  Mechanism mechanism_ = Mechanism::same_token_each_time;
+  std::string credential_;  // a digest; empty without a login
   int steps_left_ = 0;
   bool bare_tokens_ = false;
-  Instant expiry_ = Instant::max();
+  Instant expiry_ = Instant::max();  // the broker closes the connection at its first request after this
 };
 
 }  // namespace dogear::relay

@@ -26,8 +26,8 @@ Session::Session(Worker& worker, Socket client, BrokerId broker)
     : Connection(worker, std::move(client)),
       port_broker_(broker),
       limits_(worker.shared().limits),
-      upstream_(worker.environment(), worker.loop(), client_, worker.shared().brokers, worker.shared().apis, limits_,
-                [this] { close(); }) {}
+      upstream_(worker.environment(), worker.loop(), client_, worker.shared().brokers,
+                worker.shared().coordinator.known_topics(), worker.shared().apis, limits_, [this] { close(); }) {}
 
 Session::~Session() {
   --worker_.shared().connections;
@@ -42,7 +42,9 @@ Task<> Session::connect() {
   set_awaiting(Awaiting::handshake);
   if (shared.proxy_protocol) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
   if (auto tls = shared.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
-  co_await upstream_.connect(port_broker_, shared.security.for_broker(client_.stream().peer_subject()));
+  const std::optional<TlsContext> tls = shared.security.for_broker(client_.stream().peer_subject());
+  const Endpoint broker = co_await upstream_.connect(port_broker_, tls);
+  login_.connected(broker.text(), tls ? tls->identity : 0);
 }
 
 Task<> Session::read_requests() {
@@ -150,9 +152,7 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
 }
 
 coordinator::RequestHandler& Session::handler() {
-  if (handler_) return *handler_;
-  handler_ = make_handler(upstream_, host_);
-  handler_->set_login_expiry(login_.expiry());
+  if (!handler_) handler_ = make_handler(upstream_, host_, login_.identity());
   return *handler_;
 }
 

@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 #include <fmt/core.h>
 
+#include "protocol/messages/addresses.h"
 #include "proxy/relay/rewrite.h"
 
 namespace dogear::relay {
@@ -18,7 +19,7 @@ void Upstream::note_activity() {
   if (!activity_->heard.load(std::memory_order_relaxed)) activity_->heard.store(true, std::memory_order_relaxed);
 }
 
-Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
+Task<Endpoint> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
   std::string failure;
   const std::vector<Brokers::Target> targets = brokers_.targets(broker);
   for (const Brokers::Target& target : targets) {
@@ -42,7 +43,7 @@ Task<> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls) {
     activity_ = target.activity;
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
     if (broker != Brokers::unknown && broker != target.id) stand_in_ = {broker, target.endpoint};
-    co_return;
+    co_return target.endpoint;
   }
   throw std::runtime_error(failure);
 }
@@ -102,6 +103,7 @@ Task<> Upstream::read_response() {
   const RequestHead& head = awaited_.front().head;
   const auto& own = awaited_.front().own;
   if (!own) co_await client_.drain(limits_.unsent_bytes);
+  if (head.key == ApiKey::create_topics || head.key == ApiKey::delete_topics) topics_.note_change(environment_.now());
   if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {
     co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
   }
@@ -115,6 +117,8 @@ Task<> Upstream::read_response() {
     rewrite_api_versions(frame, head, apis_, client_.output());
   } else {
     rewrite_addresses(frame, head, brokers_, client_.output());
+    if (head.key == ApiKey::metadata)
+      topics_.see_metadata(read_response<MetadataAddresses>(frame, head).rest, head.format(), environment_.now());
   }
   channel_.consume(size);
 }

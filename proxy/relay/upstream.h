@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/limits.h"
 #include "proxy/coordinator/connections.h"
+#include "proxy/coordinator/known_topics.h"
 #include "proxy/net/channel.h"
 #include "proxy/relay/brokers.h"
 #include "proxy/relay/request_stats.h"
@@ -18,18 +19,21 @@ namespace dogear::relay {
 class Upstream final : public coordinator::BrokerConnection {
  public:
   Upstream(const Environment& environment, Loop& loop, Channel& client, Brokers& brokers,
-           const coordinator::VersionTable& apis, const Limits& limits, std::function<void()> on_broken)
+           coordinator::KnownTopics& topics, const coordinator::VersionTable& apis, const Limits& limits,
+           std::function<void()> on_broken)
       : environment_(environment),
         channel_(Socket(loop), std::move(on_broken)),
         client_(client),
         brokers_(brokers),
+        topics_(topics),
         limits_(limits),
         apis_(apis) {}
 
   ~Upstream() override;
 
-  // To that broker, or to any if it is Brokers::unknown. Throws std::runtime_error if none can be reached.
-  Task<> connect(BrokerId broker, std::optional<TlsContext> tls);
+  // To that broker, or to any if it is Brokers::unknown, and gives its address. Throws std::runtime_error if none can
+  // be reached.
+  Task<Endpoint> connect(BrokerId broker, std::optional<TlsContext> tls);
 
   // Whether it was meant for a broker whose address was not known then, is now, and is another.
   bool is_to_wrong_broker() const;
@@ -71,6 +75,7 @@ class Upstream final : public coordinator::BrokerConnection {
   Channel channel_;
   Channel& client_;
   Brokers& brokers_;
+  coordinator::KnownTopics& topics_;
   const Limits& limits_;
   coordinator::VersionTable apis_;
   BrokerId broker_ = Brokers::unknown;

@@ -151,8 +151,9 @@ class ClusterCheck {
       const std::string name = absl::StrReplaceAll(pattern, {{"*", made_up_name}, {"?", "x"}});
       if (!name.empty() && config_.adoption.includes(GroupId{name})) labels[name] = protocol::quoted(pattern);
     }
-    for (const cluster::ListedGroup& group : answer_to([&] { return client_.list_groups(); })) {
-      if (group.id.text.empty() || !config_.adoption.includes(group.id) || groups_.size() == max_checked_groups)
+    for (const cluster::ListedGroup& group : answer_to([&] { return client_.list_groups(cluster::Listing::all); })) {
+      if (!group.is_for_consumers() || group.id.text.empty() || !config_.adoption.includes(group.id) ||
+          groups_.size() == max_checked_groups)
         continue;
       groups_.push_back(group.id);
       labels[group.id.text] = protocol::quoted(group.id.text);

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "base/cores.h"
 #include "proxy/admin/http_api.h"
 #include "proxy/admin/routes/import_steps.h"
 #include "proxy/admin/routes/rule_sets.h"
@@ -65,11 +66,6 @@ size_t claim_descriptors() {
   return all - std::min(std::clamp(all / 16, least_reserve, largest_reserve), all - all / 4);
 }
 
-size_t core_count() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
-
 // The parts of a running instance, in the order of their dependencies.
 class Instance {
  public:
@@ -81,6 +77,7 @@ class Instance {
                       .replicated = config.storage == Config::Storage::replicated,
                       .adoption = config.adoption,
                       .mirror = config.mirror,
+                      .mirror_interval = config.mirror_interval,
                       .logs_events = config.faults || config.ephemeral,
                       .limits = config.limits,
                       .lag_interval = config.lag_interval,
@@ -90,7 +87,7 @@ class Instance {
                      real_environment(), client_),
         services_{coordinator_, {config.metrics_groups, config.metrics_series}},
         api_(services_, admin::Guard{config.http_token}),
-        relay_({config.addresses(), config.threads != 0 ? config.threads : core_count(), config.limits,
+        relay_({config.addresses(), config.threads != 0 ? config.threads : usable_cores(), config.limits,
                 config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr, descriptors},
                coordinator_, security_) {
     services_.relay = &relay_;

@@ -52,4 +52,24 @@ struct ClassicGroupRecord {
   }
 };
 
+// What has changed of a static member by restarts since its group's record was written. Kafka writes that record anew.
+// The next one comes after tombstones for these.
+struct RestartedMemberRecord {
+  static constexpr int16_t key_type = 1010;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+  static constexpr int level = 2;  // see `Log::common_level`
+
+  MemberId id;
+  Timeout rebalance_timeout{};
+  Timeout session_timeout{};
+  Bytes subscription;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.id);
+    wire(self.rebalance_timeout);
+    wire(self.session_timeout);
+    wire(self.subscription);
+  }
+};
+
 }  // namespace dogear::storage

@@ -32,6 +32,11 @@ struct MemberKey {
   static void fields(auto& wire, auto& self) { wire(self.member); }
 };
 
+struct InstanceKey {
+  InstanceId instance;
+  static void fields(auto& wire, auto& self) { wire(self.instance); }
+};
+
 struct TopicKey {
   std::string_view topic;
   static void fields(auto& wire, auto& self) { wire(self.topic); }
@@ -70,6 +75,7 @@ struct RecordType {
 
 constexpr std::tuple record_types{
     RecordType<ClassicGroupRecord, NoKey>{"classic_group"},
+    RecordType<RestartedMemberRecord, InstanceKey>{"restarted_member"},
     RecordType<GroupEpochRecord, NoKey>{"consumer_group"},
     RecordType<ConsumerMemberRecord, MemberKey>{"member"},
     RecordType<TargetEpochRecord, NoKey>{"target_epoch"},

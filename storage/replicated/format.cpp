@@ -14,6 +14,9 @@ using protocol::Reader;
 constexpr uint8_t version = 1;
 enum Kind : uint8_t { barrier = 1, changes = 2, snapshot = 3, presence = 4 };
 
+constexpr uint64_t level_mark = 0x506EA2;
+constexpr int random_bits = 36;
+
 constexpr size_t header_room = 8 * max_varint_size;
 constexpr uint64_t longest_lease_ms = 3'600'000;
 
@@ -73,6 +76,15 @@ Presence read_presence(Reader& reader) {
 }
 
 }  // namespace
+
+uint64_t instance_id(int level, uint64_t random) {
+  return (level_mark << 4 | static_cast<uint64_t>(level)) << random_bits |
+         (random & ((uint64_t{1} << random_bits) - 1));
+}
+
+int level_of(uint64_t instance) {
+  return instance >> (random_bits + 4) == level_mark ? static_cast<int>(instance >> random_bits & 0xF) : 1;
+}
 
 std::string encode(const TopicRecord& record) {
   Buffer bytes;

@@ -34,8 +34,13 @@ struct Claim {
 
 enum class Role : uint8_t { joining, member, leaving, gone, watching, importing, imported };
 
+// An instance's id also says which level of records it can read, since the first release takes no further field in a
+// presence. Its ids are all random, and it has level 1.
+uint64_t instance_id(int level, uint64_t random);
+int level_of(uint64_t instance);
+
 struct Presence {
-  uint64_t instance = 0;  // random for each process
+  uint64_t instance = 0;  // another for each process
   BootInstant sent;       // on the writer's clock, so it means nothing to the others
   Role role = Role::joining;
   std::string address;

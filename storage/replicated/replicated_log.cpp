@@ -54,7 +54,8 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
       : options_(std::move(options)),
         partitions_(topic->partitions()),
         topic_(std::move(topic)),
-        registry_(options_.environment.random_number(), options_.address, Role::joining, partitions_, options_.tuning) {
+        registry_(instance_id(newest_level, options_.environment.random_number()), options_.address, Role::joining,
+                  partitions_, options_.tuning) {
     invariant(partitions_ > 0 && partitions_ <= max_partitions, "the partition count is within its limits");
     for (int32_t i = 0; i < partitions_; ++i) {
       slots_.emplace_back(staggered(options_.tuning, i, partitions_), unacknowledged_);
@@ -117,6 +118,7 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
     return instances_;
   }
 
+  int common_level() const override { return common_level_; }
   bool frozen_since(BootInstant time) const override { return stood_still(boot_time()) || thawed_at_.load() > time; }
   void reconnect() override { reconnect_ = true; }
 
@@ -168,6 +170,7 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
   std::mutex listener_mutex_;
   std::function<void()> listener_;
 
+  std::atomic<int> common_level_ = 1;
   mutable std::mutex published_mutex_;
   Stats published_;
   std::vector<Instance> instances_{{.address = options_.address, .self = true}};
@@ -421,6 +424,12 @@ void TopicLog::publish(BootInstant now) {
     }
   }
   std::ranges::sort(instances, {}, &Instance::address);
+  // Before its own presence has come back, it may not have heard of the others.
+  int level = registry_.echoed_role() == Role::member ? newest_level : 1;
+  for (const auto& [id, peer] : registry_.peers()) {
+    if (peer.presence.role <= Role::leaving) level = std::min(level, level_of(id));
+  }
+  common_level_ = level;
 
   const std::scoped_lock lock(published_mutex_);
   published_ = stats_;

@@ -41,6 +41,8 @@ json::object fields(const ClassicGroupRecord& record) {
           {"members", members}};
 }
 
+json::object fields(const RestartedMemberRecord& record) { return {{"member", text(record.id.text)}}; }
+
 json::object fields(const OwnershipRecord& record) {
   return {{"local", record.local},
           {"pinned", record.pinned_upstream},
@@ -137,6 +139,7 @@ json::object fields(const OpenImportRecord& record) { return {{"began_ms", milli
 
 json::object fields(NoKey /*key*/) { return {}; }
 json::object fields(const MemberKey& key) { return {{"member", text(key.member.text)}}; }
+json::object fields(const InstanceKey& key) { return {{"instance", text(key.instance.text)}}; }
 json::object fields(TopicKey key) { return {{"topic", text(key.topic)}}; }
 json::object fields(RegexKey key) { return {{"regex", text(key.regex)}}; }
 json::object fields(NumberKey key) { return {{"number", key.number}}; }

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include <spdlog/spdlog.h>
-
 namespace dogear::cluster {
 
 Failure failure(rd_kafka_resp_err_t code, const char* message) {
@@ -23,14 +21,6 @@ Calls::Options Calls::next_options() {
   rd_kafka_AdminOptions_set_request_timeout(options.get(), static_cast<int>(timeout_.count()), nullptr, 0);
   rd_kafka_AdminOptions_set_opaque(options.get(), std::bit_cast<void*>(started_++));
   return options;
-}
-
-void Calls::forget_coordinators() {
-  try {
-    client_.replace(handle_);
-  } catch (const std::invalid_argument& error) {  // such as a certificate file that has gone since the start
-    spdlog::warn("cannot connect anew to find a group's coordinator: {}", error.what());
-  }
 }
 
 std::vector<Result<Event>> Calls::finish(Patience patience) {

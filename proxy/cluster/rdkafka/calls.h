@@ -44,9 +44,6 @@ class Calls {
 
   static std::shared_ptr<rd_kafka_t> handle_of(Client& client) { return client.handle(); }
 
-  // After a broker has said that it is not a group's coordinator.
-  void forget_coordinators();
-
   // In the order of `start`. A call that is given up goes on unheard, since a timeout would close its connection.
   std::vector<Result<Event>> finish(Patience patience = Patience::usual);
 

@@ -5,7 +5,6 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
-#include "protocol/messages/configs.h"
 #include "proxy/cluster/rdkafka/calls.h"
 #include "proxy/cluster/rdkafka/masking.h"
 
@@ -27,7 +26,6 @@ Addresses addresses_of(const std::vector<Broker>& brokers) {
 
 Client::Client(const std::string& bootstrap, Properties properties) : properties_(std::move(properties)) {
   properties_.merge(Properties{{"client.id", "dogear"},
-                               {"group.id", "dogear"},
                                {"enable.auto.commit", "false"},
                                {"enable.metrics.push", "false"},
                                {"receive.message.max.bytes", "1000000000"},  // a group's offsets come in one answer
@@ -36,11 +34,12 @@ Client::Client(const std::string& bootstrap, Properties properties) : properties
   handle_ = connect();
 }
 
-// It is a consumer, which never joins its group, because any other handle crashes when an OffsetFetch finds that the
-// coordinator has moved.
+// It has no group, whose coordinator it would keep asking for.
 Client::Handle Client::connect() {
   Configuration configuration;
-  for (const auto& [name, value] : properties_) configuration.set(name, value);
+  for (const auto& [name, value] : properties_) {
+    if (name != "group.id") configuration.set(name, value);
+  }
 
   rd_kafka_conf_set_opaque(configuration.get(), this);
   rd_kafka_conf_set_error_cb(configuration.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
@@ -48,12 +47,11 @@ Client::Handle Client::connect() {
     std::string problem = masked_line(reason);
     // This is said only once, and the connections that are open work on until their token ends.
     if (problem.contains(token_failure)) spdlog::warn("dogear's own client: {}", problem);
+    static_cast<Client*>(self)->coordinators_.forget_all();  // the broker may be gone for good
     static_cast<Client*>(self)->remember(std::move(problem));
   });
 
-  rd_kafka_t* created = configuration.create(RD_KAFKA_CONSUMER).release();
-  rd_kafka_poll_set_consumer(created);
-  return {created, [](rd_kafka_t* used) { rd_kafka_destroy_flags(used, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE); }};
+  return configuration.create(RD_KAFKA_CONSUMER);
 }
 
 Client::Handle Client::handle() {
@@ -61,9 +59,7 @@ Client::Handle Client::handle() {
   return handle_;
 }
 
-// Admin calls remember a group's coordinator for as long as they keep being made, whatever that broker answers.
-void Client::replace(const Handle& stale) {
-  if (handle() != stale) return;
+void Client::reload() {
   Handle fresh = connect();
   const std::scoped_lock lock(mutex_);
   handle_.swap(fresh);
@@ -78,13 +74,12 @@ Addresses Client::addresses() {
 
 void Client::learn(Addresses addresses) {
   const std::scoped_lock lock(mutex_);
+  if (addresses != addresses_) coordinators_.forget_all();
   addresses_ = std::move(addresses);
   add_bootstrap_servers(handle_.get(), addresses_, added_);
 }
 
-void Client::serve_callbacks(const Handle& handle) {
-  while (rd_kafka_message_t* error = rd_kafka_consumer_poll(handle.get(), 0)) rd_kafka_message_destroy(error);
-}
+void Client::serve_callbacks(const Handle& handle) { rd_kafka_poll(handle.get(), 0); }
 
 Client::~Client() = default;
 
@@ -123,22 +118,16 @@ Result<void> Client::check_cluster() {
 }
 
 Result<Properties> Client::broker_properties(BrokerId broker, const std::vector<std::string>& names) {
-  return properties_of(RD_KAFKA_RESOURCE_BROKER, fmt::to_string(broker), [&](std::string_view name, int /*source*/) {
-    return std::ranges::find(names, name) != names.end();
-  });
-}
-
-Result<Properties> Client::group_properties(const GroupId& group) {
-  return properties_of(RD_KAFKA_RESOURCE_GROUP, group.text,
-                       [](std::string_view, int source) { return source == protocol::set_for_the_group; });
+  Result<Properties> all = properties_of(RD_KAFKA_RESOURCE_BROKER, fmt::to_string(broker));
+  if (all) std::erase_if(*all, [&](const auto& one) { return std::ranges::find(names, one.first) == names.end(); });
+  return all;
 }
 
 Result<Properties> Client::topic_properties(const std::string& topic) {
-  return properties_of(RD_KAFKA_RESOURCE_TOPIC, topic, [](std::string_view, int) { return true; });
+  return properties_of(RD_KAFKA_RESOURCE_TOPIC, topic);
 }
 
-Result<Properties> Client::properties_of(int type, const std::string& name,
-                                         const std::function<bool(std::string_view, int)>& wanted) {
+Result<Properties> Client::properties_of(int type, const std::string& name) {
   const Owned<rd_kafka_ConfigResource_t, rd_kafka_ConfigResource_destroy> asked(
       rd_kafka_ConfigResource_new(static_cast<rd_kafka_ResourceType_t>(type), name.c_str()));
   if (!asked) return std::unexpected(failure(RD_KAFKA_RESP_ERR_INVALID_REQUEST, "an empty name has no settings"));
@@ -155,9 +144,7 @@ Result<Properties> Client::properties_of(int type, const std::string& name,
       return std::unexpected(failure(code, rd_kafka_ConfigResource_error_string(resource)));
     }
     for (const auto* entry : items(rd_kafka_ConfigResource_configs, resource)) {
-      const char* key = rd_kafka_ConfigEntry_name(entry);
-      const char* value = rd_kafka_ConfigEntry_value(entry);
-      if (value != nullptr && wanted(key, rd_kafka_ConfigEntry_source(entry))) properties[key] = value;
+      if (const char* value = rd_kafka_ConfigEntry_value(entry)) properties[rd_kafka_ConfigEntry_name(entry)] = value;
     }
   }
   return properties;

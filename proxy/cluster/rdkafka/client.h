@@ -1,11 +1,11 @@
 #pragma once
 
 #include <atomic>
-#include <functional>
 #include <memory>
 #include <mutex>
 
-#include "proxy/cluster/cluster.h"
+#include "proxy/cluster/rdkafka/coordinators.h"
+#include "proxy/cluster/rdkafka/topic_leaders.h"
 
 struct rd_kafka_s;
 
@@ -39,13 +39,14 @@ class Client final : public Cluster {
   Result<void> check_cluster() override;
   void interrupt() override { interrupted_ = true; }
   Result<Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names) override;
-  Result<Properties> group_properties(const GroupId& group) override;
+  std::vector<Result<Properties>> group_properties(std::span<const GroupId> groups,
+                                                   const std::vector<std::string>& names) override;
   Result<Properties> topic_properties(const std::string& topic) override;
   Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(const std::set<std::string>& names) override;
+  Result<TopicIds> topic_ids(const std::set<std::string>& names) override;
   Result<std::map<TopicPartition, FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times) override;
-  Result<std::vector<ListedGroup>> list_groups() override;
-  Result<std::vector<DescribedGroup>> describe_all_groups() override;
-  Result<std::optional<DescribedGroup>> describe_group(const GroupId& group) override;
+  Result<std::vector<ListedGroup>> list_groups(Listing which) override;
+  std::vector<Result<DescribedGroup>> describe_groups(std::span<const ListedGroup> groups) override;
   using Cluster::read_offsets;
   std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, Patience patience) override;
   std::vector<Result<Offsets>> read_stable_offsets(const std::vector<GroupChange>& wanted, Patience patience) override;
@@ -59,18 +60,19 @@ class Client final : public Cluster {
   const Properties& properties() const { return properties_; }
 
   // Connects anew, reading certificates again. Throws like the constructor, and then changes nothing.
-  void reload() { replace(handle()); }
+  void reload();
+
+  bool interrupted() const { return interrupted_; }
+  Coordinators& coordinators() { return coordinators_; }
 
  private:
   friend class Calls;
 
   using Handle = std::shared_ptr<rd_kafka_s>;
 
-  Result<Properties> properties_of(int type, const std::string& name,
-                                   const std::function<bool(std::string_view, int)>& wanted);
+  Result<Properties> properties_of(int type, const std::string& name);
   Handle connect();
   Handle handle();
-  void replace(const Handle& stale);
   static void serve_callbacks(const Handle& handle);
   void remember(std::string problem);
   Failure explain(Failure cause);
@@ -78,6 +80,8 @@ class Client final : public Cluster {
   Properties properties_;
   std::string cluster_id_;
   std::atomic<bool> interrupted_ = false;
+  Coordinators coordinators_{*this};
+  TopicLeaders leaders_;
   std::mutex mutex_;
   std::string last_problem_;  // a timeout says nothing, while librdkafka's errors name the cause
   Handle handle_;

@@ -1,42 +1,85 @@
-// The shape that librdkafka's calls to a group's coordinator share. For cluster/ alone.
+// The shape that requests to groups' coordinators share. For cluster/ alone.
 #pragma once
 
 #include <algorithm>
 
-#include "proxy/cluster/rdkafka/calls.h"
+#include <fmt/core.h>
+
+#include "protocol/text.h"
+#include "proxy/cluster/rdkafka/requests.h"
 
 namespace dogear::cluster {
 
-using GroupResults = const rd_kafka_group_result_t** (*)(const rd_kafka_event_t*, size_t*);
+constexpr size_t groups_per_request = 500;
 
-std::span<const rd_kafka_topic_partition_t> elements(const rd_kafka_topic_partition_list_t* list);
+inline std::vector<GroupId> groups_of(const std::vector<GroupChange>& changes) {
+  std::vector<GroupId> groups;
+  groups.reserve(changes.size());
+  for (const GroupChange& change : changes) groups.push_back(change.group);
+  return groups;
+}
 
-void add_offset(const PartitionList& list, const std::string& topic,
-                const protocol::OffsetFetchResponse::Partition& partition);
+inline Failure group_is_missing() { return {.message = "the cluster's answer lacks the group"}; }
 
-// The partitions in a call's result, unless the call or the whole group has an error.
-Result<std::span<const rd_kafka_topic_partition_t>> partitions_in(const Result<Event>& event, GroupResults groups_of);
+inline Failure failure_of(const std::string& topic, int32_t partition, Error error) {
+  return {error,
+          fmt::format("partition {} of topic {}: {}", partition, protocol::quoted(topic), failure(error).message)};
+}
 
-Failure failure_of(const rd_kafka_topic_partition_t& partition);
-
-bool coordinator_has_moved(const Result<Event>& event, GroupResults groups_of);
-
-// librdkafka's group calls each take an array of one request, which `make` gives.
-template <auto destroy>
-std::vector<Result<Event>> call_each(Client& client, const auto& subjects, auto make, auto send, GroupResults groups_of,
-                                     Patience patience = Patience::usual) {
-  Calls calls(client, call_timeout);
-  for (const auto& subject : subjects) {
-    calls.start([&](auto* handle, auto* options, auto* queue) {
-      auto* request = make(subject);
-      send(handle, &request, 1, options, queue);
-      destroy(request);
-    });
+// Sends each coordinator requests about up to `most` of its groups. `add` takes a request and the index of a group to
+// put into it. `take` takes the response and the same indexes, and gives their results.
+template <class Request, class Answer>
+std::vector<Result<Answer>> ask_coordinators(Client& client, std::span<const GroupId> groups, protocol::Version version,
+                                             size_t most, Patience patience, auto add, auto take) {
+  std::vector<Result<Answer>> results(groups.size());
+  std::map<BrokerId, std::vector<size_t>> by_broker;
+  for (size_t i = 0; const Result<BrokerId>& broker : client.coordinators().find(groups, patience)) {
+    broker ? by_broker[*broker].push_back(i) : void(results[i] = std::unexpected(broker.error()));
+    ++i;
   }
-  std::vector<Result<Event>> events = calls.finish(patience);
-  if (std::ranges::any_of(events, [&](const Result<Event>& event) { return coordinator_has_moved(event, groups_of); }))
-    calls.forget_coordinators();
-  return events;
+  Requests<Request> requests(client, version);
+  std::vector<std::span<const size_t>> sent;
+  for (const auto& [broker, indexes] : by_broker) {
+    for (size_t at = 0; at < indexes.size(); at += most) {
+      Request request;
+      for (const size_t i : sent.emplace_back(&indexes[at], std::min(most, indexes.size() - at))) add(request, i);
+      requests.send(broker, request);
+    }
+  }
+  for (auto indexes = sent.begin(); auto& response : requests.finish(patience)) {
+    std::vector<Result<Answer>> answers =
+        response ? take(*response, *indexes)
+                 : std::vector<Result<Answer>>(indexes->size(), std::unexpected(response.error()));
+    for (auto answer = answers.begin(); const size_t i : *indexes++) {
+      if (!*answer) client.coordinators().note_failure(groups[i], answer->error().error);
+      results[i] = std::move(*answer++);
+    }
+  }
+  return results;
+}
+
+// For an API whose response lists groups, in any order. `read` takes a group's part that has no error, and its index.
+template <class Request, class Answer>
+std::vector<Result<Answer>> ask_about_groups(Client& client, std::span<const GroupId> groups, protocol::Version version,
+                                             size_t most, Patience patience, auto add, auto read) {
+  const auto take = [&](Request::Response& response, std::span<const size_t> indexes) {
+    using Part = decltype(response.groups)::value_type;
+    std::ranges::sort(response.groups, {}, &Part::id);
+    std::vector<Result<Answer>> answers;
+    answers.reserve(indexes.size());
+    for (const size_t i : indexes) {
+      const auto part = std::ranges::lower_bound(response.groups, groups[i], {}, &Part::id);
+      if (part == response.groups.end() || part->id != groups[i]) {
+        answers.emplace_back(std::unexpect, group_is_missing());
+      } else if (part->error != Error::none) {
+        answers.emplace_back(std::unexpect, failure(part->error));
+      } else {
+        answers.push_back(read(*part, i));
+      }
+    }
+    return answers;
+  };
+  return ask_coordinators<Request, Answer>(client, groups, version, most, patience, add, take);
 }
 
 }  // namespace dogear::cluster

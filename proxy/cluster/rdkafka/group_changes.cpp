@@ -4,6 +4,7 @@
 #include <deque>
 #include <numeric>
 
+#include "protocol/messages/group_admin.h"
 #include "proxy/cluster/rdkafka/group_calls.h"
 
 namespace dogear::cluster {
@@ -15,7 +16,7 @@ constexpr size_t usual_piece_bytes = size_t{512} << 10;
 // For deletions, when the limit cannot be read.
 constexpr size_t cautious_piece_bytes = 2048;
 
-// librdkafka searches a request's partitions one at a time, for each of the answer's.
+// A coordinator serves no other group of its partition meanwhile.
 constexpr size_t max_partitions_in_piece = 1000;
 
 // A broker takes a connection's requests in turn, and all of a round must be answered within the call's timeout.
@@ -35,12 +36,6 @@ bool may_mean_too_large(Error error) {
   const auto code = static_cast<rd_kafka_resp_err_t>(error);
   return code == RD_KAFKA_RESP_ERR_INVALID_COMMIT_OFFSET_SIZE || code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE ||
          code == RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE || code == RD_KAFKA_RESP_ERR_UNKNOWN;
-}
-
-// The other pieces would wait as long, and fare no better.
-bool lacks_coordinator(Error error) {
-  return error == Error::request_timed_out || error == Error::not_coordinator ||
-         error == Error::coordinator_not_available || error == Error::coordinator_load_in_progress;
 }
 
 // Of a group's errors, the first of the highest rank is reported.
@@ -70,7 +65,7 @@ class PiecewiseChange {
     if (!rows_.empty()) left_.emplace_back(rows_);
   }
 
-  const char* group() const { return group_->text.c_str(); }
+  const GroupId& group() const { return *group_; }
   const Result<void>& result() const { return result_; }
   bool is_within(size_t bytes) const { return bytes_of(rows_) <= bytes; }
   void limit_pieces_to(size_t bytes) { piece_bytes_ = std::min(piece_bytes_, bytes); }
@@ -83,13 +78,11 @@ class PiecewiseChange {
     return pieces;
   }
 
-  void settle(Piece piece, const Result<std::span<const rd_kafka_topic_partition_t>>& answer) {
-    std::vector<Failure> causes;
+  // The answer has the failures of single partitions.
+  void settle(Piece piece, const Result<std::vector<Failure>>& answer) {
+    std::vector<Failure> causes = answer.value_or(std::vector<Failure>{});
     if (!answer && (operation_ == Operation::write || answer.error().error != Error::group_id_not_found))
       causes.push_back(answer.error());
-    for (const auto& one : answer.value_or(std::span<const rd_kafka_topic_partition_t>{})) {
-      if (one.err != RD_KAFKA_RESP_ERR_NO_ERROR) causes.push_back(failure_of(one));
-    }
     size_fits_ = std::ranges::none_of(causes, may_mean_too_large, &Failure::error);
     if (!size_fits_ && piece.size() > 1) {
       limit_pieces_to(bytes_of(piece) / 2);
@@ -97,6 +90,7 @@ class PiecewiseChange {
       return;
     }
     lone_refusals_ = size_fits_ ? 0 : lone_refusals_ + 1;
+    // Without a coordinator, the other pieces would wait as long, and fare no better.
     given_up_ |= lone_refusals_ == max_lone_refusals || std::ranges::any_of(causes, lacks_coordinator, &Failure::error);
     for (Failure& cause : causes) {
       if (may_mean_too_large(cause.error)) cause.message += " (is the brokers' message.max.bytes too small for it?)";
@@ -141,24 +135,45 @@ Changes prepare(const std::vector<GroupChange>& changes, Operation operation) {
   return prepared;
 }
 
-template <auto destroy>
-std::vector<Result<void>> send_in_pieces(Client& client, Changes& changes, auto make_request, auto send,
-                                         GroupResults groups_of) {
-  using Sent = std::pair<PiecewiseChange*, PiecewiseChange::Piece>;
-  const auto make = [&](const Sent& sent) {
-    const PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(sent.second.size())));
-    for (const auto& row : sent.second) add_offset(list, *row.topic, *row.partition);
-    return make_request(sent.first->group(), list.get());
-  };
+Result<std::vector<Failure>> failures_in(const auto& response) {
+  if constexpr (requires { response.error; }) {
+    if (response.error != Error::none) return std::unexpected(failure(response.error));
+  }
+  std::vector<Failure> failures;
+  for (const auto& topic : response.topics) {
+    for (const auto& one : topic.partitions) {
+      // A commit's response has no other place for the whole group's error.
+      if (lacks_coordinator(one.error)) return std::unexpected(failure(one.error));
+      if (one.error != Error::none) failures.push_back(failure_of(topic.name, one.index, one.error));
+    }
+  }
+  return failures;
+}
+
+// `row_for` gives what the request has for one partition.
+template <class Request>
+std::vector<Result<void>> send_in_pieces(Client& client, Changes& changes, protocol::Version version, auto row_for) {
   for (;;) {
-    std::vector<Sent> round;
+    std::vector<std::pair<PiecewiseChange*, PiecewiseChange::Piece>> round;
+    std::vector<GroupId> groups;
     for (PiecewiseChange& change : changes) {
-      for (const auto piece : change.next_round()) round.emplace_back(&change, piece);
+      for (const auto piece : change.next_round()) {
+        round.emplace_back(&change, piece);
+        groups.push_back(change.group());
+      }
     }
     if (round.empty()) break;
-    const std::vector<Result<Event>> events = call_each<destroy>(client, round, make, send, groups_of);
-    for (size_t i = 0; i < round.size(); ++i)
-      round[i].first->settle(round[i].second, partitions_in(events[i], groups_of));
+    const auto fill = [&](Request& request, size_t i) {
+      request.group = groups[i];
+      for (const std::string* last = nullptr; const auto& row : round[i].second) {
+        if (std::exchange(last, row.topic) != row.topic) request.topics.push_back({*row.topic});
+        request.topics.back().partitions.push_back(row_for(*row.partition));
+      }
+    };
+    const auto answers = ask_coordinators<Request, std::vector<Failure>>(
+        client, groups, version, 1, Patience::usual, fill,
+        [](const auto& response, auto) { return std::vector{failures_in(response)}; });
+    for (size_t i = 0; i < round.size(); ++i) round[i].first->settle(round[i].second, answers[i]);
   }
   std::vector<Result<void>> results;
   for (const PiecewiseChange& change : changes) results.push_back(change.result());
@@ -178,9 +193,7 @@ size_t deletion_piece_bytes(Client& client, const Changes& changes) {
 
 std::vector<Result<void>> remove_in_pieces(Client& client, Changes& changes, size_t piece_bytes) {
   for (PiecewiseChange& change : changes) change.limit_pieces_to(piece_bytes);
-  return send_in_pieces<rd_kafka_DeleteConsumerGroupOffsets_destroy>(
-      client, changes, rd_kafka_DeleteConsumerGroupOffsets_new, rd_kafka_DeleteConsumerGroupOffsets,
-      rd_kafka_DeleteConsumerGroupOffsets_result_groups);
+  return send_in_pieces<protocol::OffsetDeleteRequest>(client, changes, 0, [](const auto& one) { return one.index; });
 }
 
 // DeleteGroups makes one batch of all a group's tombstones, so those that would not fit are deleted before it.
@@ -203,14 +216,12 @@ std::vector<Result<void>> empty_large_groups(Client& client, const std::vector<G
   if (large.empty()) return results;
 
   // Unlike DeleteGroups, OffsetDelete takes offsets from a group that has members, in the topics that they do not read.
-  const auto listed = client.list_groups();
+  const auto listed = client.list_groups(Listing::with_members);
   if (!listed) {
     for (const auto& [group, index] : large) results[index] = std::unexpected(listed.error());
     return results;
   }
-  for (const ListedGroup& group : *listed) {
-    if (group.has_members()) large.erase(group.id);
-  }
+  for (const ListedGroup& group : *listed) large.erase(group.id);
   Changes changes;
   for (const auto& [group, index] : large) changes.emplace_back(whole[index], Operation::remove);
   const std::vector<Result<void>> removed = remove_in_pieces(client, changes, piece_bytes);
@@ -225,9 +236,9 @@ std::vector<Result<void>> empty_large_groups(Client& client, const std::vector<G
 
 std::vector<Result<void>> Client::write_offsets(const std::vector<GroupChange>& changes) {
   Changes prepared = prepare(changes, Operation::write);
-  return send_in_pieces<rd_kafka_AlterConsumerGroupOffsets_destroy>(
-      *this, prepared, rd_kafka_AlterConsumerGroupOffsets_new, rd_kafka_AlterConsumerGroupOffsets,
-      rd_kafka_AlterConsumerGroupOffsets_result_groups);
+  return send_in_pieces<protocol::OffsetCommitRequest>(*this, prepared, 8, [](const auto& one) {
+    return protocol::OffsetCommitRequest::Partition{one.index, one.offset, one.leader_epoch, -1, one.metadata};
+  });
 }
 
 std::vector<Result<void>> Client::delete_offsets(const std::vector<GroupChange>& changes) {
@@ -236,22 +247,22 @@ std::vector<Result<void>> Client::delete_offsets(const std::vector<GroupChange>&
 }
 
 std::vector<Result<void>> Client::delete_groups(const std::vector<GroupChange>& changes) {
-  std::vector<GroupId> groups;
-  groups.reserve(changes.size());
-  for (const GroupChange& change : changes) groups.push_back(change.group);
+  const std::vector<GroupId> groups = groups_of(changes);
   std::vector<Result<void>> results = empty_large_groups(*this, groups);
 
-  std::vector<size_t> ready;
+  std::vector<size_t> indexes;
+  std::vector<GroupId> ready;
   for (size_t i = 0; i < groups.size(); ++i) {
-    if (results[i]) ready.push_back(i);
+    if (!results[i]) continue;
+    indexes.push_back(i);
+    ready.push_back(groups[i]);
   }
-  const auto make = [&](size_t index) { return rd_kafka_DeleteGroup_new(groups[index].text.c_str()); };
-  const auto events = call_each<rd_kafka_DeleteGroup_destroy>(*this, ready, make, rd_kafka_DeleteGroups,
-                                                              rd_kafka_DeleteGroups_result_groups);
+  // One at a time, since a coordinator would make one batch of the tombstones of several.
+  const auto answers = ask_about_groups<protocol::DeleteGroupsRequest, void>(
+      *this, ready, 2, 1, Patience::usual, [&](auto& request, size_t i) { request.groups.push_back(ready[i]); },
+      [](const auto&, size_t) { return Result<void>{}; });
   for (size_t i = 0; i < ready.size(); ++i) {
-    const auto answer = partitions_in(events[i], rd_kafka_DeleteGroups_result_groups);
-    if (!answer && answer.error().error != Error::group_id_not_found)
-      results[ready[i]] = std::unexpected(answer.error());
+    if (!answers[i] && answers[i].error().error != Error::group_id_not_found) results[indexes[i]] = answers[i];
   }
   return results;
 }

@@ -1,65 +1,76 @@
-
-#include <algorithm>
-
+// Reads the cluster's groups and their offsets.
 #include <absl/strings/ascii.h>
 
+#include "protocol/messages/configs.h"
+#include "protocol/messages/group_admin.h"
 #include "proxy/cluster/rdkafka/group_calls.h"
 
 namespace dogear::cluster {
 
-using namespace std::chrono_literals;
+using namespace protocol;
 
 namespace {
 
-PartitionList list_of(const Offsets& offsets) {
-  PartitionList list(rd_kafka_topic_partition_list_new(0));
-  for (const auto& topic : offsets) {
-    for (const auto& partition : topic.partitions) add_offset(list, topic.name, partition);
-  }
-  return list;
+enum class Stable { no, yes };
+
+// Asks once more about the groups whose coordinators have moved. `ask` takes the indexes of groups.
+template <class Answer>
+std::vector<Result<Answer>> following_moves(std::span<const GroupId> groups, auto ask) {
+  std::vector<size_t> indexes(groups.size());
+  for (size_t i = 0; i < indexes.size(); ++i) indexes[i] = i;
+  std::vector<Result<Answer>> results = ask(groups, indexes);
+  std::erase_if(indexes, [&](size_t i) { return results[i] || results[i].error().error != Error::not_coordinator; });
+  std::vector<GroupId> moved;
+  moved.reserve(indexes.size());
+  for (const size_t i : indexes) moved.push_back(groups[i]);
+  for (auto index = indexes.begin(); Result<Answer> & again : ask(moved, indexes)) results[*index++] = std::move(again);
+  return results;
 }
 
-Result<Offsets> offsets_in(const Result<Event>& event) {
-  const auto partitions = partitions_in(event, rd_kafka_ListConsumerGroupOffsets_result_groups);
-  if (!partitions) return std::unexpected(partitions.error());
-  Offsets offsets;
-  for (const auto& one : *partitions) {
-    if (one.err != RD_KAFKA_RESP_ERR_NO_ERROR && one.err != RD_KAFKA_RESP_ERR_UNSTABLE_OFFSET_COMMIT)
-      return std::unexpected(failure_of(one));
-    if (offsets.empty() || offsets.back().name != one.topic) offsets.push_back({one.topic});
-    const auto* metadata = static_cast<const char*>(one.metadata);
-    offsets.back().partitions.push_back({one.partition, one.offset == RD_KAFKA_OFFSET_INVALID ? -1 : one.offset,
-                                         rd_kafka_topic_partition_get_leader_epoch(&one),
-                                         metadata != nullptr ? std::string(metadata, one.metadata_size) : "",
-                                         static_cast<Error>(one.err)});
+Result<Offsets> offsets_in(const OffsetFetchResponse::Group& group, size_t /*index*/) {
+  Offsets offsets = group.topics;
+  std::erase_if(offsets, [](const auto& topic) { return topic.partitions.empty(); });
+  for (auto& topic : offsets) {
+    for (auto& one : topic.partitions) {
+      if (one.error != Error::none && one.error != Error::unstable_offset_commit)
+        return std::unexpected(failure_of(topic.name, one.index, one.error));
+      if (!one.metadata) one.metadata.emplace();
+    }
   }
   return offsets;
 }
 
-std::vector<Result<Offsets>> offsets_in(const std::vector<Result<Event>>& events) {
-  std::vector<Result<Offsets>> results;
-  results.reserve(events.size());
-  for (const Result<Event>& event : events) results.push_back(offsets_in(event));
-  return results;
+// `topics_of` takes a group's index, and gives null for all its offsets.
+std::vector<Result<Offsets>> fetch(Client& client, std::span<const GroupId> groups, Stable stable, Patience patience,
+                                   auto topics_of) {
+  return following_moves<Offsets>(groups, [&](std::span<const GroupId> ids, std::span<const size_t> indexes) {
+    const auto add = [&](OffsetFetchRequest& request, size_t i) {
+      request.require_stable = stable == Stable::yes;
+      request.groups.push_back({.id = ids[i], .topics = topics_of(indexes[i])});
+    };
+    return ask_about_groups<OffsetFetchRequest, Offsets>(client, ids, 8, groups_per_request, patience, add, offsets_in);
+  });
 }
 
-void list_stable(rd_kafka_t* handle, rd_kafka_ListConsumerGroupOffsets_t** requests, size_t count,
-                 rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
-  rd_kafka_error_destroy(rd_kafka_AdminOptions_set_require_stable_offsets(options, 1));
-  rd_kafka_ListConsumerGroupOffsets(handle, requests, count, options, queue);
-}
-
-std::vector<Result<Offsets>> list_all_offsets(Client& client, std::span<const GroupId> groups, auto send,
-                                              Patience patience) {
-  const auto make = [](const GroupId& group) {
-    return rd_kafka_ListConsumerGroupOffsets_new(group.text.c_str(), nullptr);
-  };
-  return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
-      client, groups, make, send, rd_kafka_ListConsumerGroupOffsets_result_groups, patience));
-}
-
-bool has_unstable(const protocol::OffsetFetchResponse::Topic& topic) {
+bool has_unstable(const OffsetFetchResponse::Topic& topic) {
   return std::ranges::any_of(topic.partitions, [](const auto& one) { return one.error != Error::none; });
+}
+
+ListedGroup listed_from(ListGroupsResponse::Group row) {
+  const std::string type = row.type.empty() ? "classic" : absl::AsciiStrToLower(row.type);
+  return {std::move(row.id), std::move(row.state), type == "classic" || type == "consumer" ? type : "share or streams",
+          std::move(row.protocol_type)};
+}
+
+DescribedGroup described_from(const DescribeGroupsResponse::Group& group, const ListedGroup& listed) {
+  if (group.state == "Dead") {  // which is what DescribeGroups calls a group of any newer protocol
+    return {listed.type == "consumer" ? ListedGroup{listed.id, listed.state, listed.type}
+                                      : ListedGroup{listed.id, "Unknown", "share or streams"}};
+  }
+  DescribedGroup described{{group.id, group.state, "classic", group.protocol_type}, group.protocol};
+  for (const auto& one : group.members)
+    described.members.push_back({one.id, one.client_id, one.client_host, one.assignment});
+  return described;
 }
 
 }  // namespace
@@ -67,7 +78,8 @@ bool has_unstable(const protocol::OffsetFetchResponse::Topic& topic) {
 // A coordinator that has just taken over answers a plain read from a high watermark that may lag behind acknowledged
 // commits. A stable read waits for it to catch up, but hides what is under an open transaction.
 std::vector<Result<Offsets>> Client::read_offsets(std::span<const GroupId> groups, Patience patience) {
-  std::vector<Result<Offsets>> results = list_all_offsets(*this, groups, list_stable, patience);
+  const auto all = [](size_t) { return std::nullopt; };
+  std::vector<Result<Offsets>> results = fetch(*this, groups, Stable::yes, patience, all);
   std::vector<GroupId> in_transactions;
   std::vector<size_t> indexes;
   for (size_t i = 0; i < results.size(); ++i) {
@@ -75,91 +87,81 @@ std::vector<Result<Offsets>> Client::read_offsets(std::span<const GroupId> group
     in_transactions.push_back(groups[i]);
     indexes.push_back(i);
   }
-  for (size_t i = 0;
-       auto& plain : list_all_offsets(*this, in_transactions, rd_kafka_ListConsumerGroupOffsets, patience))
+  for (size_t i = 0; auto& plain : fetch(*this, in_transactions, Stable::no, patience, all))
     results[indexes[i++]] = std::move(plain);
   return results;
 }
 
 std::vector<Result<Offsets>> Client::read_stable_offsets(const std::vector<GroupChange>& wanted, Patience patience) {
-  const auto make = [](const GroupChange& one) {
-    return rd_kafka_ListConsumerGroupOffsets_new(one.group.text.c_str(), list_of(one.offsets).get());
-  };
-  return offsets_in(call_each<rd_kafka_ListConsumerGroupOffsets_destroy>(
-      *this, wanted, make, list_stable, rd_kafka_ListConsumerGroupOffsets_result_groups, patience));
+  return fetch(*this, groups_of(wanted), Stable::yes, patience, [&](size_t i) {
+    std::vector<OffsetFetchRequest::Topic> topics;
+    for (const auto& topic : wanted[i].offsets) {
+      std::ranges::transform(topic.partitions, std::back_inserter(topics.emplace_back(topic.name).partitions),
+                             &OffsetFetchResponse::Partition::index);
+    }
+    return topics;
+  });
 }
 
-Result<std::vector<ListedGroup>> Client::list_groups() {
-  // librdkafka asks the brokers that it last heard of. And one that has just started lists no groups, without an error,
-  // for as long as it lists no brokers.
+Result<std::vector<ListedGroup>> Client::list_groups(Listing which) {
+  // A broker that has just started lists no groups, without an error, for as long as it lists no brokers.
   Result<Description> cluster = describe();
   if (!cluster) cluster = describe();  // its timeout is short, for a busy broker
   if (!cluster) return std::unexpected(cluster.error());
 
-  const Result<Event> event = call(*this, call_timeout, rd_kafka_ListConsumerGroups);
-  if (!event) return std::unexpected(event.error());
-  if (const auto errors = items(rd_kafka_ListConsumerGroups_result_errors, event->get()); !errors.empty()) {
-    return std::unexpected(failure(rd_kafka_error_code(errors.front()), rd_kafka_error_string(errors.front())));
-  }
+  ListGroupsRequest request;
+  if (which == Listing::with_members)
+    request.states = {"PreparingRebalance", "CompletingRebalance", "Stable", "Assigning", "Reconciling", "NotReady"};
   std::vector<ListedGroup> groups;
-  for (const auto* one : items(rd_kafka_ListConsumerGroups_result_valid, event->get())) {
-    groups.push_back(
-        {GroupId{rd_kafka_ConsumerGroupListing_group_id(one)},
-         rd_kafka_consumer_group_state_name(rd_kafka_ConsumerGroupListing_state(one)),
-         absl::AsciiStrToLower(rd_kafka_consumer_group_type_name(rd_kafka_ConsumerGroupListing_type(one)))});
+  // Kafka 3.8 was the first to give each group's type.
+  for (const Version version : {Version{5}, Version{4}}) {
+    Requests<ListGroupsRequest> requests(*this, version);
+    const std::vector<Broker> asked = std::exchange(cluster->brokers, {});
+    for (const Broker& broker : asked) requests.send(broker.id, request);
+    for (size_t i = 0; auto& response : requests.finish()) {
+      const Broker& broker = asked[i++];
+      if (!response && response.error().error == Error::unsupported_version && version > 4) {
+        cluster->brokers.push_back(broker);
+        continue;
+      }
+      if (!response) return std::unexpected(response.error());
+      if (response->error != Error::none) return std::unexpected(failure(response->error));
+      for (auto& row : response->groups) groups.push_back(listed_from(std::move(row)));
+    }
   }
   return groups;
 }
 
-namespace {
-
-DescribedGroup described_from(const rd_kafka_group_info& info, const std::map<GroupId, ListedGroup>& listed) {
-  DescribedGroup described{{GroupId{info.group}, info.state, "classic"}, info.protocol_type, info.protocol};
-  if (described.state == "Dead") {  // which is what DescribeGroups calls a group of any newer protocol
-    const auto row = listed.find(described.id);
-    const bool consumer = row != listed.end() && row->second.type == "consumer";
-    described.state = consumer ? row->second.state : "Unknown";
-    described.type = consumer ? "consumer" : "share or streams";
-  }
-  for (const rd_kafka_group_member_info& member : std::span(info.members, info.member_cnt)) {
-    const auto* assignment = static_cast<const char*>(member.member_assignment);
-    described.members.push_back(
-        {MemberId{member.member_id},
-         member.client_id,
-         member.client_host,
-         {assignment != nullptr ? std::string(assignment, member.member_assignment_size) : ""}});
-  }
-  return described;
+std::vector<Result<DescribedGroup>> Client::describe_groups(std::span<const ListedGroup> groups) {
+  std::vector<GroupId> all;
+  std::ranges::transform(groups, std::back_inserter(all), &ListedGroup::id);
+  return following_moves<DescribedGroup>(all, [&](std::span<const GroupId> ids, std::span<const size_t> indexes) {
+    return ask_about_groups<DescribeGroupsRequest, DescribedGroup>(
+        *this, ids, 5, groups_per_request, Patience::usual,
+        [&](DescribeGroupsRequest& request, size_t i) { request.groups.push_back(ids[i]); },
+        [&](const auto& group, size_t i) { return described_from(group, groups[indexes[i]]); });
+  });
 }
 
-// The older call is the only one that shows groups of any protocol type, such as Connect's. A null name asks for all.
-Result<std::vector<DescribedGroup>> describe_groups(Client& client, const char* name) {
-  auto rows = client.list_groups();
-  if (!rows) return std::unexpected(rows.error());
-  std::map<GroupId, ListedGroup> listed;
-  for (const ListedGroup& row : *rows) listed.emplace(row.id, row);
-
-  const rd_kafka_group_list* found = nullptr;
-  const auto code = rd_kafka_list_groups(Calls::handle_of(client).get(), name, &found, call_timeout / 1ms);
-  const Owned<const rd_kafka_group_list, rd_kafka_group_list_destroy> owner(found);
-  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) return std::unexpected(failure(code));
-  std::vector<DescribedGroup> groups;
-  for (const rd_kafka_group_info& info : std::span(found->groups, found->group_cnt)) {
-    if (info.err == RD_KAFKA_RESP_ERR_NO_ERROR) groups.push_back(described_from(info, listed));
-    const bool hidden = name == nullptr && info.err == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED;
-    if (info.err != RD_KAFKA_RESP_ERR_NO_ERROR && !hidden) return std::unexpected(failure(info.err));
+std::vector<Result<Properties>> Client::group_properties(std::span<const GroupId> groups,
+                                                         const std::vector<std::string>& names) {
+  DescribeConfigsRequest request;
+  for (const GroupId& id : groups) request.resources.push_back({group_resource, id.text, names});
+  const auto response = ask_any_broker(*this, request);
+  if (!response) return {groups.size(), std::unexpected(response.error())};
+  std::map<GroupId, Result<Properties>> answers;
+  for (const auto& resource : response->resources) {
+    Result<Properties>& answer = answers[GroupId{resource.name}];
+    for (const auto& entry : resource.entries) {
+      if (entry.source == set_for_the_group && entry.value) (*answer)[entry.name] = *entry.value;
+    }
+    if (resource.error != Error::none) answer = std::unexpected(failure(resource.error));
   }
-  return groups;
-}
-
-}  // namespace
-
-Result<std::vector<DescribedGroup>> Client::describe_all_groups() { return describe_groups(*this, nullptr); }
-
-Result<std::optional<DescribedGroup>> Client::describe_group(const GroupId& group) {
-  auto groups = describe_groups(*this, group.text.c_str());
-  if (!groups) return std::unexpected(groups.error());
-  return groups->empty() ? std::nullopt : std::optional{std::move(groups->front())};
+  std::vector<Result<Properties>> results;
+  results.reserve(groups.size());
+  for (const GroupId& id : groups)
+    results.push_back(answers.try_emplace(id, std::unexpected(group_is_missing())).first->second);
+  return results;
 }
 
 }  // namespace dogear::cluster

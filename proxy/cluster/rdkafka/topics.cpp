@@ -1,77 +1,98 @@
+// Reads the cluster's topics and their ends.
+#include "protocol/messages/topics.h"
 
-#include "protocol/wire.h"
-#include "proxy/cluster/rdkafka/calls.h"
+#include "proxy/cluster/rdkafka/requests.h"
 
 namespace dogear::cluster {
+
+using namespace protocol;
+
 namespace {
 
-// librdkafka searches its lists one element at a time.
-constexpr int partitions_per_call = 1000;
-
-Uuid uuid_of(const rd_kafka_Uuid_t* id) {
-  protocol::Buffer bytes;
-  protocol::Writer writer(bytes);
-  writer(rd_kafka_Uuid_most_significant_bits(id));
-  writer(rd_kafka_Uuid_least_significant_bits(id));
-  return protocol::decode<Uuid>(bytes.view(), {});
-}
-
-TopicFacts facts_of(const rd_kafka_TopicDescription_t* topic) {
-  const auto partitions = items(rd_kafka_TopicDescription_partitions, topic);
-  TopicFacts facts{uuid_of(rd_kafka_TopicDescription_topic_id(topic)), std::vector<bool>(partitions.size())};
-  for (const auto* partition : partitions) {
-    const auto index = static_cast<size_t>(rd_kafka_TopicPartitionInfo_partition(partition));
-    const rd_kafka_Node_t* leader = rd_kafka_TopicPartitionInfo_leader(partition);
-    if (index < partitions.size()) facts.has_leader[index] = leader != nullptr && rd_kafka_Node_id(leader) >= 0;
-  }
-  return facts;
-}
+constexpr size_t partitions_per_request = 2000;
+constexpr std::chrono::seconds leaders_age{3};
 
 }  // namespace
 
 Result<std::map<std::string, std::optional<TopicFacts>>> Client::describe_topics(const std::set<std::string>& names) {
   std::map<std::string, std::optional<TopicFacts>> topics;
-  std::vector<const char*> pointers;
+  MetadataRequest request{.with_operations = false};
   for (const std::string& name : names) {
-    // librdkafka refuses the whole call for one of these, and members can put anything into an assignment.
-    if (name.empty() || name.contains('\0')) {
-      topics[name] = std::nullopt;
-    } else {
-      pointers.push_back(name.c_str());
-    }
+    // Members can put anything into an assignment.
+    name.empty() || name.contains('\0') ? void(topics[name]) : request.topics->push_back({.name = name});
   }
-  if (pointers.empty()) return topics;
-  const Result<Event> event = call_describe_topics(*this, std::move(pointers), WithRights::no);
-  if (!event) return std::unexpected(event.error());
+  if (request.topics->empty()) return topics;
+  const auto response = ask_any_broker(*this, request);
+  if (!response) return std::unexpected(response.error());
+  if (response->brokers.empty()) return std::unexpected(failure(RD_KAFKA_RESP_ERR__PARTIAL));
 
-  for (const auto* topic : items(rd_kafka_DescribeTopics_result_topics, event->get())) {
-    const rd_kafka_resp_err_t code = rd_kafka_error_code(rd_kafka_TopicDescription_error(topic));
-    const char* name = rd_kafka_TopicDescription_name(topic);
-    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) topics[name] = facts_of(topic);
-    if (code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART) topics[name] = std::nullopt;
+  std::set<BrokerId> live;
+  for (const BrokerAddress& broker : response->brokers) live.insert(broker.id);
+  for (const MetadataResponse::Topic& topic : response->topics) {
+    const std::string name = topic.name.value_or("");
+    if (topic.error == Error::unknown_topic_or_partition) topics[name] = std::nullopt;
+    if (topic.error != Error::none) continue;
+    TopicFacts& facts = topics[name].emplace(topic.id, std::vector<bool>(topic.partitions.size()));
+    std::vector<BrokerId> leaders(topic.partitions.size(), -1);
+    for (const auto& one : topic.partitions) {
+      if (static_cast<size_t>(one.index) >= leaders.size() || !live.contains(one.leader)) continue;
+      facts.has_leader[one.index] = true;
+      leaders[one.index] = one.leader;
+    }
+    leaders_.learn(name, std::move(leaders));
   }
   return topics;
 }
 
-Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::map<TopicPartition, int64_t>& times) {
-  Calls calls(*this, call_timeout);
-  for (auto next = times.begin(); next != times.end();) {
-    const PartitionList list(rd_kafka_topic_partition_list_new(0));
-    for (; next != times.end() && list->cnt < partitions_per_call; ++next) {
-      rd_kafka_topic_partition_list_add(list.get(), next->first.first.c_str(), next->first.second)->offset =
-          next->second;
-    }
-    calls.start(
-        [&](auto* handle, auto* options, auto* queue) { rd_kafka_ListOffsets(handle, list.get(), options, queue); });
+Result<TopicIds> Client::topic_ids(const std::set<std::string>& names) {
+  Requests<DescribeTopicPartitionsRequest> requests(*this, DescribeTopicPartitionsRequest::version);
+  for (const std::string& name : names) {
+    const TopicLeaders::Leaders leaders = leaders_.find(name, TopicLeaders::kept);
+    if (leaders && leaders->size() > wide_topic_partitions) requests.send(any_broker, {.topics = {{name}}});
   }
+  TopicIds wide;
+  for (const auto& response : requests.finish()) {
+    if (!response && response.error().error == Error::request_timed_out) return std::unexpected(response.error());
+    if (response && response->topics.size() == 1 && response->topics.front().error == Error::none)
+      wide[response->topics.front().name.value_or("")] = response->topics.front().id;
+  }
+  std::set<std::string> rest = names;
+  for (const auto& [name, id] : wide) rest.erase(name);
+  Result<TopicIds> ids = Cluster::topic_ids(rest);
+  if (ids) ids->merge(wide);
+  return ids;
+}
+
+Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::map<TopicPartition, int64_t>& times) {
+  std::map<std::string, TopicLeaders::Leaders> leaders;
+  std::set<std::string> unknown;
+  for (const auto& [at, time] : times) {
+    if (leaders.contains(at.first)) continue;
+    if (!(leaders[at.first] = leaders_.find(at.first, leaders_age))) unknown.insert(at.first);
+  }
+  if (const auto described = describe_topics(unknown); !described) return std::unexpected(described.error());
+  for (const std::string& name : unknown) leaders[name] = leaders_.find(name, leaders_age);
+
+  Requests<OwnListOffsetsRequest> requests(*this, OwnListOffsetsRequest::version);
+  std::map<BrokerId, std::pair<OwnListOffsetsRequest, size_t>> unsent;
+  for (const auto& [at, time] : times) {
+    const TopicLeaders::Leaders& of_topic = leaders.at(at.first);
+    const BrokerId leader = of_topic && static_cast<size_t>(at.second) < of_topic->size() ? (*of_topic)[at.second] : -1;
+    if (leader < 0) continue;
+    auto& [request, count] = unsent[leader];
+    if (request.topics.empty() || request.topics.back().name != at.first) request.topics.push_back({at.first});
+    request.topics.back().partitions.push_back({.index = at.second, .time_ms = time});
+    if (++count == partitions_per_request) requests.send(leader, unsent.extract(leader).mapped().first);
+  }
+  for (const auto& [leader, last] : unsent) requests.send(leader, last.first);
+
   std::map<TopicPartition, FoundOffset> found;
-  for (const Result<Event>& event : calls.finish()) {
-    if (!event) return std::unexpected(event.error());
-    for (const auto* info : items(rd_kafka_ListOffsets_result_infos, event->get())) {
-      const rd_kafka_topic_partition_t* one = rd_kafka_ListOffsetsResultInfo_topic_partition(info);
-      if (one->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
-      found[{one->topic, one->partition}] = {one->offset, rd_kafka_ListOffsetsResultInfo_timestamp(info),
-                                             rd_kafka_topic_partition_get_leader_epoch(one)};
+  for (const auto& response : requests.finish()) {
+    if (!response) return std::unexpected(response.error());
+    for (const auto& topic : response->topics) {
+      for (const auto& one : topic.partitions) {
+        if (one.error == Error::none) found[{topic.name, one.index}] = {one.offset, one.time_ms, one.leader_epoch};
+      }
     }
   }
   return found;

@@ -21,6 +21,7 @@ struct Coordinator::Parts {
     settings.tombstones_need_members = is_kafka_3 && !options.adoption.isolated;
     settings.replicated = options.replicated;
     settings.isolated = options.adoption.isolated;
+    settings.mirror_interval = options.mirror_interval;
     settings.history_age = options.history_age;
     settings.history_bytes = options.history_bytes / options.partitions;
     settings_due = environment.now() + interval;
@@ -41,6 +42,8 @@ struct Coordinator::Parts {
   Mirror mirror{shards, cluster, options.mirror, std::chrono::seconds{options.limits.unknown_topic_seconds}};
   LagWatch lag{shards, cluster, options.lag_interval};
   Imports imports{shards};
+  VerdictsByIdentity verdicts{10 * options.limits.cached_verdicts};
+  KnownTopics topics;
   std::optional<RetentionKeeper> retention;
 };
 
@@ -93,8 +96,9 @@ void Coordinator::stop() {
 }
 
 std::unique_ptr<RequestHandler> Coordinator::connect(const RequestHandler::Connections& connections) {
-  return std::make_unique<RequestContext>(connections, parts_->shards, parts_->options.limits, parts_->cluster_id,
-                                          parts_->options.mirror);
+  return std::make_unique<RequestContext>(
+      connections, RequestContext::Common{parts_->shards, parts_->verdicts, parts_->topics, parts_->options.limits,
+                                          parts_->cluster_id, parts_->options.mirror});
 }
 
 Job Coordinator::begin(const LogPartitions* scope, std::string caller) {
@@ -117,6 +121,7 @@ bool Coordinator::log_stopped() const { return parts_->shards.log_stopped(); }
 int32_t Coordinator::partition_of(const GroupId& group) const { return parts_->shards.partition_of(group); }
 const LogPartitions& Coordinator::all_partitions() const { return parts_->shards.all_partitions(); }
 bool Coordinator::serves(int32_t partition) const { return parts_->shards.serves(partition); }
+KnownTopics& Coordinator::known_topics() const { return parts_->topics; }
 EventLog* Coordinator::event_log() const { return parts_->shards.event_log(); }
 
 }  // namespace dogear::coordinator

@@ -2,6 +2,8 @@
 
 #include <spdlog/spdlog.h>
 
+#include "proxy/coordinator/runtime/longest_waiting.h"
+
 namespace dogear::coordinator {
 
 using namespace groups;
@@ -11,7 +13,11 @@ namespace {
 
 constexpr auto oldest_ends = 15s;
 constexpr auto least_rest = 20ms;
-constexpr size_t groups_per_call = 100;
+
+// In a round, beside the groups that have changed and their topics.
+constexpr size_t idle_offsets_judged = 100'000;
+constexpr size_t offsets_for_a_watched_group = 20;  // what it costs beside its own
+constexpr size_t idle_partitions_read = 20'000;
 
 // Each question costs a broker a search of its index.
 constexpr size_t max_questions = 2000;  // in a round
@@ -24,21 +30,15 @@ auto read_local(const ShardAccess& access, const GroupId& id) {
   });
 }
 
-GroupLag from_upstream(const cluster::DescribedGroup& described, const Offsets& offsets) {
-  GroupLag group;
-  group.id = described.id;
-  group.type = described.type;
-  group.state = described.state;
-  if (!described.has_members() || !described.members.empty()) group.members = described.members.size();
-  for (const auto& from : offsets) {
-    GroupLag::Topic& topic = group.topics.emplace_back(from.name);
-    for (const auto& one : from.partitions) {
-      if (one.offset >= 0) topic.partitions.push_back({{}, one.index, one.offset});
+void see_ends(TopicLogs& topics, const std::map<std::string, cluster::TopicEnds>& logs, Timestamp asked) {
+  for (const auto& [name, log] : logs) {
+    TopicLog& topic = topics[name];
+    if (topic.id != log.id) topic = {log.id};
+    topic.partitions.resize(log.partitions.size());
+    for (size_t index = 0; index < topic.partitions.size(); ++index) {
+      if (const auto& ends = log.partitions[index]) topic.partitions[index].see_ends(ends->start, ends->end, asked);
     }
-    std::ranges::sort(topic.partitions, {}, &PartitionLag::partition);
   }
-  std::ranges::sort(group.topics, {}, &GroupLag::Topic::name);
-  return group;
 }
 
 }  // namespace
@@ -59,33 +59,23 @@ void LagWatch::start() {
 
 void LagWatch::round() {
   const ShardAccess access(shards_);
-  std::set<GroupId> local;
+  const auto is_wanted = [&](const GroupId& id) {
+    return access.run_if_here(id, [](StepContext&, Group& group) { return !group.local(); }).value;
+  };
+  const cluster::Result<void> listed = shards_.policy().isolated ? cluster::Result<void>{} : upstream_.poll(is_wanted);
   std::set<std::string> names;
-  access.run_on_all([&](StepContext&, Group& group) {
-    if (group.local()) local.insert(group.id);
-    for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
-  });
-  const cluster::Result<void> listed =
-      !shards_.policy().isolated ? read_upstream_groups(local) : cluster::Result<void>{};
-  for (const auto& [id, group] : upstream_) {
-    for (const GroupLag::Topic& topic : group.topics) names.insert(topic.name);
-  }
-  for (const auto& [id, watched] : groups_) {
-    for (const GroupLag::Topic& topic : watched.summary.topics) names.insert(topic.name);  // those without commits too
-  }
+  const Turns turns = choose_groups(access, names);
+  add_idle_topics(names);
   const cluster::Result<void> ends = read_ends(names);
 
   Undated undated;
-  std::erase_if(local, [&](const GroupId& id) {
-    std::optional<GroupLag> group = read_local(access, id).value;
-    if (group) observe(std::move(*group), undated);
-    return !group;
-  });
-  for (const auto& [id, group] : upstream_) observe(group, undated);
+  for (auto* turn : turns) {
+    auto& [id, watched] = *turn;
+    std::optional<GroupLag> group = watched.local ? read_local(access, id).value : upstream_.last_read(id);
+    if (group) observe(std::move(*group), watched, undated);
+  }
   {
     const std::scoped_lock lock(mutex_);
-    std::erase_if(groups_,
-                  [&](const auto& one) { return !local.contains(one.first) && !upstream_.contains(one.first); });
     const std::string failure = !ends     ? "cannot read the topics' ends: " + ends.error().message
                                 : !listed ? "cannot read the cluster's own groups: " + listed.error().message
                                           : "";
@@ -95,47 +85,72 @@ void LagWatch::round() {
   if (ends) date_records(std::move(undated));
 }
 
-cluster::Result<void> LagWatch::read_upstream_groups(const std::set<GroupId>& local) {
-  const auto is_other = [&](const cluster::ListedGroup& one) {
-    return local.contains(one.id) || !shards_.serves(shards_.partition_of(one.id));
+// Also forgets those that are gone. `topics` gets those of the groups that have changed.
+LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std::string>& topics) {
+  ++round_;
+  Turns turns;
+  LongestWaiting<Groups::value_type*> idle(idle_offsets_judged, environment_.now(), interval_);
+  size_t found = 0;
+  const auto has_changed = [&](Groups::value_type& known, bool local, const Stamp& stamp, size_t offsets) {
+    Watched& watched = known.second;
+    if (std::exchange(watched.round, round_) == round_) return false;  // it has been adopted since it was listed
+    ++found;
+    const bool has_moved = std::exchange(watched.local, local) != local;
+    if (std::exchange(watched.stamp, stamp) == stamp && !has_moved && watched.observed != Instant{}) {
+      idle.offer(&known, watched.observed, offsets + offsets_for_a_watched_group);
+      return false;
+    }
+    turns.push_back(&known);
+    for (const GroupLag::Topic& topic : watched.summary.topics) topics.insert(topic.name);  // those without commits too
+    return true;
   };
-  std::map<GroupId, GroupLag> fresh;
-  const auto keep_fresh = [&] {
+  const auto watch = [&](const GroupId& id) -> Groups::value_type& {
+    if (const auto known = groups_.find(id); known != groups_.end()) return *known;
     const std::scoped_lock lock(mutex_);
-    upstream_.swap(fresh);
+    return *groups_.try_emplace(id).first;
   };
-  const auto listed = cluster_.list_groups();
-  if (!listed) {
-    keep_fresh();
-    return std::unexpected(listed.error());
-  }
 
-  std::map<GroupId, cluster::DescribedGroup> described;
-  for (const cluster::ListedGroup& one : *listed) {
-    if (!is_other(one)) described.emplace(one.id, one);
+  std::vector<std::pair<GroupId, Stamp>> new_groups;  // so that no partition's lock waits for `mutex_`
+  access.run_on_all([&](StepContext&, Group& group) {
+    if (!group.membership) return;
+    const Stamp stamp{group.history.changed().time_since_epoch().count(), group.membership->size(),
+                      group.membership->state_name(), group.control.paused, group.ownership.conflict.empty()};
+    const auto known = groups_.find(group.id);
+    if (known == groups_.end()) new_groups.emplace_back(group.id, stamp);
+    if (known != groups_.end() && !has_changed(*known, true, stamp, group.offsets.size())) return;
+    for (const auto& [name, offsets] : group.offsets.topics()) topics.insert(name);
+  });
+  for (const auto& [id, stamp] : new_groups) has_changed(watch(id), true, stamp, 0);
+  upstream_.each([&](const GroupId& id, size_t offsets, int64_t version) {
+    if (!has_changed(watch(id), false, {version, 0, {}, false, false}, offsets)) return;
+    const GroupLag group = upstream_.last_read(id).value_or(GroupLag{});
+    for (const GroupLag::Topic& topic : group.topics) topics.insert(topic.name);
+  });
+  std::ranges::copy(idle.take(), std::back_inserter(turns));
+
+  if (found == groups_.size()) return turns;
+  const std::scoped_lock lock(mutex_);
+  absl::erase_if(groups_, [&](const auto& one) {
+    if (one.second.round != round_) count_readers(one.second.summary, -1);
+    return one.second.round != round_;
+  });
+  return turns;
+}
+
+void LagWatch::count_readers(const GroupLag& summary, int change) {
+  for (const GroupLag::Topic& topic : summary.topics) wanted_topics_[topic.name].readers += change;
+}
+
+void LagWatch::add_idle_topics(std::set<std::string>& names) {
+  std::erase_if(wanted_topics_, [](const auto& one) { return one.second.readers == 0; });
+  LongestWaiting<const std::string*> idle(idle_partitions_read, environment_.now(), interval_);
+  for (const auto& [name, topic] : wanted_topics_) {
+    const auto log = topics_.find(name);
+    if (!names.contains(name)) idle.offer(&name, topic.read, log != topics_.end() ? log->second.partitions.size() : 1);
   }
-  if (std::ranges::any_of(described,
-                          [](const auto& one) { return one.second.has_members() && one.second.type != "consumer"; })) {
-    for (auto& one : cluster_.describe_all_groups().value_or(std::vector<cluster::DescribedGroup>{})) {
-      if (described.contains(one.id)) described[one.id] = std::move(one);
-    }
-  }
-  cluster::Result<void> outcome;
-  for (auto next = described.begin(); next != described.end();) {
-    std::vector<GroupId> ids;
-    for (; next != described.end() && ids.size() < groups_per_call; ++next) ids.push_back(next->first);
-    for (size_t i = 0; const auto& offsets : cluster_.read_offsets(ids)) {
-      const GroupId& id = ids[i++];
-      fresh[id] = from_upstream(described.at(id), offsets.value_or(Offsets{}));
-      // A failed read must not look like a group that has caught up.
-      const auto last = upstream_.find(id);
-      if (offsets || last == upstream_.end() || last->second.topics.empty()) continue;
-      fresh[id].topics = last->second.topics;
-      outcome = std::unexpected(offsets.error());
-    }
-  }
-  keep_fresh();
-  return outcome;
+  rounds_for_all_topics_ = idle.rounds_for_all();
+  for (const std::string* name : idle.take()) names.insert(*name);
+  for (const std::string& name : names) wanted_topics_[name].read = environment_.now();
 }
 
 cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {
@@ -144,22 +159,19 @@ cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {
   if (!logs) return std::unexpected(logs.error());
 
   const std::scoped_lock lock(mutex_);
-  std::erase_if(topics_,
-                [&](const auto& one) { return !logs->contains(one.first) || logs->at(one.first).id != one.second.id; });
-  for (const auto& [name, log] : *logs) {
-    std::vector<PartitionLog>& partitions = topics_.try_emplace(name, log.id).first->second.partitions;
-    partitions.resize(log.partitions.size());
-    for (size_t index = 0; index < partitions.size(); ++index) {
-      if (const auto& ends = log.partitions[index]) partitions[index].see_ends(ends->start, ends->end, asked);
-    }
-  }
+  std::erase_if(topics_, [&](const auto& one) {
+    return names.contains(one.first) ? !logs->contains(one.first) : !wanted_topics_.contains(one.first);
+  });
+  see_ends(topics_, *logs, asked);
   return {};
 }
 
-void LagWatch::observe(GroupLag group, Undated& undated) {
+void LagWatch::observe(GroupLag group, Watched& watched, Undated& undated) {
   const LagJudge::Times now = times();
+  count_readers(watched.summary, -1);
+  count_readers(group, 1);
+  watched.observed = environment_.now();
   const std::scoped_lock lock(mutex_);
-  Watched& watched = groups_[group.id];
   watched.judge.observe(group, topics_, now);
   for (GroupLag::Topic& topic : group.topics) {
     for (const PartitionLag& one : std::exchange(topic.partitions, {})) {
@@ -203,42 +215,67 @@ void LagWatch::date_records(Undated undated) {
 
 LagJudge::Times LagWatch::times() const {
   const Timestamp now = environment_.wall_clock();
-  return {now, interval_, now - std::max<std::chrono::milliseconds>(oldest_ends, 3 * interval_)};
+  return {now, interval_,
+          now - std::max<std::chrono::milliseconds>(oldest_ends, (2 + rounds_for_all_topics_) * interval_)};
 }
 
 std::vector<GroupLag> LagWatch::summaries() const {
-  const std::scoped_lock lock(mutex_);
   std::vector<GroupLag> all;
-  all.reserve(groups_.size());
-  for (const auto& [id, watched] : groups_) all.push_back(watched.summary);
+  {
+    const std::scoped_lock lock(mutex_);
+    all.reserve(groups_.size());
+    for (const auto& [id, watched] : groups_) {
+      if (!watched.summary.type.empty()) all.push_back(watched.summary);  // or it has yet to have its turn
+    }
+  }
+  std::ranges::sort(all, {}, &GroupLag::id);
   return all;
 }
 
 std::optional<LagReport> LagWatch::report(const ShardAccess& access, const GroupId& id) const {
-  Deferred<std::optional<GroupLag>> local = read_local(access, id);
-  access.shards().wait_until_durable({local.until});
-  return complete(id, std::move(local.value), true);
+  auto [group, until] = read_local(access, id);
+  access.shards().wait_until_durable({until});
+  if (!group && !access.run(id, [](StepContext&, Group& found) { return found.local(); }).value)
+    group = upstream_.read_now(id);
+  if (!group) return std::nullopt;
+  const std::optional<TopicLogs> logs = read_stale_ends(*group);
+  return complete(std::move(*group), logs ? &*logs : nullptr, true);
+}
+
+// Null while each topic has its turn in every round.
+std::optional<TopicLogs> LagWatch::read_stale_ends(const GroupLag& group) const {
+  if (rounds_for_all_topics_ == 1) return std::nullopt;
+  std::set<std::string> names;
+  for (const GroupLag::Topic& topic : group.topics) names.insert(topic.name);
+  const Timestamp asked = environment_.wall_clock();
+  const auto ends = cluster_.read_ends(names);
+  if (!ends) return std::nullopt;
+  TopicLogs logs;
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [name, log] : *ends) {
+    if (const auto known = topics_.find(name); known != topics_.end()) logs.insert(*known);
+  }
+  see_ends(logs, *ends, asked);
+  return logs;
 }
 
 std::optional<GroupLag> LagWatch::now(const ShardAccess& access, const GroupId& id) const {
   try {
-    auto report = complete(id, read_local(access, id).value, false);
-    return report ? std::optional{std::move(report->lag)} : std::nullopt;
+    std::optional<GroupLag> group = read_local(access, id).value;
+    if (!group) group = upstream_.last_read(id);
+    return group ? std::optional{complete(std::move(*group), nullptr, false).lag} : std::nullopt;
   } catch (const NotCoordinator&) {
     return std::nullopt;
   }
 }
 
-std::optional<LagReport> LagWatch::complete(const GroupId& id, std::optional<GroupLag> local, bool with_series) const {
-  const std::scoped_lock lock(mutex_);
-  const auto upstream = upstream_.find(id);
-  if (!local && upstream == upstream_.end()) return std::nullopt;
-  if (!local) local = upstream->second;
-  LagReport report{std::move(*local)};
+LagReport LagWatch::complete(GroupLag group, const TopicLogs* logs, bool with_series) const {
+  LagReport report{std::move(group)};
   const LagJudge unseen;
-  const auto watched = groups_.find(id);
+  const std::scoped_lock lock(mutex_);
+  const auto watched = groups_.find(report.lag.id);
   const LagJudge& judge = watched != groups_.end() ? watched->second.judge : unseen;
-  judge.judge(report.lag, topics_, times());
+  judge.judge(report.lag, logs != nullptr ? *logs : topics_, times());
   if (with_series) report.series = judge.series();
   return report;
 }

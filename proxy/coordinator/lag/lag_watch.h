@@ -2,7 +2,9 @@
 
 #include <mutex>
 
-#include "proxy/cluster/cluster.h"
+#include <absl/container/node_hash_map.h>
+
+#include "proxy/coordinator/lag/upstream_groups.h"
 #include "proxy/coordinator/reports.h"
 #include "proxy/coordinator/runtime/shard_access.h"
 #include "proxy/groups/lag/lag.h"
@@ -11,6 +13,8 @@ namespace dogear::coordinator {
 
 // The thread that asks the cluster for the ends of the groups' topics, and for the offsets of the groups that stay
 // there, and judges how each group is keeping up. It covers the partitions of the log that this instance owns.
+//
+// Each round takes the groups that have changed, and their topics. The others take turns, within a budget.
 class LagWatch {
  public:
   LagWatch(Shards& shards, cluster::Cluster& cluster, std::chrono::milliseconds interval)
@@ -22,13 +26,13 @@ class LagWatch {
   // Starts a round as soon as the last has ended.
   void hurry() { thread_->wake_by({}); }
 
-  // As of the last round, in order of id, and without partitions.
+  // As of each one's last turn, in order of id, and without partitions.
   std::vector<groups::GroupLag> summaries() const;
 
-  // With a local group's offsets as they are now. Null if there is no such group. Blocks, and throws NotCoordinator.
+  // With the group's offsets as they are now. Null if there is no such group. Blocks, and throws NotCoordinator.
   std::optional<LagReport> report(const ShardAccess& access, const GroupId& id) const;
 
-  // The same without the series, and without waiting for the log.
+  // The same without the series, and without waiting for the log or the cluster.
   std::optional<groups::GroupLag> now(const ShardAccess& access, const GroupId& id) const;
 
   // `visit` takes the name and the TopicLog of each topic, and must not call back.
@@ -38,17 +42,34 @@ class LagWatch {
   std::string failure() const;  // of the last round; empty if it had none
 
  private:
+  // Differs after any change to the group that its lag shows, but for a moved assignment.
+  using Stamp = std::tuple<int64_t, size_t, std::string_view, bool, bool>;
+
   struct Watched {
     groups::LagJudge judge;
     groups::GroupLag summary;
+    std::optional<Stamp> stamp;
+    Instant observed;
+    uint64_t round = 0;  // the last that found the group
+    bool local = false;
   };
+  using Groups = absl::node_hash_map<GroupId, Watched>;
+  using Turns = std::vector<Groups::value_type*>;
   using Undated = std::map<TopicPartition, std::set<int64_t>>;
 
+  struct Topic {
+    size_t readers = 0;  // summaries that name it
+    Instant read;
+  };
+
   void round();
-  std::optional<LagReport> complete(const GroupId& id, std::optional<groups::GroupLag> local, bool with_series) const;
-  cluster::Result<void> read_upstream_groups(const std::set<GroupId>& local);
+  Turns choose_groups(const ShardAccess& access, std::set<std::string>& topics);
+  void add_idle_topics(std::set<std::string>& names);
+  void count_readers(const groups::GroupLag& summary, int change);
+  LagReport complete(groups::GroupLag group, const groups::TopicLogs* logs, bool with_series) const;
+  std::optional<groups::TopicLogs> read_stale_ends(const groups::GroupLag& group) const;
   cluster::Result<void> read_ends(const std::set<std::string>& names);
-  void observe(groups::GroupLag group, Undated& undated);
+  void observe(groups::GroupLag group, Watched& watched, Undated& undated);
   void date_records(Undated undated);
   groups::LagJudge::Times times() const;
 
@@ -57,11 +78,15 @@ class LagWatch {
   cluster::Cluster& cluster_;
   const std::chrono::milliseconds interval_;
 
+  UpstreamGroups upstream_{environment_, cluster_, interval_};
+  std::map<std::string, Topic> wanted_topics_;
+  uint64_t round_ = 0;
+  std::atomic<int64_t> rounds_for_all_topics_ = 1;
+
   // Only the thread changes these, so it reads them without the lock.
   mutable std::mutex mutex_;
   groups::TopicLogs topics_;
-  std::map<GroupId, groups::GroupLag> upstream_;
-  std::map<GroupId, Watched> groups_;
+  Groups groups_;
   std::string failure_;
 
   const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread("lag");

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/membership/broker_outage.h"
 #include "proxy/groups/mirror/mirror_rules.h"
 #include "proxy/groups/offsets/removal.h"
@@ -11,35 +10,20 @@ namespace dogear::coordinator {
 
 using namespace groups;
 
-cluster::Result<std::set<GroupId>> groups_with_members(const ShardAccess& access, cluster::Cluster& cluster) {
+cluster::Result<std::set<GroupId>> groups_with_members(cluster::Cluster& cluster) {
   if (const auto same_cluster = cluster.check_cluster(); !same_cluster) return std::unexpected(same_cluster.error());
-  std::set<GroupId> running;
-  const auto listed = cluster.list_groups();
+  const auto listed = cluster.list_groups(cluster::Listing::with_members);
   if (!listed) return std::unexpected(listed.error());
+  std::set<GroupId> running;
   for (const cluster::ListedGroup& theirs : *listed) {
     if (theirs.has_members()) running.insert(theirs.id);
-  }
-
-  // That listing leaves out groups like Connect's, of which there are few.
-  std::vector<GroupId> others;
-  access.run_on_all([&](StepContext&, Group& group) {
-    if (!group.membership || group.membership->protocol_type().empty()) return;
-    if (group.membership->protocol_type() != protocol::consumer_protocol_type) others.push_back(group.id);
-  });
-  if (others.size() == 1) {
-    if (const auto theirs = cluster.describe_group(others.front()); theirs && *theirs && (*theirs)->has_members())
-      running.insert(others.front());
-  } else if (!others.empty()) {
-    for (const auto& theirs : cluster.describe_all_groups().value_or(std::vector<cluster::DescribedGroup>{})) {
-      if (theirs.type == "classic" && theirs.has_members()) running.insert(theirs.id);
-    }
   }
   return running;
 }
 
 void look_for_members(const ShardAccess& access, cluster::Cluster& cluster) {
   const Instant asked = access.environment().now();
-  for (const GroupId& id : groups_with_members(access, cluster).value_or(std::set<GroupId>{}))
+  for (const GroupId& id : groups_with_members(cluster).value_or(std::set<GroupId>{}))
     access.run_if_here(id, [&](StepContext& step, Group& group) { note_upstream_members(step, group, asked); });
 }
 

@@ -8,7 +8,7 @@
 namespace dogear::coordinator {
 
 // Fails if any broker does.
-cluster::Result<std::set<GroupId>> groups_with_members(const ShardAccess& access, cluster::Cluster& cluster);
+cluster::Result<std::set<GroupId>> groups_with_members(cluster::Cluster& cluster);
 
 // Raises a conflict for each local group that has members there.
 void look_for_members(const ShardAccess& access, cluster::Cluster& cluster);

@@ -53,7 +53,7 @@ cluster::Result<void> CopyReader::compare(const ShardAccess& access, std::vector
   };
   // The listing fails if any broker does. Members that are missed then refuse the mirror's writes, which is a conflict
   // until one of them comes back.
-  const cluster::Result<std::set<GroupId>> running = groups_with_members(access, cluster_);
+  const cluster::Result<std::set<GroupId>> running = groups_with_members(cluster_);
   in_batches(ids, [&](std::span<const GroupId> some) {
     const Copies copies = read(access, some, patience);
     for (size_t i = 0; i < some.size(); ++i) {

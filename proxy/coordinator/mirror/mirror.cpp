@@ -7,6 +7,7 @@
 
 #include "protocol/text.h"
 #include "proxy/coordinator/mirror/cluster_watch.h"
+#include "proxy/coordinator/runtime/longest_waiting.h"
 #include "proxy/groups/ownership/ownership.h"
 #include "proxy/groups/transactions/transactions.h"
 
@@ -18,25 +19,49 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr auto round_interval = 2s;
+constexpr auto prompt_round_interval = 1s;
+constexpr auto round_interval = 2s;  // for all but changes
 constexpr auto members_interval = 5s;
 constexpr auto topics_interval = 15s;
 constexpr auto last_round_time = 4s;
 
-// Unchanged groups are compared with the cluster this often, until that would be more than this many in a round.
-constexpr auto check_interval = 5s;
-constexpr size_t checks_per_round = 100;
+// In a round, for unchanged groups that are compared with the cluster.
+constexpr size_t offsets_checked = 10'000;
+constexpr size_t offsets_for_a_group = 20;  // what it costs beside its own
+
+constexpr size_t retries_per_round = 100;
 constexpr size_t comparisons_per_listing = 2000;
 constexpr size_t tombstones_per_round = 20;  // each takes a client, with its threads and connections
 
-// Of groups with the time at which each was last asked about, those that have waited longest.
-std::vector<GroupId> longest_waiting(std::vector<std::pair<Instant, GroupId>> groups) {
-  std::ranges::sort(groups);
-  groups.resize(std::min(groups.size(), checks_per_round));
-  std::vector<GroupId> ids;
-  ids.reserve(groups.size());
-  for (auto& [asked, id] : groups) ids.push_back(std::move(id));
-  return ids;
+void run_on_those_needing_it(const ShardAccess& access, auto action) {
+  access.run_on_partitions([&](StepContext& step, PartitionGroups& state) {
+    state.each_needing_mirror([&](Group& group) { action(step, group); });
+  });
+}
+
+std::vector<GroupId> groups_to_check(const ShardAccess& access, const MirrorMode& mode, bool slow) {
+  LongestWaiting<GroupId> due(offsets_checked, access.environment().now(), round_interval);
+  const auto offer = [&](const StepContext& step, const Group& group) -> size_t {
+    const size_t cost = group.offsets.size() + offsets_for_a_group;
+    const bool wanted = group.mirror.slow == slow && !group.move.handover_wanted && !step.settings.isolated &&
+                        mirror_due(step, group, mode, {}) == MirrorDue::check;
+    return wanted && due.offer(group.id, group.mirror.checked, cost) ? cost : 0;
+  };
+  if (slow) {
+    run_on_those_needing_it(access, offer);
+    return due.take();
+  }
+  // Groups are spread evenly over the partitions, so none has much more than its share of those that are due.
+  const size_t share = 4 * offsets_checked / access.scope().size();
+  access.run_on_partitions([&](StepContext& step, PartitionGroups& state) {
+    size_t offered = 0;
+    state.each_by_last_check([&](const Group& group) {
+      offered += offer(step, group);
+      return offered < share &&
+             (group.mirror.checked == Instant{} || step.now >= group.mirror.checked + check_interval);
+    });
+  });
+  return due.take();
 }
 
 }  // namespace
@@ -44,7 +69,7 @@ std::vector<GroupId> longest_waiting(std::vector<std::pair<Instant, GroupId>> gr
 void Mirror::start() {
   running_ = true;
   topics_checked_ = environment_.now();
-  shards_.mirror_thread().start(environment_.now() + round_interval,
+  shards_.mirror_thread().start(environment_.now() + prompt_round_interval,
                                 std::bind_front(&Mirror::try_round, this, &Mirror::prompt_round));
   slow_thread_->start({}, std::bind_front(&Mirror::try_round, this, &Mirror::slow_round));
 }
@@ -66,18 +91,19 @@ void Mirror::stop() {
 }
 
 Instant Mirror::try_round(Round round, const std::stop_token& stop) {
+  const Instant began = environment_.now();
   try {
     (this->*round)(ShardAccess(shards_), stop);
   } catch (const std::runtime_error& error) {
     report(error.what());
   }
-  return environment_.now() + round_interval;
+  return round == &Mirror::prompt_round ? began + prompt_round_interval : environment_.now() + round_interval;
 }
 
 // The last round is the only chance for a group that is being held back just now.
 void Mirror::wait_for_held_groups() {
   Instant last;
-  ShardAccess(shards_).run_on_all([&](StepContext& step, Group& group) {
+  run_on_those_needing_it(ShardAccess(shards_), [&](StepContext& step, Group& group) {
     const bool worth_it =
         enabled_ && group.mirror.offsets_changed && group.mirror.not_before <= step.now + last_round_time / 2;
     if (worth_it) last = std::max(last, group.mirror.not_before);
@@ -90,7 +116,7 @@ void Mirror::prompt_round(const ShardAccess& access, const std::stop_token& stop
   std::string failure;
   bool has_slow_work = false;
   bool left_changes = false;
-  access.run_on_all([&](StepContext&, Group& group) {
+  run_on_those_needing_it(access, [&](StepContext&, Group& group) {
     const MirrorProgress& progress = group.mirror;
     has_slow_work |= progress.failure.empty() && (progress.slow || progress.uncompared || owes_tombstone(group));
     left_changes |= (progress.slow || progress.uncompared) && progress.offsets_changed && enabled_ &&
@@ -106,12 +132,10 @@ void Mirror::slow_round(const ShardAccess& access, const std::stop_token& stop) 
   compare_groups(access, stop);
   copy_groups(access, Patience::usual, stop);
 
-  std::vector<std::pair<Instant, GroupId>> in_outage;
+  LongestWaiting<GroupId> in_outage(retries_per_round, environment_.now(), round_interval);
   std::vector<GroupId> deleted;
-  bool any_local = false;
-  access.run_on_all([&](StepContext&, Group& group) {
-    any_local |= group.local();
-    if (group.outage.away && !group.outage.silent) in_outage.emplace_back(group.outage.looked_for, group.id);
+  run_on_those_needing_it(access, [&](StepContext&, Group& group) {
+    if (group.outage.away && !group.outage.silent) in_outage.offer(group.id, group.outage.looked_for, 1);
     if (owes_tombstone(group) && deleted.size() < tombstones_per_round) deleted.push_back(group.id);
   });
   const auto is_due = [&](Instant& last, Instant::duration interval) {
@@ -119,8 +143,8 @@ void Mirror::slow_round(const ShardAccess& access, const std::stop_token& stop) 
     last = environment_.now();
     return true;
   };
-  if (stop.stop_requested() || !any_local) return;
-  look_for_coordinators(access, cluster_, longest_waiting(std::move(in_outage)));
+  if (stop.stop_requested() || shards_.local_groups() == 0) return;
+  look_for_coordinators(access, cluster_, in_outage.take());
   if (!shards_.policy().isolated && is_due(members_checked_, members_interval)) look_for_members(access, cluster_);
   if (is_due(topics_checked_, topics_interval)) look_for_deleted_topics(access, cluster_, topics_);
   if (!stop.stop_requested()) passes_.leave_tombstones(access, std::move(deleted));
@@ -133,17 +157,19 @@ void Mirror::copy_groups(const ShardAccess& access, Patience patience, const std
   std::vector<GroupId> due;
   std::vector<GroupId> handovers;
   std::vector<GroupId> in_transactions;
-  std::vector<std::pair<Instant, GroupId>> checks;
-  access.run_on_all([&](StepContext& step, Group& group) {
+  const Instant next_round =
+      stop.stop_requested() ? never : environment_.now() + (prompt ? prompt_round_interval / 2 : round_interval);
+  run_on_those_needing_it(access, [&](StepContext& step, Group& group) {
     if (group.move.handover_wanted && prompt) handovers.push_back(group.id);
     if (group.mirror.slow == prompt) return;
     if (has_pending_offsets(group)) in_transactions.push_back(group.id);
     if (step.settings.isolated || group.move.handover_wanted) return;
-    const MirrorDue kind = mirror_due(step, group, mode, check_interval);
-    if (kind == MirrorDue::change) due.push_back(group.id);
-    if (kind == MirrorDue::check) checks.emplace_back(group.mirror.checked, group.id);
+    if (mirror_due(step, group, mode, next_round) == MirrorDue::change) due.push_back(group.id);
   });
-  if (!stop.stop_requested()) std::ranges::move(longest_waiting(std::move(checks)), std::back_inserter(due));
+  if (!stop.stop_requested() && (!prompt || environment_.now() >= checked_ + round_interval - 100ms)) {
+    if (prompt) checked_ = environment_.now();
+    std::ranges::move(groups_to_check(access, mode, !prompt), std::back_inserter(due));
+  }
   passes_.resolve_transactions(access, in_transactions, patience);
   hand_over(access, handovers);
   passes_.run(access, due, mode, patience);
@@ -152,11 +178,11 @@ void Mirror::copy_groups(const ShardAccess& access, Patience patience, const std
 // Groups that are in use are compared on their clients' connections, if those get there first.
 void Mirror::compare_groups(const ShardAccess& access, const std::stop_token& stop) {
   std::vector<GroupId> untried;
-  std::vector<std::pair<Instant, GroupId>> failed;
-  access.run_on_all([&](StepContext&, Group& group) {
+  LongestWaiting<GroupId> failed(retries_per_round, environment_.now(), round_interval);
+  run_on_those_needing_it(access, [&](StepContext&, Group& group) {
     if (!group.mirror.uncompared) return;
     group.mirror.checked == Instant{} ? untried.push_back(group.id)
-                                      : void(failed.emplace_back(group.mirror.checked, group.id));
+                                      : void(failed.offer(group.id, group.mirror.checked, 1));
   });
   // A failure is noted in its group.
   for (std::span rest = untried; !rest.empty() && !stop.stop_requested();) {
@@ -164,8 +190,7 @@ void Mirror::compare_groups(const ShardAccess& access, const std::stop_token& st
     std::ignore = reader_.compare(access, {some.begin(), some.end()}, Patience::brief);
     rest = rest.subspan(some.size());
   }
-  if (!stop.stop_requested())
-    std::ignore = reader_.compare(access, longest_waiting(std::move(failed)), Patience::usual);
+  if (!stop.stop_requested()) std::ignore = reader_.compare(access, failed.take(), Patience::usual);
 }
 
 void Mirror::hand_over(const ShardAccess& access, const std::vector<GroupId>& ids) {
@@ -189,7 +214,7 @@ void Mirror::report(const std::string& failure) {
 
 MirrorStatus Mirror::status(const ShardAccess& access) {
   MirrorStatus status{.enabled = enabled_};
-  access.run_on_all([&](StepContext&, Group& group) {
+  run_on_those_needing_it(access, [&](StepContext&, Group& group) {
     status.groups_behind +=
         (group.mirror.removal_owed && !shards_.policy().isolated) || (enabled_ && group.mirror.offsets_changed);
     status.groups_failing += !group.mirror.failure.empty();

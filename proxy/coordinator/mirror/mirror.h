@@ -61,6 +61,7 @@ class Mirror {
   std::string failure_;
   std::optional<Timestamp> last_success_;
 
+  Instant checked_;  // unchanged groups, by the prompt thread
   Instant members_checked_;
   Instant topics_checked_;
   bool running_ = false;

@@ -154,7 +154,8 @@ GroupDescription describe_group(const Job& job, const GroupId& id) {
   if (!local && can_be_local(id)) return describe_upstream_group(job, id);
   if (!description) throw no_such_group(id);
   consumers
-      ? add_members(*description, cluster::DescribedGroup{{}, "consumer", consumers->assignor, members_of(*consumers)})
+      ? add_members(*description,
+                    cluster::DescribedGroup{{.protocol_type = "consumer"}, consumers->assignor, members_of(*consumers)})
       : add_members(*description, classic);
   if (!description->conflict.empty()) {
     if (auto found = job.mirror.reader().find_differences(*job.access, id, {}))

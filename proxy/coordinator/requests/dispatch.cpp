@@ -32,14 +32,14 @@ bool is_answered(const RequestHead& head) {
   return key < api_handlers.size() && api_handlers[key].versions.has(head.version);
 }
 
-RequestContext::RequestContext(const Connections& connections, Shards& all_shards, const Limits& limits,
-                               const std::string& cluster_id, bool mirrors)
-    : shards(all_shards),
+RequestContext::RequestContext(const Connections& connections, const Common& common)
+    : shards(common.shards),
       client(connections.client),
       executor(connections.executor),
-      probes{connections.broker, environment, limits, cluster_id},
-      topics(probes, connections.topics),
-      mirror(mirrors),
+      probes{connections.broker, environment, common.limits, common.cluster_id},
+      share(common.verdicts.of(connections.identity.key), environment.now(), connections.identity.expiry),
+      topics(probes, share, connections.topics, common.topics),
+      mirror(common.mirror),
       client_host(connections.client_host) {}
 
 Task<std::vector<Topic>> RequestContext::find_topics(const std::vector<Uuid>& ids, std::string_view client_id) {
@@ -59,7 +59,20 @@ Task<> RequestContext::serve(std::string_view frame, const LogPartitions* scope)
   reply_budget = probes.limits.reply_bytes;
   if (!is_answered(request_.head))
     throw Malformed("another instance has passed on a request that this release does not answer");
+  began = environment.now();
+  refresh_verdicts();
   return api_handlers[static_cast<size_t>(request_.head.key)].serve(*this, request_);
+}
+
+// Probes can be sent only between a client's requests, so whichever request comes by sends these. It does not wait for
+// their answers.
+void RequestContext::refresh_verdicts() {
+  Verdicts* shared = share.verdicts(began);
+  if (shared == nullptr || !shared->may_be_due(began) || !refreshing_groups_.done() || !refreshing_topics_.done())
+    return;
+  Verdicts::Due due = shared->take_due(began);
+  refreshing_groups_ = acl.refresh(std::move(due.groups), *shared);
+  refreshing_topics_ = topics.refresh(std::move(due.topics));
 }
 
 Task<bool> RequestContext::wait_for_log(storage::Sequence sequence) {

@@ -10,19 +10,44 @@ namespace dogear::coordinator {
 using namespace protocol;
 
 bool GroupAcl::remembers(const GroupId& group, Operation operation) {
+  const Instant now = probes_.environment.now();
   const Allowed& cache = allowed(operation);
-  const auto found = cache.find(group);
-  return found != cache.end() && probes_.environment.now() < found->second;
+  if (const auto found = cache.find(group); found != cache.end() && now < found->second) return true;
+  Verdicts* shared = share_.verdicts(now);
+  const std::optional<Instant> asked = shared != nullptr ? shared->find(group, operation, now) : std::nullopt;
+  if (!asked || now >= share_.expiry_of(*asked)) return false;
+  keep(group, operation, *asked);
+  return true;
 }
 
 Task<Error> GroupAcl::check(const GroupId& group, Operation operation) {
   if (remembers(group, operation)) co_return Error::none;
-  Allowed& cache = allowed(operation);
-  const auto now = probes_.environment.now();
+  const Instant asked = probes_.environment.now();
   const Error error = verdict(co_await ask(group, operation), operation, group);
-  if (cache.size() >= probes_.limits.cached_verdicts) cache.clear();
-  if (error == Error::none) cache[group] = std::min(now + verdict_age, login_expiry_);
+  if (error != Error::none) co_return error;
+  keep(group, operation, asked);
+  share_.note_allowed();
+  if (Verdicts* shared = share_.verdicts(asked)) shared->allow(group, operation, asked);
   co_return error;
+}
+
+void GroupAcl::keep(const GroupId& group, Operation operation, Instant asked) {
+  Allowed& cache = allowed(operation);
+  if (cache.size() >= probes_.limits.cached_verdicts) cache.clear();
+  cache[group] = share_.expiry_of(asked);
+}
+
+Task<> GroupAcl::refresh(std::vector<GroupId> groups, Verdicts& verdicts) {
+  constexpr ptrdiff_t groups_at_once = 1000;
+  const Instant asked = probes_.environment.now();
+  std::vector<Task<DescribeGroupsResponse>> calls;
+  for (auto next = groups.begin(); next != groups.end();) {
+    const auto first = std::exchange(next, next + std::min(groups_at_once, groups.end() - next));
+    calls.push_back(probes_.call(DescribeGroupsRequest{{first, next}, true}, 5));
+  }
+  for (auto& call : calls) {
+    for (const auto& one : (co_await call).groups) verdicts.learn(one.id, one.error, one.operations, asked);
+  }
 }
 
 Task<Error> GroupAcl::ask(const GroupId& group, Operation operation) {

@@ -6,6 +6,7 @@
 
 #include "protocol/messages/cluster.h"
 #include "proxy/coordinator/requests/probes.h"
+#include "proxy/coordinator/verdicts/verdict_share.h"
 
 namespace dogear::coordinator {
 
@@ -13,13 +14,13 @@ namespace dogear::coordinator {
 // also fail, as the client's own would, on a connection that has not logged in.
 class GroupAcl {
  public:
-  explicit GroupAcl(Probes& probes) : probes_(probes) {}
+  GroupAcl(Probes& probes, VerdictShare& share) : probes_(probes), share_(share) {}
 
   // Gives none, group_authorization_failed, or `try_again` if there is no clear verdict.
   Task<Error> check(const GroupId& group, protocol::Operation operation);
 
-  // No verdict is kept past the end of the login.
-  void expire_by(Instant time) { login_expiry_ = time; }
+  // Renews the shared verdicts on these groups. All its requests are sent before it returns.
+  Task<> refresh(std::vector<GroupId> groups, Verdicts& verdicts);
 
   // Whether `check` would allow it without asking.
   bool remembers(const GroupId& group, protocol::Operation operation);
@@ -32,9 +33,10 @@ class GroupAcl {
 
   Task<Error> ask(const GroupId& group, protocol::Operation operation);
   Allowed& allowed(protocol::Operation operation);
+  void keep(const GroupId& group, protocol::Operation operation, Instant asked);
 
   Probes& probes_;
-  Instant login_expiry_;
+  VerdictShare& share_;
   Allowed may_read_;
   Allowed may_describe_;
   Allowed may_remove_;

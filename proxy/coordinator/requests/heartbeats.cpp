@@ -85,7 +85,10 @@ Task<Response> answer(RequestContext& context, Request request) {
   groups::MetadataQuery query =
       context.run(id, [&](StepContext& step, Group& group) { return metadata_query_for(step, group, request); });
   std::erase_if(query.topics, [&](const std::string& name) { return std::ranges::binary_search(names, name); });
-  groups::MetadataSnapshot snapshot = co_await look_up(context, id, std::move(query));
+  // So a steady member hears of new partitions one heartbeat later than from a broker, at most.
+  const Instant last = std::exchange(context.last_heartbeat, context.began);
+  const bool steady = request.member_epoch > 0 && !request.topics && !request.regex;
+  groups::MetadataSnapshot snapshot = co_await look_up(context, id, std::move(query), steady ? last : never);
   add_topics(names, topics, snapshot);
 
   groups::Joiner joiner{{}, context.version(), std::string(context.client_id()), context.client_host};

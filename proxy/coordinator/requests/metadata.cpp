@@ -3,6 +3,7 @@
 #include <re2/re2.h>
 
 #include "protocol/messages/configs.h"
+#include "protocol/messages/group_admin.h"
 
 namespace dogear::coordinator {
 
@@ -44,6 +45,12 @@ Task<> resolve(RequestContext& context, MetadataSnapshot& snapshot) {
 }
 
 Task<> read_settings(RequestContext& context, const GroupId& id, MetadataSnapshot& snapshot) {
+  // Few consumers have this right, and asking without it would leave a denial in the authorizer's log.
+  const auto rights = co_await context.probes.call(DescribeGroupsRequest{{id}, true}, 5);
+  if (rights.groups.size() != 1 || rights.groups.front().error != Error::none) co_return;
+  snapshot.settings_denied = !allows(rights.groups.front().operations, Operation::describe_configs);
+  if (snapshot.settings_denied) co_return;
+
   const DescribeConfigsResponse response = co_await context.probes.call(
       DescribeConfigsRequest{{{group_resource, id.text, groups::GroupSettings::property_names()}}});
   if (response.resources.size() != 1) co_return;
@@ -59,10 +66,16 @@ Task<> read_settings(RequestContext& context, const GroupId& id, MetadataSnapsho
 
 }  // namespace
 
-Task<MetadataSnapshot> look_up(RequestContext& context, const GroupId& id, groups::MetadataQuery query) {
+Task<MetadataSnapshot> look_up(RequestContext& context, const GroupId& id, groups::MetadataQuery query, Instant since) {
   MetadataSnapshot snapshot{.asked = context.environment.now(), .regex = std::move(query.regex)};
   Task<> reading_settings = query.settings ? read_settings(context, id, snapshot) : Task<>{};
-  add_topics(query.topics, co_await context.topics.find(query.topics), snapshot);
+  Task<std::vector<Topic>> finding = since == never ? context.topics.find(query.topics)
+                                                    : context.topics.find(query.topics, Topics::Age::remembered, since);
+  const std::vector<Topic> topics = co_await finding;
+  add_topics(query.topics, topics, snapshot);
+  for (const Topic& topic : topics) {
+    if (since != never && topic.error == Error::none) snapshot.asked = std::min(snapshot.asked, topic.asked);
+  }
   if (!snapshot.regex.empty()) co_await resolve(context, snapshot);
   co_await reading_settings;
   co_return snapshot;

@@ -5,8 +5,10 @@
 
 namespace dogear::coordinator {
 
-// Fetches the topic metadata that a KIP-848 group needs, with the client's own ACLs.
-Task<groups::MetadataSnapshot> look_up(RequestContext& context, const GroupId& id, groups::MetadataQuery query);
+// Fetches the topic metadata that a KIP-848 group needs, with the client's own ACLs. Answers about topics that were
+// asked for after `since` will do.
+Task<groups::MetadataSnapshot> look_up(RequestContext& context, const GroupId& id, groups::MetadataQuery query,
+                                       Instant since = never);
 
 // For topics that the caller has found itself.
 void add_topics(const std::vector<std::string>& names, const std::vector<Topic>& topics,

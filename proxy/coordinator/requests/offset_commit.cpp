@@ -3,6 +3,33 @@
 #include "proxy/groups/offsets/offset_rules.h"
 
 namespace dogear::coordinator {
+namespace {
+
+bool has_committed_in_generation(RequestContext& context, const protocol::OffsetCommitRequest& request) {
+  if (request.generation < 0) return false;
+  const auto committer = std::tie(request.group, request.member, request.generation);
+  if (context.last_committer == committer) return true;
+  context.last_committer = committer;
+  return false;
+}
+
+// A member that carries on where it was is still reading the same topics. Any other commit may be the first for a topic
+// that has been created anew.
+Task<std::vector<Topic>> find_topics_of(RequestContext& context, const protocol::OffsetCommitRequest& request) {
+  const std::vector<Topics::Wanted> wanted = topics_of(request, context.version());
+  if (has_committed_in_generation(context, request)) {
+    std::vector<Topic> topics = co_await context.topics.find(wanted, Topics::Age::remembered);
+    const bool will_do = context.run(request.group, [&](groups::StepContext&, groups::Group& group) {
+      return std::ranges::equal(topics, request.topics, [&](const Topic& topic, const auto& committed) {
+        return topic.asked >= context.began || groups::carries_on(group, topic.name, topic.id, committed.partitions);
+      });
+    });
+    if (will_do) co_return topics;
+  }
+  co_return co_await context.topics.find(wanted);
+}
+
+}  // namespace
 
 Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
   const Responder responder = co_await find_responder_of_commit(context, request);
@@ -14,7 +41,7 @@ Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
     co_return context.reply(response);
   }
 
-  std::vector<Topic> topics = co_await context.topics.find(topics_of(request, context.version()));
+  std::vector<Topic> topics = co_await find_topics_of(context, request);
   const bool refused = check_topics(topics, request, response);
   context.run(request.group, [&](groups::StepContext& step, groups::Group& group) {
     groups::commit(step, group, request, context.version(), response);

@@ -25,10 +25,23 @@ struct Probes {
   const Limits& limits;
   const std::string& cluster_id;  // whose groups dogear holds
   std::string_view client_id;     // of the request that is being served
+  Instant throttled_until;        // the broker reads nothing more from the connection before then
 
   template <class Request>
-  auto call(const Request& request, protocol::Version version = Request::version) {
-    return upstream.call(request, version, client_id);
+  Task<typename Request::Response> call(const Request& request, protocol::Version version = Request::version) {
+    auto response = co_await upstream.call(request, version, client_id);
+    if constexpr (requires { response.throttle; }) {
+      if (response.throttle > Timeout{0}) throttled_until = environment.now() + response.throttle;
+    }
+    co_return response;
+  }
+
+  // What is left of that, for a client that should back off as it would on a broker's word.
+  Timeout throttle() {
+    if (throttled_until == Instant{}) return {};
+    const auto left = std::chrono::ceil<Timeout>(throttled_until - std::min(throttled_until, environment.now()));
+    if (left == Timeout{0}) throttled_until = {};
+    return left;
   }
 };
 

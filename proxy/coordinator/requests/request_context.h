@@ -17,12 +17,20 @@ class RequestContext final : public RequestHandler {
  public:
   using Parked = Deferred<decltype(groups::Reply::response)>;
 
-  RequestContext(const Connections& connections, Shards& all_shards, const Limits& limits,
-                 const std::string& cluster_id, bool mirrors);
+  // What all connections share.
+  struct Common {
+    Shards& shards;
+    VerdictsByIdentity& verdicts;
+    KnownTopics& topics;
+    const Limits& limits;
+    const std::string& cluster_id;
+    bool mirror = true;
+  };
+
+  RequestContext(const Connections& connections, const Common& common);
 
   Task<> serve(std::string_view frame, const LogPartitions* scope) override;
   bool parked() const override { return parked_; }
-  void set_login_expiry(Instant time) override { acl.expire_by(time); }
   void drop_replies() override { drops_replies_ = true; }
   Task<std::vector<Topic>> find_topics(const std::vector<Uuid>& ids, std::string_view client_id) override;
 
@@ -34,13 +42,17 @@ class RequestContext final : public RequestHandler {
   ClientConnection& client;
   Executor& executor;
   Probes probes;
-  GroupAcl acl{probes};
+  VerdictShare share;
+  GroupAcl acl{probes, share};
   Topics topics;
   const bool mirror;
   const std::string& client_host;
   std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
   bool has_fetched = false;                   // the offsets of named partitions
-  size_t reply_budget = 0;                    // for the stored bytes that a reply repeats
+  Instant began;                              // the request
+  Instant last_heartbeat = never;             // of KIP-848, before that
+  std::tuple<GroupId, MemberId, Generation> last_committer;
+  size_t reply_budget = 0;  // for the stored bytes that a reply repeats
 
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }
@@ -79,10 +91,22 @@ class RequestContext final : public RequestHandler {
   size_t reads() const { return reply_after_.size(); }
   void forget_reads_since(size_t mark) { reply_after_.resize(mark); }
 
+  // Members reach their groups through this connection's broker, so its outage must be noticed.
+  void keep_broker_watched() {
+    if (began < watched_ + verdict_age) return;
+    watched_ = began;
+    client.watch_broker(probes.upstream.broker());
+  }
+
   template <class Response>
   void reply(const Response& response) {
     for (const storage::Sequence sequence : reply_after_) client.hold_until(sequence);
-    if (!drops_replies_) protocol::write_response(client.output(), request_.head, response);
+    if (drops_replies_) return;
+    const Timeout throttle = probes.throttle();
+    if (throttle <= response.throttle) return protocol::write_response(client.output(), request_.head, response);
+    Response throttled = response;
+    throttled.throttle = throttle;
+    protocol::write_response(client.output(), request_.head, throttled);
   }
 
   // These reply with the broker's answer to the request as it came.
@@ -100,6 +124,7 @@ class RequestContext final : public RequestHandler {
     Signal arrived;
   };
 
+  void refresh_verdicts();
   Task<std::string> exchange();
   Shards::Deliver deliver_here();
   Task<decltype(Parked::value)> delivery();
@@ -110,6 +135,9 @@ class RequestContext final : public RequestHandler {
   std::shared_ptr<ParkedReply> parked_reply_ = std::make_shared<ParkedReply>();
   bool parked_ = false;
   bool drops_replies_ = false;
+  Instant watched_;
+  Task<> refreshing_groups_;
+  Task<> refreshing_topics_;
 };
 
 // A request that repeats a name could otherwise ask for a reply of any size.

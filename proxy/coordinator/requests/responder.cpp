@@ -67,8 +67,7 @@ Task<Responder> find_responder(RequestContext& context, const GroupId& id, Inten
   constexpr int max_waits = 2;  // a handover that fails would otherwise be asked for again and again
   bool allowed = context.acl.remembers(id, operation);
   const size_t mark = context.reads();
-  // Whenever the cached ACL result has expired, which is often enough to keep the broker watched.
-  if (!allowed) context.client.watch_broker(context.probes.upstream.broker());
+  context.keep_broker_watched();
   bool patient = intent == Intent::claim;
   bool compared = false;
   const auto refuse = [&](Error error) {

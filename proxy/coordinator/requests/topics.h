@@ -6,9 +6,10 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "protocol/messages/cluster.h"
+#include "protocol/messages/topics.h"
+#include "proxy/coordinator/known_topics.h"
 #include "proxy/coordinator/requests/probes.h"
-#include "proxy/coordinator/topic_catalog.h"
+#include "proxy/coordinator/verdicts/verdict_share.h"
 
 namespace dogear::coordinator {
 
@@ -20,10 +21,15 @@ std::vector<std::string> names_of(const auto& topics) {
   return names;
 }
 
-// Finds topics for one connection, with a Metadata probe that also gives the client's rights to them.
+// Finds topics for one connection, with probes that also give the client's rights to them.
 class Topics {
  public:
-  enum class Age { recent, fresh };
+  // How old an answer may be.
+  enum class Age {
+    remembered,  // as old as a verdict, unless a topic is known to have been created anew since
+    recent,      // new, unless the topic is asked about many times a second
+    fresh,
+  };
 
   struct Wanted {
     const std::string* name = nullptr;  // null asks by id
@@ -31,28 +37,34 @@ class Topics {
     int32_t highest_partition = -1;  // a cached topic without it may have grown
   };
 
-  Topics(Probes& probes, TopicCatalog& catalog) : probes_(probes), catalog_(catalog) {}
+  Topics(Probes& probes, const VerdictShare& share, TopicCatalog& catalog, KnownTopics& known)
+      : probes_(probes), share_(share), catalog_(catalog), known_(known) {}
 
-  // One answer for each of `wanted`, which are all by name or all by id.
-  Task<std::vector<Topic>> find(const std::vector<Wanted>& wanted, Age age = Age::recent);
-  Task<std::vector<Topic>> find(const std::vector<std::string>& names, Age age = Age::recent);
+  // One answer for each of `wanted`, which are all by name or all by id. None was asked for before `since`.
+  Task<std::vector<Topic>> find(const std::vector<Wanted>& wanted, Age age = Age::recent, Instant since = {});
+  Task<std::vector<Topic>> find(const std::vector<std::string>& names, Age age = Age::recent, Instant since = {});
 
   // Those that the client may see. Null if the broker does not know yet.
   Task<std::optional<std::vector<Topic>>> list();
 
- private:
-  struct Rights {
-    bool may_read = false;
-    Instant until;
-  };
+  // Renews the shared verdicts on these topics. All its requests are sent before it returns.
+  Task<> refresh(std::vector<Topic> topics);
 
-  bool find_recent(const Wanted& wanted, Instant now, Topic& topic);
-  Task<> ask(const std::vector<Wanted>& wanted, const std::vector<size_t>& indexes, std::vector<Topic>& topics);
-  Topic learn(const protocol::MetadataResponse::Topic& answer, Instant asked);
+ private:
+  const Topic* remembered(const std::string& name, Instant now, Instant since);
+  bool find_earlier(const Wanted& wanted, Age age, Instant now, Instant since, Topic& topic);
+  Task<> ask(const std::vector<Wanted>& wanted, std::vector<size_t> indexes, std::vector<Topic>& topics);
+  Task<> ask_for_metadata(const std::vector<Wanted>& wanted, const std::vector<size_t>& indexes,
+                          std::vector<Topic>& topics);
+  bool is_wide(const Topic& topic) const;
+  Task<std::optional<Topic>> confirm(Topic topic);
+  Topic learn(Topic topic);
 
   Probes& probes_;
+  const VerdictShare& share_;
   TopicCatalog& catalog_;
-  absl::flat_hash_map<std::string, Rights> rights_;  // of topics that the client may describe
+  KnownTopics& known_;
+  absl::flat_hash_map<std::string, Topic> seen_;  // those that exist, and that the client may describe
 };
 
 }  // namespace dogear::coordinator

@@ -116,7 +116,7 @@ groups::RequestId Shards::await_reply(const GroupId& group, Deliver deliver) {
 }
 
 StepContext Shards::begin_step(Shard& shard) const {
-  return {environment_.now(), environment_.wall_clock(), shard.settings, shard.effects};
+  return {environment_.now(), environment_.wall_clock(), shard.settings, shard.effects, {}, log_->common_level()};
 }
 
 storage::Sequence Shards::end_step(Shard& shard, StepContext& step) {

@@ -74,6 +74,7 @@ class Shards final : public storage::StateMachine {
 
   // Whether a join or a commit may make this group local.
   bool may_adopt(const GroupId& group) const;
+  size_t local_groups() const { return local_groups_; }
   bool full() const { return local_groups_ >= policy_.max_groups; }
   const AdoptionPolicy& policy() const { return policy_; }
 

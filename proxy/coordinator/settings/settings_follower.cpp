@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
+#include "proxy/coordinator/runtime/longest_waiting.h"
+
 namespace dogear::coordinator {
 
 namespace {
@@ -48,7 +50,11 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
 // Operators make room for large groups by raising the topic's own limit.
 void SettingsFollower::follow_offsets_topic(groups::Settings& settings) {
   if (!settings.max_message_bytes) return;
+  if (environment_.now() < offsets_topic_due_) return settings.max_message_bytes.reset();
   auto properties = cluster_.topic_properties("__consumer_offsets");
+  // Each refusal is a line in the authorizer's log.
+  if (!properties && properties.error().error == Error::topic_authorization_failed)
+    offsets_topic_due_ = environment_.now() + std::chrono::minutes{30};
   if (!properties && properties.error().error == Error::unknown_topic_or_partition) return;
   size_t limit = 0;
   const bool known = properties && absl::SimpleAtoi((*properties)["max.message.bytes"], &limit);
@@ -93,26 +99,29 @@ void SettingsFollower::choose_retention(const std::vector<cluster::Broker>& brok
 }
 
 void SettingsFollower::read_for_groups(Shards& shards) {
-  constexpr size_t groups_at_a_time = 20;
-  if (environment_.now() < groups_due_) return;
-  std::set<GroupId> ids;
+  constexpr size_t groups_at_a_time = 500;
+  LongestWaiting<GroupId> due(groups_at_a_time, environment_.now(), {});
   const ShardAccess access(shards);
-  access.run_on_all([&](groups::StepContext&, groups::Group& group) {
-    if (group.consumers() != nullptr && group.consumers()->needs_settings()) ids.insert(group.id);
+  access.run_on_partitions([&](groups::StepContext& step, groups::PartitionGroups& state) {
+    state.each_with_members([&](groups::Group& group) {
+      if (group.consumers() != nullptr && step.now >= group.consumers()->own_reading_due())
+        due.offer(group.id, group.consumers()->own_reading_due(), 1);
+    });
   });
-  for (size_t count = 0; count < std::min(ids.size(), groups_at_a_time); ++count) {
-    const auto next = ids.upper_bound(last_group_);
-    last_group_ = next != ids.end() ? *next : *ids.begin();
-    const auto properties = cluster_.group_properties(last_group_);
-    if (!properties) {
-      if (std::exchange(groups_due_, environment_.now() + std::chrono::minutes{1}) != Instant{}) return;
-      return spdlog::warn("group {}: cannot read its own settings, so the brokers' apply unless a member can: {}",
-                          protocol::quoted(last_group_.text), properties.error().message);
+  const std::vector<GroupId> ids = due.take();
+  if (ids.empty()) return;
+  for (auto id = ids.begin();
+       const auto& properties : cluster_.group_properties(ids, groups::GroupSettings::property_names())) {
+    if (!properties && !std::exchange(warned_of_groups_, true)) {
+      spdlog::warn("group {}: cannot read its own settings, so the brokers' apply unless a member can: {}",
+                   protocol::quoted(id->text), properties.error().message);
     }
     groups::GroupSettings settings;
-    for (const auto& [name, value] : *properties) settings.set(name, value);
-    access.run_if_here(last_group_, [&](groups::StepContext& step, groups::Group& group) {
-      if (group.consumers() != nullptr) group.consumers()->configure(step, settings);
+    for (const auto& [name, value] : properties.value_or(cluster::Properties{})) settings.set(name, value);
+    access.run_if_here(*id++, [&](groups::StepContext& step, groups::Group& group) {
+      if (group.consumers() == nullptr) return;
+      properties ? group.consumers()->configure(step, settings)
+                 : group.consumers()->note_unread_settings(step, properties.error().error);
     });
   }
 }

@@ -42,8 +42,8 @@ class SettingsFollower {
   std::map<BrokerId, BrokerRetention> retentions_;
   bool warned_ = false;
   bool warned_of_retention_ = false;
-  Instant groups_due_;  // after a failure
-  GroupId last_group_;
+  Instant offsets_topic_due_;
+  bool warned_of_groups_ = false;
 };
 
 }  // namespace dogear::coordinator

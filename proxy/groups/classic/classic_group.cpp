@@ -63,7 +63,8 @@ void ClassicGroup::start_sessions(StepContext& step) {
   if (state_ == State::stable && !leader_) rebalance(step, "the group has become classic");
 }
 
-void ClassicGroup::store(StepContext& step) const {
+void ClassicGroup::store(StepContext& step) {
+  erase_restarted(step);
   storage::ClassicGroupRecord record{protocol_type_, generation_, protocol_, leader_, state_time_};
   for (const auto& [id, member] : members_) {
     record.members.push_back({id, member.instance, member.client_id, member.client_host, member.rebalance_timeout,
@@ -72,7 +73,33 @@ void ClassicGroup::store(StepContext& step) const {
   storage::add_value(step.effects.change, record, id_);
 }
 
-void ClassicGroup::erase(StepContext& step) const {
+void ClassicGroup::store_restarted(StepContext& step, const Member& member) {
+  constexpr size_t small_group = 32;
+  using Record = storage::RestartedMemberRecord;
+  if (members_.size() <= small_group || step.record_level < Record::level) return store(step);
+  restarted_.insert(*member.instance);
+  const Record record{member.id, member.rebalance_timeout, member.session_timeout, member.metadata(*protocol_)};
+  storage::add_value(step.effects.change, record, id_, *member.instance);
+}
+
+void ClassicGroup::apply(const InstanceId& instance, const storage::RestartedMemberRecord& record) {
+  restarted_.insert(instance);
+  Member* member = members_.find(instance);
+  if (member == nullptr) return;
+  if (leader_ == member->id) leader_ = record.id;
+  members_.rename(*member, record.id);
+  member->rebalance_timeout = record.rebalance_timeout;
+  member->session_timeout = record.session_timeout;
+  members_.set_protocols(*member, {{protocol_.value_or(""), record.subscription}});
+}
+
+void ClassicGroup::erase_restarted(StepContext& step) {
+  for (const InstanceId& instance : std::exchange(restarted_, {}))
+    storage::add_tombstone<storage::RestartedMemberRecord>(step.effects.change, id_, instance);
+}
+
+void ClassicGroup::erase(StepContext& step) {
+  erase_restarted(step);
   storage::add_tombstone<storage::ClassicGroupRecord>(step.effects.change, id_);
 }
 

@@ -52,8 +52,10 @@ class ClassicGroup {
   void tick(StepContext& step);
 
   void restart_retention(StepContext& step);  // of an empty group, which runs from when it was last in use
-  void store(StepContext& step) const;
-  void erase(StepContext& step) const;
+  void store(StepContext& step);
+  void erase(StepContext& step);
+  void apply(const InstanceId& instance, const storage::RestartedMemberRecord& record);  // in recovery
+  void read_subscriptions();                                                             // after those
 
   // For moving the group. While joins are held no rebalance completes, so no member is given partitions. The exception
   // is one in which cooperative members still own partitions, which only an assignment makes them give up.
@@ -114,6 +116,8 @@ class ClassicGroup {
 
   // classic_group.cpp
   Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
+  void store_restarted(StepContext& step, const Member& member);
+  void erase_restarted(StepContext& step);
   bool can_store(const std::vector<protocol::SyncGroupRequest::Assignment>& assignments) const;
   void assign(StepContext& step, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
   void answer_sync(StepContext& step, Member& member, Error error);
@@ -124,7 +128,6 @@ class ClassicGroup {
   void sync_time_is_up(StepContext& step);
   void restart_session(const StepContext& step, Member& member);
   void enter(const StepContext& step, State state);
-  void read_subscriptions();
   void note(StepContext& step, std::string text) const;
   Instant deadline_in(const StepContext& step, std::chrono::milliseconds delay);
 
@@ -136,6 +139,7 @@ class ClassicGroup {
   std::optional<std::string> protocol_;
   std::optional<MemberId> leader_;
   ClassicMembers members_;
+  std::set<InstanceId> restarted_;       // those with a record of their own
   std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
   size_t pending_bytes_ = 0;
   std::optional<std::set<std::string>> subscribed_;

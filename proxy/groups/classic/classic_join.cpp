@@ -140,8 +140,10 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
   members_.rename(member, request.member);
   member.is_new = member.owes_sync = false;
   restart_session(step, member);
+  const auto name = &Protocols::value_type::name;
+  const bool votes_as_before = std::ranges::equal(member.protocols(), request.protocols, {}, name, name);
   park_join(step, member, request, joiner.request);
-  if (state_ != State::stable || members_.vote() != protocol_)
+  if (state_ != State::stable || (!votes_as_before && members_.vote() != protocol_))
     return rebalance(step, cause(request, "restarted"), &member);
 
   // The group stays stable, so a leader must not assign. An older one is kept from it by not being told that it leads.
@@ -152,7 +154,7 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
     response.leader = former_leader;
     response.members.clear();
   }
-  store(step);
+  store_restarted(step, member);
   answer_join(step, member, std::move(response));
 }
 

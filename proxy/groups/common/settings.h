@@ -37,12 +37,13 @@ struct Settings {
   std::vector<std::string> assignors{"uniform", "range"};  // the first is the default; some may be the broker's own
 
   // dogear's own.
-  bool tombstones_need_members = false;  // as on Kafka 3, for a deleted group's own tombstone
-  bool knows_offsets_retention = true;   // if not, `offsets_retention` is a guess, and nothing expires by it
-  size_t max_members = 50'000;           // counting the ids that are handed out
-  bool isolated = false;                 // from the cluster's groups: every group is local, and starts empty
-  bool replicated = false;               // a group's last owner may still be running
-  bool compares_rules = false;           // expiry waits until all partitions' retention rules have been compared
+  bool tombstones_need_members = false;         // as on Kafka 3, for a deleted group's own tombstone
+  bool knows_offsets_retention = true;          // if not, `offsets_retention` is a guess, and nothing expires by it
+  size_t max_members = 50'000;                  // counting the ids that are handed out
+  bool isolated = false;                        // from the cluster's groups: every group is local, and starts empty
+  bool replicated = false;                      // a group's last owner may still be running
+  bool compares_rules = false;                  // expiry waits until all partitions' retention rules have been compared
+  std::chrono::milliseconds mirror_interval{};  // for a group that keeps committing
   std::chrono::milliseconds history_age = std::chrono::days{7};
   size_t history_bytes = size_t{5} << 20;  // for one partition of the log
 

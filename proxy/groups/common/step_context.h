@@ -92,6 +92,7 @@ struct StepContext {
   const Settings& settings;
   Effects& effects;
   Caller caller;
+  int record_level = 1;  // the highest that may be written
 };
 
 // What a join needs besides its fields.

@@ -142,9 +142,16 @@ void ConsumerGroup::update(StepContext& step, Member& member, storage::ConsumerM
 void ConsumerGroup::configure(StepContext& step, const GroupSettings& settings) {
   const bool first = settings_due_ == Instant{};
   settings_ = settings;
+  own_reading_due_ = step.now + settings_interval - 1s;
+  settings_due_ = std::max(settings_due_, step.now + 3 * settings_interval);
   if (!first) return;
-  settings_due_ = step.now;
   for (auto& [id, member] : members_) restart_session(step, member);
+}
+
+void ConsumerGroup::note_unread_settings(const StepContext& step, Error error) {
+  own_reading_due_ = step.now + (error == Error::group_authorization_failed ? denied_settings_interval
+                                 : error == Error::request_timed_out        ? settings_interval
+                                                                            : 1min);
 }
 
 void ConsumerGroup::restart_session(const StepContext& step, Member& member) {

@@ -110,9 +110,11 @@ class ConsumerGroup {
   bool owns_nothing() const;
   void take_back_all();
 
-  // dogear's own client reads the group's own settings while no member has: after a restart, or if they may not.
-  bool needs_settings() const { return (settings_denied_ || settings_due_ == Instant{}) && !members_.empty(); }
+  // dogear's own client reads the group's own settings, for many groups at once. Members that may do so read them when
+  // they join, and while it does not.
+  Instant own_reading_due() const { return own_reading_due_; }
   void configure(StepContext& step, const GroupSettings& settings);
+  void note_unread_settings(const StepContext& step, Error error);
   std::chrono::milliseconds heartbeat_interval(const StepContext& step) const;
 
   bool is_reconciled(const Member& member) const;
@@ -159,7 +161,8 @@ class ConsumerGroup {
   size_t member_bytes_ = 0;
 
   GroupSettings settings_;
-  Instant settings_due_;
+  Instant settings_due_;  // for a member to read
+  Instant own_reading_due_;
   bool settings_denied_ = false;
   bool held_ = false;
   Instant wake_ = never;

@@ -99,7 +99,8 @@ void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
                   storage::OffsetsCommitted{group.id.text, first.topic, first.topic_id, step.wall_clock, {}, written});
     remove_offsets(step, group, first.topic, removed);
   }
-  group.mirror.offsets_changed = step.effects.wake_mirror = true;
+  group.mirror.note_change();
+  step.effects.wake_mirror = true;
   group.move.last_used = step.now;
   group.note(step, fmt::format("{} of {} offsets by {}", kind, changes.size(), protocol::quoted(step.caller.text())));
 }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/common/packing.h"
 #include "proxy/groups/offsets/removal.h"
 
 namespace dogear::groups {
@@ -85,8 +86,20 @@ std::vector<SeenCommit> trimmed(Commits windows, const GroupLag& group, Timestam
     const milliseconds memory = std::max<milliseconds>(window_memory, window.back().time - window.front().time);
     if (!group.local || now - window.back().time <= memory) kept.insert(kept.end(), window.begin(), window.end());
   }
-  kept.shrink_to_fit();
   return kept;
+}
+
+void pack_windows(Commits windows, std::string& packed) {
+  Packer numbers;
+  numbers.add(std::ssize(windows));
+  for (SeenCommit last; const SeenCommit& one : windows) {
+    numbers.add(one.partition, last.partition);
+    numbers.add(one.offset, last.offset);
+    numbers.add(one.lag);
+    numbers.add(one.time.time_since_epoch().count(), last.time.time_since_epoch().count());
+    last = one;
+  }
+  numbers.copy_to(packed);
 }
 
 void judge_partition(PartitionLag& partition, Commits window, const PartitionLog& log, const LagJudge::Times& times) {
@@ -161,13 +174,29 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
   return lag;
 }
 
+std::vector<SeenCommit> LagJudge::windows_of(const std::string& topic) const {
+  const auto found = windows_.find(topic);
+  if (found == windows_.end()) return {};
+  Unpacker numbers(found->second);
+  std::vector<SeenCommit> windows(numbers.next());
+  for (SeenCommit last; SeenCommit & one : windows) {
+    one.partition = static_cast<int32_t>(numbers.next(last.partition));
+    one.offset = numbers.next(last.offset);
+    one.lag = numbers.next();
+    one.time = Timestamp{milliseconds{numbers.next(last.time.time_since_epoch().count())}};
+    last = one;
+  }
+  return windows;
+}
+
 void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& times) {
   for (const GroupLag::Topic& topic : group.topics) {
-    std::vector<SeenCommit>& windows = windows_[topic.name];
-    windows = trimmed(with_new_commits(windows, topic, find_topic(logs, topic), times), group, times.now);
+    const std::vector<SeenCommit> windows =
+        trimmed(with_new_commits(windows_of(topic.name), topic, find_topic(logs, topic), times), group, times.now);
+    windows.empty() ? void(windows_.erase(topic.name)) : pack_windows(windows, windows_[topic.name]);
   }
   std::erase_if(windows_, [&](const auto& one) {
-    return one.second.empty() || !std::ranges::binary_search(group.topics, one.first, {}, &GroupLag::Topic::name);
+    return !std::ranges::binary_search(group.topics, one.first, {}, &GroupLag::Topic::name);
   });
 
   judge(group, logs, times);
@@ -185,8 +214,7 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& time
 void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Times& times) const {
   for (GroupLag::Topic& topic : group.topics) {
     const TopicLog* topic_log = find_topic(logs, topic);
-    const auto found = windows_.find(topic.name);
-    const Commits windows = found != windows_.end() ? Commits(found->second) : Commits();
+    const std::vector<SeenCommit> windows = windows_of(topic.name);
     for (PartitionLag& partition : topic.partitions) {
       const PartitionLog* log = find_log(topic_log, partition.partition, times);
       if (log == nullptr) continue;

@@ -79,9 +79,11 @@ class LagJudge {
   const std::vector<std::pair<Timestamp, int64_t>>& series() const { return series_; }
 
  private:
-  // A topic's windows lie end to end, in order of partition: there are millions, and most have one commit. A partition
-  // that is idle has none.
-  std::map<std::string, std::vector<SeenCommit>> windows_;
+  std::vector<SeenCommit> windows_of(const std::string& topic) const;
+
+  // A topic's windows lie end to end, in order of partition, and packed: there are millions, and most have one commit.
+  // A partition that is idle has none.
+  std::map<std::string, std::string> windows_;
   std::vector<std::pair<Timestamp, int64_t>> series_;
 };
 

@@ -133,7 +133,7 @@ Offsets theirs_of(const Judged& judged, auto wanted) {
 // The group has been used since, so only the offsets that dogear had deleted are still to go.
 void cancel_group_delete(StepContext& step, Group& group) {
   for (const auto& [topic, copies] : UpstreamCopy::Topics(group.upstream_copy.topics())) {
-    UpstreamCopy::Partitions marked = copies;
+    UpstreamCopy::Partitions marked(copies.begin(), copies.end());
     for (auto& copy : marked) copy.removed = OffsetTable::find(group.offsets.of(topic), copy.index) == nullptr;
     group.write_copy(step, topic, std::move(marked));
   }
@@ -159,7 +159,7 @@ void carry_out(StepContext& step, Group& group, const Judged& judged, const std:
             }));
   for (const BothSides& one : judged) {
     if (takes_theirs(one)) supersede(step, group, {*one.topic, one.theirs->index}, Supersede::by_commit);
-    group.mirror.offsets_changed |= one.verdict == Verdict::ignore || one.verdict == Verdict::keep;
+    if (one.verdict == Verdict::ignore || one.verdict == Verdict::keep) group.mirror.note_change();
   }
   if (std::ranges::none_of(judged, takes_theirs)) return;
   if (group.classic() != nullptr) group.classic()->restart_retention(step);

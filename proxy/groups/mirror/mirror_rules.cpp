@@ -211,12 +211,20 @@ bool can_be_forgotten(const StepContext& step, const Group& group, const MirrorP
 
 }  // namespace
 
-MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode,
-                     std::chrono::milliseconds check_interval) {
+bool needs_mirror(const Group& group) {
+  const MirrorProgress& progress = group.mirror;
+  return progress.offsets_changed || progress.removal_owed || progress.uncompared || progress.slow ||
+         !progress.failure.empty() || group.move.handover_wanted || group.outage.away || owes_tombstone(group) ||
+         has_pending_offsets(group);
+}
+
+MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant next_round) {
   if (!group.local() || step.now < group.mirror.not_before || group.mirror.uncompared) return MirrorDue::no;
   const bool stale = group.mirror.checked == Instant{} || step.now >= group.mirror.checked + check_interval;
   if (!group.ownership.conflict.empty()) return stale ? MirrorDue::check : MirrorDue::no;
-  if (group.mirror.removal_owed || (mode.write && group.mirror.offsets_changed)) return MirrorDue::change;
+  if (group.mirror.removal_owed) return MirrorDue::change;
+  if (mode.write && group.mirror.offsets_changed)
+    return group.mirror.held_until <= next_round ? MirrorDue::change : MirrorDue::no;
   return stale || (mode.write && rewrite_due(step, group)) ? MirrorDue::check : MirrorDue::no;
 }
 
@@ -237,7 +245,8 @@ MirrorPlan plan_mirror(StepContext& step, Group& group, UpstreamOffsets upstream
   }
   const bool in_transaction = has_pending_offsets(group);
   group.mirror.removal_owed &= in_transaction;
-  group.mirror.offsets_changed &= !mode.write || in_transaction;
+  group.mirror.offsets_changed &= in_transaction;
+  if (group.mirror.offsets_changed) group.mirror.held_until = step.now + retry_time;
 
   MirrorPlan plan{.delete_group = group.ownership.deleted_here && !in_transaction, .held_back = in_transaction};
   const auto planners = planners_for(step, group, upstream, mode);
@@ -261,6 +270,7 @@ MirrorPlan plan_mirror(StepContext& step, Group& group, UpstreamOffsets upstream
     group.change_ownership(step, [](auto& ownership) { ownership.import_unchecked = false; });
   }
   group.mirror.writing = !plan.empty();
+  if (!plan.writes.empty()) group.mirror.copied = step.now;
   return plan;
 }
 
@@ -286,8 +296,9 @@ void finish_mirror(StepContext& step, Group& group, const MirrorPlan& plan, cons
 
   const std::optional<MirrorFailure>& failure = outcome.of_rest ? outcome.of_rest : outcome.of_group_delete;
   progress.failure = failure ? failure->message : "";
+  group.upstream_copy.pack();
   if (!failure) return;
-  progress.offsets_changed = true;
+  progress.note_change();
   const bool unknown = failure->error == Error::request_timed_out && !plan.empty();
   progress.not_before = step.now + (unknown ? late_write_time : retry_time);
   progress.write_unanswered |= unknown;
@@ -378,6 +389,7 @@ void resume_mirroring(const StepContext& step, Group& group) {
     const auto copies = group.upstream_copy.of(topic);
     group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
   }
+  group.upstream_copy.pack();
   group.mirror.write_unanswered = was_writing;
   if (was_writing)
     group.mirror.not_before = group.mirror.unconfirmed_write_until =

@@ -15,11 +15,16 @@ struct MirrorMode {
   bool unknown_topics = false;  // also the offsets whose topic the broker that was asked does not know
 };
 
+// Whether the mirror's threads have anything to do for the group, but for checking it now and then.
+bool needs_mirror(const Group& group);
+
 enum class MirrorDue { no, check, change };
 
-// `check_interval` is how often an unchanged group is compared with the cluster's copy.
-MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode,
-                     std::chrono::milliseconds check_interval);
+// How often an unchanged group is compared with the cluster's copy, at most.
+constexpr std::chrono::seconds check_interval{5};
+
+// Commits that may wait are due if they could not wait for the next round.
+MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant next_round);
 
 struct MirrorPlan {
   bool delete_group = false;  // first

@@ -94,8 +94,21 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
   }
   std::optional<HistoryScope> history_scope;
   if (const auto kind = kind_of_event(group, request, entries)) history_scope.emplace(step, group, *kind);
+  const size_t before = group.offsets.size();
   store(step, group, entries, expiry);
-  group.mirror.offsets_changed = true;
+  // Without these two, a consumer that fell back on the cluster's copy could skip records.
+  history_scope || group.offsets.size() > before ? group.mirror.note_change()
+                                                 : group.mirror.note_progress(step.now, step.settings.mirror_interval);
+}
+
+bool carries_on(const Group& group, const std::string& topic, const Uuid& id,
+                std::span<const OffsetCommitRequest::Partition> partitions) {
+  const std::span<const Offset> offsets = group.offsets.of(topic);
+  return std::ranges::all_of(partitions, [&](const auto& one) {
+    const Offset* last = OffsetTable::find(offsets, one.index);
+    return last != nullptr && last->topic_id == id && one.offset >= last->offset &&
+           one.leader_epoch >= last->leader_epoch;
+  });
 }
 
 std::vector<std::string> topics_to_fetch(const Group& group) {

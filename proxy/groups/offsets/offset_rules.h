@@ -10,6 +10,10 @@ namespace dogear::groups {
 void commit(StepContext& step, Group& group, const protocol::OffsetCommitRequest& request, protocol::Version version,
             protocol::OffsetCommitResponse& response);
 
+// Whether the group has offsets of the topic with this id for all these partitions, and none would move backwards.
+bool carries_on(const Group& group, const std::string& topic, const Uuid& id,
+                std::span<const protocol::OffsetCommitRequest::Partition> partitions);
+
 // A topic whose offsets are asked for, as the cluster has it now.
 struct TopicQuery {
   const std::string& name;

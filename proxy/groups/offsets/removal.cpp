@@ -173,6 +173,12 @@ Recreation::Recreation(const Group& group, const std::string& topic, const Topic
 }
 
 void remove_orphans(StepContext& step, Group& group, const TopicStates& topics, Timestamp asked) {
+  const auto is_intact = [&](const auto& topic) {
+    const auto state = topics.find(topic.first);
+    return state == topics.end() || state->second.has(topic.second.front());
+  };
+  // This runs for every group, so it must not look at every offset.
+  if (!group.offsets.may_mix_topic_ids() && std::ranges::all_of(group.offsets.topics(), is_intact)) return;
   if (!group.takes_changes()) return;
   std::map<std::string_view, Recreation> recreations;
   remove_offsets_if(step, group, "the topic was deleted", [&](const std::string& topic, const Offset& offset) {

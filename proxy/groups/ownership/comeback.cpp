@@ -73,6 +73,7 @@ bool compare(StepContext& step, Group& group, const UpstreamState& upstream, Arr
   } else {
     check_offsets(step, group, upstream.copy);
   }
+  group.upstream_copy.pack();
   return true;
 }
 

@@ -28,6 +28,10 @@ Instant wake_of(const Group& group) {
                                                           : group.membership->wake();
 }
 
+void keep_listed(auto& list, auto& hook, auto& entry, bool wanted) {
+  if (wanted != hook.is_linked()) wanted ? list.push_back(entry) : hook.unlink();
+}
+
 History::Depth depth_under(int pressure, const Settings& settings) {
   return {24.0 / (1 << std::min(pressure, coarsest)),
           settings.history_age / (int64_t{1} << std::max(pressure - coarsest, 0))};
@@ -49,6 +53,8 @@ void PartitionGroups::apply(const Stored<OpenImportRecord, BatchKey>& stored) {
 
 void PartitionGroups::start(StepContext& step) {
   each([&](Group& group) {
+    if (!std::exchange(group.restarted_members, {}).empty() && group.classic() != nullptr)
+      group.classic()->read_subscriptions();
     if (group.membership) group.membership->start_sessions(step);
     if (group.membership) group.timeline.begin_with(*group.membership);
     group.history.resume(group.offsets, step.wall_clock);
@@ -99,13 +105,45 @@ void PartitionGroups::follow_effects(StepContext& step) {
     });
   }
   history_bytes_ += std::exchange(step.effects.history_bytes, 0);
-  if (history_bytes_ > step.settings.history_bytes) next_thinning_ = std::min(next_thinning_, step.now + 1s);
+  if (history_bytes() > step.settings.history_bytes) next_thinning_ = std::min(next_thinning_, step.now + 1s);
+}
+
+void PartitionGroups::count_remains(Entry& entry) {
+  constexpr size_t scattered_bytes = 256;  // in tables, and in its parts
+  const Group& group = entry.group;
+  const bool remains = !group.membership && (!group.history.entries().empty() || !group.timeline.empty());
+  if (!remains && !entry.remains.is_linked()) return;
+  keep_listed(remains_, entry.remains, entry, remains);
+  remains_bytes_ -= entry.remains_bytes;
+  entry.remains_bytes =
+      remains ? sizeof(Entry) + scattered_bytes + 2 * group.id.text.size() + group.history.spared_bytes() : 0;
+  remains_bytes_ += entry.remains_bytes;
+}
+
+// Deleted groups get half of the room. The last one can be brought back whatever it takes.
+void PartitionGroups::forget_oldest_remains(StepContext& step) {
+  std::vector<std::tuple<Timestamp, size_t, GroupId>> all;
+  size_t sum = 0;
+  for (const Entry& entry : remains_) {
+    const Group& group = entry.group;
+    sum += std::get<size_t>(all.emplace_back(
+        group.history.changed(), entry.remains_bytes + group.history.bytes() + group.timeline.bytes(), group.id));
+  }
+  std::ranges::sort(all);
+  for (size_t i = 0; i + 1 < all.size() && sum > step.settings.history_bytes / 2; ++i) {
+    sum -= std::get<size_t>(all[i]);
+    with(std::get<GroupId>(all[i]), [&](Group& group) {
+      group.history.erase_all(step, group.id);
+      group.timeline.trim(step, group.id, step.wall_clock, 0);
+    });
+  }
 }
 
 void PartitionGroups::thin_history(StepContext& step) {
   next_thinning_ = step.now + thinning_interval;
   const size_t room = step.settings.history_bytes;
-  if (history_bytes_ < room / 2) history_pressure_ = std::max(history_pressure_ - 1, 0);
+  if (history_bytes() < room / 2) history_pressure_ = std::max(history_pressure_ - 1, 0);
+  if (history_bytes() > room - room / 8) forget_oldest_remains(step);
   for (;; ++history_pressure_) {
     const History::Depth depth = depth_under(history_pressure_, step.settings);
     history_bytes_ = step.effects.history_bytes = 0;
@@ -115,7 +153,7 @@ void PartitionGroups::thin_history(StepContext& step) {
                           std::max<size_t>(max_rebalances >> std::min(history_pressure_, coarsest), 1));
       history_bytes_ += group.history.bytes() + group.timeline.bytes();
     });
-    if (history_bytes_ <= room - room / 8 || history_pressure_ == max_pressure) return;
+    if (history_bytes() <= room - room / 8 || history_pressure_ == max_pressure) return;
   }
 }
 
@@ -156,6 +194,14 @@ void PartitionGroups::settle(Entry& entry) {
     entry.timer = wanted;
     if (wanted != never) timers_.emplace(wanted, group.id);
   }
+  keep_listed(with_members_, entry.with_members, entry, group.has_members());
+  keep_listed(needing_mirror_, entry.needing_mirror, entry, needs_mirror(group));
+  if (group.local() != entry.by_last_check.is_linked() || group.mirror.checked != entry.checked) {
+    entry.by_last_check.unlink();
+    entry.checked = group.mirror.checked;
+    if (group.local()) entry.checked == Instant{} ? by_last_check_.push_front(entry) : by_last_check_.push_back(entry);
+  }
+  count_remains(entry);
   if (group.blank()) groups_.erase(groups_.find(group.id));
 }
 

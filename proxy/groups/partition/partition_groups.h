@@ -26,12 +26,15 @@ class PartitionGroups {
   }
 
   // Oldest first. A hash table's order differs from run to run, and a simulation must repeat exactly.
-  template <class Action>
-  void each(Action&& action) {
-    for (auto next = by_age_.begin(); next != by_age_.end();) {
-      const Visit visit{*this, *next++};
-      action(visit.entry.group);
-    }
+  void each(auto action) { each_in(by_age_, action); }
+
+  // These cost nothing for the other groups.
+  void each_with_members(auto action) { each_in(with_members_, action); }
+  void each_needing_mirror(auto action) { each_in(needing_mirror_, action); }
+
+  // The local groups, beginning with the one that the mirror checked longest ago, for as long as `action` says true.
+  void each_by_last_check(auto action) const {
+    for (auto next = by_last_check_.begin(); next != by_last_check_.end() && action(next->group);) ++next;
   }
 
   // `tick` must be called no later than `wake`.
@@ -44,7 +47,7 @@ class PartitionGroups {
   void update_timelines(StepContext& step) {
     if (!step.effects.events.empty() || step.effects.history_bytes > 0) follow_effects(step);
   }
-  size_t history_bytes() const { return history_bytes_; }
+  size_t history_bytes() const { return history_bytes_ + remains_bytes_; }
 
   const RetentionRules& retention() const { return retention_; }
   bool set_retention(StepContext& step, const std::string& pattern, std::optional<int64_t> milliseconds);
@@ -64,12 +67,25 @@ class PartitionGroups {
   void stop_adoptions(StepContext& step, bool stopped);
 
  private:
-  struct Entry : boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+  using Hook = boost::intrusive::list_member_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+
+  struct Entry {
     explicit Entry(const GroupId& id) : group(id) {}
 
+    Hook by_age;
+    Hook with_members;
+    Hook needing_mirror;
+    Hook by_last_check;
+    Hook remains;
+    Instant checked;           // its place in by_last_check_
+    size_t remains_bytes = 0;  // its part of remains_bytes_
+    Instant timer = never;     // its place in timers_
     Group group;
-    Instant timer = never;  // its place in timers_
   };
+
+  template <Hook Entry::* hook>
+  using List = boost::intrusive::list<Entry, boost::intrusive::member_hook<Entry, Hook, hook>,
+                                      boost::intrusive::constant_time_size<false>>;
 
   struct Visit {
     PartitionGroups& coordinator;
@@ -77,6 +93,13 @@ class PartitionGroups {
 
     ~Visit() { coordinator.settle(entry); }
   };
+
+  void each_in(auto& list, auto& action) {
+    for (auto next = list.begin(); next != list.end();) {
+      const Visit visit{*this, *next++};
+      action(visit.entry.group);
+    }
+  }
 
   Entry& entry(const GroupId& id) {
     const auto [found, is_new] = groups_.try_emplace(id, id);
@@ -90,10 +113,16 @@ class PartitionGroups {
   void apply(const storage::Stored<storage::OpenImportRecord, storage::BatchKey>& stored);
   void settle(Entry& entry);
   void follow_effects(StepContext& step);
+  void count_remains(Entry& entry);
+  void forget_oldest_remains(StepContext& step);
   void thin_history(StepContext& step);
 
   absl::node_hash_map<GroupId, Entry> groups_;
-  boost::intrusive::list<Entry, boost::intrusive::constant_time_size<false>> by_age_;
+  List<&Entry::by_age> by_age_;
+  List<&Entry::with_members> with_members_;
+  List<&Entry::needing_mirror> needing_mirror_;
+  List<&Entry::by_last_check> by_last_check_;
+  List<&Entry::remains> remains_;  // groups that are gone, but for their history
   std::set<std::pair<Instant, GroupId>> timers_;
   Instant next_expiry_ = never;
   Instant expiry_due_since_ = never;
@@ -103,6 +132,7 @@ class PartitionGroups {
 
   Instant next_thinning_ = never;
   size_t history_bytes_ = 0;
+  size_t remains_bytes_ = 0;  // what those take beside
   int history_pressure_ = 0;
 };
 

@@ -144,10 +144,13 @@ void History::drop_oldest(StepContext& step, const GroupId& group, Timestamp hor
   }
 }
 
-size_t History::bytes() const {
+void History::erase_all(StepContext& step, const GroupId& group) {
+  while (!entries_.empty()) erase(step, group, entries_.begin());
+}
+
+size_t History::spared_bytes() const {
   const std::optional<int64_t> spared = undoable();
-  return bytes_ + entries_.size() * id_bytes_ -
-         (spared ? entries_.at(*spared).value.size() + entry_overhead + id_bytes_ : 0);
+  return spared ? entries_.at(*spared).value.size() + entry_overhead + id_bytes_ : 0;
 }
 
 std::optional<Timestamp> History::since(const OffsetTable& offsets) const {

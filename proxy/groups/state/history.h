@@ -56,9 +56,11 @@ class History {
 
   void add(StepContext& step, const GroupId& group, Record record);
   void thin(StepContext& step, const GroupId& group, const Depth& depth);
+  void erase_all(StepContext& step, const GroupId& group);
 
   const Entries& entries() const { return entries_; }
-  size_t bytes() const;  // not counting the entry that can be undone, which is kept whatever it takes
+  size_t bytes() const { return bytes_ + entries_.size() * id_bytes_ - spared_bytes(); }
+  size_t spared_bytes() const;  // of the entry that can be undone, which no thinning takes
 
   // The earliest moment that `places_at` knows.
   std::optional<Timestamp> since(const OffsetTable& offsets) const;

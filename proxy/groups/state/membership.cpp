@@ -90,8 +90,6 @@ void Membership::resume(StepContext& step) {
   classic() != nullptr ? classic()->resume_joins(step) : consumers()->hold(false);
 }
 
-void Membership::erase(StepContext& step) const {
-  classic() != nullptr ? classic()->erase(step) : consumers()->erase(step);
-}
+void Membership::erase(StepContext& step) { classic() != nullptr ? classic()->erase(step) : consumers()->erase(step); }
 
 }  // namespace dogear::groups

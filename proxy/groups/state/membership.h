@@ -44,7 +44,7 @@ class Membership {
   void resume(StepContext& step);
 
   // Adds the tombstones, and changes nothing.
-  void erase(StepContext& step) const;
+  void erase(StepContext& step);
 
  private:
   std::variant<ClassicGroup, std::unique_ptr<ConsumerGroup>> group_;  // most groups are small and classic

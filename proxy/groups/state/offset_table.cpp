@@ -38,6 +38,8 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
     topic->second.reserve(record.partitions.size());
   }
   Partitions& offsets = topic->second;
+  size_ -= offsets.size();
+  mixed_ |= !offsets.empty() && offsets.front().topic_id != record.topic_id;
 
   std::map<int32_t, Offset> in_between;  // merged in at the end, since inserting each would be quadratic
   const auto place_of = [&](int32_t partition) -> Offset& {
@@ -54,6 +56,7 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
   }
   size_t unmoved = offsets.size();
   offsets.resize(unmoved + in_between.size());
+  size_ += offsets.size();
   for (size_t place = offsets.size(); !in_between.empty();) {
     const auto highest = std::prev(in_between.end());
     const bool shift = unmoved > 0 && offsets[unmoved - 1].partition > highest->first;
@@ -67,8 +70,10 @@ void OffsetTable::apply(const storage::OffsetsDeleted& record) {
   if (topic == topics_.end()) return;
   std::vector doomed(record.partitions.begin(), record.partitions.end());
   std::ranges::sort(doomed);
-  std::erase_if(topic->second, [&](const Offset& one) { return std::ranges::binary_search(doomed, one.partition); });
+  size_ -= std::erase_if(topic->second,
+                         [&](const Offset& one) { return std::ranges::binary_search(doomed, one.partition); });
   if (topic->second.empty()) topics_.erase(topic);
+  mixed_ &= size_ > 0;
 }
 
 }  // namespace dogear::groups

@@ -42,7 +42,10 @@ class OffsetTable {
   void apply(const storage::OffsetsDeleted& record);
 
   bool empty() const { return topics_.empty(); }
+  size_t size() const { return size_; }
   const Topics& topics() const { return topics_; }
+  // If not, each topic's offsets have the same topic id.
+  bool may_mix_topic_ids() const { return mixed_; }
 
   // Empty if the topic has no offsets.
   std::span<const Offset> of(std::string_view topic) const;
@@ -50,6 +53,8 @@ class OffsetTable {
 
  private:
   Topics topics_;
+  size_t size_ = 0;
+  bool mixed_ = false;
 };
 
 }  // namespace dogear::groups

@@ -71,7 +71,7 @@ void Timeline::follow(const StepContext& step, const GroupEvent& note) {
 void Timeline::finish_if_settled(StepContext& step, const GroupId& group, const std::optional<Membership>& membership) {
   if (!membership) {
     open_.reset();
-    assignments_.clear();
+    assignments_ = std::vector<MemberAssignment>();
   }
   if (!open_ || (!membership->empty() && membership->state_name() != "Stable")) return;
   const std::unique_ptr<Rebalance> rebalance = std::move(open_);

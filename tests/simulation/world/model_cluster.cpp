@@ -236,6 +236,7 @@ DescribeGroupsResponse ModelCluster::answer(const DescribeGroupsRequest& request
       response.groups.push_back(state_ == State::up ? groups::describe(group, 5)
                                                     : DescribeGroupsResponse::Group{coordinator_error(), {}, id});
     });
+    if (request.with_operations && state_ == State::up) response.groups.back().operations = all_operations;
   }
   return response;
 }

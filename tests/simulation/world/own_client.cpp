@@ -126,7 +126,10 @@ Result<Properties> OwnClient::broker_properties(BrokerId /*broker*/, const std::
   return model_.properties();
 }
 
-Result<Properties> OwnClient::group_properties(const GroupId& /*group*/) { return Properties{}; }
+std::vector<Result<Properties>> OwnClient::group_properties(std::span<const GroupId> groups,
+                                                            const std::vector<std::string>& /*names*/) {
+  return std::vector<Result<Properties>>(groups.size());
+}
 
 Result<Properties> OwnClient::topic_properties(const std::string& /*topic*/) { return Properties{}; }
 
@@ -160,7 +163,7 @@ Result<std::map<TopicPartition, cluster::FoundOffset>> OwnClient::find_offsets(
   return found;
 }
 
-Result<std::vector<cluster::DescribedGroup>> OwnClient::describe_all_groups() {
+Result<std::vector<cluster::DescribedGroup>> OwnClient::read_groups() {
   using Groups = std::vector<cluster::DescribedGroup>;
   if (!model_.out_of_reach.empty()) {
     process_.sleep_for(call_timeout);
@@ -172,17 +175,23 @@ Result<std::vector<cluster::DescribedGroup>> OwnClient::describe_all_groups() {
   });
 }
 
-Result<std::vector<cluster::ListedGroup>> OwnClient::list_groups() {
-  const auto all = describe_all_groups();
+Result<std::vector<cluster::ListedGroup>> OwnClient::list_groups(cluster::Listing which) {
+  auto all = read_groups();
   if (!all) return std::unexpected(all.error());
+  if (which == cluster::Listing::with_members) std::erase_if(*all, [](const auto& one) { return !one.has_members(); });
   return std::vector<cluster::ListedGroup>(all->begin(), all->end());
 }
 
-Result<std::optional<cluster::DescribedGroup>> OwnClient::describe_group(const GroupId& group) {
-  const auto all = describe_all_groups();
-  if (!all) return std::unexpected(all.error());
-  const auto found = std::ranges::find(*all, group, &cluster::DescribedGroup::id);
-  return found != all->end() ? std::optional{*found} : std::nullopt;
+std::vector<Result<cluster::DescribedGroup>> OwnClient::describe_groups(std::span<const cluster::ListedGroup> groups) {
+  if (groups.empty()) return {};
+  const auto all = read_groups();
+  if (!all) return {groups.size(), std::unexpected(all.error())};
+  std::vector<Result<cluster::DescribedGroup>> described;
+  for (const cluster::ListedGroup& one : groups) {
+    const auto found = std::ranges::find(*all, one.id, &cluster::DescribedGroup::id);
+    described.emplace_back(found != all->end() ? *found : cluster::DescribedGroup{{one.id, "Dead", one.type}});
+  }
+  return described;
 }
 
 std::vector<Result<Offsets>> OwnClient::read_offsets(std::span<const GroupId> groups, cluster::Patience patience) {

@@ -19,15 +19,15 @@ class OwnClient final : public cluster::Cluster {
   Result<void> check_cluster() override;
   void interrupt() override { interrupted_ = true; }
   Result<cluster::Properties> broker_properties(BrokerId broker, const std::vector<std::string>& names) override;
-  Result<cluster::Properties> group_properties(const GroupId& group) override;
+  std::vector<Result<cluster::Properties>> group_properties(std::span<const GroupId> groups,
+                                                            const std::vector<std::string>& names) override;
   Result<cluster::Properties> topic_properties(const std::string& topic) override;
   Result<std::map<std::string, std::optional<cluster::TopicFacts>>> describe_topics(
       const std::set<std::string>& names) override;
   Result<std::map<TopicPartition, cluster::FoundOffset>> find_offsets(
       const std::map<TopicPartition, int64_t>& times) override;
-  Result<std::vector<cluster::ListedGroup>> list_groups() override;
-  Result<std::vector<cluster::DescribedGroup>> describe_all_groups() override;
-  Result<std::optional<cluster::DescribedGroup>> describe_group(const GroupId& group) override;
+  Result<std::vector<cluster::ListedGroup>> list_groups(cluster::Listing which) override;
+  std::vector<Result<cluster::DescribedGroup>> describe_groups(std::span<const cluster::ListedGroup> groups) override;
   std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, cluster::Patience patience) override;
   std::vector<Result<Offsets>> read_stable_offsets(const Changes& wanted, cluster::Patience patience) override;
   std::vector<Result<void>> write_offsets(const Changes& changes) override;
@@ -36,6 +36,7 @@ class OwnClient final : public cluster::Cluster {
   std::vector<Result<void>> join_and_leave(std::span<const GroupId> groups, std::chrono::milliseconds session) override;
 
  private:
+  Result<std::vector<cluster::DescribedGroup>> read_groups();
   // Runs `request` at the broker. It may do so after this has given up, so `request` must own all that it uses.
   template <class T>
   Result<T> call(const std::function<Result<T>(ModelCluster&)>& request, cluster::Patience patience = {});

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+
+#include "protocol/types.h"
+
+namespace dogear::coordinator {
+
+// Who a client is to its broker.
+struct Identity {
+  // Two connections have the same key only if they lead to the same broker, with the same certificate, SASL mechanism
+  // and credential. It is empty if that cannot be told.
+  std::string key;
+  Instant expiry = never;  // of the login; no verdict on the client's rights is kept past it
+};
+
+}  // namespace dogear::coordinator

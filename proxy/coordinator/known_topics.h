@@ -1,0 +1,40 @@
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <optional>
+
+#include "protocol/wire.h"
+#include "proxy/coordinator/topic_catalog.h"
+
+namespace dogear::coordinator {
+
+// The ids and sizes of the topics that local groups have used lately, whoever asked and whichever broker answered. It
+// answers no client: it notices that a topic has been created anew, and says how to ask about one. Thread-safe.
+class KnownTopics {
+ public:
+  // Each gives only the topic's name, id and partitions.
+  std::optional<Topic> find(const std::string& name);
+  std::optional<Topic> find(const Uuid& id);
+
+  // Takes the answer to a probe.
+  void learn(const Topic& topic);
+  // Takes what follows the brokers in a relayed Metadata response. A consumer needs one to read a new topic.
+  void see_metadata(std::string_view topics, protocol::Format format, Instant now);
+
+  // What was asked about any topic up to this time may be about one that is gone.
+  Instant changed() const { return changed_.load(std::memory_order_relaxed); }
+  void note_change(Instant time);
+
+ private:
+  // An empty id says nothing. False if it was known otherwise, and so is forgotten.
+  bool confirm(Error error, std::string_view name, const Uuid& id);
+
+  std::mutex mutex_;
+  absl::flat_hash_map<std::string, Topic> by_name_;
+  absl::flat_hash_map<Uuid, std::string> names_;
+  Instant tidied_;
+  std::atomic<Instant> changed_;
+};
+
+}  // namespace dogear::coordinator

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace dogear {
+
+std::string random_bytes(size_t count);  // fit for keys
+std::string hmac_sha256(std::string_view key, std::string_view text);
+
+}  // namespace dogear

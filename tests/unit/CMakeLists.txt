@@ -14,6 +14,7 @@ function(add_unit_tests library)
   add_dependencies(unit_tests ${library}_tests)
 endfunction()
 
+add_subdirectory(base)
 add_subdirectory(protocol)
 add_subdirectory(storage)
 add_subdirectory(replicated)

@@ -83,7 +83,7 @@ void StoredState::follow_membership(const StepContext& step, const Group& group)
 
   Effects scratch;
   StepContext trial{step.now, step.wall_clock, step.settings, scratch};
-  classic.store(trial);
+  ClassicGroup(classic).store(trial);
   if (classic.size() > 0 && !has_leader(scratch.change)) {
     membership_ = " downgraded";
     return;

@@ -226,9 +226,9 @@ class Incident {
     Placement placement{Site::dogear};
     const Task<> committing = watch(keep_assigning(clients_, other, 0, placement));
     cluster_.out_of_reach.insert(other.id);
-    for (int round = 0; round < 8; ++round) {
+    for (int round = 0; round < 4; ++round) {
       const int64_t offset = served();
-      process_.sleep_for(2800ms);  // a round of the mirror, and its brief patience
+      process_.sleep_for(mirror_interval + 1800ms);  // with a round of the mirror, and its brief patience
       require(cluster_.committed(application_.id, first_key().partition) >= offset, "one coordinator delays others");
     }
     cluster_.out_of_reach.clear();

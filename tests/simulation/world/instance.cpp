@@ -59,7 +59,7 @@ void Instance::serve() {
   Coordinator coordinator({.partitions = log_partitions,
                            .replicated = replicated,
                            .mirror = setup_.mirror,
-                           .mirror_interval = 10s,
+                           .mirror_interval = mirror_interval,
                            .lag_interval = 5s,
                            .history_age = 24h,
                            .history_bytes = 64 * kibibyte},

@@ -5,6 +5,8 @@
 
 namespace dogear::simulation {
 
+constexpr std::chrono::seconds mirror_interval{10};
+
 // One run of dogear's process: the product's coordinator, log, relay and links, put together as proxy/server does.
 class Instance {
  public:

@@ -52,6 +52,7 @@ class Scenario {
   Instant now{1h};
   Timestamp wall_clock{std::chrono::days{20'000}};
   bool cluster_has_nothing = true;  // as a restart finds; otherwise the test compares the group
+  int record_level = 2;
   int conflicts = 0;
   int requests_moved = 0;
 
@@ -109,6 +110,22 @@ class Scenario {
       if (!cluster_has_nothing) return;
       coordinator_.each([&](Group& found) { compare(step, found, {stamp_of(found), false, {{}, {}}}, Arrival::none); });
     });
+  }
+
+  size_t log_size() const { return log_.size(); }
+
+  // As a compaction may: only the last record of each key is left, and in another order.
+  void compact_and_reverse_log() {
+    std::map<std::string, std::optional<std::string>, std::greater<>> last;
+    storage::Change change;
+    storage::Change::read(log_, [&](const storage::Record& record) {
+      const auto* pair = std::get_if<storage::KeyValue>(&record);
+      pair != nullptr ? void(last[std::string(pair->key)] = pair->value) : change.add(record);
+    });
+    for (const auto& [key, value] : last) {
+      if (value) change.add(storage::KeyValue{key, *value});
+    }
+    log_ = change.bytes();
   }
 
   Destination route(Intent intent, bool may_adopt = true) {
@@ -228,7 +245,7 @@ class Scenario {
 
   void in_step(const std::function<void(StepContext&)>& action) {
     Effects effects;
-    StepContext step{now, wall_clock, settings, effects};
+    StepContext step{now, wall_clock, settings, effects, {}, record_level};
     action(step);
     coordinator_.update_timelines(step);
     log_ += effects.change.bytes();

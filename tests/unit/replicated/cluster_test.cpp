@@ -37,15 +37,15 @@ TEST_CASE("a topic whose settings could lose data is refused, by the setting's n
   }
 }
 
-TEST_CASE("a coordinator's move is survived when the certificates can no longer be read") {
+TEST_CASE("a reload that cannot read the certificates keeps the client as it was") {
   const auto authorities = std::filesystem::temp_directory_path() / ("dogear-authorities-" + std::to_string(getpid()));
   std::filesystem::create_directory(authorities);
   cluster::Client client("", {{"security.protocol", "ssl"}, {"ssl.ca.location", authorities.string()}});
   std::filesystem::remove(authorities);
 
+  const auto before = cluster::Calls::handle_of(client);
   CHECK_THROWS_AS(client.reload(), std::invalid_argument);
-  cluster::Calls calls(client, cluster::call_timeout);
-  CHECK_NOTHROW(calls.forget_coordinators());
+  CHECK(cluster::Calls::handle_of(client) == before);
 }
 
 }  // namespace dogear::testing

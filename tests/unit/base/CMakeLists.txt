@@ -1,0 +1,1 @@
+add_unit_tests(base cores_test.cpp)

@@ -17,7 +17,7 @@ struct Limits {
   size_t unsent_bytes = 256 * kibibyte;                // for one side of a connection, before the other is paused
   size_t connections = 100'000;
   size_t requests_in_flight = 1024;  // relayed, on one connection
-  size_t cached_verdicts = 10'000;   // of each kind, on one connection
+  size_t cached_verdicts = 100'000;  // of groups, and again of topics, for one identity and broker
   size_t handshake_seconds = 30;
   size_t frame_seconds = 120;
   size_t groups = 1'000'000;

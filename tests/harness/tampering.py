@@ -1,18 +1,31 @@
 """A relay in front of one real broker, for the answers that brokers give only for moments, or when they are cut off."""
 
 import contextlib
+import functools
 import socket
 import socketserver
 import struct
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 from .kafka import Kafka
 from .loopback import LoopbackServer
-from .wire import Message, api_key, codec, framed
+from .wire import Message, codec, framed, specs
 
 Edit = Callable[[Message], None]
 _EDITABLE = ("Metadata", "FindCoordinator", "OffsetCommit", "DeleteGroups")
+
+
+class Exchange(NamedTuple):
+    client_id: str
+    api: str
+    response_bytes: int
+
+
+@functools.cache
+def _api_names() -> dict[int, str]:
+    return {spec["apiKey"]: name.removesuffix("Request") for name, spec in specs().items() if name.endswith("Request")}
 
 
 class Tamperer(LoopbackServer):
@@ -25,6 +38,7 @@ class Tamperer(LoopbackServer):
         self.responses: dict[str, Edit] = {}
         self.takes_connections = True  # Otherwise it closes new ones, as a broker does at its limit.
         self.relayed: Counter[str] = Counter()
+        self.exchanges: list[Exchange] = []  # Of every API.
 
     def edit_request(self, api: str, version: int, frame: bytes) -> bytes:
         if not (edit := self.requests.get(api)):
@@ -53,14 +67,15 @@ class _Session(socketserver.StreamRequestHandler):
     def handle(self) -> None:
         if not self.server.takes_connections:
             return
-        apis = {api_key(api): api for api in _EDITABLE}
         with contextlib.suppress(OSError), socket.create_connection(self.server.broker) as broker:
             responses = broker.makefile("rb")
             while len(size := self.rfile.read(4)) == 4:
                 request = self.rfile.read(int.from_bytes(size))
-                key, version = struct.unpack_from(">hh", request)
-                api = apis.get(key, "")
+                key, version, _, id_size = struct.unpack_from(">hhih", request)
+                api = _api_names()[key]
                 broker.sendall(framed(self.server.edit_request(api, version, request)))
                 if not (response := responses.read(int.from_bytes(responses.read(4)))):
                     return
-                self.wfile.write(framed(self.server.edit_response(api, version, response) if api else response))
+                self.server.exchanges.append(Exchange(request[10:][: max(id_size, 0)].decode(), api, len(response)))
+                edited = self.server.edit_response(api, version, response) if api in _EDITABLE else response
+                self.wfile.write(framed(edited))

@@ -42,7 +42,7 @@ struct Coordinator::Parts {
   Mirror mirror{shards, cluster, options.mirror, std::chrono::seconds{options.limits.unknown_topic_seconds}};
   LagWatch lag{shards, cluster, options.lag_interval};
   Imports imports{shards};
-  VerdictsByIdentity verdicts{10 * options.limits.cached_verdicts};
+  VerdictsByIdentity verdicts{options.limits.cached_verdicts};
   KnownTopics topics;
   std::optional<RetentionKeeper> retention;
 };

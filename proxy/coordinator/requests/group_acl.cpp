@@ -33,7 +33,7 @@ Task<Error> GroupAcl::check(const GroupId& group, Operation operation) {
 
 void GroupAcl::keep(const GroupId& group, Operation operation, Instant asked) {
   Allowed& cache = allowed(operation);
-  if (cache.size() >= probes_.limits.cached_verdicts) cache.clear();
+  if (cache.size() >= probes_.own_verdicts()) cache.clear();
   cache[group] = share_.expiry_of(asked);
 }
 

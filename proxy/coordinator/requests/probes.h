@@ -36,7 +36,10 @@ struct Probes {
     co_return response;
   }
 
-  // What is left of that, for a client that should back off as it would on a broker's word.
+  // How many verdicts of one kind the connection keeps at hand, beside those that it shares.
+  size_t own_verdicts() const { return std::min<size_t>(limits.cached_verdicts, 1000); }
+
+  // What is left of the broker's throttle time, for a client that should back off as it would on a broker's word.
   Timeout throttle() {
     if (throttled_until == Instant{}) return {};
     const auto left = std::chrono::ceil<Timeout>(throttled_until - std::min(throttled_until, environment.now()));

@@ -78,7 +78,7 @@ const Topic* Topics::remembered(const std::string& name, Instant now, Instant si
   Verdicts* shared = share_.verdicts(now);
   std::optional<Topic> topic = shared != nullptr ? shared->find(name, now) : std::nullopt;
   if (!topic || !serves(*topic)) return nullptr;
-  if (seen_.size() >= probes_.limits.cached_verdicts) seen_.clear();
+  if (seen_.size() >= probes_.own_verdicts()) seen_.clear();
   return &(seen_[name] = std::move(*topic));
 }
 
@@ -183,7 +183,7 @@ Topic Topics::learn(Topic topic) {
   known_.learn(topic);
   catalog_.learn(topic);
   if (Verdicts* shared = share_.verdicts(topic.asked)) shared->learn(topic);
-  if (seen_.size() >= probes_.limits.cached_verdicts) seen_.clear();
+  if (seen_.size() >= probes_.own_verdicts()) seen_.clear();
   topic.error == Error::none ? void(seen_[topic.name] = topic) : void(seen_.erase(topic.name));
   return topic;
 }

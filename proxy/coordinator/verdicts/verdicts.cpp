@@ -50,7 +50,7 @@ std::optional<Topic> Verdicts::find(const std::string& topic, Instant now) {
 void Verdicts::allow(const GroupId& group, Operation operation, Instant asked) {
   if (!is_shared(operation) || group.text.size() > longest_shared_id) return;
   const std::scoped_lock lock(mutex_);
-  if (groups_.size() >= most_ && !groups_.contains(group)) return;
+  if (groups_.size() >= most_ && !groups_.contains(group)) groups_.clear();
   std::optional<Instant>& known = groups_.try_emplace(group, Use{asked}).first->second.of(operation);
   known = std::max(known.value_or(asked), asked);
 }
@@ -58,7 +58,7 @@ void Verdicts::allow(const GroupId& group, Operation operation, Instant asked) {
 void Verdicts::learn(const Topic& topic) {
   const std::scoped_lock lock(mutex_);
   if (topic.error != Error::none) return void(topics_.erase(topic.name));
-  if (topics_.size() >= most_ && !topics_.contains(topic.name)) return;
+  if (topics_.size() >= most_ && !topics_.contains(topic.name)) topics_.clear();
   Topic& known = topics_.try_emplace(topic.name, Use{topic.asked}).first->second.topic;
   if (topic.asked >= known.asked) known = topic;
 }

@@ -20,9 +20,12 @@ class ScriptedBroker(FakeBroker):
         self.away_until = 0
         self.replies = {
             "Metadata": lambda: self.cluster,
-            "FindCoordinator": lambda: self.node,
+            "FindCoordinator": self.as_coordinator,
             "DescribeConfigs": lambda: {"Results": [{"ResourceType": 4, "ResourceName": "1"}]},
         }
+
+    def as_coordinator(self):
+        return self.node | {"Coordinators": [self.node | {"Key": group} for group in ("g", "huge")]}
 
     def answer(self, key, version):
         if time.monotonic() < self.away_until:
@@ -74,7 +77,7 @@ def test_a_coordinator_may_return_after_calls_to_it_have_timed_out(check, broker
         coordinator.node["NodeId"] = 2
         broker.cluster["Brokers"].append(coordinator.node)
         rights = {"GroupId": "g", "AuthorizedOperations": READ | DELETE}
-        broker.replies |= {"FindCoordinator": lambda: coordinator.node, "ListGroups": dict}
+        broker.replies |= {"FindCoordinator": coordinator.as_coordinator, "ListGroups": dict}
         coordinator.replies = broker.replies | {
             "ListGroups": list_and_leave,
             "DescribeGroups": lambda: {"Groups": [rights]},

@@ -30,6 +30,7 @@ enum class ApiKey : int16_t {
   add_offsets_to_txn = 25,
   end_txn = 26,
   txn_offset_commit = 28,
+  describe_acls = 29,
   describe_configs = 32,
   sasl_authenticate = 36,
   delete_groups = 42,

@@ -90,6 +90,7 @@ enum class Error : int16_t {
   group_authorization_failed = 30,
   unsupported_version = 35,
   invalid_request = 42,
+  security_disabled = 54,
   non_empty_group = 68,
   group_id_not_found = 69,
   member_id_required = 79,

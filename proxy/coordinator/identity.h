@@ -12,6 +12,7 @@ struct Identity {
   // and credential. It is empty if that cannot be told.
   std::string key;
   Instant expiry = never;  // of the login; no verdict on the client's rights is kept past it
+  bool anonymous = false;  // it has neither logged in nor shown a certificate
 };
 
 }  // namespace dogear::coordinator

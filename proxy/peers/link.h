@@ -66,6 +66,7 @@ struct Introduction {
   int64_t login_ms = -1;          // how much longer it lasts; -1 for ever
   std::string instance;           // the address of the one that the client is connected to
   std::optional<Bytes> identity;  // its key there
+  std::optional<bool> anonymous;
 
   static void fields(auto& wire, auto& self) {
     wire(self.host);
@@ -74,7 +75,10 @@ struct Introduction {
     wire(self.login_ms);
     wire(self.instance);
   }
-  static void tagged_fields(auto& tag, auto& self) { tag(0, self.identity); }
+  static void tagged_fields(auto& tag, auto& self) {
+    tag(0, self.identity);
+    tag(1, self.anonymous);
+  }
 };
 
 // A view into the channel's input, of which the caller consumes `size` bytes. A Kafka frame's body is all of it.

@@ -53,7 +53,8 @@ void PeerSession::introduce(const Introduction& client) {
   handler_ = make_handler(
       *this, client_host_,
       {client.identity.value_or(Bytes{}).data,
-       client.login_ms < 0 ? never : worker_.environment().now() + std::chrono::milliseconds{client.login_ms}});
+       client.login_ms < 0 ? never : worker_.environment().now() + std::chrono::milliseconds{client.login_ms},
+       client.anonymous.value_or(false)});
   serving_ = serve_requests();
 }
 

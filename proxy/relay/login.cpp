@@ -29,11 +29,12 @@ std::string without_nonce(std::string_view message) {
 
 void Login::connected(std::string_view broker, uint64_t certificate) {
   connection_ = fmt::format("{} {}", broker, certificate);
+  has_certificate_ = certificate != 0;
 }
 
 coordinator::Identity Login::identity() const {
   const bool known = mechanism_ != Mechanism::other && !bare_tokens_ && !under_way();
-  return {known ? digest_of(connection_, credential_) : "", expiry_};
+  return {known ? digest_of(connection_, credential_) : "", expiry_, credential_.empty() && !has_certificate_};
 }
 
 // SCRAM's first step has the user's name, and the salt of the password. The second only proves that password.

@@ -37,6 +37,7 @@ class Login {
   void note_step(std::string_view token, std::string_view challenge);
 
   std::string connection_;
+  bool has_certificate_ = false;
   Mechanism mechanism_ = Mechanism::same_token_each_time;
   std::string credential_;  // a digest; empty without a login
   int steps_left_ = 0;

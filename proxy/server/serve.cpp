@@ -262,6 +262,7 @@ std::expected<coordinator::VersionTable, std::string> check_versions(const Confi
 
 void serve(Config config) {
   const Signals signals;
+  ask_for_short_turns();
   const size_t descriptors = claim_descriptors();
   config.read_server_secrets();
   if (config.peer && config.peer_secret.size() < 16)

@@ -39,7 +39,7 @@ State state_of(const Group& group, const Settings& settings) {
     add("topics", topic);
     for (const Offset& one : offsets) {
       invariant(is_utf8(one.metadata()), "metadata is text");
-      add("offsets", one.partition, one.offset, one.leader_epoch, one.metadata(), one.commit_time, one.topic_id,
+      add("offsets", one.partition, one.offset, one.leader_epoch, one.metadata(), one.commit_time, one.topic_id(),
           one.expire_time());
     }
   }

@@ -88,12 +88,13 @@ void resume_timers(const Job& job, const GroupId& id) { job.access->run_if_here(
 
 std::set<BrokerId> report_silent_brokers(const Job& job, const std::map<BrokerId, bool>& has_left) {
   std::set<BrokerId> in_use;
-  job.access->run_on_all([&](StepContext&, Group& group) {
-    note_answering_broker(group);
-    if (!group.membership || group.membership->empty()) return;
-    if (const auto found = has_left.find(group.outage.broker); found != has_left.end())
-      note_silent_broker(group, found->second);
-    in_use.insert(group.outage.broker);
+  job.access->run_on_partitions([&](StepContext&, PartitionGroups& state) {
+    state.each_needing_mirror(note_answering_broker);  // which has all that are in an outage
+    state.each_with_members([&](Group& group) {
+      if (const auto found = has_left.find(group.outage.broker); found != has_left.end())
+        note_silent_broker(group, found->second);
+      in_use.insert(group.outage.broker);
+    });
   });
   return in_use;
 }

@@ -111,7 +111,7 @@ LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std:
   };
 
   std::vector<std::pair<GroupId, Stamp>> new_groups;  // so that no partition's lock waits for `mutex_`
-  access.run_on_all([&](StepContext&, Group& group) {
+  access.look_at_all([&](const Group& group) {
     if (!group.membership) return;
     const Stamp stamp{group.history.changed().time_since_epoch().count(), group.membership->size(),
                       group.membership->state_name(), group.control.paused, group.ownership.conflict.empty()};

@@ -29,13 +29,20 @@ void look_for_members(const ShardAccess& access, cluster::Cluster& cluster) {
 
 void look_for_deleted_topics(const ShardAccess& access, cluster::Cluster& cluster, ClusterTopics& topics) {
   std::set<std::string> names;
-  access.run_on_all([&](StepContext&, Group& group) {
-    for (const auto& [name, offsets] : group.offsets.topics()) names.insert(name);
+  std::map<std::string, Uuid> ids;
+  bool several_ids = false;  // of one name
+  access.look_at_all([&](const Group& group) {
+    several_ids |= group.offsets.may_mix_topic_ids();
+    for (const auto& [name, offsets] : group.offsets.topics())
+      several_ids |= ids.try_emplace(name, offsets.front().topic_id()).first->second != offsets.front().topic_id();
   });
+  for (const auto& [name, id] : ids) names.insert(names.end(), name);
   const Timestamp asked = access.environment().wall_clock();
   topics.keep_only(names);
   const cluster::Result<TopicStates> states = topics.ask(names);
-  if (!states || !cluster.check_cluster()) return;
+  if (!states) return;
+  const auto is_intact = [&](const auto& state) { return state.second.id == ids.at(state.first); };
+  if ((!several_ids && std::ranges::all_of(*states, is_intact)) || !cluster.check_cluster()) return;
   access.run_on_all([&](StepContext& step, Group& group) { remove_orphans(step, group, *states, asked); });
 }
 

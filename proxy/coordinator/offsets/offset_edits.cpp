@@ -47,7 +47,7 @@ OffsetTable copy_without_metadata(const OffsetTable& offsets) {
   for (const auto& [topic, partitions] : offsets.topics()) {
     for (const Offset& one : partitions) {
       const storage::PartitionOffset place{.partition = one.partition, .offset = one.offset};
-      copy.apply(storage::OffsetsCommitted{{}, topic, one.topic_id, one.commit_time, {}, {&place, 1}});
+      copy.apply(storage::OffsetsCommitted{{}, topic, one.topic_id(), one.commit_time, {}, {&place, 1}});
     }
   }
   return copy;
@@ -78,7 +78,7 @@ EditPlan OffsetEdits::reset(const Reset& reset) {
   }
   if (reset.topics.empty()) {
     for (const Current current = read_current(); const auto& [topic, offsets] : current.offsets.topics()) {
-      for (const Offset& one : offsets) requested.push_back({topic, one.topic_id, one.partition});
+      for (const Offset& one : offsets) requested.push_back({topic, one.topic_id(), one.partition});
     }
   }
   look_up(requested, reset.topics.empty() ? Missing::drop : Missing::refuse);
@@ -193,7 +193,7 @@ EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
     for (const Current current = read_current(); const auto& [topic, offsets] : current.offsets.topics()) {
       for (const Offset& one : offsets) {
         if (!named.contains({topic, one.partition}))
-          requested.push_back({topic, one.topic_id, one.partition, OffsetChange::Kind::remove});
+          requested.push_back({topic, one.topic_id(), one.partition, OffsetChange::Kind::remove});
       }
     }
   }

@@ -38,6 +38,7 @@ RequestContext::RequestContext(const Connections& connections, const Common& com
       executor(connections.executor),
       probes{connections.broker, environment, common.limits, common.cluster_id},
       share(common.verdicts.of(connections.identity.key), environment.now(), connections.identity.expiry),
+      acl(probes, share, connections.identity.anonymous && !common.has_authorizer),
       topics(probes, share, connections.topics, common.topics),
       mirror(common.mirror),
       client_host(connections.client_host) {}

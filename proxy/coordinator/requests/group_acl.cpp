@@ -10,6 +10,7 @@ namespace dogear::coordinator {
 using namespace protocol;
 
 bool GroupAcl::remembers(const GroupId& group, Operation operation) {
+  if (unguarded_ && operation == Operation::read) return true;
   const Instant now = probes_.environment.now();
   const Allowed& cache = allowed(operation);
   if (const auto found = cache.find(group); found != cache.end() && now < found->second) return true;
@@ -28,7 +29,15 @@ Task<Error> GroupAcl::check(const GroupId& group, Operation operation) {
   keep(group, operation, asked);
   share_.note_allowed();
   if (Verdicts* shared = share_.verdicts(asked)) shared->allow(group, operation, asked);
+  // No refresh helps a tool that goes through many groups, once each.
+  constexpr size_t many_groups = 100;
+  if (may_read_.size() >= many_groups && may_be_unguarded_) co_await ask_about_authorizer();
   co_return error;
+}
+
+Task<> GroupAcl::ask_about_authorizer() {
+  may_be_unguarded_ = false;
+  unguarded_ = (co_await probes_.call(DescribeAclsRequest{})).error == Error::security_disabled;
 }
 
 void GroupAcl::keep(const GroupId& group, Operation operation, Instant asked) {
@@ -40,6 +49,14 @@ void GroupAcl::keep(const GroupId& group, Operation operation, Instant asked) {
 Task<> GroupAcl::refresh(std::vector<GroupId> groups, Verdicts& verdicts) {
   constexpr ptrdiff_t groups_at_once = 1000;
   const Instant asked = probes_.environment.now();
+  if (may_be_unguarded_ && !groups.empty()) {
+    co_await ask_about_authorizer();
+    if (!unguarded_) co_return;  // too late to send anything else, so they are asked about as they are needed
+  }
+  if (unguarded_) {
+    for (const GroupId& group : groups) verdicts.learn(group, Error::none, std::numeric_limits<int32_t>::max(), asked);
+    co_return;
+  }
   std::vector<Task<DescribeGroupsResponse>> calls;
   for (auto next = groups.begin(); next != groups.end();) {
     const auto first = std::exchange(next, next + std::min(groups_at_once, groups.end() - next));

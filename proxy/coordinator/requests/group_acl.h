@@ -4,6 +4,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include "protocol/messages/acls.h"
 #include "protocol/messages/cluster.h"
 #include "proxy/coordinator/requests/probes.h"
 #include "proxy/coordinator/verdicts/verdict_share.h"
@@ -14,7 +15,14 @@ namespace dogear::coordinator {
 // also fail, as the client's own would, on a connection that has not logged in.
 class GroupAcl {
  public:
-  GroupAcl(Probes& probes, VerdictShare& share) : probes_(probes), share_(share) {}
+  // `may_be_unguarded` says that the client is anonymous, and that the brokers' settings name no authorizer.
+  GroupAcl(Probes& probes, VerdictShare& share, bool may_be_unguarded)
+      : probes_(probes),
+        share_(share),
+        may_be_unguarded_(
+            may_be_unguarded &&
+            probes.upstream.apis().of(protocol::DescribeAclsRequest::key).has(protocol::DescribeAclsRequest::version)) {
+  }
 
   // Gives none, group_authorization_failed, or `try_again` if there is no clear verdict.
   Task<Error> check(const GroupId& group, protocol::Operation operation);
@@ -32,11 +40,14 @@ class GroupAcl {
   using Allowed = absl::flat_hash_map<GroupId, Instant>;
 
   Task<Error> ask(const GroupId& group, protocol::Operation operation);
+  Task<> ask_about_authorizer();
   Allowed& allowed(protocol::Operation operation);
   void keep(const GroupId& group, protocol::Operation operation, Instant asked);
 
   Probes& probes_;
   VerdictShare& share_;
+  bool may_be_unguarded_;
+  bool unguarded_ = false;  // a broker cannot get an authorizer without closing its connections
   Allowed may_read_;
   Allowed may_describe_;
   Allowed may_remove_;

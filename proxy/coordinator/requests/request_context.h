@@ -25,6 +25,7 @@ class RequestContext final : public RequestHandler {
     const Limits& limits;
     const std::string& cluster_id;
     bool mirror = true;
+    bool has_authorizer = true;  // or may have
   };
 
   RequestContext(const Connections& connections, const Common& common);
@@ -43,7 +44,7 @@ class RequestContext final : public RequestHandler {
   Executor& executor;
   Probes probes;
   VerdictShare share;
-  GroupAcl acl{probes, share};
+  GroupAcl acl;
   Topics topics;
   const bool mirror;
   const std::string& client_host;

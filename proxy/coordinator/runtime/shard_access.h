@@ -87,6 +87,11 @@ class ShardAccess {
     });
   }
 
+  // `action` takes (const Group&).
+  void look_at_all(auto action) const {
+    run_on_partitions([&](groups::StepContext&, groups::PartitionGroups& state) { state.look_at_each(action); });
+  }
+
   // Like `run_on_all`, and blocks until what it saw may be revealed.
   template <class Action>
   void run_on_all_durably(Action&& action) const {

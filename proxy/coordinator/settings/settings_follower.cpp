@@ -11,6 +11,7 @@ namespace dogear::coordinator {
 namespace {
 
 constexpr const char* retention_property = "offsets.retention.minutes";
+constexpr const char* authorizer_property = "authorizer.class.name";
 
 std::expected<std::chrono::milliseconds, std::string> retention_in(const cluster::Properties& properties) {
   const auto found = properties.find(retention_property);
@@ -62,7 +63,13 @@ void SettingsFollower::follow_offsets_topic(groups::Settings& settings) {
 }
 
 cluster::Result<cluster::Properties> SettingsFollower::ask(BrokerId broker) {
-  auto properties = cluster_.broker_properties(broker, groups::Settings::property_names());
+  std::vector<std::string> names = groups::Settings::property_names();
+  names.emplace_back(authorizer_property);
+  auto properties = cluster_.broker_properties(broker, names);
+  if (properties && !properties->empty()) {
+    may_have_authorizer_ = !(*properties)[authorizer_property].empty();
+    properties->erase(authorizer_property);
+  }
   retentions_[broker] = {properties ? retention_in(*properties) : std::unexpected(properties.error().message),
                          environment_.now()};
   return properties;

@@ -23,6 +23,8 @@ class SettingsFollower {
   // For consumer groups whose members may not read the group's own settings.
   void read_for_groups(Shards& shards);
 
+  bool may_have_authorizer() const { return may_have_authorizer_; }  // any thread may ask
+
  private:
   struct BrokerRetention {
     std::expected<std::chrono::milliseconds, std::string> time = std::unexpected("it has not been asked yet");
@@ -40,6 +42,7 @@ class SettingsFollower {
   std::map<std::string, std::string> overrides_;
   std::map<std::string, std::string> copied_;
   std::map<BrokerId, BrokerRetention> retentions_;
+  std::atomic<bool> may_have_authorizer_ = true;
   bool warned_ = false;
   bool warned_of_retention_ = false;
   Instant offsets_topic_due_;

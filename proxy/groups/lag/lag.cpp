@@ -89,17 +89,45 @@ std::vector<SeenCommit> trimmed(Commits windows, const GroupLag& group, Timestam
   return kept;
 }
 
+// Partitions are mostly committed together, so a commit's time is near that of the same one in the window before.
+int64_t near_time(Commits before, Commits window, size_t index) {
+  const Timestamp near = index < before.size() ? before[index].time : index > 0 ? window[index - 1].time : Timestamp{};
+  return near.time_since_epoch().count();
+}
+
 void pack_windows(Commits windows, std::string& packed) {
   Packer numbers;
   numbers.add(std::ssize(windows));
-  for (SeenCommit last; const SeenCommit& one : windows) {
-    numbers.add(one.partition, last.partition);
-    numbers.add(one.offset, last.offset);
-    numbers.add(one.lag);
-    numbers.add(one.time.time_since_epoch().count(), last.time.time_since_epoch().count());
-    last = one;
+  int64_t offset = 0;
+  for (Commits before; !windows.empty();) {
+    const Commits window = window_of(windows, windows.front().partition);
+    numbers.add(window.front().partition, before.empty() ? 0 : before.front().partition);
+    numbers.add(std::ssize(window));
+    for (size_t i = 0; i < window.size(); ++i) {
+      numbers.add(window[i].offset, std::exchange(offset, window[i].offset));
+      numbers.add(window[i].lag);
+      numbers.add(window[i].time.time_since_epoch().count(), near_time(before, window, i));
+    }
+    windows = windows.subspan((before = window).size());
   }
   numbers.copy_to(packed);
+}
+
+std::vector<SeenCommit> unpack_windows(std::string_view packed) {
+  Unpacker numbers(packed);
+  std::vector<SeenCommit> windows(numbers.next());
+  int64_t offset = 0;
+  Commits before;
+  for (std::span rest = windows; !rest.empty();) {
+    const auto partition = static_cast<int32_t>(numbers.next(before.empty() ? 0 : before.front().partition));
+    const std::span window = rest.first(numbers.next());
+    for (size_t i = 0; i < window.size(); ++i) {
+      window[i] = {.offset = offset = numbers.next(offset), .lag = numbers.next(), .partition = partition};
+      window[i].time = Timestamp{milliseconds{numbers.next(near_time(before, window, i))}};
+    }
+    rest = rest.subspan((before = window).size());
+  }
+  return windows;
 }
 
 void judge_partition(PartitionLag& partition, Commits window, const PartitionLog& log, const LagJudge::Times& times) {
@@ -158,7 +186,7 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
     if (expiry) lag.expires = std::min(*expiry, lag.expires.value_or(*expiry));
 
     GroupLag::Topic& topic =
-        lag.topics.emplace_back(name, std::ranges::max_element(offsets, {}, &Offset::commit_time)->topic_id);
+        lag.topics.emplace_back(name, std::ranges::max_element(offsets, {}, &Offset::commit_time)->topic_id());
     topic.partitions.reserve(offsets.size());
     for (const Offset& one : offsets) {
       if (one.offset >= 0 && one.belongs_to(topic.id))
@@ -176,17 +204,7 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
 
 std::vector<SeenCommit> LagJudge::windows_of(const std::string& topic) const {
   const auto found = windows_.find(topic);
-  if (found == windows_.end()) return {};
-  Unpacker numbers(found->second);
-  std::vector<SeenCommit> windows(numbers.next());
-  for (SeenCommit last; SeenCommit & one : windows) {
-    one.partition = static_cast<int32_t>(numbers.next(last.partition));
-    one.offset = numbers.next(last.offset);
-    one.lag = numbers.next();
-    one.time = Timestamp{milliseconds{numbers.next(last.time.time_since_epoch().count())}};
-    last = one;
-  }
-  return windows;
+  return found != windows_.end() ? unpack_windows(found->second) : std::vector<SeenCommit>{};
 }
 
 void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& times) {

@@ -210,7 +210,8 @@ void start_over(StepContext& step, Group& group, const Judged& judged) {
   for (const auto& [name, offsets] : group.offsets.topics()) {
     for (const Offset& one : offsets) {
       if (disputed.contains({name, one.partition})) continue;
-      if (all.empty() || all.back().name != name || all.back().id != one.topic_id) all.push_back({name, one.topic_id});
+      if (all.empty() || all.back().name != name || all.back().id != one.topic_id())
+        all.push_back({name, one.topic_id()});
       all.back().partitions.push_back({one.partition, one.offset, one.leader_epoch, std::string(one.metadata())});
     }
   }
@@ -322,7 +323,7 @@ void record_unwritten(StepContext& step, Group& group) {
     for (const Offset& one : offsets) {
       const auto* copy = group.upstream_copy.find(topic, one.partition);
       const int64_t seen = copy != nullptr ? copy->seen : UpstreamCopy::Partition::none;
-      if (is_mirrored(one.offset) && one.offset != seen) left[one.topic_id].push_back({one.partition, -1, seen});
+      if (is_mirrored(one.offset) && one.offset != seen) left[one.topic_id()].push_back({one.partition, -1, seen});
     }
     for (const auto& [id, partitions] : left)
       event.add(group.offsets, storage::OffsetsCommitted{.topic = topic, .topic_id = id, .partitions = partitions});

@@ -33,6 +33,7 @@ void remember_overwritten(const StepContext& step, Group& group, WriteHashes has
   std::vector<EarlierWrites>& passes = group.mirror.overwritten;
   if (passes.size() == max_overwritten_passes) passes.erase(passes.begin());
   std::ranges::sort(hashes);
+  hashes.shrink_to_fit();
   passes.push_back({step.wall_clock + overwritten_time, std::move(hashes)});
 }
 

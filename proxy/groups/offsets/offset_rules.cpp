@@ -106,7 +106,7 @@ bool carries_on(const Group& group, const std::string& topic, const Uuid& id,
   const std::span<const Offset> offsets = group.offsets.of(topic);
   return std::ranges::all_of(partitions, [&](const auto& one) {
     const Offset* last = OffsetTable::find(offsets, one.index);
-    return last != nullptr && last->topic_id == id && one.offset >= last->offset &&
+    return last != nullptr && last->topic_id() == id && one.offset >= last->offset &&
            one.leader_epoch >= last->leader_epoch;
   });
 }

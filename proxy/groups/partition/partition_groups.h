@@ -28,6 +28,11 @@ class PartitionGroups {
   // Oldest first. A hash table's order differs from run to run, and a simulation must repeat exactly.
   void each(auto action) { each_in(by_age_, action); }
 
+  // The same for an action that changes nothing, which costs half as much.
+  void look_at_each(auto action) const {
+    for (const Entry& entry : by_age_) action(entry.group);
+  }
+
   // These cost nothing for the other groups.
   void each_with_members(auto action) { each_in(with_members_, action); }
   void each_needing_mirror(auto action) { each_in(needing_mirror_, action); }

@@ -34,7 +34,7 @@ History::Record sample_of(const OffsetTable& offsets, Timestamp time) {
   History::Record record{{std::to_underlying(Kind::sample), time}};
   for (const auto& [name, partitions] : offsets.topics()) {
     // Offsets of an earlier topic of this name linger for some seconds.
-    const Uuid id = std::ranges::max_element(partitions, {}, &Offset::commit_time)->topic_id;
+    const Uuid id = std::ranges::max_element(partitions, {}, &Offset::commit_time)->topic_id();
     std::vector<Position> positions;
     positions.reserve(partitions.size());
     for (const Offset& one : partitions) {
@@ -234,8 +234,8 @@ void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::Offsets
   for (const int32_t partition : record.partitions) {
     const Offset* before = OffsetTable::find(current, partition);
     if (before == nullptr) continue;
-    by_id[before->topic_id].first.push_back({partition});
-    by_id[before->topic_id].second.push_back(previous(before));
+    by_id[before->topic_id()].first.push_back({partition});
+    by_id[before->topic_id()].second.push_back(previous(before));
   }
   for (auto& [id, changes] : by_id) {
     record_.topics.emplace_back(std::string(record.topic), id, Bytes{}, std::move(changes.second)).pack(changes.first);

@@ -39,8 +39,9 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
   }
   Partitions& offsets = topic->second;
   size_ -= offsets.size();
-  mixed_ |= !offsets.empty() && offsets.front().topic_id != record.topic_id;
+  mixed_ |= !offsets.empty() && offsets.front().topic_id() != record.topic_id;
 
+  auto latest = offsets.empty() ? nullptr : offsets.front().details;
   std::map<int32_t, Offset> in_between;  // merged in at the end, since inserting each would be quadratic
   const auto place_of = [&](int32_t partition) -> Offset& {
     if (offsets.empty() || partition > offsets.back().partition) return offsets.emplace_back();
@@ -49,10 +50,15 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
   };
   for (const storage::PartitionOffset& one : record.partitions) {
     Offset& offset = place_of(one.partition);
-    offset = {one.partition, one.leader_epoch, one.offset, record.commit_time, record.topic_id};
-    if (!one.metadata.empty() || record.expire_time) {
-      offset.extras = std::make_unique<Offset::Extras>(Offset::Extras{as_text(one.metadata), record.expire_time});
+    const auto fits = [&](const auto& details) {
+      return details && details->topic_id == record.topic_id && details->metadata == one.metadata &&
+             details->expire_time == record.expire_time;
+    };
+    if (!fits(offset.details)) {
+      if (!fits(latest)) latest = new Offset::Details(record.topic_id, as_text(one.metadata), record.expire_time);
+      offset.details = latest;
     }
+    offset = {one.partition, one.leader_epoch, one.offset, record.commit_time, std::move(offset.details)};
   }
   size_t unmoved = offsets.size();
   offsets.resize(unmoved + in_between.size());

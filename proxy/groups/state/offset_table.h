@@ -1,19 +1,25 @@
 #pragma once
 
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+#include <boost/smart_ptr/intrusive_ref_counter.hpp>
+
 #include "storage/records/change.h"
 
 namespace dogear::groups {
 
-// One committed offset. There are millions, so what few of them have is kept aside.
+// One committed offset. There are millions, so a topic's share what they have in common.
 struct Offset {
-  struct Extras {
+  struct Details : boost::intrusive_ref_counter<Details, boost::thread_unsafe_counter> {
+    Details(const Uuid& id, std::string text, std::optional<Timestamp> expiry)
+        : topic_id(id), metadata(std::move(text)), expire_time(expiry) {}
+
+    Uuid topic_id;
     std::string metadata;
     std::optional<Timestamp> expire_time;
   };
@@ -22,14 +28,14 @@ struct Offset {
   int32_t leader_epoch = -1;
   int64_t offset = -1;
   Timestamp commit_time;
-  Uuid topic_id;
-  std::unique_ptr<Extras> extras;
+  boost::intrusive_ptr<const Details> details;  // never shared between two tables, which may be on two threads
 
-  std::string_view metadata() const { return extras ? std::string_view(extras->metadata) : ""; }
-  std::optional<Timestamp> expire_time() const { return extras ? extras->expire_time : std::nullopt; }
+  const Uuid& topic_id() const { return details->topic_id; }
+  std::string_view metadata() const { return details->metadata; }
+  std::optional<Timestamp> expire_time() const { return details->expire_time; }
 
   // Whether this was committed to the topic that now has that name, and not to an earlier one.
-  bool belongs_to(const Uuid& current) const { return topic_id == current || topic_id.empty() || current.empty(); }
+  bool belongs_to(const Uuid& current) const { return topic_id() == current || topic_id().empty() || current.empty(); }
 };
 
 // The offsets of one group. They change only by applying records, live and in recovery alike.
@@ -37,6 +43,10 @@ class OffsetTable {
  public:
   using Partitions = std::vector<Offset>;  // in order of partition; never empty
   using Topics = std::map<std::string, Partitions, std::less<>>;
+
+  OffsetTable() = default;
+  OffsetTable(OffsetTable&&) = default;
+  OffsetTable& operator=(OffsetTable&&) = default;
 
   void apply(const storage::OffsetsCommitted& record);
   void apply(const storage::OffsetsDeleted& record);

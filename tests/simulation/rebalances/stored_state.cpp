@@ -17,7 +17,7 @@ std::string stored_offsets(const Group& group) {
   for (const auto& [topic, offsets] : group.offsets.topics()) {
     for (const Offset& one : offsets) {
       text += fmt::format(" {}/{}={}@{}:{} at {} in {:d}", topic, one.partition, one.offset, one.leader_epoch,
-                          one.metadata(), number(one.commit_time), one.topic_id.bytes[0]);
+                          one.metadata(), number(one.commit_time), one.topic_id().bytes[0]);
     }
   }
   return text;

@@ -97,8 +97,9 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
   const size_t before = group.offsets.size();
   store(step, group, entries, expiry);
   // Without these two, a consumer that fell back on the cluster's copy could skip records.
-  history_scope || group.offsets.size() > before ? group.mirror.note_change()
-                                                 : group.mirror.note_progress(step.now, step.settings.mirror_interval);
+  history_scope || group.offsets.size() > before
+      ? group.mirror.note_change()
+      : group.mirror.note_progress(group.id, step.now, step.settings.mirror_interval);
 }
 
 bool carries_on(const Group& group, const std::string& topic, const Uuid& id,

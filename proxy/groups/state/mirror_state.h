@@ -46,10 +46,14 @@ struct MirrorProgress {
     held_until = {};
   }
 
-  // To be copied an interval after the last copy, unless the group has been idle for that long.
-  void note_progress(Instant now, std::chrono::milliseconds interval) {
+  // To be copied at the group's next turn, unless it has been idle for an interval.
+  void note_progress(const GroupId& group, Instant now, std::chrono::milliseconds interval) {
     if (now >= std::exchange(progressed, now) + interval) return note_change();
-    if (!std::exchange(offsets_changed, true)) held_until = copied + interval;
+    if (std::exchange(offsets_changed, true)) return;
+    // Each group has its own moment in the interval, or all that started together would be written in one burst.
+    const std::chrono::milliseconds moment{std::hash<std::string>{}(group.text) % interval.count()};
+    const Instant earliest = copied + std::chrono::seconds{1};  // the last copy may have been a little early
+    held_until = std::min(earliest + interval - (earliest.time_since_epoch() + moment) % interval, copied + interval);
   }
 };
 

@@ -52,7 +52,8 @@ void take_in(StepContext& step, Group& group, const TopicPartition& at, const Pe
   const storage::PartitionOffset offset{at.second, value.leader_epoch, value.offset, value.metadata};
   group.write(step,
               storage::OffsetsCommitted{group.id.text, at.first, value.topic_id, value.commit_time, {}, {&offset, 1}});
-  group.mirror.note_progress(step.now, step.settings.mirror_interval);  // the cluster has it as a witness already
+  group.mirror.note_progress(group.id, step.now,
+                             step.settings.mirror_interval);  // the cluster has it as a witness already
 }
 
 PendingOffset with_value(PendingOffset pending_offset, const UpstreamOffset& theirs) {

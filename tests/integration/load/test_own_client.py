@@ -25,14 +25,12 @@ def own_requests(tamperer, since=0):
 def test_a_busy_group_is_copied_once_in_an_interval_and_at_a_stop(group, dogear, tamperer):
     group.mirror({0: 0})
     mark, began, offset = len(tamperer.exchanges), time.monotonic(), 0
-    while group.direct.offsets() == {0: 0}:
+    while group.direct.offsets() == {0: 0} or time.monotonic() < began + 8:
         group.proxied.commit({0: (offset := offset + 1)})
         assert time.monotonic() < began + 30
         time.sleep(0.2)
-    for _ in range(15):
-        group.proxied.commit({0: (offset := offset + 1)})
-        time.sleep(0.2)
-    assert own_requests(tamperer, mark)["OffsetCommit"] <= (time.monotonic() - began) // 9 + 1
+    group.proxied.commit({0: (offset := offset + 1)})
+    assert own_requests(tamperer, mark)["OffsetCommit"] <= (time.monotonic() - began) // 9 + 2
 
     assert dogear.stop() == 0
     assert group.direct.offsets() == {0: offset}

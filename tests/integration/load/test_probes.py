@@ -29,8 +29,8 @@ def commit(member, topic, offset, partition=0, epoch=-1):
     return error_codes(member.commit(committing(topic, {partition: offset}, epoch=epoch)))[0]
 
 
-@pytest.mark.cluster("single", "kafka3.9")
-def test_the_probes_of_many_members_are_a_few_requests_that_no_commit_waits_for(lab, tamperer):
+@pytest.mark.cluster("single", "policed", "kafka3.9")
+def test_the_probes_of_many_members_are_a_few_requests_that_no_commit_waits_for(lab, tamperer, kind):
     topics = [lab.topic() for _ in range(10)]
     members = [(member_of_new_group(lab, topic), topic) for topic in topics * 2]
     mark, began, offset = len(tamperer.exchanges), time.monotonic(), 5
@@ -40,7 +40,7 @@ def test_the_probes_of_many_members_are_a_few_requests_that_no_commit_waits_for(
             assert (member.heartbeat()["ErrorCode"], commit(member, topic, offset)) == (0, 0)
             time.sleep(0.01)
     asked = Counter(one.api for one in asked_by(tamperer, "steady", mark))
-    assert asked["DescribeGroups"] >= 2
+    assert asked["Metadata"] >= 2 and asked["DescribeGroups" if kind == "policed" else "DescribeAcls"] >= 1
     # Alone, each member would ask twice in 5 s. On a slow machine, some first answers expire before they are refreshed.
     assert asked.total() <= 2 * (seconds / 4 + 2) + len(members) * 1.5, asked
 
@@ -57,6 +57,17 @@ def test_the_heartbeats_of_the_consumer_protocol_share_their_probes_too(lab, tam
         assert not any(member.beat() for member in members)
     asked = Counter(one.api for one in asked_by(tamperer, "steady", mark))
     assert 1 <= asked["Metadata"] <= 2 * rounds + 1, asked
+
+
+@pytest.mark.cluster("single", "policed")
+def test_a_tool_that_commits_for_many_groups_needs_a_verdict_for_each_only_under_an_authorizer(lab, tamperer, kind):
+    topic, tool = lab.topic(), Group(lab)
+    tool.connection.client_id = "tool"
+    for number in range(150):
+        reply = tool.call("OffsetCommit", 8, GroupId=f"{tool.id}-{number}", Topics=[committing(topic, {0: 1})])
+        assert error_codes(reply) == [0]
+    asked = Counter(one.api for one in asked_by(tamperer, "tool"))
+    assert (asked["Heartbeat"], asked["DescribeAcls"]) == ((150, 0) if kind == "policed" else (100, 1))
 
 
 def test_a_commit_on_a_wide_topic_asks_about_one_partition(lab, tamperer):

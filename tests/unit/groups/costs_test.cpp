@@ -16,12 +16,29 @@ struct CopiedEveryTenSeconds : MirroredGroup {
 };
 
 TEST_CASE_FIXTURE(CopiedEveryTenSeconds, "a group that keeps committing is copied once in an interval") {
-  for (int64_t offset = 12; offset < 20; ++offset) {
+  std::vector<Instant> copies{now - 1s};
+  for (int64_t offset = 12, copied = 11; offset < 112; ++offset) {
     commit(offset);
-    CHECK(due() == MirrorDue::no);
+    if (due() == MirrorDue::change) {
+      pass({std::exchange(copied, offset), 20});
+      CHECK(now - copies.back() <= 10s);
+      copies.push_back(now);
+    }
     advance(1s);
   }
-  CHECK(due() == MirrorDue::change);
+  CHECK(copies.size() >= 10);
+  CHECK(copies.size() <= 13);
+}
+
+TEST_CASE("groups that were copied together have their next turns spread over the interval") {
+  std::map<int64_t, int> in_second;
+  for (int number = 0; number < 1000; ++number) {
+    MirrorProgress progress{.copied = Instant{1h}, .progressed = Instant{1h}};
+    progress.note_progress(GroupId{"g" + std::to_string(number)}, Instant{1h + 1ms}, 10s);
+    ++in_second[(progress.held_until - Instant{1h}) / 1s];
+  }
+  CHECK(in_second.rbegin()->first <= 10);
+  for (const auto& [second, count] : in_second) CHECK(count < 150);
 }
 
 TEST_CASE_FIXTURE(CopiedEveryTenSeconds, "a rewind, a first offset and a removal do not wait") {

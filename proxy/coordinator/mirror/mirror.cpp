@@ -157,14 +157,13 @@ void Mirror::copy_groups(const ShardAccess& access, Patience patience, const std
   std::vector<GroupId> due;
   std::vector<GroupId> handovers;
   std::vector<GroupId> in_transactions;
-  const Instant next_round =
-      stop.stop_requested() ? never : environment_.now() + (prompt ? prompt_round_interval / 2 : round_interval);
+  const Instant soon = stop.stop_requested() ? never : environment_.now() + 500ms;
   run_on_those_needing_it(access, [&](StepContext& step, Group& group) {
     if (group.move.handover_wanted && prompt) handovers.push_back(group.id);
     if (group.mirror.slow == prompt) return;
     if (has_pending_offsets(group)) in_transactions.push_back(group.id);
     if (step.settings.isolated || group.move.handover_wanted) return;
-    if (mirror_due(step, group, mode, next_round) == MirrorDue::change) due.push_back(group.id);
+    if (mirror_due(step, group, mode, soon) == MirrorDue::change) due.push_back(group.id);
   });
   if (!stop.stop_requested() && (!prompt || environment_.now() >= checked_ + round_interval - 100ms)) {
     if (prompt) checked_ = environment_.now();

@@ -218,13 +218,13 @@ bool needs_mirror(const Group& group) {
          has_pending_offsets(group);
 }
 
-MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant next_round) {
+MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant soon) {
   if (!group.local() || step.now < group.mirror.not_before || group.mirror.uncompared) return MirrorDue::no;
   const bool stale = group.mirror.checked == Instant{} || step.now >= group.mirror.checked + check_interval;
   if (!group.ownership.conflict.empty()) return stale ? MirrorDue::check : MirrorDue::no;
   if (group.mirror.removal_owed) return MirrorDue::change;
   if (mode.write && group.mirror.offsets_changed)
-    return group.mirror.held_until <= next_round ? MirrorDue::change : MirrorDue::no;
+    return group.mirror.held_until <= soon ? MirrorDue::change : MirrorDue::no;
   return stale || (mode.write && rewrite_due(step, group)) ? MirrorDue::check : MirrorDue::no;
 }
 

@@ -23,8 +23,8 @@ enum class MirrorDue { no, check, change };
 // How often an unchanged group is compared with the cluster's copy, at most.
 constexpr std::chrono::seconds check_interval{5};
 
-// Commits that may wait are due if they could not wait for the next round.
-MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant next_round);
+// Commits that may wait are due if their turn comes by `soon`.
+MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant soon);
 
 struct MirrorPlan {
   bool delete_group = false;  // first

@@ -35,9 +35,9 @@ class BrokerSession {
           co_await answer_later<SyncGroupRequest>(request);
         } else {
           answer_one_of<ApiVersionsRequest, MetadataRequest, FindCoordinatorRequest, DescribeConfigsRequest,
-                        OffsetCommitRequest, TxnOffsetCommitRequest, OffsetFetchRequest, OffsetDeleteRequest,
-                        DeleteGroupsRequest, DescribeGroupsRequest, ConsumerGroupDescribeRequest, HeartbeatRequest,
-                        LeaveGroupRequest, ConsumerGroupHeartbeatRequest>(request);
+                        DescribeAclsRequest, OffsetCommitRequest, TxnOffsetCommitRequest, OffsetFetchRequest,
+                        OffsetDeleteRequest, DeleteGroupsRequest, DescribeGroupsRequest, ConsumerGroupDescribeRequest,
+                        HeartbeatRequest, LeaveGroupRequest, ConsumerGroupHeartbeatRequest>(request);
         }
         channel_.consume(size);
         channel_.flush();

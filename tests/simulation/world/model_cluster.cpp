@@ -41,6 +41,7 @@ ModelCluster::ModelCluster(Environment& clock, std::chrono::minutes retention)
                   {"group.consumer.session.timeout.ms", std::to_string(Timeout(session_timeout).count())},
                   {"group.consumer.heartbeat.interval.ms", "1000"}} {
   for (const auto& [name, value] : properties_) settings_.set(name, value);
+  if (has_authorizer_) properties_["authorizer.class.name"] = "AllowsEverything";
 }
 
 void ModelCluster::enter(State state) {
@@ -72,6 +73,10 @@ void ModelCluster::with_group(const GroupId& id, const std::function<void(StepCo
       action(step, group);
     });
   });
+}
+
+DescribeAclsResponse ModelCluster::answer(const DescribeAclsRequest& /*request*/) const {
+  return {.error = has_authorizer_ ? Error::none : Error::security_disabled};
 }
 
 ApiVersionsResponse ModelCluster::answer(const ApiVersionsRequest& /*request*/) const {

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/task.h"
+#include "protocol/messages/acls.h"
 #include "protocol/messages/api_versions.h"
 #include "protocol/messages/configs.h"
 #include "protocol/messages/txn_offset_commit.h"
@@ -53,6 +54,7 @@ class ModelCluster {
   protocol::MetadataResponse answer(const protocol::MetadataRequest& request) const;
   protocol::FindCoordinatorResponse answer(const protocol::FindCoordinatorRequest& request) const;
   protocol::DescribeConfigsResponse answer(const protocol::DescribeConfigsRequest& request) const;
+  protocol::DescribeAclsResponse answer(const protocol::DescribeAclsRequest& request) const;
   protocol::OffsetCommitResponse answer(const protocol::OffsetCommitRequest& request);
   protocol::TxnOffsetCommitResponse answer(const protocol::TxnOffsetCommitRequest& request);
   protocol::OffsetFetchResponse answer(const protocol::OffsetFetchRequest& request);
@@ -97,6 +99,7 @@ class ModelCluster {
 
   Environment& clock_;
   State state_ = State::up;
+  const bool has_authorizer_ = Scheduler::current().run.one_in(2);  // which allows everything
   cluster::Properties properties_;
   groups::Settings settings_;
   groups::PartitionGroups groups_;

@@ -65,7 +65,7 @@ struct MirroredGroup : Scenario {
   }
 
   MirrorDue due() {
-    return run([&](StepContext& step, Group& found) { return mirror_due(step, found, mode, step.now + 1s); });
+    return run([&](StepContext& step, Group& found) { return mirror_due(step, found, mode, step.now + 500ms); });
   }
 };
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "protocol/messages/cluster.h"
+#include "protocol/messages/topic_entry.h"
 
 namespace dogear::protocol {
 
@@ -148,15 +149,7 @@ struct OwnListOffsetsResponse {
     }
   };
 
-  struct Topic {
-    std::string name;
-    std::vector<Partition> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name);
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<Partition, never_by_id>;
 
   Timeout throttle{};
   std::vector<Topic> topics;
@@ -184,15 +177,7 @@ struct OwnListOffsetsRequest {
     }
   };
 
-  struct Topic {
-    std::string name;
-    std::vector<Partition> partitions;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.name);
-      wire(self.partitions);
-    }
-  };
+  using Topic = TopicEntry<Partition, never_by_id>;
 
   BrokerId replica = -1;
   int8_t isolation = 0;  // uncommitted records count

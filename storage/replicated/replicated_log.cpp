@@ -171,6 +171,7 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
   std::function<void()> listener_;
 
   std::atomic<int> common_level_ = 1;
+  BootInstant older_until_;  // for the log's thread
   mutable std::mutex published_mutex_;
   Stats published_;
   std::vector<Instance> instances_{{.address = options_.address, .self = true}};
@@ -429,7 +430,9 @@ void TopicLog::publish(BootInstant now) {
   for (const auto& [id, peer] : registry_.peers()) {
     if (peer.presence.role <= Role::leaving) level = std::min(level, level_of(id));
   }
-  common_level_ = level;
+  // An older instance that has fallen silent may only be frozen, or restarting as it was.
+  if (level < newest_level && registry_.echoed_role() == Role::member) older_until_ = now + std::chrono::minutes{10};
+  common_level_ = now < older_until_ ? std::min(level, common_level_.load()) : level;
 
   const std::scoped_lock lock(published_mutex_);
   published_ = stats_;

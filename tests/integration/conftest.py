@@ -8,6 +8,7 @@ import pytest
 from harness.admin import Admin
 from harness.java import Jvm
 from harness.sides import Sides
+from harness.tampering import Tamperer
 from harness.workload import Workload
 
 
@@ -23,6 +24,12 @@ def workload(lab, jvm):
     """Makes a fresh topic with that many partitions, and a fresh group to read it."""
     with ExitStack() as cleanup:
         yield lambda size: cleanup.enter_context(closing(Workload(lab, jvm, lab.topic(partitions=size), size)))
+
+
+@pytest.fixture
+def tamperer(kafka):
+    with Tamperer(kafka) as tamperer:
+        yield tamperer
 
 
 @pytest.fixture

@@ -214,8 +214,8 @@ void Mirror::report(const std::string& failure) {
 MirrorStatus Mirror::status(const ShardAccess& access) {
   MirrorStatus status{.enabled = enabled_};
   run_on_those_needing_it(access, [&](StepContext&, Group& group) {
-    status.groups_behind +=
-        (group.mirror.removal_owed && !shards_.policy().isolated) || (enabled_ && group.mirror.offsets_changed);
+    status.groups_behind += (group.mirror.removal_owed && !shards_.policy().isolated) ||
+                            (enabled_ && group.mirror.offsets_changed) || group.mirror.writing;
     status.groups_failing += !group.mirror.failure.empty();
   });
   const std::scoped_lock lock(status_mutex_);

@@ -89,7 +89,8 @@ std::expected<ConsumerMember*, Error> ConsumerGroup::identify(const MemberId& id
 
 MetadataQuery ConsumerGroup::query(const StepContext& step, const MemberId& id,
                                    const storage::ConsumerMemberRecord& about) const {
-  const bool is_new = !members_.contains(id);
+  // The joins of a large group come in crowds, and need not each read the same.
+  const bool is_new = !members_.contains(id) && members_.size() < 100;
   MetadataQuery query{.settings =
                           about.classic() == nullptr && (step.now >= settings_due_ || (is_new && !settings_denied_))};
   subscriptions_.add_to_query(step.now, id, about, query);

@@ -213,9 +213,9 @@ bool can_be_forgotten(const StepContext& step, const Group& group, const MirrorP
 
 bool needs_mirror(const Group& group) {
   const MirrorProgress& progress = group.mirror;
-  return progress.offsets_changed || progress.removal_owed || progress.uncompared || progress.slow ||
-         !progress.failure.empty() || group.move.handover_wanted || group.outage.away || owes_tombstone(group) ||
-         has_pending_offsets(group);
+  return progress.offsets_changed || progress.writing || progress.removal_owed || progress.uncompared ||
+         progress.slow || !progress.failure.empty() || group.move.handover_wanted || group.outage.away ||
+         owes_tombstone(group) || has_pending_offsets(group);
 }
 
 MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant soon) {

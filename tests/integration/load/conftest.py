@@ -2,18 +2,10 @@
 
 import pytest
 
-from harness.tampering import Tamperer
-
 
 @pytest.fixture
 def usual_flags():
     return {}
-
-
-@pytest.fixture
-def tamperer(kafka):
-    with Tamperer(kafka) as tamperer:
-        yield tamperer
 
 
 @pytest.fixture

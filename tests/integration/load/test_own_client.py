@@ -7,7 +7,7 @@ import pytest
 
 from harness.api import Api
 from harness.groups import Group, committing, error_codes
-from harness.waiting import until, until_equal
+from harness.waiting import until
 
 
 def commit_for_many(lab, topic, count, offset=1):
@@ -51,9 +51,8 @@ def test_many_groups_are_read_together_and_their_coordinators_are_remembered(lab
     mark = len(tamperer.exchanges)
     commit_for_many(lab, topic, 200, offset=2)
     until(lambda: admin.status()["mirror"]["groups_behind"] == 0, "the second copy")
-    until_equal(lambda: own_requests(tamperer, mark)["OffsetCommit"], 200)
     asked = own_requests(tamperer, mark)
-    assert asked["OffsetFetch"] < 100 and asked["FindCoordinator"] < 10, asked
+    assert asked["OffsetCommit"] == 200 and asked["OffsetFetch"] < 100 and asked["FindCoordinator"] < 10, asked
 
 
 def test_no_request_of_its_own_is_for_all_topics(dogear, tamperer):

@@ -2,15 +2,7 @@
 
 import pytest
 
-from harness.tampering import Tamperer
-
 
 @pytest.fixture
 def usual_flags():
     return {}
-
-
-@pytest.fixture
-def tamperer(kafka):
-    with Tamperer(kafka) as tamperer:
-        yield tamperer

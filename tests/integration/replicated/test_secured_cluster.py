@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+import time
 from contextlib import ExitStack
 from urllib.request import urlopen
 
@@ -11,7 +12,7 @@ import pytest
 from spread import group_on_each
 
 from harness import acls
-from harness.groups import committing, error_codes
+from harness.groups import UNKNOWN_MEMBER_ID, committing, error_codes
 from harness.sasl import password
 from harness.secured import credentials, table, used_by
 from harness.sides import Side
@@ -154,3 +155,27 @@ def test_sighup_makes_the_log_present_a_new_certificate(kafka, plan, allow, tmp_
     until(lambda: instance.admin.status()["log"]["compactions_done"], "a compaction")
     assert "before" in instance.admin.do("retention", "list")
     assert "replicated log: lost" not in instance.log and "cannot read topic" not in instance.log
+
+
+def test_verdicts_are_refreshed_and_revoked_through_any_instance(kafka, over_tls, allow, through, topic):
+    deployment = over_tls(2, partitions=2)
+    allow("mirror", deployment)
+    first, _ = deployment.start().instances
+    groups = [side.group() for side in group_on_each(through(first), deployment, topic)]
+    rights = [acls.grant(kafka, "alice", acls.READ, acls.GROUP, group.id) for group in groups]
+    hers, his = ([used_by(group, user) for group in groups * 2] for user in ("alice", "bob"))
+
+    def answers(some):
+        return {one.call("Heartbeat", 4, GroupId=one.id)["ErrorCode"] for one in some}
+
+    def keep_asking(seconds, allowed):
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            assert answers(hers) <= allowed and answers(his) == {acls.GROUP_DENIED}
+            time.sleep(0.05)
+
+    keep_asking(4.5, {UNKNOWN_MEMBER_ID})
+    for right in rights:
+        right.delete(kafka)
+    keep_asking(5, {UNKNOWN_MEMBER_ID, acls.GROUP_DENIED})
+    assert answers(hers) == {acls.GROUP_DENIED}

@@ -163,6 +163,26 @@ TEST_CASE_FIXTURE(Lone, "partitions are handed to a newcomer in the middle of ap
   }
 }
 
+TEST_CASE_FIXTURE(Lone, "newer records are not written beside an instance of the first release, even a silent one") {
+  Instance bob(topic, "bob");
+  REQUIRE(bob.serves(2));
+  REQUIRE(eventually([&] { return ada.log->common_level() == Log::newest_level; }));
+
+  const auto old = topic.connect("old");
+  const replicated::Presence presence{.instance = 0x1234'5678'9ABC'DEF0, .address = "old"};
+  struct : JournalTopic::Listener {
+    void delivered(int32_t /*partition*/, uint64_t /*tag*/, std::optional<int64_t> offset) override { CHECK(offset); }
+    void fetched(int32_t /*partition*/, int64_t /*offset*/, std::string_view /*bytes*/) override {}
+    void trimmed(int32_t /*partition*/, bool /*succeeded*/) override {}
+  } listener;
+  old->on_ready([] {});
+  old->write(partitions, 0, replicated::encode(presence));
+  old->poll(listener);
+  REQUIRE(eventually([&] { return ada.log->common_level() == 1; }));
+  std::this_thread::sleep_for(2 * quick.silence);
+  CHECK(ada.log->common_level() == 1);
+}
+
 TEST_CASE_FIXTURE(Lone, "a slow cluster lapses the lease and fills the log, but costs no state") {
   topic.cut_off("ada");
   const auto sequence = ada.put(0, {{"key", std::string(quick.max_unacknowledged_bytes, 'x')}});

@@ -34,13 +34,15 @@ void KnownTopics::learn(const Topic& topic) {
   tidied_ = topic.asked;
   absl::erase_if(by_name_, [&](const auto& one) { return one.second.asked + unused_topic_time < topic.asked; });
   absl::erase_if(names_, [&](const auto& one) { return !by_name_.contains(one.second); });
+  absl::erase_if(doubts_, [&](const auto& one) { return !by_name_.contains(one.first); });
 }
 
 void KnownTopics::see_metadata(std::string_view topics, protocol::Format format, Instant now) {
-  if (format.version == 0) return;
+  if (format.version == 0) return note_change(now);
   try {
     protocol::each_topic_in_metadata(topics, format, [&](Error error, std::string_view name, const Uuid& id) {
       if (!confirm(error, name, id)) note_change(now);
+      if (error == Error::none && id.empty()) note_doubt(name, now);
     });
   } catch (const protocol::Malformed&) {
     note_change(now);  // the response is the client's to judge
@@ -50,6 +52,20 @@ void KnownTopics::see_metadata(std::string_view topics, protocol::Format format,
 void KnownTopics::note_change(Instant time) {
   const std::scoped_lock lock(mutex_);
   changed_ = std::max(changed(), time);
+}
+
+void KnownTopics::note_doubt(std::string_view name, Instant now) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = by_name_.find(absl::string_view(name.data(), name.size()));
+  if (found == by_name_.end()) return;
+  last_doubt_ = doubts_[found->first] = std::max(now, last_doubt_.load());
+}
+
+bool KnownTopics::is_in_doubt(const Topic& topic) {
+  if (topic.asked > last_doubt_.load()) return false;
+  const std::scoped_lock lock(mutex_);
+  const auto found = doubts_.find(topic.name);
+  return found != doubts_.end() && topic.asked <= found->second;
 }
 
 bool KnownTopics::confirm(Error error, std::string_view name, const Uuid& id) {

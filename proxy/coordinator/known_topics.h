@@ -25,14 +25,20 @@ class KnownTopics {
   // What was asked about any topic up to this time may be about one that is gone.
   Instant changed() const { return changed_.load(std::memory_order_relaxed); }
   void note_change(Instant time);
+  // Whether Metadata that is too old to have ids has named the topic since it was asked about.
+  bool is_in_doubt(const Topic& topic);
 
  private:
   // An empty id says nothing. False if it was known otherwise, and so is forgotten.
   bool confirm(Error error, std::string_view name, const Uuid& id);
 
+  void note_doubt(std::string_view name, Instant now);
+
   std::mutex mutex_;
   absl::flat_hash_map<std::string, Topic> by_name_;
   absl::flat_hash_map<Uuid, std::string> names_;
+  absl::flat_hash_map<std::string, Instant> doubts_;
+  std::atomic<Instant> last_doubt_;
   Instant tidied_;
   std::atomic<Instant> changed_;
 };

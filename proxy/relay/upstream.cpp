@@ -103,7 +103,7 @@ Task<> Upstream::read_response() {
   const RequestHead& head = awaited_.front().head;
   const auto& own = awaited_.front().own;
   if (!own) co_await client_.drain(limits_.unsent_bytes);
-  if (head.key == ApiKey::create_topics || head.key == ApiKey::delete_topics) topics_.note_change(environment_.now());
+  if (head.key == ApiKey::delete_topics) topics_.note_change(environment_.now());
   if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {
     co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
   }

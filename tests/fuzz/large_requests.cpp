@@ -43,7 +43,8 @@ State state_of(const Group& group, const Settings& settings) {
           one.expire_time());
     }
   }
-  for (const auto& [topic, copy] : group.upstream_copy.topics()) add("copies", topic, copy);
+  for (const auto& [topic, copy] : group.upstream_copy.topics())
+    add("copies", topic, std::vector(copy.begin(), copy.end()));
   for (const auto& [at, pending] : group.transactions.pending) add("pending offsets", at.first, at.second, pending);
   for (const auto& [number, entry] : group.history.entries()) add("history", number, BytesView{entry.value});
   add("timeline", group.timeline.finished());

@@ -67,7 +67,7 @@ class SecuredKafka(Kafka):
 
     def __init__(self) -> None:
         super().__init__()
-        self.jvm_flags += ("-Dorg.slf4j.simpleLogger.log.kafka.authorizer.logger=info",)  # For its denials.
+        self.jvm_flags = (*self.jvm_flags, "-Dorg.slf4j.simpleLogger.log.kafka.authorizer.logger=info")  # Denials.
         self.authority = Authority(self.home, "cluster")
         self.listeners = {name: Address(HOST, system.free_ports()) for name in _LISTENERS}
 

@@ -97,9 +97,9 @@ void Coordinator::stop() {
 
 std::unique_ptr<RequestHandler> Coordinator::connect(const RequestHandler::Connections& connections) {
   return std::make_unique<RequestContext>(
-      connections,
-      RequestContext::Common{parts_->shards, parts_->verdicts, parts_->topics, parts_->options.limits,
-                             parts_->cluster_id, parts_->options.mirror, parts_->follower.may_have_authorizer()});
+      connections, RequestContext::Common{parts_->shards, parts_->verdicts, parts_->topics, parts_->options.limits,
+                                          parts_->cluster_id, parts_->options.mirror, parts_->options.replicated,
+                                          parts_->follower.may_have_authorizer()});
 }
 
 Job Coordinator::begin(const LogPartitions* scope, std::string caller) {

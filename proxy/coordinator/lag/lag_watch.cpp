@@ -90,6 +90,8 @@ LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std:
   ++round_;
   Turns turns;
   LongestWaiting<Groups::value_type*> idle(idle_offsets_judged, environment_.now(), interval_);
+  // Members that have stopped committing are what lag is watched for, so they do not queue behind empty groups.
+  LongestWaiting<Groups::value_type*> running(idle_offsets_judged, environment_.now(), interval_);
   size_t found = 0;
   const auto has_changed = [&](Groups::value_type& known, bool local, const Stamp& stamp, size_t offsets) {
     Watched& watched = known.second;
@@ -97,7 +99,8 @@ LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std:
     ++found;
     const bool has_moved = std::exchange(watched.local, local) != local;
     if (std::exchange(watched.stamp, stamp) == stamp && !has_moved && watched.observed != Instant{}) {
-      idle.offer(&known, watched.observed, offsets + offsets_for_a_watched_group);
+      (watched.summary.members != 0 ? running : idle)
+          .offer(&known, watched.observed, offsets + offsets_for_a_watched_group);
       return false;
     }
     turns.push_back(&known);
@@ -126,7 +129,7 @@ LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std:
     const GroupLag group = upstream_.last_read(id).value_or(GroupLag{});
     for (const GroupLag::Topic& topic : group.topics) topics.insert(topic.name);
   });
-  std::ranges::copy(idle.take(), std::back_inserter(turns));
+  for (auto* some : {&running, &idle}) std::ranges::copy(some->take(), std::back_inserter(turns));
 
   if (found == groups_.size()) return turns;
   const std::scoped_lock lock(mutex_);

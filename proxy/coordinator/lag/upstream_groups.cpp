@@ -156,10 +156,14 @@ std::optional<GroupLag> UpstreamGroups::read_now(const GroupId& id) const {
   if (!offsets) return last_read(id);
   {
     const std::scoped_lock lock(mutex_);
-    if (const auto found = rows_.find(id); found != rows_.end()) return lag_of(found->second, positions_in(*offsets));
+    const auto found = rows_.find(id);
+    const bool listed = found != rows_.end();
+    if (!listed && offsets->empty()) return std::nullopt;
+    if (listed && (!offsets->empty() || found->second.offsets == 0))
+      return lag_of(found->second, positions_in(*offsets));
   }
-  // It may have appeared since the last listing.
-  const auto described = offsets->empty() ? std::nullopt : cluster_.describe_group(id).value_or(std::nullopt);
+  // It may have appeared or gone since the last listing.
+  const auto described = cluster_.describe_group(id).value_or(std::nullopt);
   if (!described || !described->is_for_consumers()) return std::nullopt;
   const bool counted = !described->has_members() || !described->members.empty();
   return lag_of({*described, counted ? std::optional{described->members.size()} : std::nullopt},

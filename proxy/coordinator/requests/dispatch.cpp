@@ -41,6 +41,7 @@ RequestContext::RequestContext(const Connections& connections, const Common& com
       acl(probes, share, connections.identity.anonymous && !common.has_authorizer),
       topics(probes, share, connections.topics, common.topics),
       mirror(common.mirror),
+      replicated(common.replicated),
       client_host(connections.client_host) {}
 
 Task<std::vector<Topic>> RequestContext::find_topics(const std::vector<Uuid>& ids, std::string_view client_id) {

@@ -14,10 +14,12 @@ bool has_committed_in_generation(RequestContext& context, const protocol::Offset
 }
 
 // A member that carries on where it was is still reading the same topics. Any other commit may be the first for a topic
-// that has been created anew.
+// that has been created anew. So may any by name where there are several instances, since this one does not see all the
+// Metadata that would tell of that.
 Task<std::vector<Topic>> find_topics_of(RequestContext& context, const protocol::OffsetCommitRequest& request) {
   const std::vector<Topics::Wanted> wanted = topics_of(request, context.version());
-  if (has_committed_in_generation(context, request)) {
+  const bool sees_new_topics = !context.replicated || protocol::OffsetCommitRequest::by_topic_id.has(context.version());
+  if (sees_new_topics && has_committed_in_generation(context, request)) {
     std::vector<Topic> topics = co_await context.topics.find(wanted, Topics::Age::remembered);
     const bool will_do = context.run(request.group, [&](groups::StepContext&, groups::Group& group) {
       return std::ranges::equal(topics, request.topics, [&](const Topic& topic, const auto& committed) {

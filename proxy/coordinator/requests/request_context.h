@@ -25,6 +25,7 @@ class RequestContext final : public RequestHandler {
     const Limits& limits;
     const std::string& cluster_id;
     bool mirror = true;
+    bool replicated = false;
     bool has_authorizer = true;  // or may have
   };
 
@@ -47,6 +48,7 @@ class RequestContext final : public RequestHandler {
   GroupAcl acl;
   Topics topics;
   const bool mirror;
+  const bool replicated;
   const std::string& client_host;
   std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
   bool has_fetched = false;                   // the offsets of named partitions

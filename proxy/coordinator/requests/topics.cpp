@@ -90,7 +90,7 @@ bool Topics::find_earlier(const Wanted& wanted, Age age, Instant now, Instant si
   const Topic* shape = age == Age::recent ? catalog_.recent(*name, now) : nullptr;
   if (age == Age::recent && (shape == nullptr || shape->asked <= since)) return false;
   const Topic* rights = remembered(*name, now, shape != nullptr ? Instant{} : since);
-  if (rights == nullptr) return false;
+  if (rights == nullptr || (shape == nullptr && known_.is_in_doubt(*rights))) return false;
   topic = shape != nullptr ? *shape : *rights;
   topic.may_read = rights->may_read;
   return wanted.highest_partition < topic.partitions && (wanted.name != nullptr || wanted.id == topic.id);

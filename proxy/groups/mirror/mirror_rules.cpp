@@ -223,8 +223,10 @@ MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMo
   const bool stale = group.mirror.checked == Instant{} || step.now >= group.mirror.checked + check_interval;
   if (!group.ownership.conflict.empty()) return stale ? MirrorDue::check : MirrorDue::no;
   if (group.mirror.removal_owed) return MirrorDue::change;
+  // Consumers that have all left may be on their way to the cluster.
+  const bool all_left = group.mirror.by_member && !group.has_members();
   if (mode.write && group.mirror.offsets_changed)
-    return group.mirror.held_until <= soon ? MirrorDue::change : MirrorDue::no;
+    return group.mirror.held_until <= soon || all_left ? MirrorDue::change : MirrorDue::no;
   return stale || (mode.write && rewrite_due(step, group)) ? MirrorDue::check : MirrorDue::no;
 }
 

@@ -23,12 +23,13 @@ std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timesta
 
 using Entry = CommitEntry<OffsetCommitRequest>;
 
-bool moves_backwards(const Group& group, std::span<const Entry> entries) {
+// `condition` takes the offset that a partition has of that very topic, or null, and the one that is to replace it.
+bool any_offset(const Group& group, std::span<const Entry> entries, auto condition) {
   std::span<const Offset> offsets;
   for (const OffsetCommitRequest::Topic* last = nullptr; const auto& [topic, one] : entries) {
     if (std::exchange(last, topic) != topic) offsets = group.offsets.of(topic->name);
     const Offset* now = OffsetTable::find(offsets, one->index);
-    if (now != nullptr && one->offset < now->offset && now->belongs_to(topic->id)) return true;
+    if (condition(now != nullptr && now->belongs_to(topic->id) ? now : nullptr, one->offset)) return true;
   }
   return false;
 }
@@ -45,7 +46,8 @@ size_t new_topics(const Group& group, std::span<const Entry> entries) {
 // On the wire a reset by Kafka's tools is an ordinary commit without a generation.
 std::optional<History::Kind> kind_of_event(const Group& group, const OffsetCommitRequest& request,
                                            std::span<const Entry> entries) {
-  const bool backwards = moves_backwards(group, entries);
+  const bool backwards =
+      any_offset(group, entries, [](const Offset* now, int64_t next) { return now != nullptr && next < now->offset; });
   if (request.generation >= 0) return backwards ? std::optional{History::Kind::rewind} : std::nullopt;
   const std::optional<Timestamp> emptied = group.membership->emptied();
   return backwards || (emptied && group.history.changed() <= *emptied) ? std::optional{History::Kind::reset}
@@ -94,12 +96,11 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
   }
   std::optional<HistoryScope> history_scope;
   if (const auto kind = kind_of_event(group, request, entries)) history_scope.emplace(step, group, *kind);
-  const size_t before = group.offsets.size();
-  store(step, group, entries, expiry);
   // Without these two, a consumer that fell back on the cluster's copy could skip records.
-  history_scope || group.offsets.size() > before
-      ? group.mirror.note_change()
-      : group.mirror.note_progress(group.id, step.now, step.settings.mirror_interval);
+  const bool urgent = history_scope || any_offset(group, entries, [](const Offset* now, int64_t) { return !now; });
+  store(step, group, entries, expiry);
+  urgent ? group.mirror.note_change() : group.mirror.note_progress(group.id, step.now, step.settings.mirror_interval);
+  group.mirror.by_member = request.generation >= 0;
 }
 
 bool carries_on(const Group& group, const std::string& topic, const Uuid& id,

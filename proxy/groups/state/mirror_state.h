@@ -22,6 +22,7 @@ struct MirrorProgress {
   bool members_unheard = false;  // since dogear's start or a conflict's, so they may all be gone
   bool slow = false;             // its coordinator did not answer promptly
   bool offsets_changed = false;
+  bool by_member = false;  // the last commit
   bool removal_owed = false;
   bool delete_refused = false;
   bool skips_unknown_topics = false;  // in the last pass

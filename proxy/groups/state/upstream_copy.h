@@ -19,7 +19,7 @@ class UpstreamCopy {
   class Topic {
    public:
     const Partition* begin() const { return unpacked().data(); }
-    const Partition* end() const { return begin() + unpacked_.size(); }
+    const Partition* end() const { return std::to_address(unpacked().end()); }
 
    private:
     friend UpstreamCopy;

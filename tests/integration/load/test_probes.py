@@ -92,15 +92,19 @@ def test_a_commit_on_a_wide_topic_asks_about_one_partition(lab, tamperer):
     assert group.offsets([fetching(again)]) == {topic.name: {0: -1, 1: 4}}
 
 
-@pytest.mark.parametrize("sign", ["Metadata", "DeleteTopics", "lower offset", "lower leader epoch", "other partition"])
+@pytest.mark.parametrize(
+    "sign", ["Metadata", "old Metadata", "DeleteTopics", "lower offset", "lower leader epoch", "other partition"]
+)
 def test_a_members_commit_to_a_recreated_topic_is_kept_and_nothing_is_inherited(lab, sign):
     topic = lab.topic()
     member = member_of_new_group(lab, topic)
     assert commit(member, topic, 8, partition=1) == commit(member, topic, 6, epoch=3) == 0
     delete_topic(lab, topic, lab.connect() if sign == "DeleteTopics" else None)
     again = lab.topic(name=topic.name)
-    if sign == "Metadata":  # As a consumer must, before it can read the new topic.
-        lab.connect().call("Metadata", 12, Topics=[{"Name": topic.name}], AllowAutoTopicCreation=False)
+    if "Metadata" in sign:  # As a consumer must, before it can read the new topic.
+        lab.connect().call(
+            "Metadata", 12 if sign == "Metadata" else 9, Topics=[{"Name": topic.name}], AllowAutoTopicCreation=False
+        )
     offset, partition = 2 if sign == "lower offset" else 7, 2 if sign == "other partition" else 0
     assert commit(member, again, offset, partition, epoch=0 if sign == "lower leader epoch" else 3) == 0
     expected = {0: -1, 1: -1, 2: -1} | {partition: offset}

@@ -9,7 +9,7 @@ from spread import group_on_each
 from harness import partitions
 from harness.consumer_groups import NewMember, describe
 from harness.deployment import Deployment
-from harness.groups import Group, Member, committing, error_codes, listed
+from harness.groups import Group, Member, committing, delete_topic, error_codes, listed
 from harness.sides import Side
 from harness.waiting import until, until_equal
 from harness.wire import Connection
@@ -200,3 +200,16 @@ def test_members_show_their_own_hosts_behind_haproxy(plan, through, topic):
         bare.send("ApiVersions", 0)
         assert bare.closed_by_peer()
     until(lambda: "PROXY header" in instance.log, "the cause in the log")
+
+
+@pytest.mark.parametrize("version", [9, 10])
+def test_a_members_commit_to_a_recreated_topic_is_kept_though_the_owner_relayed_no_metadata(lab, version):
+    topic, group = lab.topic(), Group(lab)
+    member = Member(group, "member", topics=(topic,))
+    group.form(member)
+    for offset in (1, 2):
+        assert error_codes(member.commit(committing(topic, {0: offset}), version=version)) == [0]
+    delete_topic(lab, topic)
+    again = lab.topic(name=topic.name)
+    assert error_codes(member.commit(committing(again, {0: 3}), version=version)) == [0]
+    assert group.offsets() == {topic.name: {0: 3}}

@@ -45,6 +45,9 @@ TEST_CASE_FIXTURE(CopiedEveryTenSeconds, "a rewind, a first offset and a removal
   commit(12);
   SUBCASE("rewind") { commit(5); }
   SUBCASE("first offset") { commit(1, "t", 2); }
+  SUBCASE("first offset of a recreated topic") {
+    commit({.group = id, .topics = {{"t", recreated_topic_id, {{1, 99}}}}});
+  }
   SUBCASE("removal") { delete_offset("t", 1); }
   commit(13);
   CHECK(due() == MirrorDue::change);
@@ -57,6 +60,16 @@ TEST_CASE_FIXTURE(CopiedEveryTenSeconds,
   REQUIRE(pass({11, 20}) == "0=12");
   advance(1s);
   commit(13);
+  CHECK(due() == MirrorDue::change);
+}
+
+TEST_CASE_FIXTURE(CopiedEveryTenSeconds, "what the last member committed does not wait once it has left") {
+  settings.mirror_interval = 1h;
+  Consumer& ada = consumer("ada");
+  stabilize({&ada});
+  REQUIRE(commit(ada, 12) == Error::none);
+  CHECK(due() == MirrorDue::no);
+  leave(ada.request.member);
   CHECK(due() == MirrorDue::change);
 }
 

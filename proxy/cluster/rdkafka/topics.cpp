@@ -68,7 +68,8 @@ Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::ma
   std::set<std::string> unknown;
   for (const auto& [at, time] : times) {
     if (leaders.contains(at.first)) continue;
-    if (!(leaders[at.first] = leaders_.find(at.first, leaders_age))) unknown.insert(at.first);
+    const TopicLeaders::Leaders& known = leaders[at.first] = leaders_.find(at.first, leaders_age);
+    if (!known) unknown.insert(at.first);
   }
   if (const auto described = describe_topics(unknown); !described) return std::unexpected(described.error());
   for (const std::string& name : unknown) leaders[name] = leaders_.find(name, leaders_age);

@@ -84,8 +84,8 @@ const Topic* Topics::remembered(const std::string& name, Instant now, Instant si
 
 bool Topics::find_earlier(const Wanted& wanted, Age age, Instant now, Instant since, Topic& topic) {
   const std::string* name = wanted.name != nullptr ? wanted.name : catalog_.name_of(wanted.id);
-  std::optional<Topic> known;
-  if (name == nullptr && age == Age::remembered && (known = known_.find(wanted.id))) name = &known->name;
+  const std::optional<Topic> known = name == nullptr && age == Age::remembered ? known_.find(wanted.id) : std::nullopt;
+  if (known) name = &known->name;
   if (name == nullptr) return false;
   const Topic* shape = age == Age::recent ? catalog_.recent(*name, now) : nullptr;
   if (age == Age::recent && (shape == nullptr || shape->asked <= since)) return false;

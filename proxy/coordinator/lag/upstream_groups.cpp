@@ -22,6 +22,11 @@ constexpr size_t offsets_for_an_upstream_group = 40;  // what it costs beside it
 
 constexpr size_t groups_per_call = 500;
 
+// Only classic groups show their members.
+std::optional<size_t> member_count(const cluster::DescribedGroup& group) {
+  return group.has_members() && group.members.empty() ? std::nullopt : std::optional{group.members.size()};
+}
+
 }  // namespace
 
 cluster::Result<void> UpstreamGroups::poll(const std::function<bool(const GroupId&)>& is_wanted) {
@@ -89,8 +94,7 @@ void UpstreamGroups::count_members(std::span<Row* const> rows) {
   const auto described = cluster_.describe_groups(listed);
   const std::scoped_lock lock(mutex_);
   for (size_t i = 0; i < running.size(); ++i) {
-    const bool counted = described[i] && (!described[i]->has_members() || !described[i]->members.empty());
-    const auto members = counted ? std::optional{described[i]->members.size()} : std::nullopt;
+    const auto members = described[i] ? member_count(*described[i]) : std::nullopt;
     running[i]->version += std::exchange(running[i]->members, members) != members ? 1 : 0;
   }
 }
@@ -165,9 +169,7 @@ std::optional<GroupLag> UpstreamGroups::read_now(const GroupId& id) const {
   // It may have appeared or gone since the last listing.
   const auto described = cluster_.describe_group(id).value_or(std::nullopt);
   if (!described || !described->is_for_consumers()) return std::nullopt;
-  const bool counted = !described->has_members() || !described->members.empty();
-  return lag_of({*described, counted ? std::optional{described->members.size()} : std::nullopt},
-                positions_in(*offsets));
+  return lag_of({*described, member_count(*described)}, positions_in(*offsets));
 }
 
 }  // namespace dogear::coordinator

@@ -9,6 +9,14 @@ packages_for_fetching() {
   command -v npm >/dev/null || "$root/scripts/build-librdkafka" --is-built || echo npm ca-certificates
 }
 
+# A Go or Node from elsewhere will do.
+packages_for_clients() {
+  local packages=(ca-certificates)
+  command -v go >/dev/null || packages+=(golang-go)
+  command -v npm >/dev/null || packages+=(npm)
+  echo "${packages[*]}"
+}
+
 # Prints the Debian 12 packages that one purpose needs.
 packages_for() {
   case $1 in
@@ -19,6 +27,7 @@ packages_for() {
         prometheus-cpp-dev libcsv-dev "$(packages_for_fetching)"
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
+    clients) packages_for_clients ;;
     balancer) echo haproxy ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
     package) echo dpkg-dev file ;;
@@ -26,7 +35,8 @@ packages_for() {
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev llvm-19 shellcheck procps ;;
     *)
-      echo "unknown purpose '$1': choose from build, kafka, balancer, browser, package, package-checks, python and lint" >&2
+      echo "unknown purpose '$1': choose from build, kafka, clients, balancer, browser, package, package-checks," \
+        "python and lint" >&2
       return 2
       ;;
   esac

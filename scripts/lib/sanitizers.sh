@@ -6,6 +6,7 @@
 test_sanitized() {
   local reports=$root/build/$1/reports status=0
   need build kafka balancer browser python lint
+  [[ " $* " != *" --full "* ]] || need clients
   build "$1" dogear
   rm -rf "$reports"
   mkdir "$reports"

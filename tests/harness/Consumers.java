@@ -43,6 +43,7 @@ public final class Consumers {
     private KafkaConsumer<String, String> consumer;
     private String topic;
     private long allowance;
+    private List<String> trouble = List.of("none", "", ""); // Kind, partition and offset.
     private boolean closed;
 
     private Driven(String name) {
@@ -79,6 +80,7 @@ public final class Consumers {
         case "subscribe" -> consumer.subscribe(List.of(topic = arguments.get(0)), this);
         case "assign" -> consumer.assign(List.of(new TopicPartition(topic = arguments.get(0), 0)));
         case "read" -> allowance += Long.parseLong(arguments.get(0));
+        case "trouble" -> trouble = arguments;
         case "seek" -> consumer.seek(
             new TopicPartition(topic, Integer.parseInt(arguments.get(0))), Long.parseLong(arguments.get(1)));
         case "position" -> consumer.assignment().forEach(consumer::position);
@@ -106,11 +108,25 @@ public final class Consumers {
       consumer = new KafkaConsumer<>(properties, new StringDeserializer(), new StringDeserializer());
     }
 
-    private void poll() {
+    private void poll() throws InterruptedException {
       applyAllowance(consumer.assignment());
       for (ConsumerRecord<String, String> record : consumer.poll(Duration.ofMillis(30))) {
         allowance--;
         say("record " + record.partition() + " " + record.offset() + " " + record.value());
+        if (trouble.subList(1, 3).equals(List.of("" + record.partition(), "" + record.offset()))) {
+          stumble(record);
+        }
+      }
+    }
+
+    private void stumble(ConsumerRecord<String, String> record) throws InterruptedException {
+      if (trouble.get(0).equals("retry")) {
+        consumer.seek(new TopicPartition(topic, record.partition()), record.offset());
+        Thread.sleep(50);
+        return;
+      }
+      while (commands.isEmpty()) {
+        Thread.sleep(5);
       }
     }
 

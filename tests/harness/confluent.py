@@ -17,7 +17,7 @@ class ConfluentConsumer(Consumer):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
-        assert options.limit is None
+        assert options.limit is None and options.trouble is None
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()

@@ -23,6 +23,15 @@ _PROTOCOLS: dict[str, dict[str, object]] = {
 
 
 @dataclass(frozen=True)
+class Trouble:
+    """What the handler does with one record: seeks back to it, ends the process, or waits until it is released."""
+
+    kind: Literal["retry", "crash", "block"]
+    partition: int
+    offset: int
+
+
+@dataclass(frozen=True)
 class Options:
     bootstrap: str
     group: str
@@ -34,6 +43,7 @@ class Options:
     instance: str | None = None
     limit: int | None = None  # How many records to take. Without a limit, it takes all that come.
     auto_commit: bool = True
+    trouble: Trouble | None = None  # For a Program, and for Java if it is no crash.
     settings: Mapping[str, object] = field(default_factory=dict)  # Further client properties.
 
     def properties(self) -> dict[str, object]:
@@ -64,6 +74,10 @@ class Consumer(ABC):
     @abstractmethod
     def close(self) -> None:
         """Commits if that is automatic, and leaves the group."""
+
+    def revoked(self, since: int = 0) -> set[int]:
+        """The partitions taken from it, from that entry of `rebalances` on."""
+        return {number for change, numbers in self.rebalances[since:] if change == "revoked" for number in numbers}
 
     def wait_for_records(self, count: int) -> list[Record]:
         """All records so far, once there are at least that many."""

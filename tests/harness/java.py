@@ -64,6 +64,8 @@ class JavaConsumer(Consumer):
             own["partition.assignment.strategy"] = f"org.apache.kafka.clients.consumer.{strategy}"
         self._command("open", *(f"{key}={value}" for key, value in (options.properties() | own).items()))
         self._command("read", _UNLIMITED if options.limit is None else options.limit)
+        if trouble := options.trouble:
+            self._command("trouble", trouble.kind, trouble.partition, trouble.offset)
         self._command(how, options.topic)
 
     @property
@@ -89,6 +91,10 @@ class JavaConsumer(Consumer):
     def commit_async(self) -> None:
         """Returns once the callback has reported success."""
         self._command("commit-async")
+
+    def release(self) -> None:
+        """Ends the wait of a blocked handler, as any command does."""
+        self._command("read", 0)
 
     def close(self) -> None:
         if not self._closed:

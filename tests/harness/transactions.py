@@ -9,16 +9,18 @@ _TRANSACTION = 1
 
 
 class OffsetTransaction:
-    """Its offsets are pending from the start."""
+    """Its offsets are pending from the start. A member's may be refused instead, which `codes` tells."""
 
-    def __init__(self, side: Side, offsets: dict[int, int]) -> None:
+    def __init__(self, side: Side, offsets: dict[int, int], member: tuple[str, int] | None = None) -> None:
         self._id = side.lab.name("transaction")
         self._identity = until(lambda: self._begin(side), "a producer id")
         added = self._coordinator.call("AddOffsetsToTxn", 3, GroupId=side.id, **self._identity)
         assert added["ErrorCode"] == 0, added
         topics = [committing(side.topic, offsets)]
-        reply = side.group().call("TxnOffsetCommit", 3, GroupId=side.id, Topics=topics, **self._identity)
-        assert not any(error_codes(reply)), reply
+        sender = {"MemberId": member[0], "GenerationId": member[1]} if member else {}
+        reply = side.group().call("TxnOffsetCommit", 3, GroupId=side.id, Topics=topics, **self._identity | sender)
+        self.codes = error_codes(reply)
+        assert member or not any(self.codes), reply
 
     def commit(self) -> None:
         ended = self._coordinator.call("EndTxn", 3, Committed=True, **self._identity)

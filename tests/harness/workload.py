@@ -12,6 +12,7 @@ from .groups import Group
 from .java import JavaConsumer, Jvm
 from .kcat import Kcat
 from .lab import Lab, Topic
+from .programs import PROGRAMS, Program
 from .waiting import until, until_equal
 from .wire import Message
 
@@ -36,12 +37,19 @@ class Workload:
         partitions.append(self.lab, self.topic, count, self.partitions)
 
     def consumer(self, client: str, name: str, **options: Any) -> Consumer:
+        if client in PROGRAMS:
+            return self.program(client, name, **options)
         if client == "confluent":
             return self._cleanup.enter_context(closing(ConfluentConsumer(self._options(name, options))))
         return self.kcat(name, **options) if client == "kcat" else self.java(name, **options)
 
     def kcat(self, name: str, *flags: object, **options: Any) -> Kcat:
         consumer = Kcat(self._options(name, options), *flags)
+        self._cleanup.callback(consumer.kill)
+        return consumer
+
+    def program(self, client: str, name: str, **options: Any) -> Program:
+        consumer = Program(self._options(name, options), client)
         self._cleanup.callback(consumer.kill)
         return consumer
 

@@ -4,13 +4,13 @@ import argparse
 from collections.abc import Callable
 
 from benchmarks.setting import Figures, Setting, Side
-from benchmarks.workloads import clients, fleet, members, offsets, rebalance, relay, scale
+from benchmarks.workloads import clients, deploy, fleet, members, offsets, rebalance, relay, scale
 
 Workload = Callable[[Setting], Figures]
 
 USUAL: list[Workload] = [fleet.fleet, offsets.commits, offsets.reads, offsets.restart, relay.relay]
 FLEETS: list[Workload] = [fleet.fleet_secure, fleet.fleet_users, fleet.fleet_unmirrored, fleet.fleet_kip848]
-OTHERS: list[Workload] = [offsets.replicated, rebalance.rebalance, members.members, clients.clients]
+OTHERS: list[Workload] = [offsets.replicated, rebalance.rebalance, members.members, clients.clients, deploy.deploy]
 WITHOUT_PEER: list[Workload] = [scale.size, scale.connections, scale.disturbed]
 
 

@@ -45,7 +45,7 @@ class Log {
 
   // An instance stops at a type of record that it does not know, so a type has a level, and is written only once every
   // instance has that.
-  static constexpr int newest_level = 2;
+  static constexpr int newest_level = 3;
   virtual int common_level() const { return newest_level; }
 
   // Whether changes are waiting for a disk that has no room for them, or does not answer. That may pass.

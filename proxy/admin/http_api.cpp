@@ -14,9 +14,9 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr std::array route_lists{status_routes, group_routes,    move_routes,     lag_routes,
-                                 change_routes, transfer_routes, fault_routes,    wait_routes,
-                                 record_routes, snapshot_routes, retention_routes};
+constexpr std::array route_lists{status_routes, group_routes,    move_routes,   lag_routes,
+                                 change_routes, transfer_routes, fault_routes,  wait_routes,
+                                 record_routes, snapshot_routes, policy_routes, steering_routes};
 
 json::object error_body(std::string_view message) { return {{"error", json_text(message)}}; }
 

@@ -134,11 +134,16 @@ void add_operator_commands(CLI::App& app) {
     return *app.add_subcommand(name, help)->require_subcommand(1);
   };
   add_commands(app, server_commands());
-  CLI::App& groups = family("groups", "See groups and their lag, pause them, and move them to and from the cluster");
+  CLI::App& groups =
+      family("groups", "See groups and their lag, pause and drain them, and move them to and from the cluster");
   add_commands(groups, group_commands());
+  add_commands(groups, steering_commands());
   add_commands(groups, progress_commands());
   add_commands(groups, {record_command()});
-  add_commands(family("offsets", "Reset, undo, restore, export and import offsets"), offset_commands());
+  CLI::App& offsets = family("offsets", "Reset, skip, undo, restore, export and import offsets");
+  add_commands(offsets, offset_commands());
+  add_commands(offsets, {skip_command()});
+  add_commands(family("policy", "Set calm deploys and retention for groups"), policy_commands());
   add_commands(family("retention", "Choose how long idle groups keep their offsets"), retention_commands());
   add_commands(family("faults", "Make requests fail, and groups rebalance, for tests"), fault_commands());
   add_commands(family("snapshots", "Save offsets and put them back, between tests"), snapshot_commands());

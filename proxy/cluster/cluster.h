@@ -56,6 +56,31 @@ struct TopicEnds {
   std::vector<std::optional<Ends>> partitions;  // null if it has no leader, or that did not say
 };
 
+struct TopicRecord {
+  struct Header {
+    std::string key;
+    std::optional<std::string> value;
+  };
+
+  int64_t offset = 0;
+  int64_t time_ms = -1;
+  std::optional<std::string> key;
+  std::optional<std::string> value;
+  size_t value_size = 0;  // of the whole value
+  std::vector<Header> headers;
+};
+
+struct RecordQuery {
+  static constexpr size_t start_of_value = 1024;
+  static constexpr size_t max_bytes = size_t{64} << 20;  // of the answer
+
+  TopicPartition partition;
+  int64_t first = 0;
+  size_t count = 0;
+  bool uncommitted = false;
+  size_t whole = 0;  // the records after that many have only the start of their value
+};
+
 struct GroupChange {
   const GroupId& group;
   const Offsets& offsets;
@@ -122,6 +147,11 @@ class Cluster {
       const std::map<TopicPartition, int64_t>& times) = 0;
   // Leaves out topics that do not exist, or may not be seen.
   Result<std::map<std::string, TopicEnds>> read_ends(const std::set<std::string>& names);
+
+  // Fewer at the end of the log. These two each make a client of their own, so they are for rare use.
+  virtual Result<std::vector<TopicRecord>> read_records(const RecordQuery& query) = 0;
+  // They get the present time, and their partitions by key. A failure may leave some written.
+  virtual Result<void> write_records(const std::string& topic, const std::vector<TopicRecord>& records) = 0;
 
   // Fails if any broker does, as do the calls that begin with it.
   virtual Result<std::vector<ListedGroup>> list_groups(Listing which) = 0;

@@ -42,13 +42,13 @@ class Coordinator {
   ~Coordinator();
 
   // A start goes in this order. A local log has replayed into `state_machine` before `open`; a replicated one gives it
-  // partitions afterwards. `read_rule_sets` reads every partition's retention rules, from whichever instance has them.
+  // partitions afterwards. `read_policy_sets` reads every partition's policies, from whichever instance has them.
   // `take_back_import` does that operation on every instance.
   storage::StateMachine& state_machine();
   void note_broker_versions(const VersionTable& versions);
   void open(storage::Log& log, std::string cluster_id, const std::vector<cluster::Broker>& brokers);
   void start();
-  void start_expiry(std::function<std::vector<RuleSet>()> read_rule_sets);
+  void start_expiry(std::function<std::vector<PolicySet>()> read_policy_sets);
   void start_import_recovery(std::function<void(int64_t batch)> take_back_import);
   // Copies the settings of brokers and groups when that is due. One thread calls it every few seconds.
   void follow_settings(const std::vector<cluster::Broker>& brokers);
@@ -91,6 +91,7 @@ std::string delete_group(const Job& job, const GroupId& id);
 
 EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, EditOptions options);
 EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options);
+EditPlan skip_records(const Job& job, const GroupId& id, const Skip& skip, EditOptions options);
 EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options);
 // Stops at the first group that is refused, and skips those that the job does not cover.
 void import_offsets(const Job& job, const Import& import, EditOptions options,
@@ -105,7 +106,12 @@ size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<groups::Off
 
 // ---- control/: acting on a running group
 
-std::string set_paused(const Job& job, const GroupId& id, bool paused);
+std::string set_paused(const Job& job, const GroupId& id, bool paused);  // resuming ends single partitions' pauses too
+std::string pause_partitions(const Job& job, const GroupId& id, const groups::TopicChoice& topics);
+std::string resume_partitions(const Job& job, const GroupId& id, const groups::TopicChoice& topics);
+enum class Everybody { refuse, allow };
+std::string drain_members(const Job& job, const GroupId& id, const storage::Drain& asked, Everybody everybody);
+std::string undrain_members(const Job& job, const GroupId& id, const std::optional<storage::Drain>& asked);  // or all
 // Events that a test injects. A member is named by its id, its instance id or its client id.
 std::string force_rebalance(const Job& job, const GroupId& id);
 std::string evict_member(const Job& job, const GroupId& id, const std::string& member);
@@ -120,12 +126,12 @@ void resume_timers(const Job& job, const GroupId& id);
 // brokers that members still use.
 std::set<BrokerId> report_silent_brokers(const Job& job, const std::map<BrokerId, bool>& has_left);
 
-// ---- settings/: retention
+// ---- settings/: policies
 
-RetentionSettings read_retention(const Job& job);
-std::vector<RuleSet> read_rule_sets(const Job& job);  // the job has a scope
-// In milliseconds; null removes the pattern's rule. Says in how many partitions of the log that changed anything.
-size_t set_retention(const Job& job, const std::string& pattern, std::optional<int64_t> time);
+PolicySettings read_policies(const Job& job);
+std::vector<PolicySet> read_policy_sets(const Job& job);  // the job has a scope
+// Says in how many partitions of the log it changed anything.
+size_t change_policy(const Job& job, const groups::PolicyChange& change);
 
 // ---- queries/: looking
 

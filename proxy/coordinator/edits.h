@@ -5,14 +5,16 @@
 #include <map>
 #include <set>
 
+#include "proxy/cluster/cluster.h"
 #include "proxy/groups/control/resets.h"
 
 namespace dogear::coordinator {
 
 struct EditOptions {
   bool execute = false;  // otherwise it only plans
-  bool live = false;     // makes running members rejoin; without it, a group with members is refused
+  bool live = false;     // without it, a group with members is refused
   int64_t batch = 0;     // of an import
+  groups::StuckOwners stuck = groups::StuckOwners::wait;
 };
 
 struct Reset {
@@ -20,7 +22,18 @@ struct Reset {
 
   To to = To::earliest;
   int64_t value = 0;
-  std::map<std::string, std::set<int32_t>> topics;  // none is all that have offsets; no partitions is all
+  groups::TopicChoice topics;  // none is all that have offsets
+};
+
+// Of the records at a partition's committed offset.
+struct Skip {
+  static constexpr size_t max_count = 10'000;
+
+  TopicPartition partition;
+  size_t count = 1;
+  std::optional<int64_t> from;  // the first one's offset, as the caller has seen it
+  std::optional<std::string> dead_letter_topic;
+  bool uncommitted = false;  // the consumer reads aborted records too
 };
 
 // Each group's changes are fetched when its turn comes, since a file may have a million. A change's note says where it
@@ -43,6 +56,8 @@ struct EditPlan {
   size_t members = 0;
   std::vector<groups::PlannedChange> changes;
   std::optional<std::pair<int64_t, groups::History::Record>> undone;  // its number, and itself without its topics
+  groups::Disturbance disturbance;
+  std::vector<cluster::TopicRecord> records;  // of a skip: those that it passes, and the next few
 };
 
 }  // namespace dogear::coordinator

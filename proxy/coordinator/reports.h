@@ -8,7 +8,7 @@
 #include "proxy/groups/common/difference.h"
 #include "proxy/groups/common/member_assignment.h"
 #include "proxy/groups/lag/lag.h"
-#include "proxy/groups/offsets/retention.h"
+#include "proxy/groups/policy/policies.h"
 #include "proxy/groups/state/history.h"
 
 namespace dogear::coordinator {
@@ -21,6 +21,8 @@ struct GroupSummary {
   std::optional<size_t> member_count;  // null if the cluster does not say
   bool pinned = false;
   bool paused = false;
+  bool partly_paused = false;
+  bool has_drains = false;
   bool ready_to_adopt = false;  // it is the cluster's, and all its members come through dogear
   std::string conflict;
   std::string mirror_error;
@@ -61,6 +63,11 @@ struct GroupDescription : GroupSummary {
   std::vector<Member> members;
   std::vector<TopicOffsets> topics;
   std::optional<std::vector<groups::Difference>> differences;  // in a conflict, if the cluster answers
+
+  // Of a local group. Each policy is the one from which it has that setting.
+  groups::SteeringReport steering;
+  std::optional<groups::Policy> calm;
+  std::optional<groups::Policy> retention;
 };
 
 struct LagReport {
@@ -99,18 +106,18 @@ struct Status {
   uint64_t conflicts_raised = 0;
   size_t history_bytes = 0;
   bool retention_known = true;       // the brokers' offsets.retention.minutes
-  Instant::duration expiry_delay{};  // for which it has waited for all partitions' rules to be compared
+  Instant::duration expiry_delay{};  // for which it has waited for all partitions' policies to be compared
   MirrorStatus mirror;
 };
 
-struct RetentionSettings {
-  groups::RetentionRules rules;
-  std::optional<std::chrono::milliseconds> without_rule;  // null while the brokers' retention is unknown
+struct PolicySettings {
+  groups::Policies policies;
+  std::optional<std::chrono::milliseconds> default_retention;  // null while the brokers' retention is unknown
 };
 
-// Partitions of the log that have the same retention rules.
-struct RuleSet {
-  groups::RetentionRules rules;
+// Partitions of the log that have the same policies.
+struct PolicySet {
+  groups::Policies policies;
   LogPartitions partitions;
 };
 

@@ -32,6 +32,17 @@ void apply_to(Group& group, const Stored<RestartedMemberRecord, InstanceKey>& st
   if (group.classic() != nullptr) group.classic()->apply(stored.key.instance, record);
 }
 
+void apply_to(Group& group, const Stored<AmendedMemberRecord, MemberKey>& stored) {
+  stored.bytes ? void(group.amended_members[stored.key.member] = *stored.value())
+               : void(group.amended_members.erase(stored.key.member));
+}
+
+template <class Value, class Key>
+  requires requires(SteeringState steering, Stored<Value, Key> stored) { steering.apply(stored); }
+void apply_to(Group& group, const Stored<Value, Key>& stored) {
+  group.steer().apply(stored);
+}
+
 // A group that changes its protocol deletes every record of the old one first, and the epoch last.
 template <class Value, class Key>
   requires requires(ConsumerGroup consumers, Stored<Value, Key> stored) { consumers.apply(stored); }
@@ -69,7 +80,7 @@ void apply_to(Group& group, const Stored<PendingOffsetsRecord, TopicPartitionKey
 bool Group::blank() const {
   return !membership && ownership == OwnershipRecord{} && move.empty() && upstream_copy.empty() && mirror.empty() &&
          transactions.empty() && control == ControlRecord{} && history.entries().empty() && timeline.empty() &&
-         restarted_members.empty();
+         restarted_members.empty() && amended_members.empty() && (!steering || steering->empty());
 }
 
 void Group::apply(const Record& record) {
@@ -183,6 +194,8 @@ void Group::erase_contents(StepContext& step) {
     write(step, OffsetsDeleted{id.text, topic, partitions});
   }
   write_control(step, {});
+  if (steering) steering->erase(step);
+  steering.reset();
   if (membership) membership->erase(step);
   membership.reset();
 }
@@ -203,6 +216,11 @@ void Group::wake_transactions(StepContext& step) {
 
 Membership& Group::create(Timestamp now) {
   return membership ? *membership : membership.emplace(ClassicGroup(id, now));
+}
+
+SteeringState& Group::steer() {
+  if (!steering) steering = std::make_unique<SteeringState>(id);
+  return *steering;
 }
 
 HistoryScope::HistoryScope(StepContext& step, Group& group, HistoryEntryBuilder event)

@@ -11,6 +11,7 @@
 #include "proxy/groups/state/offset_table.h"
 #include "proxy/groups/state/outage_state.h"
 #include "proxy/groups/state/ownership_state.h"
+#include "proxy/groups/state/steering_state.h"
 #include "proxy/groups/state/timeline.h"
 #include "proxy/groups/state/transaction_state.h"
 
@@ -32,11 +33,14 @@ struct Group {
   MirrorProgress mirror;
   TransactionState transactions;
   storage::ControlRecord control;
+  std::chrono::milliseconds grace{};        // by its calm policy; zero without one
+  std::unique_ptr<SteeringState> steering;  // null in most groups
   OutageState outage;
   History history;
   Timeline timeline;
   // For recovery alone, in which these may come before their group's record.
   std::map<InstanceId, storage::RestartedMemberRecord> restarted_members;
+  std::map<MemberId, storage::AmendedMemberRecord> amended_members;
 
   bool local() const { return ownership.local; }
   bool has_members() const { return membership && !membership->empty(); }
@@ -44,6 +48,7 @@ struct Group {
   bool takes_changes() const { return local() && move.phase != Move::Phase::releasing; }
   bool holds_members() const { return move.phase == Move::Phase::draining || move.phase == Move::Phase::releasing; }
   bool withholds_partitions() const { return holds_members() || control.paused; }
+  bool has_pause() const { return control.paused || (steering && !steering->orders().paused.empty()); }
 
   // Null unless the group exists, and is of that kind.
   ClassicGroup* classic() { return membership ? membership->classic() : nullptr; }
@@ -73,7 +78,7 @@ struct Group {
   // Both write offsets that no client has just committed. The first takes the cluster's own.
   void import(StepContext& step, const UpstreamTopic& topic, Follows follows);
   void renew(StepContext& step, const UpstreamTopic& topic, Follows follows);
-  void erase_contents(StepContext& step);  // the membership, any pause, and the offsets
+  void erase_contents(StepContext& step);  // the membership, all steering, and the offsets
   void erase_copies(StepContext& step);
   void erase_pending(StepContext& step);
 
@@ -81,6 +86,7 @@ struct Group {
   void wake_transactions(StepContext& step);
 
   Membership& create(Timestamp now);  // unless it exists
+  SteeringState& steer();             // the same
   void note(StepContext& step, std::string text) const { step.effects.events.push_back({id, std::move(text)}); }
 };
 

@@ -72,4 +72,16 @@ struct RestartedMemberRecord {
   }
 };
 
+// A member that has come, changed or gone without a rebalance since its group's record was written. It overrides both
+// of the above, and the group's next record comes after tombstones for these.
+struct AmendedMemberRecord {
+  static constexpr int16_t key_type = 1011;
+  static constexpr protocol::Format format{.version = 0, .flexible = true};
+
+  std::optional<ClassicGroupRecord::Member> member;  // null if it has gone
+
+  static void fields(auto& /*wire*/, auto& /*self*/) {}
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.member); }
+};
+
 }  // namespace dogear::storage

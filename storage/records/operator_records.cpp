@@ -28,8 +28,8 @@ void HistoryRecord::Topic::pack(const std::vector<Position>& positions) {
 }
 
 std::string_view name_of(HistoryRecord::Kind kind) {
-  constexpr auto names = std::to_array<std::string_view>(
-      {"sample", "reset", "import", "restore", "undo", "delete", "expiry", "rewind", "release", "merge"});
+  constexpr auto names = std::to_array<std::string_view>({"sample", "reset", "import", "restore", "undo", "delete",
+                                                          "expiry", "rewind", "release", "merge", "skip", "ignored"});
   const auto index = static_cast<size_t>(kind);
   return index < names.size() ? names[index] : "unknown";
 }

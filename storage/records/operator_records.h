@@ -14,8 +14,22 @@ struct HistoryRecord {
   static constexpr int16_t key_type = 1005;
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
-  // A merge is of dogear's offsets and the cluster's. What it gives as `before` is the side that lost.
-  enum class Kind : int8_t { sample, reset, import, restore, undo, removal, expiry, rewind, release, merge };
+  // A merge is of dogear's offsets and the cluster's. What it gives as `before` is the side that lost. So does an
+  // ignored commit.
+  enum class Kind : int8_t {
+    sample,
+    reset,
+    import,
+    restore,
+    undo,
+    removal,
+    expiry,
+    rewind,
+    release,
+    merge,
+    skip,
+    ignored
+  };
 
   struct Position {
     static constexpr int64_t none = -1;
@@ -121,7 +135,8 @@ struct RebalanceRecord {
   std::vector<Participant> waited_for;
   int32_t members = 0;  // afterwards
   int32_t moved_count = 0;
-  std::vector<PartitionMove> moved;  // the first of them
+  std::vector<PartitionMove> moved;       // the first of them
+  std::optional<bool> without_rebalance;  // an operator's order, or a change of one member's assignment
 
   static void fields(auto& wire, auto& self) {
     wire(self.began);
@@ -133,6 +148,7 @@ struct RebalanceRecord {
     wire(self.moved_count);
     wire(self.moved);
   }
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.without_rebalance); }
 };
 
 // A pause, and the members that a live reset has thrown out.
@@ -141,7 +157,8 @@ struct ControlRecord {
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
   bool paused = false;
-  bool resuming = false;  // the stored assignment of a classic group may still be the empty one of a pause or a release
+  bool resuming =
+      false;  // the stored assignment of a classic group may be from before a resume, a drain or a failed release
   Timestamp fenced_at;
   int32_t fenced_epoch = 0;  // or generation, of the group without them
   std::vector<Participant> fenced;
@@ -157,18 +174,32 @@ struct ControlRecord {
   }
 };
 
-// The operators' retention rules.
-struct RetentionRecord {
+// Settings for the groups whose ids match a pattern. Each is null unless it is set.
+struct Policy {
+  static constexpr int64_t for_ever = -1;
+
+  std::string pattern;
+  std::optional<int64_t> retention_ms;
+  std::optional<int64_t> calm_ms;  // the grace time; 0 is off
+
+  friend bool operator==(const Policy&, const Policy&) = default;
+
+  static void fields(auto& wire, auto& self) { wire(self.pattern); }
+  static void tagged_fields(auto& tag, auto& self) {
+    tag(0, self.retention_ms);
+    tag(1, self.calm_ms);
+  }
+};
+
+struct PoliciesRecord {
   static constexpr int16_t key_type = 1008;
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
-  struct Rule {
-    static constexpr int64_t for_ever = -1;
-
+  struct RetentionRule {
     std::string pattern;
-    int64_t milliseconds = for_ever;
+    int64_t milliseconds = Policy::for_ever;
 
-    friend bool operator==(const Rule&, const Rule&) = default;
+    friend bool operator==(const RetentionRule&, const RetentionRule&) = default;
 
     static void fields(auto& wire, auto& self) {
       wire(self.pattern);
@@ -176,11 +207,15 @@ struct RetentionRecord {
     }
   };
 
-  std::vector<Rule> rules;
-  std::optional<int64_t> version;  // rises with each change; the first release wrote none
+  std::vector<RetentionRule> rules;  // all that the first release reads and writes
+  std::optional<int64_t> version;    // rises with each change
+  std::optional<std::vector<Policy>> policies;
 
   static void fields(auto& wire, auto& self) { wire(self.rules); }
-  static void tagged_fields(auto& tag, auto& self) { tag(0, self.version); }
+  static void tagged_fields(auto& tag, auto& self) {
+    tag(0, self.version);
+    tag(1, self.policies);
+  }
 };
 
 // An import that has begun to change groups.

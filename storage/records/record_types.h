@@ -11,6 +11,7 @@
 #include "storage/records/key_value.h"
 #include "storage/records/operator_records.h"
 #include "storage/records/ownership_records.h"
+#include "storage/records/steering_records.h"
 #include "storage/records/transaction_record.h"
 
 namespace dogear::storage {
@@ -76,6 +77,7 @@ struct RecordType {
 constexpr std::tuple record_types{
     RecordType<ClassicGroupRecord, NoKey>{"classic_group"},
     RecordType<RestartedMemberRecord, InstanceKey>{"restarted_member"},
+    RecordType<AmendedMemberRecord, MemberKey>{"amended_member"},
     RecordType<GroupEpochRecord, NoKey>{"consumer_group"},
     RecordType<ConsumerMemberRecord, MemberKey>{"member"},
     RecordType<TargetEpochRecord, NoKey>{"target_epoch"},
@@ -90,7 +92,11 @@ constexpr std::tuple record_types{
     RecordType<HistoryRecord, NumberKey>{"history"},
     RecordType<RebalanceRecord, NumberKey>{"rebalance"},
     RecordType<ControlRecord, NoKey>{"control"},
-    RecordType<RetentionRecord, NoKey, Scope::all_partitions>{"retention"},
+    RecordType<OrdersRecord, NoKey>{"orders"},
+    RecordType<ReleasingRecord, MemberKey>{"releasing"},
+    RecordType<SeeksRecord, TopicKey>{"seeks"},
+    RecordType<SeatRecord, SeatKey>{"seat"},
+    RecordType<PoliciesRecord, NoKey, Scope::all_partitions>{"retention"},
     RecordType<OpenImportRecord, BatchKey, Scope::partition>{"open_import"},
 };
 

@@ -10,6 +10,7 @@
 
 #include "proxy/groups/common/sizes.h"
 #include "proxy/groups/membership/pause_and_fence.h"
+#include "proxy/groups/steering/members.h"
 #include "storage/local/local_log.h"
 #include "storage/records/key_value.h"
 #include "tests/fuzz/inventor.h"
@@ -104,7 +105,7 @@ class Client {
       if (!group.membership) return;
       if (choice == 1) remove_and_fence_all(step, group, "a reset");
       if (choice == 2) expire_now(step, group);
-      if (choice == 3 && obstacle_to_pause(group) == nullptr) set_paused(step, group, !group.control.paused);
+      if (choice == 3 && obstacle_to_steering(group).empty()) set_paused(step, group, !group.control.paused);
     });
   }
 

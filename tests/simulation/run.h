@@ -31,6 +31,8 @@ enum class Sabotage {
   keep_partitions,
   keep_loading,
   hide_progress,
+  keep_positions,
+  forget_policy,
 };
 
 class Run {

@@ -24,6 +24,7 @@ TEST_CASE("whatever happens, offsets are linearizable, no partition has two owne
                                              "assignments by heartbeat",
                                              "leaves",
                                              "resets",
+                                             "seeks",
                                              "adoptions by an operator",
                                              "live adoptions",
                                              "releases",

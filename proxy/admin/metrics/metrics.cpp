@@ -117,6 +117,35 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, bool r
   }
 }
 
+// A group without steering has only its rebalances, and only once it has had one.
+void add_group_steering(Page& page, const std::vector<GroupLag>& groups, Budget& budget) {
+  using Count = size_t SteeringCounts::*;
+  const auto counter = [&](const char* name, const char* help) { return page.family(name, help, MetricType::Counter); };
+  const Family made = counter("dogear_group_rebalances_total", "Rebalances that have ended.");
+  const Family paused = page.family("dogear_group_paused_partitions", "Partitions that are paused by themselves.");
+  const auto others = std::to_array<std::pair<Family, Count>>({
+      {counter("dogear_group_rebalances_avoided_total", "Joins and leaves that took none, by the calm policy."),
+       &SteeringCounts::avoided},
+      {counter("dogear_group_ignored_commits_total", "Commits with an offset that came too late to count."),
+       &SteeringCounts::ignored_commits},
+      {page.family("dogear_group_empty_seats", "Members that have left, and whose partitions wait for a newcomer."),
+       &SteeringCounts::empty_seats},
+      {page.family("dogear_group_waiting_members", "Newcomers that wait for a seat."),
+       &SteeringCounts::waiting_members},
+      {page.family("dogear_group_drained_members", "Members that are drained."), &SteeringCounts::drained_members},
+  });
+  for (const GroupLag& group : groups) {
+    const SteeringCounts& counts = group.steering;
+    if (!counts.steered && counts.rebalances == 0) continue;
+    if (!budget.take(counts.steered ? others.size() + 2 : 1, group.id.text)) continue;
+    const Labels labels{{"consumergroup", group.id.text}};
+    made.add(labels, counts.rebalances);
+    if (!counts.steered) continue;
+    paused.add(labels, group.paused_partitions);
+    for (const auto& [family, count] : others) family.add(labels, counts.*count);
+  }
+}
+
 struct TopicSum {
   Labels labels;
   double offsets = 0;
@@ -205,6 +234,7 @@ void add_lag(Page& page, const Services& services, const Job& job, bool retentio
     groups.push_back(std::move(*group));
   }
   add_group_summaries(page, groups, retention_known, budget);
+  add_group_steering(page, groups, budget);
   add_group_offsets(page, sums, groups, budget);
   add_topics(page, job, budget);
   page.gauge("dogear_metrics_dropped_series", "Series left out for --metrics-series.", budget.dropped);

@@ -29,6 +29,9 @@ class Fields {
   boost::json::object object_;
 };
 
+// A list of objects with a `topic`, and with `partitions` unless all are meant.
+groups::TopicChoice topics_in(const boost::json::array& list);
+
 int64_t as_number(const boost::json::value& value, std::string_view name, int64_t lowest, int64_t highest);
 
 }  // namespace dogear::admin

@@ -1,6 +1,7 @@
-// The routes that change a group: resets, undo and restore, and pause.
+// The routes that change a group's offsets: reset, skip, undo and restore.
 #include "proxy/admin/routes/body.h"
 #include "proxy/admin/routes/offset_rows.h"
+#include "proxy/admin/routes/record_rows.h"
 
 namespace dogear::admin {
 
@@ -9,24 +10,10 @@ using namespace coordinator;
 
 namespace {
 
-EditOptions options_in(const Fields& body) { return {body.flag("execute"), body.flag("live")}; }
-
-void read_topics(const Fields& body, Reset& reset) {
-  if (body.flag("all_topics") == (body.has("topics") && !body.list("topics").empty()))
-    throw Refusal(Refusal::invalid, "a reset needs either topics or all_topics");
-  if (body.flag("all_topics")) return;
-  std::set<std::string> whole;
-  for (const json::value& value : body.list("topics")) {
-    const Fields topic(value, {"topic", "partitions"});
-    std::set<int32_t>& partitions = reset.topics[topic.text("topic")];
-    if (!topic.has("partitions")) whole.insert(topic.text("topic"));
-    if (!topic.has("partitions")) continue;
-    if (topic.list("partitions").empty())
-      throw Refusal(Refusal::invalid, "partitions is empty; leave it out for all of them");
-    for (const json::value& one : topic.list("partitions"))
-      partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, std::numeric_limits<int32_t>::max())));
-  }
-  for (const std::string& topic : whole) reset.topics[topic].clear();
+EditOptions options_in(const Fields& body) {
+  return {.execute = body.flag("execute"),
+          .live = body.flag("live"),
+          .stuck = body.flag("evict") ? groups::StuckOwners::evict : groups::StuckOwners::wait};
 }
 
 Reset read_reset(const Call& call, const Fields& body) {
@@ -42,25 +29,43 @@ Reset read_reset(const Call& call, const Fields& body) {
   if (reset.to == To::time) reset.value = body.number("value", 0, ages);
   if (form->first == "duration")
     reset.value = call.job.environment.wall_clock().time_since_epoch().count() - reset.value;
-  read_topics(body, reset);
+  if (body.flag("all_topics") == (body.has("topics") && !body.list("topics").empty()))
+    throw Refusal(Refusal::invalid, "a reset needs either topics or all_topics");
+  if (!body.flag("all_topics")) reset.topics = topics_in(body.list("topics"));
   return reset;
 }
 
 json::object reset(const Call& call) {
-  const Fields body = Fields::of_body(call, {"to", "value", "topics", "all_topics", "live", "execute"});
+  const Fields body = Fields::of_body(call, {"to", "value", "topics", "all_topics", "live", "evict", "execute"});
   const Reset wanted = read_reset(call, body);
   return plan_row(reset_offsets(call.job, call.group, wanted, options_in(body)));
 }
 
 json::object undo(const Call& call) {
-  const Fields body = Fields::of_body(call, {"live", "execute"});
+  const Fields body = Fields::of_body(call, {"live", "evict", "execute"});
   return plan_row(undo_last_edit(call.job, call.group, options_in(body)));
 }
 
 json::object restore(const Call& call) {
-  const Fields body = Fields::of_body(call, {"at_ms", "live", "execute"});
+  const Fields body = Fields::of_body(call, {"at_ms", "live", "evict", "execute"});
   const Timestamp time{std::chrono::milliseconds{body.number("at_ms", 0, ages)}};
   return plan_row(restore_offsets(call.job, call.group, time, options_in(body)));
+}
+
+json::object skip(const Call& call) {
+  const Fields body = Fields::of_body(
+      call, {"topic", "partition", "count", "from", "dead_letter_topic", "uncommitted", "evict", "execute"});
+  const auto partition = static_cast<int32_t>(body.number("partition", 0, std::numeric_limits<int32_t>::max()));
+  Skip wanted{.partition = {body.text("topic"), partition}, .uncommitted = body.flag("uncommitted")};
+  if (body.has("count")) wanted.count = body.number("count", 1, Skip::max_count);
+  if (body.has("from")) wanted.from = body.number("from", 0);
+  if (body.has("dead_letter_topic")) wanted.dead_letter_topic = body.text("dead_letter_topic");
+  const EditPlan plan = skip_records(call.job, call.group, wanted, options_in(body));
+  json::object answer = plan_row(plan);
+  answer["count"] = wanted.count;
+  answer["dead_letter_topic"] = json_text_or_null(wanted.dead_letter_topic.value_or(""));
+  answer["records"] = record_rows(plan.records, wanted.count);
+  return answer;
 }
 
 using enum Route::Reach;
@@ -72,10 +77,7 @@ std::span<const Route> change_routes() {
       {"POST", "v1/groups/*/reset", owner, reset},
       {"POST", "v1/groups/*/undo", owner, undo},
       {"POST", "v1/groups/*/restore", owner, restore},
-      {"POST", "v1/groups/*/pause", owner,
-       [](const Call& call) { return done(call, set_paused(call.job, call.group, true)); }},
-      {"POST", "v1/groups/*/resume", owner,
-       [](const Call& call) { return done(call, set_paused(call.job, call.group, false)); }},
+      {"POST", "v1/groups/*/skip", owner, skip},
   });
   return routes;
 }

@@ -17,6 +17,8 @@ json::object group_row(const GroupSummary& group) {
           {"type", group.type},
           {"pinned", group.pinned},
           {"paused", group.paused},
+          {"partly_paused", group.partly_paused},
+          {"has_drains", group.has_drains},
           {"conflict", json_text_or_null(group.conflict)},
           {"mirror_error", json_text_or_null(group.mirror_error)},
           {"member_count", or_null(group.member_count)}};
@@ -31,19 +33,49 @@ json::object all_groups(const Call& call) {
           {"upstream_error", list.upstream_error ? json_text(*list.upstream_error) : json::value()}};
 }
 
-json::object member_row(const GroupDescription::Member& member) {
-  json::value assignment;
-  if (member.assignment) {
-    for (json::array& topics = assignment.emplace_array(); const auto& topic : *member.assignment) {
-      topics.push_back(json::object{{"topic", json_text(topic.name)},
-                                    {"partitions", json::array(topic.partitions.begin(), topic.partitions.end())}});
-    }
+// A paused topic has no list of partitions if all are.
+json::array topic_rows(const std::vector<protocol::NamedPartitions>& topics, bool none_is_all = false) {
+  json::array rows;
+  for (const auto& [name, partitions] : topics) {
+    rows.push_back(json::object{
+        {"topic", json_text(name)},
+        {"partitions",
+         none_is_all && partitions.empty() ? json::value() : json::array(partitions.begin(), partitions.end())}});
   }
-  return {{"id", json_text(member.id.text)},
-          {"client_id", json_text(member.client_id)},
-          {"host", json_text(member.host)},
-          {"through_dogear", member.through_dogear},
-          {"assignment", std::move(assignment)}};
+  return rows;
+}
+
+json::object drain_row(const storage::Drain& drain) { return {{name_of(drain.by()), json_text(drain.value)}}; }
+
+json::object member_row(const GroupDescription::Member& member, const groups::SteeringReport& steering) {
+  const auto found = steering.members.find(member.id);
+  const auto steered = found != steering.members.end() ? found->second : groups::SteeringReport::Member{};
+  json::object row = participant_row(member);
+  row["through_dogear"] = member.through_dogear;
+  row["assignment"] = member.assignment ? json::value(topic_rows(*member.assignment)) : json::value();
+  row["drained"] = steered.drained ? json::value(drain_row(*steered.drained)) : json::value();
+  row["waiting"] = steered.waiting;
+  row["releasing"] = topic_rows(steered.releasing);
+  return row;
+}
+
+void add_steering(json::object& report, const GroupDescription& group) {
+  json::object& policy = report["policy"].emplace_object();
+  if (group.calm) policy.insert({{"calm_ms", *group.calm->calm_ms}, {"calm_pattern", json_text(group.calm->pattern)}});
+  if (const auto& kept = group.retention) {
+    policy["retention_ms"] =
+        kept->retention_ms == groups::Policy::for_ever ? json::value() : json::value(*kept->retention_ms);
+    policy["retention_pattern"] = json_text(kept->pattern);
+  }
+  const groups::SteeringReport& steering = group.steering;
+  report["steering_obstacle"] = json_text_or_null(steering.obstacle);
+  report["paused_partitions"] = topic_rows(steering.orders.paused, true);
+  std::ranges::transform(steering.orders.drains, std::back_inserter(report["drains"].emplace_array()), drain_row);
+  for (json::array& seats = report["empty_seats"].emplace_array(); const auto& seat : steering.empty_seats) {
+    seats.push_back(json::object{{"client_id", json_text(seat.client_id)},
+                                 {"assignment", topic_rows(seat.topics)},
+                                 {"remaining_ms", json_number(seat.remaining)}});
+  }
 }
 
 json::object one_group(const Call& call) {
@@ -55,7 +87,9 @@ json::object one_group(const Call& call) {
       group.members.empty()
           ? json::value()
           : json::value(std::ranges::all_of(group.members, &GroupDescription::Member::through_dogear));
-  std::ranges::transform(group.members, std::back_inserter(report["members"].emplace_array()), member_row);
+  for (json::array& members = report["members"].emplace_array(); const auto& member : group.members)
+    members.push_back(member_row(member, group.steering));
+  add_steering(report, group);
   for (json::array& offsets = report["offsets"].emplace_array(); const TopicOffsets& topic : group.topics) {
     for (const TopicOffsets::Partition& one : topic.partitions) {
       offsets.push_back(

@@ -1,6 +1,6 @@
 // The routes that say why a group is behind: its lag, its rebalances, and where its offsets have been.
 
-#include "proxy/admin/routes/api.h"
+#include "proxy/admin/routes/offset_rows.h"
 
 namespace dogear::admin {
 
@@ -29,6 +29,7 @@ json::object summary(const GroupLag& group) {
                    {"state", group.state},
                    {"member_count", or_null(group.members)},
                    {"paused", group.paused},
+                   {"paused_partitions", group.paused_partitions},
                    {"conflict", json_text_or_null(group.conflict)}};
   add_backlog(row, group);
   row["topics"] = std::move(topics);
@@ -56,6 +57,7 @@ json::array partition_rows(const GroupLag& group, const std::vector<MemberAssign
                        {"offset", or_null(one.offset)},  {"commit_time_ms", or_null(one.commit_time)},
                        {"start", or_null(one.start)},    {"end", or_null(one.end)}};
       add_backlog(row, one);
+      row["paused"] = one.paused;
       const storage::Participant* owner = owners[{topic.name, one.partition}];
       row["member"] = owner != nullptr ? json_text(owner->id.text) : json::value();
       row["client_id"] = owner != nullptr ? json_text(owner->client_id) : json::value();
@@ -77,17 +79,12 @@ json::object lag_of_group(const Call& call) {
   return answer;
 }
 
-json::object who(const storage::Participant& member) {
-  return {
-      {"id", json_text(member.id.text)}, {"client_id", json_text(member.client_id)}, {"host", json_text(member.host)}};
-}
-
 json::object rebalance_row(const storage::RebalanceRecord& rebalance, bool finished) {
   const auto id = [](const std::optional<MemberId>& member) {
     return member ? json_text(member->text) : json::value();
   };
   json::array waited_for;
-  for (const auto& member : rebalance.waited_for) waited_for.push_back(who(member));
+  for (const auto& member : rebalance.waited_for) waited_for.push_back(participant_row(member));
   json::array moved;
   for (const auto& one : rebalance.moved) {
     moved.push_back(json::object{
@@ -97,7 +94,7 @@ json::object rebalance_row(const storage::RebalanceRecord& rebalance, bool finis
           {"duration_ms", json_number(rebalance.ended - rebalance.began)},
           {"finished", finished},
           {"cause", json_text(rebalance.cause)},
-          {"member", rebalance.member ? json::value(who(*rebalance.member)) : json::value()},
+          {"member", rebalance.member ? json::value(participant_row(*rebalance.member)) : json::value()},
           {"waited_for", std::move(waited_for)},
           {"members", rebalance.members},
           {"moved_count", rebalance.moved_count},
@@ -107,9 +104,11 @@ json::object rebalance_row(const storage::RebalanceRecord& rebalance, bool finis
 json::object timeline(const Call& call) {
   const Rebalances rebalances = read_rebalances(call.job, call.group);
   json::array rows;
-  for (const storage::RebalanceRecord& one : rebalances.finished) rows.push_back(rebalance_row(one, true));
+  json::array changes;
+  for (const storage::RebalanceRecord& one : rebalances.finished)
+    (one.without_rebalance == true ? changes : rows).push_back(rebalance_row(one, true));
   if (rebalances.under_way) rows.push_back(rebalance_row(*rebalances.under_way, false));
-  return {{"group", json_text(call.group.text)}, {"rebalances", std::move(rows)}};
+  return {{"group", json_text(call.group.text)}, {"rebalances", std::move(rows)}, {"changes", std::move(changes)}};
 }
 
 json::object history_row(int64_t number, const History::Record& record) {

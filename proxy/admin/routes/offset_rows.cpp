@@ -5,6 +5,11 @@ namespace dogear::admin {
 namespace json = boost::json;
 using namespace coordinator;
 
+json::object participant_row(const storage::Participant& member) {
+  return {
+      {"id", json_text(member.id.text)}, {"client_id", json_text(member.client_id)}, {"host", json_text(member.host)}};
+}
+
 json::object plan_row(const EditPlan& plan) {
   json::array changes;
   for (const groups::PlannedChange& one : plan.changes) {
@@ -22,9 +27,12 @@ json::object plan_row(const EditPlan& plan) {
                           {"time_ms", json_number(event.head.time)},
                           {"by", json_text_or_null(event.by)}};
   }
+  json::array owners;
+  std::ranges::transform(plan.disturbance.owners, std::back_inserter(owners), participant_row);
   return {{"group", json_text(plan.group.text)}, {"action", name_of(plan.kind)},
           {"executed", plan.executed},           {"members", plan.members},
-          {"undoes", std::move(undoes)},         {"changes", std::move(changes)}};
+          {"undoes", std::move(undoes)},         {"changes", std::move(changes)},
+          {"owners", std::move(owners)},         {"all_rejoin", json_text_or_null(plan.disturbance.everybody)}};
 }
 
 json::array difference_rows(const std::vector<groups::Difference>& differences) {

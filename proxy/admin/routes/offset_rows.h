@@ -5,6 +5,7 @@
 
 namespace dogear::admin {
 
+boost::json::object participant_row(const storage::Participant& member);
 boost::json::object plan_row(const coordinator::EditPlan& plan);
 
 // The rows of an export, which leave out negative offsets.

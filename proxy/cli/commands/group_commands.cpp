@@ -1,4 +1,4 @@
-// Commands that list, describe, hold, delete and move groups.
+// Commands that list, describe, delete and move groups.
 #include <fmt/format.h>
 
 #include "proxy/cli/client/api_client.h"
@@ -12,13 +12,19 @@ namespace {
 
 namespace json = boost::json;
 
+// An older server lacks some.
+bool is_set(const json::value& object, std::string_view flag) {
+  const json::value* value = object.as_object().if_contains(flag);
+  return value != nullptr && *value == true;
+}
+
 std::string remark(const json::value& group) {
   if (!group.at("conflict").is_null()) return "CONFLICT: " + cell(group.at("conflict"));
   if (!group.at("mirror_error").is_null()) return "mirror failing: " + cell(group.at("mirror_error"));
-  if (const json::value* paused = group.as_object().if_contains("paused"); paused != nullptr && *paused == true)
-    return "paused";
-  if (const json::value* ready = group.as_object().if_contains("ready_to_adopt"); ready != nullptr && *ready == true)
-    return "ready to adopt";
+  if (is_set(group, "paused")) return "paused";
+  if (is_set(group, "partly_paused")) return "partly paused";
+  if (is_set(group, "has_drains")) return "has drains";
+  if (is_set(group, "ready_to_adopt")) return "ready to adopt";
   return group.at("pinned").as_bool() ? "released" : "";
 }
 
@@ -38,8 +44,46 @@ std::string assignment_cell(const json::value& assignment) {
   if (assignment.is_null()) return "-";
   std::vector<std::string> topics;
   for (const json::value& one : assignment.as_array())
-    topics.push_back(cell(one.at("topic")) + cell(one.at("partitions")));
+    topics.push_back(cell(one.at("topic")) + (one.at("partitions").is_null() ? "" : cell(one.at("partitions"))));
   return fmt::to_string(fmt::join(topics, " "));
+}
+
+std::string drain_cell(const json::value& drain) {
+  const auto& [by, value] = *drain.as_object().begin();
+  return fmt::format("--{} {}", by == "client_id" ? "client-id" : std::string_view(by), cell(value));
+}
+
+void add_steering(const json::object& group, std::vector<Row>& facts) {
+  const json::object& policy = group.at("policy").as_object();
+  if (policy.contains("calm_ms")) {
+    const json::value& obstacle = group.at("steering_obstacle");
+    facts.push_back(
+        {"Calm", fmt::format("{}, by policy {}{}", grace_cell(policy.at("calm_ms")), cell(policy.at("calm_pattern")),
+                             obstacle.is_null() ? "" : "; without effect, since " + cell(obstacle))});
+  }
+  if (policy.contains("retention_ms")) {
+    facts.push_back({"Retention", fmt::format("{}, by policy {}", retention_cell(policy.at("retention_ms")),
+                                              cell(policy.at("retention_pattern")))});
+  }
+  if (const json::value& paused = group.at("paused_partitions"); !paused.as_array().empty())
+    facts.push_back({"Paused", assignment_cell(paused)});
+  for (const json::value& drain : group.at("drains").as_array()) facts.push_back({"Drained", drain_cell(drain)});
+  for (const json::value& seat : group.at("empty_seats").as_array()) {
+    facts.push_back(
+        {"Empty seat", fmt::format("{}, left by client {}; a rebalance in {}", assignment_cell(seat.at("assignment")),
+                                   cell(seat.at("client_id")), duration_cell(seat.at("remaining_ms")))});
+  }
+}
+
+std::string holdings_cell(const json::value& member) {
+  std::string text = assignment_cell(member.at("assignment"));
+  if (!member.as_object().contains("drained")) return text;
+  const auto add = [&](const std::string& note) { text += fmt::format("{}({})", text.empty() ? "" : " ", note); };
+  if (!member.at("drained").is_null()) add("drained");
+  if (member.at("waiting") == true) add("waits for a seat");
+  if (!member.at("releasing").as_array().empty())
+    add("has yet to let go of " + assignment_cell(member.at("releasing")));
+  return text;
 }
 
 void show_group(const json::object& group) {
@@ -54,12 +98,13 @@ void show_group(const json::object& group) {
   if (group.at("owner") == "upstream" && group.at("all_members_through_dogear") == true) {
     facts.push_back({"Note", "all members come through dogear; 'dogear groups adopt' finishes the move"});
   }
+  if (group.contains("policy")) add_steering(group, facts);
   print_table(facts);
 
   std::vector<Row> members{{"MEMBER", "CLIENT", "HOST", "THROUGH-DOGEAR", "ASSIGNMENT"}};
   for (const json::value& one : group.at("members").as_array()) {
     members.push_back({cell(one.at("id")), cell(one.at("client_id")), cell(one.at("host")),
-                       cell(one.at("through_dogear")), assignment_cell(one.at("assignment"))});
+                       cell(one.at("through_dogear")), holdings_cell(one)});
   }
   std::vector<Row> offsets{{"TOPIC", "PARTITION", "OFFSET", "COMMITTED", "METADATA"}};
   for (const json::value& one : group.at("offsets").as_array()) {
@@ -117,14 +162,6 @@ void delete_group(const ApiClient& api, const Arguments& given) {
   api.ask({"DELETE", group_path(given.at("GROUP"))}, show_result);
 }
 
-void pause_group(const ApiClient& api, const Arguments& given) {
-  api.ask({"POST", group_path(given.at("GROUP")) + "/pause"}, show_result);
-}
-
-void resume_group(const ApiClient& api, const Arguments& given) {
-  api.ask({"POST", group_path(given.at("GROUP")) + "/resume"}, show_result);
-}
-
 }  // namespace
 
 std::vector<Command> group_commands() {
@@ -135,8 +172,6 @@ std::vector<Command> group_commands() {
       {"list", "List groups and their owners", list},
       {"describe", "Show a group's members and offsets", describe, {required_group()}},
       {"delete", "Delete a group that has no members", delete_group, {required_group()}},
-      {"pause", "Hold a group's consumers without stopping their processes", pause_group, {required_group()}},
-      {"resume", "Let a paused group consume again", resume_group, {required_group()}},
       {"adopt",
        "Move a group to dogear, or end its conflict",
        adopt,

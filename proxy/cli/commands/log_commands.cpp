@@ -128,11 +128,46 @@ json::object fields(const ControlRecord& record) {
   return {{"paused", record.paused}, {"fenced", record.fenced.size()}};
 }
 
-json::object fields(const RetentionRecord& record) {
+json::object fields(const PoliciesRecord& record) {
   json::array rules;
   for (const auto& rule : record.rules)
     rules.push_back(json::object{{"pattern", text(rule.pattern)}, {"retention_ms", rule.milliseconds}});
-  return {{"rules", rules}};
+  json::array calm;
+  for (const Policy& one : record.policies.value_or(std::vector<Policy>{})) {
+    if (one.calm_ms) calm.push_back(json::object{{"pattern", text(one.pattern)}, {"calm_ms", *one.calm_ms}});
+  }
+  return calm.empty() ? json::object{{"rules", rules}} : json::object{{"rules", rules}, {"calm", calm}};
+}
+
+json::array partitions(const std::vector<protocol::NamedPartitions>& topics) {
+  json::array list;
+  for (const auto& one : topics) {
+    list.push_back(json::object{{"topic", text(one.name)},
+                                {"partitions", json::array(one.partitions.begin(), one.partitions.end())}});
+  }
+  return list;
+}
+
+json::object fields(const AmendedMemberRecord& record) { return {{"gone", !record.member}}; }
+json::object fields(const ReleasingRecord& record) { return {{"releasing", partitions(record.topics)}}; }
+
+json::object fields(const OrdersRecord& record) {
+  json::array drains;
+  for (const Drain& one : record.drains) drains.push_back(json::object{{name_of(one.by()), text(one.value)}});
+  return {{"paused", partitions(record.paused)}, {"drains", drains}};
+}
+
+json::object fields(const SeeksRecord& record) {
+  json::array seeks;
+  for (const auto& one : record.seeks) {
+    seeks.push_back(
+        json::object{{"partition", one.partition}, {"floor", one.floor}, {"until_ms", milliseconds(one.until)}});
+  }
+  return {{"seeks", seeks}};
+}
+
+json::object fields(const SeatRecord& record) {
+  return {{"epoch", record.epoch}, {"state", record.state_number}, {"topics", texts(record.topics)}};
 }
 
 json::object fields(const OpenImportRecord& record) { return {{"began_ms", milliseconds(record.began)}}; }
@@ -140,6 +175,7 @@ json::object fields(const OpenImportRecord& record) { return {{"began_ms", milli
 json::object fields(NoKey /*key*/) { return {}; }
 json::object fields(const MemberKey& key) { return {{"member", text(key.member.text)}}; }
 json::object fields(const InstanceKey& key) { return {{"instance", text(key.instance.text)}}; }
+json::object fields(const SeatKey& key) { return {{key.is_static ? "instance" : "member", text(key.name)}}; }
 json::object fields(TopicKey key) { return {{"topic", text(key.topic)}}; }
 json::object fields(RegexKey key) { return {{"regex", text(key.regex)}}; }
 json::object fields(NumberKey key) { return {{"number", key.number}}; }

@@ -6,17 +6,16 @@
 #include <memory>
 #include <system_error>
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
-#include "protocol/text.h"
 #include "proxy/admin/files/offsets_file.h"
 #include "proxy/admin/http/url.h"
 #include "proxy/cli/client/api_client.h"
 #include "proxy/cli/commands/command.h"
 #include "proxy/cli/commands/plans.h"
+#include "proxy/cli/commands/topic_choice.h"
 #include "proxy/cli/output/table.h"
 #include "proxy/config/time_text.h"
 
@@ -42,7 +41,7 @@ std::vector<Parameter> reset_targets() {
 }
 
 std::vector<Parameter> changing(std::vector<Parameter> parameters) {
-  parameters.push_back({"--live", "Even if members are running: they rejoin, and carry on from the new offsets"});
+  parameters.push_back({"--live", "Even if members are running: the owners carry on from the new offsets"});
   parameters.push_back({"--execute", "Do it; without this, only the plan is printed"});
   return parameters;
 }
@@ -56,22 +55,6 @@ int64_t epoch_ms(const ApiClient& api, const std::string& text) {
                time > now ? "from now" : "ago");
   }
   return time.time_since_epoch().count();
-}
-
-json::object topic_choice(const std::string& text) {
-  const size_t colon = text.find(':');
-  json::object choice{{"topic", text.substr(0, colon)}};
-  if (colon == std::string::npos) return choice;
-  json::array& partitions = choice["partitions"].emplace_array();
-  const std::string list = text.substr(colon + 1);
-  for (const absl::string_view one : absl::StrSplit(list, ',')) {
-    int32_t partition = 0;
-    if (!absl::SimpleAtoi(one, &partition) || partition < 0)
-      throw std::invalid_argument(
-          fmt::format("--topic: {} is not like orders or orders:0,1,2", protocol::quoted(text)));
-    partitions.emplace_back(partition);
-  }
-  return choice;
 }
 
 std::string read_input(const std::string& path) {
@@ -96,6 +79,7 @@ std::string read_input(const std::string& path) {
 void change(const ApiClient& api, const Arguments& given, const std::string& action, json::object body) {
   body["live"] = given.has("--live");
   body["execute"] = given.has("--execute");
+  if (given.has("--evict")) body["evict"] = true;
   api.ask({"POST", group_path(given.at("GROUP")) + "/" + action, json::serialize(body)},
           [&](const json::object& plan) { show_plans(json::array(1, plan), api.flags()); });
 }
@@ -124,13 +108,13 @@ void reset(const ApiClient& api, const Arguments& given) {
     throw std::invalid_argument(fmt::format("reset needs exactly one of {}", fmt::join(targets, ", ")));
   if (given.has("--from-file")) {
     if (given.has("--topic")) throw std::invalid_argument("--from-file takes its topics from the file, not --topic");
+    if (given.has("--evict")) throw std::invalid_argument("--evict does not go with --from-file");
     return send_file(api, given, given.at("--from-file"), given.at("GROUP"));
   }
   if (given.has("--topic") == given.has("--all-topics"))
     throw std::invalid_argument("reset needs either --topic or --all-topics");
 
-  json::array topics;
-  std::ranges::transform(given.values.at("--topic"), std::back_inserter(topics), topic_choice);
+  json::array topics = chosen_topics(given);
   json::object body = reset_target(api, given);
   if (topics.empty()) {
     body["all_topics"] = true;
@@ -174,15 +158,14 @@ void export_offsets(const ApiClient& api, const Arguments& given) {
 std::vector<Command> offset_commands() {
   using enum Parameter::Count;
   std::vector<Parameter> of_reset{
-      required_group(),
-      {"--topic", "A topic, or some of its partitions; may be repeated", "T[:P,...]", repeated},
-      {"--all-topics", "Every topic in which the group has offsets"}};
+      required_group(), topics_parameter(), {"--all-topics", "Every topic in which the group has offsets"}};
   std::ranges::copy(reset_targets(), std::back_inserter(of_reset));
+  of_reset.push_back(evict_parameter());
   return {
       {"reset", "Move a group's offsets", reset, changing(of_reset)},
-      {"undo", "Reverse a group's last reset or delete", undo, changing({required_group()})},
+      {"undo", "Reverse a group's last reset, skip or delete", undo, changing({required_group(), evict_parameter()})},
       {"restore", "Put a group's offsets back to where they were at a time", restore_moment,
-       changing({required_group(), {"--at", time_help, "TIME", required}})},
+       changing({required_group(), {"--at", time_help, "TIME", required}, evict_parameter()})},
       {"export",
        "Print one group's offsets, or all, as JSON",
        export_offsets,

@@ -44,6 +44,21 @@ void show_what_is_undone(const json::value& plan) {
              time_cell(entry.at("time_ms")), by, cell(entry.at("number")));
 }
 
+void show_who_is_disturbed(const json::value& plan) {
+  constexpr size_t max_named = 5;
+  if (!plan.as_object().contains("owners") || plan.at("members") == 0) return;
+  const std::string group = printable(cell(plan.at("group")));
+  if (const json::value& reason = plan.at("all_rejoin"); !reason.is_null())
+    return fmt::print("\nAll members of {} have to rejoin, since {}.\n", group, cell(reason));
+  const json::array& owners = plan.at("owners").as_array();
+  std::string names;
+  for (size_t i = 0; i < std::min(owners.size(), max_named); ++i)
+    names += (i == 0 ? ": " : ", ") + printable(cell(owners[i].at("client_id")) + " on " + cell(owners[i].at("host")));
+  fmt::print("\nThis disturbs {} of the {} of {}{}{}.\n", owners.size(),
+             counted(plan.at("members").to_number<size_t>(), "member"), group, names,
+             owners.size() > max_named ? ", and others" : "");
+}
+
 struct Totals {
   size_t moved = 0;
   size_t members = 0;
@@ -52,6 +67,10 @@ struct Totals {
 std::string outcome(const json::array& plans, const Totals& totals, const ApiFlags& flags) {
   const json::value& plan = plans.front();
   if (plan.at("executed") != true) {
+    if (plan.at("action") == "skip") {
+      return fmt::format("Nothing was changed. Add --from {} --execute to skip exactly these.",
+                         cell(plan.at("records").at(0).at("offset")));
+    }
     if (totals.members == 0) return "Nothing was changed. Add --execute to do this.";
     return fmt::format("Nothing was changed. With {} running, this needs --live as well as --execute.",
                        counted(totals.members, "member"));
@@ -84,6 +103,7 @@ void show_plans(const json::array& plans, const ApiFlags& flags) {
     }
   }
   print_table(rows);
+  for (const json::value& plan : plans) show_who_is_disturbed(plan);
   fmt::print("\n{}\n", outcome(plans, totals, flags));
 }
 

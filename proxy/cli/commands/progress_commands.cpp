@@ -18,6 +18,8 @@ namespace json = boost::json;
 std::vector<std::string> remarks(const json::value& group) {
   std::vector<std::string> all;
   if (group.at("paused") == true) all.emplace_back("paused");
+  if (const json::value* paused = group.as_object().if_contains("paused_partitions"); paused != nullptr && *paused != 0)
+    all.push_back("paused partitions: " + cell(*paused));
   if (!group.at("conflict").is_null()) all.push_back("CONFLICT: " + cell(group.at("conflict")));
   for (const json::value& warning : group.at("warnings").as_array()) all.push_back(cell(warning.at("text")));
   return all;
@@ -50,9 +52,11 @@ void show_group_lag(const json::object& group) {
 
   std::vector<Row> rows{{"TOPIC", "PARTITION", "OFFSET", "END", "LAG", "AGE", "CATCH-UP", "STATUS", "CLIENT", "HOST"}};
   for (const json::value& one : group.at("partitions").as_array()) {
+    const json::value* paused = one.as_object().if_contains("paused");
     rows.push_back({cell(one.at("topic")), cell(one.at("partition")), cell(one.at("offset")), cell(one.at("end")),
                     cell(one.at("lag")), duration_cell(one.at("age_ms")), duration_cell(one.at("catch_up_ms")),
-                    cell(one.at("status")), cell(one.at("client_id")), cell(one.at("host"))});
+                    paused != nullptr && *paused == true ? "paused" : cell(one.at("status")), cell(one.at("client_id")),
+                    cell(one.at("host"))});
   }
   if (rows.size() > 1) {
     fmt::print("\n");
@@ -66,14 +70,15 @@ std::string who(const json::value& member) {
                      cell(member.at("host")));
 }
 
-void show_rebalance(const json::value& one) {
+void show_rebalance(const json::value& one, bool is_rebalance) {
   const std::string took = duration_cell(one.at("duration_ms"));
   std::vector<Row> facts{{"Began", time_cell(one.at("began_ms"))},
                          {"Took", one.at("finished") == true ? took : took + ", not finished"},
                          {"Cause", cell(one.at("cause"))}};
+  if (!is_rebalance) facts = {{"At", time_cell(one.at("began_ms"))}, {"Change", cell(one.at("cause"))}};
   if (!one.at("member").is_null()) facts.push_back({"Member", who(one.at("member"))});
   for (const json::value& member : one.at("waited_for").as_array()) facts.push_back({"Waited for", who(member)});
-  facts.push_back({"Members after", cell(one.at("members"))});
+  if (is_rebalance) facts.push_back({"Members after", cell(one.at("members"))});
   const json::array& moved = one.at("moved").as_array();
   for (const json::value& move : moved) {
     facts.push_back({"Moved", fmt::format("{}:{} {} -> {}", cell(move.at("topic")), cell(move.at("partition")),
@@ -88,9 +93,15 @@ void show_rebalance(const json::value& one) {
 void show_timeline(const json::object& answer) {
   const json::array& rebalances = answer.at("rebalances").as_array();
   if (rebalances.empty()) fmt::print("No rebalances are recorded.\n");
-  for (const json::value& one : rebalances) {
-    if (&one != &rebalances.front()) fmt::print("\n");
-    show_rebalance(one);
+  std::multimap<int64_t, std::pair<const json::value*, bool>> by_time;
+  for (const char* list : {"changes", "rebalances"}) {
+    if (!answer.contains(list)) continue;
+    for (const json::value& one : answer.at(list).as_array())
+      by_time.insert({one.at("began_ms").to_number<int64_t>(), {&one, &answer.at(list).as_array() == &rebalances}});
+  }
+  for (bool is_first = !rebalances.empty(); const auto& [time, entry] : by_time) {
+    if (!std::exchange(is_first, false)) fmt::print("\n");
+    show_rebalance(*entry.first, entry.second);
   }
 }
 
@@ -141,9 +152,9 @@ void history(const ApiClient& api, const Arguments& given) {
 std::vector<Command> progress_commands() {
   return {
       {"lag", "Show every group's lag and status, or one group's by partition", lag, {optional_group()}},
-      {"timeline", "Show a group's recent rebalances and their causes", timeline, {required_group()}},
+      {"timeline", "Show a group's recent rebalances, pauses and changes of seats", timeline, {required_group()}},
       {"history",
-       "Show a group's resets, deletes, merges, expiries and rewinds",
+       "Show a group's resets, skips, deletes, merges, expiries, rewinds and ignored commits",
        history,
        {required_group(), {"--samples", "Also where its offsets were in between"}}},
   };

@@ -26,6 +26,14 @@ std::string duration_cell(const json::value& milliseconds) {
   return milliseconds.is_null() ? "-" : rough_duration(Milliseconds(milliseconds.to_number<int64_t>()));
 }
 
+std::string retention_cell(const json::value& milliseconds) {
+  return milliseconds.is_null() ? "forever" : exact_duration(Milliseconds(milliseconds.to_number<int64_t>()));
+}
+
+std::string grace_cell(const json::value& milliseconds) {
+  return milliseconds == 0 ? "off" : exact_duration(Milliseconds(milliseconds.to_number<int64_t>()));
+}
+
 void show_result(const json::object& answer) {
   if (!answer.contains("result")) return;
   const std::string subject = answer.contains("group") ? printable(cell(answer.at("group"))) + ": " : "";

@@ -45,6 +45,8 @@ class Client final : public Cluster {
   Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(const std::set<std::string>& names) override;
   Result<TopicIds> topic_ids(const std::set<std::string>& names) override;
   Result<std::map<TopicPartition, FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times) override;
+  Result<std::vector<TopicRecord>> read_records(const RecordQuery& query) override;
+  Result<void> write_records(const std::string& topic, const std::vector<TopicRecord>& records) override;
   Result<std::vector<ListedGroup>> list_groups(Listing which) override;
   std::vector<Result<DescribedGroup>> describe_groups(std::span<const ListedGroup> groups) override;
   using Cluster::read_offsets;

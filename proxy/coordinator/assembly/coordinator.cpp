@@ -5,7 +5,7 @@
 #include "proxy/coordinator/mirror/mirror.h"
 #include "proxy/coordinator/offsets/imports.h"
 #include "proxy/coordinator/requests/request_context.h"
-#include "proxy/coordinator/settings/retention_keeper.h"
+#include "proxy/coordinator/settings/policy_keeper.h"
 #include "proxy/coordinator/settings/settings_follower.h"
 
 namespace dogear::coordinator {
@@ -44,7 +44,7 @@ struct Coordinator::Parts {
   Imports imports{shards};
   VerdictsByIdentity verdicts{options.limits.cached_verdicts};
   KnownTopics topics;
-  std::optional<RetentionKeeper> retention;
+  std::optional<PolicyKeeper> policy_keeper;
 };
 
 Coordinator::Coordinator(Options options, Environment& environment, cluster::Cluster& cluster)
@@ -71,8 +71,8 @@ void Coordinator::start() {
   parts_->lag.start();
 }
 
-void Coordinator::start_expiry(std::function<std::vector<RuleSet>()> read_rule_sets) {
-  parts_->retention.emplace(parts_->shards, std::move(read_rule_sets), parts_->stopping.get_token());
+void Coordinator::start_expiry(std::function<std::vector<PolicySet>()> read_policy_sets) {
+  parts_->policy_keeper.emplace(parts_->shards, std::move(read_policy_sets), parts_->stopping.get_token());
 }
 
 void Coordinator::start_import_recovery(std::function<void(int64_t)> take_back_import) {
@@ -89,7 +89,7 @@ void Coordinator::begin_stop() { parts_->stopping.request_stop(); }
 void Coordinator::stop_mirror() { parts_->mirror.stop(); }
 
 void Coordinator::stop() {
-  parts_->retention.reset();
+  parts_->policy_keeper.reset();
   parts_->imports.stop_recovery();
   parts_->lag.stop();
   parts_->shards.stop();

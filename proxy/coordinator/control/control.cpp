@@ -1,11 +1,9 @@
-// Acting on a running group: an operator's pause, a test's events, and brokers' outages.
+// Acting on a running group: a test's events, and brokers' outages.
 #include <fmt/core.h>
 
-#include "proxy/coordinator/lag/lag_watch.h"
-#include "proxy/coordinator/runtime/operation.h"
+#include "proxy/coordinator/control/local_group.h"
 #include "proxy/groups/control/injected_events.h"
 #include "proxy/groups/membership/broker_outage.h"
-#include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/offsets/removal.h"
 
 namespace dogear::coordinator {
@@ -14,18 +12,6 @@ using namespace groups;
 
 namespace {
 
-// The group must be local, exist and not be moving.
-std::string with_local_group(const Job& job, const GroupId& id,
-                             const std::function<std::string(StepContext&, Group&)>& action) {
-  return job.access->run_durably(id, [&](StepContext& step, Group& group) {
-    if (!group.membership)
-      throw Refusal(Refusal::not_found, id, "dogear coordinates no such group; if it is the cluster's, adopt it first");
-    if (group.move.phase != Move::Phase::none) throw Refusal(Refusal::not_now, id, "the group is moving; try again");
-    step.caller.host = job.caller;
-    return action(step, group);
-  });
-}
-
 MemberAssignment member_named(const Group& group, const std::string& name) {
   auto member = find_member(group, name);
   if (!member) throw Refusal(Refusal::not_now, group.id, member.error());
@@ -33,18 +19,6 @@ MemberAssignment member_named(const Group& group, const std::string& name) {
 }
 
 }  // namespace
-
-std::string set_paused(const Job& job, const GroupId& id, bool paused) {
-  std::string result = with_local_group(job, id, [&](StepContext& step, Group& group) {
-    if (group.control.paused == paused) return paused ? "already paused" : "not paused";
-    if (const char* obstacle = paused ? obstacle_to_pause(group) : nullptr)
-      throw Refusal(Refusal::not_now, id, obstacle);
-    groups::set_paused(step, group, paused);
-    return paused ? "paused; members give up their partitions at their next heartbeat" : "resumed";
-  });
-  job.lag.hurry();
-  return result;
-}
 
 std::string force_rebalance(const Job& job, const GroupId& id) {
   return with_local_group(job, id, [&](StepContext& step, Group& group) {

@@ -3,6 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/coordinator/runtime/longest_waiting.h"
+#include "proxy/groups/steering/seats.h"
+#include "proxy/groups/steering/upkeep.h"
 
 namespace dogear::coordinator {
 
@@ -25,8 +27,11 @@ constexpr int max_steps = 40;
 
 auto read_local(const ShardAccess& access, const GroupId& id) {
   return access.run_with_partition(id, [&](StepContext& step, Group& group, const PartitionGroups& state) {
-    return group.membership ? std::optional{offsets_of(step, group, state.retention().of(id, step.settings))}
-                            : std::nullopt;
+    std::optional<GroupLag> lag;
+    if (!group.membership) return lag;
+    lag = offsets_of(step, group, state.policies().retention_of(id, step.settings));
+    lag->steering = count_steering(group);
+    return lag;
   });
 }
 
@@ -72,7 +77,14 @@ void LagWatch::round() {
   for (auto* turn : turns) {
     auto& [id, watched] = *turn;
     std::optional<GroupLag> group = watched.local ? read_local(access, id).value : upstream_.last_read(id);
-    if (group) observe(std::move(*group), watched, undated);
+    if (!group) continue;
+    if (group->steering.has_inherited_seats) {
+      const GroupLag lag = complete(*group, nullptr, false).lag;
+      access.run_if_here(id, [&](StepContext& step, Group& found) {
+        renew_idle_seats(step, found, std::bind_front(may_have_unread_records, std::cref(lag)));
+      });
+    }
+    observe(std::move(*group), watched, undated);
   }
   {
     const std::scoped_lock lock(mutex_);

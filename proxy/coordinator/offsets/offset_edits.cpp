@@ -161,7 +161,7 @@ EditPlan OffsetEdits::undo() {
     const std::optional<int64_t> last = group.history.undoable();
     return std::pair{last, last ? group.history.entries().at(*last) : History::Entry{}};
   });
-  if (!number) throw Refusal(Refusal::not_now, id_, "its history has no reset or delete to undo");
+  if (!number) throw Refusal(Refusal::not_now, id_, "its history has no reset, skip or delete to undo");
   left_to_cluster_ &= entry.head.kind() == History::Kind::merge && !access_.shards().policy().observe_only;
   plan.undone.emplace(*number, entry.read());
   std::vector<OffsetChange> requested = changes_to_undo(plan.undone->second);
@@ -286,13 +286,18 @@ OffsetEdits::Current OffsetEdits::read_current() {
   return current;
 }
 
-EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested) {
+EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
+                             const std::function<void(const std::vector<PlannedChange>&)>& check) {
   const Current current = read_current();
   plan.group = id_;
   plan.members = current.members;
   // Sorted here, so that it is not done under the partition's lock.
   std::ranges::sort(requested, {}, [](const OffsetChange& one) { return std::tie(one.topic, one.partition); });
   plan.changes = planned(id_, current.offsets, requested);
+  const auto find_disturbance = [&](StepContext& step, Group& group) {
+    plan.disturbance = disturbance_of(step, group, plan.kind, plan.changes);
+  };
+  if (!options_.execute && plan.members > 0) access_.run_durably(id_, find_disturbance);
   if (!options_.execute) return plan;
   plan.changes.clear();
   make_local(job_, id_, known_->listing.get());
@@ -307,14 +312,18 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested)
     plan.members = group.membership ? group.membership->size() : 0;
     if (plan.members > 0 && !options_.live) {
       throw Refusal(Refusal::not_now, id_,
-                    "it has running members; stop them, or use --live to make them rejoin at the new offsets");
+                    "it has running members; stop them, or use --live to make them carry on from the new offsets");
     }
     plan.changes = planned(id_, group.offsets, std::move(requested));
+    if (check) check(plan.changes);
+    find_disturbance(step, group);
     step.caller.host = job_.caller;
-    HistoryEntryBuilder event(plan.kind, job_.caller);
+    // An older release could not undo a skip.
+    const bool as_reset = plan.kind == History::Kind::skip && step.record_level < storage::steering_level;
+    HistoryEntryBuilder event(as_reset ? History::Kind::reset : plan.kind, job_.caller);
     event.head().undoes = plan.undone ? plan.undone->first : 0;
     event.head().batch = options_.batch;
-    apply_changes(step, group, std::move(event), plan.changes);
+    apply_changes(step, group, std::move(event), plan.changes, options_.stuck);
   });
   plan.executed = true;
   job_.lag.hurry();

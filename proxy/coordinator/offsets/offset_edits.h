@@ -21,6 +21,7 @@ class OffsetEdits {
   EditPlan reset(const Reset& reset);
   EditPlan restore(Timestamp time);
   EditPlan undo();
+  EditPlan skip(const Skip& skip);  // in skip.cpp
   // `exactly` removes the offsets that are not named, and keeps the others even if they are outside the log.
   enum class Mode { over, exactly };
   EditPlan import(std::vector<groups::OffsetChange> requested, Mode how);
@@ -39,7 +40,10 @@ class OffsetEdits {
                                                           int64_t time);
   void drop_impossible_epochs(std::vector<groups::OffsetChange>& requested) const;
   void find_times(std::vector<groups::OffsetChange>& requested, int64_t time_ms);
-  EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested);
+  // `check` may refuse the changes, in the same step that would make them.
+  EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested,
+                  const std::function<void(const std::vector<groups::PlannedChange>&)>& check = {});
+  void copy_to_dead_letters(const Skip& skip, std::vector<cluster::TopicRecord> records);
 
   const Job& job_;
   const ShardAccess& access_ = *job_.access;

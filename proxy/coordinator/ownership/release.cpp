@@ -127,8 +127,10 @@ class Releases {
     released.push_back(access_
                            .run(id,
                                 [&](StepContext& step, Group& group) {
-                                  if (group.control.paused)
+                                  if (group.has_pause())
                                     outcome.result += "; that ends its pause, so its consumers read again";
+                                  if (group.steering && !group.steering->orders().drains.empty())
+                                    outcome.result += "; its drained members get partitions again";
                                   step.caller.host = job_.caller;
                                   if (failure != nullptr) record_unwritten(step, group);
                                   groups::release(step, group, Pin::yes);
@@ -163,9 +165,8 @@ class Releases {
 // Null if the release is to go ahead. It would merge the two sides before it finds that it cannot write.
 std::optional<std::expected<MoveOutcome, Refusal>> plan_release(const Job& job, const GroupId& id,
                                                                 const MoveOptions& options) {
-  const auto [in_conflict, paused] = job.access->run_durably(id, [](StepContext&, Group& group) {
-    return std::pair{!group.ownership.conflict.empty(), group.control.paused};
-  });
+  const auto [in_conflict, paused] = job.access->run_durably(
+      id, [](StepContext&, Group& group) { return std::pair{!group.ownership.conflict.empty(), group.has_pause()}; });
   const bool may_be_refused = in_conflict && !options.force && options.keep != Side::cluster;
   if (!options.dry_run && !may_be_refused) return std::nullopt;
   auto differences = job.mirror.reader().find_differences(*job.access, id, options.keep);

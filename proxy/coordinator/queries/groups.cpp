@@ -3,6 +3,7 @@
 #include "proxy/coordinator/offsets/imports.h"
 #include "proxy/coordinator/ownership/operator_adoption.h"
 #include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/steering/upkeep.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::coordinator {
@@ -20,6 +21,8 @@ GroupSummary summary_of(const Group& group) {
           .type = std::string(group.membership ? group.membership->type_name() : "classic"),
           .member_count = group.membership ? group.membership->size() : 0,
           .paused = group.control.paused,
+          .partly_paused = group.has_pause() && !group.control.paused,
+          .has_drains = group.steering && !group.steering->orders().drains.empty(),
           .conflict = group.ownership.conflict,
           .mirror_error = group.mirror.failure};
 }
@@ -144,13 +147,18 @@ GroupDescription describe_group(const Job& job, const GroupId& id) {
   std::optional<GroupDescription> description;
   std::optional<ConsumerDescription> consumers;  // members' assignments are decoded after the lock
   protocol::DescribeGroupsResponse::Group classic;
-  const bool local = job.access->run_durably(id, [&](StepContext& step, Group& group) {
-    if (!worth_showing(group)) return group.local();
-    description.emplace(summary_of(group)).topics = copy_offsets(group);
-    group.consumers() != nullptr ? void(consumers = group.consumers()->describe(step.settings))
-                                 : void(classic = groups::describe(group, 0));
-    return true;
-  });
+  const auto [local, until] =
+      job.access->run_with_partition(id, [&](StepContext& step, Group& group, const PartitionGroups& state) {
+        if (!worth_showing(group)) return group.local();
+        description.emplace(summary_of(group)).topics = copy_offsets(group);
+        if (group.membership) description->steering = report_steering(step, group);
+        if (const Policy* policy = state.policies().find(id, &Policy::calm_ms)) description->calm = *policy;
+        if (const Policy* policy = state.policies().find(id, &Policy::retention_ms)) description->retention = *policy;
+        group.consumers() != nullptr ? void(consumers = group.consumers()->describe(step.settings))
+                                     : void(classic = groups::describe(group, 0));
+        return true;
+      });
+  job.access->shards().wait_until_durable({until});
   if (!local && can_be_local(id)) return describe_upstream_group(job, id);
   if (!description) throw no_such_group(id);
   consumers

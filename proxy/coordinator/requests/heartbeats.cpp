@@ -63,11 +63,16 @@ Task<> note_member(RequestContext& context, const Request& request, const Respon
 Task<> relay(RequestContext& context, const Request& request) {
   auto response = co_await context.probes.call(request, context.version());
   if (response.error == Error::none && response.member_epoch > 0) co_await note_member(context, request, response);
-  // A member that was released with its group would take the cluster's answer for fatal. This one makes it rejoin.
-  if (response.error == Error::group_id_not_found && request.member_epoch != Request::joining &&
-      context.run(request.group,
-                  [](StepContext&, Group& group) { return group.move.released || group.ownership.pinned_upstream; })) {
-    response = {.error = Error::unknown_member_id, .message = "The group has moved to the cluster."};
+  // Clients would take the cluster's answer to a member that was released with its group for fatal. This one makes them
+  // rejoin.
+  const auto was_released = [&](StepContext&, Group& group) {
+    if (response.error == Error::group_id_not_found) return group.move.released || group.ownership.pinned_upstream;
+    return group.move.released && !group.move.relayed_members.contains(request.member);
+  };
+  const bool is_unknown = response.error == Error::group_id_not_found || response.error == Error::unknown_member_id;
+  if (is_unknown && request.member_epoch != Request::joining && context.run(request.group, was_released)) {
+    response = {.error = request.member_epoch > 0 ? Error::fenced_member_epoch : Error::unknown_member_id,
+                .message = "The group has moved to the cluster."};
   }
   context.reply(response);
 }

@@ -5,7 +5,7 @@
 
 namespace dogear::coordinator {
 
-// Fetches the topic metadata that a KIP-848 group needs, with the client's own ACLs. Answers about topics that were
+// Fetches the topic metadata that a group needs, with the client's own ACLs. Answers about topics that were
 // asked for after `since` will do.
 Task<groups::MetadataSnapshot> look_up(RequestContext& context, const GroupId& id, groups::MetadataQuery query,
                                        Instant since = never);

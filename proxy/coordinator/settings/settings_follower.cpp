@@ -31,7 +31,7 @@ groups::Settings SettingsFollower::read(const std::vector<cluster::Broker>& brok
   const Instant began = environment_.now();
   copy_from(brokers);
   groups::Settings settings;
-  settings.compares_rules = true;
+  settings.compares_policies = true;
   for (const auto& [name, value] : copied_) {
     try {
       settings.set(name, value);

@@ -4,34 +4,13 @@
 
 #include <fmt/core.h>
 
-#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/common/embedded.h"
 #include "proxy/groups/common/sizes.h"
-#include "storage/records/key_value.h"
 
 namespace dogear::groups {
 
 using namespace protocol;
-
-ClassicGroup::ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record)
-    : id_(std::move(id)),
-      state_(record.members.empty() ? State::empty : State::stable),
-      state_time_(record.state_time),
-      generation_(record.generation),
-      protocol_type_(record.protocol_type),
-      protocol_(record.protocol),
-      leader_(record.leader) {
-  for (const auto& stored : record.members) {
-    Member& member = members_.add(stored.id, stored.instance);
-    member.client_id = stored.client_id;
-    member.client_host = stored.client_host;
-    member.session_timeout = stored.session_timeout;
-    member.rebalance_timeout = stored.rebalance_timeout;
-    member.assignment = stored.assignment;
-    members_.set_protocols(member, {{protocol_.value_or(""), stored.subscription}});
-  }
-  read_subscriptions();
-}
 
 ClassicGroup::ClassicGroup(GroupId id, Generation generation, ClassicMembers members, Timestamp now)
     : id_(std::move(id)),
@@ -63,47 +42,7 @@ void ClassicGroup::start_sessions(StepContext& step) {
   if (state_ == State::stable && !leader_) rebalance(step, "the group has become classic");
 }
 
-void ClassicGroup::store(StepContext& step) {
-  erase_restarted(step);
-  storage::ClassicGroupRecord record{protocol_type_, generation_, protocol_, leader_, state_time_};
-  for (const auto& [id, member] : members_) {
-    record.members.push_back({id, member.instance, member.client_id, member.client_host, member.rebalance_timeout,
-                              member.session_timeout, member.metadata(protocol_.value_or("")), member.assignment});
-  }
-  storage::add_value(step.effects.change, record, id_);
-}
-
-void ClassicGroup::store_restarted(StepContext& step, const Member& member) {
-  constexpr size_t small_group = 32;
-  using Record = storage::RestartedMemberRecord;
-  if (members_.size() <= small_group || step.record_level < Record::level) return store(step);
-  restarted_.insert(*member.instance);
-  const Record record{member.id, member.rebalance_timeout, member.session_timeout, member.metadata(*protocol_)};
-  storage::add_value(step.effects.change, record, id_, *member.instance);
-}
-
-void ClassicGroup::apply(const InstanceId& instance, const storage::RestartedMemberRecord& record) {
-  restarted_.insert(instance);
-  Member* member = members_.find(instance);
-  if (member == nullptr) return;
-  if (leader_ == member->id) leader_ = record.id;
-  members_.rename(*member, record.id);
-  member->rebalance_timeout = record.rebalance_timeout;
-  member->session_timeout = record.session_timeout;
-  members_.set_protocols(*member, {{protocol_.value_or(""), record.subscription}});
-}
-
-void ClassicGroup::erase_restarted(StepContext& step) {
-  for (const InstanceId& instance : std::exchange(restarted_, {}))
-    storage::add_tombstone<storage::RestartedMemberRecord>(step.effects.change, id_, instance);
-}
-
-void ClassicGroup::erase(StepContext& step) {
-  erase_restarted(step);
-  storage::add_tombstone<storage::ClassicGroupRecord>(step.effects.change, id_);
-}
-
-void ClassicGroup::sync(StepContext& step, SyncGroupRequest request, RequestId id) {
+void ClassicGroup::sync(StepContext& step, SyncGroupRequest request, RequestId id, Steering& steering) {
   Error error = validate(request.generation, request.member, request.instance);
   const bool same_protocol = request.protocol_type.value_or(protocol_type_) == protocol_type_ &&
                              (!request.protocol || !protocol_ || request.protocol == protocol_);
@@ -116,7 +55,7 @@ void ClassicGroup::sync(StepContext& step, SyncGroupRequest request, RequestId i
   if (const auto earlier = std::exchange(member.parked_sync, id)) step.effects.replies.push_back({*earlier});
   if (state_ == State::stable) return answer_sync(step, member, Error::none);
   if (member.id != leader_) return;
-  if (can_store(request.assignments)) return assign(step, std::move(request.assignments));
+  if (can_store(request.assignments)) return assign(step, std::move(request.assignments), steering);
   for (auto& [member_id, waiting] : members_) answer_sync(step, waiting, too_large);
   rebalance(step, "the leader's assignment is too large to store");
 }
@@ -130,15 +69,42 @@ bool ClassicGroup::can_store(const std::vector<SyncGroupRequest::Assignment>& as
   return bytes <= max_classic_group_bytes;
 }
 
-void ClassicGroup::assign(StepContext& step, std::vector<SyncGroupRequest::Assignment> assignments) {
+void ClassicGroup::assign(StepContext& step, std::vector<SyncGroupRequest::Assignment> assignments,
+                          Steering& steering) {
   for (auto& [id, member] : members_) member.assignment = {};
   for (auto& one : assignments) {
     if (Member* member = members_.find(one.member)) member->assignment = std::move(one.assignment);
   }
+  look_for_assignors_data();
+  if (!steering.edit(members_)) return rebalance(step, "its drained members need assignments too");
   enter(step, State::stable);
   store(step);
   for (auto& [id, member] : members_) answer_sync(step, member, Error::none);
   note(step, fmt::format("stable in generation {} with {} members", generation_, members_.size()));
+}
+
+// What some clients put into the usual assignors' assignments is a hint for the next rebalance, and can be left out.
+void ClassicGroup::look_for_assignors_data() {
+  constexpr auto usual =
+      std::to_array<std::string_view>({"range", "roundrobin", "sticky", "cooperative-sticky", "RoundRobinAssigner"});
+  has_assignors_data_ = false;
+  if (!takes_edited_assignments()) {
+    has_assignors_data_ = protocol_type_ == consumer_protocol_type;
+  } else if (std::ranges::find(usual, protocol_.value_or("")) == usual.end()) {
+    has_assignors_data_ = std::ranges::any_of(members_, [](const auto& one) {
+      const auto assignment = read_embedded<ConsumerAssignment>(one.second.assignment);
+      return assignment && assignment->user_data && !assignment->user_data->data.empty();
+    });
+  }
+}
+
+bool ClassicGroup::takes_edited_assignments() const {
+  return protocol_type_ == consumer_protocol_type && protocol_ != "stream" && protocol_ != "faust" &&
+         !has_assignors_data_;
+}
+
+void ClassicGroup::mark_drained(const std::function<bool(const Member&)>& is_drained) {
+  for (auto& [id, member] : members_) member.drained = is_drained(member);
 }
 
 void ClassicGroup::answer_sync(StepContext& step, Member& member, Error error) {
@@ -183,26 +149,47 @@ Error ClassicGroup::validate(Generation generation, const MemberId& id,
   return generation == generation_ ? Error::none : Error::illegal_generation;
 }
 
-LeaveGroupResponse ClassicGroup::leave(StepContext& step, const LeaveGroupRequest& request, std::string_view how) {
+LeaveGroupResponse ClassicGroup::leave(StepContext& step, const LeaveGroupRequest& request, std::string_view how,
+                                       Steering* steering) {
   LeaveGroupResponse response;
+  bool needs_rebalance = false;
   for (const auto& leaver : request.members) {
-    response.members.push_back({leaver.id, leaver.instance, leave_one(step, leaver, how)});
+    Error& error = response.members.emplace_back(leaver.id, leaver.instance).error;
+    if (forget_pending(leaver.id)) {
+      needs_rebalance |= state_ != State::stable || steering == nullptr || !steering->is_calm();
+      continue;
+    }
+    // An operator removes a static member by its instance id alone, and expects no replacement.
+    Member* named = leaver.id.empty() && leaver.instance ? members_.find(*leaver.instance) : nullptr;
+    if (named == nullptr) error = members_.validate(leaver.id, leaver.instance);
+    if (error != Error::none) continue;
+    needs_rebalance |=
+        depart(step, named != nullptr ? *named : *members_.find(leaver.id), with_reason(how, leaver.reason),
+               GroupEvent::Role::departure, named != nullptr || needs_rebalance ? nullptr : steering);
   }
-  const bool somebody_left = std::ranges::any_of(response.members, [](auto& one) { return one.error == Error::none; });
-  if (somebody_left && state_ != State::empty) rebalance(step, "a member left");
+  if (needs_rebalance && state_ != State::empty) rebalance(step, "a member left");
   return response;
 }
 
-Error ClassicGroup::leave_one(StepContext& step, const LeaveGroupRequest::Member& leaver, std::string_view how) {
-  if (forget_pending(leaver.id)) return Error::none;
-  // An operator removes a static member by its instance id alone.
-  Member* member = leaver.id.empty() && leaver.instance ? members_.find(*leaver.instance) : nullptr;
-  if (member == nullptr) {
-    if (const Error error = members_.validate(leaver.id, leaver.instance); error != Error::none) return error;
-    member = members_.find(leaver.id);
+// True if that calls for a rebalance.
+bool ClassicGroup::depart(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role,
+                          Steering* steering) {
+  if (state_ != State::stable || steering == nullptr || !steering->keeps_seat(member)) {
+    remove(step, member, reason, role);
+    return true;
   }
-  remove(step, *member, with_reason(how, leaver.reason), GroupEvent::Role::departure);
-  return Error::none;
+  const MemberId id = member.id;
+  remove(step, member, fmt::format("{}, without a rebalance", reason), GroupEvent::Role::steering);
+  if (!members_.empty()) {
+    store_amended(step, id);
+    return false;
+  }
+  // The generation and the protocol stay, for those who will take the seats.
+  enter(step, State::empty);
+  leader_.reset();
+  read_subscriptions();
+  store(step);
+  return false;
 }
 
 void ClassicGroup::remove(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role) {
@@ -210,13 +197,13 @@ void ClassicGroup::remove(StepContext& step, Member& member, std::string_view re
       {id_, fmt::format("removed member {}: {}", quoted_start(member.id.text), reason), role, member.participant()});
   answer_join(step, member, {.error = Error::unknown_member_id});
   answer_sync(step, member, Error::unknown_member_id);
-  const bool was_leader = member.id == leader_;
+  const bool was_leader = member.id == leader_ && role != GroupEvent::Role::steering;
   members_.remove(member);
   if (was_leader) leader_ = members_.empty() ? std::nullopt : std::optional{members_.begin()->first};
 }
 
-void ClassicGroup::tick(StepContext& step) {
-  expire_sessions(step);
+void ClassicGroup::tick(StepContext& step, Steering& steering) {
+  expire_sessions(step, steering);
   if (join_deadline_ <= step.now) join_time_is_up(step);
   if (sync_deadline_ <= step.now) sync_time_is_up(step);
 
@@ -227,13 +214,13 @@ void ClassicGroup::tick(StepContext& step) {
   for (const auto& [id, deadline] : pending_) wake_ = std::min(wake_, std::max(deadline, soonest));
 }
 
-void ClassicGroup::expire_sessions(StepContext& step) {
+void ClassicGroup::expire_sessions(StepContext& step, Steering& steering) {
   const bool gave_up_on_pending = std::erase_if(pending_, [&](const auto& one) {
                                     if (one.second > step.now) return false;
                                     pending_bytes_ -= one.first.text.size();
                                     return true;
                                   }) > 0;
-  const size_t before = members_.size();
+  bool lost_member = false;
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (member.deadline > step.now) continue;
@@ -241,10 +228,10 @@ void ClassicGroup::expire_sessions(StepContext& step) {
     if (!member.is_new && (member.has_joined() || member.parked_sync)) {
       member.deadline = never;
     } else {
-      remove(step, member, "its session timed out");
+      lost_member |=
+          depart(step, member, "its session timed out", GroupEvent::Role::expulsion, lost_member ? nullptr : &steering);
     }
   }
-  const bool lost_member = members_.size() < before;
   if (state_ != State::preparing_rebalance) {
     if (lost_member) rebalance(step, "a session timed out");
   } else if ((lost_member || gave_up_on_pending) && all_have_joined() && pending_.empty()) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -24,6 +25,23 @@ class ClassicGroup {
  public:
   enum class State { empty, preparing_rebalance, completing_rebalance, stable };
 
+  using Member = ClassicMembers::Member;
+
+  // The points at which ../steering may depart from Kafka's rules.
+  class Steering {
+   public:
+    // For a member that joins. An assignment means that it gets that, in the current generation, as a follower.
+    virtual std::optional<Bytes> on_arrival(Member& newcomer) = 0;
+    virtual std::optional<Bytes> on_rejoin(const Member& member, const Protocols& protocols) = 0;
+    virtual Bytes on_restart(const Member& member) = 0;  // of a static one, which Kafka answers in that way too
+    virtual bool is_calm() const = 0;
+    virtual bool keeps_seat(const Member& leaver) = 0;  // so that its going needs no rebalance
+    virtual bool edit(ClassicMembers& assigned) = 0;    // false if the leader must assign again
+
+   protected:
+    ~Steering() = default;
+  };
+
   ClassicGroup(GroupId id, Timestamp created) : id_(std::move(id)), state_time_(created) {}
 
   // Members' sessions do not run until `start_sessions`, which also gives a rebalance under way its whole time again.
@@ -34,11 +52,11 @@ class ClassicGroup {
   ClassicGroup(GroupId id, Generation generation, ClassicMembers members, Timestamp now);
   void carry_on(StepContext& step, std::string_view rebalance);
 
-  void join(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void sync(StepContext& step, protocol::SyncGroupRequest request, RequestId id);
+  void join(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner, Steering& steering);
+  void sync(StepContext& step, protocol::SyncGroupRequest request, RequestId id, Steering& steering);
   Error heartbeat(StepContext& step, const protocol::HeartbeatRequest& request);
   protocol::LeaveGroupResponse leave(StepContext& step, const protocol::LeaveGroupRequest& request,
-                                     std::string_view how);
+                                     std::string_view how, Steering* steering);
 
   // Whether this member may commit offsets now. An accepted commit counts as a heartbeat.
   Error admit_commit(StepContext& step, Generation generation, const MemberId& id,
@@ -49,13 +67,14 @@ class ClassicGroup {
 
   // `tick` must be called no later than `wake`. Calling it early does no harm.
   Instant wake() const { return wake_; }
-  void tick(StepContext& step);
+  void tick(StepContext& step, Steering& steering);
 
   void restart_retention(StepContext& step);  // of an empty group, which runs from when it was last in use
   void store(StepContext& step);
   void erase(StepContext& step);
   void apply(const InstanceId& instance, const storage::RestartedMemberRecord& record);  // in recovery
-  void read_subscriptions();                                                             // after those
+  void apply(const std::map<MemberId, storage::AmendedMemberRecord>& amended);           // after those
+  void read_subscriptions();                                                             // last
 
   // For moving the group. While joins are held no rebalance completes, so no member is given partitions. The exception
   // is one in which cooperative members still own partitions, which only an assignment makes them give up.
@@ -65,6 +84,8 @@ class ClassicGroup {
   bool all_have_joined() const { return members_.joined() == members_.size(); }
   void dismiss_members(StepContext& step);
   void turn_away_requests(StepContext& step);  // those that wait are told to rejoin
+
+  void mark_drained(const std::function<bool(const Member&)>& is_drained);
 
   const GroupId& id() const { return id_; }
   size_t size() const { return members_.size(); }
@@ -77,16 +98,19 @@ class ClassicGroup {
   const std::string& protocol_type() const { return protocol_type_; }
   protocol::DescribeGroupsResponse::Group describe() const;
 
-  // Kafka Streams takes an assignment without the partitions of its tasks for a fatal fault.
-  bool takes_empty_assignments() const;
+  // Not if they carry an assignor's own data, which must agree with their partitions. Kafka Streams and Faust die of
+  // one that does not. An empty group answers for its last members.
+  bool takes_edited_assignments() const;
+
+  // False once the leader has left, or has been answered as a follower. Nobody then watches the topics.
+  bool has_leader() const { return leader_ && members_.find(*leader_) != nullptr; }
+  bool is_leader(const MemberId& id) const { return leader_ == id; }
 
   // As of the current generation. Consumers whose subscriptions cannot be read count as subscribed to everything.
   bool knows_subscriptions() const { return subscribed_.has_value(); }
   bool is_subscribed_to(const std::string& topic) const;
 
  private:
-  using Member = ClassicMembers::Member;
-
   // The first rebalance of an empty group lasts while newcomers keep arriving, so that they share one.
   struct InitialDelay {
     std::chrono::milliseconds current{};
@@ -99,11 +123,12 @@ class ClassicGroup {
   bool can_store(const protocol::JoinGroupRequest& request, const Joiner& joiner);
   bool forget_pending(const MemberId& id);
   bool accepts_protocols(const protocol::JoinGroupRequest& request) const;
-  void join_without_id(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void join_with_id(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
-  void add_member(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner);
+  void join_without_id(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner, Steering& steering);
+  void join_with_id(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner, Steering& steering);
+  void add_member(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner, Steering& steering);
   void replace_static_member(StepContext& step, Member& member, protocol::JoinGroupRequest request,
-                             const Joiner& joiner);
+                             const Joiner& joiner, Steering& steering);
+  void answer_as_follower(StepContext& step, Member& member, Bytes assignment);
   void park_join(StepContext& step, Member& member, protocol::JoinGroupRequest& request, RequestId id);
   void answer_join(StepContext& step, Member& member, protocol::JoinGroupResponse response);
   protocol::JoinGroupResponse current_generation(const Member& member) const;
@@ -116,20 +141,26 @@ class ClassicGroup {
 
   // classic_group.cpp
   Error validate(Generation generation, const MemberId& id, const std::optional<InstanceId>& instance) const;
-  void store_restarted(StepContext& step, const Member& member);
-  void erase_restarted(StepContext& step);
   bool can_store(const std::vector<protocol::SyncGroupRequest::Assignment>& assignments) const;
-  void assign(StepContext& step, std::vector<protocol::SyncGroupRequest::Assignment> assignments);
+  void assign(StepContext& step, std::vector<protocol::SyncGroupRequest::Assignment> assignments, Steering& steering);
   void answer_sync(StepContext& step, Member& member, Error error);
-  Error leave_one(StepContext& step, const protocol::LeaveGroupRequest::Member& leaver, std::string_view how);
+  bool depart(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role, Steering* steering);
   void remove(StepContext& step, Member& member, std::string_view reason,
               GroupEvent::Role role = GroupEvent::Role::expulsion);
-  void expire_sessions(StepContext& step);
+  void expire_sessions(StepContext& step, Steering& steering);
+  void look_for_assignors_data();
   void sync_time_is_up(StepContext& step);
   void restart_session(const StepContext& step, Member& member);
   void enter(const StepContext& step, State state);
   void note(StepContext& step, std::string text) const;
   Instant deadline_in(const StepContext& step, std::chrono::milliseconds delay);
+
+  // classic_records.cpp
+  void load(const storage::ClassicGroupRecord::Member& stored);
+  storage::ClassicGroupRecord::Member record_of(const Member& member) const;
+  void store_restarted(StepContext& step, const Member& member);
+  void store_amended(StepContext& step, const MemberId& id);
+  void erase_member_records(StepContext& step);
 
   GroupId id_;
   State state_ = State::empty;
@@ -140,11 +171,13 @@ class ClassicGroup {
   std::optional<MemberId> leader_;
   ClassicMembers members_;
   std::set<InstanceId> restarted_;       // those with a record of their own
+  std::set<MemberId> amended_;           // the same
   std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
   size_t pending_bytes_ = 0;
   std::optional<std::set<std::string>> subscribed_;
   std::optional<InitialDelay> initial_delay_;
   MemberId last_to_join_;
+  bool has_assignors_data_ = false;
   bool held_ = false;
   bool revoked_ = false;  // by one rebalance while joins are held
   Instant join_deadline_ = never;

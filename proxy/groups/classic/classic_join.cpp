@@ -3,9 +3,9 @@
 
 #include <fmt/core.h>
 
-#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/classic/classic_group.h"
+#include "proxy/groups/common/embedded.h"
 #include "proxy/groups/common/sizes.h"
 
 namespace dogear::groups {
@@ -37,7 +37,7 @@ std::string cause(const JoinGroupRequest& request, std::string_view what) {
 
 }  // namespace
 
-void ClassicGroup::join(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::join(StepContext& step, JoinGroupRequest request, const Joiner& joiner, Steering& steering) {
   if (joiner.version == 0) request.rebalance_timeout = request.session_timeout;
   if (!has_room_for(step, request.member)) {
     forget_pending(request.member);
@@ -46,8 +46,8 @@ void ClassicGroup::join(StepContext& step, JoinGroupRequest request, const Joine
   }
   if (!accepts_protocols(request)) return refuse(step, joiner, Error::inconsistent_group_protocol, request.member);
   if (!can_store(request, joiner)) return refuse(step, joiner, too_large);
-  if (request.member.empty()) return join_without_id(step, std::move(request), joiner);
-  join_with_id(step, std::move(request), joiner);
+  if (request.member.empty()) return join_without_id(step, std::move(request), joiner, steering);
+  join_with_id(step, std::move(request), joiner, steering);
 }
 
 bool ClassicGroup::has_room_for(const StepContext& step, const MemberId& id) {
@@ -81,33 +81,39 @@ bool ClassicGroup::accepts_protocols(const JoinGroupRequest& request) const {
   return request.protocol_type == protocol_type_ && members_.share_one_of(request.protocols);
 }
 
-void ClassicGroup::join_without_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::join_without_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner,
+                                   Steering& steering) {
   request.member = new_member_id(request, joiner);
   if (request.instance) {
     if (Member* earlier = members_.find(*request.instance)) {
-      return replace_static_member(step, *earlier, std::move(request), joiner);
+      return replace_static_member(step, *earlier, std::move(request), joiner, steering);
     }
   } else if (asks_for_id_first.has(joiner.version)) {
     if (pending_.insert_or_assign(request.member, deadline_in(step, request.session_timeout)).second)
       pending_bytes_ += request.member.text.size();
     return refuse(step, joiner, Error::member_id_required, request.member);
   }
-  add_member(step, std::move(request), joiner);
+  add_member(step, std::move(request), joiner, steering);
 }
 
-void ClassicGroup::join_with_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::join_with_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner, Steering& steering) {
   if (pending_.contains(request.member)) {
     // Static members are never pending. Kafka takes this for its own fault.
     if (request.instance) return refuse(step, joiner, Error::unknown_server_error);
     forget_pending(request.member);
-    return add_member(step, std::move(request), joiner);
+    return add_member(step, std::move(request), joiner, steering);
   }
   if (const Error error = members_.validate(request.member, request.instance); error != Error::none) {
     return refuse(step, joiner, error, request.member);
   }
 
-  // A member that repeats its join has missed the reply. A stable group's leader does it to ask for a rebalance.
   Member& member = *members_.find(request.member);
+  if (std::optional<Bytes> assignment = steering.on_rejoin(member, request.protocols)) {
+    park_join(step, member, request, joiner.request);
+    return answer_as_follower(step, member, std::move(*assignment));
+  }
+
+  // A member that repeats its join has missed the reply. A stable group's leader does it to ask for a rebalance.
   const bool unchanged = member.protocols() == request.protocols;
   if (unchanged && (state_ == State::completing_rebalance || (state_ == State::stable && member.id != leader_))) {
     return step.effects.replies.push_back({joiner.request, current_generation(member)});
@@ -116,7 +122,7 @@ void ClassicGroup::join_with_id(StepContext& step, JoinGroupRequest request, con
   rebalance(step, cause(request, unchanged ? "rejoined" : "changed its subscription"), &member);
 }
 
-void ClassicGroup::add_member(StepContext& step, JoinGroupRequest request, const Joiner& joiner) {
+void ClassicGroup::add_member(StepContext& step, JoinGroupRequest request, const Joiner& joiner, Steering& steering) {
   if (members_.empty()) protocol_type_ = request.protocol_type;
   if (!leader_) leader_ = request.member;
   if (initial_delay_) initial_delay_->member_added = true;
@@ -127,11 +133,30 @@ void ClassicGroup::add_member(StepContext& step, JoinGroupRequest request, const
   member.is_new = true;
   member.deadline = deadline_in(step, new_member_timeout);
   park_join(step, member, request, joiner.request);
-  rebalance(step, cause(request, "joined"), &member);
+  std::optional<Bytes> assignment = steering.on_arrival(member);
+  if (!assignment) return rebalance(step, cause(request, "joined"), &member);
+  if (const auto subscription = read_embedded<SubscribedTopics>(member.metadata(*protocol_));
+      subscription && subscribed_)
+    subscribed_->insert(subscription->topics.begin(), subscription->topics.end());
+  answer_as_follower(step, member, std::move(*assignment));
+}
+
+void ClassicGroup::answer_as_follower(StepContext& step, Member& member, Bytes assignment) {
+  member.assignment = std::move(assignment);
+  member.is_new = false;
+  restart_session(step, member);
+  if (member.id == leader_) {
+    if (state_ == State::empty) enter(step, State::stable);
+    leader_ = MemberId{};
+    store(step);
+  } else {
+    store_amended(step, member.id);
+  }
+  answer_join(step, member, current_generation(member));
 }
 
 void ClassicGroup::replace_static_member(StepContext& step, Member& member, JoinGroupRequest request,
-                                         const Joiner& joiner) {
+                                         const Joiner& joiner, Steering& steering) {
   answer_join(step, member, {.error = Error::fenced_instance_id, .member = member.id});
   answer_sync(step, member, Error::fenced_instance_id);
 
@@ -154,7 +179,9 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
     response.leader = former_leader;
     response.members.clear();
   }
-  store_restarted(step, member);
+  Bytes assignment = steering.on_restart(member);
+  std::swap(member.assignment, assignment);
+  member.assignment == assignment ? store_restarted(step, member) : store(step);
   answer_join(step, member, std::move(response));
 }
 
@@ -179,7 +206,11 @@ JoinGroupResponse ClassicGroup::current_generation(const Member& member) const {
                              .leader = leader_.value_or(MemberId{}),
                              .member = member.id};
   if (member.id != leader_) return response;
-  for (const auto& [id, one] : members_) response.members.push_back({id, one.instance, one.metadata(*protocol_)});
+  // An assignor needs somebody to assign to.
+  const bool all_drained = std::ranges::all_of(members_, [](const auto& one) { return one.second.drained; });
+  for (const auto& [id, one] : members_) {
+    if (!one.drained || all_drained) response.members.push_back({id, one.instance, one.metadata(*protocol_)});
+  }
   return response;
 }
 
@@ -251,6 +282,7 @@ void ClassicGroup::complete_join(StepContext& step) {
   protocol_ = members_.empty() ? std::nullopt : std::optional{members_.vote()};
   read_subscriptions();
   if (members_.empty()) {
+    leader_.reset();
     enter(step, State::empty);
     note(step, fmt::format("empty in generation {}", generation_));
     return store(step);
@@ -265,28 +297,20 @@ void ClassicGroup::complete_join(StepContext& step) {
   sync_deadline_ = deadline_in(step, members_.longest_rebalance_timeout());
 }
 
-bool ClassicGroup::takes_empty_assignments() const {
-  return protocol_type_ == consumer_protocol_type && protocol_ != "stream";
-}
-
 bool ClassicGroup::members_own_partitions() const {
-  if (!protocol_ || !takes_empty_assignments()) return false;
+  if (!protocol_ || !takes_edited_assignments()) return false;
   const std::string chosen = members_.empty() ? "" : members_.vote();
-  return std::ranges::any_of(members_, [&](const auto& one) {
-    try {
-      return !decode<ConsumerSubscription>(one.second.metadata(chosen).data, {}).owned.empty();
-    } catch (const Malformed&) {
-      return false;
-    }
-  });
+  return std::ranges::any_of(members_, [&](const auto& one) { return !owned_in(one.second.metadata(chosen)).empty(); });
 }
 
+// A drained member leads only if no other can, since it would not find itself in the list.
 bool ClassicGroup::elect_joined_leader() {
-  const Member* leader = leader_ ? members_.find(*leader_) : nullptr;
-  if (leader != nullptr && leader->has_joined()) return true;
-  const auto joined = std::ranges::find_if(members_, [](const auto& one) { return one.second.has_joined(); });
-  if (joined == members_.end()) return false;
-  leader_ = joined->first;
+  const auto rank = [&](const auto& one) {
+    return std::tuple{one.second.has_joined(), !one.second.drained, one.first == leader_};
+  };
+  const auto best = std::ranges::max_element(members_, {}, rank);
+  if (!best->second.has_joined()) return false;
+  leader_ = best->first;
   return true;
 }
 

@@ -25,6 +25,7 @@ class ClassicMembers {
     Instant deadline = never;
     bool is_new = false;  // has yet to see a join complete
     bool owes_sync = false;
+    bool drained = false;  // hidden from the leader, which therefore gives its share to the others
     std::optional<RequestId> parked_sync;
 
     const Protocols& protocols() const { return protocols_; }
@@ -57,6 +58,7 @@ class ClassicMembers {
   auto end() const { return members_.end(); }
 
   Member* find(const MemberId& id);
+  const Member* find(const MemberId& id) const { return const_cast<ClassicMembers*>(this)->find(id); }
   Member* find(const InstanceId& instance);
 
   // Whether a request that names this member and instance comes from a current member.

@@ -1,6 +1,7 @@
 #include "proxy/groups/commits/commit_rights.h"
 
 #include "proxy/groups/commits/commit_outcomes.h"
+#include "proxy/groups/commits/late_commits.h"
 #include "proxy/groups/membership/pause_and_fence.h"
 
 namespace dogear::groups {
@@ -38,6 +39,26 @@ Error check_epoch(const StepContext& step, const ConsumerMember& member, const a
   return Error::none;
 }
 
+Error check_member(const StepContext& step, const Group& group, const TxnOffsetCommitRequest& request, Version version,
+                   const TxnOffsetCommitResponse& response) {
+  if (!group.takes_changes()) return Error::not_coordinator;
+  if (request.generation < 0 && !request.member.empty() && is_fenced(step, group, request.member))
+    return Error::unknown_member_id;
+  const bool modern = transaction_has_member_epochs.has(version);
+  if (!group.membership) {
+    return request.generation < 0 ? Error::none : modern ? Error::group_id_not_found : Error::illegal_generation;
+  }
+  if (const ClassicGroup* classic = group.classic())
+    return classic->admit_transaction(request.generation, request.member, request.instance);
+
+  const bool anonymous = request.generation == -1 && request.member.empty() && !request.instance;
+  if (anonymous || (request.generation < 0 && group.membership->empty())) return Error::none;
+  const ConsumerMember* member = group.consumers()->find(request.member);
+  if (member == nullptr) return Error::unknown_member_id;
+  const Error error = check_epoch(step, *member, request, response);
+  return error == Error::stale_member_epoch && !modern ? Error::illegal_generation : error;
+}
+
 }  // namespace
 
 Error admit(StepContext& step, Group& group, const OffsetCommitRequest& request, Version version,
@@ -59,22 +80,9 @@ Error admit(StepContext& step, Group& group, const OffsetCommitRequest& request,
 
 Error admit(const StepContext& step, const Group& group, const TxnOffsetCommitRequest& request, Version version,
             const TxnOffsetCommitResponse& response) {
-  if (!group.takes_changes()) return Error::not_coordinator;
-  if (request.generation < 0 && !request.member.empty() && is_fenced(step, group, request.member))
-    return Error::unknown_member_id;
-  const bool modern = transaction_has_member_epochs.has(version);
-  if (!group.membership) {
-    return request.generation < 0 ? Error::none : modern ? Error::group_id_not_found : Error::illegal_generation;
-  }
-  if (const ClassicGroup* classic = group.classic())
-    return classic->admit_transaction(request.generation, request.member, request.instance);
-
-  const bool anonymous = request.generation == -1 && request.member.empty() && !request.instance;
-  if (anonymous || (request.generation < 0 && group.membership->empty())) return Error::none;
-  const ConsumerMember* member = group.consumers()->find(request.member);
-  if (member == nullptr) return Error::unknown_member_id;
-  const Error error = check_epoch(step, *member, request, response);
-  return error == Error::stale_member_epoch && !modern ? Error::illegal_generation : error;
+  const Error error = check_member(step, group, request, version, response);
+  if (error != Error::none || !group.steering || !group.membership) return error;
+  return is_late(step, group, request, response) ? Error::illegal_generation : Error::none;
 }
 
 Error admit(const Group& group, const OffsetFetchRequest::Group& request) {

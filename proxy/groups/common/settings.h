@@ -42,7 +42,7 @@ struct Settings {
   size_t max_members = 50'000;                  // counting the ids that are handed out
   bool isolated = false;                        // from the cluster's groups: every group is local, and starts empty
   bool replicated = false;                      // a group's last owner may still be running
-  bool compares_rules = false;                  // expiry waits until all partitions' retention rules have been compared
+  bool compares_policies = false;               // expiry waits until all partitions' policies have been compared
   std::chrono::milliseconds mirror_interval{};  // for a group that keeps committing
   std::chrono::milliseconds history_age = std::chrono::days{7};
   size_t history_bytes = size_t{5} << 20;  // for one partition of the log

@@ -40,6 +40,7 @@ struct GroupEvent {
     departure,  // the member left
     expulsion,  // it was removed for being late
     awaited,    // it has done its part in a rebalance
+    steering,   // an operator's order, or a change to the member that needs no rebalance
   };
 
   GroupId group;
@@ -85,6 +86,10 @@ struct Caller {
     return (client_id.empty() ? "" : "client " + std::string(client_id.substr(0, 200)) + " at ") + std::string(place);
   }
 };
+
+// Why something is refused while `StepContext::record_level` is too low for it.
+constexpr std::string_view older_instance =
+    "an instance runs an older release, or did in the last 10 minutes; finish the upgrade first";
 
 struct StepContext {
   Instant now;

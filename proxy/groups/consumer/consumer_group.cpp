@@ -19,7 +19,7 @@ constexpr auto settings_interval = 5s;
 // Each refusal is a line in the broker's audit log.
 constexpr auto denied_settings_interval = 30min;
 
-// While the group is held, so that it is soon drained, and soon on its way again.
+// While the group is held or a member is steered, so that partitions are soon given up, and soon read again.
 constexpr std::chrono::milliseconds held_heartbeat_interval = 500ms;
 
 int32_t epoch_after(int32_t epoch) { return epoch == std::numeric_limits<int32_t>::max() ? 1 : epoch + 1; }
@@ -105,17 +105,19 @@ ConsumerMember& ConsumerGroup::enrol(StepContext& step, const MemberId& id, cons
   successor.assignment.epoch = successor.assignment.previous_epoch = 0;
   note(step, fmt::format("member {} takes the place of {}", quoted_start(id.text), quoted_start(earlier->id.text)));
   write_tombstones(step, earlier->id);
+  const bool drained = earlier->drained;
   forget(*earlier);
   if (Member* namesake = find(id)) {
     remove(step, *namesake, "a static member has taken its id");
     write_epoch(step, epoch_after(epoch_));
   }
   restore(step, successor);
+  find(id)->drained = drained;
   return *find(id);
 }
 
 void ConsumerGroup::update(StepContext& step, Member& member, storage::ConsumerMemberRecord about,
-                           const MetadataSnapshot& snapshot) {
+                           const MetadataSnapshot& snapshot, Admission admission) {
   if (snapshot.settings) settings_ = *snapshot.settings;
   if (snapshot.settings || snapshot.settings_denied) {
     settings_denied_ = snapshot.settings_denied;
@@ -131,11 +133,13 @@ void ConsumerGroup::update(StepContext& step, Member& member, storage::ConsumerM
   bool topics_changed = subscriptions_.learn_topics(step, snapshot);
   topics_changed |= subscriptions_.learn_matches(step, member.id, snapshot);
 
-  if (resubscribed) {
+  const bool stays = admission == Admission::in_this_epoch;
+  const bool votes_anew = stays && members_.size() == 1;  // those who had voted have all left their seats
+  if (resubscribed && !stays) {
     advance_epoch(
         step, fmt::format("member {} {}", quoted_start(member.id.text), is_new ? "joined" : "changed its subscription"),
         &member);
-  } else if (topics_changed || assignor != assignor_name(step.settings)) {
+  } else if (topics_changed || (!votes_anew && assignor != assignor_name(step.settings))) {
     advance_epoch(step, topics_changed ? "its topics changed" : "its members prefer another assignor");
   }
 }
@@ -168,6 +172,17 @@ void ConsumerGroup::remove(StepContext& step, Member& member, std::string_view r
   forget(member);
 }
 
+bool ConsumerGroup::depart(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role,
+                           const KeepsSeat& keeps_seat) {
+  if (!keeps_seat(member)) {
+    remove(step, member, reason, role);
+    return true;
+  }
+  remove(step, member, fmt::format("{}, without a rebalance", reason), GroupEvent::Role::steering);
+  if (members_.empty()) write_epoch(step, epoch_);  // for the time at which it became empty
+  return false;
+}
+
 void ConsumerGroup::advance_epoch(StepContext& step, std::string_view reason, const Member* cause) {
   write_epoch(step, epoch_after(epoch_));
   subscriptions_.forget_unused_regexes(step);
@@ -190,19 +205,19 @@ void ConsumerGroup::step_away(StepContext& step, Member& member) {
   member.revoke_deadline = never;
 }
 
-bool ConsumerGroup::remove_overdue(StepContext& step) {
-  const size_t before = members_.size();
+bool ConsumerGroup::remove_overdue(StepContext& step, const KeepsSeat& keeps_seat) {
+  bool needs_rebalance = false;
   wake_ = never;
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (const char* reason = overdue(member, step.now)) {
-      remove(step, member, reason, GroupEvent::Role::expulsion);
+      needs_rebalance |= depart(step, member, reason, GroupEvent::Role::expulsion, keeps_seat);
     } else {
       wake_ = std::min(
           {wake_, member.session_deadline, member.revoke_deadline, member.rejoin_deadline, member.sync_deadline});
     }
   }
-  return members_.size() < before;
+  return needs_rebalance;
 }
 
 Instant ConsumerGroup::deadline_in(const StepContext& step, std::chrono::milliseconds delay) {
@@ -221,17 +236,22 @@ bool ConsumerGroup::owns_nothing() const {
   });
 }
 
-std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const StepContext& step) const {
+std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const StepContext& step, bool has_more_to_hear) const {
   const auto interval = settings_.heartbeat_interval.value_or(step.settings.consumer_heartbeat_interval);
-  return held_ ? std::min(interval, held_heartbeat_interval) : interval;
+  return held_ || has_more_to_hear ? std::min(interval, held_heartbeat_interval) : interval;
 }
 
 bool ConsumerGroup::is_reconciled(const Member& member) const {
-  return !member.must_let_go && member.assignment.state == CurrentAssignment::State::stable &&
-         member.assignment.epoch == target_.epoch &&
-         (held_
-              ? member.assignment.assigned.empty()
-              : std::ranges::equal(member.assignment.assigned, member.target, {}, &PartitionEpochs::value_type::first));
+  const CurrentAssignment& assignment = member.assignment;
+  if (member.must_let_go || assignment.state != CurrentAssignment::State::stable || assignment.epoch != target_.epoch)
+    return false;
+  if (held_) return assignment.assigned.empty();
+  auto next = assignment.assigned.begin();
+  const auto is_in_place = [&](const Partition& one) {
+    return std::ranges::binary_search(member.withheld, one) ||
+           (next != assignment.assigned.end() && (next++)->first == one);
+  };
+  return std::ranges::all_of(member.target, is_in_place) && next == assignment.assigned.end();
 }
 
 std::string_view ConsumerGroup::state_name() const {

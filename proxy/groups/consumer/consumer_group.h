@@ -25,6 +25,8 @@ struct ConsumerMember {
   Instant rejoin_deadline = never;  // these two are for classic members
   Instant sync_deadline = never;
   bool must_let_go = false;  // of all its partitions, before it gets them again
+  bool drained = false;      // so the assignor leaves it out
+  Partitions withheld;       // of its target; ../steering keeps these two up to date
 
   storage::Participant participant() const { return {id, about.client_id, about.client_host}; }
   bool classic() const { return about.classic() != nullptr; }
@@ -85,23 +87,31 @@ class ConsumerGroup {
   // The steps of a member's request, in order. `enrol` finds or adds the member, in place of the instance's last one.
   MetadataQuery query(const StepContext& step, const MemberId& id, const storage::ConsumerMemberRecord& about) const;
   Member& enrol(StepContext& step, const MemberId& id, const std::optional<InstanceId>& instance);
-  void update(StepContext& step, Member& member, storage::ConsumerMemberRecord about, const MetadataSnapshot& snapshot);
+  enum class Admission { by_rebalance, in_this_epoch };  // of a newcomer
+  void update(StepContext& step, Member& member, storage::ConsumerMemberRecord about, const MetadataSnapshot& snapshot,
+              Admission admission = Admission::by_rebalance);
   void assign_if_due(StepContext& step);
   void reconcile(StepContext& step, Member& member, const std::optional<Partitions>& owned);
   void restart_session(const StepContext& step, Member& member);
 
+  void write_target(StepContext& step, Member& member, Partitions target);  // also for a seat that it takes
+
   // Whether `reconcile` has something for the member, if it owns what it was last given.
   bool has_news_for(const Member& member) const;
 
-  // After removing members the caller either calls `advance_epoch` or makes the group classic.
+  // After removing members the caller either calls `advance_epoch` or makes the group classic. `depart` says whether it
+  // must, which it need not if the member keeps its seat.
+  using KeepsSeat = std::function<bool(const Member&)>;
+  bool depart(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role,
+              const KeepsSeat& keeps_seat);
   void remove(StepContext& step, Member& member, std::string_view reason,
               GroupEvent::Role role = GroupEvent::Role::departure);
   void advance_epoch(StepContext& step, std::string_view reason, const Member* cause = nullptr);
   void step_away(StepContext& step, Member& member);  // a static member, which keeps its partitions for a session
 
-  // `remove_overdue` must be called no later than `wake`, and says whether it removed anybody.
+  // `remove_overdue` must be called no later than `wake`, and gives what `depart` does.
   Instant wake() const { return wake_; }
-  bool remove_overdue(StepContext& step);
+  bool remove_overdue(StepContext& step, const KeepsSeat& keeps_seat);
   Instant deadline_in(const StepContext& step, std::chrono::milliseconds delay);
 
   // While it is held, members give up all their partitions and get none. That is not stored.
@@ -115,7 +125,7 @@ class ConsumerGroup {
   Instant own_reading_due() const { return own_reading_due_; }
   void configure(StepContext& step, const GroupSettings& settings);
   void note_unread_settings(const StepContext& step, Error error);
-  std::chrono::milliseconds heartbeat_interval(const StepContext& step) const;
+  std::chrono::milliseconds heartbeat_interval(const StepContext& step, bool has_more_to_hear) const;
 
   bool is_reconciled(const Member& member) const;
   std::string_view state_name() const;
@@ -129,7 +139,6 @@ class ConsumerGroup {
   void forget(Member& member);
   void write_about(StepContext& step, Member& member, storage::ConsumerMemberRecord about);
   void write_assignment(StepContext& step, Member& member, CurrentAssignment assignment);
-  void write_target(StepContext& step, Member& member, Partitions target);
   void write_target_epoch(StepContext& step, storage::TargetEpochRecord record);
   void write_epoch(StepContext& step, int32_t epoch);
   void write_tombstones(StepContext& step, const MemberId& id) const;

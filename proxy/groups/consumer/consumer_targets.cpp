@@ -80,6 +80,11 @@ void ConsumerGroup::assign(StepContext& step) {
     if (!member.about.instance) order.push_back(&member);
   }
 
+  std::erase_if(order, [&](Member* member) {
+    if (member->drained && !member->target.empty()) write_target(step, *member, {});
+    return member->drained;
+  });
+
   TopicNumbers numbers;
   const AssignmentProblem problem = pose(order, subscriptions_, numbers);
   const std::string_view assignor = assignor_name(step.settings);
@@ -104,7 +109,8 @@ CurrentAssignment ConsumerGroup::next_assignment(const Member& member, const std
       held_ || member.must_let_go ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
   Goal goal{.epoch = target_.epoch};
   goal.may_keep = [&](const Partition& one) {
-    return std::ranges::binary_search(subscribed, one.topic, {}, &TopicShape::id);
+    return std::ranges::binary_search(subscribed, one.topic, {}, &TopicShape::id) &&
+           !std::ranges::binary_search(member.withheld, one);
   };
   goal.is_free = [&](const Partition& one) { return !owner_counts_.contains(one); };
   std::ranges::copy_if(member.target, std::back_inserter(goal.partitions), goal.may_keep);

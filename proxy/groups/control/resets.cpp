@@ -6,9 +6,10 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
-#include "proxy/groups/group.h"
+#include "proxy/groups/commits/late_commits.h"
 #include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/offsets/removal.h"
+#include "proxy/groups/steering/orders.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {
@@ -27,6 +28,48 @@ void keep_in_bounds(PlannedChange& change) {
   request.note =
       fmt::format("{} is {} of the log", asked, asked > *change.wanted ? "past the end" : "before the start");
   request.leader_epoch = -1;
+}
+
+// A consumer may have read on since its commit, so it must start again even from an offset that stays as it is. But not
+// if the point was to put things back as they were, or if there is nothing further to read.
+bool moves_consumer(History::Kind kind, const PlannedChange& change) {
+  if (change.wanted != change.current) return true;
+  const OffsetChange& request = change.request;
+  return (kind == History::Kind::reset || kind == History::Kind::import) && request.kind == OffsetChange::Kind::set &&
+         (!request.bounds || change.wanted < request.bounds->end);
+}
+
+PartitionSet partitions_to_seek(History::Kind kind, const std::vector<PlannedChange>& changes) {
+  std::vector<protocol::NamedPartitions> topics;
+  for (const PlannedChange& change : changes) {
+    if (!moves_consumer(kind, change)) continue;
+    if (topics.empty() || topics.back().name != change.request.topic) topics.push_back({change.request.topic});
+    topics.back().partitions.push_back(change.request.partition);
+  }
+  return PartitionSet(std::move(topics));
+}
+
+void expect_late_commits(StepContext& step, Group& group, History::Kind kind,
+                         const std::vector<PlannedChange>& changes) {
+  std::map<std::string, std::vector<SteeringState::Seek>> seeks;
+  for (const PlannedChange& change : changes) {
+    const int64_t floor = change.wanted > change.current ? *change.wanted : -1;
+    if (moves_consumer(kind, change))
+      seeks[change.request.topic].push_back({change.request.partition, floor, step.wall_clock + late_commit_time});
+  }
+  for (const auto& [topic, some] : seeks) group.steer().add_seeks(step, topic, some);
+}
+
+void move_members(StepContext& step, Group& group, History::Kind kind, const std::vector<PlannedChange>& changes,
+                  StuckOwners stuck) {
+  if (step.record_level >= storage::steering_level) expect_late_commits(step, group, kind, changes);
+  if (!obstacle_to_orders(step, group).empty())
+    return remove_and_fence_all(step, group, fmt::format("an operator's live {}", name_of(kind)));
+  const PartitionSet partitions = partitions_to_seek(kind, changes);
+  if (partitions.empty()) return;
+  take_back(step, group, partitions,
+            stuck == StuckOwners::evict ? Patience::a_few_seconds : Patience::rebalance_timeout);
+  note_change(step, group, fmt::format("a live {} of {} by {}", name_of(kind), partitions.text(), operator_in(step)));
 }
 
 }  // namespace
@@ -66,7 +109,7 @@ std::expected<std::vector<PlannedChange>, std::string> plan_changes(const Offset
 
 size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes) {
   constexpr size_t numbers = 64;           // of one offset or record, at most
-  constexpr size_t records_per_topic = 3;  // what is written, what is removed, and what the cluster has a copy of
+  constexpr size_t records_per_topic = 4;  // what is written, removed, sought, and copied to the cluster
   size_t size = 0;
   for (std::string_view topic; const PlannedChange& change : changes) {
     const OffsetChange& request = change.request;
@@ -79,10 +122,18 @@ size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::ve
   return size;
 }
 
+Disturbance disturbance_of(const StepContext& step, const Group& group, History::Kind kind,
+                           const std::vector<PlannedChange>& changes) {
+  if (!group.has_members()) return {};
+  if (const std::string_view obstacle = obstacle_to_orders(step, group); !obstacle.empty())
+    return {std::string(obstacle)};
+  return {"", owners_of(group, partitions_to_seek(kind, changes))};
+}
+
 void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
-                   const std::vector<PlannedChange>& changes) {
+                   const std::vector<PlannedChange>& changes, StuckOwners stuck) {
   const std::string_view kind = name_of(event.head().kind());
-  remove_and_fence_all(step, group, fmt::format("an operator's live {}", kind));
+  if (group.has_members()) move_members(step, group, event.head().kind(), changes, stuck);
   const HistoryScope history_scope(step, group, std::move(event));
   for (auto change = changes.begin(); change != changes.end();) {
     const OffsetChange& first = change->request;
@@ -131,7 +182,9 @@ bool take_back_import(StepContext& step, Group& group, int64_t batch) {
   for (auto later = std::next(import); later != entries.end(); ++later) {
     const History::Record::Head& head = later->second.head;
     if (head.undoes == import->first || head.kind() == History::Kind::release) return true;
-    if (head.kind() == History::Kind::sample || head.kind() == History::Kind::rewind) continue;
+    if (head.kind() == History::Kind::sample || head.kind() == History::Kind::rewind ||
+        head.kind() == History::Kind::ignored)
+      continue;
     for (const OffsetChange& one : changes_to_undo(later->second.read())) changed.emplace(one.topic, one.partition);
   }
   if (!group.takes_changes()) return false;

@@ -1,8 +1,9 @@
-// An operator's change to a group's offsets: a reset, an import, a restore or an undo.
+// An operator's change to a group's offsets: a reset, a skip, an import, a restore or an undo.
 #pragma once
 
 #include <expected>
 
+#include "proxy/groups/common/steering_report.h"
 #include "proxy/groups/state/history.h"
 
 namespace dogear::groups {
@@ -44,9 +45,14 @@ std::expected<std::vector<PlannedChange>, std::string> plan_changes(const Offset
 constexpr size_t max_edit_size = size_t{64} << 20;
 size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::vector<PlannedChange>& changes);
 
-// Throws out any members and writes the offsets in one step, so that nothing can come between.
+Disturbance disturbance_of(const StepContext& step, const Group& group, History::Kind kind,
+                           const std::vector<PlannedChange>& changes);
+
+// Writes the offsets and takes their partitions from any running members in one step, so that nothing can come between.
+// Where that cannot be done one by one, it throws all members out.
+enum class StuckOwners { wait, evict };
 void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
-                   const std::vector<PlannedChange>& changes);
+                   const std::vector<PlannedChange>& changes, StuckOwners stuck = StuckOwners::wait);
 
 // What puts back the offsets that an event changed.
 std::vector<OffsetChange> changes_to_undo(const History::Record& event);

@@ -21,18 +21,27 @@ constexpr auto expiry_notice = 24h;  // or a quarter of the retention
 // A window is dropped after this much silence, or its own length if that is more. By then it says STOP either way.
 constexpr auto window_memory = 10min;
 
-void add_assigned(const Membership& membership, GroupLag& lag) {
-  for (const MemberAssignment& assignment : membership.assignments()) {
-    for (const auto& assigned : assignment.topics) {
-      auto topic = std::ranges::lower_bound(lag.topics, assigned.name, {}, &GroupLag::Topic::name);
-      if (topic == lag.topics.end() || topic->name != assigned.name) topic = lag.topics.insert(topic, {assigned.name});
-      const auto committed = static_cast<ptrdiff_t>(topic->partitions.size());
-      for (const int32_t index : assigned.partitions) {
-        const auto first = topic->partitions.begin();
-        if (!std::ranges::binary_search(first, first + committed, index, {}, &PartitionLag::partition))
-          topic->partitions.emplace_back().partition = index;
-      }
-      if (std::ssize(topic->partitions) > committed) std::ranges::sort(topic->partitions, {}, &PartitionLag::partition);
+void add_rows(const std::vector<protocol::NamedPartitions>& topics, GroupLag& lag) {
+  for (const auto& assigned : topics) {
+    auto topic = std::ranges::lower_bound(lag.topics, assigned.name, {}, &GroupLag::Topic::name);
+    if (topic == lag.topics.end() || topic->name != assigned.name) topic = lag.topics.insert(topic, {assigned.name});
+    const auto committed = static_cast<ptrdiff_t>(topic->partitions.size());
+    for (const int32_t index : assigned.partitions) {
+      const auto first = topic->partitions.begin();
+      if (!std::ranges::binary_search(first, first + committed, index, {}, &PartitionLag::partition))
+        topic->partitions.emplace_back().partition = index;
+    }
+    if (std::ssize(topic->partitions) > committed) std::ranges::sort(topic->partitions, {}, &PartitionLag::partition);
+  }
+}
+
+// One without an offset has no owner either, and needs its row all the same.
+void mark_paused(const SteeringState& steering, GroupLag& lag) {
+  add_rows(steering.orders().paused, lag);
+  for (GroupLag::Topic& topic : lag.topics) {
+    for (PartitionLag& one : topic.partitions) {
+      one.paused = steering.is_paused(topic.name, one.partition);
+      lag.paused_partitions += one.paused ? 1 : 0;
     }
   }
 }
@@ -161,9 +170,7 @@ void warn_of_log_start(GroupLag& group, const std::string& topic, const Partitio
                                       : fmt::format("{} is only {} records ahead of the log's start", where, ahead)});
 }
 
-void add_to(Backlog& whole, const Backlog& part) {
-  const bool first = !whole.lag;
-  whole.lag = whole.lag.value_or(0) + *part.lag;
+void add_to(Backlog& whole, const Backlog& part, bool first) {
   whole.age = std::max(whole.age, part.age);
   whole.catch_up = (first || whole.catch_up) && part.catch_up ? std::max(whole.catch_up, part.catch_up) : std::nullopt;
   whole.status = std::max(whole.status, part.status);
@@ -193,13 +200,22 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
         topic.partitions.push_back({{}, one.partition, one.offset, one.commit_time});
     }
   }
-  add_assigned(*group.membership, lag);
+  for (const MemberAssignment& assignment : group.membership->assignments()) add_rows(assignment.topics, lag);
+  if (group.steering) mark_paused(*group.steering, lag);
   if (lag.expires && *lag.expires - step.wall_clock < std::min<milliseconds>(expiry_notice, *retention.time / 4)) {
     const auto minutes = std::chrono::ceil<std::chrono::minutes>(std::max(*lag.expires - step.wall_clock, 0ms));
     lag.warnings.push_back(
         {"expiring", fmt::format("offsets expire in {} h {} min", minutes / 1h, (minutes % 1h).count())});
   }
   return lag;
+}
+
+bool may_have_unread_records(const GroupLag& lag, const std::string& name, int32_t index) {
+  const auto topic = std::ranges::lower_bound(lag.topics, name, {}, &GroupLag::Topic::name);
+  if (topic == lag.topics.end() || topic->name != name) return false;
+  const auto one = std::ranges::lower_bound(topic->partitions, index, {}, &PartitionLag::partition);
+  if (one == topic->partitions.end() || one->partition != index || one->paused) return false;
+  return one->offset ? one->lag != 0 : !one->end || one->end != one->start;
 }
 
 std::vector<SeenCommit> LagJudge::windows_of(const std::string& topic) const {
@@ -230,6 +246,7 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& time
 }
 
 void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Times& times) const {
+  bool first = true;
   for (GroupLag::Topic& topic : group.topics) {
     const TopicLog* topic_log = find_topic(logs, topic);
     const std::vector<SeenCommit> windows = windows_of(topic.name);
@@ -240,7 +257,8 @@ void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Times& times)
       partition.end = log->end();
       if (!partition.offset) continue;
       judge_partition(partition, window_of(windows, partition.partition), *log, times);
-      add_to(group, partition);
+      group.lag = group.lag.value_or(0) + *partition.lag;
+      if (!partition.paused) add_to(group, partition, std::exchange(first, false));
       warn_of_log_start(group, topic.name, partition);
     }
   }

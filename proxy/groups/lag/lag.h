@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "proxy/groups/common/steering_report.h"
 #include "proxy/groups/lag/lag_status.h"
 #include "proxy/groups/lag/partition_log.h"
 #include "proxy/groups/offsets/retention.h"
@@ -33,6 +34,7 @@ struct PartitionLag : Backlog {
   std::optional<Timestamp> commit_time;
   std::optional<int64_t> start;
   std::optional<int64_t> end;
+  bool paused = false;  // by itself; only its lag then counts for the group
 };
 
 struct GroupLag : Backlog {
@@ -53,6 +55,8 @@ struct GroupLag : Backlog {
   std::string state;
   std::optional<size_t> members;
   bool paused = false;
+  size_t paused_partitions = 0;
+  SteeringCounts steering;
   std::string conflict;
   std::optional<Timestamp> expires;  // its first offset
   std::vector<Warning> warnings;
@@ -61,6 +65,9 @@ struct GroupLag : Backlog {
 
 // Everything but the backlog. The group exists.
 GroupLag offsets_of(const StepContext& step, const Group& group, const Retention& retention);
+
+// By a backlog that has been filled in. A paused partition has none that anybody could read.
+bool may_have_unread_records(const GroupLag& lag, const std::string& name, int32_t index);
 
 // Remembers one group's last commits, for as long as they tell anything.
 class LagJudge {

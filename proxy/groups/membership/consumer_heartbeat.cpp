@@ -6,7 +6,10 @@
 
 #include "protocol/text.h"
 #include "proxy/groups/common/sizes.h"
+#include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/membership/protocol_upgrade.h"
+#include "proxy/groups/steering/consumer_steering.h"
 
 namespace dogear::groups {
 
@@ -71,13 +74,18 @@ Response unidentified(Error error) {
                                                           : "Another member has the instance id.");
 }
 
+// More clients rejoin after this than after being told that they are unknown.
+Response removed_by_operator() {
+  return refusal(Error::fenced_member_epoch, "An operator has changed the offsets. The member must rejoin.");
+}
+
 Response leave(StepContext& step, Group& group, ConsumerGroup& consumers, const Request& request) {
   const auto member = consumers.identify(request.member, request.instance);
   if (!member) return unidentified(member.error());
   if (request.member_epoch == Request::leaving_for_a_while) {
     consumers.step_away(step, **member);
-  } else {
-    consumers.remove(step, **member, "it left");
+  } else if (const ConsumerSteering steering(step, group);
+             consumers.depart(step, **member, "it left", GroupEvent::Role::departure, steering.keeps_seat())) {
     after_departures(step, group, "a member left");
   }
   return {.member = request.member, .member_epoch = request.member_epoch};
@@ -121,21 +129,25 @@ About about_after(ConsumerGroup* consumers, const Request& request, const Joiner
   return about;
 }
 
-Response serve(StepContext& step, ConsumerGroup& consumers, const Request& request,
-               const std::optional<Partitions>& owned, About about, const MetadataSnapshot& snapshot) {
+Response serve(StepContext& step, Group& group, const Request& request, const std::optional<Partitions>& owned,
+               About about, const MetadataSnapshot& snapshot) {
+  ConsumerGroup& consumers = *group.consumers();
+  ConsumerSteering steering(step, group);
   const bool joining = request.member_epoch == Request::joining;
   ConsumerMember& member =
       joining ? consumers.enrol(step, request.member, request.instance) : *consumers.find(request.member);
   const Partitions before = partitions_of(member.assignment.assigned);
   member.rejoin_deadline = member.sync_deadline = never;
-  consumers.update(step, member, std::move(about), snapshot);
+  steering.update(member, std::move(about), snapshot);
   consumers.assign_if_due(step);
-  consumers.reconcile(step, member, owned);
+  const bool has_more_to_hear = steering.reconcile(member, owned);
   consumers.restart_session(step, member);
+  if (remove_if_stuck(step, group, request.member)) return removed_by_operator();
 
-  Response response{.member = member.id,
-                    .member_epoch = member.assignment.epoch,
-                    .heartbeat_interval = std::chrono::duration_cast<Timeout>(consumers.heartbeat_interval(step))};
+  Response response{
+      .member = member.id,
+      .member_epoch = member.assignment.epoch,
+      .heartbeat_interval = std::chrono::duration_cast<Timeout>(consumers.heartbeat_interval(step, has_more_to_hear))};
   // After an error a client sends every field, and must be told everything too.
   const bool full = request.rebalance_timeout != Timeout{-1} && (request.topics || request.regex) && request.owned;
   if (const Partitions assigned = partitions_of(member.assignment.assigned); full || assigned != before) {
@@ -183,6 +195,8 @@ Response heartbeat(StepContext& step, Group& group, Request request, Joiner join
 
   const auto refused =
       consumers != nullptr ? obstacle(step, *consumers, request) : obstacle_to_upgrade(step, group, request);
+  if (refused && refused->error == Error::unknown_member_id && is_fenced(step, group, request.member))
+    return removed_by_operator();
   if (refused) return *refused;
   if (!make_utf8(joiner.client_id) || !has_storable_text(request)) return {.error = too_large};
   if (!snapshot.regex_error.empty()) {
@@ -199,7 +213,7 @@ Response heartbeat(StepContext& step, Group& group, Request request, Joiner join
     consumers = &upgrade(step, group, request, snapshot);
     about = about_after(consumers, request, joiner);  // it may take a classic member's place
   }
-  return serve(step, *consumers, request, owned, std::move(about), snapshot);
+  return serve(step, group, request, owned, std::move(about), snapshot);
 }
 
 }  // namespace dogear::groups

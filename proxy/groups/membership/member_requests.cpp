@@ -9,6 +9,10 @@
 #include "proxy/groups/common/sizes.h"
 #include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/membership/protocol_upgrade.h"
+#include "proxy/groups/steering/classic_steering.h"
+#include "proxy/groups/steering/consumer_steering.h"
+#include "proxy/groups/steering/topic_watch.h"
+#include "proxy/groups/steering/upkeep.h"
 
 namespace dogear::groups {
 
@@ -41,11 +45,13 @@ MetadataQuery metadata_query_for(const StepContext& step, const Group& group, co
 }
 
 MetadataQuery metadata_query_for(const StepContext& step, const Group& group, const MemberId& member) {
+  if (group.classic() != nullptr) return topics_to_watch(step, group, member);
   const ConsumerMember* found = group.consumers() != nullptr ? group.consumers()->find(member) : nullptr;
   return found != nullptr ? group.consumers()->query(step, member, found->about) : MetadataQuery{};
 }
 
 void learn(StepContext& step, Group& group, const MemberId& member, const MetadataSnapshot& snapshot) {
+  if (group.takes_changes() && group.classic() != nullptr) return watch_topics(step, group, snapshot);
   ConsumerMember* found =
       group.takes_changes() && group.consumers() != nullptr ? group.consumers()->find(member) : nullptr;
   if (found != nullptr && group.consumers()->can_store(member, found->about, snapshot))
@@ -69,11 +75,13 @@ void join(StepContext& step, Group& group, JoinGroupRequest request, Joiner join
   if (starts_anew) {
     if (group.membership) group.membership->erase(step);
     group.membership.emplace(ClassicGroup(group.id, step.wall_clock)).classic()->store(step);
+    follow_change_of_protocol(step, group);
   }
   if (group.classic() == nullptr)
     return step.effects.replies.push_back({joiner.request, mixed::join(step, group, request, joiner, snapshot)});
   if (group.holds_members()) group.classic()->hold_joins();
-  group.classic()->join(step, std::move(request), joiner);
+  ClassicSteering steering(step, group);
+  group.classic()->join(step, std::move(request), joiner, steering);
 }
 
 void sync(StepContext& step, Group& group, SyncGroupRequest request, RequestId id) {
@@ -82,20 +90,27 @@ void sync(StepContext& step, Group& group, SyncGroupRequest request, RequestId i
   }
   if (group.classic() == nullptr)
     return step.effects.replies.push_back({id, mixed::sync(step, *group.consumers(), request)});
-  withhold_partitions(group, request);
-  group.classic()->sync(step, std::move(request), id);
+  ClassicSteering steering(step, group);
+  group.classic()->sync(step, std::move(request), id, steering);
   after_assignment(step, group);
 }
 
 HeartbeatResponse heartbeat(StepContext& step, Group& group, const HeartbeatRequest& request) {
   if (const Error error = check_group(group); error != Error::none) return {.error = error};
   ClassicGroup* classic = group.classic();
-  return {.error = classic != nullptr ? classic->heartbeat(step, request)
-                                      : mixed::heartbeat(step, *group.consumers(), request)};
+  const Error error = classic != nullptr ? classic->heartbeat(step, request) : mixed::heartbeat(step, group, request);
+  if (!group.steering || (error != Error::none && error != Error::rebalance_in_progress)) return {.error = error};
+  if (remove_if_stuck(step, group, request.member)) return {.error = Error::unknown_member_id};
+  const bool must_rejoin = classic != nullptr && ClassicSteering(step, group).must_rejoin(request.member);
+  return {.error = must_rejoin ? Error::rebalance_in_progress : error};
 }
 
 LeaveGroupResponse leave(StepContext& step, Group& group, const LeaveGroupRequest& request) {
   const Error error = check_group(group);
+  if (error == Error::none && group.classic() != nullptr) {
+    ClassicSteering steering(step, group);
+    return group.classic()->leave(step, request, "it left", &steering);
+  }
   if (error == Error::none) return expel(step, group, request, "it left");
   if (error != Error::unknown_member_id) return {.error = error};
   LeaveGroupResponse response;
@@ -104,14 +119,35 @@ LeaveGroupResponse leave(StepContext& step, Group& group, const LeaveGroupReques
 }
 
 LeaveGroupResponse expel(StepContext& step, Group& group, const LeaveGroupRequest& request, std::string_view how) {
-  return group.classic() != nullptr ? group.classic()->leave(step, request, how)
+  return group.classic() != nullptr ? group.classic()->leave(step, request, how, nullptr)
                                     : mixed::leave(step, group, request, how);
 }
 
+// Only a heartbeat removes it, since the reply tells it to stop. One that sends none loses its session.
+bool remove_if_stuck(StepContext& step, Group& group, const MemberId& member) {
+  if (!has_had_its_time(step, group, member)) return false;
+  expel(step, group, {group.id, {{member}}}, "it did not follow an operator's order in time");
+  return true;
+}
+
+void start_sessions(StepContext& step, Group& group) {
+  if (!group.membership) return;
+  group.membership->start_sessions(step);
+  restart_steering_timers(step, group);
+}
+
+Instant next_tick(const Group& group) { return std::min(group.membership->wake(), grace_ends(group)); }
+
 void tick(StepContext& step, Group& group) {
-  if (std::exchange(group.outage.timers_suspended_until, {}) != Instant{}) group.membership->start_sessions(step);
-  if (group.classic() != nullptr) return group.classic()->tick(step);
-  if (group.consumers()->remove_overdue(step)) after_departures(step, group, "a member timed out");
+  if (std::exchange(group.outage.timers_suspended_until, {}) != Instant{}) start_sessions(step, group);
+  if (ClassicGroup* classic = group.classic()) {
+    ClassicSteering steering(step, group);
+    classic->tick(step, steering);
+  } else if (const ConsumerSteering steering(step, group);
+             group.consumers()->remove_overdue(step, steering.keeps_seat())) {
+    after_departures(step, group, "a member timed out");
+  }
+  end_grace(step, group);
 }
 
 DescribeGroupsResponse::Group describe(const Group& group, Version version) {

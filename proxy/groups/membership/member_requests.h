@@ -6,7 +6,7 @@
 
 namespace dogear::groups {
 
-// What to look up before a join, and after a heartbeat. Only a consumer group wants anything.
+// What to look up before a join, and after a heartbeat. A classic group wants nothing while it has a leader.
 MetadataQuery metadata_query_for(const StepContext& step, const Group& group,
                                  const protocol::JoinGroupRequest& request);
 MetadataQuery metadata_query_for(const StepContext& step, const Group& group, const MemberId& member);
@@ -24,7 +24,14 @@ protocol::LeaveGroupResponse leave(StepContext& step, Group& group, const protoc
 protocol::LeaveGroupResponse expel(StepContext& step, Group& group, const protocol::LeaveGroupRequest& request,
                                    std::string_view how);
 
-// Fires the members' timers, no later than the membership's `wake`.
+// For a member's heartbeat: removes it if it has had its time to follow an operator's order, and says whether it did.
+bool remove_if_stuck(StepContext& step, Group& group, const MemberId& member);
+
+// Gives the members all their time anew, after a recovery or an outage.
+void start_sessions(StepContext& step, Group& group);
+
+// Fires the timers of a group that exists, no later than `next_tick`.
+Instant next_tick(const Group& group);
 void tick(StepContext& step, Group& group);
 
 protocol::DescribeGroupsResponse::Group describe(const Group& group, protocol::Version version);

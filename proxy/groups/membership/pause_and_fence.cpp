@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "protocol/messages/consumer_protocol.h"
 #include "proxy/groups/common/sizes.h"
 #include "proxy/groups/membership/member_requests.h"
+#include "proxy/groups/steering/members.h"
+#include "proxy/groups/steering/upkeep.h"
 
 namespace dogear::groups {
 
@@ -19,57 +20,9 @@ constexpr auto fence_time = 30min;
 // For a member that has forgotten its id, and has yet to rejoin.
 constexpr auto rejoin_time = 45s;
 
-}  // namespace
-
-const char* obstacle_to_pause(const Group& group) {
-  const ClassicGroup* classic = group.classic();
-  if (classic == nullptr || classic->takes_empty_assignments()) return nullptr;
-  if (classic->protocol_type().empty())
-    return "it has never had members; consumers that assign partitions themselves cannot be paused";
-  return "its members are not plain consumers, and would not survive an empty assignment";
-}
-
-void set_paused(StepContext& step, Group& group, bool paused) {
+void fence(StepContext& step, Group& group, std::vector<storage::Participant> members) {
   storage::ControlRecord control = group.control;
-  control.paused = paused;
-  control.resuming = !paused && !group.membership->empty() && group.classic() != nullptr;
-  group.write_control(step, control);
-  const char* reason = paused ? "an operator paused the group" : "an operator resumed the group";
-  if (ClassicGroup* classic = group.classic()) return classic->ask_to_rejoin(step, reason);
-  group.consumers()->hold(group.withholds_partitions());
-  step.effects.events.push_back(
-      {group.id, reason, group.membership->empty() ? GroupEvent::Role::remark : GroupEvent::Role::cause});
-}
-
-void resume_control(StepContext& step, Group& group) {
-  if (!group.control.paused && !group.control.resuming) return;
-  if (group.classic() != nullptr) group.classic()->ask_to_rejoin(step, "a pause may have been cut short by a restart");
-  if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
-}
-
-// Holding the members' joins would not do: cooperative consumers go on reading while they wait.
-void withhold_partitions(const Group& group, SyncGroupRequest& request) {
-  if (!group.withholds_partitions() || !group.classic()->takes_empty_assignments()) return;
-  for (auto& one : request.assignments) one.assignment.data = encode(ConsumerAssignment{}, {});
-}
-
-void after_assignment(StepContext& step, Group& group) {
-  if (group.classic()->state() != ClassicGroup::State::stable) return;
-  storage::ControlRecord control = group.control;
-  control.resuming = group.holds_members();
-  group.write_control(step, control);
-}
-
-void remove_and_fence_all(StepContext& step, Group& group, std::string_view reason) {
-  if (!group.membership || group.membership->empty()) return;
-  storage::ControlRecord control = group.control;
-  LeaveGroupRequest everybody;
-  for (MemberAssignment& assignment : group.membership->assignments()) {
-    everybody.members.push_back({assignment.member.id});
-    control.fenced.push_back(std::move(assignment.member));
-  }
-  step.effects.events.push_back({group.id, std::string(reason), GroupEvent::Role::cause});
-  expel(step, group, everybody, reason);
+  std::ranges::move(members, std::back_inserter(control.fenced));
   // Each live reset adds its members, and the newest matter.
   size_t kept = 0;
   for (size_t bytes = 0; kept < std::min(control.fenced.size(), step.settings.max_members); ++kept) {
@@ -81,6 +34,55 @@ void remove_and_fence_all(StepContext& step, Group& group, std::string_view reas
   control.fenced_at = step.wall_clock;
   control.fenced_epoch = group.membership->epoch();
   group.write_control(step, control);
+}
+
+}  // namespace
+
+void set_paused(StepContext& step, Group& group, bool paused) {
+  storage::ControlRecord control = group.control;
+  control.paused = paused;
+  control.resuming = !paused && !group.membership->empty() && group.classic() != nullptr;
+  group.write_control(step, control);
+  const char* reason = paused ? "an operator paused the group" : "an operator resumed the group";
+  if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
+  if (!group.has_members()) return note_change(step, group, reason);
+  if (ClassicGroup* classic = group.classic()) return classic->ask_to_rejoin(step, reason);
+  step.effects.events.push_back({group.id, reason, GroupEvent::Role::cause});
+}
+
+void resume_control(StepContext& step, Group& group) {
+  if (!group.control.paused && !group.control.resuming) return;
+  if (group.classic() != nullptr)
+    group.classic()->ask_to_rejoin(step, "a pause or a drain may have been cut short by a restart");
+  if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
+}
+
+void after_assignment(StepContext& step, Group& group) {
+  if (group.classic()->state() != ClassicGroup::State::stable) return;
+  storage::ControlRecord control = group.control;
+  control.resuming = group.holds_members();
+  group.write_control(step, control);
+}
+
+void remove_and_fence_all(StepContext& step, Group& group, std::string_view reason) {
+  if (!group.has_members()) return;
+  std::vector<storage::Participant> members;
+  LeaveGroupRequest everybody;
+  for (MemberAssignment& assignment : group.membership->assignments()) {
+    everybody.members.push_back({assignment.member.id});
+    members.push_back(std::move(assignment.member));
+  }
+  step.effects.events.push_back({group.id, std::string(reason), GroupEvent::Role::cause});
+  expel(step, group, everybody, reason);
+  fence(step, group, std::move(members));
+}
+
+void fence_former_owners(StepContext& step, Group& group) {
+  if (!group.steering || group.steering->releasing().empty() || !group.membership || group.has_members()) return;
+  std::vector<storage::Participant> members;
+  for (const auto& [id, releasing] : group.steering->releasing()) members.push_back(releasing.member);
+  fence(step, group, std::move(members));
+  tidy_steering(step, group);
 }
 
 bool is_fenced(const StepContext& step, const Group& group, const MemberId& member) {

@@ -5,9 +5,11 @@
 
 #include <fmt/core.h>
 
-#include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
+#include "proxy/groups/common/embedded.h"
 #include "proxy/groups/common/sizes.h"
+#include "proxy/groups/steering/consumer_steering.h"
+#include "proxy/groups/steering/upkeep.h"
 
 namespace dogear::groups {
 
@@ -15,16 +17,6 @@ using namespace protocol;
 using About = storage::ConsumerMemberRecord;
 
 namespace {
-
-template <class Message>
-std::optional<Message> read(const Bytes& bytes) {
-  try {
-    auto message = decode<Message>(bytes.data, {});
-    return message.version >= 0 ? std::optional{std::move(message)} : std::nullopt;
-  } catch (const Malformed&) {
-    return std::nullopt;
-  }
-}
 
 // Members' subscriptions and assignments are read under the group's lock, at every attempt.
 bool too_large_to_upgrade(const ClassicGroup& classic) {
@@ -43,11 +35,11 @@ bool too_large_to_upgrade(const ClassicGroup& classic) {
 // Until the first rebalance has ended there is no protocol, and each member's first choice stands in.
 std::optional<ConsumerSubscription> subscription_of(const ClassicGroup& classic, const ClassicMembers::Member& member) {
   const Bytes chosen = member.metadata(classic.protocol().value_or(""));
-  return read<ConsumerSubscription>(chosen.data.empty() ? member.protocols().front().metadata : chosen);
+  return read_embedded<ConsumerSubscription>(chosen.data.empty() ? member.protocols().front().metadata : chosen);
 }
 
 std::optional<ConsumerAssignment> assignment_of(const ClassicMembers::Member& member) {
-  return member.assignment.data.empty() ? ConsumerAssignment{} : read<ConsumerAssignment>(member.assignment);
+  return member.assignment.data.empty() ? ConsumerAssignment{} : read_embedded<ConsumerAssignment>(member.assignment);
 }
 
 // Null if there are too many. Each becomes a record, whether or not there is such a topic.
@@ -68,7 +60,7 @@ std::optional<std::set<std::string>> topics_to_upgrade(const ClassicGroup& class
 
 // In the version that the classic member speaks.
 Bytes encoded_assignment(const Subscriptions& known, const ConsumerMember& member) {
-  const auto subscription = read<ConsumerSubscription>(member.about.classic()->protocols.front().metadata);
+  const auto subscription = read_embedded<ConsumerSubscription>(member.about.classic()->protocols.front().metadata);
   const int16_t version = std::min(subscription ? subscription->version : int16_t{0}, ConsumerSubscription::newest);
   return {encode(ConsumerAssignment{version, known.by_name(partitions_of(member.assignment.assigned))}, {})};
 }
@@ -169,7 +161,8 @@ void downgrade(StepContext& step, Group& group, std::string_view rebalance) {
   ClassicGroup& classic =
       *group.membership.emplace(ClassicGroup(group.id, generation, std::move(members), step.wall_clock)).classic();
   if (group.holds_members()) classic.hold_joins();
-  classic.carry_on(step, group.withholds_partitions() ? "the group is held" : rebalance);
+  const bool was_steered = follow_change_of_protocol(step, group);
+  classic.carry_on(step, group.withholds_partitions() || was_steered ? "partitions are withheld" : rebalance);
 }
 
 std::expected<ConsumerMember*, Error> identify_classic(ConsumerGroup& consumers, const auto& request) {
@@ -251,7 +244,9 @@ ConsumerGroup& upgrade(StepContext& step, Group& group, const ConsumerGroupHeart
     }
   }
   consumers.hold(group.withholds_partitions());
-  return *group.membership.emplace(std::move(consumers)).consumers();
+  ConsumerGroup& upgraded = *group.membership.emplace(std::move(consumers)).consumers();
+  if (follow_change_of_protocol(step, group) && running) upgraded.advance_epoch(step, "partitions were withheld");
+  return upgraded;
 }
 
 void after_departures(StepContext& step, Group& group, std::string_view reason) {
@@ -263,8 +258,9 @@ namespace mixed {
 
 MetadataQuery metadata_query_for(const StepContext& step, const ConsumerGroup& consumers,
                                  const JoinGroupRequest& request) {
-  const auto subscription =
-      request.protocols.empty() ? std::nullopt : read<ConsumerSubscription>(request.protocols.front().metadata);
+  const auto subscription = request.protocols.empty()
+                                ? std::nullopt
+                                : read_embedded<ConsumerSubscription>(request.protocols.front().metadata);
   if (!subscription || subscription->topics.size() > max_subscribed_topics) return {};
   return consumers.query(step, request.member, with_subscription({}, *subscription, {}));
 }
@@ -276,7 +272,7 @@ JoinGroupResponse join(StepContext& step, Group& group, const JoinGroupRequest& 
   const MemberId id = request.member.empty() ? short_member_id(joiner.random) : request.member;
   if (request.member.empty() && !request.instance && joiner.version >= 4)
     return {.error = Error::member_id_required, .member = id};
-  const auto subscription = read<ConsumerSubscription>(request.protocols.front().metadata);
+  const auto subscription = read_embedded<ConsumerSubscription>(request.protocols.front().metadata);
   if (!subscription || subscription->topics.size() > max_subscribed_topics)
     return {.error = Error::inconsistent_group_protocol};
 
@@ -291,12 +287,13 @@ JoinGroupResponse join(StepContext& step, Group& group, const JoinGroupRequest& 
   about.client_host = joiner.client_host;
   if (!consumers.can_store(id, about, snapshot)) return {.error = too_large};
   ConsumerMember& member = consumers.enrol(step, id, request.member.empty() ? request.instance : std::nullopt);
-  consumers.update(step, member, std::move(about), snapshot);
+  ConsumerSteering steering(step, group);
+  steering.update(member, std::move(about), snapshot);
 
   const bool downgrading = rolls_back && may_downgrade(step, consumers);
   if (!downgrading) consumers.assign_if_due(step);
   if (!downgrading || consumers.epoch() == consumers.target_epoch())
-    consumers.reconcile(step, member, consumers.subscriptions().by_id(subscription->owned));
+    steering.reconcile(member, consumers.subscriptions().by_id(subscription->owned));
   consumers.restart_session(step, member);
   member.revoke_deadline = member.rejoin_deadline = never;
   member.sync_deadline = consumers.deadline_in(step, member.about.rebalance_timeout);
@@ -330,12 +327,14 @@ SyncGroupResponse sync(StepContext& step, ConsumerGroup& consumers, const SyncGr
           .assignment = encoded_assignment(consumers.subscriptions(), member)};
 }
 
-Error heartbeat(StepContext& step, ConsumerGroup& consumers, const HeartbeatRequest& request) {
+Error heartbeat(StepContext& step, Group& group, const HeartbeatRequest& request) {
+  ConsumerGroup& consumers = *group.consumers();
   const auto member = identify_classic(consumers, request);
   if (!member) return member.error();
   consumers.restart_session(step, **member);
   // Otherwise the others' heartbeats see to it.
   if (consumers.classic_members() == consumers.members().size()) consumers.assign_if_due(step);
+  ConsumerSteering(step, group).refresh_withheld(**member);
   return consumers.has_news_for(**member) ? ask_to_rejoin(step, consumers, **member) : Error::none;
 }
 

@@ -28,7 +28,7 @@ protocol::JoinGroupResponse join(StepContext& step, Group& group, const protocol
                                  const Joiner& joiner, const MetadataSnapshot& snapshot);
 protocol::SyncGroupResponse sync(StepContext& step, ConsumerGroup& consumers,
                                  const protocol::SyncGroupRequest& request);
-Error heartbeat(StepContext& step, ConsumerGroup& consumers, const protocol::HeartbeatRequest& request);
+Error heartbeat(StepContext& step, Group& group, const protocol::HeartbeatRequest& request);
 protocol::LeaveGroupResponse leave(StepContext& step, Group& group, const protocol::LeaveGroupRequest& request,
                                    std::string_view how);
 

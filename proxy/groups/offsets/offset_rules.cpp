@@ -6,6 +6,7 @@
 
 #include "proxy/groups/commits/commit_outcomes.h"
 #include "proxy/groups/commits/commit_rights.h"
+#include "proxy/groups/commits/late_commits.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {
@@ -89,11 +90,12 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
   const std::optional<Timestamp> expiry = expire_time(request, step.wall_clock);
   using enum BatchSize::Expiry;
   const bool fits = check_sizes(step, group, request, expiry ? of_its_own : by_retention, response);
-  const auto entries = last_entries(request, response);
+  auto entries = last_entries(request, response);
   if (!fits || !has_room_for_records(group, new_topics(group, entries))) {
     if (!existed) group.membership.reset();
     return fail_undecided(response, too_large);
   }
+  if (group.steering) drop_late_entries(step, group, request, entries);
   std::optional<HistoryScope> history_scope;
   if (const auto kind = kind_of_event(group, request, entries)) history_scope.emplace(step, group, *kind);
   // Without these two, a consumer that fell back on the cluster's copy could skip records.

@@ -124,7 +124,7 @@ void delete_offsets(StepContext& step, Group& group, OffsetDeleteResponse& respo
 std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic, const Offset& offset,
                                    const Retention& retention) {
   // In a conflict the consumers may be elsewhere, and the removal would follow them there.
-  if (!retention.time || !group.ownership.conflict.empty() || group.control.paused) return std::nullopt;
+  if (!retention.time || !group.ownership.conflict.empty() || group.has_pause()) return std::nullopt;
   const ClassicGroup* classic = group.classic();
   const bool joined = classic != nullptr && !classic->protocol_type().empty();
   const bool empty = group.membership->empty();
@@ -138,7 +138,7 @@ std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic,
 }
 
 void expire(StepContext& step, Group& group, const Retention& retention) {
-  if (!group.membership || !group.takes_changes() || !group.ownership.conflict.empty() || group.control.paused) return;
+  if (!group.membership || !group.takes_changes() || !group.ownership.conflict.empty() || group.has_pause()) return;
   if (group.mirror.uncompared) return;  // its consumers may have gone on committing to the cluster
   remove_offsets_if(step, group, "expired", [&](const std::string& topic, const Offset& offset) {
     const std::optional<Timestamp> expiry = expiry_of(group, topic, offset, retention);

@@ -21,8 +21,8 @@ bool is_first_to_arrive(const StepContext& step, const Group& group, Arrival arr
 // Nothing can be written to a group that has members, and they go by what the cluster has.
 void hand_back(StepContext& step, Group& group, const Offsets& upstream) {
   step.caller = {.host = "the cluster, where the group has members"};
-  group.note(step, group.control.paused ? "it has members on the cluster, so it is handed back, which ends its pause"
-                                        : "it has members on the cluster, so it is handed back");
+  group.note(step, group.has_pause() ? "it has members on the cluster, so it is handed back, which ends its pause"
+                                     : "it has members on the cluster, so it is handed back");
   group.erase_copies(step);
   note_seen(step, group, upstream);
   record_unwritten(step, group);

@@ -6,6 +6,8 @@
 #include "proxy/groups/offsets/removal.h"
 #include "proxy/groups/ownership/comeback.h"
 #include "proxy/groups/ownership/ownership.h"
+#include "proxy/groups/steering/seats.h"
+#include "proxy/groups/steering/upkeep.h"
 #include "storage/records/key_value.h"
 
 namespace dogear::groups {
@@ -24,8 +26,7 @@ constexpr int max_pressure = 40;
 
 Instant wake_of(const Group& group) {
   if (!group.membership || group.outage.away) return never;
-  return group.outage.timers_suspended_until != Instant{} ? group.outage.timers_suspended_until
-                                                          : group.membership->wake();
+  return group.outage.timers_suspended_until != Instant{} ? group.outage.timers_suspended_until : next_tick(group);
 }
 
 void keep_listed(auto& list, auto& hook, auto& entry, bool wanted) {
@@ -35,6 +36,15 @@ void keep_listed(auto& list, auto& hook, auto& entry, bool wanted) {
 History::Depth depth_under(int pressure, const Settings& settings) {
   return {24.0 / (1 << std::min(pressure, coarsest)),
           settings.history_age / (int64_t{1} << std::max(pressure - coarsest, 0))};
+}
+
+// A partition that is only being taken back for a seek stays its member's.
+void add_change(StepContext& step, Group& group, const GroupEvent& event) {
+  if (!group.membership) return;
+  std::optional<MemberAssignment> now = event.member ? group.membership->assignment_of(event.member->id) : std::nullopt;
+  if (now && group.steering)
+    now->topics = PartitionSet(std::move(now->topics)).with(group.steering->releasing(now->member.id)).named();
+  group.timeline.add_change(step, event, std::move(now), group.membership->size());
 }
 
 }  // namespace
@@ -53,9 +63,15 @@ void PartitionGroups::apply(const Stored<OpenImportRecord, BatchKey>& stored) {
 
 void PartitionGroups::start(StepContext& step) {
   each([&](Group& group) {
-    if (!std::exchange(group.restarted_members, {}).empty() && group.classic() != nullptr)
+    if (group.classic() != nullptr && (!group.restarted_members.empty() || !group.amended_members.empty())) {
+      group.classic()->apply(group.amended_members);
       group.classic()->read_subscriptions();
-    if (group.membership) group.membership->start_sessions(step);
+    }
+    group.restarted_members.clear();
+    group.amended_members.clear();
+    if (group.steering && group.steering->empty()) group.steering.reset();
+    follow_orders(step, group);
+    start_sessions(step, group);
     if (group.membership) group.timeline.begin_with(*group.membership);
     group.history.resume(group.offsets, step.wall_clock);
     history_bytes_ += group.history.bytes() + group.timeline.bytes();
@@ -64,14 +80,12 @@ void PartitionGroups::start(StepContext& step) {
     expect_comparison(step, group);
     step.effects.adopted_groups += int{group.local()};
   });
-  next_expiry_ = step.now + retention_.check_interval(step.settings);
+  next_expiry_ = step.now + policies_.expiry_interval(step.settings);
   next_thinning_ = step.now + thinning_interval;
 }
 
 void PartitionGroups::restart_sessions(StepContext& step) {
-  each([&](Group& group) {
-    if (group.membership) group.membership->start_sessions(step);
-  });
+  each([&](Group& group) { start_sessions(step, group); });
 }
 
 void PartitionGroups::tick(StepContext& step) {
@@ -80,11 +94,12 @@ void PartitionGroups::tick(StepContext& step) {
   }
   if (next_thinning_ <= step.now) thin_history(step);
   if (next_expiry_ > step.now) return;
-  next_expiry_ = step.now + retention_.check_interval(step.settings);
+  next_expiry_ = step.now + policies_.expiry_interval(step.settings);
   expiry_due_since_ = std::min(expiry_due_since_, step.now);
-  if (!step.settings.compares_rules) expire_offsets(step);
+  if (!step.settings.compares_policies) expire_offsets(step);
   each([&](Group& group) {
     forget_fenced(step, group);
+    tidy_steering(step, group);
     forget_relayed_members(step, group);
     if (step.settings.isolated) forget_if_unused(step, group);
   });
@@ -92,16 +107,19 @@ void PartitionGroups::tick(StepContext& step) {
 
 void PartitionGroups::expire_offsets(StepContext& step) {
   expiry_due_since_ = never;
-  each([&](Group& group) { expire(step, group, retention_.of(group.id, step.settings)); });
+  each([&](Group& group) { expire(step, group, policies_.retention_of(group.id, step.settings)); });
 }
 
 void PartitionGroups::follow_effects(StepContext& step) {
   const std::vector<GroupEvent>& events = step.effects.events;
   for (size_t i = 0; i < events.size(); ++i) {
     with(events[i].group, [&](Group& group) {
-      group.timeline.follow(step, events[i]);
-      if (i + 1 == events.size() || events[i + 1].group != group.id)
-        group.timeline.finish_if_settled(step, group.id, group.membership);
+      events[i].role == GroupEvent::Role::steering ? add_change(step, group, events[i])
+                                                   : group.timeline.follow(step, events[i]);
+      if (i + 1 < events.size() && events[i + 1].group == group.id) return;
+      group.timeline.finish_if_settled(step, group.id, group.membership);
+      drop_old_seats(step, group);
+      fence_former_owners(step, group);
     });
   }
   history_bytes_ += std::exchange(step.effects.history_bytes, 0);
@@ -157,17 +175,28 @@ void PartitionGroups::thin_history(StepContext& step) {
   }
 }
 
-bool PartitionGroups::set_retention(StepContext& step, const std::string& pattern,
-                                    std::optional<int64_t> milliseconds) {
-  const bool changed = retention_.set(step, pattern, milliseconds);
-  next_expiry_ = std::min(next_expiry_, step.now + retention_.check_interval(step.settings));
-  return changed;
+bool PartitionGroups::change_policy(StepContext& step, const PolicyChange& change) {
+  if (!policies_.change(step, change)) return false;
+  follow_policies(step);
+  return true;
 }
 
-void PartitionGroups::replace_retention(StepContext& step, const RetentionRules& rules) {
-  retention_ = rules;
-  retention_.write(step);
-  next_expiry_ = std::min(next_expiry_, step.now + retention_.check_interval(step.settings));
+void PartitionGroups::replace_policies(StepContext& step, const Policies& policies) {
+  policies_ = policies;
+  policies_.write(step);
+  follow_policies(step);
+}
+
+// A visit matches a group anew, and sets its timer. Idle groups can wait for their next one.
+void PartitionGroups::follow_policies(const StepContext& step) {
+  ++policy_changes_;
+  each_with_members([](Group&) {});
+  next_expiry_ = std::min(next_expiry_, step.now + policies_.expiry_interval(step.settings));
+}
+
+void PartitionGroups::match_policies(Entry& entry) const {
+  entry.policies_seen = policy_changes_;
+  entry.group.grace = policies_.grace_of(entry.group.id);
 }
 
 void PartitionGroups::set_import_open(StepContext& step, int64_t batch, bool open) {

@@ -6,7 +6,7 @@
 #include <boost/intrusive/list.hpp>
 
 #include "proxy/groups/group.h"
-#include "proxy/groups/offsets/retention.h"
+#include "proxy/groups/policy/policies.h"
 
 namespace dogear::groups {
 
@@ -54,12 +54,12 @@ class PartitionGroups {
   }
   size_t history_bytes() const { return history_bytes_ + remains_bytes_; }
 
-  const RetentionRules& retention() const { return retention_; }
-  bool set_retention(StepContext& step, const std::string& pattern, std::optional<int64_t> milliseconds);
-  void replace_retention(StepContext& step, const RetentionRules& rules);
+  const Policies& policies() const { return policies_; }
+  bool change_policy(StepContext& step, const PolicyChange& change);
+  void replace_policies(StepContext& step, const Policies& policies);
 
-  // With Settings::compares_rules, `tick` leaves expiry to whoever compares this partition's rules with the others'
-  // after it has come due. `never` while it is not due.
+  // With Settings::compares_policies, `tick` leaves expiry to whoever compares this partition's policies with the
+  // others' after it has come due. `never` while it is not due.
   Instant expiry_due_since() const { return expiry_due_since_; }
   void expire_offsets(StepContext& step);
 
@@ -82,9 +82,10 @@ class PartitionGroups {
     Hook needing_mirror;
     Hook by_last_check;
     Hook remains;
-    Instant checked;           // its place in by_last_check_
-    size_t remains_bytes = 0;  // its part of remains_bytes_
-    Instant timer = never;     // its place in timers_
+    Instant checked;             // its place in by_last_check_
+    size_t remains_bytes = 0;    // its part of remains_bytes_
+    Instant timer = never;       // its place in timers_
+    uint32_t policies_seen = 0;  // the value of policy_changes_ when the group was last matched with them
     Group group;
   };
 
@@ -96,6 +97,10 @@ class PartitionGroups {
     PartitionGroups& coordinator;
     Entry& entry;
 
+    Visit(PartitionGroups& all, Entry& one) : coordinator(all), entry(one) {
+      if (one.policies_seen != all.policy_changes_ && one.group.local()) all.match_policies(one);
+    }
+    Visit(Visit&&) = delete;
     ~Visit() { coordinator.settle(entry); }
   };
 
@@ -114,8 +119,13 @@ class PartitionGroups {
   void apply(const storage::Stored<storage::AdoptionsStoppedRecord>& stored) {
     adoptions_stopped_ = stored.bytes.has_value();
   }
-  void apply(const storage::Stored<storage::RetentionRecord>& stored) { retention_.apply(stored.bytes); }
+  void apply(const storage::Stored<storage::PoliciesRecord>& stored) {
+    policies_.apply(stored.bytes);
+    ++policy_changes_;
+  }
   void apply(const storage::Stored<storage::OpenImportRecord, storage::BatchKey>& stored);
+  void match_policies(Entry& entry) const;
+  void follow_policies(const StepContext& step);
   void settle(Entry& entry);
   void follow_effects(StepContext& step);
   void count_remains(Entry& entry);
@@ -132,7 +142,8 @@ class PartitionGroups {
   Instant next_expiry_ = never;
   Instant expiry_due_since_ = never;
   bool adoptions_stopped_ = false;
-  RetentionRules retention_;
+  Policies policies_;
+  uint32_t policy_changes_ = 0;
   std::set<int64_t> open_imports_;
 
   Instant next_thinning_ = never;

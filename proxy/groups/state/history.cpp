@@ -27,7 +27,7 @@ constexpr size_t max_metadata_bytes = size_t{64} << 20;
 
 bool can_be_undone(Kind kind) {
   return kind == Kind::reset || kind == Kind::import || kind == Kind::restore || kind == Kind::removal ||
-         kind == Kind::merge;
+         kind == Kind::merge || kind == Kind::skip;
 }
 
 History::Record sample_of(const OffsetTable& offsets, Timestamp time) {
@@ -172,7 +172,7 @@ std::optional<History::Places> History::places_at(Timestamp time, const OffsetTa
   }
   if (base == entries_.end()) return std::nullopt;
   for (auto entry = base; entry != entries_.end() && entry->second.head.time <= time; ++entry) {
-    lay_over(places, entry->second.read());
+    if (entry->second.head.kind() != Kind::ignored) lay_over(places, entry->second.read());
   }
   return places;
 }

@@ -66,7 +66,7 @@ class History {
   std::optional<Timestamp> since(const OffsetTable& offsets) const;
   std::optional<Places> places_at(Timestamp time, const OffsetTable& offsets) const;
 
-  // The number of the last reset, delete or merge that has not been undone.
+  // The number of the last reset, skip, delete or merge that has not been undone.
   std::optional<int64_t> undoable() const;
 
  private:
@@ -92,7 +92,7 @@ class HistoryEntryBuilder {
   // Each comes before the record is applied. A rewind takes only what goes backwards.
   void add(const OffsetTable& offsets, const storage::OffsetsCommitted& record);
   void add(const OffsetTable& offsets, const storage::OffsetsDeleted& record);
-  // For a merge: offsets of the cluster's that lose against dogear's.
+  // Offsets that lose against the stored ones: the cluster's in a merge, or those of an ignored commit.
   void add_overruled(const OffsetTable& offsets, const protocol::OffsetFetchResponse::Topic& theirs);
 
   bool empty() const { return record_.topics.empty(); }

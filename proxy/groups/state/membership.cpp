@@ -21,6 +21,16 @@ std::vector<protocol::NamedPartitions> partitions_in(std::string_view protocol_t
   }
 }
 
+MemberAssignment describe_member(std::string_view protocol_type, const ClassicMembers::Member& member,
+                                 size_t& elements_left) {
+  return {member.participant(), member.instance, partitions_in(protocol_type, member.assignment, elements_left)};
+}
+
+MemberAssignment describe_member(const ConsumerGroup& consumers, const ConsumerMember& member) {
+  return {member.participant(), member.about.instance,
+          consumers.subscriptions().by_name(partitions_of(member.assignment.assigned))};
+}
+
 }  // namespace
 
 bool Membership::empty() const {
@@ -37,18 +47,25 @@ bool Membership::is_subscribed_to(const std::string& topic) const {
 
 std::vector<MemberAssignment> Membership::assignments() const {
   std::vector<MemberAssignment> assignments;
+  assignments.reserve(size());
   if (classic() != nullptr) {
-    for (size_t elements_left = max_assigned; const auto& [id, member] : classic()->members()) {
-      assignments.push_back(
-          {member.participant(), member.instance, partitions_in(protocol_type(), member.assignment, elements_left)});
-    }
+    for (size_t elements_left = max_assigned; const auto& [id, member] : classic()->members())
+      assignments.push_back(describe_member(protocol_type(), member, elements_left));
     return assignments;
   }
-  for (const auto& [id, member] : consumers()->members()) {
-    assignments.push_back({member.participant(), member.about.instance,
-                           consumers()->subscriptions().by_name(partitions_of(member.assignment.assigned))});
-  }
+  for (const auto& [id, member] : consumers()->members()) assignments.push_back(describe_member(*consumers(), member));
   return assignments;
+}
+
+std::optional<MemberAssignment> Membership::assignment_of(const MemberId& id) const {
+  if (!has(id)) return std::nullopt;
+  size_t elements_left = max_assigned;
+  return classic() != nullptr ? describe_member(protocol_type(), *classic()->members().find(id), elements_left)
+                              : describe_member(*consumers(), *consumers()->find(id));
+}
+
+bool Membership::has(const MemberId& id) const {
+  return classic() != nullptr ? classic()->members().find(id) != nullptr : consumers()->members().contains(id);
 }
 
 std::vector<storage::Participant> Membership::awaited() const {

@@ -30,6 +30,8 @@ class Membership {
   bool is_subscribed_to(const std::string& topic) const;
   int32_t epoch() const { return classic() != nullptr ? classic()->generation() : consumers()->epoch(); }
   std::vector<MemberAssignment> assignments() const;
+  std::optional<MemberAssignment> assignment_of(const MemberId& id) const;
+  bool has(const MemberId& id) const;
   std::vector<storage::Participant> awaited() const;  // by the rebalance that is under way
 
   // When its last member left. Null if it has members, or never had any.

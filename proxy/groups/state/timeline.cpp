@@ -79,9 +79,42 @@ void Timeline::finish_if_settled(StepContext& step, const GroupId& group, const 
   rebalance->ended = step.wall_clock;
   rebalance->members = static_cast<int32_t>(assignments_.size());
   add_moves(before, assignments_, *rebalance);
+  ++rebalances_;
+  store(step, group, *rebalance);
+}
 
+void Timeline::add_change(StepContext& step, const GroupEvent& note, std::optional<MemberAssignment> now,
+                          size_t members) {
+  Rebalance change{.began = step.wall_clock,
+                   .ended = step.wall_clock,
+                   .cause = note.text.empty() ? "a member followed an operator's order"
+                                              : std::string(protocol::utf8_prefix(note.text, 2000)),
+                   .member = note.member,
+                   .members = static_cast<int32_t>(members),
+                   .without_rebalance = true};
+  // A rebalance that is under way will list the moves.
+  if (note.member && !open_) {
+    const auto id_of = [](const MemberAssignment& one) -> const MemberId& { return one.member.id; };
+    const auto place = [&] { return std::ranges::lower_bound(assignments_, note.member->id, {}, id_of); };
+    auto known = place();
+    if (known != assignments_.end() && id_of(*known) != note.member->id) known = assignments_.end();
+    if (known == assignments_.end() && now && now->instance)
+      known = std::ranges::find(assignments_, now->instance, &MemberAssignment::instance);
+    std::vector<MemberAssignment> before;
+    std::vector<MemberAssignment> after;
+    if (known != assignments_.end()) {
+      before.push_back(std::move(*known));
+      assignments_.erase(known);
+    }
+    if (now) after.push_back(*assignments_.insert(place(), std::move(*now)));
+    add_moves(before, after, change);
+  }
+  if (!note.text.empty() || change.moved_count > 0) store(step, note.group, change);
+}
+
+void Timeline::store(StepContext& step, const GroupId& group, const Rebalance& rebalance) {
   const int64_t number = stored_.empty() ? 1 : stored_.rbegin()->first + 1;
-  const Entry& entry = stored_[number] = {rebalance->ended, storage::encode_value(*rebalance)};
+  const Entry& entry = stored_[number] = {rebalance.ended, storage::encode_value(rebalance)};
   step.effects.change.add(storage::KeyValue{storage::encode_key<Rebalance>(group, number), entry.value});
   id_bytes_ = group.text.size();
   step.effects.history_bytes += entry.value.size() + id_bytes_;

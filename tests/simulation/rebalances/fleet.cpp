@@ -11,14 +11,24 @@ namespace dogear::simulation {
 using namespace std::chrono_literals;
 using groups::Group;
 
-Fleet::Fleet(Run& run, Node& node, const Catalog& catalog)
-    : run_(run), node_(node), catalog_(catalog), group_(node.group()) {
+Fleet::Fleet(Run& run, Node& node, const Catalog& catalog, Kind kind)
+    : run_(run),
+      node_(node),
+      catalog_(catalog),
+      kind_(kind),
+      group_(node.group()),
+      clients_(kind == Kind::deploy ? 8 : 4) {
   const auto protocol = static_cast<Protocol>(run_.below(3));
   for (size_t index = 0; index < clients_.size(); ++index) {
     Client& client = clients_[index];
     client.protocol = protocol;
-    if (run_.one_in(3)) client.instance = InstanceId{"static" + std::to_string(index)};
+    client.name = "client" + std::to_string(index);
+    if (kind == Kind::any && run_.one_in(3)) client.instance = InstanceId{"static" + std::to_string(index)};
     subscribe(client);
+    if (kind < Kind::alike) continue;
+    const Client& first = clients_.front();
+    std::tie(client.topics, client.regex, client.assignor) = std::tie(first.topics, first.regex, first.assignor);
+    if (kind == Kind::deploy) client.running = client.is_old = index % 2 == 0;
   }
 }
 
@@ -75,7 +85,10 @@ void Fleet::reconnect(Client& client) {
 
 void Fleet::take(Client& client, const Partitions& assigned) {
   if (std::exchange(client.evicted, false)) client.owned.clear();
-  client.owned.insert(assigned.begin(), assigned.end());
+  for (const Partition& partition : assigned) {
+    const bool keeps = run_.sabotage == Sabotage::keep_positions && client.positions.contains(partition);
+    if (client.owned.insert(partition).second && !keeps) client.positions[partition] = {client.asked, ++clock_};
+  }
   client.assigned = assigned;
 }
 
@@ -83,6 +96,7 @@ void Fleet::revoke(Client& client) {
   if (client.owned != *client.assigned) {
     run_.count(client.protocol == Protocol::consumer ? "revocations" : "cooperative revocations");
     client.due = Client::Due::join;
+    ++revocations_;
   }
   client.owned = *std::exchange(client.assigned, std::nullopt);
   client.send_owned = true;
@@ -122,7 +136,7 @@ void Fleet::disturb_one() {
   if (kind == 2) client.paused_until = node_.now() + run_.below(20) * 1s;
   if (kind == 3) client.slow_until = node_.now() + run_.below(20) * 1s;
   if (kind >= 4) reconnect(client);
-  if (kind >= 5) subscribe(client);
+  if (kind >= 5 && kind_ != Kind::alike) subscribe(client);
 }
 
 void Fleet::roll_one() {
@@ -152,6 +166,8 @@ void Fleet::refresh_classic_leader() {
   if (is_consumer_group()) return;
   for (Client& client : clients_) {
     if (client.protocol == Protocol::consumer) continue;
+    // Otherwise all do, as librdkafka's members do.
+    if (kind_ == Kind::alike && client.due != Client::Due::join && client.joined.leader != client.member) continue;
     ++client.refreshes;
     reconnect(client);
     client.due = Client::Due::join;
@@ -211,14 +227,19 @@ void Fleet::require_settled() {
   Partitions wanted;
   Partitions owned;
   std::set<MemberId> ids;
+  const Client* first = nullptr;
   for (const Client& client : clients_) {
+    if (!client.running) continue;
+    if (first == nullptr) first = &client;
     Partitions subscribed;
     for (const auto& [name, topic] : catalog_.topics()) {
-      if (!subscribes(client, name)) continue;
-      for (int32_t index = 0; index < topic.partitions; ++index) subscribed.emplace(topic.id, index);
+      if (!subscribes(client, name) || is_drained(client)) continue;
+      for (int32_t index = 0; index < topic.partitions; ++index) {
+        if (!is_paused(name, index)) subscribed.emplace(topic.id, index);
+      }
     }
-    require(std::ranges::includes(subscribed, client.owned), "a settled member owns what it does not subscribe to");
-    require(client.epoch == clients_.front().epoch, "the members of a settled group differ in epoch");
+    require(std::ranges::includes(subscribed, client.owned), "a settled member owns what it may not read");
+    require(client.epoch == first->epoch, "the members of a settled group differ in epoch");
     wanted.merge(subscribed);
     owned.insert(client.owned.begin(), client.owned.end());
     ids.insert(client.member);

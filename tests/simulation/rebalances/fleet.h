@@ -12,7 +12,14 @@ class Fleet {
  public:
   enum class Protocol { eager, cooperative, consumer };
 
-  Fleet(Run& run, Node& node, const Catalog& catalog);
+  enum class Kind {
+    any,
+    dynamic,  // no static members, whose restarts can hide a change of topics from the leader, as on Kafka
+    alike,    // that, with one subscription that never changes
+    deploy,   // that, with twice as many, of which half have yet to start
+  };
+
+  Fleet(Run& run, Node& node, const Catalog& catalog, Kind kind = Kind::any);
 
   void poll_one() { poll(run_.pick(clients_)); }
   void poll_all();
@@ -25,6 +32,16 @@ class Fleet {
 
   // Throws Violation if a member may not commit what it owns, or may commit what it has given up.
   void commit_one();
+
+  // fleet_steering.cpp: what operators do, and a deploy.
+  void pause_or_resume_one();
+  void drain_or_undrain_one();
+  void seek_one();
+  // Throws Violation if a commit of a position from before a seek counts, or if an owner's later one does not.
+  void commit_position();
+  // One old process stops, or one new one starts. False once all have.
+  bool deploy_one();
+  int revocations() const { return revocations_; }  // of partitions, from running processes
 
   void topics_changed();
   void dogear_crashed();
@@ -44,6 +61,12 @@ class Fleet {
   static constexpr std::chrono::seconds session_timeout{10};
   static constexpr std::chrono::seconds rebalance_timeout{8};
 
+  // When a process asked for the assignment that brought a partition, and when it had that and fetched the offset.
+  struct Position {
+    int64_t asked = 0;
+    int64_t fetched = 0;
+  };
+
   // What a restart forgets.
   struct Process {
     enum class Due { join, sync, heartbeat };
@@ -62,9 +85,13 @@ class Fleet {
     protocol::JoinGroupResponse joined;
     Instant paused_until;
     Instant slow_until;
+    int64_t asked = 0;                        // for its assignment, by the fleet's clock
+    std::map<Partition, Position> positions;  // in what it owns
   };
 
   struct Client : Process {
+    std::string name;
+    bool is_old = false;
     Protocol protocol = Protocol::consumer;
     std::optional<InstanceId> instance;
     std::vector<std::string> topics;
@@ -82,7 +109,10 @@ class Fleet {
   void kill(Client& client);
   void reconnect(Client& client);
   void answer(Client& client, int connection, Node::Action receive);
-  static void take(Client& client, const Partitions& assigned);
+  bool is_paused(const std::string& topic, int32_t index);
+  bool is_drained(const Client& client);
+  void order(const std::function<void(groups::StepContext&, groups::Group&)>& action);
+  void take(Client& client, const Partitions& assigned);
   void revoke(Client& client);
   static void lose_partitions(Client& client);
   std::set<MemberId> members();
@@ -100,7 +130,7 @@ class Fleet {
   void consumer_heartbeat(Client& client);
   void consumer_leave(Client& client);
   void receive(Client& client, const protocol::ConsumerGroupHeartbeatResponse& response);
-  Error commit(const Client& client, int32_t epoch, const Partition& partition);
+  Error commit(const Client& client, int32_t epoch, const Partition& partition, int64_t offset = 1);
 
   groups::MetadataSnapshot look_up(const Client& client, const groups::MetadataQuery& query);
   protocol::ConsumerGroupHeartbeatResponse send(const Client& client,
@@ -112,12 +142,17 @@ class Fleet {
   Run& run_;
   Node& node_;
   const Catalog& catalog_;
+  const Kind kind_;
   GroupId group_;
-  std::array<Client, 4> clients_;
+  std::vector<Client> clients_;
   Protocol rolling_out_ = Protocol::consumer;
   bool was_consumer_group_ = false;
   size_t members_before_ = 0;
   int ids_ = 0;
+  int revocations_ = 0;
+  int64_t clock_ = 0;  // which also gives offsets
+  std::map<Partition, int64_t> last_seeks_;
+  std::map<Partition, int64_t> durable_seeks_;
 };
 
 }  // namespace dogear::simulation

@@ -83,10 +83,15 @@ void Fleet::fail(Client& client, Error error) {
 }
 
 void Fleet::join(Client& client) {
-  std::erase_if(client.owned, [&](const Partition& partition) {
-    const std::string* name = catalog_.name_of(partition.first);
-    return client.protocol == Protocol::eager || name == nullptr || !subscribes(client, *name);
-  });
+  client.asked = ++clock_;
+  revocations_ +=
+      std::erase_if(client.owned,
+                    [&](const Partition& partition) {
+                      const std::string* name = catalog_.name_of(partition.first);
+                      return client.protocol == Protocol::eager || name == nullptr || !subscribes(client, *name);
+                    }) > 0
+          ? 1
+          : 0;
   const Subscription subscription{1, client.topics, Bytes{std::to_string(client.refreshes)},
                                   by_name(catalog_, client.owned)};
   JoinGroupRequest request{group_, session_timeout, rebalance_timeout, client.member, client.instance, "consumer"};
@@ -105,7 +110,7 @@ void Fleet::join(Client& client) {
       client.due = Client::Due::sync;
     });
   };
-  send(client, request, {{}, 9, "classic", "/host", numbered_uuid(++ids_)}, receive_reply);
+  send(client, request, {{}, 9, client.name, "/host", numbered_uuid(++ids_)}, receive_reply);
 }
 
 // A classic group goes on without a static member that does not rejoin in time, though it stays on the list.
@@ -167,7 +172,7 @@ void Fleet::sync(Client& client) {
     auto granted = bytes.empty() ? Grant{} : decode<Grant>(bytes, {});
     std::erase_if(granted.topics, [&](const Named& one) { return is_outdated(one.topic); });
     const Partitions assigned = by_id(catalog_, granted.topics);
-    answer(client, connection, [&client, assigned, error = response.error] {
+    answer(client, connection, [this, &client, assigned, error = response.error] {
       if (error != Error::none) return fail(client, error);
       take(client, assigned);
       client.due = Client::Due::heartbeat;

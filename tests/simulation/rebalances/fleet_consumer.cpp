@@ -25,6 +25,7 @@ std::vector<TopicPartitions> by_topic(const Partitions& partitions) {
 // Like Kafka's clients, this leaves out what has not changed, unless the last request may have failed.
 void Fleet::consumer_heartbeat(Client& client) {
   if (client.member.empty()) client.member = MemberId{"consumer-" + std::to_string(++ids_)};
+  client.asked = ++clock_;
   ConsumerGroupHeartbeatRequest request{group_, client.member, client.epoch, client.instance};
   const bool everything = std::exchange(client.send_everything, false) || client.epoch == 0;
   if (everything) request.rebalance_timeout = rebalance_timeout;
@@ -71,10 +72,10 @@ void Fleet::consumer_leave(Client& client) {
   run_.count(for_a_while ? "static leaves" : "consumer leaves");
 }
 
-Error Fleet::commit(const Client& client, int32_t epoch, const Partition& partition) {
+Error Fleet::commit(const Client& client, int32_t epoch, const Partition& partition, int64_t offset) {
   const auto& [id, index] = partition;
   const std::string& name = *catalog_.name_of(id);
-  const OffsetCommitRequest request{group_, epoch, client.member, client.instance, {}, {{name, id, {{index, 1}}}}};
+  const OffsetCommitRequest request{group_, epoch, client.member, client.instance, {}, {{name, id, {{index, offset}}}}};
   OffsetCommitResponse response{.topics = {{name, id, {{index}}}}};
   node_.step([&](StepContext& step, Group& group) { groups::commit(step, group, request, 9, response); });
   return response.topics[0].partitions[0].error;

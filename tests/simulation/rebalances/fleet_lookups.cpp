@@ -32,7 +32,7 @@ ConsumerGroupHeartbeatResponse Fleet::send(const Client& client, const ConsumerG
   node_.step([&](StepContext& step, Group& group) {
     groups::MetadataQuery query = groups::metadata_query_for(step, group, request);
     if (request.topics) query.topics.insert(query.topics.end(), request.topics->begin(), request.topics->end());
-    response = groups::heartbeat(step, group, request, {{}, 1, "consumer", "/host"}, look_up(client, query));
+    response = groups::heartbeat(step, group, request, {{}, 1, client.name, "/host"}, look_up(client, query));
   });
   return response;
 }

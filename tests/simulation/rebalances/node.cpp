@@ -60,6 +60,13 @@ void Node::visit(const std::function<void(StepContext&, const Group&)>& read) {
   });
 }
 
+void Node::set_grace(std::chrono::seconds grace) {
+  const Policy policy{.pattern = "*", .calm_ms = std::chrono::milliseconds(grace).count()};
+  ShardAccess(*shards_).run_on_partitions(
+      [&](StepContext& step, PartitionGroups& all) { all.change_policy(step, {PolicyChange::Kind::set, policy}); });
+  after_step();
+}
+
 void Node::look(const std::function<void(const Group&)>& read) {
   visit([&](StepContext&, const Group& group) { read(group); });
 }
@@ -98,6 +105,11 @@ void Node::advance(std::chrono::milliseconds time) {
   after_step();
   for (const coordinator::EventLog::Entry& event : events_.read(group_, 0).entries) {
     if (event.text.ends_with("its session timed out")) run_.count("session timeouts");
+    if (event.text.contains("took the seat")) run_.count("seats taken");
+    if (event.text.contains("waits for a seat")) run_.count("waits for a seat");
+    if (event.text.contains("the grace time has ended")) run_.count("ended grace times");
+    if (event.text.contains("did not follow an operator's order")) run_.count("evicted owners");
+    if (event.text.ends_with("are assigned")) run_.count("topic changes that dogear noticed");
     if (event.text.contains("did not give up its partitions")) run_.count("rebalance timeouts");
   }
   events_.clear(group_);

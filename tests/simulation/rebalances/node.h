@@ -25,6 +25,7 @@ class Node final : Environment, storage::Log {
   Instant now() const override { return now_; }
 
   void step(const std::function<void(groups::StepContext&, groups::Group&)>& action);
+  void set_grace(std::chrono::seconds grace);  // by a policy
   void look(const std::function<void(const groups::Group&)>& read);
 
   // For a request that a later step may answer. `deliver` runs after that step.

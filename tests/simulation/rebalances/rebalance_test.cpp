@@ -12,26 +12,34 @@ using namespace std::chrono_literals;
 
 class Rebalances {
  public:
-  explicit Rebalances(Run& run)
+  Rebalances(Run& run, bool steers)
       : run_(run),
+        steers_(steers),
+        kind_(steers ? std::min(Fleet::Kind{run.below(5)}, Fleet::Kind::alike) : Fleet::Kind::any),
         node_(run, GroupId{"g"}),
         catalog_(run),
-        fleet_(run, node_, catalog_),
-        rolls_(!run.one_in(4)),
-        crashes_(run.one_in(2) ? 8 : 1) {}
+        fleet_(run, node_, catalog_, kind_),
+        rolls_(steers ? run.one_in(4) : !run.one_in(4)),
+        crashes_(run.one_in(2) ? 8 : 1) {
+    if (steers && !run.one_in(5)) node_.set_grace(5s);
+  }
 
   void step() {
-    int roll = run_.below(950);
+    int roll = run_.below(steers_ ? 1000 : 950);
     const auto chance = [&](int weight) { return (roll -= weight) < 0 && roll + weight >= 0; };
     if (chance(550)) fleet_.poll_one();
-    if (chance(35)) fleet_.disturb_one();
+    if (chance(35) && (!steers_ || run_.one_in(3))) fleet_.disturb_one();
     if (chance(15) && rolls_) fleet_.roll_one();
-    if (chance(7)) change_topics();
-    if (chance(70)) fleet_.commit_one();
+    if (chance(7) && (!steers_ || run_.one_in(3))) change_topics();
+    if (chance(70)) steers_ ? fleet_.commit_position() : fleet_.commit_one();
     if (chance(180)) node_.write(run_.one_in(4) ? 1 : SIZE_MAX);
     if (chance(5)) node_.compact();
     if (chance(crashes_)) crash();
     if (chance(87)) node_.advance(run_.below(1600) * 1ms);
+    if (chance(25)) fleet_.seek_one();
+    if (chance(21)) fleet_.pause_or_resume_one();
+    if (chance(2)) fleet_.drain_or_undrain_one();
+    if (chance(2)) node_.set_grace(run_.below(4) * 4s);
     fleet_.check_owners();
   }
 
@@ -39,8 +47,8 @@ class Rebalances {
     run_.faults = false;
     fleet_.start_all();
     rounds(50);
-    fleet_.refresh_classic_leader();
-    rounds(20);
+    if (kind_ == Fleet::Kind::any) fleet_.refresh_classic_leader();
+    rounds(steers_ ? 40 : 20);
     fleet_.require_settled();
     require(node_.unanswered() == 0, "a request never got its reply");
 
@@ -73,6 +81,8 @@ class Rebalances {
   }
 
   Run& run_;
+  const bool steers_;
+  const Fleet::Kind kind_;
   Node node_;
   Catalog catalog_;
   Fleet fleet_;
@@ -80,8 +90,9 @@ class Rebalances {
   int crashes_;  // each restarts every timeout, so some runs have few
 };
 
+template <bool steers = false>
 void simulate_rebalances(Run& run) {
-  Rebalances rebalances(run);
+  Rebalances rebalances(run, steers);
   for (int count = 0; count < 2000; ++count) rebalances.step();
   rebalances.settle();
 }
@@ -109,7 +120,18 @@ TEST_CASE("whatever happens, no partition has two owners, and groups of both pro
                                     "shuffled replays"});
 }
 
+TEST_CASE("under calm, pauses, seeks and drains, no partition has two owners, seeks hold, and all the rest is read") {
+  check_seeds(simulate_rebalances<true>,
+              {"seats taken", "waits for a seat", "ended grace times", "evicted owners", "late commits",
+               "commits of positions", "partitions that stay paused", "members that stay drained",
+               "topic changes that dogear noticed", "online upgrades", "crashes that lost changes"},
+              2 * usual_seeds);
+}
+
 TEST_CASE("the simulation of rebalances notices broken rules") {
+  SUBCASE("a member that keeps its position through a seek") {
+    expect_failure(simulate_rebalances<true>, Sabotage::keep_positions, "undid a seek");
+  }
   SUBCASE("a member that keeps what it says it has revoked") {
     expect_failure(simulate_rebalances, Sabotage::keep_partitions, "is owned twice");
   }

@@ -61,11 +61,24 @@ std::string stored_consumers(const ConsumerGroup& group) {
   return text;
 }
 
+std::string stored_steering(const Group& group) {
+  if (!group.steering) return "";
+  const SteeringState& state = *group.steering;
+  const auto hash = [](const auto& record) { return std::hash<std::string>{}(storage::encode_value(record)); };
+  std::string text = state.has_orders() ? fmt::format(" orders={:x}", hash(state.orders())) : "";
+  for (const auto& [id, releasing] : state.releasing())
+    text += fmt::format(" {} releases {}", id.text, releasing.partitions.text());
+  for (const auto& [key, seat] : state.seats())
+    text += fmt::format(" seat of {}={:x}", key.name, hash(static_cast<const storage::SeatRecord&>(seat)));
+  return text;
+}
+
 }  // namespace
 
 std::string StoredState::describe(const StepContext& step, const Group& group) {
   follow_membership(step, group);
-  return stored_offsets(group) + membership_;
+  const bool rebalances = group.control.resuming && membership_.starts_with(" Stable");
+  return stored_offsets(group) + stored_steering(group) + (rebalances ? " rebalancing" : membership_);
 }
 
 // As in Kafka, a rebalance is not stored, and nor is the mere existence of a group that nobody has joined.
@@ -77,15 +90,18 @@ void StoredState::follow_membership(const StepContext& step, const Group& group)
   }
   const ClassicGroup& classic = *group.classic();
   if (classic.state() != ClassicGroup::State::stable && classic.state() != ClassicGroup::State::empty) {
-    if (membership_.starts_with(" consumer")) membership_ = classic.generation() > 0 ? " downgraded" : "";
+    if (membership_.starts_with(" consumer")) membership_ = classic.generation() > 0 ? " rebalancing" : "";
     return;
   }
 
   Effects scratch;
   StepContext trial{step.now, step.wall_clock, step.settings, scratch};
-  ClassicGroup(classic).store(trial);
+  ClassicGroup copy = classic;
+  copy.store(trial);  // which also deletes single members' records
+  scratch.change.clear();
+  copy.store(trial);
   if (classic.size() > 0 && !has_leader(scratch.change)) {
-    membership_ = " downgraded";
+    membership_ = " rebalancing";
     return;
   }
   const auto described = classic.describe();

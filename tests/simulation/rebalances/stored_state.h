@@ -13,8 +13,8 @@ class StoredState {
  private:
   void follow_membership(const groups::StepContext& step, const groups::Group& group);
 
-  // As of when it was last stable or empty. Only a downgraded group rebalances as soon as it has been replayed.
-  std::string membership_ = " downgraded";
+  // As of when it was last stable or empty. A group that is being downgraded or drained rebalances after a replay.
+  std::string membership_ = " rebalancing";
 };
 
 }  // namespace dogear::simulation

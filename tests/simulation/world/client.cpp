@@ -82,7 +82,8 @@ Task<> ClientLine::close_later() {
 }
 
 Task<std::optional<Error>> commit_values(Clients& clients, ClientLine& line, OffsetCommitRequest request,
-                                         std::vector<Key> keys, bool bypasses) {
+                                         std::vector<Key> keys, bool bypasses,
+                                         const std::function<bool(const Key&)>& may_be_late) {
   const std::vector<Change*> changes = add_commits(clients.checker, keys, request);
   for (Change* change : changes) change->bypasses = bypasses;
   const auto response = co_await line.call(std::move(request), 9);
@@ -90,7 +91,7 @@ Task<std::optional<Error>> commit_values(Clients& clients, ClientLine& line, Off
   for (Change* change : changes) {
     if (outcome_for(*response, change->key) != Error::none) {
       clients.checker.refuse(*change);
-    } else {
+    } else if (!may_be_late || !may_be_late(change->key)) {
       clients.checker.acknowledge(*change, Scheduler::current().now());
     }
   }

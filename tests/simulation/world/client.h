@@ -38,6 +38,8 @@ struct Application {
   std::deque<Holding> holdings;
   std::vector<Overlap> overlaps;
   std::deque<std::pair<Instant, Instant>> members_thrown_out;
+  // When each partition's last live reset ended. Whoever has had it since before then commits in vain.
+  std::map<TopicPartition, Instant> live_resets;
 };
 
 enum class Site { nowhere, dogear, cluster };
@@ -95,7 +97,8 @@ class ClientLine {
 
 // Commits new values, and tells the checker. `request` has the group and the member. Null if no answer came.
 Task<std::optional<Error>> commit_values(Clients& clients, ClientLine& line, protocol::OffsetCommitRequest request,
-                                         std::vector<OffsetChecker::Key> keys, bool bypasses);
+                                         std::vector<OffsetChecker::Key> keys, bool bypasses,
+                                         const std::function<bool(const OffsetChecker::Key&)>& may_be_late = {});
 // Gives the values that were fetched, which leaves out those with an error.
 Task<std::map<OffsetChecker::Key, int64_t>> fetch_values(Clients& clients, ClientLine& line,
                                                          std::vector<OffsetChecker::Key> keys);

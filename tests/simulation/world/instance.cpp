@@ -12,10 +12,10 @@ using coordinator::Coordinator;
 namespace {
 
 // No run sets a retention rule, so the instance's own partitions can stand for all.
-std::vector<coordinator::RuleSet> own_rule_sets(Coordinator& coordinator) {
+std::vector<coordinator::PolicySet> own_policy_sets(Coordinator& coordinator) {
   LogPartitions own = coordinator.all_partitions();
   std::erase_if(own, [&](int32_t partition) { return !coordinator.serves(partition); });
-  return read_rule_sets(coordinator.begin(&own));
+  return read_policy_sets(coordinator.begin(&own));
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ void Instance::serve() {
   coordinator.start();
   relay.start(coordinator::VersionTable(setup_.cluster.answer(protocol::ApiVersionsRequest{}).apis),
               peers ? &*peers : nullptr);
-  coordinator.start_expiry([&] { return own_rule_sets(coordinator); });
+  coordinator.start_expiry([&] { return own_policy_sets(coordinator); });
 
   coordinator_ = &coordinator;
   for (; !stopping_; process_.sleep_for(200ms)) coordinator.follow_settings(brokers);

@@ -78,7 +78,13 @@ class Consumer {
     }
   }
 
+  void note_assignment(const std::set<int32_t>& partitions, Instant asked) {
+    std::erase_if(held_since_, [&](const auto& one) { return !partitions.contains(one.first); });
+    for (const int32_t partition : partitions) held_since_.try_emplace(partition, asked);
+  }
+
   void forget_membership() {
+    held_since_.clear();
     holding_ = {};
     member_ = {};
     epoch_ = earlier_generation_ = 0;
@@ -116,6 +122,7 @@ class Consumer {
 
   Task<> rejoin() {
     if (run_.sabotage != Sabotage::keep_partitions) holding_ = {};
+    const Instant asked = now();
     const Bytes subscription{encode(SubscribedTopics{.topics = {subscribed_topic.name}}, {})};
     const auto joined = co_await line_.call(
         JoinGroupRequest{
@@ -139,8 +146,11 @@ class Consumer {
     earlier_generation_ = std::exchange(epoch_, joined->generation);
     assigned_ = true;
     run_.count("assignments");
-    const std::vector<int32_t> share = decode<AssignedPartitions>(synced->assignment.data, {}).topics.at(0).partitions;
-    hold({share.begin(), share.end()}, sent);
+    std::set<int32_t> share;
+    for (const auto& topic : decode<AssignedPartitions>(synced->assignment.data, {}).topics)
+      share.insert(topic.partitions.begin(), topic.partitions.end());
+    note_assignment(share, asked);
+    hold(std::move(share), sent);
   }
 
   Task<> poll_consumer() {
@@ -164,6 +174,7 @@ class Consumer {
         partitions.insert(topic.partitions.begin(), topic.partitions.end());
     }
     if (partitions != holding_.partitions) run_.count("assignments by heartbeat");
+    note_assignment(partitions, sent);
     hold(std::move(partitions), sent);
   }
 
@@ -179,8 +190,11 @@ class Consumer {
   Task<bool> commit() {
     const bool stale = classic() && earlier_generation_ > 0 && earlier_generation_ < epoch_ && run_.fault(10);
     const Generation generation = stale && run_.sabotage != Sabotage::ignore_fencing ? earlier_generation_ : epoch_;
-    const auto error =
-        co_await commit_values(clients_, line_, {application_.id, generation, member_}, held_keys(), bypasses_);
+    const std::function<bool(const OffsetChecker::Key&)> may_be_late = [this](const OffsetChecker::Key& key) {
+      return held_since_[key.partition.second] <= application_.live_resets[key.partition];
+    };
+    const auto error = co_await commit_values(clients_, line_, {application_.id, generation, member_}, held_keys(),
+                                              bypasses_, may_be_late);
     if (!error) co_return false;
     require(!stale || error != Error::none, "a fenced member committed");
     if (stale || error == Error::none) run_.count(stale ? "fenced commits" : "commits of members");
@@ -194,6 +208,7 @@ class Consumer {
   bool bypassing_ = false;
   ClientLine line_;
   Application::Holding& holding_;
+  std::map<int32_t, Instant> held_since_;  // without an assignment that lacked it
   MemberId member_;
   int32_t epoch_ = 0;  // or generation
   Generation earlier_generation_ = 0;

@@ -40,11 +40,19 @@ void reset_one(Application& application, Deployment& deployment, OffsetChecker& 
   auto& thrown_out = begin_throwing_out(application);
   OffsetChecker::Change& change = checker.begin_commit(key);
   const Reset reset{Reset::To::offset, change.value, {{key.partition.first, {key.partition.second}}}};
+  const Instant earlier = application.live_resets[key.partition];
+  if (live) application.live_resets[key.partition] = never;
+  bool throws_out = true;
   const Outcome outcome = attempt(application, deployment, live ? "a live reset" : "a reset", [&](const Job& job) {
-    reset_offsets(job, application.id, reset, {.execute = true, .live = live});
+    const EditPlan plan = reset_offsets(job, application.id, reset, {.execute = true, .live = live});
+    throws_out = !plan.disturbance.everybody.empty();
+    if (!plan.disturbance.owners.empty()) scheduler.run.count("seeks");
     return "done";
   });
-  thrown_out.second = live && outcome != Outcome::refused ? scheduler.now() + session_timeout : thrown_out.first;
+  thrown_out.second =
+      live && throws_out && outcome != Outcome::refused ? scheduler.now() + session_timeout : thrown_out.first;
+  if (live && outcome != Outcome::unknown)
+    application.live_resets[key.partition] = outcome == Outcome::done ? std::max(earlier, scheduler.now()) : earlier;
   if (outcome == Outcome::refused) checker.refuse(change);
   if (outcome != Outcome::done) return;
   checker.acknowledge(change, scheduler.now());

@@ -26,6 +26,13 @@ class OwnClient final : public cluster::Cluster {
       const std::set<std::string>& names) override;
   Result<std::map<TopicPartition, cluster::FoundOffset>> find_offsets(
       const std::map<TopicPartition, int64_t>& times) override;
+  Result<std::vector<cluster::TopicRecord>> read_records(const cluster::RecordQuery& /*query*/) override {
+    throw Violation("the model's topics have no records");
+  }
+  Result<void> write_records(const std::string& /*topic*/,
+                             const std::vector<cluster::TopicRecord>& /*records*/) override {
+    throw Violation("the model's topics have no records");
+  }
   Result<std::vector<cluster::ListedGroup>> list_groups(cluster::Listing which) override;
   std::vector<Result<cluster::DescribedGroup>> describe_groups(std::span<const cluster::ListedGroup> groups) override;
   std::vector<Result<Offsets>> read_offsets(std::span<const GroupId> groups, cluster::Patience patience) override;

@@ -14,11 +14,13 @@ using std::chrono::milliseconds;
 struct OperatedGroup : LocalGroup {
   using Positions = std::map<int32_t, int64_t>;
 
-  OperatedGroup() { keep("*", RetentionRules::Rule::for_ever); }
+  OperatedGroup() { keep("*", Policy::for_ever); }
 
   void keep(const std::string& pattern, std::optional<int64_t> time) {
-    run_on_coordinator(
-        [&](StepContext& step, PartitionGroups& coordinator) { coordinator.set_retention(step, pattern, time); });
+    run_on_coordinator([&](StepContext& step, PartitionGroups& coordinator) {
+      coordinator.change_policy(
+          step, {time ? PolicyChange::Kind::set : PolicyChange::Kind::remove_retention, {pattern, time}});
+    });
   }
 
   void reset(int32_t partition, int64_t to, History::Kind kind = History::Kind::reset, int64_t batch = 0) {
@@ -159,7 +161,7 @@ TEST_CASE_FIXTURE(OperatedGroup, "a group's own rule wins, then the longest patt
   const auto retention = [&] {
     Retention found;
     run_on_coordinator(
-        [&](StepContext&, PartitionGroups& coordinator) { found = coordinator.retention().of(id, settings); });
+        [&](StepContext&, PartitionGroups& coordinator) { found = coordinator.policies().retention_of(id, settings); });
     return found.time;
   };
   CHECK(retention() == std::nullopt);

@@ -52,7 +52,7 @@ class Scenario {
   Instant now{1h};
   Timestamp wall_clock{std::chrono::days{20'000}};
   bool cluster_has_nothing = true;  // as a restart finds; otherwise the test compares the group
-  int record_level = 2;
+  int record_level = storage::steering_level;
   int conflicts = 0;
   int requests_moved = 0;
 

@@ -1,5 +1,5 @@
-// Retention rules that differ between partitions of the log, and the size of an operator's change.
-#include "proxy/groups/offsets/retention.h"
+// Policies that differ between partitions of the log, and the size of an operator's change.
+#include "proxy/groups/policy/policies.h"
 
 #include <doctest/doctest.h>
 
@@ -9,38 +9,38 @@
 namespace dogear::groups {
 namespace {
 
-using Rule = RetentionRules::Rule;
+using Rule = storage::PoliciesRecord::RetentionRule;
 constexpr int64_t day = 86'400'000;
 
-RetentionRules reconcile(const std::vector<RetentionRules>& all) { return RetentionRules::reconcile(all, {}); }
+Policies reconcile(const std::vector<Policies>& all) { return Policies::reconcile(all, {}); }
 
 TEST_CASE("the highest version of the rules wins, even if it is a removal") {
-  const RetentionRules before({{"a", Rule::for_ever}}, 1);
-  const RetentionRules after({}, 2);
+  const Policies before({{"a", Policy::for_ever}}, 1);
+  const Policies after({}, 2);
   CHECK(reconcile({before, after, before}) == after);
 }
 
 TEST_CASE("rules of one version that differ become whichever keep offsets longer") {
-  const RetentionRules one({{"both", day}, {"kept", Rule::for_ever}, {"brief", day}, {"same", 1000}}, 0);
-  const RetentionRules other({{"both", 2 * day}, {"long", 90 * day}, {"same", 1000}}, 0);
-  const RetentionRules agreed({{"both", 2 * day}, {"kept", Rule::for_ever}, {"long", 90 * day}, {"same", 1000}}, 0);
+  const Policies one({{"both", day}, {"kept", Policy::for_ever}, {"brief", day}, {"same", 1000}}, 0);
+  const Policies other({{"both", 2 * day}, {"long", 90 * day}, {"same", 1000}}, 0);
+  const Policies agreed({{"both", 2 * day}, {"kept", Policy::for_ever}, {"long", 90 * day}, {"same", 1000}}, 0);
   CHECK(reconcile({one, other}) == agreed);
   CHECK(reconcile({other, one}) == agreed);
   CHECK(reconcile({agreed, one}) == agreed);
 
-  const RetentionRules all({{"*", Rule::for_ever}}, 0);
-  CHECK(reconcile({all, RetentionRules({{"*", Rule::for_ever}, {"long", 90 * day}}, 0)}) == all);
+  const Policies all({{"*", Policy::for_ever}}, 0);
+  CHECK(reconcile({all, Policies({{"*", Policy::for_ever}, {"long", 90 * day}}, 0)}) == all);
 }
 
 TEST_CASE("a tie is left open while the brokers' retention is unknown") {
-  const RetentionRules half_set({{"long", 90 * day}}, 0);
+  const Policies half_set({{"long", 90 * day}}, 0);
   const Settings unknown{.knows_offsets_retention = false};
-  CHECK_THROWS(RetentionRules::reconcile({half_set, {}}, unknown));
-  CHECK(RetentionRules::reconcile({half_set, half_set}, unknown) == half_set);
+  CHECK_THROWS(Policies::reconcile({half_set, {}}, unknown));
+  CHECK(Policies::reconcile({half_set, half_set}, unknown) == half_set);
 }
 
 struct FirstReleasesRecord {
-  static constexpr protocol::Format format = storage::RetentionRecord::format;
+  static constexpr protocol::Format format = storage::PoliciesRecord::format;
 
   std::vector<Rule> rules;
 
@@ -49,13 +49,13 @@ struct FirstReleasesRecord {
 
 TEST_CASE("the first release reads rules with a version, and its own have version 0") {
   const std::vector<Rule> rules{{"a", day}};
-  const std::string value = storage::encode_value(storage::RetentionRecord{rules, 5});
+  const std::string value = storage::encode_value(storage::PoliciesRecord{rules, 5});
   CHECK(storage::decode_value<FirstReleasesRecord>(value).rules == rules);
-  RetentionRules read;
+  Policies read;
   read.apply(value);
-  CHECK(read == RetentionRules(rules, 5));
+  CHECK(read == Policies({{"a", day}}, 5));
   read.apply(storage::encode_value(FirstReleasesRecord{rules}));
-  CHECK(read == RetentionRules(rules, 0));
+  CHECK(read == Policies({{"a", day}}, 0));
 }
 
 TEST_CASE("a change's size counts the group's id for each topic") {

@@ -1,0 +1,97 @@
+#include "proxy/groups/commits/late_commits.h"
+
+#include "proxy/groups/steering/members.h"
+
+namespace dogear::groups {
+
+using namespace protocol;
+
+namespace {
+
+// A stuck consumer may repeat its commit many times a second.
+constexpr std::chrono::seconds ignored_entry_interval{10};
+
+class LateCommitCheck {
+ public:
+  LateCommitCheck(const StepContext& step, const Group& group, const MemberId& member)
+      : step_(step), group_(group), member_(member) {}
+
+  bool operator()(const auto& topic, const auto& one) {
+    const SteeringState::Seek* seek = state_.find_seek(topic.name, one.index, step_.wall_clock);
+    if (seek != nullptr && one.offset < seek->floor) {
+      // Unless somebody has since moved the offset back on purpose, or the topic is a new one.
+      const Offset* now = OffsetTable::find(group_.offsets.of(topic.name), one.index);
+      if (now != nullptr && now->belongs_to(topic.id) && now->offset >= seek->floor) return true;
+    }
+    if (member_.empty()) {
+      return std::ranges::any_of(state_.releasing(), [&](const auto& owner) {
+        return owner.second.partitions.contains(topic.name, one.index) && group_.membership->has(owner.first);
+      });
+    }
+    if (state_.releasing(member_).contains(topic.name, one.index)) return true;
+    if (seek == nullptr && !state_.is_paused(topic.name, one.index) && !is_in_new_place_) return false;
+    if (!held_) held_ = held_by(group_, member_);
+    return *held_ && !(*held_)->contains(topic.name, one.index);
+  }
+
+ private:
+  // It may have had other partitions in this same generation, before it was drained or lost its session.
+  bool find_if_in_new_place() const {
+    const auto check = [&](const auto* member, const auto& instance_of) {
+      if (member == nullptr) return false;
+      const Seat* seat = state_.find_seat(seat_key(member_, instance_of(*member)));
+      return member->drained || (seat != nullptr && seat->state() != Seat::State::held);
+    };
+    if (const ClassicGroup* classic = group_.classic())
+      return check(classic->members().find(member_), [](const auto& member) { return member.instance; });
+    return check(group_.consumers()->find(member_), [](const auto& member) { return member.about.instance; });
+  }
+
+  const StepContext& step_;
+  const Group& group_;
+  const MemberId& member_;
+  const SteeringState& state_ = *group_.steering;
+  const bool is_in_new_place_ = find_if_in_new_place();
+  std::optional<std::optional<PartitionSet>> held_;  // once it has been needed
+};
+
+}  // namespace
+
+void drop_late_entries(StepContext& step, Group& group, const OffsetCommitRequest& request,
+                       CommitEntries<OffsetCommitRequest>& entries) {
+  if (request.member.empty()) return;  // a tool's, to a group without members
+  LateCommitCheck is_late(step, group, request.member);
+  Offsets ignored;
+  const auto drop = [&](const CommitEntry<OffsetCommitRequest>& entry) {
+    const auto& [topic, one] = entry;
+    if (!is_late(*topic, *one)) return false;
+    const Offset* now = OffsetTable::find(group.offsets.of(topic->name), one->index);
+    if (now != nullptr && now->offset == one->offset) return true;
+    if (ignored.empty() || ignored.back().name != topic->name) ignored.push_back({topic->name, topic->id});
+    ignored.back().partitions.push_back({one->index, one->offset, one->leader_epoch});
+    return true;
+  };
+  entries.erase(std::ranges::remove_if(entries, drop).begin(), entries.end());
+  if (ignored.empty()) return;
+
+  SteeringState& state = *group.steering;
+  ++state.ignored_commits;
+  if (step.now < state.next_ignored_entry) return;
+  state.next_ignored_entry = step.now + ignored_entry_interval;
+  HistoryEntryBuilder event(History::Kind::ignored, step.caller.text());
+  for (const auto& topic : ignored) event.add_overruled(group.offsets, topic);
+  group.history.before_change(step, group.id, group.offsets, History::Urgency::when_due);
+  group.history.add(step, group.id, event.take());
+}
+
+bool is_late(const StepContext& step, const Group& group, const TxnOffsetCommitRequest& request,
+             const TxnOffsetCommitResponse& response) {
+  if (request.member.empty() && !group.has_members()) return false;
+  LateCommitCheck check(step, group, request.member);
+  bool late = false;
+  each_undecided(request, response,
+                 [&](const auto& topic, const auto& one, Error) { late = late || check(topic, one); });
+  return late;
+}
+
+}  // namespace dogear::groups

@@ -1,0 +1,64 @@
+#pragma once
+
+#include "proxy/groups/common/step_context.h"
+#include "proxy/groups/offsets/retention.h"
+
+namespace dogear::groups {
+
+using storage::Policy;
+
+struct PolicyChange {
+  enum class Kind {
+    set,  // the settings that `policy` has; the pattern's others stay
+    remove,
+    remove_retention,
+  };
+
+  Kind kind = Kind::set;
+  Policy policy;
+};
+
+// Operators' settings for groups, by pattern. For each setting, the policy that is the group's id wins, and then the
+// one with the longest pattern.
+class Policies {
+ public:
+  using Setting = std::optional<int64_t> Policy::*;
+
+  static constexpr size_t max_policies = 1000;
+
+  Policies() = default;
+  Policies(std::vector<Policy> policies, int64_t version);
+
+  // What every partition should have, given what they do have, of which there is at least one. The highest version
+  // wins. Where several have it and differ, each pattern gets the longer grace time, and whichever keeps offsets
+  // longer. That cannot be told while the brokers' retention is unknown, and it then throws std::runtime_error.
+  static Policies reconcile(const std::vector<Policies>& all, const Settings& settings);
+
+  void apply(std::optional<std::string_view> value);
+
+  // False if there is nothing to remove, or no room.
+  bool change(StepContext& step, const PolicyChange& change);
+
+  void write(StepContext& step) const;
+
+  // The policy from which the group has that setting, if any.
+  const Policy* find(const GroupId& group, Setting setting) const;
+  Retention retention_of(const GroupId& group, const Settings& settings) const;
+  std::chrono::milliseconds grace_of(const GroupId& group) const;
+
+  // How often offsets must be looked at.
+  std::chrono::milliseconds expiry_interval(const Settings& settings) const;
+
+  const std::vector<Policy>& all() const { return policies_; }
+  int64_t version() const { return version_; }
+
+  friend bool operator==(const Policies&, const Policies&) = default;
+
+ private:
+  void tidy();
+
+  std::vector<Policy> policies_;  // the longest first
+  int64_t version_ = 0;
+};
+
+}  // namespace dogear::groups

@@ -56,11 +56,11 @@ groups:
           description: "'dogear retention set GROUP forever' keeps them."
 
       - alert: ConsumerGroupLeftPaused
-        expr: max by (job, consumergroup) (dogear_group_paused)
+        expr: max by (job, consumergroup) (dogear_group_paused or dogear_group_paused_partitions > 0)
         for: 1h
         labels: {severity: warning}
         annotations:
-          summary: "Group {{ $labels.consumergroup }} has been paused for an hour."
+          summary: "Group {{ $labels.consumergroup }}, or a partition of it, has been paused for an hour."
           description: "'dogear groups resume GROUP' ends the pause."
 
   - name: dogear

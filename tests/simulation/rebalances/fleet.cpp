@@ -60,7 +60,8 @@ void Fleet::poll(Client& client) {
 
   client.waiting = true;
   if (client.protocol == Protocol::consumer) return consumer_heartbeat(client);
-  if (client.due == Client::Due::join && !client.assigned) return join(client);
+  const bool is_stuck = slow && kind_ != Kind::any && !client.owned.empty();  // but for its heartbeats
+  if (client.due == Client::Due::join && !client.assigned && !is_stuck) return join(client);
   client.due == Client::Due::sync ? sync(client) : heartbeat(client);
 }
 

@@ -37,6 +37,7 @@ class Fleet {
   void pause_or_resume_one();
   void drain_or_undrain_one();
   void seek_one();
+  void stall_one() { run_.pick(clients_).slow_until = node_.now() + std::chrono::seconds{15}; }
   // Throws Violation if a commit of a position from before a seek counts, or if an owner's later one does not.
   void commit_position();
   // One old process stops, or one new one starts. False once all have.

@@ -188,7 +188,7 @@ void Node::start() {
   shards_->start(*this, settings);
   shards_->serve_all();
   const std::string found = stored_state();
-  if (std::ranges::find(possible, found) == possible.end())
+  if (std::ranges::none_of(possible, std::bind_front(StoredState::may_be, found)))
     throw Violation(fmt::format("replay gave{}\nwhere the durable state was{}", found, possible.front()));
   if (found != possible.back()) run_.count("crashes that lost changes");
   std::ranges::fill(states_, found);

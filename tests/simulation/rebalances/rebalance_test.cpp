@@ -37,7 +37,8 @@ class Rebalances {
     if (chance(crashes_)) crash();
     if (chance(87)) node_.advance(run_.below(1600) * 1ms);
     if (chance(25)) fleet_.seek_one();
-    if (chance(21)) fleet_.pause_or_resume_one();
+    if (chance(15)) fleet_.pause_or_resume_one();
+    if (chance(6)) fleet_.stall_one();
     if (chance(2)) fleet_.drain_or_undrain_one();
     if (chance(2)) node_.set_grace(run_.below(4) * 4s);
     fleet_.check_owners();

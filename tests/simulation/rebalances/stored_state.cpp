@@ -10,6 +10,9 @@ using namespace groups;
 
 namespace {
 
+// A member has left its seat, and the same step has begun a rebalance, so the stored members were never to be seen.
+constexpr std::string_view unseen = " unseen";
+
 int64_t number(Timestamp time) { return time.time_since_epoch().count(); }
 
 std::string stored_offsets(const Group& group) {
@@ -81,8 +84,15 @@ std::string StoredState::describe(const StepContext& step, const Group& group) {
   return stored_offsets(group) + stored_steering(group) + (rebalances ? " rebalancing" : membership_);
 }
 
+bool StoredState::may_be(const std::string& found, const std::string& described) {
+  return found == described ||
+         (described.ends_with(unseen) && found.starts_with(described.substr(0, described.size() - unseen.size())));
+}
+
 // As in Kafka, a rebalance is not stored, and nor is the mere existence of a group that nobody has joined.
 void StoredState::follow_membership(const StepContext& step, const Group& group) {
+  const size_t avoided = group.steering ? group.steering->avoided_rebalances : 0;
+  const bool has_amended = std::exchange(avoided_rebalances_, avoided) < avoided;
   if (!group.membership || group.membership->protocol_type().empty()) return membership_.clear();
   if (group.consumers() != nullptr) {
     membership_ = stored_consumers(*group.consumers());
@@ -91,6 +101,7 @@ void StoredState::follow_membership(const StepContext& step, const Group& group)
   const ClassicGroup& classic = *group.classic();
   if (classic.state() != ClassicGroup::State::stable && classic.state() != ClassicGroup::State::empty) {
     if (membership_.starts_with(" consumer")) membership_ = classic.generation() > 0 ? " rebalancing" : "";
+    if (has_amended) membership_ = unseen;
     return;
   }
 
@@ -108,7 +119,7 @@ void StoredState::follow_membership(const StepContext& step, const Group& group)
   membership_ = fmt::format(" {} {} record={:x}", described.state, described.protocol,
                             std::hash<std::string_view>{}(scratch.change.bytes()));
   for (const auto& member : described.members)
-    membership_ += fmt::format(" {}={}", member.id.text, member.assignment.data);
+    membership_ += fmt::format(" {}={:x}", member.id.text, std::hash<std::string>{}(member.assignment.data));
 }
 
 }  // namespace dogear::simulation

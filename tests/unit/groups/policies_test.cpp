@@ -39,6 +39,15 @@ TEST_CASE("a tie is left open while the brokers' retention is unknown") {
   CHECK(Policies::reconcile({half_set, half_set}, unknown) == half_set);
 }
 
+TEST_CASE("each setting comes from the most exact policy that has it") {
+  const Policies policies(
+      {{"*", day, 30'000}, {"batch-*", {}, 0}, {"batch-1", Policy::for_ever}, {"batch-?*", 2 * day}}, 1);
+  CHECK(policies.grace_of(GroupId{"web"}).count() == 30'000);
+  CHECK(policies.grace_of(GroupId{"batch-1"}).count() == 0);
+  CHECK(policies.retention_of(GroupId{"batch-1"}, {}).time == std::nullopt);
+  CHECK(policies.retention_of(GroupId{"batch-2"}, {}).time == std::chrono::days{2});
+}
+
 struct FirstReleasesRecord {
   static constexpr protocol::Format format = storage::PoliciesRecord::format;
 
@@ -56,6 +65,21 @@ TEST_CASE("the first release reads rules with a version, and its own have versio
   CHECK(read == Policies({{"a", day}}, 5));
   read.apply(storage::encode_value(FirstReleasesRecord{rules}));
   CHECK(read == Policies({{"a", day}}, 0));
+}
+
+TEST_CASE("the first release reads the retention of policies that have other settings too") {
+  const Settings settings;
+  Effects effects;
+  StepContext step{.settings = settings, .effects = effects};
+  const Policies written({{"a", day, 1000}, {"b", {}, 1000}}, 5);
+  written.write(step);
+  Policies read;
+  storage::Change::read(effects.change.bytes(), [&](const storage::Record& record) {
+    const std::string_view value = *std::get<storage::KeyValue>(record).value;
+    CHECK(storage::decode_value<FirstReleasesRecord>(value).rules == std::vector<Rule>{{"a", day}});
+    read.apply(value);
+  });
+  CHECK(read == written);
 }
 
 TEST_CASE("a change's size counts the group's id for each topic") {

@@ -156,11 +156,17 @@ class Scenario {
     if (consumer.join_error() == Error::member_id_required) send_join(consumer);
   }
 
-  // A leader assigns each member its own id.
+  // How a leader assigns, given a member's place in its list. Without it, each gets its own id.
+  std::function<Bytes(size_t place, size_t members)> assignor;
+
   void sync(Consumer& consumer) {
     REQUIRE(consumer.joined.has_value());
     SyncGroupRequest request{id, consumer.generation(), consumer.request.member, consumer.request.instance};
-    for (const auto& member : consumer.joined->members) request.assignments.push_back({member.id, {member.id.text}});
+    for (const auto& member : consumer.joined->members) {
+      request.assignments.push_back(
+          {member.id,
+           assignor ? assignor(request.assignments.size(), consumer.joined->members.size()) : Bytes{member.id.text}});
+    }
     consumer.synced.reset();
     run([&](StepContext& step, Group& found) { groups::sync(step, found, request, expect_reply(consumer)); });
   }

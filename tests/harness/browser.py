@@ -8,6 +8,7 @@ import signal
 import subprocess
 import tempfile
 from base64 import b64decode
+from collections.abc import Iterator
 from typing import Any
 
 from . import system
@@ -70,6 +71,22 @@ class Browser:
         script = "return [...document.querySelectorAll(arguments[0])].filter(one => one.checkVisibility())"
         return list(self.run(script + ".map(one => one.textContent.trim())", selector))
 
+    def column(self, within: str, title: str) -> list[str]:
+        """The cells under that heading of a table."""
+        number = self.texts(f"{within} th").index(title) + 1
+        return self.texts(f"{within} td:nth-child({number})")
+
+    def focus(self) -> str:
+        """The id, label or text of the element that has the focus."""
+        return str(self.run("const one = document.activeElement; return one.id || one.ariaLabel || one.textContent"))
+
+    def tab_to(self, wanted: str) -> None:
+        def step() -> bool:
+            self.press(TAB)
+            return self.focus() == wanted
+
+        until(step, f"Tab to reach {wanted}")
+
     def wait_for(self, selector: str, text: str = "") -> None:
         """Waits for a visible element that has this text in it."""
         try:
@@ -99,6 +116,16 @@ class Browser:
         """Types wherever the focus is."""
         strokes = [{"type": kind, "value": key} for key in "".join(keys) for kind in ("keyDown", "keyUp")]
         self._call("POST", "/actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
+
+    @contextlib.contextmanager
+    def sized(self, width: int, height: int) -> Iterator[None]:
+        """Sets the viewport, which may be narrower than a window can be."""
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self._call("POST", "/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params=size)
+        try:
+            yield
+        finally:
+            self._call("POST", "/goog/cdp/execute", cmd="Emulation.clearDeviceMetricsOverride", params={})
 
     def errors(self) -> list[str]:
         """Uncaught exceptions and breaches of the content security policy, since the last call."""

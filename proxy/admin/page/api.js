@@ -14,6 +14,10 @@ export class ApiError extends Error {
   }
 }
 
+/** What to say of a change that failed. @param {Error & {status?: number}} error */
+export const afterAttempt = (error) =>
+  error.status === 0 ? `${error.message} The change may have been made all the same.` : error.message;
+
 /** The id goes in the query, because browsers fold "." and ".." in a path. */
 export function groupPath(/** @type {string} */ group, verb = "", query = "") {
   return `v1/groups/-${verb && `/${verb}`}?group=${encodeURIComponent(group)}${query && `&${query}`}`;
@@ -97,6 +101,11 @@ export async function post(path, content = {}) {
     body: isFile ? content : serialise(content),
   });
   return parse(await answer.text());
+}
+
+/** @param {string} path */
+export async function remove(path) {
+  return parse(await (await request(path, { method: "DELETE" })).text());
 }
 
 /** Keeps the answer to a GET fresh while the tab is visible. After a failure, other than a 404, the last one stays. */

@@ -53,8 +53,8 @@ function switchTheme() {
 
 function press(id) {
   if (!group) return;
-  byId(id).focus(); // The dialog gives the focus back to it.
-  byId(id).click();
+  byId(id)?.focus(); // The dialog gives the focus back to it.
+  byId(id)?.click();
 }
 
 const KEYS = {

@@ -1,16 +1,12 @@
-// The dialogs that change a group. Each shows what will happen before it acts.
-import { groupPath, post } from "./api.js";
+// The dialog that changes offsets. It shows what will happen before it acts.
+import { afterAttempt } from "./api.js";
 import { byId, h, update } from "./dom.js";
 import { count, plural } from "./format.js";
 import { PARTITION_COLUMNS, changeColumns, partitionKey } from "./panels.js";
 import { Table } from "./table.js";
-import { groupName, muted, time, toast } from "./widgets.js";
+import { groupName, muted, time, toast, whoAll } from "./widgets.js";
 
 const moving = (plan) => plan.changes.filter((change) => change.current !== change.new);
-
-/** @param {Error & {status?: number}} error */
-const afterAttempt = (error) =>
-  error.status === 0 ? `${error.message} The change may have been made all the same.` : error.message;
 
 function describe(plan) {
   const total = (sign) =>
@@ -29,6 +25,18 @@ function describe(plan) {
     skipped > 0n && `Records to skip: ${count(skipped)}. `,
     muted("Nothing has changed yet."),
   );
+}
+
+function disturbance({ members, owners, all_rejoin }) {
+  if (!members) return null;
+  const effect = all_rejoin
+    ? `All members are fenced and have to rejoin, since ${all_rejoin}.`
+    : [
+        `This disturbs ${owners.length || "none"} of the ${plural(members, "member")}`,
+        owners.length > 0 && [": ", whoAll(owners), ". An owner lets go, and carries on from the new offset"],
+        ".",
+      ];
+  return h("p.wrap", { id: "disturbed" }, effect);
 }
 
 /** The dialog for one change of offsets. Only what was previewed can be executed: any edit drops the plan. */
@@ -57,7 +65,7 @@ class Proposal {
     this.#plan = null;
     this.#busy = false;
     this.#table.rewind();
-    byId("live").checked = false;
+    byId("live").checked = byId("evict").checked = false;
     this.#draw();
     byId("change-error").textContent = "";
   }
@@ -66,7 +74,7 @@ class Proposal {
     if (this.#busy) return;
     this.drop();
     const edition = this.#edition;
-    const outcome = await this.#send({ execute: false, live: false });
+    const outcome = await this.#send({ execute: false, live: false, evict: false });
     if (edition !== this.#edition) return;
     this.#settle(outcome.plan, outcome.error?.message);
     byId("plan-summary")?.focus();
@@ -75,12 +83,14 @@ class Proposal {
   async execute() {
     if (!this.#ready()) return;
     const edition = this.#edition;
-    const { plan, error } = await this.#send({ execute: true, live: byId("live").checked });
+    const mode = { execute: true, live: byId("live").checked, evict: byId("evict").checked };
+    const { plan, error } = await this.#send(mode);
     this.done();
     const stillOpen = edition === this.#edition;
     if (plan) {
       if (stillOpen) byId("change").close();
-      toast(`${this.form.verb} done: ${plural(moving(plan).length, "offset")} changed.`);
+      if (stillOpen && this.form.executed) this.form.executed(plan);
+      else toast(`${this.form.verb} done: ${plural(moving(plan).length, "offset")} changed.`);
     } else if (stillOpen) {
       this.#settle(null, afterAttempt(error));
       byId("preview").focus();
@@ -105,14 +115,20 @@ class Proposal {
     byId("change-error").textContent = complaint ?? "";
   }
 
+  #needsConsent() {
+    return this.#plan?.members > 0 && !this.form.alwaysLive;
+  }
+
   #ready() {
-    return !this.#busy && this.#plan?.changes.length > 0 && (!this.#plan.members || byId("live").checked);
+    return !this.#busy && this.#plan?.changes.length > 0 && (!this.#needsConsent() || byId("live").checked);
   }
 
   #draw() {
     const plan = this.#plan;
-    update(byId("plan"), plan && [describe(plan), plan.changes.length > 0 && this.#table.render(plan.changes)]);
-    byId("live-choice").hidden = !plan?.members;
+    const offsets = () => plan && [describe(plan), plan.changes.length > 0 && this.#table.render(plan.changes)];
+    update(byId("plan"), (this.form.show ?? offsets)(plan), plan && disturbance(plan));
+    byId("live-choice").hidden = !this.#needsConsent();
+    byId("evict-choice").hidden = !plan?.owners.length || Boolean(this.form.cannotEvict?.());
     byId("live-members").textContent = plan ? `Do it live, with ${plural(plan.members, "member")} running.` : "";
     this.drawButtons();
   }
@@ -121,7 +137,7 @@ class Proposal {
     byId("change-form").setAttribute("aria-busy", String(this.#busy));
     byId("preview").classList.toggle("primary", !this.#plan);
     byId("execute").hidden = !this.#plan;
-    byId("execute").textContent = this.form.verb + (this.#plan?.members ? " live" : "");
+    byId("execute").textContent = this.form.verb + (this.#needsConsent() ? " live" : "");
     byId("execute").setAttribute("aria-disabled", String(!this.#ready()));
   }
 }
@@ -147,30 +163,4 @@ export function proposeChange(group, form, done) {
   proposal.drop();
   byId("change").showModal();
   if (form.complete) proposal.preview();
-}
-
-/** Pauses the group, or resumes it. @param {string} id @param {any} group @param {() => void} done */
-export function confirmHold(id, { paused, member_count }, done) {
-  const verb = paused ? "Resume" : "Pause";
-  const members = `its members (${count(member_count)} now)`;
-  byId("hold-title").textContent = `${verb} the group`;
-  byId("hold-group").textContent = groupName(id);
-  byId("hold-effect").textContent = paused
-    ? `This gives the partitions back to ${members}, who carry on from the committed offsets.`
-    : `This takes the partitions away from ${members}, who keep running and read nothing until you resume. ` +
-      "Consumers that assign partitions themselves are not members, and go on reading.";
-  byId("hold-error").textContent = "";
-  byId("hold-confirm").textContent = verb;
-  byId("hold-form").onsubmit = async (event) => {
-    event.preventDefault();
-    try {
-      const { result } = await post(groupPath(id, verb.toLowerCase()));
-      byId("hold").close();
-      toast(result);
-    } catch (error) {
-      byId("hold-error").textContent = afterAttempt(error);
-    }
-    done();
-  };
-  byId("hold").showModal();
 }

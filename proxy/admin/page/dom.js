@@ -2,7 +2,8 @@
 
 /** @typedef {Node | string | number | false | null | undefined | Content[]} Content */
 
-const HANDLERS = ["onclick", "onchange", "onkeydown"];
+const HANDLERS = ["onclick", "onchange", "oninput", "onkeydown"];
+const SVG_TAGS = new Set(["svg", "g", "rect", "line", "text", "title"]);
 
 /** @type {(id: string) => any} */
 export const byId = (id) => document.getElementById(id);
@@ -24,14 +25,24 @@ function nodes(content) {
  */
 export function h(name, attributes = {}, ...content) {
   const [tag, ...classes] = name.split(".");
-  const element = document.createElement(tag);
-  if (classes.length) element.className = classes.join(" ");
+  const element = SVG_TAGS.has(tag)
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
+  if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [key, value] of Object.entries(attributes)) {
     if (HANDLERS.includes(key)) element[key] = value;
     else if (value != null && value !== false) element.setAttribute(key, value === true ? "" : value);
   }
   for (const node of nodes(content)) element.append(node);
   return element;
+}
+
+/**
+ * For content that is costly to build: `update` leaves it alone for as long as the edition is the same.
+ * @param {string} id @param {string} edition @param {() => Content} build
+ */
+export function unlessShown(id, edition, build) {
+  return h("div", { id, "data-edition": edition }, byId(id)?.dataset.edition !== edition && build());
 }
 
 /** The nodes where the user's selection begins and ends. */
@@ -90,6 +101,7 @@ function patch(old, fresh, user) {
     if (old.data !== fresh.data && !user.selected.includes(old)) old.data = fresh.data;
     return old;
   }
+  if (fresh.dataset.edition && fresh.dataset.edition === old.dataset.edition) return old;
   for (const name of old.getAttributeNames()) {
     const isUsers = name === "open"; // of a <details>
     if (!fresh.hasAttribute(name) && !isUsers) old.removeAttribute(name);

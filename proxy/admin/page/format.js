@@ -54,6 +54,15 @@ export function ranges(numbers) {
   return runs.map(({ first, last }) => (first === last ? first : `${first}–${last}`)).join(", ");
 }
 
+/** Kafka writes a host with a slash in front. @param {string | null} host */
+export const address = (host) => host?.replace(/^\//, "");
+
+/** As the command line writes it. */
+export const partitionName = ({ topic, partition }) => `${topic}:${partition}`;
+
+/** Of one topic. @param {{topic: string, partitions: number[] | null}} some */
+export const partitionNames = ({ topic, partitions }) => `${topic}:${partitions ? ranges(partitions) : "all"}`;
+
 /** The reverse of `ranges`. @param {string} text */
 export function parseRanges(text) {
   const numbers = text.split(",").flatMap((part) => {

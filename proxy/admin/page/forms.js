@@ -10,7 +10,11 @@ import { muted } from "./widgets.js";
  * @property {string} verb For the button that executes.
  * @property {Node[]} fields
  * @property {boolean} [complete] Whether it can be previewed as it opens.
- * @property {(mode: {execute: boolean, live: boolean}) => Promise<any>} send Gives the plan, or throws.
+ * @property {(mode: {execute: boolean, live: boolean, evict: boolean}) => Promise<any>} send Gives the plan, or throws.
+ * @property {() => boolean} [cannotEvict]
+ * @property {boolean} [alwaysLive] Whether it needs no consent to running members.
+ * @property {(plan: any) => import("./dom.js").Content} [show] In place of the offsets. The plan is null after an edit.
+ * @property {(plan: any) => void} [executed] In place of the toast.
  */
 
 const TARGETS = {
@@ -26,10 +30,11 @@ const TARGETS = {
 const UNITS = { min: "minutes", h: "hours", d: "days", s: "seconds" };
 const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-const field = (label, control, hint) => h("label", {}, label, control, hint && muted(hint));
-const input = (name, more) => h("input", { name, required: true, autocomplete: "off", spellcheck: "false", ...more });
+export const field = (label, control, hint) => h("label", {}, label, control, hint && muted(hint));
+export const input = (name, more) =>
+  h("input", { name, required: true, autocomplete: "off", spellcheck: "false", ...more });
 
-function select(name, choices) {
+export function select(name, choices) {
   const options = Object.entries(choices).map(([value, label]) => h("option", { value }, label));
   return h("select", { name }, options);
 }
@@ -44,14 +49,15 @@ function moment(name, ms, step = 1) {
 
 const anHourAgo = () => Math.floor((Date.now() - UNIT_MS.h) / UNIT_MS.min) * UNIT_MS.min;
 
-function show(element, visible) {
+export function show(element, visible) {
   element.hidden = !visible;
   for (const control of element.querySelectorAll("input, select")) control.disabled = !visible;
 }
 
-/** @param {string} group @param {string[]} topics @returns {Form} */
-export function resetForm(group, topics) {
+/** @param {string} group @param {string[]} topics @param {{topic: string, partition: number}} [only] @returns {Form} */
+export function resetForm(group, topics, only) {
   const to = select("to", TARGETS);
+  if (only) to.querySelector("[value=file]").remove(); // A file names its own partitions.
   const offset = input("offset", { inputmode: "numeric" });
   const shift = input("shift", { placeholder: "-100" });
   const [at, readAt] = moment("datetime", anHourAgo());
@@ -60,6 +66,7 @@ export function resetForm(group, topics) {
   const file = input("file", { type: "file" });
   const topic = input("topic", { required: topics.length === 0, list: "topics", placeholder: "All of the group's" });
   const partitions = input("partitions", { required: false, placeholder: "All, or such as 0, 2-5" });
+  if (only) [topic.value, partitions.value] = [only.topic, only.partition];
 
   const values = {
     offset: { field: field("Offset", offset), read: () => parseInteger(offset.value) },
@@ -94,7 +101,7 @@ export function resetForm(group, topics) {
   async function send(mode) {
     if (to.value === "file") {
       if (!mode.execute) previewedFile = new Blob([await file.files[0].arrayBuffer()]);
-      const path = `v1/offsets/import?group=${encodeURIComponent(group)}&${new URLSearchParams(mode)}`;
+      const path = `v1/offsets/import?group=${encodeURIComponent(group)}&execute=${mode.execute}&live=${mode.live}`;
       const { plans } = await post(path, previewedFile);
       if (!plans.length) throw new Error("The file has no offsets for this group.");
       return plans[0];
@@ -104,7 +111,7 @@ export function resetForm(group, topics) {
   }
 
   const fields = [field("Reset to", to), ...Object.values(values).map((value) => value.field), scope];
-  return { title: "Reset offsets", verb: "Reset", fields, send };
+  return { title: "Reset offsets", verb: "Reset", fields, send, cannotEvict: () => to.value === "file" };
 }
 
 /** @param {string} group @returns {Form} */

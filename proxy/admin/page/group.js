@@ -1,14 +1,24 @@
 // One group.
 import { Feed, groupPath, request } from "./api.js";
-import { confirmHold, proposeChange } from "./dialogs.js";
+import { proposeChange } from "./dialogs.js";
 import { byId, h, update } from "./dom.js";
 import { UNKNOWN, count, dateTime, duration, plural } from "./format.js";
 import { resetForm, restoreForm, undoForm } from "./forms.js";
+import { holdersPanel } from "./holders.js";
 import { LagChart } from "./lag-chart.js";
+import { Orders, takesOrders } from "./orders.js";
 import { differencesTable, historyPanel, membersPanel, partitionsPanel, timelinePanel } from "./panels.js";
+import { skipForm } from "./skip.js";
+import { steeringCard } from "./steering.js";
 import * as ui from "./widgets.js";
 
-const TABS = { partitions: "Partitions", members: "Members", timeline: "Rebalances", history: "History" };
+const TABS = {
+  partitions: "Partitions",
+  members: "Members",
+  holders: "Who held what",
+  timeline: "Timeline",
+  history: "History",
+};
 const HOW_TO_END_A_CONFLICT = "“dogear groups adopt” or “release” ends it, and --keep dogear|cluster chooses the side.";
 const chart = new LagChart();
 
@@ -17,6 +27,8 @@ export class GroupView {
   #tab = null;
   #feeds;
   #panels;
+  #orders;
+  #steering;
   #differences = differencesTable(() => this.draw());
 
   /** @param {string} id */
@@ -30,9 +42,17 @@ export class GroupView {
       timeline: new Feed(groupPath(id, "timeline"), draw),
       history: new Feed(historyPath(false), draw),
     };
+    const orders = (this.#orders = new Orders(id, this.#refresh));
+    this.#steering = steeringCard(draw, orders);
     this.#panels = {
-      partitions: partitionsPanel(draw),
-      members: membersPanel(draw),
+      partitions: partitionsPanel(draw, {
+        pause: ({ topic, partition }) => orders.pause({ topic, partitions: [partition] }),
+        resume: ({ topic, partition }) => orders.resume({ topic, partitions: [partition] }),
+        skip: (partition) => this.#skip(partition),
+        reset: (partition) => this.#reset(partition),
+      }),
+      members: membersPanel(draw, orders),
+      holders: holdersPanel(draw),
       timeline: timelinePanel(draw),
       history: historyPanel(draw, {
         undo: () => this.#undo(),
@@ -68,16 +88,21 @@ export class GroupView {
     const gone = description.error?.status === 404;
     // The description is current, while the lag is from the last round.
     const group = gone ? {} : { ...lag.value, ...description.value };
+    const focused = document.activeElement;
     this.#drawHeading(group, gone, history.value);
     this.#drawNotices(group, gone, history.value);
     byId("differences").hidden = !group.differences?.length;
     update(byId("differences"), group.differences?.length > 0 && this.#differences.render(group.differences));
+    byId("steering").hidden = !description.value;
+    update(byId("steering"), description.value && this.#steering(description.value));
     byId("overview").hidden = gone;
     if (!gone) {
       this.#drawFigures(group);
       chart.draw(group.series ?? []);
     }
     this.#drawTabs(group, this.#tab ?? (gone ? "history" : "partitions"));
+    // A button goes away with the drain or the pause that it has ended.
+    if (!focused.isConnected) byId("group-title").focus({ preventScroll: true });
   }
 
   #refresh = () => {
@@ -89,6 +114,7 @@ export class GroupView {
       byId("group-badges"),
       group.status && ui.statusBadge(group.status),
       group.paused && ui.badge("paused", "info"),
+      !group.paused && group.partly_paused && ui.badge("partly paused", "info"),
       group.owner === "upstream" && ui.badge("upstream", "plain", "The cluster coordinates this group"),
     );
     const action = (id, label, onclick, obstacle, key) => {
@@ -98,15 +124,15 @@ export class GroupView {
       return h(name, { ...attributes, title: obstacle, onclick: obstacle ? explain : onclick }, label);
     };
     const missing = !group.owner && (gone ? "There is no such group." : "The group has not loaded.");
-    const upstream = group.owner === "upstream" && "The cluster coordinates this group. Adopt it first.";
-    const hold = () => confirmHold(this.id, group, this.#refresh);
+    const canHold = group.paused || takesOrders(this.#feeds.description.value);
+    const hold = () => this.#orders.holdGroup(group);
     update(
       byId("group-actions"),
       action("export", "Export CSV", () => this.#export(), missing),
-      action("pause", group.paused ? "Resume…" : "Pause…", hold, missing || upstream, "p"),
+      canHold && action("pause", group.paused ? "Resume…" : "Pause…", hold, false, "p"),
       action("restore", "Restore…", () => this.#restore(), history?.since_ms == null && "There is no history yet."),
       action("undo", "Undo…", () => this.#undo(), history?.undoable == null && "There is nothing to undo.", "u"),
-      action("reset", "Reset offsets…", () => this.#reset(group), !gone && missing, "r"),
+      action("reset", "Reset offsets…", () => this.#reset(), !gone && missing, "r"),
     );
   }
 
@@ -144,10 +170,11 @@ export class GroupView {
 
   #drawTabs(group, current) {
     const names = Object.keys(TABS);
+    const { rebalances = [], changes = [] } = this.#feeds.timeline.value ?? {};
     const sizes = {
       partitions: group.partitions?.length,
       members: group.members?.length,
-      timeline: this.#feeds.timeline.value?.rebalances.length,
+      timeline: rebalances.length + changes.length,
       history: this.#feeds.history.value?.entries.length,
     };
     const onkeydown = (event) => {
@@ -175,8 +202,13 @@ export class GroupView {
     byId(`tab-${tab}`).focus();
   }
 
-  #reset(group) {
-    proposeChange(this.id, resetForm(this.id, group.topics ?? []), this.#refresh);
+  #reset(only) {
+    proposeChange(this.id, resetForm(this.id, this.#feeds.lag.value?.topics ?? [], only), this.#refresh);
+  }
+
+  #skip(partition) {
+    const form = skipForm(this.id, partition, () => this.#undo());
+    proposeChange(this.id, form, this.#refresh);
   }
 
   #undo() {

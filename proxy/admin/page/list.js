@@ -11,19 +11,20 @@ const FILTERS = {
   All: () => true,
   "Needs attention": needsAttention,
   ...Object.fromEntries(Object.keys(ui.STATUSES).map((status) => [status, (group) => group.status === status])),
-  Paused: (group) => group.paused,
+  Paused: (group) => group.paused || group.paused_partitions > 0,
   Upstream: (group) => group.owner === "upstream",
 };
 
 const WARNINGS = { expiring: "expiring", near_log_start: "near log start", behind_log_start: "behind log start" };
 
-function nameCell({ group, paused, conflict, warnings }) {
+function nameCell({ group, paused, paused_partitions, conflict, warnings }) {
   const kinds = new Map(warnings.map(({ kind, text }) => [kind, text]));
   return h(
     "div.badges",
     {},
     h("a.clipped.name", { href: `#${new URLSearchParams({ group })}`, title: group }, ui.groupName(group)),
     paused && ui.badge("paused", "info"),
+    !paused && paused_partitions > 0 && ui.badge("partly paused", "info", plural(paused_partitions, "partition")),
     conflict && ui.badge("conflict", "bad", conflict),
     [...kinds].map(([kind, text]) => ui.badge(WARNINGS[kind] ?? kind, "warn", text)),
   );

@@ -1,15 +1,17 @@
 // The tabs of one group. Each function makes a panel: a function from the group's feeds to what it shows.
 import { h } from "./dom.js";
-import { UNKNOWN, ago, count, difference, duration, plural, ranges } from "./format.js";
+import { UNKNOWN, address, ago, count, difference, duration, partitionName, plural, ranges } from "./format.js";
+import { describeDrain, takesOrders } from "./orders.js";
 import { Pager, Table } from "./table.js";
+import { inOrder } from "./tenures.js";
 import * as ui from "./widgets.js";
 
 const ENTRIES_PER_PAGE = 20;
-const MOST_NAMED = 10;
 
 const KINDS = {
   sample: ["Sample", "plain"],
   reset: ["Reset", "info"],
+  skip: ["Skip", "info"],
   import: ["Import", "info"],
   restore: ["Restore", "info"],
   undo: ["Undo", "ok"],
@@ -18,15 +20,15 @@ const KINDS = {
   rewind: ["Rewind", "warn"],
   release: ["Release", "plain"],
   merge: ["Merge with the cluster", "warn"],
+  ignored: ["Ignored commit", "warn"],
 };
+const WHY_IGNORED =
+  "It came late, after a reset, skip or pause, or from a former owner. It was answered with success, and not applied.";
 
 export const partitionKey = ({ topic, partition }) => `${topic}/${partition}`;
 
 const text = (title, field) => ({ title, sort: (row) => row[field], cell: (row) => ui.clipped(row[field]) });
 const number = (title, field) => ({ ...text(title, field), numeric: true, cell: (row) => count(row[field]) });
-
-/** Kafka writes a host with a slash in front. */
-const address = (host) => host?.replace(/^\//, "");
 
 export const PARTITION_COLUMNS = [text("Topic", "topic"), { ...number("Partition", "partition"), numeric: false }];
 
@@ -58,19 +60,35 @@ export function differencesTable(redraw) {
   return new Table({ name: "Both sides", key: partitionKey, redraw, columns, pageSize: 10 });
 }
 
-/** What stands in for rows that are not there. */
-function absent(feed, whenNone) {
-  if (feed.value || feed.error?.status === 404) return ui.empty(whenNone);
-  return ui.empty(feed.error?.message ?? "Loading…");
-}
+const PARTITION_STATUS = {
+  ...ui.STATUS_COLUMN,
+  sort: (row) => (row.paused ? null : ui.STATUS_COLUMN.sort(row)),
+  cell: (row) =>
+    row.paused ? ui.badge("paused", "info", "Its status does not count for the group's") : ui.statusBadge(row.status),
+};
 
-/** @param {() => void} redraw */
-export function partitionsPanel(redraw) {
+/**
+ * @param {() => void} redraw
+ * @param {Record<"pause" | "resume" | "skip" | "reset", (partition: any) => void>} actions
+ */
+export function partitionsPanel(redraw, actions) {
   let greatestLag = 0;
-  const member = (row) => (row.member ? h("span", { title: row.member }, who(row)) : ui.muted(UNKNOWN));
+  let group;
+  const buttons = (row) => {
+    const button = (key, label, action) => ui.rowButton(key, label, partitionName(row), () => action(row));
+    return h(
+      "div.buttons",
+      {},
+      !group.paused && row.paused && button("pause", "Resume…", actions.resume),
+      !group.paused && !row.paused && takesOrders(group) && button("pause", "Pause…", actions.pause),
+      button("skip", "Skip…", actions.skip),
+      button("reset", "Reset…", actions.reset),
+    );
+  };
+  const member = (row) => (row.member ? h("span", { title: row.member }, ui.who(row)) : ui.muted(UNKNOWN));
   const columns = [
     ...PARTITION_COLUMNS,
-    ui.STATUS_COLUMN,
+    PARTITION_STATUS,
     number("Offset", "offset"),
     { ...number("End", "end"), cell: (row) => h("span", { title: `Starts at ${count(row.start)}` }, count(row.end)) },
     ...ui.lagColumns(() => greatestLag),
@@ -82,28 +100,43 @@ export function partitionsPanel(redraw) {
     },
     { title: "Member", sort: (row) => row.client_id, cell: member },
   ];
-  const withMetadata = [...columns, text("Metadata", "metadata")];
+  const [metadataColumn, actionsColumn] = [text("Metadata", "metadata"), { title: "Actions", cell: buttons }];
   const table = new Table({ name: "Partitions", key: partitionKey, redraw, columns });
   return ({ lag, description }) => {
-    const offsets = description.value?.offsets ?? [];
+    group = description.value;
+    const offsets = group?.offsets ?? [];
     const metadata = new Map(offsets.map((one) => [partitionKey(one), one.metadata]));
     const rows = (lag.value?.partitions ?? []).map((one) => ({ ...one, metadata: metadata.get(partitionKey(one)) }));
     greatestLag = ui.greatest(rows, "lag");
-    table.columns = rows.some((row) => row.metadata) ? withMetadata : columns;
-    return rows.length ? table.render(rows) : absent(lag, "This group has no offsets or assigned partitions.");
+    const further = [rows.some((row) => row.metadata) && metadataColumn, group?.owner === "local" && actionsColumn];
+    table.columns = [...columns, ...further.filter(Boolean)];
+    return rows.length ? table.render(rows) : ui.absent(lag, "This group has no offsets or assigned partitions.");
   };
 }
 
-/** @param {() => void} redraw */
-export function membersPanel(redraw) {
-  const assignment = (row) =>
-    row.assignment?.length
-      ? row.assignment.map(({ topic, partitions }) => h("div.wrap", {}, topic, " ", ui.muted(ranges(partitions))))
-      : ui.muted(UNKNOWN);
+function holdings({ assignment, drained, waiting, releasing }) {
+  const topics = (some) =>
+    some.map(({ topic, partitions }) => h("div.wrap", {}, topic, " ", ui.muted(ranges(partitions))));
+  const content = [
+    assignment?.length > 0 && topics(assignment),
+    drained && ui.badge("drained", "info", `By ${describeDrain(drained)}`),
+    waiting && ui.badge("waiting for a seat", "info", "It takes over from the next member that leaves"),
+    releasing?.length > 0 && h("div.line", {}, ui.badge("has yet to let go", "warn"), topics(releasing)),
+  ];
+  return content.some(Boolean) ? h("div.holdings", {}, content) : ui.muted(UNKNOWN);
+}
+
+/** @param {() => void} redraw @param {{drain(member: any): void, undrain(drain: any): void}} actions */
+export function membersPanel(redraw, actions) {
+  const button = (row) =>
+    row.drained
+      ? ui.rowButton("drain", "Undrain…", row.client_id, () => actions.undrain(row.drained))
+      : ui.rowButton("drain", "Drain…", row.client_id, () => actions.drain(row));
+  const actionsColumn = { title: "Actions", cell: button };
   const columns = [
     text("Client", "client_id"),
     { ...text("Host", "host"), cell: (row) => ui.clipped(address(row.host)) },
-    { title: "Partitions", cell: assignment },
+    { title: "Partitions", cell: holdings },
     number("Lag", "lag"),
     { title: "Connects", cell: (row) => (row.through_dogear ? "through dogear" : ui.badge("directly", "warn")) },
     text("Member id", "id"),
@@ -115,12 +148,9 @@ export function membersPanel(redraw) {
       if (one.lag != null) lags.set(one.member, (lags.get(one.member) ?? 0) + Number(one.lag));
     }
     const rows = (description.value?.members ?? []).map((member) => ({ ...member, lag: lags.get(member.id) }));
-    return rows.length ? table.render(rows) : absent(description, "No members are running.");
+    table.columns = takesOrders(description.value) ? [...columns, actionsColumn] : columns;
+    return rows.length ? table.render(rows) : ui.absent(description, "No members are running.");
   };
-}
-
-function who({ id, client_id, host }) {
-  return h("span.who", { title: id }, h("bdi", {}, client_id || id), host && ui.muted(" ", address(host)));
 }
 
 /** Tables behind a summary, which are built only once opened, since there may be many large ones. */
@@ -151,28 +181,28 @@ export function timelinePanel(redraw) {
   const folded = foldedTables("Moves at", redraw);
   const columns = [...PARTITION_COLUMNS, text("From", "from"), text("To", "to")];
 
-  function show(rebalance) {
-    const { began_ms, duration_ms, finished, member, waited_for, moved, moved_count } = rebalance;
+  function show(entry) {
+    const { key, isRebalance, began_ms, duration_ms, finished, member, waited_for, moved, moved_count } = entry;
     const listed = moved.length < moved_count ? ` (${count(moved.length)} listed)` : "";
-    const waited = waited_for.slice(0, MOST_NAMED).map((one, index) => [index > 0 && ", ", who(one)]);
-    const unnamed = waited_for.length - waited.length;
+    const [kind, tone] = isRebalance ? ["Rebalance", finished ? "info" : "warn"] : ["No rebalance", "plain"];
     const outcome = finished
-      ? `Took ${duration(duration_ms)}, and ended with ${plural(rebalance.members, "member")}.`
+      ? `Took ${duration(duration_ms)}, and ended with ${plural(entry.members, "member")}.`
       : `Unfinished after ${duration(duration_ms)}.`;
     return event(
+      key,
+      isRebalance ? tone : `${tone}.hollow`,
       began_ms,
-      finished ? "info" : "warn",
-      began_ms,
-      h("div.line", {}, h("strong.cause", {}, rebalance.cause), member && who(member)),
-      h("div.muted", {}, outcome),
-      waited.length > 0 && h("div", {}, ui.muted("Waited for "), waited, unnamed > 0 && ` and ${count(unnamed)} more`),
-      folded(began_ms, `${plural(moved_count, "partition")} moved${listed}`, columns, moved),
+      h("div.line", {}, ui.badge(kind, tone), member && ui.who(member)),
+      h("strong.cause", {}, entry.cause),
+      isRebalance && h("div.muted", {}, outcome),
+      waited_for.length > 0 && h("div", {}, ui.muted("Waited for "), ui.whoAll(waited_for)),
+      folded(key, `${plural(moved_count, "partition")} moved${listed}`, columns, moved),
     );
   }
 
   return ({ timeline }) => {
-    const rebalances = timeline.value?.rebalances ?? [];
-    return rebalances.length ? newestFirst(pager, rebalances, show) : absent(timeline, "No rebalances were seen.");
+    const entries = inOrder(timeline.value);
+    return entries.length ? newestFirst(pager, entries, show) : ui.absent(timeline, "No rebalances were seen.");
   };
 }
 
@@ -184,7 +214,10 @@ export function historyPanel(redraw, actions) {
   const pager = new Pager(ENTRIES_PER_PAGE, redraw);
   const folded = foldedTables("Offsets of entry", redraw);
   const changed = [...PARTITION_COLUMNS, ...changeColumns("Before", "before", "After", "offset")];
-  const sampled = [...PARTITION_COLUMNS, number("Offset", "offset")];
+  const columnsOf = {
+    sample: [...PARTITION_COLUMNS, number("Offset", "offset")],
+    ignored: [...PARTITION_COLUMNS, number("The consumer sent", "before"), number("It stayed at", "offset")],
+  };
   const button = (label, onclick) => h("button.small", { type: "button", "data-key": label, onclick }, label);
   let samples = false;
 
@@ -207,8 +240,9 @@ export function historyPanel(redraw, actions) {
       ),
     );
     const key = `${entry.number}-${entry.time_ms}`;
-    const offsets = folded(key, plural(entry.offsets.length, "offset"), isSample ? sampled : changed, entry.offsets);
-    return event(key, tone, entry.time_ms, line, offsets);
+    const columns = columnsOf[entry.kind] ?? changed;
+    const offsets = folded(key, plural(entry.offsets.length, "offset"), columns, entry.offsets);
+    return event(key, tone, entry.time_ms, line, entry.kind === "ignored" && h("div.muted", {}, WHY_IGNORED), offsets);
   }
 
   function toggleSamples() {
@@ -219,7 +253,7 @@ export function historyPanel(redraw, actions) {
 
   return ({ history: feed }) => {
     const history = feed.value;
-    if (!history) return absent(feed, "There is no history.");
+    if (!history) return ui.absent(feed, "There is no history.");
     const undone = new Set(history.entries.map((entry) => entry.undoes));
     const toolbar = h(
       "div.toolbar",
@@ -228,6 +262,6 @@ export function historyPanel(redraw, actions) {
       h("div.chips", {}, ui.chip("samples", "Show samples", samples, toggleSamples)),
     );
     const entries = newestFirst(pager, history.entries, (entry) => show(entry, history, undone));
-    return [toolbar, history.entries.length ? entries : ui.empty("Nothing was reset, deleted or rewound.")];
+    return [toolbar, history.entries.length ? entries : ui.empty("Nothing was reset, skipped, deleted or rewound.")];
   };
 }

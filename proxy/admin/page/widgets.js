@@ -1,6 +1,6 @@
 // Small parts that the views share.
 import { byId, h } from "./dom.js";
-import { UNKNOWN, count, dateTime, duration } from "./format.js";
+import { UNKNOWN, address, count, dateTime, duration } from "./format.js";
 
 /** From the best to the worst. */
 export const STATUSES = {
@@ -13,6 +13,7 @@ export const STATUSES = {
 
 const SEVERITIES = Object.keys(STATUSES);
 const TOAST_MS = 6000;
+const MOST_NAMED = 10;
 
 /** @param {string} text @param {string} [tone] @param {string} [title] */
 export const badge = (text, tone = "plain", title) => h(`span.badge.${tone}`, { title }, text);
@@ -39,11 +40,37 @@ export const figure = (label, value, detail) =>
 export const chip = (key, label, on, onclick) =>
   h("button", { type: "button", "data-key": key, "aria-pressed": String(on), onclick }, label);
 
+/**
+ * One of many alike, which `subject` tells apart for a screen reader. It keeps the focus when its label changes.
+ * @param {string} key @param {string} label @param {string} subject @param {() => void} onclick
+ */
+export function rowButton(key, label, subject, onclick) {
+  const name = `${label.replace("…", "")} ${subject}`;
+  return h("button.small", { type: "button", "data-key": key, "aria-label": name, onclick }, label);
+}
+
+/** A member. */
+export function who({ id, client_id, host }) {
+  return h("span.who", { title: id }, h("bdi", {}, client_id || id), host && muted(" ", address(host)));
+}
+
+/** The first few of some members. @param {any[]} members */
+export function whoAll(members) {
+  const named = members.slice(0, MOST_NAMED).map((one, index) => [index > 0 && ", ", who(one)]);
+  return [named, members.length > MOST_NAMED && ` and ${count(members.length - MOST_NAMED)} more`];
+}
+
 /** @param {number} ms */
 export const time = (ms) => h("time", { datetime: new Date(ms).toISOString() }, dateTime(ms));
 
 /** @param {string} group */
 export const groupName = (group) => group || "(the empty id)";
+
+/** What stands in for rows that are not there. @param {import("./api.js").Feed} feed @param {string} whenNone */
+export function absent(feed, whenNone) {
+  if (feed.value || feed.error?.status === 404) return empty(whenNone);
+  return empty(feed.error?.message ?? "Loading…");
+}
 
 /** Of a group or a partition. */
 export function catchUp({ lag, status, catch_up_ms }) {

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 
-from harness.browser import DOWN, ENTER, ESCAPE, RIGHT, TAB, Browser
+from harness.browser import DOWN, ENTER, ESCAPE, RIGHT, Browser
 from harness.waiting import until, until_equal
 
 TOKEN = "a-token-of-some-length"
@@ -32,19 +32,6 @@ def url(dogear, **fragment):
     return f"http://{dogear.http}/#{urlencode(fragment)}"
 
 
-def column(browser, within, title):
-    number = browser.texts(f"{within} th").index(title) + 1
-    return browser.texts(f"{within} td:nth-child({number})")
-
-
-def focus(browser):
-    return browser.run("return document.activeElement.id || document.activeElement.textContent")
-
-
-def tab_to(browser, wanted):
-    until(lambda: browser.press(TAB) or focus(browser) == wanted, f"Tab to reach {wanted}")
-
-
 def open_group(browser, dogear, group):
     browser.open(url(dogear, group=group))
     browser.wait_for("#panel td")
@@ -53,7 +40,7 @@ def open_group(browser, dogear, group):
 def preview(browser):
     browser.click("#preview")
     browser.wait_for("#plan td")
-    return column(browser, "#plan", "New")
+    return browser.column("#plan", "New")
 
 
 def test_a_reset_and_its_undo_act_only_after_their_previews(browser, dogear, behind):
@@ -61,7 +48,7 @@ def test_a_reset_and_its_undo_act_only_after_their_previews(browser, dogear, beh
     browser.fill("#search", behind.id)
     browser.click("#groups a")
     browser.wait_for("#group-figures", "9 records")
-    assert column(browser, "#panel", "Lag") == ["6", "3", "0"]
+    assert browser.column("#panel", "Lag") == ["6", "3", "0"]
 
     browser.click("#reset")
     assert not browser.texts("#execute")
@@ -74,7 +61,7 @@ def test_a_reset_and_its_undo_act_only_after_their_previews(browser, dogear, beh
 
     browser.click("#undo")
     browser.wait_for("#plan", "Reverses the reset")
-    assert column(browser, "#plan", "New") == ["4", "7", "10"]
+    assert browser.column("#plan", "New") == ["4", "7", "10"]
     behind.proxied.expect({0: 0, 1: 0, 2: 0})
     browser.click("#execute")
     browser.wait_for("#group-figures", "9 records")
@@ -116,7 +103,7 @@ def test_every_form_of_reset_has_a_preview_which_an_edit_drops(browser, dogear, 
 def test_offsets_keep_all_64_bits(browser, dogear, group):
     group.proxied.commit({0: 2**62 + 1})
     open_group(browser, dogear, group.id)
-    assert column(browser, "#panel", "Offset") == [f"{2**62 + 1:,}"]
+    assert browser.column("#panel", "Offset") == [f"{2**62 + 1:,}"]
     browser.click("#reset")
     browser.choose("[name=to]", "offset")
     browser.fill("[name=offset]", f"{2**63}{ENTER}")
@@ -146,6 +133,7 @@ def test_a_running_group_is_paused_and_reset_only_by_choice(browser, dogear, wor
     browser.click("#reset")
     preview(browser)
     browser.wait_for("#live-choice", "1 member running")
+    browser.wait_for("#disturbed", "1 of the 1 member: reader")
     assert browser.texts("#execute[aria-disabled=true]") == ["Reset live"]
     browser.click("#live")
     browser.click("#execute")
@@ -163,26 +151,26 @@ def test_the_keyboard_is_enough_and_updates_leave_focus_and_selection_alone(brow
     browser.press(DOWN)
     browser.run("getSelection().selectAllChildren(document.activeElement)")
     other.proxied.commit({0: 10, 1: 0, 2: 0})
-    until_equal(lambda: column(browser, "#groups", "Lag"), ["9", "20"])
-    assert focus(browser) == browser.run("return String(getSelection())") == behind.id
+    until_equal(lambda: browser.column("#groups", "Lag"), ["9", "20"])
+    assert browser.focus() == browser.run("return String(getSelection())") == behind.id
 
     browser.press(ENTER)
     browser.wait_for("#panel td")
     browser.press("r", DOWN)
-    tab_to(browser, "preview")
+    browser.tab_to("preview")
     browser.press(ENTER)
     browser.wait_for("#plan td")
-    tab_to(browser, "execute")
+    browser.tab_to("execute")
     browser.press(ENTER)
     behind.proxied.wait_for({0: 10, 1: 10, 2: 10})
-    until_equal(lambda: focus(browser), "reset")
+    until_equal(browser.focus, "reset")
 
-    tab_to(browser, "tab-partitions")
+    browser.tab_to("tab-partitions")
     browser.press(RIGHT)
     browser.wait_for("#panel", "No members")
     browser.press(ESCAPE)
-    assert focus(browser) == behind.id
-    tab_to(browser, "theme")
+    assert browser.focus() == behind.id
+    browser.tab_to("theme")
     background = "return getComputedStyle(document.body).backgroundColor"
     before = browser.run(background)
     browser.press(ENTER)
@@ -234,7 +222,7 @@ def test_markup_from_clients_stays_text(browser, dogear, new_group):
     expect_text("#groups a")
     browser.click("#groups a")
     expect_text("#group-title")
-    expect_text("#panel td:last-child")
+    expect_text("#panel td:nth-last-child(2)")
     for tab in ("members", "timeline"):
         browser.click(f"#tab-{tab}")
         expect_text("#panel")
@@ -265,7 +253,7 @@ def test_a_conflict_shows_both_sides(browser, dogear, behind):
     browser.open(url(dogear, group=behind.id))
     browser.wait_for("#differences td")
     titles = ("Partition", "In dogear", "On the cluster", "Keeping dogear's", "Keeping the cluster's")
-    assert [column(browser, "#differences", title) for title in titles] == [
+    assert [browser.column("#differences", title) for title in titles] == [
         ["1"],
         ["7"],
         ["9"],

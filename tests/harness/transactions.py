@@ -17,7 +17,7 @@ class OffsetTransaction:
         added = self._coordinator.call("AddOffsetsToTxn", 3, GroupId=side.id, **self._identity)
         assert added["ErrorCode"] == 0, added
         topics = [committing(side.topic, offsets)]
-        sender = {"MemberId": member[0], "GenerationId": member[1]} if member else {}
+        sender = {"MemberId": member[0], "GenerationIdOrMemberEpoch": member[1]} if member else {}
         reply = side.group().call("TxnOffsetCommit", 3, GroupId=side.id, Topics=topics, **self._identity | sender)
         self.codes = error_codes(reply)
         assert member or not any(self.codes), reply

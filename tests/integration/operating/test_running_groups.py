@@ -2,12 +2,14 @@
 
 import pytest
 
-from harness.consumer_groups import NewMember
+from harness.consumer_groups import ClassicConsumer, NewMember, stable_group
 from harness.groups import committing, error_codes
+from harness.transactions import OffsetTransaction
 from harness.waiting import until, until_equal
 from harness.workload import span
 
 UNKNOWN_MEMBER_ID = 25
+LIVE = "--live", "--execute"
 CLIENTS = {
     "kcat": ("kcat", {}),
     "java": ("java", {}),
@@ -50,29 +52,64 @@ def test_running_members_replay_from_a_live_reset(workload, admin, api, client):
     work.append(10)
     wait_until_read(members, span(0, 10, work.partitions))
 
-    admin.do("offsets", "reset", work.group, "--topic", work.topic.name, "--to-offset", "6", "--live", "--execute")
-    replayed = set(span(6, 10, work.partitions))
-
-    def again():
-        read = [record for member in members for record in member.records]
-        return {record for record in read if read.count(record) > 1}
-
-    # A partition that changes hands before its first commit is replayed again, as in any rebalance.
-    until_equal(again, replayed)
+    formed = api.get(work.group, "timeline")["rebalances"]
+    admin.do("offsets", "reset", work.group, "--topic", work.topic.name, "--to-offset", "6", *LIVE)
+    wait_until_read(members, span(0, 10, work.partitions) + span(6, 10, work.partitions))
     work.settle(*members)
     work.append(1)
     work.wait_for_commits(11)
-    assert again() == replayed
-    assert any("live reset" in one["cause"] for one in api.get(work.group, "timeline")["rebalances"])
+    wait_until_read(members, span(0, 11, work.partitions) + span(6, 10, work.partitions))
+    timeline = api.get(work.group, "timeline")
+    assert timeline["rebalances"] == formed
+    assert "reset" in timeline["changes"][0]["cause"], timeline
 
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
-def test_late_commits_cannot_overwrite_a_live_reset_even_after_a_crash(dogear, api, behind, protocol):
+def test_late_commits_cannot_overwrite_a_live_reset_even_after_a_crash(dogear, admin, api, behind, protocol):
+    side, topic = behind.proxied, behind.topic
     if protocol == "classic":
-        member = behind.proxied.join("ada")
-        identity = {"MemberId": member.id, "GenerationIdOrMemberEpoch": member.generation}
+        member = ClassicConsumer(side.group(), "ada", topics=(topic,)).lead(3)
     else:
-        identity = NewMember(behind.proxied.group(), "ada", behind.topic).join().identity
+        [member] = stable_group(side.group(), topic, 3, "ada")
+
+    def identity():
+        return member.id, member.generation if protocol == "classic" else member.epoch
+
+    def commit(offsets):
+        sender = dict(zip(("MemberId", "GenerationIdOrMemberEpoch"), identity(), strict=True))
+        assert error_codes(side.group().commit(committing(topic, offsets), **sender)) == [0] * len(offsets)
+
+    def crash():
+        dogear.crash_and_restart()
+        member.group = side.group()
+        member.connection = side.group().connection
+
+    # Partition 0 goes forward from 4, and partition 1 back from 7.
+    admin.do("offsets", "reset", behind.id, "--topic", f"{topic.name}:0,1", "--to-offset", "6", *LIVE)
+    commit({0: 5, 1: 8, 2: 9})
+    side.expect({0: 6, 1: 6, 2: 9})
+    crash()
+    commit({0: 7, 1: 8})
+    assert all(OffsetTransaction(side, {1: 8}, identity()).codes)
+    side.expect({0: 6, 1: 6, 2: 9})
+
+    def has_them_back():
+        assert member.beat() == 0
+        return len(member.owned) == 3 and not any(one["releasing"] for one in api.get(behind.id, "")["members"])
+
+    until(has_them_back, "the partitions to be given back")
+    crash()
+    commit({0: 5, 1: 5})
+    side.expect({0: 6, 1: 5, 2: 9})
+    commit({0: 7})
+    side.expect({0: 7, 1: 5, 2: 9})
+
+
+def test_members_whose_assignments_cannot_be_edited_are_fenced_by_a_live_reset(dogear, api, behind):
+    member = ClassicConsumer(behind.proxied.group(), "ada", topics=(behind.topic,), protocols=("own",))
+    member.user_data = b"the assignor's own"
+    member.lead(3)
+    identity = {"MemberId": member.id, "GenerationIdOrMemberEpoch": member.generation}
 
     def late_commits():
         """As a member sends it, and as kcat does once it has been told that it is none."""

@@ -1,6 +1,7 @@
 """Here dogear mirrors, as by default, and looks at lag five times a second. A test may parametrize `flags`."""
 
 import pytest
+from team import Team
 
 from harness.api import Api
 
@@ -13,3 +14,9 @@ def usual_flags():
 @pytest.fixture
 def api(dogear):
     return Api(dogear)
+
+
+@pytest.fixture
+def new_team(workload, admin, client):
+    """Makes a group of the test's `client`, on a topic with that many partitions. All members get the settings."""
+    return lambda size, settings=None: Team(workload(size), admin, client, settings or {})

@@ -17,7 +17,7 @@ from harness.admin import Admin
 from harness.dogear import Dogear
 
 MEMBERS, PARTITIONS, GRACE = 12, 48, "30s"
-START_UP_S, OVERLAP_S = 2, 4  # From the old one's end to the new one's start, and from the new one's start to that end.
+START_UP_S = 2  # From the old one's end to the new one's start.
 
 _KINDS: dict[str, dict[str, object]] = {
     "eager": {"partition.assignment.strategy": "range"},
@@ -32,24 +32,24 @@ _KAFKA_DEFAULTS: dict[str, Any] = {
 }
 
 
-def _old_first(service: Service, place: int) -> None:
+def _old_first(service: Service, place: int, _: random.Random) -> None:
     service.stop(service.members[place])
     time.sleep(START_UP_S)
     service.members[place] = service.start(place)
 
 
-def _new_first(service: Service, place: int) -> None:
+def _new_first(service: Service, place: int, pace: random.Random) -> None:
     old, service.members[place] = service.members[place], service.start(place)
-    time.sleep(OVERLAP_S)
+    time.sleep(pace.uniform(2, 5))
     service.stop(old)
 
 
-def _roll(service: Service, replace: Callable[[Service, int], None], places: range) -> Tally:
+def _roll(service: Service, replace: Callable[[Service, int, random.Random], None], places: range) -> Tally:
     """One member every 6 to 9 s. An even pace would always meet the heartbeats at the same point."""
     pace, tally = random.Random(places.start), service.count_afresh()
     for place in places:
         due = time.monotonic() + pace.uniform(6, 9)
-        replace(service, place)
+        replace(service, place, pace)
         time.sleep(max(0, due - time.monotonic()))
     tally.end = time.time()
     service.settle()
@@ -67,7 +67,9 @@ def _figures(label: str, tallies: Sequence[Tally]) -> Figures:
 
 def _play(kind: str, service: Service, settled: Callable[[], object]) -> Figures:
     with closing(service):
-        service.members = [service.start(place) for place in range(MEMBERS)]
+        for place in range(MEMBERS):
+            service.members.append(service.start(place))
+            time.sleep(3 / MEMBERS)  # Members that start at one instant would keep their timers in step.
         service.settle()
         settled()
         old_first = _roll(service, _old_first, range(MEMBERS // 2))

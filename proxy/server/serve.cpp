@@ -12,7 +12,7 @@
 #include "base/cores.h"
 #include "proxy/admin/http_api.h"
 #include "proxy/admin/routes/import_steps.h"
-#include "proxy/admin/routes/rule_sets.h"
+#include "proxy/admin/routes/policy_sets.h"
 #include "proxy/faults/rules.h"
 #include "proxy/faults/snapshots.h"
 #include "proxy/peers/link.h"
@@ -111,7 +111,7 @@ class Instance {
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
     coordinator_.start_import_recovery([this](int64_t batch) { admin::take_back_everywhere(services_, batch); });
     api_.enter(HttpApi::Phase::serving);
-    coordinator_.start_expiry([this] { return admin::gather_rule_sets(services_); });
+    coordinator_.start_expiry([this] { return admin::gather_policy_sets(services_); });
     const std::string http = Endpoint{config_.http.host, http_->port()}.text();
     spdlog::info("serving on {}, in front of cluster {} with {} brokers; HTTP on {}",
                  Endpoint{config_.listen.host, relay_.bootstrap_port()}.text(), cluster_.id, cluster_.brokers.size(),

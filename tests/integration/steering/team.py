@@ -54,7 +54,7 @@ class Team:
 
     def stop(self, member):
         """Nothing may have been taken from it since the counts began."""
-        assert self.taken().get(member.options.name) is None
+        assert member.options.name not in self.taken(), self.taken()
         member.close()
         self.running.remove(member)
 
@@ -98,7 +98,8 @@ class Team:
     def expect(self, records):
         """Waits until each record has been read as often as it is listed, by whichever member."""
         until_equal(self.read, sorted(records))
-        assert [failure for member in self.everyone for failure in member.failures] == []
+        failures = [failure for member in self.everyone for failure in member.failures]
+        assert not failures, failures
 
     def count_afresh(self):
         self._revoked_before = {member: len(member.rebalances) for member in self.running}
@@ -128,7 +129,7 @@ class Team:
     def wait_for_seats(self, empty=0, waiting=()):
         names = sorted(member.options.name for member in waiting)
         until_equal(lambda: (len(self.describe()["empty_seats"]), self.members_that_are("waiting")), (empty, names))
-        assert [member.partitions for member in waiting] == [frozenset()] * len(waiting)
+        assert not any(member.partitions for member in waiting), "a waiting member has partitions"
 
     def wait_for_shares(self, shares):
         """`shares` has the number of partitions for each running member, by its name."""

@@ -61,8 +61,8 @@ def test_several_and_then_all_are_replaced_at_once(new_team, order):
     replace(team, order, *team.running)
 
 
-# kafka-go and kafkajs give up their partitions by themselves when their connection breaks.
-@clients("confluent", among=[one for one in EVERY if one not in ("kafka-go", "kafkajs")])
+# kafka-go, sarama and kafkajs may give up their partitions by themselves when their connection breaks.
+@clients("confluent", among=[one for one in EVERY if one not in ("kafka-go", "sarama", "kafkajs")])
 def test_a_deploy_goes_on_across_crashes_of_dogear(new_team, dogear, client):
     team = new_team(6, KEEP_METADATA if client in JAVA + CONFLUENT else {})
     ada, bob, _ = team.form("ada", "bob", "cyd")

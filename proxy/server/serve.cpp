@@ -85,7 +85,7 @@ class Instance {
                       .history_bytes = config.history_bytes,
                       .broker_settings = config.coordinator},
                      real_environment(), client_),
-        services_{coordinator_, {config.metrics_groups, config.metrics_series}},
+        services_{coordinator_, {config.metrics_groups, config.metrics_series}, config.topic},
         api_(services_, admin::Guard{config.http_token}),
         relay_({config.addresses(), config.threads != 0 ? config.threads : usable_cores(), config.limits,
                 config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr, descriptors},

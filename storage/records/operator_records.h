@@ -28,7 +28,11 @@ struct HistoryRecord {
     release,
     merge,
     skip,
-    ignored
+    ignored,
+    pause,
+    resume,
+    drain,
+    undrain
   };
 
   struct Position {
@@ -86,12 +90,14 @@ struct HistoryRecord {
   Head head;
   std::string by;
   std::vector<Topic> topics;
+  std::optional<std::string> note;  // what an order was about
 
   static void fields(auto& wire, auto& self) {
     wire(self.head);
     wire(self.by);
     wire(self.topics);
   }
+  static void tagged_fields(auto& tag, auto& self) { tag(0, self.note); }
 };
 
 std::string_view name_of(HistoryRecord::Kind kind);

@@ -52,10 +52,12 @@ struct ReleasingRecord {
 
   Participant member;
   std::vector<protocol::NamedPartitions> topics;
+  bool hurried = false;  // an operator will not wait for its rebalance timeout
 
   static void fields(auto& wire, auto& self) {
     wire(self.member);
     wire(self.topics);
+    wire(self.hurried);
   }
 };
 

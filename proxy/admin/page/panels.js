@@ -21,6 +21,10 @@ const KINDS = {
   release: ["Release", "plain"],
   merge: ["Merge with the cluster", "warn"],
   ignored: ["Ignored commit", "warn"],
+  pause: ["Pause", "plain"],
+  resume: ["Resume", "plain"],
+  drain: ["Drain", "plain"],
+  undrain: ["Undrain", "plain"],
 };
 const WHY_IGNORED =
   "It came late, after a reset, skip or pause, or from a former owner. It was answered with success, and not applied.";
@@ -230,6 +234,7 @@ export function historyPanel(redraw, actions) {
       ui.badge(label, tone),
       !isSample && ui.muted(`#${entry.number}`),
       entry.undoes != null && h("span", {}, `reverses #${entry.undoes}`),
+      entry.note && h("bdi", {}, entry.note),
       entry.by && h("span", {}, ui.muted("by "), h("bdi", {}, entry.by)),
       undone.has(entry.number) && ui.badge("undone"),
       h(
@@ -241,7 +246,8 @@ export function historyPanel(redraw, actions) {
     );
     const key = `${entry.number}-${entry.time_ms}`;
     const columns = columnsOf[entry.kind] ?? changed;
-    const offsets = folded(key, plural(entry.offsets.length, "offset"), columns, entry.offsets);
+    const size = entry.offsets.length;
+    const offsets = size > 0 && folded(key, plural(size, "offset"), columns, entry.offsets);
     return event(key, tone, entry.time_ms, line, entry.kind === "ignored" && h("div.muted", {}, WHY_IGNORED), offsets);
   }
 

@@ -35,6 +35,7 @@ struct MetricsOptions {
 struct Services {
   coordinator::Coordinator& coordinator;
   MetricsOptions metrics;
+  std::string log_topic;  // of replicated storage, which other instances may be using whatever this one does
   const relay::Relay* relay = nullptr;
   std::atomic<size_t> brokers = 0;
   mutable std::atomic<size_t> waits = 0;  // calls that are in wait_until

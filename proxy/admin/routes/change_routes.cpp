@@ -1,4 +1,5 @@
 // The routes that change a group's offsets: reset, skip, undo and restore.
+#include "protocol/text.h"
 #include "proxy/admin/routes/body.h"
 #include "proxy/admin/routes/offset_rows.h"
 #include "proxy/admin/routes/record_rows.h"
@@ -60,6 +61,10 @@ json::object skip(const Call& call) {
   if (body.has("count")) wanted.count = body.number("count", 1, Skip::max_count);
   if (body.has("from")) wanted.from = body.number("from", 0);
   if (body.has("dead_letter_topic")) wanted.dead_letter_topic = body.text("dead_letter_topic");
+  // A record there that is not dogear's would stop every instance.
+  if (const std::string& own = call.services.log_topic;
+      wanted.dead_letter_topic == own || wanted.partition.first == own)
+    throw Refusal(Refusal::invalid, "topic " + protocol::quoted(own) + " is dogear's own storage");
   const EditPlan plan = skip_records(call.job, call.group, wanted, options_in(body));
   json::object answer = plan_row(plan);
   answer["count"] = wanted.count;

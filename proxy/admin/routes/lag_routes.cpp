@@ -128,6 +128,7 @@ json::object history_row(int64_t number, const History::Record& record) {
           {"kind", name_of(record.head.kind())},
           {"by", json_text_or_null(record.by)},
           {"undoes", record.head.undoes != 0 ? json::value(record.head.undoes) : json::value()},
+          {"note", json_text_or_null(record.note.value_or(""))},
           {"offsets", std::move(offsets)}};
 }
 

@@ -115,6 +115,7 @@ json::object fields(const HistoryRecord& record) {
   return {{"kind", name_of(record.head.kind())},
           {"time_ms", milliseconds(record.head.time)},
           {"by", text(record.by)},
+          {"note", record.note ? json::value(text(*record.note)) : json::value()},
           {"offsets", offsets}};
 }
 
@@ -149,7 +150,9 @@ json::array partitions(const std::vector<protocol::NamedPartitions>& topics) {
 }
 
 json::object fields(const AmendedMemberRecord& record) { return {{"gone", !record.member}}; }
-json::object fields(const ReleasingRecord& record) { return {{"releasing", partitions(record.topics)}}; }
+json::object fields(const ReleasingRecord& record) {
+  return {{"releasing", partitions(record.topics)}, {"hurried", record.hurried}};
+}
 
 json::object fields(const OrdersRecord& record) {
   json::array drains;

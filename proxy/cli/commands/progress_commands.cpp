@@ -111,17 +111,19 @@ std::string exact_time_cell(const json::value& time) {
 }
 
 void show_history(const json::object& answer) {
-  std::vector<Row> rows{{"NUMBER", "TIME", "KIND", "TOPIC", "PARTITION", "BEFORE", "OFFSET", "BY"}};
+  std::vector<Row> rows{{"NUMBER", "TIME", "KIND", "TOPIC", "PARTITION", "BEFORE", "OFFSET", "BY", "NOTE"}};
   for (const json::value& entry : answer.at("entries").as_array()) {
     const std::string number = cell(entry.at("number"));
     const std::string time = exact_time_cell(entry.at("time_ms"));
     const std::string kind =
         cell(entry.at("kind")) + (entry.at("undoes").is_null() ? "" : " of " + cell(entry.at("undoes")));
     const json::array& offsets = entry.at("offsets").as_array();
-    if (offsets.empty()) rows.push_back({number, time, kind, "-", "-", "-", "-", cell(entry.at("by"))});
+    const json::value* note = entry.as_object().if_contains("note");
+    const std::string remark = note != nullptr && !note->is_null() ? cell(*note) : "";
+    if (offsets.empty()) rows.push_back({number, time, kind, "-", "-", "-", "-", cell(entry.at("by")), remark});
     for (const json::value& one : offsets) {
       rows.push_back({number, time, kind, cell(one.at("topic")), cell(one.at("partition")), cell(one.at("before")),
-                      cell(one.at("offset")), cell(entry.at("by"))});
+                      cell(one.at("offset")), cell(entry.at("by")), remark});
     }
   }
   print_table(rows);
@@ -154,7 +156,7 @@ std::vector<Command> progress_commands() {
       {"lag", "Show every group's lag and status, or one group's by partition", lag, {optional_group()}},
       {"timeline", "Show a group's recent rebalances, pauses and changes of seats", timeline, {required_group()}},
       {"history",
-       "Show a group's resets, skips, deletes, merges, expiries, rewinds and ignored commits",
+       "Show a group's resets, skips, deletes, merges, expiries, rewinds, pauses, drains and ignored commits",
        history,
        {required_group(), {"--samples", "Also where its offsets were in between"}}},
   };

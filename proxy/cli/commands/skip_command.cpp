@@ -24,16 +24,25 @@ std::string bytes_cell(const json::value& row, const std::string& name) {
   return text.size() < size ? fmt::format("{}... ({} bytes)", text, size) : text;
 }
 
+std::string headers_cell(const json::array& headers) {
+  constexpr size_t width = 120;
+  std::string text;
+  size_t shown = 0;
+  for (; shown < headers.size() && text.size() < width; ++shown) {
+    text += fmt::format("{}{}={}", shown == 0 ? "" : ", ", cell(headers[shown].at("key")),
+                        bytes_cell(headers[shown], "value"));
+  }
+  if (shown < headers.size()) text += fmt::format(", and {} more", headers.size() - shown);
+  return headers.empty() ? "-" : text;
+}
+
 void show_records(const json::object& plan) {
   std::vector<Row> rows{{"SKIP", "OFFSET", "TIME", "KEY", "HEADERS", "VALUE"}};
   size_t shown = 0;
   for (const json::value& record : plan.at("records").as_array()) {
-    std::vector<std::string> headers;
-    for (const json::value& header : record.at("headers").as_array())
-      headers.push_back(cell(header.at("key")) + "=" + bytes_cell(header, "value"));
     shown += record.at("skipped") == true ? 1 : 0;
     rows.push_back({cell(record.at("skipped")), cell(record.at("offset")), time_cell(record.at("time_ms")),
-                    bytes_cell(record, "key"), headers.empty() ? "-" : fmt::to_string(fmt::join(headers, ", ")),
+                    bytes_cell(record, "key"), headers_cell(record.at("headers").as_array()),
                     bytes_cell(record, "value")});
   }
   print_table(rows);

@@ -61,6 +61,15 @@ std::vector<Drain> drains_of(const Group& group) {
   return group.steering ? group.steering->orders().drains : std::vector<Drain>{};
 }
 
+bool reads(const Group& group, const std::string& topic) {
+  return group.membership->is_subscribed_to(topic) || !group.offsets.of(topic).empty();
+}
+
+bool is_partly_paused(const Group& group, const std::string& topic) {
+  return group.steering &&
+         std::ranges::count(group.steering->orders().paused, topic, &protocol::NamedPartitions::name) > 0;
+}
+
 }  // namespace
 
 std::string set_paused(const Job& job, const GroupId& id, bool paused) {
@@ -84,8 +93,7 @@ std::string pause_partitions(const Job& job, const GroupId& id, const TopicChoic
   std::string result = with_local_group(job, id, [&](StepContext& step, Group& group) {
     refuse_if(id, obstacle_to_orders(step, group));
     for (const auto& [name, partitions] : topics) {
-      if (!group.membership->is_subscribed_to(name) && group.offsets.of(name).empty())
-        throw Refusal(Refusal::invalid, id, "it does not read topic " + protocol::quoted(name));
+      if (!reads(group, name)) throw Refusal(Refusal::invalid, id, "it does not read topic " + protocol::quoted(name));
     }
     return groups::pause_partitions(step, group, topics) ? "paused; the owners let go at their next heartbeat"
                                                          : "already paused";
@@ -109,6 +117,10 @@ std::string resume_partitions(const Job& job, const GroupId& id, const TopicChoi
   std::string result = with_local_group(job, id, [&](StepContext& step, Group& group) {
     if (group.control.paused)
       throw Refusal(Refusal::not_now, id, "the whole group is paused; resume it without a topic");
+    for (const auto& [name, partitions] : topics) {
+      if (!reads(group, name) && !is_partly_paused(group, name))
+        throw Refusal(Refusal::invalid, id, "it does not read topic " + protocol::quoted_start(name));
+    }
     if (paused_as_a_whole(group) != split)
       throw Refusal(Refusal::not_now, id, "its pauses have just changed; try again");
     return groups::resume_partitions(step, group, topics, sizes) ? "resumed" : "not paused";
@@ -131,14 +143,11 @@ std::string drain_members(const Job& job, const GroupId& id, const Drain& asked,
     if (count == 0 && drain.by() == Drain::By::member)
       throw Refusal(Refusal::not_found, id, "it has no " + in_words(drain));
     if (drains.size() >= max_drains) throw Refusal(Refusal::not_now, id, "it has 1,000 drains, which is the limit");
-    const auto stays = [&](const MemberAssignment& one) {
-      return !matches(drain, one.member, one.instance) && find_drain(group, one.member, one.instance) == nullptr;
-    };
-    if (count > 0 && everybody == Everybody::refuse && std::ranges::none_of(members, stays))
-      throw Refusal(Refusal::not_now, id, "that would drain every member, and nothing would be read; --force does it");
+    if (const std::string harm = harm_of(group, drain); !harm.empty() && everybody == Everybody::refuse)
+      throw Refusal(Refusal::not_now, id, harm + "; --force does it");
 
     drains.push_back(drain);
-    set_drains(step, group, std::move(drains), fmt::format("{} drained {}", operator_in(step), in_words(drain)));
+    set_drains(step, group, std::move(drains), in_words(drain));
     return fmt::format("drained {}, which fits {} of {} members now", in_words(drain), count, members.size());
   });
 }
@@ -161,7 +170,7 @@ std::string undrain_members(const Job& job, const GroupId& id, const std::option
     }
     if (!asked) drains.clear();
     const size_t left = drains.size();
-    set_drains(step, group, std::move(drains), fmt::format("{} undrained {}", operator_in(step), what));
+    set_drains(step, group, std::move(drains), what);
     return fmt::format("undrained {}{}", what, left == 0 ? "" : fmt::format("; other drains left: {}", left));
   });
 }

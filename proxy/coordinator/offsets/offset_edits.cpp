@@ -323,7 +323,8 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
     HistoryEntryBuilder event(as_reset ? History::Kind::reset : plan.kind, job_.caller);
     event.head().undoes = plan.undone ? plan.undone->first : 0;
     event.head().batch = options_.batch;
-    apply_changes(step, group, std::move(event), plan.changes, options_.stuck);
+    apply_changes(step, group, std::move(event), plan.changes,
+                  options_.live ? std::optional{options_.stuck} : std::nullopt);
   });
   plan.executed = true;
   job_.lag.hurry();

@@ -32,10 +32,15 @@ EditPlan OffsetEdits::skip(const Skip& skip) {
   if (!committed) change.note = "it has no offset, so this counts from the start of the log";
   EditPlan plan{History::Kind::skip};
   if (first < change.bounds->end) {
-    plan.records = answer_or_refuse(
-        id_, job_.cluster.read_records({skip.partition, first, skip.count + records_after, skip.uncommitted,
-                                        options_.execute && skip.dead_letter_topic ? skip.count : 0}));
+    auto read = job_.cluster.read_records({skip.partition, first, skip.count + records_after, skip.uncommitted,
+                                           options_.execute && skip.dead_letter_topic ? skip.count : 0});
+    if (!read && read.error().error == Error::topic_authorization_failed)
+      throw Refusal(Refusal::not_now, id_, "dogear's own login may not read topic " + protocol::quoted(topic));
+    plan.records = answer_or_refuse(id_, std::move(read));
   }
+  if (plan.records.empty())
+    throw Refusal(Refusal::not_now, id_,
+                  fmt::format("it has no unread records from offset {}, so nothing to skip", first));
   if (plan.records.size() < skip.count) {
     throw Refusal(Refusal::not_now, id_,
                   fmt::format("it has {} unread records from offset {}, so it cannot skip {}", plan.records.size(),

@@ -107,6 +107,13 @@ void ClassicGroup::mark_drained(const std::function<bool(const Member&)>& is_dra
   for (auto& [id, member] : members_) member.drained = is_drained(member);
 }
 
+void ClassicGroup::set_client(Member& member, std::string client_id, std::string host) {
+  member.client_host = std::move(host);
+  if (member.client_id == client_id) return;
+  member.client_id = std::move(client_id);
+  members_.set_protocols(member, member.protocols());  // which counts its bytes anew
+}
+
 void ClassicGroup::answer_sync(StepContext& step, Member& member, Error error) {
   const auto request = std::exchange(member.parked_sync, std::nullopt);
   if (!request) return;

@@ -32,8 +32,11 @@ class ClassicGroup {
    public:
     // For a member that joins. An assignment means that it gets that, in the current generation, as a follower.
     virtual std::optional<Bytes> on_arrival(Member& newcomer) = 0;
-    virtual std::optional<Bytes> on_rejoin(const Member& member, const Protocols& protocols) = 0;
-    virtual Bytes on_restart(const Member& member) = 0;  // of a static one, which Kafka answers in that way too
+    virtual std::optional<Bytes> on_rejoin(const Member& member, const protocol::JoinGroupRequest& request) = 0;
+    // For a static member's new process, which Kafka answers in that way too. The first comes while the member still
+    // has its old subscription, and says why it needs a rebalance instead, or nothing.
+    virtual std::string_view before_restart(Member& member, const Joiner& joiner) = 0;
+    virtual Bytes on_restart(const Member& member) = 0;
     virtual bool is_calm() const = 0;
     virtual bool keeps_seat(const Member& leaver) = 0;  // so that its going needs no rebalance
     virtual bool edit(ClassicMembers& assigned) = 0;    // false if the leader must assign again
@@ -85,7 +88,10 @@ class ClassicGroup {
   void dismiss_members(StepContext& step);
   void turn_away_requests(StepContext& step);  // those that wait are told to rejoin
 
+  // For steering.
   void mark_drained(const std::function<bool(const Member&)>& is_drained);
+  Member* find(const MemberId& id) { return members_.find(id); }
+  void set_client(Member& member, std::string client_id, std::string host);
 
   const GroupId& id() const { return id_; }
   size_t size() const { return members_.size(); }

@@ -108,7 +108,7 @@ void ClassicGroup::join_with_id(StepContext& step, JoinGroupRequest request, con
   }
 
   Member& member = *members_.find(request.member);
-  if (std::optional<Bytes> assignment = steering.on_rejoin(member, request.protocols)) {
+  if (std::optional<Bytes> assignment = steering.on_rejoin(member, request)) {
     park_join(step, member, request, joiner.request);
     return answer_as_follower(step, member, std::move(*assignment));
   }
@@ -167,7 +167,10 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
   restart_session(step, member);
   const auto name = &Protocols::value_type::name;
   const bool votes_as_before = std::ranges::equal(member.protocols(), request.protocols, {}, name, name);
+  const storage::Participant former = member.participant();
+  const std::string_view objection = steering.before_restart(member, joiner);
   park_join(step, member, request, joiner.request);
+  if (!objection.empty()) return rebalance(step, cause(request, objection), &member);
   if (state_ != State::stable || (!votes_as_before && members_.vote() != protocol_))
     return rebalance(step, cause(request, "restarted"), &member);
 
@@ -181,7 +184,7 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
   }
   Bytes assignment = steering.on_restart(member);
   std::swap(member.assignment, assignment);
-  member.assignment == assignment ? store_restarted(step, member) : store(step);
+  member.assignment == assignment&& member.participant() == former ? store_restarted(step, member) : store(step);
   answer_join(step, member, std::move(response));
 }
 

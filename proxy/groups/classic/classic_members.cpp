@@ -53,7 +53,7 @@ ClassicMembers::Member& ClassicMembers::add(const MemberId& id, const std::optio
 
 void ClassicMembers::remove(Member& member) {
   invariant(!member.has_joined(), "a member's join is answered before it is removed");
-  support_.count(member.protocols_, -1);
+  count(member.protocols_, -1);
   bytes_ -= member.bytes_;
   if (member.instance) by_instance_.erase(*member.instance);
   members_.erase(members_.find(member.id));
@@ -67,9 +67,9 @@ void ClassicMembers::rename(Member& member, const MemberId& id) {
 }
 
 void ClassicMembers::set_protocols(Member& member, Protocols protocols) {
-  support_.count(member.protocols_, -1);
+  count(member.protocols_, -1);
   member.protocols_ = std::move(protocols);
-  support_.count(member.protocols_, +1);
+  count(member.protocols_, +1);
   bytes_ -= member.bytes_;
   member.bytes_ = bytes_of_member(member.id, member.instance, member.client_id, member.protocols_);
   bytes_ += member.bytes_;
@@ -84,10 +84,26 @@ bool ClassicMembers::share_one_of(const Protocols& protocols) const {
   return std::ranges::any_of(protocols, [&](const auto& protocol) { return all_support(protocol.name); });
 }
 
-std::string ClassicMembers::vote() const {
+void ClassicMembers::count(const Protocols& protocols, int change) {
+  support_.count(protocols, change);
+  if (!protocols.empty()) adjust(first_choices_, protocols.front().name, change);
+}
+
+size_t ClassicMembers::first_choices_of(const std::string& protocol) const {
+  const auto found = first_choices_.find(protocol);
+  return found == first_choices_.end() ? 0 : found->second;
+}
+
+std::string ClassicMembers::vote(const Member* absent) const {
+  ProtocolSupport of_absent;
+  if (absent != nullptr) of_absent.count(absent->protocols_, +1);
+  const auto is_candidate = [&](const auto& one) {
+    return support_.of(one.name) - of_absent.of(one.name) == members_.size() - (absent != nullptr ? 1 : 0);
+  };
   std::map<std::string, int> votes;
   for (const auto& [id, member] : members_) {
-    const auto choice = std::ranges::find_if(member.protocols_, [&](const auto& one) { return all_support(one.name); });
+    if (&member == absent) continue;
+    const auto choice = std::ranges::find_if(member.protocols_, is_candidate);
     invariant(choice != member.protocols_.end(), "the members of a group share a protocol");
     ++votes[choice->name];
   }

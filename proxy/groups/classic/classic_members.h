@@ -74,17 +74,21 @@ class ClassicMembers {
 
   bool share_one_of(const Protocols& protocols) const;
 
-  // Each member votes for its first choice among the protocols that all support. There must be a member.
-  std::string vote() const;
+  // Each member votes for its first choice among the protocols that all support. There must be a member that is
+  // present.
+  std::string vote(const Member* absent = nullptr) const;
+  size_t first_choices_of(const std::string& protocol) const;
 
   Timeout longest_rebalance_timeout() const;
 
  private:
+  void count(const Protocols& protocols, int change);
   bool all_support(const std::string& protocol) const { return support_.of(protocol) == members_.size(); }
 
   std::map<MemberId, Member> members_;
   std::map<InstanceId, MemberId> by_instance_;
   ProtocolSupport support_;
+  std::map<std::string, size_t> first_choices_;
   size_t joined_ = 0;
   size_t bytes_ = 0;
 };

@@ -29,7 +29,8 @@ class LateCommitCheck {
       });
     }
     if (state_.releasing(member_).contains(topic.name, one.index)) return true;
-    if (seek == nullptr && !state_.is_paused(topic.name, one.index) && !is_in_new_place_) return false;
+    const bool may_have_had_it = is_in_new_place_ && group_.membership->is_subscribed_to(topic.name);
+    if (seek == nullptr && !state_.is_paused(topic.name, one.index) && !may_have_had_it) return false;
     if (!held_) held_ = held_by(group_, member_);
     return *held_ && !(*held_)->contains(topic.name, one.index);
   }
@@ -55,6 +56,11 @@ class LateCommitCheck {
   std::optional<std::optional<PartitionSet>> held_;  // once it has been needed
 };
 
+bool changes_nothing(const Group& group, const auto& topic, const auto& one) {
+  const Offset* now = OffsetTable::find(group.offsets.of(topic.name), one.index);
+  return now != nullptr && now->offset == one.offset;
+}
+
 }  // namespace
 
 void drop_late_entries(StepContext& step, Group& group, const OffsetCommitRequest& request,
@@ -65,8 +71,7 @@ void drop_late_entries(StepContext& step, Group& group, const OffsetCommitReques
   const auto drop = [&](const CommitEntry<OffsetCommitRequest>& entry) {
     const auto& [topic, one] = entry;
     if (!is_late(*topic, *one)) return false;
-    const Offset* now = OffsetTable::find(group.offsets.of(topic->name), one->index);
-    if (now != nullptr && now->offset == one->offset) return true;
+    if (changes_nothing(group, *topic, *one)) return true;
     if (ignored.empty() || ignored.back().name != topic->name) ignored.push_back({topic->name, topic->id});
     ignored.back().partitions.push_back({one->index, one->offset, one->leader_epoch});
     return true;
@@ -80,8 +85,7 @@ void drop_late_entries(StepContext& step, Group& group, const OffsetCommitReques
   state.next_ignored_entry = step.now + ignored_entry_interval;
   HistoryEntryBuilder event(History::Kind::ignored, step.caller.text());
   for (const auto& topic : ignored) event.add_overruled(group.offsets, topic);
-  group.history.before_change(step, group.id, group.offsets, History::Urgency::when_due);
-  group.history.add(step, group.id, event.take());
+  group.history.remark(step, group.id, group.offsets, event.take());
 }
 
 bool is_late(const StepContext& step, const Group& group, const TxnOffsetCommitRequest& request,
@@ -89,8 +93,10 @@ bool is_late(const StepContext& step, const Group& group, const TxnOffsetCommitR
   if (request.member.empty() && !group.has_members()) return false;
   LateCommitCheck check(step, group, request.member);
   bool late = false;
-  each_undecided(request, response,
-                 [&](const auto& topic, const auto& one, Error) { late = late || check(topic, one); });
+  // Some producers send the positions of all partitions that their consumer has ever had.
+  each_undecided(request, response, [&](const auto& topic, const auto& one, Error) {
+    late = late || (check(topic, one) && !changes_nothing(group, topic, one));
+  });
   return late;
 }
 

@@ -211,7 +211,10 @@ bool ConsumerGroup::remove_overdue(StepContext& step, const KeepsSeat& keeps_sea
   for (auto next = members_.begin(); next != members_.end();) {
     Member& member = (next++)->second;
     if (const char* reason = overdue(member, step.now)) {
-      needs_rebalance |= depart(step, member, reason, GroupEvent::Role::expulsion, keeps_seat);
+      // One that is alive and stuck is not about to be replaced.
+      const bool has_gone = member.session_deadline <= step.now;
+      needs_rebalance |= depart(step, member, reason, GroupEvent::Role::expulsion,
+                                [&](const Member& leaver) { return has_gone && keeps_seat(leaver); });
     } else {
       wake_ = std::min(
           {wake_, member.session_deadline, member.revoke_deadline, member.rejoin_deadline, member.sync_deadline});

@@ -62,7 +62,6 @@ void expect_late_commits(StepContext& step, Group& group, History::Kind kind,
 
 void move_members(StepContext& step, Group& group, History::Kind kind, const std::vector<PlannedChange>& changes,
                   StuckOwners stuck) {
-  if (step.record_level >= storage::steering_level) expect_late_commits(step, group, kind, changes);
   if (!obstacle_to_orders(step, group).empty())
     return remove_and_fence_all(step, group, fmt::format("an operator's live {}", name_of(kind)));
   const PartitionSet partitions = partitions_to_seek(kind, changes);
@@ -131,9 +130,11 @@ Disturbance disturbance_of(const StepContext& step, const Group& group, History:
 }
 
 void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
-                   const std::vector<PlannedChange>& changes, StuckOwners stuck) {
+                   const std::vector<PlannedChange>& changes, std::optional<StuckOwners> live) {
   const std::string_view kind = name_of(event.head().kind());
-  if (group.has_members()) move_members(step, group, event.head().kind(), changes, stuck);
+  if ((group.has_members() || (live && group.was_joined())) && step.record_level >= storage::steering_level)
+    expect_late_commits(step, group, event.head().kind(), changes);
+  if (group.has_members()) move_members(step, group, event.head().kind(), changes, live.value_or(StuckOwners::wait));
   const HistoryScope history_scope(step, group, std::move(event));
   for (auto change = changes.begin(); change != changes.end();) {
     const OffsetChange& first = change->request;

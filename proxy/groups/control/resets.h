@@ -49,10 +49,11 @@ Disturbance disturbance_of(const StepContext& step, const Group& group, History:
                            const std::vector<PlannedChange>& changes);
 
 // Writes the offsets and takes their partitions from any running members in one step, so that nothing can come between.
-// Where that cannot be done one by one, it throws all members out.
+// Where that cannot be done one by one, it throws all members out. `live` is null if no member is expected: one that is
+// crashing may be out of the group just now, and still commit what it had fetched.
 enum class StuckOwners { wait, evict };
 void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
-                   const std::vector<PlannedChange>& changes, StuckOwners stuck = StuckOwners::wait);
+                   const std::vector<PlannedChange>& changes, std::optional<StuckOwners> live = std::nullopt);
 
 // What puts back the offsets that an event changed.
 std::vector<OffsetChange> changes_to_undo(const History::Record& event);

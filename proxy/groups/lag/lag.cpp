@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/groups/common/embedded.h"
 #include "proxy/groups/common/packing.h"
 #include "proxy/groups/offsets/removal.h"
 
@@ -35,8 +36,10 @@ void add_rows(const std::vector<protocol::NamedPartitions>& topics, GroupLag& la
   }
 }
 
-// One without an offset has no owner either, and needs its row all the same.
-void mark_paused(const SteeringState& steering, GroupLag& lag) {
+// A partition that is paused, or in an empty seat, may have neither offset nor owner, and needs its row all the same.
+void add_steered_rows(const SteeringState& steering, GroupLag& lag) {
+  for (const auto& [deadline, key] : steering.seats_that_are(Seat::State::empty))
+    add_rows(assigned_in(steering.find_seat(key)->assignment).value_or(PartitionSet{}).named(), lag);
   add_rows(steering.orders().paused, lag);
   for (GroupLag::Topic& topic : lag.topics) {
     for (PartitionLag& one : topic.partitions) {
@@ -201,7 +204,7 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
     }
   }
   for (const MemberAssignment& assignment : group.membership->assignments()) add_rows(assignment.topics, lag);
-  if (group.steering) mark_paused(*group.steering, lag);
+  if (group.steering) add_steered_rows(*group.steering, lag);
   if (lag.expires && *lag.expires - step.wall_clock < std::min<milliseconds>(expiry_notice, *retention.time / 4)) {
     const auto minutes = std::chrono::ceil<std::chrono::minutes>(std::max(*lag.expires - step.wall_clock, 0ms));
     lag.warnings.push_back(
@@ -215,7 +218,9 @@ bool may_have_unread_records(const GroupLag& lag, const std::string& name, int32
   if (topic == lag.topics.end() || topic->name != name) return false;
   const auto one = std::ranges::lower_bound(topic->partitions, index, {}, &PartitionLag::partition);
   if (one == topic->partitions.end() || one->partition != index || one->paused) return false;
-  return one->offset ? one->lag != 0 : !one->end || one->end != one->start;
+  if (one->offset) return !one->lag || *one->lag > 1;  // the last may be a transaction's marker
+  // A consumer that starts at the end of a quiet topic has never had anything to commit.
+  return lag.lag && (!one->end || one->end != one->start);
 }
 
 std::vector<SeenCommit> LagJudge::windows_of(const std::string& topic) const {
@@ -247,6 +252,7 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& time
 
 void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Times& times) const {
   bool first = true;
+  bool waits_for_resume = false;
   for (GroupLag::Topic& topic : group.topics) {
     const TopicLog* topic_log = find_topic(logs, topic);
     const std::vector<SeenCommit> windows = windows_of(topic.name);
@@ -259,9 +265,11 @@ void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Times& times)
       judge_partition(partition, window_of(windows, partition.partition), *log, times);
       group.lag = group.lag.value_or(0) + *partition.lag;
       if (!partition.paused) add_to(group, partition, std::exchange(first, false));
+      waits_for_resume |= partition.paused && partition.lag > 0;
       warn_of_log_start(group, topic.name, partition);
     }
   }
+  if (waits_for_resume) group.catch_up.reset();
 }
 
 }  // namespace dogear::groups

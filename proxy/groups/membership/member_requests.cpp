@@ -101,7 +101,11 @@ HeartbeatResponse heartbeat(StepContext& step, Group& group, const HeartbeatRequ
   const Error error = classic != nullptr ? classic->heartbeat(step, request) : mixed::heartbeat(step, group, request);
   if (!group.steering || (error != Error::none && error != Error::rebalance_in_progress)) return {.error = error};
   if (remove_if_stuck(step, group, request.member)) return {.error = Error::unknown_member_id};
-  const bool must_rejoin = classic != nullptr && ClassicSteering(step, group).must_rejoin(request.member);
+  if (classic == nullptr) return {.error = error};
+  ClassicSteering steering(step, group);
+  steering.on_heartbeat(request.member);
+  const bool must_rejoin =
+      classic->state() == ClassicGroup::State::preparing_rebalance || steering.must_rejoin(request.member);
   return {.error = must_rejoin ? Error::rebalance_in_progress : error};
 }
 

@@ -43,6 +43,7 @@ void set_paused(StepContext& step, Group& group, bool paused) {
   control.paused = paused;
   control.resuming = !paused && !group.membership->empty() && group.classic() != nullptr;
   group.write_control(step, control);
+  add_order_to_history(step, group, paused ? History::Kind::pause : History::Kind::resume, "the whole group");
   const char* reason = paused ? "an operator paused the group" : "an operator resumed the group";
   if (group.consumers() != nullptr) group.consumers()->hold(group.withholds_partitions());
   if (!group.has_members()) return note_change(step, group, reason);
@@ -78,9 +79,12 @@ void remove_and_fence_all(StepContext& step, Group& group, std::string_view reas
 }
 
 void fence_former_owners(StepContext& step, Group& group) {
-  if (!group.steering || group.steering->releasing().empty() || !group.membership || group.has_members()) return;
+  if (!group.steering || !group.membership || (group.classic() != nullptr && group.has_members())) return;
   std::vector<storage::Participant> members;
-  for (const auto& [id, releasing] : group.steering->releasing()) members.push_back(releasing.member);
+  for (const auto& [id, releasing] : group.steering->releasing()) {
+    if (!group.membership->has(id)) members.push_back(releasing.member);
+  }
+  if (members.empty()) return;
   fence(step, group, std::move(members));
   tidy_steering(step, group);
 }

@@ -196,7 +196,9 @@ void PartitionGroups::follow_policies(const StepContext& step) {
 
 void PartitionGroups::match_policies(Entry& entry) const {
   entry.policies_seen = policy_changes_;
-  entry.group.grace = policies_.grace_of(entry.group.id);
+  Group& group = entry.group;
+  const std::chrono::milliseconds before = std::exchange(group.grace, policies_.grace_of(group.id));
+  if (group.steering) group.steering->shift_deadlines(group.grace - before);
 }
 
 void PartitionGroups::set_import_open(StepContext& step, int64_t batch, bool open) {

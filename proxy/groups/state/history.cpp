@@ -98,6 +98,11 @@ void History::add(StepContext& step, const GroupId& group, Record record) {
   entries_.emplace_hint(entries_.end(), number, std::move(entry));
 }
 
+void History::remark(StepContext& step, const GroupId& group, const OffsetTable& offsets, Record record) {
+  before_change(step, group, offsets, Urgency::when_due);
+  add(step, group, std::move(record));
+}
+
 History::Entries::iterator History::erase(StepContext& step, const GroupId& group, Entries::iterator entry) {
   storage::add_tombstone<Record>(step.effects.change, group, entry->first);
   bytes_ -= entry->second.value.size() + entry_overhead;

@@ -11,7 +11,8 @@ void SteeringState::apply(const Stored<OrdersRecord>& stored) { orders_ = stored
 void SteeringState::apply(const Stored<ReleasingRecord, MemberKey>& stored) {
   releasing_.erase(stored.key.member);
   if (auto record = stored.value())
-    releasing_[stored.key.member] = {std::move(record->member), PartitionSet(std::move(record->topics))};
+    releasing_[stored.key.member] = {std::move(record->member), PartitionSet(std::move(record->topics)),
+                                     record->hurried};
 }
 
 void SteeringState::apply(const Stored<SeeksRecord, TopicKey>& stored) {
@@ -61,8 +62,20 @@ void SteeringState::set_releasing(StepContext& step, const Participant& member, 
     releasing_.erase(member.id);
     return;
   }
-  add_value(step.effects.change, ReleasingRecord{member, partitions.named()}, group_, member.id);
-  releasing_[member.id] = {member, std::move(partitions)};
+  const bool hurried = is_hurried(member.id);
+  add_value(step.effects.change, ReleasingRecord{member, partitions.named(), hurried}, group_, member.id);
+  releasing_[member.id] = {member, std::move(partitions), hurried};
+}
+
+bool SteeringState::is_hurried(const MemberId& member) const {
+  const auto found = releasing_.find(member);
+  return found != releasing_.end() && found->second.hurried;
+}
+
+void SteeringState::hurry(StepContext& step, const MemberId& member) {
+  Releasing& one = releasing_.at(member);
+  one.hurried = true;
+  add_value(step.effects.change, ReleasingRecord{one.member, one.partitions.named(), true}, group_, member);
 }
 
 const SteeringState::Seek* SteeringState::find_seek(std::string_view topic, int32_t partition, Timestamp now) const {
@@ -105,6 +118,12 @@ void SteeringState::set_deadline(const SeatKey& key, Instant deadline) {
   auto place = queue.extract({std::exchange(seat.deadline, deadline), key});
   place.value().first = deadline;
   queue.insert(std::move(place));
+}
+
+void SteeringState::shift_deadlines(std::chrono::milliseconds by) {
+  for (const auto& [key, seat] : seats_) {
+    if (seat.deadline != never) set_deadline(key, seat.deadline + by);
+  }
 }
 
 void SteeringState::erase_seat(StepContext& step, const SeatKey& key) {

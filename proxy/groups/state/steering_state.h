@@ -27,12 +27,12 @@ class SteeringState {
   struct Releasing {
     storage::Participant member;
     PartitionSet partitions;
+    bool hurried = false;
   };
 
   // A member that has to rejoin, or to give up partitions.
   struct Asked {
     Instant since = never;  // when it first heard
-    bool hurried = false;   // an operator will not wait for its rebalance timeout
   };
 
   struct WatchedTopic {
@@ -66,6 +66,8 @@ class SteeringState {
   const std::map<MemberId, Releasing>& releasing() const { return releasing_; }
   const PartitionSet& releasing(const MemberId& member) const;
   void set_releasing(StepContext& step, const storage::Participant& member, PartitionSet partitions);
+  bool is_hurried(const MemberId& member) const;
+  void hurry(StepContext& step, const MemberId& member);  // which has something to release
 
   const Seek* find_seek(std::string_view topic, int32_t partition, Timestamp now) const;
   void add_seeks(StepContext& step, const std::string& topic, const std::vector<Seek>& seeks);  // in order
@@ -76,6 +78,7 @@ class SteeringState {
   const SeatQueue& seats_that_are(Seat::State state) const { return queues_[std::to_underlying(state)]; }
   void set_seat(StepContext& step, const SeatKey& key, Seat seat);
   void set_deadline(const SeatKey& key, Instant deadline);
+  void shift_deadlines(std::chrono::milliseconds by);
   void erase_seat(StepContext& step, const SeatKey& key);
   void erase_seats(StepContext& step);
 

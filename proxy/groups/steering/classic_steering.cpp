@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "proxy/groups/common/embedded.h"
+#include "proxy/groups/steering/upkeep.h"
 
 namespace dogear::groups {
 
@@ -41,8 +42,9 @@ std::optional<Bytes> ClassicSteering::on_arrival(Member& newcomer) {
   return share ? std::optional{give(newcomer, std::move(*share), newcomer.protocols())} : std::nullopt;
 }
 
-std::optional<Bytes> ClassicSteering::on_rejoin(const Member& member, const Protocols& protocols) {
+std::optional<Bytes> ClassicSteering::on_rejoin(const Member& member, const protocol::JoinGroupRequest& request) {
   if (!group_.steering && group_.grace == 0ms) return std::nullopt;
+  const Protocols& protocols = request.protocols;
   SteeringState& state = group_.steer();
   const Bytes& subscription = subscription_in(classic_, protocols);
   if (tells_what_is_owned(subscription)) {
@@ -53,16 +55,45 @@ std::optional<Bytes> ClassicSteering::on_rejoin(const Member& member, const Prot
   const auto asked = state.asked.find(member.id);
   if (asked != state.asked.end()) asked->second.since = never;
 
-  // A leader that rejoins unasked has seen the topics change.
-  const bool is_expected = asked != state.asked.end() || (is_calm() && !classic_.is_leader(member.id));
+  // A leader that rejoins unasked has seen the topics change. Java says so, and is often wrong, since it forgets its
+  // metadata when all its connections break. Once it is a follower, dogear watches the topics.
+  const bool wants_rebalance = classic_.is_leader(member.id) && !as_standby(member) &&
+                               !request.reason.value_or("").starts_with("cached metadata has changed");
+  const bool is_expected = asked != state.asked.end() || (is_calm() && !wants_rebalance);
   if (!is_expected || classic_.state() != ClassicGroup::State::stable || !supports(protocols, classic_.protocol()))
     return std::nullopt;
   const auto topics = topics_in(subscription);
   if (!topics || topics != topics_in(subscription_in(classic_, member.protocols())) || awaits_second_round(member))
     return std::nullopt;
   auto taken = seat_waiting_member(step_, group_, seat_key(member.id, member.instance), member.participant());
+  if (const auto standby = taken ? std::nullopt : as_standby(member)) taken = seat_standby(step_, group_, *standby);
   note_change(step_, group_, "", member.participant());
   return give(member, taken ? std::move(*taken) : share_of(member), protocols);
+}
+
+std::string_view ClassicSteering::before_restart(Member& member, const Joiner& joiner) {
+  if (!group_.steering && group_.grace == 0ms) return {};
+  if (drain_follows(member, {member.id, joiner.client_id, joiner.client_host}))
+    return "restarted, and is subject to other drains";
+  // Kafka would leave the partitions that it was giving up to nobody.
+  return awaits_second_round(member) ? "restarted between the two rounds of a rebalance" : "";
+}
+
+// Kafka keeps the client id and host of a static member's first process, but a drain is about the one that runs now.
+void ClassicSteering::on_heartbeat(const MemberId& id) {
+  Member& member = *classic_.find(id);
+  if (!member.instance || group_.steering->orders().drains.empty() || step_.caller.host.empty()) return;
+  const storage::Participant process{id, protocol::valid_utf8(step_.caller.client_id), std::string(step_.caller.host)};
+  if (process.client_id.size() <= protocol::max_string_size && drain_follows(member, process))
+    rebalance_for_certain(step_, group_, "a static member's process is subject to other drains");
+}
+
+// True if that drains or undrains the member.
+bool ClassicSteering::drain_follows(Member& member, const storage::Participant& process) {
+  if (!group_.steering || group_.steering->orders().drains.empty()) return false;
+  classic_.set_client(member, process.client_id, process.host);
+  const bool was_drained = std::exchange(member.drained, find_drain(group_, process, member.instance) != nullptr);
+  return member.drained != was_drained;
 }
 
 Bytes ClassicSteering::on_restart(const Member& member) {
@@ -72,7 +103,7 @@ Bytes ClassicSteering::on_restart(const Member& member) {
 }
 
 bool ClassicSteering::keeps_seat(const Member& leaver) {
-  if (!is_calm() || awaits_second_round(leaver)) return false;
+  if (!is_calm() || awaits_second_round(leaver) || turns_vote_by_leaving(leaver)) return false;
   const std::optional<Occupant> leaving = occupant(leaver);
   return leaving && vacate_seat(step_, group_, *leaving, share_of(leaver));
 }
@@ -121,8 +152,10 @@ bool ClassicSteering::give_up(ClassicMembers& assigned) {
 
 bool ClassicSteering::must_rejoin(const MemberId& id) const {
   if (!group_.steering || classic_.state() != ClassicGroup::State::stable) return false;
-  return group_.steering->asked.contains(id) ||
-         has_seat_for(group_, seat_key(id, classic_.members().find(id)->instance));
+  const Member& member = *classic_.members().find(id);
+  if (group_.steering->asked.contains(id) || has_seat_for(group_, seat_key(id, member.instance))) return true;
+  const std::optional<Occupant> standby = as_standby(member);
+  return standby && has_seat_for_standby(group_, *standby);
 }
 
 void ClassicSteering::follow_orders() {
@@ -132,10 +165,22 @@ void ClassicSteering::follow_orders() {
   for (const auto& [id, member] : classic_.members()) ask_if_needed(member, member.assignment, member.protocols());
 }
 
+bool ClassicSteering::turns_vote_by_leaving(const Member& leaver) const {
+  const ClassicMembers& members = classic_.members();
+  // The count spares a large group the vote.
+  if (members.size() == 1 || members.first_choices_of(*classic_.protocol()) == members.size()) return false;
+  return members.vote(&leaver) != classic_.protocol();
+}
+
 std::optional<Occupant> ClassicSteering::occupant(const Member& member) const {
   auto topics = topics_in(subscription_in(classic_, member.protocols()));
   if (!topics) return std::nullopt;
   return Occupant{seat_key(member.id, member.instance), member.participant(), std::move(*topics), "", member.drained};
+}
+
+// Null too while there is no empty seat to stand in for.
+std::optional<Occupant> ClassicSteering::as_standby(const Member& member) const {
+  return has_empty_seat(group_) && readable_part(share_of(member)).empty() ? occupant(member) : std::nullopt;
 }
 
 const Bytes& ClassicSteering::share_of(const Member& member) const {

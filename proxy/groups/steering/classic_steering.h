@@ -14,7 +14,8 @@ class ClassicSteering final : public ClassicGroup::Steering {
   ClassicSteering(StepContext& step, Group& group) : step_(step), group_(group), classic_(*group.classic()) {}
 
   std::optional<Bytes> on_arrival(Member& newcomer) override;
-  std::optional<Bytes> on_rejoin(const Member& member, const Protocols& protocols) override;
+  std::optional<Bytes> on_rejoin(const Member& member, const protocol::JoinGroupRequest& request) override;
+  std::string_view before_restart(Member& member, const Joiner& joiner) override;
   Bytes on_restart(const Member& member) override;
   bool is_calm() const override { return groups::is_calm(step_, group_); }
   bool keeps_seat(const Member& leaver) override;
@@ -22,12 +23,16 @@ class ClassicSteering final : public ClassicGroup::Steering {
 
   // For a member's heartbeat.
   bool must_rejoin(const MemberId& id) const;
+  void on_heartbeat(const MemberId& id);
 
   // After a recovery, or a change to the orders or to what members must release.
   void follow_orders();
 
  private:
+  bool drain_follows(Member& member, const storage::Participant& process);
+  bool turns_vote_by_leaving(const Member& leaver) const;
   std::optional<Occupant> occupant(const Member& member) const;
+  std::optional<Occupant> as_standby(const Member& member) const;
   const Bytes& share_of(const Member& member) const;
   bool awaits_second_round(const Member& member) const;
   Bytes give(const Member& member, Bytes share, const Protocols& protocols);

@@ -54,6 +54,9 @@ bool ConsumerSteering::reconcile(ConsumerMember& member, const std::optional<Par
   }
   const SeatKey key = seat_key(member.id, member.about.instance);
   if (const auto share = seat_waiting_member(step_, group_, key, member.participant())) take(member, *share);
+  if (member.target.empty() && has_empty_seat(group_)) {
+    if (const auto share = seat_standby(step_, group_, occupant_of(member, member.about))) take(member, *share);
+  }
   refresh_withheld(member);
   const bool is_held_back = !member.withheld.empty();
   const size_t before = member.assignment.assigned.size();

@@ -23,7 +23,7 @@ std::string_view obstacle_to_steering(const Group& group) {
   constexpr size_t records_per_member = 4;
   const ClassicGroup* classic = group.classic();
   if (classic != nullptr && classic->protocol_type().empty())
-    return "it has never had members, and consumers that assign partitions themselves cannot be held";
+    return "no member has joined it here, and consumers that assign partitions themselves cannot be held";
   if (classic != nullptr && !classic->takes_edited_assignments()) {
     return "its members are not plain consumers: their assignments carry data of their own, as in Kafka Streams, "
            "Faust and Connect, and they would not survive a change";
@@ -87,15 +87,20 @@ const Drain* find_drain(const Group& group, const storage::Participant& member,
 
 bool has_had_its_time(const StepContext& step, Group& group, const MemberId& id) {
   if (!group.steering) return false;
-  const auto found = group.steering->asked.find(id);
-  if (found == group.steering->asked.end()) return false;
-  SteeringState::Asked& asked = found->second;
+  if (!group.steering->asked.contains(id) && !group.steering->is_hurried(id)) return false;
+  SteeringState::Asked& asked = group.steering->asked[id];
   asked.since = std::min(asked.since, step.now);
-  if (asked.hurried && !group.steering->releasing(id).empty() && step.now >= asked.since + hurried_time) return true;
+  if (group.steering->is_hurried(id) && step.now >= asked.since + hurried_time) return true;
   // A rebalance and the consumer protocol have timers of their own.
   const ClassicGroup* classic = group.classic();
   return classic != nullptr && classic->state() == ClassicGroup::State::stable &&
          step.now > asked.since + classic->members().find(id)->rebalance_timeout;
+}
+
+void add_order_to_history(StepContext& step, Group& group, History::Kind kind, std::string what) {
+  if (step.record_level < storage::steering_level) return;
+  group.history.remark(step, group.id, group.offsets,
+                       {.head = {std::to_underlying(kind)}, .by = step.caller.text(), .note = std::move(what)});
 }
 
 void note_change(StepContext& step, const Group& group, std::string text, std::optional<storage::Participant> member) {

@@ -38,6 +38,9 @@ inline std::string operator_in(const StepContext& step) {
   return step.caller.host.empty() ? "an operator" : "operator " + protocol::quoted_start(step.caller.text());
 }
 
+// An older release would not know these kinds, and then they are left out.
+void add_order_to_history(StepContext& step, Group& group, History::Kind kind, std::string what);
+
 // For the timeline, which finds what has changed for the member. Without text it is left out if nothing has.
 void note_change(StepContext& step, const Group& group, std::string text,
                  std::optional<storage::Participant> member = std::nullopt);

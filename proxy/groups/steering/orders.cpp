@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "proxy/groups/common/embedded.h"
 #include "proxy/groups/steering/upkeep.h"
 
 namespace dogear::groups {
@@ -22,7 +23,7 @@ std::vector<protocol::NamedPartitions> as_list(const TopicChoice& topics) {
   return list;
 }
 
-bool set_paused_partitions(StepContext& step, Group& group, const TopicChoice& paused, std::string_view verb,
+bool set_paused_partitions(StepContext& step, Group& group, const TopicChoice& paused, History::Kind kind,
                            const TopicChoice& chosen) {
   if (paused == paused_in(group)) return false;
   group.steer().set_orders(step, {as_list(paused), group.steer().orders().drains});
@@ -31,8 +32,23 @@ bool set_paused_partitions(StepContext& step, Group& group, const TopicChoice& p
   for (const auto& [name, partitions] : chosen) {
     if (partitions.empty()) what += (what.empty() ? "" : " ") + protocol::quoted_start(name);
   }
-  note_change(step, group, fmt::format("{} {} {:.1000}", operator_in(step), verb, what));
+  what = fmt::format("{:.1000}", what);
+  note_change(step, group, fmt::format("{} {}d {}", operator_in(step), name_of(kind), what));
+  add_order_to_history(step, group, kind, std::move(what));
   return true;
+}
+
+std::set<std::string> topics_of(const Group& group, const MemberId& id) {
+  if (const ConsumerGroup* consumers = group.consumers()) {
+    std::set<std::string> names;
+    for (const TopicShape* shape : consumers->subscriptions().shapes_of(consumers->find(id)->about))
+      names.insert(*consumers->subscriptions().name_of(shape->id));
+    return names;
+  }
+  const ClassicGroup& classic = *group.classic();
+  const auto read =
+      read_embedded<protocol::SubscribedTopics>(subscription_in(classic, classic.members().find(id)->protocols()));
+  return read ? std::set(read->topics.begin(), read->topics.end()) : std::set<std::string>{};
 }
 
 }  // namespace
@@ -53,7 +69,7 @@ bool pause_partitions(StepContext& step, Group& group, const TopicChoice& topics
     if (partitions.empty()) known->second.clear();
     if (!known->second.empty()) known->second.insert(partitions.begin(), partitions.end());
   }
-  return set_paused_partitions(step, group, paused, "paused", topics);
+  return set_paused_partitions(step, group, paused, History::Kind::pause, topics);
 }
 
 bool resume_partitions(StepContext& step, Group& group, const TopicChoice& topics,
@@ -68,10 +84,34 @@ bool resume_partitions(StepContext& step, Group& group, const TopicChoice& topic
     for (const int32_t index : partitions) known->second.erase(index);
     if (partitions.empty() || known->second.empty()) paused.erase(known);
   }
-  return set_paused_partitions(step, group, paused, "resumed", topics);
+  return set_paused_partitions(step, group, paused, History::Kind::resume, topics);
 }
 
-void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std::string_view reason) {
+std::string harm_of(const Group& group, const Drain& drain) {
+  const bool fits_all = drain.by() != Drain::By::member && drain.value.find_first_not_of('*') == std::string::npos;
+  if (fits_all && !drain.value.empty()) return "that would drain every member, and nothing would be read";
+  std::set<std::string> losing;
+  std::set<std::string> kept;
+  bool anybody_goes = false;
+  bool anybody_stays = false;
+  for (const MemberAssignment& one : group.membership->assignments()) {
+    if (find_drain(group, one.member, one.instance) != nullptr) continue;
+    const bool goes = matches(drain, one.member, one.instance);
+    (goes ? anybody_goes : anybody_stays) = true;
+    (goes ? losing : kept).merge(topics_of(group, one.member.id));
+  }
+  if (anybody_goes && !anybody_stays) return "that would drain every member, and nothing would be read";
+  const auto lost = std::ranges::find_if(losing, [&](const std::string& topic) { return !kept.contains(topic); });
+  return lost == losing.end()
+             ? ""
+             : fmt::format("that would drain every member that reads topic {}", protocol::quoted_start(*lost));
+}
+
+void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std::string whom) {
+  const History::Kind kind =
+      drains.size() > group.steer().orders().drains.size() ? History::Kind::drain : History::Kind::undrain;
+  const std::string reason = fmt::format("{} {}ed {}", operator_in(step), name_of(kind), whom);
+  add_order_to_history(step, group, kind, std::move(whom));
   const auto drained_members = [&] {
     std::vector<bool> drained;
     for (const MemberAssignment& one : group.membership->assignments())
@@ -81,8 +121,7 @@ void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std:
   const std::vector<bool> before = drained_members();
   group.steer().set_orders(step, {group.steer().orders().paused, std::move(drains)});
   follow_orders(step, group);
-  drained_members() != before ? rebalance_for_certain(step, group, reason)
-                              : note_change(step, group, std::string(reason));
+  drained_members() != before ? rebalance_for_certain(step, group, reason) : note_change(step, group, reason);
 }
 
 std::vector<storage::Participant> owners_of(const Group& group, const PartitionSet& partitions) {
@@ -97,7 +136,7 @@ void take_back(StepContext& step, Group& group, const PartitionSet& partitions, 
   SteeringState& state = group.steer();
   for (const storage::Participant& owner : owners_of(group, partitions)) {
     state.set_releasing(step, owner, held_by(group, owner.id)->within(partitions).with(state.releasing(owner.id)));
-    if (patience == Patience::a_few_seconds) state.asked[owner.id].hurried = true;
+    if (patience == Patience::a_few_seconds) state.hurry(step, owner.id);
   }
   follow_orders(step, group);
 }

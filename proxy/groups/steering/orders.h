@@ -16,9 +16,12 @@ bool pause_partitions(StepContext& step, Group& group, const TopicChoice& topics
 bool resume_partitions(StepContext& step, Group& group, const TopicChoice& topics,
                        const std::map<std::string, int32_t>& sizes);
 
+// What one more drain would leave unread, in words. Empty if nothing.
+std::string harm_of(const Group& group, const Drain& drain);
+
 // One rebalance follows, in which the group's own assignor shares the partitions among those that are not drained.
 constexpr size_t max_drains = 1000;
-void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std::string_view reason);
+void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std::string whom);
 
 // The members that may be reading any of these partitions.
 std::vector<storage::Participant> owners_of(const Group& group, const PartitionSet& partitions);

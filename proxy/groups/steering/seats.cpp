@@ -25,12 +25,25 @@ bool subscribe_alike(const auto& one, const auto& other) {
   return one.topics == other.topics && one.regex == other.regex;
 }
 
-// The one whose grace time ends first.
+// An empty seat without partitions is stored without an assignment.
+bool has_partitions(const Seat& empty) { return !empty.assignment.data.empty(); }
+
+// The one whose grace time ends first, but one with partitions before any without.
 const SeatKey* first_seat_for(const SteeringState& state, SeatState wanted, const auto& subscriber) {
+  const SeatKey* bare = nullptr;
   for (const auto& [deadline, key] : state.seats_that_are(wanted)) {
-    if (subscribe_alike(*state.find_seat(key), subscriber)) return &key;
+    const Seat& seat = *state.find_seat(key);
+    if (!subscribe_alike(seat, subscriber)) continue;
+    if (wanted != SeatState::empty || has_partitions(seat)) return &key;
+    if (bare == nullptr) bare = &key;
   }
-  return nullptr;
+  return bare;
+}
+
+const SeatKey* seat_for_standby(const Group& group, const Occupant& standby) {
+  if (standby.drained || !may_keep_seats(group) || !is_between_rebalances(group)) return nullptr;
+  const SeatKey* key = first_seat_for(*group.steering, SeatState::empty, standby);
+  return key != nullptr && has_partitions(*group.steering->find_seat(*key)) ? key : nullptr;
 }
 
 // It differs from an earlier one if any of the offsets has moved.
@@ -67,6 +80,7 @@ Bytes inherit(StepContext& step, Group& group, SeatKey empty, const SeatKey& tak
                           protocol::quoted_start(member.id.text), protocol::quoted_start(seat.client_id)),
               member);
   seat.state_number = std::to_underlying(SeatState::inherited);
+  if (!has_partitions(seat)) seat.assignment = assignment_with({});
   seat.client_id = member.client_id;
   seat.offsets_sum = sum_of_offsets(group, seat.assignment);
   seat.since = step.now;
@@ -124,6 +138,7 @@ bool vacate_seat(StepContext& step, Group& group, const Occupant& leaver, Bytes 
                               first_seat_for(state, SeatState::awaited, leaver) == nullptr;
     if (deadline <= step.now) group.note(step, "a seat's holders have made no progress within its grace time");
     if (deadline <= step.now || suits_nobody) return false;
+    if (assigned_in(share) == PartitionSet{}) share = {};
     state.set_seat(step, leaver.key, seat_of(group, leaver, SeatState::empty, std::move(share), deadline));
   }
   ++state.avoided_rebalances;
@@ -146,6 +161,25 @@ std::optional<Bytes> seat_waiting_member(StepContext& step, Group& group, const 
   if (!has_seat_for(group, key)) return std::nullopt;
   const Seat& own = *group.steering->find_seat(key);
   return inherit(step, group, *first_seat_for(*group.steering, SeatState::empty, own), key, member, own.deadline);
+}
+
+bool has_empty_seat(const Group& group) {
+  return group.steering && !group.steering->seats_that_are(SeatState::empty).empty();
+}
+
+bool has_seat_for_standby(const Group& group, const Occupant& standby) {
+  return !awaits_seat(group, standby.key) && seat_for_standby(group, standby) != nullptr;
+}
+
+std::optional<Bytes> seat_standby(StepContext& step, Group& group, const Occupant& standby) {
+  drop_old_seats(step, group);
+  if (!has_seat_for_standby(group, standby)) return std::nullopt;
+  const SeatKey empty = *seat_for_standby(group, standby);
+  Seat left = *group.steering->find_seat(empty);
+  Bytes share = inherit(step, group, empty, standby.key, standby.member, Instant{});
+  left.assignment = {};
+  group.steering->set_seat(step, empty, std::move(left));
+  return share;
 }
 
 Instant grace_ends(const Group& group) {

@@ -33,6 +33,12 @@ bool has_seat_for(const Group& group, const SeatKey& waiting);
 std::optional<Bytes> seat_waiting_member(StepContext& step, Group& group, const SeatKey& key,
                                          const storage::Participant& member);
 
+// The same for a member that the assignor gave nothing. It leaves its own seat, without partitions, to the newcomer.
+// They are for a group that has an empty seat.
+bool has_empty_seat(const Group& group);
+bool has_seat_for_standby(const Group& group, const Occupant& standby);
+std::optional<Bytes> seat_standby(StepContext& step, Group& group, const Occupant& standby);
+
 // `end_grace` must be called no later than `grace_ends`. Calling it early does no harm.
 Instant grace_ends(const Group& group);
 void end_grace(StepContext& step, Group& group);

@@ -26,7 +26,7 @@ bool follow_change_of_protocol(StepContext& step, Group& group) {
       group.steering->has_orders() || !group.steering->seats().empty() || !group.steering->releasing().empty();
   group.steering->erase_seats(step);
   group.steering->watched_generation.reset();
-  std::erase_if(group.steering->asked, [](const auto& one) { return !one.second.hurried; });
+  group.steering->asked.clear();
   follow_orders(step, group);
   return had_any;
 }

@@ -1,12 +1,9 @@
 """Under the calm policy, members are replaced and no running member notices."""
 
 import pytest
-from team import CONFLUENT, EVERY, JAVA, RARE_COMMITS, clients
+from team import EVERY, RARE_COMMITS, clients
 
 from harness.waiting import until_equal
-
-# Java forgets its metadata when every connection breaks at once, and its leader then asks for a rebalance.
-KEEP_METADATA = {"metadata.recovery.strategy": "none"}
 
 
 def successors(team, members):
@@ -64,7 +61,7 @@ def test_several_and_then_all_are_replaced_at_once(new_team, order):
 # kafka-go, sarama and kafkajs may give up their partitions by themselves when their connection breaks.
 @clients("confluent", among=[one for one in EVERY if one not in ("kafka-go", "sarama", "kafkajs")])
 def test_a_deploy_goes_on_across_crashes_of_dogear(new_team, dogear, client):
-    team = new_team(6, KEEP_METADATA if client in JAVA + CONFLUENT else {})
+    team = new_team(6)
     ada, bob, _ = team.form("ada", "bob", "cyd")
     team.calm("10m")
 

@@ -57,6 +57,17 @@ def test_several_records_are_skipped_into_a_dead_letter_topic(new_team, lab):
     assert subprocess.run(read, capture_output=True, text=True, timeout=30).stdout.split() == ["0/2", "0/3"]
 
 
+@clients("java", among=["java"])
+def test_nothing_is_copied_into_dogears_own_topic(new_team):
+    team = new_team(1)
+    team.form("ada", trouble=Trouble("retry", *BAD))
+    team.append(1)
+    into_storage = ["--dead-letter", "__dogear_offsets", "--execute"]
+    assert "dogear's own storage" in team.admin.refused(
+        "offsets", "skip", team.group, *team.partition(0), *into_storage
+    )
+
+
 @clients("librdkafka", among=[*LIBRDKAFKA, "kafka-go", "sarama", "kafkajs", *FRANZ_GO])
 def test_an_owner_that_crashes_in_a_loop_gets_past(new_team):
     team = new_team(1)

@@ -272,7 +272,7 @@ def test_what_cannot_work_is_not_offered(browser, visit, new_group):
     unjoined.proxied.commit({0: 0})
     upstream.direct.commit({0: 0})
     upstream.direct.join("past")
-    for group, reason, offered in ((unjoined, "never had members", ["Skip…", "Reset…"]), (upstream, "Adopt it", [])):
+    for group, reason, offered in ((unjoined, "no member has joined", ["Skip…", "Reset…"]), (upstream, "Adopt it", [])):
         visit(group.id)
         browser.wait_for("#steering", reason)
         browser.wait_for("#panel td")

@@ -169,6 +169,95 @@ TEST_CASE_FIXTURE(CalmGroup, "an empty seat's partitions are not given out durin
   CHECK(given(cyd).empty());
 }
 
+TEST_CASE_FIXTURE(CalmGroup, "a change of the grace time counts for the seats that wait already") {
+  leave(bob.request.member);
+  auto left = 10s;
+  SUBCASE("a shorter one") { set_grace(left); }
+  SUBCASE("a longer one") { set_grace(left = 100s); }
+  beat_for({&ada}, left);
+  CHECK(heartbeat(ada) == Error::rebalance_in_progress);
+}
+
+TEST_CASE_FIXTURE(ClassicReaders,
+                  "a member without partitions stands in at once, and leaves its seat to the newcomer") {
+  assignor = [](size_t place, size_t) {
+    return assignment_with(PartitionSet(of_t(place == 1 ? Indexes{0} : Indexes{})));
+  };
+  Consumer& cyd = consumer("cyd");
+  Consumer& dan = consumer("dan");
+  subscribe(cyd);
+  stabilize({&ada, &bob, &cyd});
+  set_grace(30s);
+  leave(cyd.request.member);
+  beat_for({&ada, &bob}, 1s);
+  leave(bob.request.member);
+  Consumer* idle = &dan;
+  SUBCASE("the leader too") {
+    CHECK(heartbeat(ada) == Error::rebalance_in_progress);
+    CHECK(rejoin(ada) == Indexes{0});
+  }
+  SUBCASE("unless a newcomer comes first, which takes the seat that has partitions") {
+    CHECK(rejoin(dan) == Indexes{0});
+    idle = &consumer("eve");
+  }
+  restart();
+  CHECK(rejoin(*idle).empty());
+  CHECK(counts().waiting_members == 0);
+  beat_for({&ada, &dan}, 5s);
+  CHECK(epoch() == 1);
+}
+
+TEST_CASE_FIXTURE(CalmGroup, "a deploy of another assignor gets its rebalance when the last of the old members goes") {
+  Consumer& dan = consumer("dan");
+  for (Consumer* one : {&cyd, &dan}) {
+    subscribe(*one);
+    one->request.protocols.insert(one->request.protocols.begin(), {"sticky", one->request.protocols[0].metadata});
+    join(*one);
+    sync(*one);
+  }
+  leave(ada.request.member);
+  join(cyd);
+  sync(cyd);
+  REQUIRE(given(cyd) == Indexes{0, 2});
+  leave(bob.request.member);
+  CHECK(heartbeat(cyd) == Error::rebalance_in_progress);
+  rebalance({&cyd, &dan});
+  CHECK(cyd.joined->protocol == "sticky");
+}
+
+TEST_CASE_FIXTURE(CalmGroup, "a leader that has only lost its metadata starts no rebalance") {
+  ada.request.reason = "cached metadata has changed from (version7: {t=4}) to (version9: {})";
+  CHECK(rejoin(ada) == Indexes{0, 2});
+  beat_for({&ada, &bob}, 5s);
+  see_partitions(bob, 5);
+  CHECK(heartbeat(bob) == Error::rebalance_in_progress);
+}
+
+TEST_CASE_FIXTURE(ClassicReaders, "a static member that restarts between a rebalance's two rounds gets the second") {
+  bob.request.instance = InstanceId{"bob"};
+  subscribe(bob, {0, 1, 3});
+  stabilize({&ada, &bob});
+  set_grace(30s);
+  bob.request.member = {};
+  subscribe(bob);
+  join(bob);
+  CHECK(heartbeat(ada) == Error::rebalance_in_progress);
+}
+
+TEST_CASE_FIXTURE(CalmConsumers, "a member that is removed for being stuck keeps no seat") {
+  ben.revokes = false;
+  seek(*ben.owned.begin(), 5);
+  for (auto time = 0s; group().membership->size() == 2; ++time) {
+    REQUIRE(time < 1h);
+    beat(amy);
+    beat(ben);
+    advance(1s);
+  }
+  CHECK(beat(ben) == Error::fenced_member_epoch);
+  keep_beating({&amy}, 3s);
+  CHECK(amy.owned.size() == 4);
+}
+
 TEST_CASE_FIXTURE(CalmConsumers, "a member of the consumer protocol is replaced within the epoch") {
   const Indexes amys = amy.owned;
   const Indexes bens = ben.owned;

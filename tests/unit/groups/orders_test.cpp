@@ -83,10 +83,61 @@ TEST_CASE_FIXTURE(ReadingGroup, "for a while after a forward seek, a commit of a
   CHECK(after_commit(bob, 1, 21) == 21);
 }
 
+TEST_CASE_FIXTURE(ReadingGroup, "a forward seek holds against an owner that was out of the group just then") {
+  after_commit(bob, 1, 20);
+  leave(ada.request.member);
+  leave(std::exchange(bob.request.member, {}));
+  seek(1, 41);
+  stabilize({&bob});
+  CHECK(after_commit(bob, 1, 21) == 41);
+}
+
+TEST_CASE_FIXTURE(ReadingGroup, "the history has each pause and drain, and undo passes over them") {
+  seek(1, 5);
+  pause({0, 1});
+  resume({0});
+  drain({{.value = "bob"}});
+  drain({});
+  restart();
+  std::vector<std::string> orders;
+  for (const auto& [number, entry] : group().history.entries()) {
+    if (const auto note = entry.read().note) orders.push_back(std::string(name_of(entry.head.kind())) + " " + *note);
+  }
+  CHECK(orders == std::vector<std::string>{"pause \"t\":0,1", "resume \"t\":0", "drain some", "undrain some"});
+  CHECK(group().history.entries().at(*group().history.undoable()).head.kind() == History::Kind::reset);
+}
+
+TEST_CASE_FIXTURE(ReadingGroup, "a drain is harmful if it leaves a topic without a reader") {
+  subscribe(cyd, {}, 1, "u");
+  join(cyd);
+  rebalance({&ada, &bob});
+  CHECK(harm_of(group(), {.value = "bob"}).empty());
+  CHECK(harm_of(group(), {.value = "cyd"}).contains("topic \"u\""));
+  CHECK(harm_of(group(), {.value = "???"}).contains("nothing would be read"));
+  advance(1h);
+  CHECK(harm_of(group(), {.value = "*"}).contains("nothing would be read"));
+}
+
+TEST_CASE_FIXTURE(ClassicReaders, "a drain is about a static member's present process") {
+  Consumer& green = consumer("green");
+  bob.request.instance = green.request.instance = InstanceId{"second"};
+  stabilize({&ada, &bob});
+  drain({{.value = "bob"}});
+  rebalance({&ada, &bob});
+  REQUIRE(given(bob).empty());
+  subscribe(green);
+  join(green);
+  rebalance({&ada});
+  sync(green);
+  restart();
+  CHECK(given(green) == Indexes{1, 3});
+  CHECK(counts().drained_members == 0);
+}
+
 TEST_CASE_FIXTURE(ReadingGroup, "a transaction with a partition that is being taken back is refused") {
-  const auto verdict = [&](const MemberId& member, int32_t partition) {
+  const auto verdict = [&](const MemberId& member, int32_t partition, int64_t offset = 150) {
     TxnOffsetCommitRequest request{.group = id, .generation = member.empty() ? -1 : 1, .member = member};
-    request.topics = {{"t", topic_id, {{partition, 150}}}};
+    request.topics = {{"t", topic_id, {{partition, offset}}}};
     const TxnOffsetCommitResponse response{.topics = {{.partitions = {{}}}}};
     return run([&](StepContext& step, Group& found) { return admit(step, found, request, 3, response); });
   };
@@ -94,6 +145,7 @@ TEST_CASE_FIXTURE(ReadingGroup, "a transaction with a partition that is being ta
   CHECK(verdict(bob.request.member, 1) == Error::illegal_generation);
   CHECK(verdict({}, 1) == Error::illegal_generation);
   CHECK(verdict(bob.request.member, 3) == Error::none);
+  CHECK(verdict(ada.request.member, 1, 5) == Error::none);
   rejoin(bob);
   CHECK(verdict(bob.request.member, 1) == Error::none);
 }
@@ -103,6 +155,7 @@ TEST_CASE_FIXTURE(ReadingGroup, "an owner that only sends heartbeats is removed 
   SUBCASE("its rebalance timeout") { seek(1, 5); }
   SUBCASE("a few seconds") {
     seek(1, 5, StuckOwners::evict);
+    restart();
     time = 5s;
   }
   for (; time > 0s; --time) {

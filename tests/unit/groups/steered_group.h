@@ -32,7 +32,7 @@ struct Operated : Base {
   }
 
   void drain(const std::vector<Drain>& drains) {
-    this->run([&](StepContext& step, Group& found) { set_drains(step, found, drains, "a drain"); });
+    this->run([&](StepContext& step, Group& found) { set_drains(step, found, drains, "some"); });
   }
 
   void seek(int32_t partition, int64_t offset, StuckOwners stuck = StuckOwners::wait) {

@@ -27,11 +27,56 @@ groups:
           description: "'dogear groups timeline GROUP' shows who left, and why."
 
       - alert: ConsumerGroupFallingBehind
-        expr: max by (job, consumergroup) (dogear_group_status{status="WARN"})
+        expr: |
+          max by (job, consumergroup) (dogear_group_status{status="WARN"})
+            unless on (job, consumergroup) (dogear_group_paused == 1 or dogear_group_warning{kind="no_commit"})
         for: 15m
         labels: {severity: warning}
         annotations:
           summary: "Group {{ $labels.consumergroup }} reads more slowly than its topics are written."
+
+      # Make the quarter of an hour what your consumers promise.
+      - alert: ConsumerGroupLagOld
+        expr: |
+          max by (job, consumergroup) (dogear_group_lag_seconds) > 900
+            unless on (job, consumergroup) (dogear_group_paused == 1 or kafka_consumergroup_members == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} has yet to read a record from {{ $value | humanizeDuration }} ago."
+
+      # Silence this for groups that keep their offsets elsewhere.
+      - alert: ConsumerGroupNeverCommits
+        expr: |
+          max by (job, consumergroup) (dogear_group_warning{kind="no_commit"})
+            and on (job, consumergroup) dogear_group_status{status="WARN"}
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} has members and unread records, and has never committed."
+
+      - alert: ConsumerGroupPastLogEnd
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="past_log_end"})
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} has an offset past the end of its partition."
+          description: "'dogear groups lag GROUP' names it."
+
+      - alert: ConsumerGroupSkippedRecords
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="skipped_records"})
+        labels: {severity: critical}
+        annotations:
+          summary: "Group {{ $labels.consumergroup }} started at the end of a new partition, and skipped its first records."
+          description: "A reset reads them, and 'dogear policy set GROUP --new-partitions earliest' prevents it."
+
+      - alert: ConsumerGroupNearRetention
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="near_retention"})
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Retention will soon delete records that group {{ $labels.consumergroup }} has not read."
+          description: "'dogear groups lag GROUP' says when."
 
       - alert: ConsumerGroupNearLogStart
         expr: max by (job, consumergroup) (dogear_group_warning{kind="near_log_start"})

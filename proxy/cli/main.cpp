@@ -8,6 +8,7 @@
 #include "proxy/cli/client/api_client.h"
 #include "proxy/cli/commands/command.h"
 #include "proxy/cli/commands/config_check.h"
+#include "proxy/cli/commands/group_names.h"
 #include "proxy/cli/commands/log_commands.h"
 #include "proxy/cli/commands/manual.h"
 #include "proxy/config/spelling.h"
@@ -121,11 +122,12 @@ void add_commands(CLI::App& parent, const std::vector<Command>& commands) {
     const auto given = std::make_shared<Arguments>();
     for (const Parameter& one : described.parameters) add_parameter(*command, one, given->values[one.name]);
     const auto flags = std::make_shared<ApiFlags>();
-    command->add_option("--http", flags->http, "dogear's HTTP port [127.0.0.1:9080]")->type_name("[https://]HOST:PORT");
+    command->add_option("--http", flags->http, "dogear's HTTP port [$DOGEAR_HTTP, or 127.0.0.1:9080]")
+        ->type_name("[https://]HOST:PORT");
     command->add_option("--http-ca", flags->ca, "The authority of its certificate [the system's]")->type_name("FILE");
     command->add_option("--http-token-file", flags->token_file, "Its token [$DOGEAR_HTTP_TOKEN]")->type_name("FILE");
     command->add_flag("--json", flags->json, "Print JSON, for scripts");
-    command->callback([flags, given, run = described.run] { run(ApiClient(*flags), *given); });
+    command->callback([flags, given, described] { run_suggesting_groups(described, ApiClient(*flags), *given); });
   }
 }
 
@@ -138,12 +140,11 @@ void add_operator_commands(CLI::App& app) {
       family("groups", "See groups and their lag, pause and drain them, and move them to and from the cluster");
   add_commands(groups, group_commands());
   add_commands(groups, steering_commands());
-  add_commands(groups, progress_commands());
-  add_commands(groups, {record_command()});
-  CLI::App& offsets = family("offsets", "Reset, skip, undo, restore, export and import offsets");
+  add_commands(groups, {lag_command(), timeline_command(), history_command(), record_command()});
+  CLI::App& offsets = family("offsets", "Reset, skip, undo, restore, delete, export and import offsets");
   add_commands(offsets, offset_commands());
   add_commands(offsets, {skip_command()});
-  add_commands(family("policy", "Set calm deploys and retention for groups"), policy_commands());
+  add_commands(family("policy", "Set calm deploys, guard rails and retention for groups"), policy_commands());
   add_commands(family("retention", "Choose how long idle groups keep their offsets"), retention_commands());
   add_commands(family("faults", "Make requests fail, and groups rebalance, for tests"), fault_commands());
   add_commands(family("snapshots", "Save offsets and put them back, between tests"), snapshot_commands());
@@ -183,13 +184,36 @@ Usage usage_of(const CLI::App& command) {
   return usage;
 }
 
+void print_help(const CLI::App& app, const std::vector<std::string>& words) {
+  const CLI::App* command = &app;
+  std::string path = app.get_name();
+  for (const std::string& word : words) {
+    const auto named = command->get_subcommands([&](const CLI::App* one) { return one->get_name() == word; });
+    if (named.empty()) {
+      throw std::invalid_argument(
+          fmt::format("{} is not a command of {}; {}", protocol::quoted(word), path,
+                      suggestion(word, usage_of(*command).command_names(), "--help lists them")));
+    }
+    command = named.front();
+    path += " " + word;
+  }
+  fmt::print("{}", command->get_formatter()->make_help(command, path, CLI::AppFormatMode::Normal));
+}
+
 void add_manual_commands(CLI::App& app) {
   app.add_subcommand("manual", "Print the man page")->callback([&app] {
     print_man_page(usage_of(app), DOGEAR_VERSION);
   });
-  app.add_subcommand("completion", "Print the completion script for bash")->callback([&app] {
-    print_completion(usage_of(app));
-  });
+  const auto words = std::make_shared<std::vector<std::string>>();
+  app.add_subcommand("help", "Show the help of dogear, or of a command")
+      ->callback([&app, words] { print_help(app, *words); })
+      ->add_option("COMMAND", *words, "Such as 'offsets reset'")
+      ->type_name("");
+  const auto shell = std::make_shared<std::string>("bash");
+  app.add_subcommand("completion", "Print the completion script for a shell")
+      ->callback([&app, shell] { print_completion(usage_of(app), *shell); })
+      ->add_option("SHELL", *shell, "bash or zsh [bash]")
+      ->type_name("");
 }
 
 // What CLI11 reports first may only follow from a word that it did not know.

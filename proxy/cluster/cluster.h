@@ -1,4 +1,4 @@
-// What dogear asks of the Kafka cluster under its own identity. That is never on a request's path.
+// What dogear asks of the Kafka cluster under its own identity. Calls block, so network threads make none.
 #pragma once
 
 #include <chrono>
@@ -40,6 +40,9 @@ using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
 constexpr int64_t log_start = -2;
 constexpr int64_t log_end = -1;
 
+// With `committed`, a log ends where its first open transaction begins.
+enum class Isolation { uncommitted, committed };
+
 struct FoundOffset {
   int64_t offset = -1;  // if no record is that late
   int64_t time_ms = -1;
@@ -54,6 +57,18 @@ struct TopicEnds {
 
   Uuid id;
   std::vector<std::optional<Ends>> partitions;  // null if it has no leader, or that did not say
+};
+
+struct ReadableQuery {
+  TopicPartition partition;
+  int64_t from = 0;
+  int32_t max_bytes = 0;  // though a broker always sends one whole batch
+};
+
+// Before this offset there are only markers, aborted records, and what compaction has removed.
+struct Readable {
+  int64_t offset = 0;
+  bool found = false;  // otherwise that is as far as the answer went
 };
 
 struct TopicRecord {
@@ -134,6 +149,9 @@ class Cluster {
                                                            const std::vector<std::string>& names) = 0;
   // All that have a value, defaults included.
   virtual Result<Properties> topic_properties(const std::string& topic) = 0;
+  // Those of `names`, for many topics. Leaves out the topics that do not exist, or whose settings may not be read.
+  virtual Result<std::map<std::string, Properties>> some_topic_properties(const std::set<std::string>& topics,
+                                                                          const std::vector<std::string>& names) = 0;
 
   // Gives null for a topic that does not exist, and leaves out one that dogear's client may not see. It fails if the
   // broker that answers lists no brokers: that one has just started, and knows no topic either.
@@ -143,8 +161,13 @@ class Cluster {
   virtual Result<TopicIds> topic_ids(const std::set<std::string>& names);
   // The first record of each partition at or after a time. One that has no leader, or that its leader refuses, is left
   // out.
-  virtual Result<std::map<TopicPartition, FoundOffset>> find_offsets(
-      const std::map<TopicPartition, int64_t>& times) = 0;
+  virtual Result<std::map<TopicPartition, FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times,
+                                                                     Isolation isolation) = 0;
+  Result<std::map<TopicPartition, FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times) {
+    return find_offsets(times, Isolation::uncommitted);
+  }
+  // For topics that have been described lately. Each is null if its leader does not say.
+  virtual std::vector<std::optional<Readable>> find_readable(const std::vector<ReadableQuery>& queries) = 0;
   // Leaves out topics that do not exist, or may not be seen.
   Result<std::map<std::string, TopicEnds>> read_ends(const std::set<std::string>& names);
 

@@ -69,6 +69,9 @@ class Coordinator {
   const LogPartitions& all_partitions() const;
   bool serves(int32_t partition) const;
   KnownTopics& known_topics() const;
+  // The ListOffsets that the relay passes on tell where consumers start that have no offset.
+  bool expects_list_offsets() const;
+  void see_list_offsets(std::string_view frame, std::string_view client_host) const;
   EventLog* event_log() const;  // null while it is off
 
  private:
@@ -93,6 +96,10 @@ EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, Ed
 EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options);
 EditPlan skip_records(const Job& job, const GroupId& id, const Skip& skip, EditOptions options);
 EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options);
+EditPlan delete_offsets(const Job& job, const GroupId& id, const groups::TopicChoice& topics,
+                        EditOptions options);  // or all
+// Executes what one of those, but for a skip, has only planned. Refuses if the group has changed in a way that matters.
+EditPlan apply_plan(const Job& job, const GroupId& id, const std::string& plan_id, EditOptions options);
 // Stops at the first group that is refused, and skips those that the job does not cover.
 void import_offsets(const Job& job, const Import& import, EditOptions options,
                     const std::function<void(EditPlan)>& each);
@@ -147,6 +154,7 @@ void clear_events(const Job& job, const GroupId& id);
 Rebalances read_rebalances(const Job& job, const GroupId& id);
 OffsetHistory read_history(const Job& job, const GroupId& id, bool with_samples);
 LagReport read_lag(const Job& job, const GroupId& id);
+bool wait_for_lag(const Job& job);  // for a moment, after a start or a failover; false if groups are still missing
 // These four do not block. Summaries are as of each group's last turn, and lack partitions; `current_lag` has them.
 std::vector<groups::GroupLag> lag_summaries(const Job& job);
 std::optional<groups::GroupLag> current_lag(const Job& job, const GroupId& id);

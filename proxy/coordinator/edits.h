@@ -57,6 +57,10 @@ struct EditPlan {
   std::vector<groups::PlannedChange> changes;
   std::optional<std::pair<int64_t, groups::History::Record>> undone;  // its number, and itself without its topics
   groups::Disturbance disturbance;
+  bool creates_group = false;
+  std::vector<std::string> warnings;
+  std::optional<int64_t> last_edit;           // the entry of the history that an undo would have reversed before this
+  std::string id;                             // by which it can be applied; empty if it cannot
   std::vector<cluster::TopicRecord> records;  // of a skip: those that it passes, and the next few
 };
 

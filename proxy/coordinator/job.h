@@ -14,6 +14,7 @@ class Imports;
 class LagWatch;
 class Mirror;
 class ShardAccess;
+class ShownPlans;
 
 // One piece of work on the groups, such as an operator's call. `Coordinator::begin` makes it, and the operations in
 // coordinator.h take it. Routes may use `environment` and `stopping`; the rest is for the operations.
@@ -27,6 +28,7 @@ struct Job {
   Mirror& mirror;
   LagWatch& lag;
   Imports& imports;
+  ShownPlans& plans;
   std::shared_ptr<const Activity::Line> activity;
   std::stop_token stopping;  // ends its waits
   std::string caller;        // for the history

@@ -64,10 +64,9 @@ struct GroupDescription : GroupSummary {
   std::vector<TopicOffsets> topics;
   std::optional<std::vector<groups::Difference>> differences;  // in a conflict, if the cluster answers
 
-  // Of a local group. Each policy is the one from which it has that setting.
+  // Of a local group. Each policy has one setting, and the pattern from which the group has it.
   groups::SteeringReport steering;
-  std::optional<groups::Policy> calm;
-  std::optional<groups::Policy> retention;
+  std::vector<groups::Policy> policies;
 };
 
 struct LagReport {

@@ -61,6 +61,11 @@ void apply_to(Group& group, const Stored<ControlRecord>& stored) {
   group.control = stored.value().value_or(ControlRecord{});
 }
 
+void apply_to(Group& group, const Stored<TopicStartRecord, TopicKey>& stored) {
+  const std::string topic(stored.key.topic);
+  stored.bytes ? void(group.starts[topic] = *stored.value()) : void(group.starts.erase(topic));
+}
+
 void apply_to(Group& group, const Stored<HistoryRecord, NumberKey>& stored) {
   group.history.apply(stored.key.number, stored.bytes);
 }
@@ -80,7 +85,7 @@ void apply_to(Group& group, const Stored<PendingOffsetsRecord, TopicPartitionKey
 bool Group::blank() const {
   return !membership && ownership == OwnershipRecord{} && move.empty() && upstream_copy.empty() && mirror.empty() &&
          transactions.empty() && control == ControlRecord{} && history.entries().empty() && timeline.empty() &&
-         restarted_members.empty() && amended_members.empty() && (!steering || steering->empty());
+         restarted_members.empty() && amended_members.empty() && starts.empty() && (!steering || steering->empty());
 }
 
 void Group::apply(const Record& record) {
@@ -125,6 +130,12 @@ void Group::change_ownership(StepContext& step, const std::function<void(Ownersh
 
 void Group::write_control(StepContext& step, const ControlRecord& record) {
   if (record != control) write_or_erase(step, *this, record);
+}
+
+void Group::write_start(StepContext& step, std::string_view topic, const TopicStartRecord& record) {
+  const auto found = starts.find(topic);
+  if (record != (found != starts.end() ? found->second : TopicStartRecord{}))
+    write_or_erase(step, *this, record, topic);
 }
 
 void Group::write_copy(StepContext& step, std::string_view topic, UpstreamCopy::Partitions copy) {
@@ -194,6 +205,7 @@ void Group::erase_contents(StepContext& step) {
     write(step, OffsetsDeleted{id.text, topic, partitions});
   }
   write_control(step, {});
+  while (!starts.empty()) write_start(step, std::string(starts.begin()->first), {});
   if (steering) steering->erase(step);
   steering.reset();
   if (membership) membership->erase(step);
@@ -231,8 +243,12 @@ HistoryScope::HistoryScope(StepContext& step, Group& group, HistoryEntryBuilder 
 HistoryScope::~HistoryScope() {
   group_.history.open_event = nullptr;
   // An undo is recorded even if it finds nothing to change, or it could never be got past.
-  if (!event_.empty() || event_.head().kind() == History::Kind::undo)
-    group_.history.add(step_, group_.id, event_.take());
+  if (event_.empty() && event_.head().kind() != History::Kind::undo) return;
+  if (event_.is_needless_edit()) {
+    if (step_.record_level < steering_level) return;
+    event_.head().kind_number = std::to_underlying(History::Kind::unchanged);
+  }
+  group_.history.add(step_, group_.id, event_.take());
 }
 
 }  // namespace dogear::groups

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "protocol/messages/offsets.h"
+#include "proxy/groups/common/guard_rails.h"
 #include "proxy/groups/state/history.h"
 #include "proxy/groups/state/membership.h"
 #include "proxy/groups/state/mirror_state.h"
@@ -33,7 +34,9 @@ struct Group {
   MirrorProgress mirror;
   TransactionState transactions;
   storage::ControlRecord control;
-  std::chrono::milliseconds grace{};        // by its calm policy; zero without one
+  std::chrono::milliseconds grace{};  // by its calm policy; zero without one
+  GuardRails guard_rails;
+  std::map<std::string, storage::TopicStartRecord, std::less<>> starts;
   std::unique_ptr<SteeringState> steering;  // null in most groups
   OutageState outage;
   History history;
@@ -67,6 +70,7 @@ struct Group {
   void write_ownership(StepContext& step, const storage::OwnershipRecord& record);
   void change_ownership(StepContext& step, const std::function<void(storage::OwnershipRecord&)>& change);
   void write_control(StepContext& step, const storage::ControlRecord& record);
+  void write_start(StepContext& step, std::string_view topic, const storage::TopicStartRecord& record);
   void write_copy(StepContext& step, std::string_view topic, UpstreamCopy::Partitions copy);
   void update_copies(StepContext& step, std::string_view topic, std::span<const int32_t> partitions,
                      const std::function<void(UpstreamCopy::Partition&)>& change);
@@ -78,7 +82,7 @@ struct Group {
   // Both write offsets that no client has just committed. The first takes the cluster's own.
   void import(StepContext& step, const UpstreamTopic& topic, Follows follows);
   void renew(StepContext& step, const UpstreamTopic& topic, Follows follows);
-  void erase_contents(StepContext& step);  // the membership, all steering, and the offsets
+  void erase_contents(StepContext& step);  // the membership, all steering, and the offsets with their starts
   void erase_copies(StepContext& step);
   void erase_pending(StepContext& step);
 

@@ -221,6 +221,11 @@ Task<> Session::relay_login(size_t size) {
 
 Task<> Session::relay(RequestHead head, size_t size) {
   const bool has_response = head.key != ApiKey::produce || co_await wants_acknowledgement(size);
+  const coordinator::Coordinator& coordinator = worker_.shared().coordinator;
+  if (head.key == ApiKey::list_offsets && coordinator.expects_list_offsets() && is_small(size)) {
+    co_await client_.fill(size);
+    coordinator.see_list_offsets(client_.input().substr(0, size), host_);
+  }
   set_awaiting(Awaiting::nothing);
   co_await settle_forwarded();
   co_await upstream_.settle(limits_.requests_in_flight - 1);

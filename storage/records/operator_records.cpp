@@ -28,9 +28,9 @@ void HistoryRecord::Topic::pack(const std::vector<Position>& positions) {
 }
 
 std::string_view name_of(HistoryRecord::Kind kind) {
-  constexpr auto names =
-      std::to_array<std::string_view>({"sample", "reset", "import", "restore", "undo", "delete", "expiry", "rewind",
-                                       "release", "merge", "skip", "ignored", "pause", "resume", "drain", "undrain"});
+  constexpr auto names = std::to_array<std::string_view>(
+      {"sample", "reset", "import", "restore", "undo", "delete", "expiry", "rewind", "release", "merge", "skip",
+       "ignored", "pause", "resume", "drain", "undrain", "start", "foreign", "unchanged"});
   const auto index = static_cast<size_t>(kind);
   return index < names.size() ? names[index] : "unknown";
 }

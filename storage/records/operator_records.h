@@ -32,7 +32,10 @@ struct HistoryRecord {
     pause,
     resume,
     drain,
-    undrain
+    undrain,
+    start,      // by a policy, of partitions that had no offset
+    foreign,    // a commit from a member that does not own the partition
+    unchanged,  // a reset, restore or import to where the offsets were
   };
 
   struct Position {
@@ -74,8 +77,9 @@ struct HistoryRecord {
   struct Head {
     int8_t kind_number = 0;
     Timestamp time;
-    int64_t undoes = 0;  // the number of that entry
-    int64_t batch = 0;   // shared by the changes of one import
+    int64_t undoes = 0;                  // the number of that entry
+    int64_t batch = 0;                   // shared by the changes of one import
+    std::optional<bool> maybe_consumer;  // a reset that may be the commit of one that assigns partitions itself
 
     Kind kind() const { return Kind{kind_number}; }
 
@@ -85,12 +89,13 @@ struct HistoryRecord {
       wire(self.undoes);
       wire(self.batch);
     }
+    static void tagged_fields(auto& tag, auto& self) { tag(0, self.maybe_consumer); }
   };
 
   Head head;
   std::string by;
   std::vector<Topic> topics;
-  std::optional<std::string> note;  // what an order was about
+  std::optional<std::string> note;  // what an order was about, or why a commit was ignored
 
   static void fields(auto& wire, auto& self) {
     wire(self.head);
@@ -183,10 +188,18 @@ struct ControlRecord {
 // Settings for the groups whose ids match a pattern. Each is null unless it is set.
 struct Policy {
   static constexpr int64_t for_ever = -1;
+  static constexpr int64_t off = 0;
+  static constexpr int64_t earliest = -2;  // these two as in ListOffsets
+  static constexpr int64_t latest = -1;
+  static constexpr int64_t record = 1;
+  static constexpr int64_t ignore = 2;
 
   std::string pattern;
   std::optional<int64_t> retention_ms;
-  std::optional<int64_t> calm_ms;  // the grace time; 0 is off
+  std::optional<int64_t> calm_ms;          // the grace time, or off
+  std::optional<int64_t> new_partitions;   // earliest, or off
+  std::optional<int64_t> start;            // earliest, latest, a time in milliseconds, or off
+  std::optional<int64_t> foreign_commits;  // record, ignore, or off
 
   friend bool operator==(const Policy&, const Policy&) = default;
 
@@ -194,6 +207,9 @@ struct Policy {
   static void tagged_fields(auto& tag, auto& self) {
     tag(0, self.retention_ms);
     tag(1, self.calm_ms);
+    tag(2, self.new_partitions);
+    tag(3, self.start);
+    tag(4, self.foreign_commits);
   }
 };
 

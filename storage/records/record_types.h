@@ -11,7 +11,7 @@
 #include "storage/records/key_value.h"
 #include "storage/records/operator_records.h"
 #include "storage/records/ownership_records.h"
-#include "storage/records/steering_records.h"
+#include "storage/records/start_record.h"
 #include "storage/records/transaction_record.h"
 
 namespace dogear::storage {
@@ -96,6 +96,7 @@ constexpr std::tuple record_types{
     RecordType<ReleasingRecord, MemberKey>{"releasing"},
     RecordType<SeeksRecord, TopicKey>{"seeks"},
     RecordType<SeatRecord, SeatKey>{"seat"},
+    RecordType<TopicStartRecord, TopicKey>{"topic_start"},
     RecordType<PoliciesRecord, NoKey, Scope::all_partitions>{"retention"},
     RecordType<OpenImportRecord, BatchKey, Scope::partition>{"open_import"},
 };

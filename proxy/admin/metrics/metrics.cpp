@@ -94,16 +94,18 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, bool r
   const Family age = page.family("dogear_group_lag_seconds", "The age of the group's oldest unread record.");
   const Family catch_up =
       page.family("dogear_group_catch_up_seconds", "When it will have caught up; absent if it is not gaining.");
+  const Family retention =
+      page.family("dogear_group_retention_left_seconds",
+                  "Until retention may delete its oldest unread record; absent if none is at risk.");
   const Family expiry =
       page.family("dogear_group_expiry_timestamp_seconds",
                   "When its first offset expires; absent if none can, or +Inf while retention is unknown.");
-  const Family warning =
-      page.family("dogear_group_warning", "1 for each warning: expiring, near_log_start or behind_log_start.");
+  const Family warning = page.family("dogear_group_warning", "1 for each kind of warning that its lag has.");
   const Family paused = page.family("dogear_group_paused", "1 while an operator has paused the group.");
   for (const GroupLag& group : groups) {
     const std::optional<double> expires = expiry_seconds(group, retention_known);
     if (!budget.take(1 + group.members.has_value() + group.age.has_value() + group.catch_up.has_value() +
-                         expires.has_value() + group.warnings.size() + group.paused,
+                         group.retention_left.has_value() + expires.has_value() + group.warnings.size() + group.paused,
                      group.id.text))
       continue;
     const Labels::value_type name{"consumergroup", group.id.text};
@@ -111,6 +113,7 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, bool r
     status.add({name, {"status", std::string(name_of(group.status))}}, 1);
     if (group.age) age.add({name}, seconds(*group.age));
     if (group.catch_up) catch_up.add({name}, seconds(*group.catch_up));
+    if (group.retention_left) retention.add({name}, seconds(*group.retention_left));
     if (expires) expiry.add({name}, *expires);
     for (const GroupLag::Warning& one : group.warnings) warning.add({name, {"kind", std::string(one.kind)}}, 1);
     if (group.paused) paused.add({name}, 1);
@@ -126,8 +129,12 @@ void add_group_steering(Page& page, const std::vector<GroupLag>& groups, Budget&
   const auto others = std::to_array<std::pair<Family, Count>>({
       {counter("dogear_group_rebalances_avoided_total", "Joins and leaves that took none, by the calm policy."),
        &SteeringCounts::avoided},
-      {counter("dogear_group_ignored_commits_total", "Commits with an offset that came too late to count."),
+      {counter("dogear_group_ignored_commits_total",
+               "Commits with an offset that was late or foreign, and did not count."),
        &SteeringCounts::ignored_commits},
+      {counter("dogear_group_foreign_commits_total",
+               "Commits for a partition that the member did not own, under that policy."),
+       &SteeringCounts::foreign_commits},
       {page.family("dogear_group_empty_seats", "Members that have left, and whose partitions wait for a newcomer."),
        &SteeringCounts::empty_seats},
       {page.family("dogear_group_waiting_members", "Newcomers that wait for a seat."),
@@ -201,7 +208,20 @@ void add_group_offsets(Page& page, const std::vector<TopicSum>& sums, const std:
   }
 }
 
-void add_topics(Page& page, const Job& job, Budget& budget) {
+// A busy group may have committed past the end that was last read.
+std::map<TopicPartition, int64_t> later_ends(const std::vector<GroupLag>& groups) {
+  std::map<TopicPartition, int64_t> ends;
+  for (const GroupLag& group : groups) {
+    for (const GroupLag::Topic& topic : group.topics) {
+      for (const PartitionLag& one : topic.partitions) {
+        if (one.is_end_old) ends[{topic.name, one.partition}] = std::max(ends[{topic.name, one.partition}], *one.end);
+      }
+    }
+  }
+  return ends;
+}
+
+void add_topics(Page& page, const Job& job, const std::map<TopicPartition, int64_t>& later, Budget& budget) {
   const Family partitions = page.family("kafka_topic_partitions", "Partitions of a topic that a group reads.");
   const Family end = page.family("kafka_topic_partition_current_offset", "The end of the partition's log.");
   const Family start = page.family("kafka_topic_partition_oldest_offset", "The start of the partition's log.");
@@ -210,7 +230,9 @@ void add_topics(Page& page, const Job& job, Budget& budget) {
     for (size_t index = 0; index < topic.partitions.size(); ++index) {
       const PartitionLog& log = topic.partitions[index];
       if (log.seen() < fresh_since || !budget.take(2)) continue;
-      end.add({{"partition", std::to_string(index)}, {"topic", name}}, log.end());
+      const auto committed = later.find({name, static_cast<int32_t>(index)});
+      end.add({{"partition", std::to_string(index)}, {"topic", name}},
+              std::max(log.end(), committed != later.end() ? committed->second : 0));
       start.add({{"partition", std::to_string(index)}, {"topic", name}}, log.start());
     }
   });
@@ -236,7 +258,7 @@ void add_lag(Page& page, const Services& services, const Job& job, bool retentio
   add_group_summaries(page, groups, retention_known, budget);
   add_group_steering(page, groups, budget);
   add_group_offsets(page, sums, groups, budget);
-  add_topics(page, job, budget);
+  add_topics(page, job, later_ends(groups), budget);
   page.gauge("dogear_metrics_dropped_series", "Series left out for --metrics-series.", budget.dropped);
   page.gauge("dogear_lag_failing", "1 if the last round could not read all that lag needs.", !lag_failure(job).empty());
 }

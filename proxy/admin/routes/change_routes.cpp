@@ -1,4 +1,5 @@
-// The routes that change a group's offsets: reset, skip, undo and restore.
+// The routes that change a group's offsets: reset, skip, undo, restore and delete, and the one that applies their
+// plans.
 #include "protocol/text.h"
 #include "proxy/admin/routes/body.h"
 #include "proxy/admin/routes/offset_rows.h"
@@ -17,6 +18,12 @@ EditOptions options_in(const Fields& body) {
           .stuck = body.flag("evict") ? groups::StuckOwners::evict : groups::StuckOwners::wait};
 }
 
+groups::TopicChoice topics_or_all(const Fields& body, const std::string& action) {
+  if (body.flag("all_topics") == (body.has("topics") && !body.list("topics").empty()))
+    throw Refusal(Refusal::invalid, "a " + action + " needs either topics or all_topics");
+  return body.flag("all_topics") ? groups::TopicChoice{} : topics_in(body.list("topics"));
+}
+
 Reset read_reset(const Call& call, const Fields& body) {
   using To = Reset::To;
   static const std::map<std::string, To> forms{
@@ -30,9 +37,7 @@ Reset read_reset(const Call& call, const Fields& body) {
   if (reset.to == To::time) reset.value = body.number("value", 0, ages);
   if (form->first == "duration")
     reset.value = call.job.environment.wall_clock().time_since_epoch().count() - reset.value;
-  if (body.flag("all_topics") == (body.has("topics") && !body.list("topics").empty()))
-    throw Refusal(Refusal::invalid, "a reset needs either topics or all_topics");
-  if (!body.flag("all_topics")) reset.topics = topics_in(body.list("topics"));
+  reset.topics = topics_or_all(body, "reset");
   return reset;
 }
 
@@ -51,6 +56,16 @@ json::object restore(const Call& call) {
   const Fields body = Fields::of_body(call, {"at_ms", "live", "evict", "execute"});
   const Timestamp time{std::chrono::milliseconds{body.number("at_ms", 0, ages)}};
   return plan_row(restore_offsets(call.job, call.group, time, options_in(body)));
+}
+
+json::object delete_some(const Call& call) {
+  const Fields body = Fields::of_body(call, {"topics", "all_topics", "execute"});
+  return plan_row(delete_offsets(call.job, call.group, topics_or_all(body, "delete"), options_in(body)));
+}
+
+json::object apply_shown(const Call& call) {
+  const Fields body = Fields::of_body(call, {"plan_id", "live", "evict"});
+  return plan_row(apply_plan(call.job, call.group, body.text("plan_id"), options_in(body)));
 }
 
 json::object skip(const Call& call) {
@@ -83,6 +98,8 @@ std::span<const Route> change_routes() {
       {"POST", "v1/groups/*/undo", owner, undo},
       {"POST", "v1/groups/*/restore", owner, restore},
       {"POST", "v1/groups/*/skip", owner, skip},
+      {"POST", "v1/groups/*/delete-offsets", owner, delete_some},
+      {"POST", "v1/groups/*/apply", owner, apply_shown},
   });
   return routes;
 }

@@ -1,5 +1,6 @@
 // The routes that show and delete groups.
 #include "proxy/admin/routes/offset_rows.h"
+#include "proxy/admin/routes/policy_rows.h"
 #include "proxy/peers/link.h"
 
 namespace dogear::admin {
@@ -61,11 +62,12 @@ json::object member_row(const GroupDescription::Member& member, const groups::St
 
 void add_steering(json::object& report, const GroupDescription& group) {
   json::object& policy = report["policy"].emplace_object();
-  if (group.calm) policy.insert({{"calm_ms", *group.calm->calm_ms}, {"calm_pattern", json_text(group.calm->pattern)}});
-  if (const auto& kept = group.retention) {
-    policy["retention_ms"] =
-        kept->retention_ms == groups::Policy::for_ever ? json::value() : json::value(*kept->retention_ms);
-    policy["retention_pattern"] = json_text(kept->pattern);
+  for (const groups::Policy& one : group.policies) {
+    for (const auto& [key, value] : policy_row(one)) {
+      if (key == "pattern") continue;
+      policy[key] = value;
+      policy[std::string(key.substr(0, key.find("_ms"))) + "_pattern"] = json_text(one.pattern);
+    }
   }
   const groups::SteeringReport& steering = group.steering;
   report["steering_obstacle"] = json_text_or_null(steering.obstacle);

@@ -15,6 +15,7 @@ void add_backlog(json::object& row, const Backlog& backlog) {
   row["lag"] = or_null(backlog.lag);
   row["age_ms"] = or_null(backlog.age);
   row["catch_up_ms"] = or_null(backlog.catch_up);
+  row["retention_left_ms"] = or_null(backlog.retention_left);
 }
 
 json::object summary(const GroupLag& group) {
@@ -38,9 +39,12 @@ json::object summary(const GroupLag& group) {
 }
 
 json::object lag_of_all(const Call& call) {
+  const bool is_loaded = wait_for_lag(call.job);
   json::array groups;
   for (const GroupLag& group : lag_summaries(call.job)) groups.push_back(summary(group));
-  return {{"groups", std::move(groups)}, {"error", json_text_or_null(lag_failure(call.job))}};
+  return {{"groups", std::move(groups)},
+          {"error", json_text_or_null(is_loaded ? lag_failure(call.job)
+                                                : "groups are still loading, after a start or a failover")}};
 }
 
 json::array partition_rows(const GroupLag& group, const std::vector<MemberAssignment>& assignments) {

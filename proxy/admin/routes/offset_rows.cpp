@@ -29,10 +29,17 @@ json::object plan_row(const EditPlan& plan) {
   }
   json::array owners;
   std::ranges::transform(plan.disturbance.owners, std::back_inserter(owners), participant_row);
-  return {{"group", json_text(plan.group.text)}, {"action", name_of(plan.kind)},
-          {"executed", plan.executed},           {"members", plan.members},
-          {"undoes", std::move(undoes)},         {"changes", std::move(changes)},
-          {"owners", std::move(owners)},         {"all_rejoin", json_text_or_null(plan.disturbance.everybody)}};
+  return {{"group", json_text(plan.group.text)},
+          {"action", name_of(plan.kind)},
+          {"executed", plan.executed},
+          {"members", plan.members},
+          {"undoes", std::move(undoes)},
+          {"changes", std::move(changes)},
+          {"owners", std::move(owners)},
+          {"all_rejoin", json_text_or_null(plan.disturbance.everybody)},
+          {"plan_id", json_text_or_null(plan.id)},
+          {"creates_group", plan.creates_group},
+          {"warnings", json::array(plan.warnings.begin(), plan.warnings.end())}};
 }
 
 json::array difference_rows(const std::vector<groups::Difference>& differences) {

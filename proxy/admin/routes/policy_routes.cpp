@@ -4,6 +4,7 @@
 
 #include "protocol/text.h"
 #include "proxy/admin/routes/body.h"
+#include "proxy/admin/routes/policy_rows.h"
 #include "proxy/admin/routes/policy_sets.h"
 
 namespace dogear::admin {
@@ -14,9 +15,6 @@ using groups::Policy;
 using groups::PolicyChange;
 
 namespace {
-
-constexpr int64_t shortest_grace_ms = 1000;
-constexpr int64_t longest_grace_ms = 3'600'000;
 
 struct PolicyView {
   const char* noun;
@@ -57,20 +55,19 @@ HttpResponse add_differences(const Call& call, json::object answer) {
 }
 
 json::object set_settings(const Call& call, const Fields& body, const PolicyView& view) {
-  Policy policy{body.text("pattern")};
-  if (body.all().contains("retention_ms"))
-    policy.retention_ms = body.has("retention_ms") ? body.number("retention_ms", 1000, ages) : Policy::for_ever;
-  if (body.has("calm_ms")) policy.calm_ms = body.number("calm_ms");
-  if (policy.calm_ms.value_or(0) != 0 && (policy.calm_ms < shortest_grace_ms || policy.calm_ms > longest_grace_ms))
-    throw Refusal(Refusal::invalid, "the grace time (calm_ms) must be from 1 s to 1 h, or 0 for none");
-  if (policy == Policy{policy.pattern}) throw Refusal(Refusal::invalid, "a policy needs calm_ms or retention_ms");
+  const Policy without_settings{body.text("pattern")};
+  const Policy policy = policy_in(body.all());
+  if (policy == without_settings)
+    throw Refusal(Refusal::invalid, "a policy needs calm_ms, retention_ms, new_partitions, start or foreign_commits");
   change_policy(call.job, {PolicyChange::Kind::set, policy});
   spdlog::info("by {}: a policy is set: {}", protocol::quoted(call.request.caller), json::serialize(body.all()));
   return {{"result", fmt::format("the {} is set", view.noun)}};
 }
 
 json::object set_policy(const Call& call) {
-  return set_settings(call, Fields::of_body(call, {"pattern", "retention_ms", "calm_ms"}), all_settings);
+  return set_settings(
+      call, Fields::of_body(call, {"pattern", "retention_ms", "calm_ms", "new_partitions", "start", "foreign_commits"}),
+      all_settings);
 }
 
 json::object set_retention(const Call& call) {

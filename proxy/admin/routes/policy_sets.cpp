@@ -3,6 +3,7 @@
 #include <boost/json/value_to.hpp>
 
 #include "proxy/admin/routes/instances.h"
+#include "proxy/admin/routes/policy_rows.h"
 
 namespace dogear::admin {
 
@@ -16,22 +17,10 @@ namespace {
 // An older release has only `rules`, whose rows are like those of `policies`.
 PolicySet policy_set_from(const json::value& set) {
   std::vector<Policy> policies;
-  for (const json::value& row : set.at(set.as_object().contains("policies") ? "policies" : "rules").as_array()) {
-    Policy& policy = policies.emplace_back(std::string(row.at("pattern").as_string()));
-    if (const json::value* time = row.as_object().if_contains("retention_ms"))
-      policy.retention_ms = time->is_null() ? Policy::for_ever : time->to_number<int64_t>();
-    if (const json::value* grace = row.as_object().if_contains("calm_ms")) policy.calm_ms = grace->to_number<int64_t>();
-  }
+  for (const json::value& row : set.at(set.as_object().contains("policies") ? "policies" : "rules").as_array())
+    policies.push_back(policy_in(row.as_object()));
   return {{std::move(policies), set.at("version").to_number<int64_t>()},
           json::value_to<std::vector<int32_t>>(set.at("partitions"))};
-}
-
-json::object policy_row(const Policy& policy) {
-  json::object row{{"pattern", json_text(policy.pattern)}};
-  if (policy.retention_ms)
-    row["retention_ms"] = policy.retention_ms == Policy::for_ever ? json::value() : json::value(*policy.retention_ms);
-  if (policy.calm_ms) row["calm_ms"] = *policy.calm_ms;
-  return row;
 }
 
 }  // namespace

@@ -32,11 +32,18 @@ std::string login_name() {
   return found != nullptr ? found->pw_name : fmt::format("uid {}", geteuid());
 }
 
-std::runtime_error failure(unsigned status, const json::object& answer) {
-  return std::runtime_error(answer.contains("error") ? cell(answer.at("error")) : fmt::format("HTTP {}", status));
+ApiRefusal failure(unsigned status, const json::object& answer) {
+  return {status, answer.contains("error") ? cell(answer.at("error")) : fmt::format("HTTP {}", status)};
 }
 
 }  // namespace
+
+std::string default_http() {
+  const char* given = std::getenv("DOGEAR_HTTP");  // NOLINT(concurrency-mt-unsafe): nothing sets a variable
+  return given != nullptr && *given != '\0' ? given : "127.0.0.1:9080";
+}
+
+json::object ApiClient::get(const std::string& path) const { return parse({200, fetch(path)}); }
 
 void ApiClient::ask(ApiRequest request, const std::function<void(const json::object&)>& show) const {
   const admin::HttpResponse response =
@@ -49,6 +56,14 @@ void ApiClient::ask(ApiRequest request, const std::function<void(const json::obj
   // A release of every group can fail for some only.
   if (!flags_.json && (response.status == 200 || answer.contains("still_local"))) show(answer);
   if (response.status != 200) throw failure(response.status, answer);
+}
+
+void ApiClient::ask_and_edit(ApiRequest request, const std::function<void(json::object)>& show) const {
+  const admin::HttpResponse response = call(std::move(request));
+  json::object answer = parse(response);
+  if (response.status == 200) return show(std::move(answer));
+  if (flags_.json) fmt::print("{}", response.body);
+  throw failure(response.status, answer);
 }
 
 std::string ApiClient::fetch(const std::string& path) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <stdexcept>
 #include <string>
 
 #include <boost/json/object.hpp>
@@ -12,9 +13,12 @@ struct HttpResponse;
 
 namespace dogear::cli {
 
+// Without --http: DOGEAR_HTTP, or this machine's usual port.
+std::string default_http();
+
 // What every command that asks a running dogear takes.
 struct ApiFlags {
-  std::string http = "127.0.0.1:9080";
+  std::string http = default_http();
   std::string ca;
   std::string token_file;
   bool json = false;
@@ -27,6 +31,13 @@ struct ApiRequest {
   bool may_take_long = method != "GET";  // so its progress is shown, on standard error
 };
 
+// dogear has answered, and said no.
+struct ApiRefusal : std::runtime_error {
+  ApiRefusal(unsigned code, const std::string& reason) : runtime_error(reason), status(code) {}
+
+  unsigned status;
+};
+
 // A call throws std::runtime_error with the reason that it failed.
 class ApiClient {
  public:
@@ -34,6 +45,12 @@ class ApiClient {
 
   // With --json the answer is printed as it came; otherwise `show` prints it.
   void ask(ApiRequest request, const std::function<void(const boost::json::object&)>& show) const;
+
+  // The same for a command that leaves part of the answer out, and so prints its JSON too.
+  void ask_and_edit(ApiRequest request, const std::function<void(boost::json::object)>& show) const;
+
+  // The answer to a GET, whatever --json says.
+  boost::json::object get(const std::string& path) const;
 
   // The body of an answer that is not JSON.
   std::string fetch(const std::string& path) const;

@@ -3,6 +3,7 @@
 
 #include "proxy/cli/client/api_client.h"
 #include "proxy/cli/commands/command.h"
+#include "proxy/cli/commands/group_names.h"
 #include "proxy/cli/output/cells.h"
 #include "proxy/cli/output/differences.h"
 #include "proxy/cli/output/table.h"
@@ -64,6 +65,12 @@ void add_steering(const json::object& group, std::vector<Row>& facts) {
   if (policy.contains("retention_ms")) {
     facts.push_back({"Retention", fmt::format("{}, by policy {}", retention_cell(policy.at("retention_ms")),
                                               cell(policy.at("retention_pattern")))});
+  }
+  for (const auto& [name, title] :
+       {std::pair{"new_partitions", "New partitions"}, {"start", "Start"}, {"foreign_commits", "Foreign commits"}}) {
+    if (const json::value* setting = policy.if_contains(name))
+      facts.push_back({title, fmt::format("{}, by policy {}", word_or_time_cell(*setting),
+                                          cell(policy.at(std::string(name) + "_pattern")))});
   }
   if (const json::value& paused = group.at("paused_partitions"); !paused.as_array().empty())
     facts.push_back({"Paused", assignment_cell(paused)});
@@ -150,7 +157,14 @@ void move_group(const ApiClient& api, const Arguments& given, const std::string&
           });
 }
 
-void list(const ApiClient& api, const Arguments&) { api.ask({"GET", "groups"}, show_groups); }
+void list(const ApiClient& api, const Arguments& given) {
+  if (!given.has("--names")) return api.ask({"GET", "groups"}, show_groups);
+  if (api.flags().json) throw std::invalid_argument("list takes either --names or --json");
+  for (const std::string& name : group_names(api)) {
+    if (printable(name) == name) fmt::print("{}\n", name);
+  }
+}
+
 void adopt(const ApiClient& api, const Arguments& given) { move_group(api, given, "adopt"); }
 void release(const ApiClient& api, const Arguments& given) { move_group(api, given, "release"); }
 
@@ -169,7 +183,10 @@ std::vector<Command> group_commands() {
                        "dogear|cluster"};
   const Parameter dry_run{"--dry-run", "Only show both sides, and what would be kept"};
   return {
-      {"list", "List groups and their owners", list},
+      {"list",
+       "List groups and their owners",
+       list,
+       {{"--names", "Only their ids, one to a line, without those that cannot be printed"}}},
       {"describe", "Show a group's members and offsets", describe, {required_group()}},
       {"delete", "Delete a group that has no members", delete_group, {required_group()}},
       {"adopt",

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/admin/routes/policy_rows.h"
 #include "storage/local/inspect.h"
 #include "storage/local/repair.h"
 #include "storage/records/record_types.h"
@@ -133,11 +134,10 @@ json::object fields(const PoliciesRecord& record) {
   json::array rules;
   for (const auto& rule : record.rules)
     rules.push_back(json::object{{"pattern", text(rule.pattern)}, {"retention_ms", rule.milliseconds}});
-  json::array calm;
-  for (const Policy& one : record.policies.value_or(std::vector<Policy>{})) {
-    if (one.calm_ms) calm.push_back(json::object{{"pattern", text(one.pattern)}, {"calm_ms", *one.calm_ms}});
-  }
-  return calm.empty() ? json::object{{"rules", rules}} : json::object{{"rules", rules}, {"calm", calm}};
+  if (!record.policies) return {{"rules", rules}};
+  json::array policies;
+  std::ranges::transform(*record.policies, std::back_inserter(policies), admin::policy_row);
+  return {{"rules", rules}, {"policies", policies}};
 }
 
 json::array partitions(const std::vector<protocol::NamedPartitions>& topics) {
@@ -171,6 +171,16 @@ json::object fields(const SeeksRecord& record) {
 
 json::object fields(const SeatRecord& record) {
   return {{"epoch", record.epoch}, {"state", record.state_number}, {"topics", texts(record.topics)}};
+}
+
+json::object fields(const TopicStartRecord& record) {
+  json::array skipped;
+  for (const auto& one : record.skipped)
+    skipped.push_back(
+        json::object{{"partition", one.partition}, {"start", one.start}, {"end", one.end}, {"certain", one.certain}});
+  return {{"partitions", record.partitions},
+          {"from_beginning", json::array(record.from_beginning.begin(), record.from_beginning.end())},
+          {"skipped", skipped}};
 }
 
 json::object fields(const OpenImportRecord& record) { return {{"began_ms", milliseconds(record.began)}}; }

@@ -16,6 +16,7 @@ struct Usage {
 };
 
 void print_man_page(const Usage& program, const std::string& version);
-void print_completion(const Usage& program);
+void print_completion(const Usage& program,
+                      const std::string& shell);  // in completion.cpp; throws std::invalid_argument
 
 }  // namespace dogear::cli

@@ -40,9 +40,14 @@ std::vector<Parameter> reset_targets() {
           {"--from-file", "To the offsets in a CSV or JSON file; - is standard input", "FILE"}};
 }
 
+Parameter live_parameter() {
+  return {"--live", "Even if members are running: the owners carry on from the new offsets"};
+}
+Parameter execute_parameter() { return {"--execute", "Do it; without this, only the plan is printed"}; }
+
 std::vector<Parameter> changing(std::vector<Parameter> parameters) {
-  parameters.push_back({"--live", "Even if members are running: the owners carry on from the new offsets"});
-  parameters.push_back({"--execute", "Do it; without this, only the plan is printed"});
+  parameters.push_back(live_parameter());
+  parameters.push_back(execute_parameter());
   return parameters;
 }
 
@@ -76,12 +81,16 @@ std::string read_input(const std::string& path) {
   return text;
 }
 
+void post_change(const ApiClient& api, const Arguments& given, const std::string& action, const json::object& body) {
+  api.ask({"POST", group_path(given.at("GROUP")) + "/" + action, json::serialize(body)},
+          [&](const json::object& plan) { show_plans(json::array(1, plan), api); });
+}
+
 void change(const ApiClient& api, const Arguments& given, const std::string& action, json::object body) {
   body["live"] = given.has("--live");
   body["execute"] = given.has("--execute");
   if (given.has("--evict")) body["evict"] = true;
-  api.ask({"POST", group_path(given.at("GROUP")) + "/" + action, json::serialize(body)},
-          [&](const json::object& plan) { show_plans(json::array(1, plan), api.flags()); });
+  post_change(api, given, action, body);
 }
 
 void send_file(const ApiClient& api, const Arguments& given, const std::string& file,
@@ -89,7 +98,7 @@ void send_file(const ApiClient& api, const Arguments& given, const std::string& 
   std::string path = fmt::format("offsets/import?live={}&execute={}", given.has("--live"), given.has("--execute"));
   if (group) path += "&group=" + admin::percent_encode(*group);
   api.ask({"POST", path, read_input(file)},
-          [&](const json::object& answer) { show_plans(answer.at("plans").as_array(), api.flags()); });
+          [&](const json::object& answer) { show_plans(answer.at("plans").as_array(), api); });
 }
 
 json::object reset_target(const ApiClient& api, const Arguments& given) {
@@ -122,6 +131,20 @@ void reset(const ApiClient& api, const Arguments& given) {
     body["topics"] = std::move(topics);
   }
   change(api, given, "reset", std::move(body));
+}
+
+void delete_offsets(const ApiClient& api, const Arguments& given) {
+  if (given.has("--topic") == given.has("--all-topics"))
+    throw std::invalid_argument("delete needs either --topic or --all-topics");
+  post_change(api, given, "delete-offsets",
+              {{"topics", chosen_topics(given)},
+               {"all_topics", given.has("--all-topics")},
+               {"execute", given.has("--execute")}});
+}
+
+void apply_plan(const ApiClient& api, const Arguments& given) {
+  post_change(api, given, "apply",
+              {{"plan_id", given.at("--plan")}, {"live", given.has("--live")}, {"evict", given.has("--evict")}});
 }
 
 void undo(const ApiClient& api, const Arguments& given) { change(api, given, "undo", {}); }
@@ -157,8 +180,8 @@ void export_offsets(const ApiClient& api, const Arguments& given) {
 
 std::vector<Command> offset_commands() {
   using enum Parameter::Count;
-  std::vector<Parameter> of_reset{
-      required_group(), topics_parameter(), {"--all-topics", "Every topic in which the group has offsets"}};
+  const Parameter all_topics{"--all-topics", "Every topic in which the group has offsets"};
+  std::vector<Parameter> of_reset{required_group(), topics_parameter(), all_topics};
   std::ranges::copy(reset_targets(), std::back_inserter(of_reset));
   of_reset.push_back(evict_parameter());
   return {
@@ -166,6 +189,14 @@ std::vector<Command> offset_commands() {
       {"undo", "Reverse a group's last reset, skip or delete", undo, changing({required_group(), evict_parameter()})},
       {"restore", "Put a group's offsets back to where they were at a time", restore_moment,
        changing({required_group(), {"--at", time_help, "TIME", required}, evict_parameter()})},
+      {"delete",
+       "Delete a group's offsets in topics that its members do not read",
+       delete_offsets,
+       {required_group(), topics_parameter(), all_topics, execute_parameter()}},
+      {"apply",
+       "Execute exactly the plan that a reset, undo, restore or delete has printed",
+       apply_plan,
+       {required_group(), {"--plan", "Its id", "ID", required}, live_parameter(), evict_parameter()}},
       {"export",
        "Print one group's offsets, or all, as JSON",
        export_offsets,

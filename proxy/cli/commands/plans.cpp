@@ -6,6 +6,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
+#include "proxy/cli/commands/group_names.h"
 #include "proxy/cli/output/cells.h"
 #include "proxy/cli/output/table.h"
 
@@ -44,6 +45,20 @@ void show_what_is_undone(const json::value& plan) {
              time_cell(entry.at("time_ms")), by, cell(entry.at("number")));
 }
 
+// `api` is for a suggestion, which a file's many groups do without.
+void show_warnings(const json::object& plan, const ApiClient* api) {
+  if (!plan.contains("warnings")) return;  // from an older server
+  const std::string group = cell(plan.at("group"));
+  const bool executed = plan.at("executed") == true;
+  if (plan.at("creates_group") == true) {
+    const std::string hint = api != nullptr && !executed ? group_suggestion(*api, group) : "";
+    fmt::print("There {} no such group as {}, so this {} it{}\n\n", executed ? "was" : "is", printable(group),
+               executed ? "created" : "would create", hint.empty() ? "." : "; " + hint);
+  }
+  for (const json::value& warning : plan.at("warnings").as_array())
+    fmt::print("Warning{}: {}.\n\n", api == nullptr ? " for " + printable(group) : "", printable(cell(warning)));
+}
+
 void show_who_is_disturbed(const json::value& plan) {
   constexpr size_t max_named = 5;
   if (!plan.as_object().contains("owners") || plan.at("members") == 0) return;
@@ -71,11 +86,19 @@ std::string outcome(const json::array& plans, const Totals& totals, const ApiFla
       return fmt::format("Nothing was changed. Add --from {} --execute to skip exactly these.",
                          cell(plan.at("records").at(0).at("offset")));
     }
-    if (totals.members == 0) return "Nothing was changed. Add --execute to do this.";
-    return fmt::format("Nothing was changed. With {} running, this needs --live as well as --execute.",
-                       counted(totals.members, "member"));
+    const bool needs_live = totals.members > 0 && plan.at("action") != "delete";
+    std::string text =
+        needs_live ? fmt::format("Nothing was changed. With {} running, this needs --live as well as --execute.",
+                                 counted(totals.members, "member"))
+                   : "Nothing was changed. Add --execute to do this.";
+    if (const json::value* id = plan.as_object().if_contains("plan_id"); id != nullptr && !id->is_null()) {
+      text += "\nThat plans it anew. To do exactly what is shown: " +
+              command_line("offsets apply", cell(plan.at("group")),
+                           " --plan " + shell_word(cell(*id)) + (needs_live ? " --live" : ""), flags);
+    }
+    return text;
   }
-  if (totals.moved == 0) return "Done. The offsets were already there.";
+  if (totals.moved == 0) return "Done. The offsets were already there, so there is nothing to undo.";
   const std::string done = fmt::format("Changed {}", counted(totals.moved, "offset"));
   const std::string group = plans.size() == 1 ? cell(plan.at("group")) : "GROUP";
   // A second undo goes further back, so it is not the way to reverse the first.
@@ -90,11 +113,12 @@ std::string outcome(const json::array& plans, const Totals& totals, const ApiFla
 
 }  // namespace
 
-void show_plans(const json::array& plans, const ApiFlags& flags) {
+void show_plans(const json::array& plans, const ApiClient& api) {
   std::vector<Row> rows{{"GROUP", "TOPIC", "PARTITION", "CURRENT", "NEW", "NOTE"}};
   Totals totals;
   for (const json::value& plan : plans) {
     show_what_is_undone(plan);
+    show_warnings(plan.as_object(), plans.size() == 1 ? &api : nullptr);
     totals.members += plan.at("members").to_number<size_t>();
     for (const json::value& one : plan.at("changes").as_array()) {
       if (one.at("current") != one.at("new")) ++totals.moved;
@@ -104,7 +128,7 @@ void show_plans(const json::array& plans, const ApiFlags& flags) {
   }
   print_table(rows);
   for (const json::value& plan : plans) show_who_is_disturbed(plan);
-  fmt::print("\n{}\n", outcome(plans, totals, flags));
+  fmt::print("\n{}\n", outcome(plans, totals, api.flags()));
 }
 
 }  // namespace dogear::cli

@@ -7,6 +7,6 @@
 namespace dogear::cli {
 
 // Prints the API's plans for changing offsets, at least one. The last line says what was done, or how to do it.
-void show_plans(const boost::json::array& plans, const ApiFlags& flags);
+void show_plans(const boost::json::array& plans, const ApiClient& api);
 
 }  // namespace dogear::cli

@@ -1,6 +1,6 @@
 // Commands for groups' policies. `dogear retention` is the same for that one setting.
 #include <boost/json/serialize.hpp>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "proxy/admin/http/url.h"
 #include "proxy/cli/client/api_client.h"
@@ -25,12 +25,14 @@ std::vector<Row> rule_rows(const json::value& rules) {
 }
 
 std::vector<Row> policy_rows(const json::value& policies) {
-  std::vector<Row> rows{{"PATTERN", "CALM", "RETENTION"}};
+  std::vector<Row> rows{{"PATTERN", "CALM", "RETENTION", "NEW-PARTITIONS", "START", "FOREIGN-COMMITS"}};
   for (const json::value& policy : policies.as_array()) {
-    const json::value* grace = policy.as_object().if_contains("calm_ms");
-    const json::value* retention = policy.as_object().if_contains("retention_ms");
-    rows.push_back({cell(policy.at("pattern")), grace != nullptr ? grace_cell(*grace) : "-",
-                    retention != nullptr ? retention_cell(*retention) : "-"});
+    const auto setting = [&](const char* name, std::string (*as_cell)(const json::value&)) {
+      return policy.as_object().contains(name) ? as_cell(policy.at(name)) : "-";
+    };
+    rows.push_back({cell(policy.at("pattern")), setting("calm_ms", grace_cell), setting("retention_ms", retention_cell),
+                    setting("new_partitions", cell), setting("start", word_or_time_cell),
+                    setting("foreign_commits", cell)});
   }
   return rows;
 }
@@ -41,7 +43,7 @@ void show_policies(const json::object& answer) {
   const auto rows_of = all_settings ? policy_rows : rule_rows;
   const json::value& usual = answer.at(all_settings ? "default_retention_ms" : "default_ms");
   std::vector<Row> rows = rows_of(answer.at(list));
-  rows.push_back(all_settings ? Row{"(default)", "off", retention_cell(usual)}
+  rows.push_back(all_settings ? Row{"(default)", "off", retention_cell(usual), "off", "off", "off"}
                               : Row{"(default)", retention_cell(usual)});
   print_table(rows);
   if (usual.is_null()) {
@@ -66,6 +68,19 @@ json::value retention_in(const std::string& text) {
   return text == "forever" ? json::value() : json::value(parse_duration(text).count());
 }
 
+std::string word_among(const Arguments& given, const std::string& flag, const std::vector<std::string>& words) {
+  if (std::ranges::find(words, given.at(flag)) != words.end()) return given.at(flag);
+  throw std::invalid_argument(fmt::format("{} takes {}", flag, fmt::join(words, " or ")));
+}
+
+json::value start_setting(const std::string& text) try {
+  if (text == "earliest" || text == "latest" || text == "off") return json::string(text);
+  const Moment now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
+  return std::max<int64_t>(parse_time(text, now).time_since_epoch().count(), 1);
+} catch (const std::invalid_argument& error) {
+  throw std::invalid_argument(fmt::format("--start takes earliest, latest, off or a time: {}", error.what()));
+}
+
 void list_policies(const ApiClient& api, const Arguments&) { api.ask({"GET", "policies"}, show_policies); }
 void list_retention(const ApiClient& api, const Arguments&) { api.ask({"GET", "retention"}, show_policies); }
 
@@ -73,7 +88,13 @@ void set_policy(const ApiClient& api, const Arguments& given) {
   json::object policy{{"pattern", given.at("PATTERN")}};
   if (const auto grace = given.find("--calm")) policy["calm_ms"] = grace == "off" ? 0 : parse_duration(*grace).count();
   if (const auto retention = given.find("--retention")) policy["retention_ms"] = retention_in(*retention);
-  if (policy.size() == 1) throw std::invalid_argument("policy set needs --calm or --retention");
+  if (given.has("--new-partitions"))
+    policy["new_partitions"] = word_among(given, "--new-partitions", {"earliest", "off"});
+  if (const auto start = given.find("--start")) policy["start"] = start_setting(*start);
+  if (given.has("--foreign-commits"))
+    policy["foreign_commits"] = word_among(given, "--foreign-commits", {"record", "ignore", "off"});
+  if (policy.size() == 1)
+    throw std::invalid_argument("policy set needs --calm, --retention, --new-partitions, --start or --foreign-commits");
   api.ask({"POST", "policies", json::serialize(policy)}, show_result);
 }
 
@@ -105,7 +126,11 @@ std::vector<Command> policy_commands() {
        {group_pattern(),
         {"--calm", "How long a member's partitions wait for its replacement, without a rebalance: 1s to 1h, or 'off'",
          "GRACE"},
-        {"--retention", "How long an idle group keeps its offsets: 12h, 30d, or 'forever'", "DURATION"}}},
+        {"--retention", "How long an idle group keeps its offsets: 12h, 30d, or 'forever'", "DURATION"},
+        {"--new-partitions", "Where it starts on a partition that is added to a topic that it reads", "earliest|off"},
+        {"--start", "Where it starts without an offset, whatever auto.offset.reset says", "earliest|latest|off|TIME"},
+        {"--foreign-commits", "What to do with a member's commit for a partition that it does not own",
+         "record|ignore|off"}}},
       {"remove", "Remove all settings of a pattern", remove_policy, {group_pattern()}},
   };
 }

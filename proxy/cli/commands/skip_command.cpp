@@ -71,7 +71,7 @@ void skip(const ApiClient& api, const Arguments& given) {
   api.ask({"POST", group_path(given.at("GROUP")) + "/skip", json::serialize(body), /*may_take_long=*/true},
           [&](const json::object& plan) {
             show_records(plan);
-            show_plans(json::array(1, plan), api.flags());
+            show_plans(json::array(1, plan), api);
           });
 }
 

@@ -34,6 +34,10 @@ std::string grace_cell(const json::value& milliseconds) {
   return milliseconds == 0 ? "off" : exact_duration(Milliseconds(milliseconds.to_number<int64_t>()));
 }
 
+std::string word_or_time_cell(const json::value& setting) {
+  return setting.is_number() ? time_cell(setting) : cell(setting);
+}
+
 void show_result(const json::object& answer) {
   if (!answer.contains("result")) return;
   const std::string subject = answer.contains("group") ? printable(cell(answer.at("group"))) + ": " : "";

@@ -12,6 +12,7 @@ std::string time_cell(const boost::json::value& milliseconds);  // to the second
 std::string duration_cell(const boost::json::value& milliseconds);
 std::string retention_cell(const boost::json::value& milliseconds);  // null is for ever
 std::string grace_cell(const boost::json::value& milliseconds);
+std::string word_or_time_cell(const boost::json::value& setting);
 
 // Prints an answer's "result", after its group if it has one.
 void show_result(const boost::json::object& answer);

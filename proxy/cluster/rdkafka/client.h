@@ -42,9 +42,14 @@ class Client final : public Cluster {
   std::vector<Result<Properties>> group_properties(std::span<const GroupId> groups,
                                                    const std::vector<std::string>& names) override;
   Result<Properties> topic_properties(const std::string& topic) override;
+  Result<std::map<std::string, Properties>> some_topic_properties(const std::set<std::string>& topics,
+                                                                  const std::vector<std::string>& names) override;
   Result<std::map<std::string, std::optional<TopicFacts>>> describe_topics(const std::set<std::string>& names) override;
   Result<TopicIds> topic_ids(const std::set<std::string>& names) override;
-  Result<std::map<TopicPartition, FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times) override;
+  Result<std::map<TopicPartition, FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times,
+                                                             Isolation isolation) override;
+  using Cluster::find_offsets;
+  std::vector<std::optional<Readable>> find_readable(const std::vector<ReadableQuery>& queries) override;
   Result<std::vector<TopicRecord>> read_records(const RecordQuery& query) override;
   Result<void> write_records(const std::string& topic, const std::vector<TopicRecord>& records) override;
   Result<std::vector<ListedGroup>> list_groups(Listing which) override;

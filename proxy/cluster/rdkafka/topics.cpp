@@ -1,6 +1,8 @@
-// Reads the cluster's topics and their ends.
+// Reads the cluster's topics: their ends, their settings, and where they have records.
 #include "protocol/messages/topics.h"
 
+#include "protocol/messages/configs.h"
+#include "proxy/cluster/batches.h"
 #include "proxy/cluster/rdkafka/requests.h"
 
 namespace dogear::cluster {
@@ -11,6 +13,10 @@ namespace {
 
 constexpr size_t partitions_per_request = 2000;
 constexpr std::chrono::seconds leaders_age{3};
+
+BrokerId leader_in(const TopicLeaders::Leaders& leaders, int32_t partition) {
+  return leaders && static_cast<size_t>(partition) < leaders->size() ? (*leaders)[partition] : -1;
+}
 
 }  // namespace
 
@@ -63,7 +69,8 @@ Result<TopicIds> Client::topic_ids(const std::set<std::string>& names) {
   return ids;
 }
 
-Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::map<TopicPartition, int64_t>& times) {
+Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::map<TopicPartition, int64_t>& times,
+                                                                   Isolation isolation) {
   std::map<std::string, TopicLeaders::Leaders> leaders;
   std::set<std::string> unknown;
   for (const auto& [at, time] : times) {
@@ -77,10 +84,10 @@ Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::ma
   Requests<OwnListOffsetsRequest> requests(*this, OwnListOffsetsRequest::version);
   std::map<BrokerId, std::pair<OwnListOffsetsRequest, size_t>> unsent;
   for (const auto& [at, time] : times) {
-    const TopicLeaders::Leaders& of_topic = leaders.at(at.first);
-    const BrokerId leader = of_topic && static_cast<size_t>(at.second) < of_topic->size() ? (*of_topic)[at.second] : -1;
+    const BrokerId leader = leader_in(leaders.at(at.first), at.second);
     if (leader < 0) continue;
     auto& [request, count] = unsent[leader];
+    if (isolation == Isolation::committed) request.isolation = read_committed;
     if (request.topics.empty() || request.topics.back().name != at.first) request.topics.push_back({at.first});
     request.topics.back().partitions.push_back({.index = at.second, .time_ms = time});
     if (++count == partitions_per_request) requests.send(leader, unsent.extract(leader).mapped().first);
@@ -94,6 +101,42 @@ Result<std::map<TopicPartition, FoundOffset>> Client::find_offsets(const std::ma
       for (const auto& one : topic.partitions) {
         if (one.error == Error::none) found[{topic.name, one.index}] = {one.offset, one.time_ms, one.leader_epoch};
       }
+    }
+  }
+  return found;
+}
+
+// One request each, since only a request's first partition is sure to get a batch that is larger than it asks for.
+std::vector<std::optional<Readable>> Client::find_readable(const std::vector<ReadableQuery>& queries) {
+  Requests<OwnFetchRequest> requests(*this, OwnFetchRequest::version);
+  std::vector<size_t> sent;
+  for (size_t i = 0; i < queries.size(); ++i) {
+    const auto& [at, from, max_bytes] = queries[i];
+    const BrokerId leader = leader_in(leaders_.find(at.first, TopicLeaders::kept), at.second);
+    if (leader < 0) continue;
+    requests.send(leader, {max_bytes, {{.name = at.first, .partitions = {{at.second, from, max_bytes}}}}});
+    sent.push_back(i);
+  }
+  std::vector<std::optional<Readable>> answers(queries.size());
+  for (auto next = sent.begin(); const auto& response : requests.finish()) {
+    const size_t i = *next++;
+    if (!response || response->topics.size() != 1 || response->topics.front().partitions.size() != 1) continue;
+    const OwnFetchResponse::Partition& answer = response->topics.front().partitions.front();
+    if (answer.error == Error::none) answers[i] = first_readable(answer, queries[i].from);
+  }
+  return answers;
+}
+
+Result<std::map<std::string, Properties>> Client::some_topic_properties(const std::set<std::string>& topics,
+                                                                        const std::vector<std::string>& names) {
+  DescribeConfigsRequest request;
+  for (const std::string& topic : topics) request.resources.push_back({topic_resource, topic, names});
+  const auto response = ask_any_broker(*this, request);
+  if (!response) return std::unexpected(response.error());
+  std::map<std::string, Properties> found;
+  for (const auto& resource : response->resources) {
+    for (const auto& entry : resource.entries) {
+      if (resource.error == Error::none && entry.value) found[resource.name][entry.name] = *entry.value;
     }
   }
   return found;

@@ -4,9 +4,12 @@
 #include "proxy/coordinator/lag/lag_watch.h"
 #include "proxy/coordinator/mirror/mirror.h"
 #include "proxy/coordinator/offsets/imports.h"
+#include "proxy/coordinator/offsets/shown_plans.h"
 #include "proxy/coordinator/requests/request_context.h"
 #include "proxy/coordinator/settings/policy_keeper.h"
 #include "proxy/coordinator/settings/settings_follower.h"
+#include "proxy/coordinator/starts/log_lookups.h"
+#include "proxy/coordinator/starts/start_watch.h"
 
 namespace dogear::coordinator {
 
@@ -41,7 +44,10 @@ struct Coordinator::Parts {
   Shards shards{options.partitions, options.adoption, environment, options.logs_events ? &events : nullptr};
   Mirror mirror{shards, cluster, options.mirror, std::chrono::seconds{options.limits.unknown_topic_seconds}};
   LagWatch lag{shards, cluster, options.lag_interval};
+  LogLookups lookups{environment, cluster};
+  StartWatch start_watch{shards};
   Imports imports{shards};
+  ShownPlans plans;
   VerdictsByIdentity verdicts{options.limits.cached_verdicts};
   KnownTopics topics;
   std::optional<PolicyKeeper> policy_keeper;
@@ -69,6 +75,8 @@ void Coordinator::open(storage::Log& log, std::string cluster_id, const std::vec
 void Coordinator::start() {
   parts_->mirror.start();
   parts_->lag.start();
+  parts_->lookups.start();
+  parts_->start_watch.start();
 }
 
 void Coordinator::start_expiry(std::function<std::vector<PolicySet>()> read_policy_sets) {
@@ -92,14 +100,17 @@ void Coordinator::stop() {
   parts_->policy_keeper.reset();
   parts_->imports.stop_recovery();
   parts_->lag.stop();
+  parts_->lookups.stop();
+  parts_->start_watch.stop();
   parts_->shards.stop();
 }
 
 std::unique_ptr<RequestHandler> Coordinator::connect(const RequestHandler::Connections& connections) {
   return std::make_unique<RequestContext>(
-      connections, RequestContext::Common{parts_->shards, parts_->verdicts, parts_->topics, parts_->options.limits,
-                                          parts_->cluster_id, parts_->options.mirror, parts_->options.replicated,
-                                          parts_->follower.may_have_authorizer()});
+      connections,
+      RequestContext::Common{parts_->shards, parts_->verdicts, parts_->topics, parts_->lookups, parts_->start_watch,
+                             parts_->options.limits, parts_->cluster_id, parts_->options.mirror,
+                             parts_->options.replicated, parts_->follower.may_have_authorizer()});
 }
 
 Job Coordinator::begin(const LogPartitions* scope, std::string caller) {
@@ -109,12 +120,25 @@ Job Coordinator::begin(const LogPartitions* scope, std::string caller) {
           parts_->mirror,
           parts_->lag,
           parts_->imports,
+          parts_->plans,
           std::make_shared<Activity::Line>(parts_->activity, caller),
           parts_->stopping.get_token(),
           std::move(caller)};
 }
 
 bool Job::covers(const GroupId& id) const { return access->covers(id); }
+
+bool Coordinator::expects_list_offsets() const { return parts_->start_watch.expects_any(); }
+
+void Coordinator::see_list_offsets(std::string_view frame, std::string_view client_host) const {
+  try {
+    const protocol::RequestFrame request = protocol::split_request(frame);
+    parts_->start_watch.see({request.client_id, client_host},
+                            protocol::decode<protocol::ListOffsetsRequest>(request.body, request.head.format()));
+  } catch (const protocol::Malformed&) {
+    return;  // that is for the broker to say
+  }
+}
 
 Environment& Coordinator::environment() const { return parts_->environment; }
 storage::Log& Coordinator::log() const { return parts_->shards.log(); }

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "base/may_warn.h"
 #include "proxy/coordinator/runtime/longest_waiting.h"
 #include "proxy/groups/steering/seats.h"
 #include "proxy/groups/steering/upkeep.h"
@@ -20,10 +21,6 @@ constexpr auto least_rest = 20ms;
 constexpr size_t idle_offsets_judged = 100'000;
 constexpr size_t offsets_for_a_watched_group = 20;  // what it costs beside its own
 constexpr size_t idle_partitions_read = 20'000;
-
-// Each question costs a broker a search of its index.
-constexpr size_t max_questions = 2000;  // in a round
-constexpr int max_steps = 40;
 
 auto read_local(const ShardAccess& access, const GroupId& id) {
   return access.run_with_partition(id, [&](StepContext& step, Group& group, const PartitionGroups& state) {
@@ -64,6 +61,9 @@ void LagWatch::start() {
 
 void LagWatch::round() {
   const ShardAccess access(shards_);
+  LogPartitions served = shards_.all_partitions();
+  std::erase_if(served, [&](int32_t partition) { return !shards_.serves(partition); });
+  if (!has_looked_at(served)) upstream_.list_soon();
   const auto is_wanted = [&](const GroupId& id) {
     return access.run_if_here(id, [](StepContext&, Group& group) { return !group.local(); }).value;
   };
@@ -73,10 +73,10 @@ void LagWatch::round() {
   add_idle_topics(names);
   const cluster::Result<void> ends = read_ends(names);
 
-  Undated undated;
+  LogQuestions questions(environment_, cluster_, topics_, mutex_);
   for (auto* turn : turns) {
     auto& [id, watched] = *turn;
-    std::optional<GroupLag> group = watched.local ? read_local(access, id).value : upstream_.last_read(id);
+    std::optional<GroupLag> group = read_group(access, id, watched);
     if (!group) continue;
     if (group->steering.has_inherited_seats) {
       const GroupLag lag = complete(*group, nullptr, false).lag;
@@ -84,8 +84,9 @@ void LagWatch::round() {
         renew_idle_seats(step, found, std::bind_front(may_have_unread_records, std::cref(lag)));
       });
     }
-    observe(std::move(*group), watched, undated);
+    observe(std::move(*group), watched, questions);
   }
+  if (ends) judge_again(access, questions.look_past_markers());
   {
     const std::scoped_lock lock(mutex_);
     const std::string failure = !ends     ? "cannot read the topics' ends: " + ends.error().message
@@ -93,8 +94,11 @@ void LagWatch::round() {
                                           : "";
     if (!failure.empty() && failure_.empty()) spdlog::info("lag is incomplete: {}", failure);
     failure_ = failure;
+    looked_at_ = std::move(served);
   }
-  if (ends) date_records(std::move(undated));
+  if (!ends) return;
+  questions.read_retention();
+  questions.date_records(environment_.now() + interval_ / 2);
 }
 
 // Also forgets those that are gone. `topics` gets those of the groups that have changed.
@@ -181,51 +185,51 @@ cluster::Result<void> LagWatch::read_ends(const std::set<std::string>& names) {
   return {};
 }
 
-void LagWatch::observe(GroupLag group, Watched& watched, Undated& undated) {
+void LagWatch::observe(GroupLag group, Watched& watched, LogQuestions& questions) {
   const LagJudge::Times now = times();
   count_readers(watched.summary, -1);
   count_readers(group, 1);
   watched.observed = environment_.now();
   const std::scoped_lock lock(mutex_);
   watched.judge.observe(group, topics_, now);
-  for (GroupLag::Topic& topic : group.topics) {
-    for (const PartitionLag& one : std::exchange(topic.partitions, {})) {
-      if (one.lag.value_or(0) == 0 || undated.size() == max_questions) continue;
-      PartitionLog& log = topics_[topic.name].partitions[one.partition];
-      // The arrival will do for a consumer that is close behind, and will have moved on by the next round.
-      const std::optional<Timestamp> arrival = log.arrival_of(*one.offset);
-      if (arrival && *arrival > now.now - 2 * interval_) continue;
-      if (log.next_question(*one.offset, now.now)) undated[{topic.name, one.partition}].insert(*one.offset);
-    }
-  }
+  questions.add(group, now);
+  keep_summary(std::move(group), watched);
+}
+
+// Under the lock.
+void LagWatch::keep_summary(GroupLag group, Watched& watched) {
+  for (GroupLag::Topic& topic : group.topics) topic.partitions = std::vector<PartitionLag>{};
+  const auto past_end = [](const GroupLag& lag) {
+    return std::ranges::find(lag.warnings, "past_log_end", &GroupLag::Warning::kind);
+  };
+  if (past_end(group) != group.warnings.end() && past_end(watched.summary) == watched.summary.warnings.end() &&
+      may_warn())
+    spdlog::warn("group {}: {}", protocol::quoted(group.id.text), past_end(group)->text);
   watched.summary = std::move(group);
 }
 
-void LagWatch::date_records(Undated undated) {
-  const Instant deadline = environment_.now() + interval_ / 2;
-  size_t asked = 0;
-  for (int step = 0; step < max_steps && asked < max_questions * 4 && environment_.now() < deadline; ++step) {
-    std::map<TopicPartition, int64_t> questions;
-    std::unique_lock lock(mutex_);
-    for (auto& [at, offsets] : undated) {
-      while (!offsets.empty() && !questions.contains(at)) {
-        const auto question =
-            topics_[at.first].partitions[at.second].next_question(*offsets.begin(), environment_.wall_clock());
-        question ? void(questions[at] = *question) : void(offsets.erase(offsets.begin()));
-      }
-    }
-    lock.unlock();
-    asked += questions.size();
-    const auto answers = cluster_.find_offsets(questions);
-    if (!answers || answers->empty()) return;
-    lock.lock();
-    for (const auto& [at, question] : questions) {
-      const auto answer = answers->find(at);
-      answer != answers->end()
-          ? topics_[at.first].partitions[at.second].take_answer(question, answer->second.offset, answer->second.time_ms)
-          : void(undated.erase(at));
-    }
+std::optional<GroupLag> LagWatch::read_group(const ShardAccess& access, const GroupId& id,
+                                             const Watched& watched) const {
+  return watched.local ? read_local(access, id).value : upstream_.last_read(id);
+}
+
+// Their summaries would otherwise say STOP until their next turn.
+void LagWatch::judge_again(const ShardAccess& access, const std::set<GroupId>& ids) {
+  for (const GroupId& id : ids) {
+    Watched& watched = groups_.at(id);
+    std::optional<GroupLag> group = read_group(access, id, watched);
+    if (!group) continue;
+    count_readers(watched.summary, -1);
+    count_readers(*group, 1);
+    const std::scoped_lock lock(mutex_);
+    watched.judge.judge(*group, topics_, times());
+    keep_summary(std::move(*group), watched);
   }
+}
+
+bool LagWatch::has_looked_at(const LogPartitions& partitions) const {
+  const std::scoped_lock lock(mutex_);
+  return std::ranges::includes(looked_at_, partitions);
 }
 
 LagJudge::Times LagWatch::times() const {
@@ -253,13 +257,16 @@ std::optional<LagReport> LagWatch::report(const ShardAccess& access, const Group
   if (!group && !access.run(id, [](StepContext&, Group& found) { return found.local(); }).value)
     group = upstream_.read_now(id);
   if (!group) return std::nullopt;
-  const std::optional<TopicLogs> logs = read_stale_ends(*group);
-  return complete(std::move(*group), logs ? &*logs : nullptr, true);
+  LagReport report = complete(*group, nullptr, true);
+  const bool has_old_ends = std::ranges::any_of(report.lag.topics, [](const GroupLag::Topic& topic) {
+    return std::ranges::any_of(topic.partitions, [](const PartitionLag& one) { return !one.end || one.is_end_old; });
+  });
+  if (rounds_for_all_topics_ == 1 && (!has_old_ends || !failure().empty())) return report;
+  const std::optional<TopicLogs> logs = read_ends_now(*group);
+  return logs ? complete(std::move(*group), &*logs, true) : report;
 }
 
-// Null while each topic has its turn in every round.
-std::optional<TopicLogs> LagWatch::read_stale_ends(const GroupLag& group) const {
-  if (rounds_for_all_topics_ == 1) return std::nullopt;
+std::optional<TopicLogs> LagWatch::read_ends_now(const GroupLag& group) const {
   std::set<std::string> names;
   for (const GroupLag::Topic& topic : group.topics) names.insert(topic.name);
   const Timestamp asked = environment_.wall_clock();

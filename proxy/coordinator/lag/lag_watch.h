@@ -4,6 +4,7 @@
 
 #include <absl/container/node_hash_map.h>
 
+#include "proxy/coordinator/lag/log_questions.h"
 #include "proxy/coordinator/lag/upstream_groups.h"
 #include "proxy/coordinator/reports.h"
 #include "proxy/coordinator/runtime/shard_access.h"
@@ -28,6 +29,9 @@ class LagWatch {
 
   // As of each one's last turn, in order of id, and without partitions.
   std::vector<groups::GroupLag> summaries() const;
+
+  // Whether those have the groups of these partitions of the log, which they lack after a start or a failover.
+  bool has_looked_at(const LogPartitions& partitions) const;
 
   // With the group's offsets as they are now. Null if there is no such group. Blocks, and throws NotCoordinator.
   std::optional<LagReport> report(const ShardAccess& access, const GroupId& id) const;
@@ -55,7 +59,6 @@ class LagWatch {
   };
   using Groups = absl::node_hash_map<GroupId, Watched>;
   using Turns = std::vector<Groups::value_type*>;
-  using Undated = std::map<TopicPartition, std::set<int64_t>>;
 
   struct Topic {
     size_t readers = 0;  // summaries that name it
@@ -67,10 +70,13 @@ class LagWatch {
   void add_idle_topics(std::set<std::string>& names);
   void count_readers(const groups::GroupLag& summary, int change);
   LagReport complete(groups::GroupLag group, const groups::TopicLogs* logs, bool with_series) const;
-  std::optional<groups::TopicLogs> read_stale_ends(const groups::GroupLag& group) const;
+  std::optional<groups::TopicLogs> read_ends_now(const groups::GroupLag& group) const;
   cluster::Result<void> read_ends(const std::set<std::string>& names);
-  void observe(groups::GroupLag group, Watched& watched, Undated& undated);
-  void date_records(Undated undated);
+  void observe(groups::GroupLag group, Watched& watched, LogQuestions& questions);
+  static void keep_summary(groups::GroupLag group, Watched& watched);
+  std::optional<groups::GroupLag> read_group(const ShardAccess& access, const GroupId& id,
+                                             const Watched& watched) const;
+  void judge_again(const ShardAccess& access, const std::set<GroupId>& ids);
   groups::LagJudge::Times times() const;
 
   Shards& shards_;
@@ -88,6 +94,7 @@ class LagWatch {
   groups::TopicLogs topics_;
   Groups groups_;
   std::string failure_;
+  LogPartitions looked_at_;
 
   const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread("lag");
 };

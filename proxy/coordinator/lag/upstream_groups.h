@@ -18,6 +18,8 @@ class UpstreamGroups {
   // Reads those that are due. `is_wanted` says whether a listed group is one for this instance to watch.
   cluster::Result<void> poll(const std::function<bool(const GroupId&)>& is_wanted);
 
+  void list_soon() { listing_due_ = {}; }
+
   // For the thread that polls. `visit` takes each one's id, its number of offsets, and a number that rises when it
   // changes.
   void each(auto visit) const {

@@ -19,15 +19,6 @@ std::string place_of(const OffsetChange& change) {
                      protocol::quoted(change.topic));
 }
 
-// An offset that is put back stays as it was, even if the log has moved on.
-void keep_as_they_are(std::vector<OffsetChange>& requested) {
-  for (OffsetChange& change : requested) {
-    const auto bounds = std::exchange(change.bounds, std::nullopt);
-    if (change.kind == OffsetChange::Kind::set && change.value < bounds->start)
-      change.note = fmt::format("the log now starts at {}, so auto.offset.reset decides", bounds->start);
-  }
-}
-
 std::vector<PlannedChange> planned(const GroupId& group, const OffsetTable& offsets,
                                    std::vector<OffsetChange> requested) {
   auto changes = plan_changes(offsets, std::move(requested));
@@ -39,6 +30,25 @@ std::vector<PlannedChange> planned(const GroupId& group, const OffsetTable& offs
                               max_edit_size >> 20));
   }
   return std::move(*changes);
+}
+
+// As Kafka does. Its members would commit the offsets again, or start by auto.offset.reset at the next rebalance.
+void refuse_if_read(const Group& group, const std::vector<OffsetChange>& removals) {
+  for (const OffsetChange& one : removals) {
+    if (group.has_members() && group.membership->is_subscribed_to(one.topic))
+      throw Refusal(Refusal::not_now, group.id,
+                    fmt::format("its members read topic {}; stop them first", protocol::quoted(one.topic)));
+  }
+}
+
+void warn_of_log_bounds(EditPlan& plan) {
+  const auto count =
+      std::ranges::count_if(plan.changes, [](const PlannedChange& one) { return one.request.is_outside_log; });
+  if (count == 0) return;
+  const bool is_put_back = plan.kind == History::Kind::undo || plan.kind == History::Kind::restore;
+  plan.warnings.push_back(
+      fmt::format("in {} of {} partitions the offset is outside the log, so {}", count, plan.changes.size(),
+                  is_put_back ? "auto.offset.reset will decide" : "its nearest end is used instead"));
 }
 
 // To work on once the partition's lock is released.
@@ -82,7 +92,9 @@ EditPlan OffsetEdits::reset(const Reset& reset) {
     }
   }
   look_up(requested, reset.topics.empty() ? Missing::drop : Missing::refuse);
-  if (requested.empty()) throw Refusal(Refusal::not_found, id_, "it has no offsets; name a topic");
+  if (requested.empty())
+    throw read_current().exists ? Refusal(Refusal::not_found, id_, "it has no offsets; name a topic")
+                                : no_such_group(id_);
 
   using To = Reset::To;
   for (OffsetChange& change : requested) {
@@ -93,8 +105,12 @@ EditPlan OffsetEdits::reset(const Reset& reset) {
                    : reset.to == To::latest ? change.bounds->end
                                             : reset.value;
   }
+  EditPlan plan{History::Kind::reset};
   if (reset.to == To::time) find_times(requested, reset.value);
-  return finish({History::Kind::reset}, std::move(requested));
+  if (reset.to == To::time && reset.value > job_.environment.wall_clock().time_since_epoch().count())
+    plan.warnings.emplace_back(
+        "that time is still to come, so this goes to the end of the log and skips all that is unread");
+  return finish(std::move(plan), std::move(requested));
 }
 
 std::map<TopicPartition, cluster::FoundOffset> OffsetEdits::find_all(const std::vector<OffsetChange>& requested,
@@ -116,6 +132,16 @@ void OffsetEdits::find_times(std::vector<OffsetChange>& requested, int64_t time_
     if (change.value < 0) change.note = "no record is that late, so this is the end";
     if (change.value < 0) change.value = change.bounds->end;
     change.bounds.reset();
+  }
+}
+
+// An offset that is put back stays as it was, even if the log has moved on.
+void OffsetEdits::keep_as_they_are(std::vector<OffsetChange>& requested) {
+  for (OffsetChange& change : requested) {
+    const auto bounds = std::exchange(change.bounds, std::nullopt);
+    change.is_outside_log = change.kind == OffsetChange::Kind::set && change.value < bounds->start;
+    if (change.is_outside_log)
+      change.note = fmt::format("the log now starts at {}, so auto.offset.reset decides", bounds->start);
   }
 }
 
@@ -154,7 +180,7 @@ EditPlan OffsetEdits::restore(Timestamp time) {
   return finish({History::Kind::restore}, std::move(requested));
 }
 
-EditPlan OffsetEdits::undo() {
+EditPlan OffsetEdits::undo(const Check& check) {
   EditPlan plan{History::Kind::undo};
   const auto [number, entry] = access_.run_durably(id_, [&](StepContext&, Group& group) {
     left_to_cluster_ = !group.local() && (group.ownership.pinned_upstream || !access_.shards().may_adopt(id_));
@@ -168,16 +194,34 @@ EditPlan OffsetEdits::undo() {
   plan.undone->second.topics.clear();
   look_up(requested, Missing::drop);
   keep_as_they_are(requested);
-  if (!left_to_cluster_ || !options_.execute) return finish(std::move(plan), std::move(requested));
+  if (!left_to_cluster_ || !options_.execute) return finish(std::move(plan), std::move(requested), check);
   // The group is adopted for the change, and then goes back.
   try {
-    plan = finish(std::move(plan), std::move(requested));
+    plan = finish(std::move(plan), std::move(requested), check);
   } catch (const Refusal&) {
     release(job_, id_, {});
     throw;
   }
   release(job_, id_, {});
   return plan;
+}
+
+// It needs no topic to exist, since those of a deleted one are among the offsets that people want gone.
+EditPlan OffsetEdits::remove(const TopicChoice& topics) {
+  const Current current = read_current();
+  if (!current.exists) throw no_such_group(id_);
+  std::vector<OffsetChange> requested;
+  for (const auto& [name, offsets] : current.offsets.topics()) {
+    const auto chosen = topics.find(name);
+    for (const Offset& one : offsets) {
+      if (topics.empty() ||
+          (chosen != topics.end() && (chosen->second.empty() || chosen->second.contains(one.partition))))
+        requested.push_back({name, one.topic_id(), one.partition, OffsetChange::Kind::remove});
+    }
+  }
+  if (requested.empty()) throw Refusal(Refusal::not_found, id_, "it has no such offsets");
+  access_.run(id_, [&](StepContext&, Group& group) { refuse_if_read(group, requested); });
+  return finish({History::Kind::removal}, std::move(requested));
 }
 
 EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
@@ -276,24 +320,30 @@ OffsetEdits::Current OffsetEdits::read_current() {
   const bool local = access_.run_durably(id_, [&](StepContext&, Group& group) {
     current.members = group.membership ? group.membership->size() : 0;
     current.offsets = copy_without_metadata(group.offsets);
+    current.exists = group.membership.has_value();
+    current.last_edit = group.history.undoable();
     return group.local();
   });
   if (local) return current;
   if (!left_to_cluster_) refuse_if_left_to_cluster(job_, id_);
-  for (const auto& topic : offsets_to_adopt(job_, id_, known_->listing.get())) {
+  const std::optional<Offsets> upstream = offsets_to_adopt(job_, id_, known_->listing.get());
+  current.exists = upstream.has_value();
+  for (const auto& topic : upstream.value_or(Offsets{})) {
     for (const auto& one : topic.partitions) add(topic.name, {}, one.index, one.offset);
   }
   return current;
 }
 
-EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
-                             const std::function<void(const std::vector<PlannedChange>&)>& check) {
+EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested, const Check& check) {
   const Current current = read_current();
   plan.group = id_;
   plan.members = current.members;
+  plan.creates_group = !current.exists;
+  plan.last_edit = current.last_edit;
   // Sorted here, so that it is not done under the partition's lock.
   std::ranges::sort(requested, {}, [](const OffsetChange& one) { return std::tie(one.topic, one.partition); });
   plan.changes = planned(id_, current.offsets, requested);
+  warn_of_log_bounds(plan);
   const auto find_disturbance = [&](StepContext& step, Group& group) {
     plan.disturbance = disturbance_of(step, group, plan.kind, plan.changes);
   };
@@ -310,12 +360,15 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
     if (plan.undone && group.history.undoable() != plan.undone->first)
       throw Refusal(Refusal::not_now, id_, "its history has just changed; look again");
     plan.members = group.membership ? group.membership->size() : 0;
-    if (plan.members > 0 && !options_.live) {
+    plan.last_edit = group.history.undoable();
+    if (plan.kind == History::Kind::removal) {
+      refuse_if_read(group, requested);
+    } else if (plan.members > 0 && !options_.live) {
       throw Refusal(Refusal::not_now, id_,
                     "it has running members; stop them, or use --live to make them carry on from the new offsets");
     }
     plan.changes = planned(id_, group.offsets, std::move(requested));
-    if (check) check(plan.changes);
+    if (check) check(plan);
     find_disturbance(step, group);
     step.caller.host = job_.caller;
     // An older release could not undo a skip.
@@ -329,18 +382,6 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
   plan.executed = true;
   job_.lag.hurry();
   return plan;
-}
-
-EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, EditOptions options) {
-  return OffsetEdits(job, id, options).reset(reset);
-}
-
-EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options) {
-  return OffsetEdits(job, id, options).restore(time);
-}
-
-EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options) {
-  return OffsetEdits(job, id, options).undo();
 }
 
 }  // namespace dogear::coordinator

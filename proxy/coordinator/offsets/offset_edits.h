@@ -18,10 +18,15 @@ class OffsetEdits {
   OffsetEdits(const Job& job, GroupId id, EditOptions options,
               std::shared_ptr<Known> known = std::make_shared<Known>());
 
+  // It may refuse a plan, in the same step that would execute it.
+  using Check = std::function<void(const EditPlan&)>;
+
   EditPlan reset(const Reset& reset);
   EditPlan restore(Timestamp time);
-  EditPlan undo();
-  EditPlan skip(const Skip& skip);  // in skip.cpp
+  EditPlan undo(const Check& check = {});
+  EditPlan remove(const groups::TopicChoice& topics);
+  EditPlan apply(const EditPlan& shown);  // in apply.cpp
+  EditPlan skip(const Skip& skip);        // in skip.cpp
   // `exactly` removes the offsets that are not named, and keeps the others even if they are outside the log.
   enum class Mode { over, exactly };
   EditPlan import(std::vector<groups::OffsetChange> requested, Mode how);
@@ -32,6 +37,8 @@ class OffsetEdits {
   struct Current {
     groups::OffsetTable offsets;
     size_t members = 0;
+    bool exists = false;
+    std::optional<int64_t> last_edit;
   };
 
   Current read_current();
@@ -40,9 +47,8 @@ class OffsetEdits {
                                                           int64_t time);
   void drop_impossible_epochs(std::vector<groups::OffsetChange>& requested) const;
   void find_times(std::vector<groups::OffsetChange>& requested, int64_t time_ms);
-  // `check` may refuse the changes, in the same step that would make them.
-  EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested,
-                  const std::function<void(const std::vector<groups::PlannedChange>&)>& check = {});
+  static void keep_as_they_are(std::vector<groups::OffsetChange>& requested);
+  EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested, const Check& check = {});
   void copy_to_dead_letters(const Skip& skip, std::vector<cluster::TopicRecord> records);
 
   const Job& job_;

@@ -23,6 +23,7 @@ EditPlan OffsetEdits::skip(const Skip& skip) {
   const auto is_subscribed = [&](StepContext&, Group& group) {
     return group.membership && group.membership->is_subscribed_to(skip.partition.first);
   };
+  if (!current.exists) throw no_such_group(id_);
   if (current.offsets.of(topic).empty() && !access_.run(id_, is_subscribed).value)
     throw Refusal(Refusal::not_found, id_,
                   "it neither reads topic " + protocol::quoted(topic) + " nor has offsets in it");
@@ -59,8 +60,8 @@ EditPlan OffsetEdits::skip(const Skip& skip) {
 
   // The copies come first, since a skipped record that is nowhere else is the worse outcome of a failure.
   if (skip.dead_letter_topic) copy_to_dead_letters(skip, {plan.records.begin(), plan.records.begin() + count});
-  return finish(std::move(plan), std::move(requested), [&](const std::vector<PlannedChange>& changes) {
-    if (changes.front().current == committed) return;
+  return finish(std::move(plan), std::move(requested), [&](const EditPlan& now) {
+    if (now.changes.front().current == committed) return;
     throw Refusal(Refusal::not_now, id_,
                   fmt::format("its offset has just moved, so nothing was skipped{}; look again",
                               skip.dead_letter_topic ? ", though the records were copied" : ""));

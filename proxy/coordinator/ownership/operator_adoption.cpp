@@ -207,9 +207,9 @@ void refuse_if_left_to_cluster(const Job& job, const GroupId& id) {
                   "it is left to the cluster; run 'dogear groups adopt' first, or use Kafka's tool");
 }
 
-Offsets offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing) {
+std::optional<Offsets> offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing) {
   const auto described = describe_upstream(job, id, listing);
-  if (!described) return {};
+  if (!described) return std::nullopt;
   if (described->has_members())
     throw Refusal(Refusal::not_now, id, "it runs on the cluster; run 'dogear groups adopt' first");
   return answer_or_refuse(id, job.cluster.read_offsets_of(id));

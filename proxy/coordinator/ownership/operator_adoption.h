@@ -13,7 +13,8 @@ struct SharedListing {
 
 // For changing the offsets of a group that is not local. The first two only look. `listing` may be null.
 void refuse_if_left_to_cluster(const Job& job, const GroupId& id);
-Offsets offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing);
+std::optional<Offsets> offsets_to_adopt(const Job& job, const GroupId& id,
+                                        SharedListing* listing);  // null if none exists
 void make_local(const Job& job, const GroupId& id, SharedListing* listing);
 
 void refuse_if_isolated(const Job& job);

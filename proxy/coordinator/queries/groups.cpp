@@ -152,8 +152,10 @@ GroupDescription describe_group(const Job& job, const GroupId& id) {
         if (!worth_showing(group)) return group.local();
         description.emplace(summary_of(group)).topics = copy_offsets(group);
         if (group.membership) description->steering = report_steering(step, group);
-        if (const Policy* policy = state.policies().find(id, &Policy::calm_ms)) description->calm = *policy;
-        if (const Policy* policy = state.policies().find(id, &Policy::retention_ms)) description->retention = *policy;
+        for (const Policies::Setting setting : Policies::all_settings) {
+          if (const Policy* policy = state.policies().find(id, setting))
+            description->policies.emplace_back(policy->pattern).*setting = policy->*setting;
+        }
         group.consumers() != nullptr ? void(consumers = group.consumers()->describe(step.settings))
                                      : void(classic = groups::describe(group, 0));
         return true;

@@ -92,6 +92,12 @@ LagReport read_lag(const Job& job, const GroupId& id) {
   return std::move(*report);
 }
 
+bool wait_for_lag(const Job& job) {
+  const auto is_loaded = [&] { return job.lag.has_looked_at(job.access->scope()); };
+  if (!is_loaded()) job.lag.hurry();
+  return wait_for(job, std::chrono::seconds{2}, is_loaded);
+}
+
 std::vector<GroupLag> lag_summaries(const Job& job) {
   std::vector<GroupLag> summaries = job.lag.summaries();
   std::erase_if(summaries, [&](const GroupLag& one) { return !job.covers(one.id); });

@@ -40,6 +40,8 @@ RequestContext::RequestContext(const Connections& connections, const Common& com
       share(common.verdicts.of(connections.identity.key), environment.now(), connections.identity.expiry),
       acl(probes, share, connections.identity.anonymous && !common.has_authorizer),
       topics(probes, share, connections.topics, common.topics),
+      lookups(common.lookups),
+      start_watch(common.start_watch),
       mirror(common.mirror),
       replicated(common.replicated),
       client_host(connections.client_host) {}
@@ -62,8 +64,11 @@ Task<> RequestContext::serve(std::string_view frame, const LogPartitions* scope)
   if (!is_answered(request_.head))
     throw Malformed("another instance has passed on a request that this release does not answer");
   began = environment.now();
+  const ApiKey key = request_.head.key;
+  has_described_ |=
+      key == ApiKey::describe_groups || key == ApiKey::consumer_group_describe || key == ApiKey::list_groups;
   refresh_verdicts();
-  return api_handlers[static_cast<size_t>(request_.head.key)].serve(*this, request_);
+  return api_handlers[static_cast<size_t>(key)].serve(*this, request_);
 }
 
 // Probes can be sent only between a client's requests, so whichever request comes by sends these. It does not wait for

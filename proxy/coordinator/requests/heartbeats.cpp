@@ -14,8 +14,6 @@ using namespace protocol;
 using groups::Group;
 using groups::Intent;
 using groups::StepContext;
-using Request = ConsumerGroupHeartbeatRequest;
-using Response = ConsumerGroupHeartbeatResponse;
 
 namespace {
 
@@ -34,8 +32,8 @@ Task<> leave_to_cluster(RequestContext& context, Heartbeat request, Intent inten
 }
 
 // A join that will be refused adopts nothing, and nor does one that needs an assignor which only the brokers have.
-Intent intent_of(RequestContext& context, const Request& request) {
-  if (request.member_epoch != Request::joining) return Intent::use;
+Intent intent_of(RequestContext& context, const ConsumerGroupHeartbeatRequest& request) {
+  if (request.member_epoch != ConsumerGroupHeartbeatRequest::joining) return Intent::use;
   const auto intent = context.access.run(request.group, [&](StepContext& step, Group&) {
     const bool valid = groups::check(request, context.version(), step.settings).error == Error::none;
     return valid && step.settings.offers(request.assignor.value_or(step.settings.assignors.front())) ? Intent::claim
@@ -45,7 +43,8 @@ Intent intent_of(RequestContext& context, const Request& request) {
 }
 
 // Keeps track of the members of a group that an operator may come to adopt.
-Task<> note_member(RequestContext& context, const Request& request, const Response& response) {
+Task<> note_member(RequestContext& context, const ConsumerGroupHeartbeatRequest& request,
+                   const ConsumerGroupHeartbeatResponse& response) {
   const bool look = context.run(request.group, [&](StepContext& step, Group& group) {
     groups::RelayedMember& relayed =
         note_relayed_member(step, group, response.member.value_or(request.member), response.member_epoch);
@@ -60,7 +59,7 @@ Task<> note_member(RequestContext& context, const Request& request, const Respon
   });
 }
 
-Task<> relay(RequestContext& context, const Request& request) {
+Task<> relay(RequestContext& context, const ConsumerGroupHeartbeatRequest& request) {
   auto response = co_await context.probes.call(request, context.version());
   if (response.error == Error::none && response.member_epoch > 0) co_await note_member(context, request, response);
   // Clients would take the cluster's answer to a member that was released with its group for fatal. This one makes them
@@ -70,14 +69,15 @@ Task<> relay(RequestContext& context, const Request& request) {
     return group.move.released && !group.move.relayed_members.contains(request.member);
   };
   const bool is_unknown = response.error == Error::group_id_not_found || response.error == Error::unknown_member_id;
-  if (is_unknown && request.member_epoch != Request::joining && context.run(request.group, was_released)) {
+  if (is_unknown && request.member_epoch != ConsumerGroupHeartbeatRequest::joining &&
+      context.run(request.group, was_released)) {
     response = {.error = request.member_epoch > 0 ? Error::fenced_member_epoch : Error::unknown_member_id,
                 .message = "The group has moved to the cluster."};
   }
   context.reply(response);
 }
 
-Task<Response> answer(RequestContext& context, Request request) {
+Task<ConsumerGroupHeartbeatResponse> answer(RequestContext& context, ConsumerGroupHeartbeatRequest request) {
   const GroupId id = request.group;
   const std::vector<std::string> names = request.topics && request.topics->size() <= groups::max_subscribed_topics
                                              ? groups::as_set(*request.topics)
@@ -105,14 +105,15 @@ Task<Response> answer(RequestContext& context, Request request) {
 
 }  // namespace
 
-Task<> serve(RequestContext& context, Request request) {
+Task<> serve(RequestContext& context, ConsumerGroupHeartbeatRequest request) {
   if (!context.has_consumer_protocol) co_await describe_upstream_consumers(context, request.group);
-  if (!*context.has_consumer_protocol) co_return context.reply(Response{.error = Error::unsupported_version});
-  const Responder responder =
-      co_await find_responder(context, request.group, intent_of(context, request), Operation::read,
-                              request.member_epoch == Request::joining ? groups::Arrival::join : groups::Arrival::none);
+  if (!*context.has_consumer_protocol)
+    co_return context.reply(ConsumerGroupHeartbeatResponse{.error = Error::unsupported_version});
+  const Responder responder = co_await find_responder(
+      context, request.group, intent_of(context, request), Operation::read,
+      request.member_epoch == ConsumerGroupHeartbeatRequest::joining ? groups::Arrival::join : groups::Arrival::none);
   if (responder.is_upstream()) co_return co_await relay(context, request);
-  if (responder.error != Error::none) co_return context.reply(Response{.error = responder.error});
+  if (responder.error != Error::none) co_return context.reply(ConsumerGroupHeartbeatResponse{.error = responder.error});
   context.reply(co_await answer(context, std::move(request)));
 }
 

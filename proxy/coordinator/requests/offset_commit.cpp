@@ -31,6 +31,13 @@ Task<std::vector<Topic>> find_topics_of(RequestContext& context, const protocol:
   co_return co_await context.topics.find(wanted);
 }
 
+// A program that looks at groups and also commits again and again is a consumer.
+void describe_committer(RequestContext& context, const GroupId& group, groups::Caller& caller) {
+  caller.is_first_commit = context.last_group_without_generation != group;
+  caller.is_tool = caller.is_first_commit ? context.is_tool() : context.is_named_as_tool();
+  if (caller.is_first_commit) context.last_group_without_generation = group;
+}
+
 }  // namespace
 
 Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
@@ -46,6 +53,7 @@ Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
   std::vector<Topic> topics = co_await find_topics_of(context, request);
   const bool refused = check_topics(topics, request, response);
   context.run(request.group, [&](groups::StepContext& step, groups::Group& group) {
+    if (request.generation < 0) describe_committer(context, request.group, step.caller);
     groups::commit(step, group, request, context.version(), response);
     record_commit(context, request, response);
   });

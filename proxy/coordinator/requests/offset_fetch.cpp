@@ -5,6 +5,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "proxy/coordinator/requests/client_comparison.h"
+#include "proxy/coordinator/requests/first_offsets.h"
 #include "proxy/coordinator/requests/handlers.h"
 #include "proxy/coordinator/requests/transactions.h"
 #include "proxy/groups/commits/commit_rights.h"
@@ -291,19 +292,32 @@ Task<std::optional<Answer>> fetch_group(RequestContext& context, const Asked& as
   }
 }
 
+// The same, with the offsets that a policy gives to partitions that have none.
+Task<std::optional<Answer>> answer_group(RequestContext& context, const Asked& asked, bool require_stable) {
+  std::optional<Answer> answer = co_await fetch_group(context, asked, require_stable);
+  if (!answer || !lacks_offsets(asked, *answer)) co_return answer;
+  co_return co_await with_first_offsets(context, asked, std::move(*answer), require_stable, fetch_group);
+}
+
 }  // namespace
 
 Task<> serve(RequestContext& context, OffsetFetchRequest request) {
   OffsetFetchResponse response;
   OffsetFetchRequest theirs{.require_stable = request.require_stable};
   for (Asked& asked : request.groups) {
-    std::optional<Answer> answer = co_await fetch_group(context, asked, request.require_stable);
+    std::optional<Answer> answer = co_await answer_group(context, asked, request.require_stable);
     answer ? response.groups.push_back(std::move(*answer)) : theirs.groups.push_back(std::move(asked));
   }
   if (!theirs.groups.empty() || response.groups.empty()) {
     // Even these may have witnesses, left by a dogear whose data was lost.
     OffsetFetchResponse answered = co_await context.probes.call(theirs, context.version());
     for (Answer& answer : answered.groups) groups::strip_witnesses(answer.topics);
+    // A consumer asks about one group.
+    if (theirs.groups.size() == 1 && answered.groups.size() == 1 &&
+        co_await adopt_for_start(context, theirs.groups.front(), answered.groups.front())) {
+      if (auto local = co_await answer_group(context, theirs.groups.front(), request.require_stable))
+        answered.groups.front() = std::move(*local);
+    }
     response.throttle = answered.throttle;
     std::ranges::move(answered.groups, std::back_inserter(response.groups));
   }

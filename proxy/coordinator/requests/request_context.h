@@ -11,6 +11,9 @@
 
 namespace dogear::coordinator {
 
+class LogLookups;
+class StartWatch;
+
 // What the handlers of one connection's requests share. A handler is a function that takes this and its decoded
 // request; handlers.h lists them.
 class RequestContext final : public RequestHandler {
@@ -22,6 +25,8 @@ class RequestContext final : public RequestHandler {
     Shards& shards;
     VerdictsByIdentity& verdicts;
     KnownTopics& topics;
+    LogLookups& lookups;
+    StartWatch& start_watch;
     const Limits& limits;
     const std::string& cluster_id;
     bool mirror = true;
@@ -47,6 +52,8 @@ class RequestContext final : public RequestHandler {
   VerdictShare share;
   GroupAcl acl;
   Topics topics;
+  LogLookups& lookups;
+  StartWatch& start_watch;
   const bool mirror;
   const bool replicated;
   const std::string& client_host;
@@ -55,10 +62,15 @@ class RequestContext final : public RequestHandler {
   Instant began;                              // the request
   Instant last_heartbeat = never;             // of KIP-848, before that
   std::tuple<GroupId, MemberId, Generation> last_committer;
-  size_t reply_budget = 0;  // for the stored bytes that a reply repeats
+  GroupId last_group_without_generation;  // in a commit
+  size_t reply_budget = 0;                // for the stored bytes that a reply repeats
 
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }
+
+  // No consumer lists or describes groups, and Kafka's tools do before a reset, whatever client id they are given.
+  bool is_named_as_tool() const { return client_id().starts_with("adminclient-") || client_id() == "rpk"; }
+  bool is_tool() const { return has_described_ || is_named_as_tool(); }
 
   // Runs a step on the group's shard. The reply will wait until all that the step could see is durable. Of a group
   // that is the cluster's, it can see only that it is.
@@ -138,6 +150,7 @@ class RequestContext final : public RequestHandler {
   std::shared_ptr<ParkedReply> parked_reply_ = std::make_shared<ParkedReply>();
   bool parked_ = false;
   bool drops_replies_ = false;
+  bool has_described_ = false;
   Instant watched_;
   Task<> refreshing_groups_;
   Task<> refreshing_topics_;

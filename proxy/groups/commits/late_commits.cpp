@@ -1,5 +1,6 @@
 #include "proxy/groups/commits/late_commits.h"
 
+#include "proxy/groups/commits/odd_commits.h"
 #include "proxy/groups/steering/members.h"
 
 namespace dogear::groups {
@@ -7,9 +8,6 @@ namespace dogear::groups {
 using namespace protocol;
 
 namespace {
-
-// A stuck consumer may repeat its commit many times a second.
-constexpr std::chrono::seconds ignored_entry_interval{10};
 
 class LateCommitCheck {
  public:
@@ -56,36 +54,20 @@ class LateCommitCheck {
   std::optional<std::optional<PartitionSet>> held_;  // once it has been needed
 };
 
-bool changes_nothing(const Group& group, const auto& topic, const auto& one) {
-  const Offset* now = OffsetTable::find(group.offsets.of(topic.name), one.index);
-  return now != nullptr && now->offset == one.offset;
-}
-
 }  // namespace
 
 void drop_late_entries(StepContext& step, Group& group, const OffsetCommitRequest& request,
                        CommitEntries<OffsetCommitRequest>& entries) {
   if (request.member.empty()) return;  // a tool's, to a group without members
   LateCommitCheck is_late(step, group, request.member);
-  Offsets ignored;
+  OddCommit ignored(step, group);
   const auto drop = [&](const CommitEntry<OffsetCommitRequest>& entry) {
-    const auto& [topic, one] = entry;
-    if (!is_late(*topic, *one)) return false;
-    if (changes_nothing(group, *topic, *one)) return true;
-    if (ignored.empty() || ignored.back().name != topic->name) ignored.push_back({topic->name, topic->id});
-    ignored.back().partitions.push_back({one->index, one->offset, one->leader_epoch});
-    return true;
+    const bool late = is_late(*entry.topic, *entry.partition);
+    if (late) ignored.add(*entry.topic, *entry.partition);
+    return late;
   };
   entries.erase(std::ranges::remove_if(entries, drop).begin(), entries.end());
-  if (ignored.empty()) return;
-
-  SteeringState& state = *group.steering;
-  ++state.ignored_commits;
-  if (step.now < state.next_ignored_entry) return;
-  state.next_ignored_entry = step.now + ignored_entry_interval;
-  HistoryEntryBuilder event(History::Kind::ignored, step.caller.text());
-  for (const auto& topic : ignored) event.add_overruled(group.offsets, topic);
-  group.history.remark(step, group.id, group.offsets, event.take());
+  ignored.report(History::Kind::ignored, "it came after a reset, a skip or a pause, or from a former owner");
 }
 
 bool is_late(const StepContext& step, const Group& group, const TxnOffsetCommitRequest& request,

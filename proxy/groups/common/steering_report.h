@@ -36,11 +36,12 @@ struct Disturbance {
   std::vector<storage::Participant> owners;
 };
 
-// For metrics. The first three count since this instance began to serve the group.
+// For metrics. The first four count since this instance began to serve the group.
 struct SteeringCounts {
   size_t rebalances = 0;
   size_t avoided = 0;
   size_t ignored_commits = 0;
+  size_t foreign_commits = 0;
   size_t empty_seats = 0;
   size_t waiting_members = 0;
   size_t drained_members = 0;

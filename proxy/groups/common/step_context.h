@@ -80,6 +80,9 @@ struct Effects {
 struct Caller {
   std::string_view client_id;
   std::string_view host;
+  // Only for commits and offset fetches.
+  bool is_tool = false;          // it has shown that it is no consumer
+  bool is_first_commit = false;  // of its connection, for the group
 
   std::string text() const {
     const std::string_view place = host.substr(host.starts_with('/') ? 1 : 0);

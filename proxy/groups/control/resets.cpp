@@ -1,6 +1,7 @@
 #include "proxy/groups/control/resets.h"
 
 #include <algorithm>
+#include <deque>
 #include <set>
 
 #include <fmt/core.h>
@@ -28,12 +29,13 @@ void keep_in_bounds(PlannedChange& change) {
   request.note =
       fmt::format("{} is {} of the log", asked, asked > *change.wanted ? "past the end" : "before the start");
   request.leader_epoch = -1;
+  request.is_outside_log = true;
 }
 
 // A consumer may have read on since its commit, so it must start again even from an offset that stays as it is. But not
 // if the point was to put things back as they were, or if there is nothing further to read.
 bool moves_consumer(History::Kind kind, const PlannedChange& change) {
-  if (change.wanted != change.current) return true;
+  if (change.wanted != change.current) return kind != History::Kind::removal;
   const OffsetChange& request = change.request;
   return (kind == History::Kind::reset || kind == History::Kind::import) && request.kind == OffsetChange::Kind::set &&
          (!request.bounds || change.wanted < request.bounds->end);
@@ -123,7 +125,7 @@ size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::ve
 
 Disturbance disturbance_of(const StepContext& step, const Group& group, History::Kind kind,
                            const std::vector<PlannedChange>& changes) {
-  if (!group.has_members()) return {};
+  if (!group.has_members() || kind == History::Kind::removal) return {};
   if (const std::string_view obstacle = obstacle_to_orders(step, group); !obstacle.empty())
     return {std::string(obstacle)};
   return {"", owners_of(group, partitions_to_seek(kind, changes))};
@@ -134,16 +136,24 @@ void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
   const std::string_view kind = name_of(event.head().kind());
   if ((group.has_members() || (live && group.was_joined())) && step.record_level >= storage::steering_level)
     expect_late_commits(step, group, event.head().kind(), changes);
-  if (group.has_members()) move_members(step, group, event.head().kind(), changes, live.value_or(StuckOwners::wait));
+  if (group.has_members() && event.head().kind() != History::Kind::removal)
+    move_members(step, group, event.head().kind(), changes, live.value_or(StuckOwners::wait));
+  const bool has_metadata = event.head().kind() == History::Kind::import || event.head().kind() == History::Kind::undo;
   const HistoryScope history_scope(step, group, std::move(event));
   for (auto change = changes.begin(); change != changes.end();) {
     const OffsetChange& first = change->request;
     std::vector<storage::PartitionOffset> written;
     std::vector<int32_t> removed;
+    std::deque<std::string> kept_metadata;
     for (; change != changes.end() && change->request.topic == first.topic; ++change) {
       const OffsetChange& request = change->request;
       change->wanted ? written.push_back({request.partition, request.leader_epoch, *change->wanted, request.metadata})
                      : removed.push_back(request.partition);
+      // An offset that stays keeps its metadata, as no undo would bring that back.
+      if (change->wanted && change->wanted == change->current && !has_metadata) {
+        written.back().metadata = kept_metadata.emplace_back(
+            OffsetTable::find(group.offsets.of(request.topic), request.partition)->metadata());
+      }
       supersede(step, group, {request.topic, request.partition}, Supersede::by_commit);
     }
     if (!written.empty())
@@ -176,15 +186,14 @@ std::vector<OffsetChange> changes_to_undo(const History::Record& event) {
 bool take_back_import(StepContext& step, Group& group, int64_t batch) {
   const History::Entries& entries = group.history.entries();
   const auto import = std::ranges::find(entries, batch, [](const auto& one) { return one.second.head.batch; });
-  if (import == entries.end() || !group.local()) return true;
+  if (import == entries.end() || import->second.head.kind() == History::Kind::unchanged || !group.local()) return true;
   std::vector<OffsetChange> changes = changes_to_undo(import->second.read());
   // What an operator or a merge has changed since stays.
   std::set<TopicPartition> changed;
   for (auto later = std::next(import); later != entries.end(); ++later) {
     const History::Record::Head& head = later->second.head;
     if (head.undoes == import->first || head.kind() == History::Kind::release) return true;
-    if (head.kind() == History::Kind::sample || head.kind() == History::Kind::rewind ||
-        head.kind() == History::Kind::ignored)
+    if (head.kind() == History::Kind::sample || head.kind() == History::Kind::rewind || is_remark(head.kind()))
       continue;
     for (const OffsetChange& one : changes_to_undo(later->second.read())) changed.emplace(one.topic, one.partition);
   }

@@ -1,4 +1,4 @@
-// An operator's change to a group's offsets: a reset, a skip, an import, a restore or an undo.
+// An operator's change to a group's offsets: a reset, a skip, an import, a restore, an undo or a delete.
 #pragma once
 
 #include <expected>
@@ -28,6 +28,7 @@ struct OffsetChange {
   std::string metadata;
   std::optional<Bounds> bounds;  // to keep it within; `keep` needs them
   std::string note;
+  bool is_outside_log = false;  // as it was asked for
 };
 
 // The same, with where the offset is and where it will be. Null is no offset.

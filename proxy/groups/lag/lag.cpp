@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
-#include "protocol/text.h"
 #include "proxy/groups/common/embedded.h"
-#include "proxy/groups/common/packing.h"
+#include "proxy/groups/lag/warnings.h"
+#include "proxy/groups/lag/windows.h"
 #include "proxy/groups/offsets/removal.h"
 
 namespace dogear::groups {
@@ -17,10 +15,7 @@ using std::chrono::milliseconds;
 namespace {
 
 constexpr size_t max_points = 360;
-constexpr auto expiry_notice = 24h;  // or a quarter of the retention
-
-// A window is dropped after this much silence, or its own length if that is more. By then it says STOP either way.
-constexpr auto window_memory = 10min;
+constexpr auto first_commit_time = 10s;  // twice clients' default interval
 
 void add_rows(const std::vector<protocol::NamedPartitions>& topics, GroupLag& lag) {
   for (const auto& assigned : topics) {
@@ -49,6 +44,13 @@ void add_steered_rows(const SteeringState& steering, GroupLag& lag) {
   }
 }
 
+void mark_from_beginning(const Group& group, GroupLag::Topic& topic) {
+  const auto start = group.starts.find(topic.name);
+  if (start == group.starts.end() || start->second.from_beginning.empty()) return;
+  for (PartitionLag& one : topic.partitions)
+    one.reads_from_beginning = std::ranges::binary_search(start->second.from_beginning, one.partition);
+}
+
 const PartitionLog* find_log(const TopicLog* topic, int32_t partition, const LagJudge::Times& times) {
   if (topic == nullptr || partition < 0 || partition >= std::ssize(topic->partitions)) return nullptr;
   const PartitionLog& log = topic->partitions[partition];
@@ -61,25 +63,19 @@ const TopicLog* find_topic(const TopicLogs& logs, const GroupLag::Topic& topic) 
   return found != logs.end() && (topic.id.empty() || topic.id == found->second.id) ? &found->second : nullptr;
 }
 
-using Commits = std::span<const SeenCommit>;
-
-Commits window_of(Commits windows, int32_t partition) {
-  const auto found = std::ranges::equal_range(windows, partition, {}, &SeenCommit::partition);
-  return {found.begin(), found.end()};
-}
-
 // The cluster does not say when its own groups committed, so there a commit is a change of the offset.
 std::vector<SeenCommit> with_new_commits(Commits windows, const GroupLag::Topic& topic, const TopicLog* topic_log,
                                          const LagJudge::Times& times) {
   std::vector<SeenCommit> added;
   for (const PartitionLag& one : topic.partitions) {
     const PartitionLog* log = find_log(topic_log, one.partition, times);
-    if (log == nullptr || !one.offset || (one.commit_time && *one.commit_time < times.fresh_since)) continue;
+    if (log == nullptr || !one.offset || one.is_edited || (one.commit_time && *one.commit_time < times.fresh_since))
+      continue;
     const Commits window = window_of(windows, one.partition);
     const bool is_new = window.empty() || window.back().offset != *one.offset ||
                         (one.commit_time && *one.commit_time != window.back().time);
     if (!is_new) continue;
-    const int64_t lag = std::max<int64_t>(log->end() - *one.offset, 0);
+    const int64_t lag = std::max<int64_t>(log->end() - log->next_readable(*one.offset), 0);
     added.push_back({*one.offset, lag, one.commit_time.value_or(times.now), one.partition});
   }
   std::vector<SeenCommit> all(windows.size() + added.size());
@@ -87,90 +83,80 @@ std::vector<SeenCommit> with_new_commits(Commits windows, const GroupLag::Topic&
   return all;
 }
 
-// The cluster's own groups keep their silent windows, which alone know when they last committed.
-std::vector<SeenCommit> trimmed(Commits windows, const GroupLag& group, Timestamp now) {
-  std::vector<SeenCommit> kept;
-  kept.reserve(windows.size());
-  while (!windows.empty()) {
-    const Commits all = window_of(windows, windows.front().partition);
-    windows = windows.subspan(all.size());
-    const Commits window = all.last(std::min(all.size(), lag_window));
-    const milliseconds memory = std::max<milliseconds>(window_memory, window.back().time - window.front().time);
-    if (!group.local || now - window.back().time <= memory) kept.insert(kept.end(), window.begin(), window.end());
+// Since when the offset has been as it is, as far as that has been seen.
+Timestamp unmoved_since(const PartitionLag& partition, Commits window, Timestamp now) {
+  Timestamp since = partition.commit_time.value_or(now);
+  for (; !window.empty() && window.back().offset == partition.offset; window = window.first(window.size() - 1))
+    since = std::min(since, window.back().time);
+  return since;
+}
+
+// A busy consumer's offset is past the end that was read a moment before it committed.
+bool is_past_end(const PartitionLag& partition, Commits window, const PartitionLog& log) {
+  const auto was_past = [&](const SeenCommit& one) { return one.offset > log.end() && one.time < log.seen(); };
+  return partition.offset > log.end() &&
+         (partition.unmoved_since < log.seen() || std::ranges::any_of(window, was_past));
+}
+
+// True if there are any. Markers and aborted records are not for the consumer to read.
+bool find_unread(PartitionLag& partition, int64_t position, int64_t lately, const PartitionLog& log, Timestamp now) {
+  const int64_t first = log.next_readable(position);
+  if (first >= log.end()) {
+    partition.age = partition.catch_up = 0ms;
+    return false;
   }
-  return kept;
+  partition.first_unread = first;
+  if (const auto time = log.time_of(first, lately)) partition.age = std::max(now - *time, 0ms);
+  return true;
 }
 
-// Partitions are mostly committed together, so a commit's time is near that of the same one in the window before.
-int64_t near_time(Commits before, Commits window, size_t index) {
-  const Timestamp near = index < before.size() ? before[index].time : index > 0 ? window[index - 1].time : Timestamp{};
-  return near.time_since_epoch().count();
-}
-
-void pack_windows(Commits windows, std::string& packed) {
-  Packer numbers;
-  numbers.add(std::ssize(windows));
-  int64_t offset = 0;
-  for (Commits before; !windows.empty();) {
-    const Commits window = window_of(windows, windows.front().partition);
-    numbers.add(window.front().partition, before.empty() ? 0 : before.front().partition);
-    numbers.add(std::ssize(window));
-    for (size_t i = 0; i < window.size(); ++i) {
-      numbers.add(window[i].offset, std::exchange(offset, window[i].offset));
-      numbers.add(window[i].lag);
-      numbers.add(window[i].time.time_since_epoch().count(), near_time(before, window, i));
-    }
-    windows = windows.subspan((before = window).size());
-  }
-  numbers.copy_to(packed);
-}
-
-std::vector<SeenCommit> unpack_windows(std::string_view packed) {
-  Unpacker numbers(packed);
-  std::vector<SeenCommit> windows(numbers.next());
-  int64_t offset = 0;
-  Commits before;
-  for (std::span rest = windows; !rest.empty();) {
-    const auto partition = static_cast<int32_t>(numbers.next(before.empty() ? 0 : before.front().partition));
-    const std::span window = rest.first(numbers.next());
-    for (size_t i = 0; i < window.size(); ++i) {
-      window[i] = {.offset = offset = numbers.next(offset), .lag = numbers.next(), .partition = partition};
-      window[i].time = Timestamp{milliseconds{numbers.next(near_time(before, window, i))}};
-    }
-    rest = rest.subspan((before = window).size());
-  }
-  return windows;
-}
-
-void judge_partition(PartitionLag& partition, Commits window, const PartitionLog& log, const LagJudge::Times& times) {
+void judge_partition(PartitionLag& partition, const GroupLag& group, Commits window, const PartitionLog& log,
+                     const LagJudge::Times& times) {
   const int64_t offset = *partition.offset;
   partition.lag = std::max<int64_t>(log.end() - offset, 0);
-  if (partition.lag == 0) {
-    partition.age = partition.catch_up = 0ms;
-    return;
-  }
+  partition.unmoved_since = unmoved_since(partition, window, times.now);
+  partition.is_end_old = offset > log.end() && !is_past_end(partition, window, log);
+  if (partition.is_end_old) partition.end = offset;
+
   const SeenCommit only{offset, *partition.lag, partition.commit_time.value_or(times.now), partition.partition};
   if (window.empty()) window = Commits(&only, 1);
   // Dating runs a round or two behind a consumer that moves. A record from before that is another group's.
-  const int64_t lately = window[window.size() - std::min<size_t>(window.size(), 4)].offset;
-  if (const auto time = log.time_of(offset, lately)) partition.age = std::max(times.now - *time, 0ms);
+  const int64_t lately =
+      partition.is_edited ? offset : window[window.size() - std::min<size_t>(window.size(), 4)].offset;
+  if (!find_unread(partition, offset, lately, log, times.now)) return;
 
-  const LagNow now{*partition.lag, times.now, log.arrival_of(offset), times.interval};
-  partition.status = judge(window, now);
-  partition.catch_up = time_to_catch_up(window, now);
+  const LagNow now{log.end() - *partition.first_unread, times.now, log.arrival_of(*partition.first_unread),
+                   times.interval};
+  if (partition.is_edited) {
+    partition.status = group.members == 0 ? LagStatus::stop : judge_after_edit(window, only, now);
+  } else {
+    partition.status = judge(window, now);
+    partition.catch_up = time_to_catch_up(window, now);
+  }
 }
 
-void warn_of_log_start(GroupLag& group, const std::string& topic, const PartitionLag& partition) {
-  const int64_t ahead = *partition.offset - *partition.start;
-  const bool near = *partition.start > 0 && *partition.lag > 0 && ahead < (*partition.end - *partition.start) / 10;
-  const std::string_view kind = ahead < 0 ? "behind_log_start" : "near_log_start";
-  if ((ahead >= 0 && !near) ||
-      std::ranges::find(group.warnings, kind, &GroupLag::Warning::kind) != group.warnings.end())
-    return;
-  const std::string where = fmt::format("partition {} of topic {}", partition.partition, protocol::quoted(topic));
-  group.warnings.push_back({kind, ahead < 0
-                                      ? fmt::format("{} records of {} were deleted unread", -ahead, where)
-                                      : fmt::format("{} is only {} records ahead of the log's start", where, ahead)});
+// A group that has never committed may be one that keeps its offsets elsewhere, or none.
+void judge_uncommitted(PartitionLag& partition, const GroupLag& group, const LagJudge::FirstLook& look,
+                       const PartitionLog& log, const LagJudge::Times& times) {
+  const int64_t position = partition.reads_from_beginning ? log.start() : std::max(look.end, log.start());
+  partition.unmoved_since = look.time;
+  if (!find_unread(partition, position, position, log, times.now)) return;
+  const Timestamp waiting_since = std::max(look.time, log.arrival_of(*partition.first_unread).value_or(look.time));
+  if (times.now - waiting_since > std::max<milliseconds>(first_commit_time, 3 * times.interval)) {
+    partition.status = group.has_offsets ? LagStatus::stop : LagStatus::warn;
+  } else {
+    partition.age.reset();
+  }
+}
+
+std::optional<milliseconds> retention_left(const PartitionLag& partition, const TopicLog& topic,
+                                           const PartitionLog& log, Timestamp now) {
+  if (!partition.first_unread) return std::nullopt;
+  std::optional<milliseconds> left;
+  if (topic.retention.time && partition.age) left = *topic.retention.time - *partition.age;
+  if (const auto deleted = topic.retention.by_size ? log.when_start_passes(*partition.first_unread) : std::nullopt)
+    left = std::min(*deleted - now, left.value_or(milliseconds::max()));
+  return left ? std::optional{std::max(*left, 0ms)} : std::nullopt;
 }
 
 void add_to(Backlog& whole, const Backlog& part, bool first) {
@@ -190,6 +176,8 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
   lag.members = group.membership->size();
   lag.paused = group.control.paused;
   lag.conflict = group.ownership.conflict;
+  lag.has_offsets = !group.offsets.empty();
+  const std::vector<Timestamp> edits = group.history.edits_since(step.wall_clock - window_memory);
   for (const auto& [name, offsets] : group.offsets.topics()) {
     const Offset& oldest = *std::ranges::min_element(offsets, {}, &Offset::commit_time);
     const std::optional<Timestamp> expiry = expiry_of(group, name, oldest, retention);
@@ -199,17 +187,16 @@ GroupLag offsets_of(const StepContext& step, const Group& group, const Retention
         lag.topics.emplace_back(name, std::ranges::max_element(offsets, {}, &Offset::commit_time)->topic_id());
     topic.partitions.reserve(offsets.size());
     for (const Offset& one : offsets) {
-      if (one.offset >= 0 && one.belongs_to(topic.id))
-        topic.partitions.push_back({{}, one.partition, one.offset, one.commit_time});
+      if (one.offset < 0 || !one.belongs_to(topic.id)) continue;
+      topic.partitions.push_back({{}, one.partition, one.offset, one.commit_time});
+      topic.partitions.back().is_edited = std::ranges::binary_search(edits, one.commit_time, std::greater{});
     }
   }
   for (const MemberAssignment& assignment : group.membership->assignments()) add_rows(assignment.topics, lag);
   if (group.steering) add_steered_rows(*group.steering, lag);
-  if (lag.expires && *lag.expires - step.wall_clock < std::min<milliseconds>(expiry_notice, *retention.time / 4)) {
-    const auto minutes = std::chrono::ceil<std::chrono::minutes>(std::max(*lag.expires - step.wall_clock, 0ms));
-    lag.warnings.push_back(
-        {"expiring", fmt::format("offsets expire in {} h {} min", minutes / 1h, (minutes % 1h).count())});
-  }
+  for (GroupLag::Topic& topic : lag.topics) mark_from_beginning(group, topic);
+  warn_of_expiry(lag, retention, step.wall_clock);
+  warn_of_skipped_records(lag, group, step.wall_clock);
   return lag;
 }
 
@@ -218,9 +205,7 @@ bool may_have_unread_records(const GroupLag& lag, const std::string& name, int32
   if (topic == lag.topics.end() || topic->name != name) return false;
   const auto one = std::ranges::lower_bound(topic->partitions, index, {}, &PartitionLag::partition);
   if (one == topic->partitions.end() || one->partition != index || one->paused) return false;
-  if (one->offset) return !one->lag || *one->lag > 1;  // the last may be a transaction's marker
-  // A consumer that starts at the end of a quiet topic has never had anything to commit.
-  return lag.lag && (!one->end || one->end != one->start);
+  return !one->end || one->first_unread;
 }
 
 std::vector<SeenCommit> LagJudge::windows_of(const std::string& topic) const {
@@ -231,12 +216,15 @@ std::vector<SeenCommit> LagJudge::windows_of(const std::string& topic) const {
 void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& times) {
   for (const GroupLag::Topic& topic : group.topics) {
     const std::vector<SeenCommit> windows =
-        trimmed(with_new_commits(windows_of(topic.name), topic, find_topic(logs, topic), times), group, times.now);
+        trimmed(with_new_commits(windows_of(topic.name), topic, find_topic(logs, topic), times),
+                group.local ? SilentWindows::drop : SilentWindows::keep, times.now);
     windows.empty() ? void(windows_.erase(topic.name)) : pack_windows(windows, windows_[topic.name]);
   }
   std::erase_if(windows_, [&](const auto& one) {
     return !std::ranges::binary_search(group.topics, one.first, {}, &GroupLag::Topic::name);
   });
+
+  take_first_looks(group, logs, times);
 
   judge(group, logs, times);
   if (group.lag && (series_.empty() || series_.back().second != *group.lag))
@@ -247,6 +235,22 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& time
       ++index;
       return index % 2 == 0 && index < max_points / 2;
     });
+  }
+}
+
+void LagJudge::take_first_looks(const GroupLag& group, const TopicLogs& logs, const Times& times) {
+  std::map<TopicPartition, FirstLook> earlier = std::exchange(first_looks_, {});
+  for (const GroupLag::Topic& topic : group.topics) {
+    const TopicLog* topic_log = find_topic(logs, topic);
+    for (const PartitionLag& one : topic.partitions) {
+      if (one.offset) continue;
+      const PartitionLog* log = find_log(topic_log, one.partition, times);
+      if (auto known = earlier.extract({topic.name, one.partition})) {
+        first_looks_.insert(std::move(known));
+      } else if (log != nullptr) {
+        first_looks_[{topic.name, one.partition}] = {log->end(), times.now};
+      }
+    }
   }
 }
 
@@ -261,12 +265,21 @@ void LagJudge::judge(GroupLag& group, const TopicLogs& logs, const Times& times)
       if (log == nullptr) continue;
       partition.start = log->start();
       partition.end = log->end();
-      if (!partition.offset) continue;
-      judge_partition(partition, window_of(windows, partition.partition), *log, times);
-      group.lag = group.lag.value_or(0) + *partition.lag;
+      if (partition.offset) {
+        judge_partition(partition, group, window_of(windows, partition.partition), *log, times);
+        group.lag = group.lag.value_or(0) + *partition.lag;
+      } else if (const auto look = first_looks_.find({topic.name, partition.partition}); look != first_looks_.end()) {
+        judge_uncommitted(partition, group, look->second, *log, times);
+        if (partition.status == LagStatus::ok) continue;
+      } else {
+        continue;
+      }
+      partition.retention_left = retention_left(partition, *topic_log, *log, times.now);
+      if (partition.retention_left)
+        group.retention_left = std::min(*partition.retention_left, group.retention_left.value_or(milliseconds::max()));
       if (!partition.paused) add_to(group, partition, std::exchange(first, false));
       waits_for_resume |= partition.paused && partition.lag > 0;
-      warn_of_log_start(group, topic.name, partition);
+      warn_of_partition(group, topic.name, *topic_log, partition);
     }
   }
   if (waits_for_resume) group.catch_up.reset();

@@ -13,18 +13,28 @@
 namespace dogear::groups {
 
 struct Group;
+struct StepContext;
 
 struct TopicLog {
+  // What deletes its records, as far as that is known.
+  struct Retention {
+    std::optional<std::chrono::milliseconds> time;
+    bool by_size = false;
+    Instant due;  // to be read again
+  };
+
   Uuid id;
   std::vector<PartitionLog> partitions;
+  Retention retention;
 };
 using TopicLogs = std::map<std::string, TopicLog, std::less<>>;
 
 // Null is "not known". Of a group, each is that of its worst partition, but for the lag, which is the sum.
 struct Backlog {
   std::optional<int64_t> lag;
-  std::optional<std::chrono::milliseconds> age;       // of the oldest unread record
-  std::optional<std::chrono::milliseconds> catch_up;  // or it is not catching up
+  std::optional<std::chrono::milliseconds> age;             // of the oldest unread record
+  std::optional<std::chrono::milliseconds> catch_up;        // or it is not catching up
+  std::optional<std::chrono::milliseconds> retention_left;  // until the oldest unread record may be deleted
   LagStatus status = LagStatus::ok;
 };
 
@@ -34,7 +44,12 @@ struct PartitionLag : Backlog {
   std::optional<Timestamp> commit_time;
   std::optional<int64_t> start;
   std::optional<int64_t> end;
-  bool paused = false;  // by itself; only its lag then counts for the group
+  std::optional<int64_t> first_unread;  // null if there is no record for the consumer to read
+  Timestamp unmoved_since;
+  bool paused = false;                // by itself; its status and age then do not count for the group
+  bool is_edited = false;             // the offset is an operator's, not the consumer's commit
+  bool is_end_old = false;            // it was read before the commit, and so the offset stands in for it
+  bool reads_from_beginning = false;  // if it has no offset
 };
 
 struct GroupLag : Backlog {
@@ -54,6 +69,7 @@ struct GroupLag : Backlog {
   std::string type;
   std::string state;
   std::optional<size_t> members;
+  bool has_offsets = true;
   bool paused = false;
   size_t paused_partitions = 0;
   SteeringCounts steering;
@@ -78,6 +94,12 @@ class LagJudge {
     Timestamp fresh_since;               // ends that were seen earlier count as unknown
   };
 
+  // At a partition that a member has, and has never committed. What comes after that end is its to read.
+  struct FirstLook {
+    int64_t end = 0;
+    Timestamp time;
+  };
+
   // Each fills in the backlog. `observe` also takes note of new commits.
   void observe(GroupLag& group, const TopicLogs& logs, const Times& times);
   void judge(GroupLag& group, const TopicLogs& logs, const Times& times) const;
@@ -87,10 +109,10 @@ class LagJudge {
 
  private:
   std::vector<SeenCommit> windows_of(const std::string& topic) const;
+  void take_first_looks(const GroupLag& group, const TopicLogs& logs, const Times& times);
 
-  // A topic's windows lie end to end, in order of partition, and packed: there are millions, and most have one commit.
-  // A partition that is idle has none.
-  std::map<std::string, std::string> windows_;
+  std::map<std::string, std::string> windows_;  // packed; a partition that is idle has none
+  std::map<TopicPartition, FirstLook> first_looks_;
   std::vector<std::pair<Timestamp, int64_t>> series_;
 };
 

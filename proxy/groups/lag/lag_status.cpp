@@ -36,7 +36,16 @@ LagStatus judge(std::span<const SeenCommit> window, const LagNow& now) {
   if (window.size() < fewest_for_a_trend || std::ranges::find(window, 0, &SeenCommit::lag) != window.end())
     return LagStatus::ok;
   if (window.front().offset == window.back().offset) return LagStatus::stall;
-  return std::ranges::is_sorted(window, {}, &SeenCommit::lag) ? LagStatus::warn : LagStatus::ok;
+  // One that keeps up with a transactional topic has a lag of a marker or two at each commit.
+  const bool falls_behind =
+      window.back().lag > window.front().lag + 1 && std::ranges::is_sorted(window, {}, &SeenCommit::lag);
+  return falls_behind ? LagStatus::warn : LagStatus::ok;
+}
+
+LagStatus judge_after_edit(std::span<const SeenCommit> window, const SeenCommit& edit, LagNow now) {
+  now.behind_since = std::max(edit.time, now.behind_since.value_or(edit.time));
+  if (has_stopped(window, now)) return LagStatus::stop;
+  return edit.offset < window.back().offset ? LagStatus::rewind : LagStatus::ok;
 }
 
 std::optional<milliseconds> time_to_catch_up(std::span<const SeenCommit> window, const LagNow& now) {

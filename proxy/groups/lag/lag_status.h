@@ -33,6 +33,9 @@ struct LagNow {
 // `window` has a partition's last commits, oldest first, and at least one.
 LagStatus judge(std::span<const SeenCommit> window, const LagNow& now);
 
+// The same while the offset is an operator's. `edit` has it, and its time.
+LagStatus judge_after_edit(std::span<const SeenCommit> window, const SeenCommit& edit, LagNow now);
+
 // At the rate at which the lag has shrunk over the window. Null if it has not.
 std::optional<std::chrono::milliseconds> time_to_catch_up(std::span<const SeenCommit> window, const LagNow& now);
 

@@ -8,9 +8,10 @@
 
 namespace dogear::groups {
 
-// What has been seen of one partition of a topic: its ends, and how old its records are.
+// What has been seen of one partition of a topic: its ends, how old its records are, and which offsets have none to
+// read.
 //
-// No record is read. A record that arrived while the end was being watched is dated by that. Any other is dated by
+// A record that arrived while the end was being watched is dated by that. Any other is dated by
 // bisection over ListOffsets, which gives the first record at or after a time, with its timestamp.
 class PartitionLog {
  public:
@@ -30,7 +31,30 @@ class PartitionLog {
   // By its timestamp, or else its arrival, or else the timestamp of the nearest dated record since offset `lately`.
   std::optional<Timestamp> time_of(int64_t offset, int64_t lately) const;
 
+  // When retention will have deleted this offset, at the pace at which the start has been seen to move.
+  std::optional<Timestamp> when_start_passes(int64_t offset) const;
+
+  // The offset itself, unless it is known that only markers and aborted records come before a later one.
+  int64_t next_readable(int64_t offset) const;
+  // When that was last asked about an offset that `next_readable` gave. Null if a record is known to be there.
+  std::optional<Timestamp> readable_asked(int64_t offset) const;
+  // Nothing can be read from `from` until `to`. `found` says that something can be there.
+  void take_readable(int64_t from, int64_t to, bool found, Timestamp now);
+
  private:
+  struct Stretch {
+    int64_t to = 0;
+    bool ends_in_record = false;
+    Timestamp asked;
+  };
+
+  struct StartMove {
+    int64_t start = 0;
+    Timestamp time;
+  };
+
+  const Stretch* stretch_at(int64_t offset) const;
+
   struct Arrival {
     int64_t end = 0;
     Timestamp first_seen;
@@ -52,6 +76,8 @@ class PartitionLog {
   std::vector<Arrival> arrivals_;
   std::vector<Answer> answers_;
   std::map<int64_t, Dated> dated_;
+  std::map<int64_t, Stretch> stretches_;  // by their first offsets; no two touch
+  std::vector<StartMove> start_moves_;
 };
 
 }  // namespace dogear::groups

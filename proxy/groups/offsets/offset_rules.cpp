@@ -3,9 +3,11 @@
 #include <algorithm>
 
 #include <absl/container/inlined_vector.h>
+#include <fmt/core.h>
 
 #include "proxy/groups/commits/commit_outcomes.h"
 #include "proxy/groups/commits/commit_rights.h"
+#include "proxy/groups/commits/foreign_commits.h"
 #include "proxy/groups/commits/late_commits.h"
 #include "proxy/groups/transactions/transactions.h"
 
@@ -44,15 +46,26 @@ size_t new_topics(const Group& group, std::span<const Entry> entries) {
   return count;
 }
 
-// On the wire a reset by Kafka's tools is an ordinary commit without a generation.
-std::optional<History::Kind> kind_of_event(const Group& group, const OffsetCommitRequest& request,
-                                           std::span<const Entry> entries) {
+bool follows_reset(const Group& group) {
+  return group.was_joined() && !group.history.edits_since(group.history.changed()).empty();
+}
+
+// On the wire a reset by Kafka's tools is an ordinary commit without a generation, like those of a consumer that
+// assigns partitions itself. Such a consumer seldom shares a group with members, and commits again and again.
+std::optional<HistoryEntryBuilder> event_of(const StepContext& step, const Group& group,
+                                            const OffsetCommitRequest& request, std::span<const Entry> entries) {
   const bool backwards =
       any_offset(group, entries, [](const Offset* now, int64_t next) { return now != nullptr && next < now->offset; });
-  if (request.generation >= 0) return backwards ? std::optional{History::Kind::rewind} : std::nullopt;
+  if (request.generation >= 0) {
+    return backwards ? std::optional{HistoryEntryBuilder(History::Kind::rewind, step.caller.text())} : std::nullopt;
+  }
   const std::optional<Timestamp> emptied = group.membership->emptied();
-  return backwards || (emptied && group.history.changed() <= *emptied) ? std::optional{History::Kind::reset}
-                                                                       : std::nullopt;
+  const bool is_reset = step.caller.is_tool || (emptied && group.history.changed() <= *emptied) ||
+                        (step.caller.is_first_commit && follows_reset(group));
+  if (entries.empty() || (!is_reset && !backwards)) return std::nullopt;
+  HistoryEntryBuilder event(History::Kind::reset, step.caller.text());
+  if (!is_reset) event.head().maybe_consumer = true;
+  return event;
 }
 
 void store(StepContext& step, Group& group, std::span<const Entry> entries, std::optional<Timestamp> expiry) {
@@ -96,8 +109,13 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
     return fail_undecided(response, too_large);
   }
   if (group.steering) drop_late_entries(step, group, request, entries);
+  if (group.guard_rails.foreign_commits != storage::Policy::off) handle_foreign_entries(step, group, request, entries);
   std::optional<HistoryScope> history_scope;
-  if (const auto kind = kind_of_event(group, request, entries)) history_scope.emplace(step, group, *kind);
+  if (auto event = event_of(step, group, request, entries)) {
+    if (event->head().kind() == History::Kind::reset && event->head().maybe_consumer != true)
+      group.note(step, fmt::format("reset of {} offsets by {}", entries.size(), protocol::quoted(step.caller.text())));
+    history_scope.emplace(step, group, std::move(*event));
+  }
   // Without these two, a consumer that fell back on the cluster's copy could skip records.
   const bool urgent = history_scope || any_offset(group, entries, [](const Offset* now, int64_t) { return !now; });
   store(step, group, entries, expiry);

@@ -6,6 +6,7 @@
 #include "proxy/groups/offsets/removal.h"
 #include "proxy/groups/ownership/comeback.h"
 #include "proxy/groups/ownership/ownership.h"
+#include "proxy/groups/starts/start_rules.h"
 #include "proxy/groups/steering/seats.h"
 #include "proxy/groups/steering/upkeep.h"
 #include "storage/records/key_value.h"
@@ -100,6 +101,7 @@ void PartitionGroups::tick(StepContext& step) {
   each([&](Group& group) {
     forget_fenced(step, group);
     tidy_steering(step, group);
+    tidy_starts(step, group);
     forget_relayed_members(step, group);
     if (step.settings.isolated) forget_if_unused(step, group);
   });
@@ -198,6 +200,7 @@ void PartitionGroups::match_policies(Entry& entry) const {
   entry.policies_seen = policy_changes_;
   Group& group = entry.group;
   const std::chrono::milliseconds before = std::exchange(group.grace, policies_.grace_of(group.id));
+  group.guard_rails = policies_.guard_rails_of(group.id);
   if (group.steering) group.steering->shift_deadlines(group.grace - before);
 }
 

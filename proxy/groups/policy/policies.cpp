@@ -37,7 +37,9 @@ Policies Policies::reconcile(const std::vector<Policies>& all, const Settings& s
                policy.retention_ms;
       };
       Policy& agreed = kept.try_emplace(policy.pattern, policy.pattern).first->second;
-      agreed.calm_ms = std::max(agreed.calm_ms, policy.calm_ms);
+      for (const Setting setting : all_settings) {
+        if (setting != &Policy::retention_ms) agreed.*setting = std::max(agreed.*setting, policy.*setting);
+      }
       if (policy.retention_ms == Policy::for_ever || std::ranges::none_of(newest, keeps_longer))
         agreed.retention_ms = policy.retention_ms;
     }
@@ -66,8 +68,9 @@ bool Policies::change(StepContext& step, const PolicyChange& change) {
   }
   switch (change.kind) {
     case PolicyChange::Kind::set:
-      if (given.retention_ms) policy->retention_ms = given.retention_ms;
-      if (given.calm_ms) policy->calm_ms = given.calm_ms;
+      for (const Setting setting : all_settings) {
+        if (given.*setting) (*policy).*setting = given.*setting;
+      }
       break;
     case PolicyChange::Kind::remove:
       policies_.erase(policy);
@@ -116,9 +119,16 @@ Retention Policies::retention_of(const GroupId& group, const Settings& settings)
   return {time == Policy::for_ever ? std::nullopt : std::optional{milliseconds{time}}, true};
 }
 
-milliseconds Policies::grace_of(const GroupId& group) const {
-  const Policy* policy = find(group, &Policy::calm_ms);
-  return milliseconds{policy != nullptr ? *policy->calm_ms : 0};
+int64_t Policies::value_of(const GroupId& group, Setting setting) const {
+  const Policy* policy = find(group, setting);
+  return policy != nullptr ? *(policy->*setting) : Policy::off;
+}
+
+milliseconds Policies::grace_of(const GroupId& group) const { return milliseconds{value_of(group, &Policy::calm_ms)}; }
+
+GuardRails Policies::guard_rails_of(const GroupId& group) const {
+  return {value_of(group, &Policy::new_partitions), value_of(group, &Policy::start),
+          value_of(group, &Policy::foreign_commits)};
 }
 
 milliseconds Policies::expiry_interval(const Settings& settings) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proxy/groups/common/guard_rails.h"
 #include "proxy/groups/common/step_context.h"
 #include "proxy/groups/offsets/retention.h"
 
@@ -24,14 +25,17 @@ class Policies {
  public:
   using Setting = std::optional<int64_t> Policy::*;
 
+  static constexpr std::array all_settings{&Policy::retention_ms, &Policy::calm_ms, &Policy::new_partitions,
+                                           &Policy::start, &Policy::foreign_commits};
   static constexpr size_t max_policies = 1000;
 
   Policies() = default;
   Policies(std::vector<Policy> policies, int64_t version);
 
   // What every partition should have, given what they do have, of which there is at least one. The highest version
-  // wins. Where several have it and differ, each pattern gets the longer grace time, and whichever keeps offsets
-  // longer. That cannot be told while the brokers' retention is unknown, and it then throws std::runtime_error.
+  // wins. Where several have it and differ, each pattern gets whichever keeps offsets longer, and the higher value of
+  // each other setting. That cannot be told while the brokers' retention is unknown, and it then throws
+  // std::runtime_error.
   static Policies reconcile(const std::vector<Policies>& all, const Settings& settings);
 
   void apply(std::optional<std::string_view> value);
@@ -45,6 +49,7 @@ class Policies {
   const Policy* find(const GroupId& group, Setting setting) const;
   Retention retention_of(const GroupId& group, const Settings& settings) const;
   std::chrono::milliseconds grace_of(const GroupId& group) const;
+  GuardRails guard_rails_of(const GroupId& group) const;
 
   // How often offsets must be looked at.
   std::chrono::milliseconds expiry_interval(const Settings& settings) const;
@@ -55,6 +60,7 @@ class Policies {
   friend bool operator==(const Policies&, const Policies&) = default;
 
  private:
+  int64_t value_of(const GroupId& group, Setting setting) const;  // `off` without a policy
   void tidy();
 
   std::vector<Policy> policies_;  // the longest first

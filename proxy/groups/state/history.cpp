@@ -30,6 +30,11 @@ bool can_be_undone(Kind kind) {
          kind == Kind::merge || kind == Kind::skip;
 }
 
+bool is_edit(Kind kind) {
+  return kind == Kind::reset || kind == Kind::import || kind == Kind::restore || kind == Kind::undo ||
+         kind == Kind::skip || kind == Kind::start || kind == Kind::unchanged;
+}
+
 History::Record sample_of(const OffsetTable& offsets, Timestamp time) {
   History::Record record{{std::to_underlying(Kind::sample), time}};
   for (const auto& [name, partitions] : offsets.topics()) {
@@ -58,6 +63,11 @@ void lay_over(History::Places& places, const History::Record& record) {
 }
 
 }  // namespace
+
+bool is_remark(Kind kind) {
+  return kind == Kind::ignored || kind == Kind::foreign || kind == Kind::pause || kind == Kind::resume ||
+         kind == Kind::drain || kind == Kind::undrain;
+}
 
 History::Record History::Entry::read() const { return storage::decode_value<Record>(value); }
 
@@ -177,9 +187,18 @@ std::optional<History::Places> History::places_at(Timestamp time, const OffsetTa
   }
   if (base == entries_.end()) return std::nullopt;
   for (auto entry = base; entry != entries_.end() && entry->second.head.time <= time; ++entry) {
-    if (entry->second.head.kind() != Kind::ignored) lay_over(places, entry->second.read());
+    if (!is_remark(entry->second.head.kind())) lay_over(places, entry->second.read());
   }
   return places;
+}
+
+std::vector<Timestamp> History::edits_since(Timestamp time) const {
+  std::vector<Timestamp> times;
+  for (auto entry = entries_.rbegin(); entry != entries_.rend() && entry->second.head.time >= time; ++entry) {
+    const Record::Head& head = entry->second.head;
+    if (is_edit(head.kind()) && head.maybe_consumer != true) times.push_back(head.time);
+  }
+  return times;
 }
 
 std::optional<int64_t> History::undoable() const {
@@ -194,6 +213,11 @@ std::optional<int64_t> History::undoable() const {
     return !released || head.kind() == Kind::merge ? std::optional{entry->first} : std::nullopt;
   }
   return std::nullopt;
+}
+
+bool HistoryEntryBuilder::is_needless_edit() const {
+  const Kind kind = record_.head.kind();
+  return !has_changed_ && (kind == Kind::reset || kind == Kind::import || kind == Kind::restore);
 }
 
 History::Record::Previous HistoryEntryBuilder::previous(const Offset* offset) {
@@ -216,6 +240,7 @@ void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::Offsets
     if (record_.head.kind() == Kind::rewind && (before == nullptr || one.offset >= before->offset)) continue;
     positions.push_back({one.partition, one.offset});
     topic.before.push_back(previous(before));
+    has_changed_ |= before == nullptr || before->offset != one.offset || before->metadata() != one.metadata;
   }
   topic.pack(positions);
   if (!positions.empty()) record_.topics.push_back(std::move(topic));
@@ -239,6 +264,7 @@ void HistoryEntryBuilder::add(const OffsetTable& offsets, const storage::Offsets
   for (const int32_t partition : record.partitions) {
     const Offset* before = OffsetTable::find(current, partition);
     if (before == nullptr) continue;
+    has_changed_ = true;
     by_id[before->topic_id()].first.push_back({partition});
     by_id[before->topic_id()].second.push_back(previous(before));
   }

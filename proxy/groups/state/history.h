@@ -68,6 +68,9 @@ class History {
   std::optional<Timestamp> since(const OffsetTable& offsets) const;
   std::optional<Places> places_at(Timestamp time, const OffsetTable& offsets) const;
 
+  // When operators, their tools or a policy have set offsets, which then have that time of commit. The latest first.
+  std::vector<Timestamp> edits_since(Timestamp time) const;
+
   // The number of the last reset, skip, delete or merge that has not been undone.
   std::optional<int64_t> undoable() const;
 
@@ -84,6 +87,9 @@ class History {
   Timestamp allowance_;  // how far ahead of their steady rate the samples have run
 };
 
+// Whether an entry of that kind only tells of something, and has no offsets to go back to.
+bool is_remark(History::Kind kind);
+
 // Collects the changes that make one event.
 class HistoryEntryBuilder {
  public:
@@ -98,6 +104,7 @@ class HistoryEntryBuilder {
   void add_overruled(const OffsetTable& offsets, const protocol::OffsetFetchResponse::Topic& theirs);
 
   bool empty() const { return record_.topics.empty(); }
+  bool is_needless_edit() const;  // it has put the offsets where they were, and so must not use up an undo
   History::Record take() { return std::move(record_); }
 
  private:
@@ -106,6 +113,7 @@ class HistoryEntryBuilder {
 
   History::Record record_;
   size_t metadata_bytes_ = 0;
+  bool has_changed_ = false;
 };
 
 }  // namespace dogear::groups

@@ -47,9 +47,10 @@ class SteeringState {
   std::map<MemberId, Asked> asked;
   std::map<std::string, WatchedTopic> watched;
   std::optional<Generation> watched_generation;
-  Instant next_ignored_entry;  // in the history
+  Instant odd_entry_allowance;  // how far ahead of their steady rate such commits have come into the history
   uint32_t avoided_rebalances = 0;
   uint32_t ignored_commits = 0;
+  uint32_t foreign_commits = 0;
 
   void apply(const storage::Stored<storage::OrdersRecord>& stored);
   void apply(const storage::Stored<storage::ReleasingRecord, storage::MemberKey>& stored);

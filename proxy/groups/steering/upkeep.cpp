@@ -73,12 +73,15 @@ SteeringReport report_steering(const StepContext& step, const Group& group) {
 }
 
 SteeringCounts count_steering(const Group& group) {
-  SteeringCounts counts{.rebalances = group.timeline.rebalances(), .steered = group.steering || group.grace > 0ms};
+  SteeringCounts counts{
+      .rebalances = group.timeline.rebalances(),
+      .steered = group.steering || group.grace > 0ms || group.guard_rails.foreign_commits != storage::Policy::off};
   if (!group.steering) return counts;
   const SteeringState& state = *group.steering;
   const auto is_drained = [](const auto& one) { return one.second.drained; };
   counts.avoided = state.avoided_rebalances;
   counts.ignored_commits = state.ignored_commits;
+  counts.foreign_commits = state.foreign_commits;
   counts.empty_seats = state.seats_that_are(Seat::State::empty).size();
   counts.waiting_members = state.seats_that_are(Seat::State::awaited).size();
   counts.drained_members = group.classic() != nullptr ? std::ranges::count_if(group.classic()->members(), is_drained)

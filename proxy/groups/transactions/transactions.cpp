@@ -4,6 +4,7 @@
 
 #include "proxy/groups/commits/commit_outcomes.h"
 #include "proxy/groups/commits/commit_rights.h"
+#include "proxy/groups/commits/foreign_commits.h"
 
 namespace dogear::groups {
 
@@ -183,6 +184,7 @@ std::optional<SentWitness> begin_witness(StepContext& step, Group& group, const 
   if (!check_sizes(step, group, request, BatchSize::Expiry::by_retention, response)) return std::nullopt;
   const auto entries = last_entries(request, response);
   if (!has_room_for(group, entries)) fail_undecided(response, too_large);
+  if (!handle_foreign_entries(step, group, request, response)) fail_undecided(response, Error::illegal_generation);
   if (!has_undecided(response)) return std::nullopt;
 
   // Starting from the clock keeps a number from being used again after a crash that lost its mark.

@@ -214,7 +214,7 @@ def test_a_skip_that_cannot_be_done_changes_nothing(admin, lab, kafka, group):
     group.proxied.commit({0: 0})
     for name, words, cause in [
         (group.id, ("--topic", f"{topic}:0", "--count", "2"), "has 1 unread"),
-        (group.id, ("--topic", f"{topic}:1"), "has 0 unread"),
+        (group.id, ("--topic", f"{topic}:1"), "nothing to skip"),
         (group.id, ("--topic", f"{topic}:0", "--count", "10001"), "count"),
         (group.id, ("--topic", f"{topic}:0", "--dead-letter", "missing"), "create it first"),
         (group.id, ("--topic", f"{topic}:0", "--dead-letter", topic), "whose records are skipped"),

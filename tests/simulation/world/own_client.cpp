@@ -153,7 +153,7 @@ Result<std::map<std::string, std::optional<cluster::TopicFacts>>> OwnClient::des
 }
 
 Result<std::map<TopicPartition, cluster::FoundOffset>> OwnClient::find_offsets(
-    const std::map<TopicPartition, int64_t>& times) {
+    const std::map<TopicPartition, int64_t>& times, cluster::Isolation /*isolation*/) {
   constexpr int64_t end = int64_t{1} << 40;
   std::map<TopicPartition, cluster::FoundOffset> found;
   if (const Result<void> answered = check_cluster(); !answered) return std::unexpected(answered.error());

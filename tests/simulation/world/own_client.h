@@ -24,8 +24,16 @@ class OwnClient final : public cluster::Cluster {
   Result<cluster::Properties> topic_properties(const std::string& topic) override;
   Result<std::map<std::string, std::optional<cluster::TopicFacts>>> describe_topics(
       const std::set<std::string>& names) override;
-  Result<std::map<TopicPartition, cluster::FoundOffset>> find_offsets(
-      const std::map<TopicPartition, int64_t>& times) override;
+  Result<std::map<TopicPartition, cluster::FoundOffset>> find_offsets(const std::map<TopicPartition, int64_t>& times,
+                                                                      cluster::Isolation isolation) override;
+  std::vector<std::optional<cluster::Readable>> find_readable(
+      const std::vector<cluster::ReadableQuery>& queries) override {
+    return std::vector<std::optional<cluster::Readable>>(queries.size());
+  }
+  Result<std::map<std::string, cluster::Properties>> some_topic_properties(
+      const std::set<std::string>& /*topics*/, const std::vector<std::string>& /*names*/) override {
+    return {};
+  }
   Result<std::vector<cluster::TopicRecord>> read_records(const cluster::RecordQuery& /*query*/) override {
     throw Violation("the model's topics have no records");
   }

@@ -1,0 +1,130 @@
+// Fetch, at the one version that dogear asks for itself, and the heads of the record batches in its answer.
+#pragma once
+
+#include "protocol/apis.h"
+#include "protocol/messages/topic_entry.h"
+
+namespace dogear::protocol {
+
+constexpr int8_t read_committed = 1;
+
+// It is never compressed. Formats before 2 share only the first four fields.
+struct RecordBatchHead {
+  static constexpr size_t size = 61;
+  static constexpr size_t uncounted = 12;  // by `length`
+
+  int64_t first_offset = 0;
+  int32_t length = 0;
+  int32_t leader_epoch = -1;
+  int8_t format = 0;
+  int32_t checksum = 0;
+  int16_t attributes = 0;
+  int32_t last_offset_delta = 0;
+  int64_t first_time_ms = -1;
+  int64_t last_time_ms = -1;
+  int64_t producer = -1;
+  int16_t producer_epoch = -1;
+  int32_t first_sequence = -1;
+  int32_t records = 0;
+
+  bool is_transactional() const { return (attributes & 0x10) != 0; }
+  bool is_marker() const { return (attributes & 0x20) != 0; }
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.first_offset);
+    wire(self.length);
+    wire(self.leader_epoch);
+    wire(self.format);
+    wire(self.checksum);
+    wire(self.attributes);
+    wire(self.last_offset_delta);
+    wire(self.first_time_ms);
+    wire(self.last_time_ms);
+    wire(self.producer);
+    wire(self.producer_epoch);
+    wire(self.first_sequence);
+    wire(self.records);
+  }
+};
+
+struct OwnFetchResponse {
+  struct AbortedTransaction {
+    int64_t producer = -1;
+    int64_t first_offset = 0;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.producer);
+      wire(self.first_offset);
+    }
+  };
+
+  struct Partition {
+    int32_t index = 0;
+    Error error{};
+    int64_t end = -1;
+    int64_t stable_end = -1;
+    int64_t start = -1;
+    std::optional<std::vector<AbortedTransaction>> aborted;
+    std::optional<Bytes> batches;  // the last may be cut short
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.index);
+      wire(self.error);
+      wire(self.end);
+      wire(self.stable_end);
+      wire(self.start);
+      wire(self.aborted);
+      wire(self.batches);
+    }
+  };
+
+  Timeout throttle{};
+  Error error{};
+  int32_t session = 0;
+  std::vector<TopicEntry<Partition, never_by_id>> topics;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.throttle);
+    wire(self.error);
+    wire(self.session);
+    wire(self.topics);
+  }
+};
+
+// The last version in which a leader cannot send it on to a follower. It neither waits nor opens a session.
+struct OwnFetchRequest {
+  static constexpr ApiKey key = ApiKey::fetch;
+  static constexpr Version version = 10;
+  using Response = OwnFetchResponse;
+
+  struct Partition {
+    int32_t index = 0;
+    int64_t offset = 0;
+    int32_t max_bytes = 0;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.index);
+      wire(int32_t{-1});  // leader epoch
+      wire(self.offset);
+      wire(int64_t{-1});  // a follower's log start
+      wire(self.max_bytes);
+    }
+  };
+
+  int32_t max_bytes = 0;
+  std::vector<TopicEntry<Partition, never_by_id>> topics;
+
+  static void fields(auto& wire, auto& self) {
+    wire(BrokerId{-1});
+    wire(Timeout{});   // longest wait
+    wire(int32_t{0});  // fewest bytes
+    wire(self.max_bytes);
+    wire(read_committed);
+    wire(int32_t{0});   // session
+    wire(int32_t{-1});  // its epoch
+    wire(self.topics);
+    wire(std::vector<int32_t>{});  // topics to forget
+  }
+};
+
+}  // namespace dogear::protocol

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "proxy/cli/commands/command.h"
+
+namespace dogear::cli {
+
+std::vector<std::string> group_names(const ApiClient& api);
+
+// "did you mean X?" if there is no such group, and one with a name like it. Otherwise empty.
+std::string group_suggestion(const ApiClient& api, const std::string& typed);
+
+// Adds that to the reason for which a command about one group has failed.
+void run_suggesting_groups(const Command& command, const ApiClient& api, const Arguments& given);
+
+}  // namespace dogear::cli

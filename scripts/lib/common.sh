@@ -26,7 +26,7 @@ packages_for() {
         libzstd-dev libcurl4-openssl-dev libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js \
         prometheus-cpp-dev libcsv-dev "$(packages_for_fetching)"
       ;;
-    kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 ;;
+    kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 zsh ;;
     clients) packages_for_clients ;;
     balancer) echo haproxy ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;

@@ -92,9 +92,11 @@ EditPlan OffsetEdits::reset(const Reset& reset) {
     }
   }
   look_up(requested, reset.topics.empty() ? Missing::drop : Missing::refuse);
-  if (requested.empty())
-    throw read_current().exists ? Refusal(Refusal::not_found, id_, "it has no offsets; name a topic")
-                                : no_such_group(id_);
+  if (requested.empty()) {
+    throw Refusal(
+        Refusal::not_found, id_,
+        read_current().exists ? "it has no offsets; name a topic" : "there is no such group, and so no offsets");
+  }
 
   using To = Reset::To;
   for (OffsetChange& change : requested) {
@@ -187,7 +189,7 @@ EditPlan OffsetEdits::undo(const Check& check) {
     const std::optional<int64_t> last = group.history.undoable();
     return std::pair{last, last ? group.history.entries().at(*last) : History::Entry{}};
   });
-  if (!number) throw Refusal(Refusal::not_now, id_, "its history has no reset, skip or delete to undo");
+  if (!number) throw Refusal(Refusal::not_now, id_, "its history has no reset or delete to undo");
   left_to_cluster_ &= entry.head.kind() == History::Kind::merge && !access_.shards().policy().observe_only;
   plan.undone.emplace(*number, entry.read());
   std::vector<OffsetChange> requested = changes_to_undo(plan.undone->second);

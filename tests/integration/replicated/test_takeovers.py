@@ -1,5 +1,6 @@
 """An instance is killed, stopped or frozen, and another carries on with its groups."""
 
+import json
 import threading
 import time
 from functools import partial
@@ -68,6 +69,20 @@ def test_members_of_both_protocols_carry_on_without_a_rebalance(deployment, work
 
     for first, second in (members[:2], members[2:]):
         assert sorted(first.records + second.records) == span(0, 15, range(2))
+
+
+@pytest.mark.parametrize("deployment", [{"lag_interval_ms": 60_000}], indirect=True, ids=["rare rounds"])
+def test_plans_and_starts_work_through_any_instance_and_lag_misses_no_group(deployment, through, topic):
+    doomed, survivor = deployment.instances
+    groups = group_on_each(through(survivor), deployment, topic)
+    survivor.admin.do("policy", "set", "*", "--start", "earliest")
+    for group in groups:
+        plan = json.loads(doomed.admin.do("offsets", "reset", group.id, "--all-topics", "--to-earliest", "--json"))
+        survivor.admin.do("offsets", "apply", group.id, "--plan", plan["plan_id"])
+        group.expect({0: 0, 1: 0, 2: 0})
+    doomed.stop()
+    answer = survivor.admin.get("/v1/lag")
+    assert {group.id for group in groups} <= {one["group"] for one in answer["groups"]} or "loading" in answer["error"]
 
 
 def test_a_frozen_instance_acknowledges_nothing_and_serves_nothing_stale(deployment, through, topic):

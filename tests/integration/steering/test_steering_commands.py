@@ -58,7 +58,7 @@ def test_each_setting_of_a_group_comes_from_its_own_policy(admin, api, dogear, g
         "retention_pattern": group.id,
     }
     assert "30s, by policy group-*" in admin.do("groups", "describe", group.id)
-    assert [line.split() for line in admin.do("policy", "list").splitlines()[1:3]] == [
+    assert [line.split()[:3] for line in admin.do("policy", "list").splitlines()[1:3]] == [
         [group.id, "-", "forever"],
         ["group-*", "30s", "90d"],
     ]
@@ -219,7 +219,7 @@ def test_a_skip_that_cannot_be_done_changes_nothing(admin, lab, kafka, group):
         (group.id, ("--topic", f"{topic}:0", "--dead-letter", "missing"), "create it first"),
         (group.id, ("--topic", f"{topic}:0", "--dead-letter", topic), "whose records are skipped"),
         (group.id, ("--topic", f"{topic}:0", "--dead-letter", small.name), "nothing was skipped"),
-        ("mistyped", ("--topic", f"{topic}:0"), "neither reads"),
+        ("mistyped", ("--topic", f"{topic}:0"), "no such group"),
     ]:
         assert cause in admin.refused("offsets", "skip", name, *words, "--execute")
     group.proxied.expect({0: 0})

@@ -1,7 +1,8 @@
 // Burrow's rules, the warnings, and dating records.
 #include "proxy/groups/lag/lag.h"
 
-#include "tests/unit/groups/scenario.h"
+#include "tests/unit/groups/steered_group.h"
+#include "tests/unit/property.h"
 
 namespace dogear::groups {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 using std::chrono::milliseconds;
 
 // One partition, looked at every five seconds.
-struct WatchedGroup : LocalGroup {
+struct WatchedGroup : ClassicReaders {
   TopicLogs logs{{"t", {topic_id, {{}}}}};
   LagJudge lag_judge;
   Retention retention{std::chrono::days{7}};
@@ -147,6 +148,127 @@ TEST_CASE_FIXTURE(WatchedGroup, "a group that has moved on keeps its own last ag
   date(500, 1h);
   rounds(1, 0, 10);
   CHECK(last.age == 1h + 5s);
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "markers are not unread work, though they count in the lag") {
+  rounds(1, 0, 999);
+  logs["t"].partitions[0].take_readable(999, 1000, false, wall_clock);
+  SUBCASE("for one that is silent") { CHECK(rounds(20, 0, std::nullopt) == "OK"); }
+  SUBCASE("for one that commits again and again") { CHECK(rounds(20, 0, 0) == "OK"); }
+  CHECK(last.lag == 1);
+  CHECK(last.age == 0ms);
+  start = end;
+  CHECK(warnings().empty());
+  CHECK(rounds(1, 2, std::nullopt) == "OK");
+  CHECK(rounds(12, 0, std::nullopt) == "STOP");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "one that keeps up with a busy transactional topic is OK") {
+  rounds(1, 0, 999);
+  CHECK(rounds(15, 10, 10) == "OK");
+  CHECK(rounds(1, 11, 10) == "OK");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "an operator's change is no commit") {
+  CHECK(rounds(10, 0, 10) == "OK");
+  advance(1s);
+  seek(0, 900);
+  SUBCASE("forwards") {}
+  SUBCASE("and back") {
+    look();
+    advance(1s);
+    seek(0, 100);
+  }
+  CHECK(rounds(1, 5, std::nullopt) == "STOP");
+  CHECK(last.catch_up == std::nullopt);
+  CHECK(rounds(1, 5, 10) == "OK");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "running members get their usual time to commit after it") {
+  ada.request.session_timeout = 30min;
+  stabilize({&ada});
+  for (int64_t offset = 10; offset <= 100; offset += 10) {
+    after_commit(ada, 0, offset);
+    rounds(1, 0, std::nullopt);
+  }
+  seek(0, 50);
+  CHECK(rounds(9, 0, std::nullopt) == "REWIND");
+  CHECK(rounds(1, 0, std::nullopt) == "STOP");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "a member that never commits is not OK once it has had something to read") {
+  ada.request.session_timeout = 30min;
+  stabilize({&ada});
+  CHECK(rounds(10, 0, std::nullopt) == "OK");  // it may have started at the end
+  SUBCASE("that has come since") { CHECK(rounds(1, 1, std::nullopt) == "OK"); }
+  SUBCASE("from the beginning") {
+    run([](StepContext& step, Group& found) { found.write_start(step, "t", {topic_id, 4, {0}}); });
+  }
+  CHECK(rounds(4, 0, std::nullopt) == "WARN");
+  CHECK(warnings() == "no_commit");
+  after_commit(ada, 1, 5);
+  CHECK(rounds(1, 0, std::nullopt) == "STOP");
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "an offset is past the end only by an end that was read after it") {
+  rounds(1, 0, 10);
+  advance(1s);
+  commit(1010);
+  look(false);
+  CHECK(last.topics.at(0).partitions.at(0).end == 1010);
+  CHECK(last.warnings.empty());
+  advance(1s);
+  commit(1020);
+  CHECK(warnings() == "past_log_end");
+  CHECK(last.topics.at(0).partitions.at(0).end == 1000);
+  end = 1020;
+  CHECK(warnings().empty());
+}
+
+TEST_CASE_FIXTURE(WatchedGroup, "the time until retention deletes unread records") {
+  rounds(1, 0, 1000);
+  SUBCASE("by their age") {
+    logs["t"].retention.time = 4min;
+    rounds(1, 1, std::nullopt);
+    rounds(12, 0, std::nullopt);
+    CHECK(last.retention_left == 4min - *last.age);
+    CHECK(warnings().empty());
+    rounds(24, 0, std::nullopt);
+  }
+  SUBCASE("by the pace of the log's start") {
+    logs["t"].retention.by_size = true;
+    for (; start < 500; start += 10) rounds(1, 1, std::nullopt);
+    start -= 10;
+    CHECK(last.retention_left == 255s);
+    CHECK(warnings().empty());
+    logs["t"].partitions[0].take_answer(1, 1000, (wall_clock - 20min).time_since_epoch().count());
+    REQUIRE(logs["t"].partitions[0].next_question(1000, wall_clock) == std::nullopt);
+  }
+  CHECK(warnings() == "near_retention");
+  rounds(1, 0, end - 1000);
+  CHECK(last.retention_left == std::nullopt);
+}
+
+TEST_CASE("whatever the order of answers, only offsets without a record are passed over, and all that were answered") {
+  CHECK(testing::holds(
+      "stretches", [](const std::vector<bool>& has_record, const std::vector<std::pair<uint8_t, uint8_t>>& fetches) {
+        const int64_t end = std::ssize(has_record);
+        const auto truth = [&](int64_t from, int64_t most) {
+          while (from < std::min(end, most) && !has_record[from]) ++from;
+          return from;
+        };
+        PartitionLog log;
+        for (const auto& [place, size] : fetches) {
+          const int64_t from = place % (end + 1);
+          const int64_t to = truth(from, from + size % 4);
+          log.take_readable(from, to, to < std::min<int64_t>(end, from + size % 4), {});
+          RC_ASSERT(log.next_readable(from) >= to);
+        }
+        for (int64_t offset = 0; offset < end; ++offset) {
+          RC_ASSERT(log.next_readable(offset) <= truth(offset, end));
+          RC_ASSERT(log.readable_asked(offset).has_value() || has_record[log.next_readable(offset)]);
+        }
+      }));
 }
 
 TEST_CASE("each partition is judged by its own commits, in whichever order they began") {

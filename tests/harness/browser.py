@@ -10,10 +10,12 @@ import tempfile
 from base64 import b64decode
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlencode
 
 from . import system
 from .system import HOST
 from .waiting import until
+from .wire import Address
 
 TAB, ENTER, ESCAPE, RIGHT, DOWN = "\ue004", "\ue007", "\ue00c", "\ue014", "\ue015"
 
@@ -59,6 +61,10 @@ class Browser:
     def open(self, url: str) -> None:
         self._call("POST", "/url", url=url)
 
+    def visit(self, server: Address, **view: str) -> None:
+        """Opens dogear's page. `view` is what follows the # in its address."""
+        self.open(f"http://{server}/#{urlencode(view)}")
+
     def reload(self) -> None:
         self._call("POST", "/refresh")
 
@@ -98,6 +104,24 @@ class Browser:
         """Waits until the element is visible and enabled."""
         self._call("POST", self._find(selector + ":not([aria-disabled=true])") + "/click")
 
+    @contextlib.contextmanager
+    def double_click(self, selector: str) -> Iterator[None]:
+        """The block runs between the two clicks, and the second hits whatever is in that place by then."""
+        self.wait_for(selector + ":not([aria-disabled=true])")
+        script = """const element = document.querySelector(arguments[0]);
+            element.scrollIntoView({block: "nearest"});
+            const {x, y, width, height} = element.getBoundingClientRect();
+            return {x: x + width / 2, y: y + height / 2};"""
+        place = self.run(script, selector)
+
+        def click(number: int) -> None:
+            for kind in ("mousePressed", "mouseReleased"):
+                self._devtools("Input.dispatchMouseEvent", type=kind, button="left", clickCount=number, **place)
+
+        click(1)
+        yield
+        click(2)
+
     def fill(self, selector: str, text: str) -> None:
         """Replaces an input's text by typing. A file input takes a path."""
         element = self._find(selector)
@@ -120,12 +144,13 @@ class Browser:
     @contextlib.contextmanager
     def sized(self, width: int, height: int) -> Iterator[None]:
         """Sets the viewport, which may be narrower than a window can be."""
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self._call("POST", "/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params=size)
+        self._devtools(
+            "Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False
+        )
         try:
             yield
         finally:
-            self._call("POST", "/goog/cdp/execute", cmd="Emulation.clearDeviceMetricsOverride", params={})
+            self._devtools("Emulation.clearDeviceMetricsOverride")
 
     def errors(self) -> list[str]:
         """Uncaught exceptions and breaches of the content security policy, since the last call."""
@@ -138,6 +163,9 @@ class Browser:
     def _find(self, selector: str) -> str:
         self.wait_for(selector)
         return f"/element/{self._call('POST', '/element', using='css selector', value=selector)[_ELEMENT]}"
+
+    def _devtools(self, command: str, **parameters: object) -> None:
+        self._call("POST", "/goog/cdp/execute", cmd=command, params=parameters)
 
     def _call(self, method: str, path: str, **fields: object) -> Any:
         with contextlib.closing(http.client.HTTPConnection(HOST, self._port, timeout=120)) as connection:

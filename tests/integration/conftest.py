@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from harness.admin import Admin
+from harness.browser import Browser
 from harness.java import Jvm
 from harness.sides import Sides
 from harness.tampering import Tamperer
@@ -35,6 +36,20 @@ def tamperer(kafka):
 @pytest.fixture
 def admin(dogear):
     return Admin(dogear)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with closing(Browser()) as browser:
+        yield browser
+
+
+@pytest.fixture
+def browser(chromium, dogear):
+    """Fails the test if the page throws, or breaks its content security policy."""
+    yield chromium
+    chromium.open("about:blank")
+    assert chromium.errors() == []
 
 
 @pytest.fixture

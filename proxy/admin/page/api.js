@@ -5,18 +5,25 @@ import { byId } from "./dom.js";
 
 const TOKEN = "dogear-token";
 const READ_TIMEOUT_MS = 30_000;
+const GATEWAY_STATUSES = [502, 503, 504];
 
 export class ApiError extends Error {
-  /** @param {number} status 0 if there was no answer. @param {string} message */
+  /** @param {number} status 0 if dogear gave no answer. @param {string} message */
   constructor(status, message) {
     super(message);
     this.status = status;
   }
 }
 
+/** For a dialog, which names the group already. @param {Error} error */
+export const reason = ({ message }) =>
+  message
+    .replace(/^group "(?:[^"\\]|\\.)*"(?:\.{3})?: /, "")
+    .replace(/^it(s?) /, (_, owns) => (owns ? "the group's " : "the group "));
+
 /** What to say of a change that failed. @param {Error & {status?: number}} error */
 export const afterAttempt = (error) =>
-  error.status === 0 ? `${error.message} The change may have been made all the same.` : error.message;
+  error.status === 0 ? `${error.message} The change may have been made all the same.` : reason(error);
 
 /** The id goes in the query, because browsers fold "." and ".." in a path. */
 export function groupPath(/** @type {string} */ group, verb = "", query = "") {
@@ -73,18 +80,21 @@ export async function request(path, options = {}) {
       throw new ApiError(0, "dogear does not answer.");
     }
     if (response.ok) return body;
-    if (response.status !== 401) throw new ApiError(response.status, complaint(response, await body.text()));
+    if (response.status !== 401) throw failure(response, await body.text());
     if (token === sessionStorage.getItem(TOKEN)) await askForToken(token !== null);
   }
 }
 
-function complaint(response, text) {
-  const plain = `HTTP ${response.status} ${response.statusText}`;
+function failure({ status, statusText }, text) {
   try {
-    return JSON.parse(text).error ?? plain;
+    const { error } = JSON.parse(text);
+    if (typeof error === "string") return new ApiError(status, error);
   } catch {
-    return plain;
+    // dogear's own errors are JSON, so this one is from something in front of it.
   }
+  const plain = `HTTP ${status} ${statusText}`.trim();
+  if (GATEWAY_STATUSES.includes(status)) return new ApiError(0, `dogear does not answer: a proxy says ${plain}.`);
+  return new ApiError(status, plain);
 }
 
 /** @param {string} path */

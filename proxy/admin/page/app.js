@@ -1,6 +1,7 @@
 // Chooses the view by the address, and runs what all views share: the server's health, the theme and the keys.
 import { Feed } from "./api.js";
 import { byId, h, update } from "./dom.js";
+import { ignoreDoubleClicks } from "./double-clicks.js";
 import { GroupView } from "./group.js";
 import { ListView } from "./list.js";
 import { notice } from "./widgets.js";
@@ -15,20 +16,22 @@ function route() {
   for (const id of ["change", "hold"]) byId(id).close();
   (previous ?? list).close();
   group = address.has("group") ? new GroupView(address.get("group")) : null;
+  byId("back").href = list.address();
   if (group) group.open(address.get("tab"));
-  else list.open(previous?.id ?? null);
+  else list.open(address, previous?.id ?? null);
 }
 
 function showList() {
   if (!group) return;
-  history.pushState(null, "", "#");
+  history.pushState(null, "", list.address());
   route();
 }
 
 const health = new Feed("v1/status", () => {
   const { log, mirror } = health.value ?? {};
   const offline = health.error?.status === 0;
-  update(byId("connection"), h(offline ? "span.bad" : "span.ok", {}, offline ? "Offline" : "Live"));
+  const state = offline ? "Offline" : health.error ? "Failing" : "Live";
+  update(byId("connection"), h(health.error ? "span.bad" : "span.ok", {}, state));
   update(
     byId("server-notices"),
     health.error && notice("bad", health.error.message + (offline ? " This page may be out of date." : "")),
@@ -81,6 +84,7 @@ for (const button of document.querySelectorAll("[data-close]")) button.onclick =
 byId("show-keys").onclick = KEYS["?"];
 byId("theme").onclick = switchTheme;
 
+ignoreDoubleClicks();
 labelThemeButton();
 health.refresh();
 route();

@@ -1,10 +1,10 @@
 // The dialog that says what an action will do, and asks before it is done.
 import { afterAttempt } from "./api.js";
 import { byId } from "./dom.js";
-import { groupName, toast } from "./widgets.js";
+import { groupName, sentence, toast } from "./widgets.js";
 
 /** How a refusal ends if it can be overruled. */
-const FORCE_HINT = /; --force does it$/;
+const FORCE_HINT = /(; --force does it|, or use --force)$/;
 
 /**
  * @typedef {object} Question
@@ -21,7 +21,7 @@ const FORCE_HINT = /; --force does it$/;
 let asked;
 
 function complain(text, canForce = false) {
-  byId("hold-error").textContent = text;
+  byId("hold-error").textContent = sentence(text);
   byId("force-choice").hidden = !canForce;
   byId("force").checked = false;
 }

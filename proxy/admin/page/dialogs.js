@@ -1,12 +1,27 @@
 // The dialog that changes offsets. It shows what will happen before it acts.
-import { afterAttempt } from "./api.js";
+import { afterAttempt, reason } from "./api.js";
+import { PARTITION_COLUMNS, changeColumns, partitionKey } from "./columns.js";
 import { byId, h, update } from "./dom.js";
 import { count, plural } from "./format.js";
-import { PARTITION_COLUMNS, changeColumns, partitionKey } from "./panels.js";
+import { isOutdated } from "./plans.js";
 import { Table } from "./table.js";
-import { groupName, muted, time, toast, whoAll } from "./widgets.js";
+import { groupName, muted, notice, sentence, time, toast, whoAll } from "./widgets.js";
 
 const moving = (plan) => plan.changes.filter((change) => change.current !== change.new);
+
+const fullStop = (text) => text.replace(/\.?$/, ".");
+
+const outcomeOf = (promise) =>
+  promise.then(
+    (plan) => ({ plan }),
+    (error) => ({ error }),
+  );
+
+function warnings(plan) {
+  const texts = [plan.creates_group && "there is no such group yet, so this creates it", ...(plan.warnings ?? [])];
+  const notices = texts.filter(Boolean).map((text) => notice("warn", fullStop(text)));
+  return notices.length > 0 && h("div.notices", { id: "plan-warnings", role: "alert" }, notices);
+}
 
 function describe(plan) {
   const total = (sign) =>
@@ -51,7 +66,7 @@ class Proposal {
     columns: [
       ...PARTITION_COLUMNS,
       ...changeColumns("Current", "current", "New", "new"),
-      { title: "Note", cell: (row) => h("div.wrap.muted", {}, row.note) },
+      { title: "Note", span: 3, cell: (row) => row.note && h("div.wrap.muted", {}, row.note) },
     ],
   });
 
@@ -68,23 +83,30 @@ class Proposal {
     byId("live").checked = byId("evict").checked = false;
     this.#draw();
     byId("change-error").textContent = "";
+    byId("change-fields").querySelector("[aria-invalid]")?.removeAttribute("aria-invalid");
   }
 
-  async preview() {
+  /** @param {string} [refusal] Why the last plan was not executed. */
+  async preview(refusal) {
     if (this.#busy) return;
     this.drop();
     const edition = this.#edition;
-    const outcome = await this.#send({ execute: false, live: false, evict: false });
+    const { plan, error } = await this.#await(this.form.preview());
     if (edition !== this.#edition) return;
-    this.#settle(outcome.plan, outcome.error?.message);
-    byId("plan-summary")?.focus();
+    const next = plan ? refusal && "Here is a new preview: check it, and confirm again." : reason(error);
+    this.#settle(plan, [refusal, next]);
+    error?.control?.setAttribute("aria-invalid", "true");
+    (error?.control ?? byId("plan-summary") ?? byId("preview")).focus({ preventScroll: true });
+    // On a small screen, what must be read first may be above or below the part that is in view.
+    if (plan) byId(refusal ? "change-error" : "plan").scrollIntoView();
   }
 
   async execute() {
-    if (!this.#ready()) return;
+    if (this.#busy || !this.#plan) return;
+    if (this.#lacksConsent()) return this.#askForConsent();
     const edition = this.#edition;
-    const mode = { execute: true, live: byId("live").checked, evict: byId("evict").checked };
-    const { plan, error } = await this.#send(mode);
+    const mode = { live: byId("live").checked, evict: byId("evict").checked };
+    const { plan, error } = await this.#await(this.form.execute(this.#plan, mode));
     this.done();
     const stillOpen = edition === this.#edition;
     if (plan) {
@@ -92,41 +114,46 @@ class Proposal {
       if (stillOpen && this.form.executed) this.form.executed(plan);
       else toast(`${this.form.verb} done: ${plural(moving(plan).length, "offset")} changed.`);
     } else if (stillOpen) {
-      this.#settle(null, afterAttempt(error));
+      this.#settle(null, [afterAttempt(error)]);
       byId("preview").focus();
+      if (isOutdated(error)) await this.preview(reason(error));
     } else {
       toast(`${this.form.verb} failed: ${afterAttempt(error)}`);
     }
   }
 
-  async #send(mode) {
+  #await(request) {
     this.#busy = true;
     this.drawButtons();
-    return this.form.send(mode).then(
-      (plan) => ({ plan }),
-      (error) => ({ error }),
-    );
+    return outcomeOf(request);
   }
 
-  #settle(plan, complaint) {
+  #settle(plan, complaints) {
     this.#busy = false;
     this.#plan = plan;
     this.#draw();
-    byId("change-error").textContent = complaint ?? "";
+    byId("change-error").textContent = complaints.filter(Boolean).map(sentence).map(fullStop).join(" ");
+    byId("change-error").scrollIntoView({ block: "nearest" });
+  }
+
+  #askForConsent() {
+    byId("live-missing").textContent = "Members are running. Tick “Do it live”, or stop them first.";
+    byId("execute").scrollIntoView({ block: "nearest" }); // The message has pushed it down.
+    byId("live").focus();
   }
 
   #needsConsent() {
     return this.#plan?.members > 0 && !this.form.alwaysLive;
   }
 
-  #ready() {
-    return !this.#busy && this.#plan?.changes.length > 0 && (!this.#needsConsent() || byId("live").checked);
+  #lacksConsent() {
+    return this.#needsConsent() && !byId("live").checked;
   }
 
   #draw() {
     const plan = this.#plan;
     const offsets = () => plan && [describe(plan), plan.changes.length > 0 && this.#table.render(plan.changes)];
-    update(byId("plan"), (this.form.show ?? offsets)(plan), plan && disturbance(plan));
+    update(byId("plan"), plan && warnings(plan), (this.form.show ?? offsets)(plan), plan && disturbance(plan));
     byId("live-choice").hidden = !this.#needsConsent();
     byId("evict-choice").hidden = !plan?.owners.length || Boolean(this.form.cannotEvict?.());
     byId("live-members").textContent = plan ? `Do it live, with ${plural(plan.members, "member")} running.` : "";
@@ -136,9 +163,10 @@ class Proposal {
   drawButtons() {
     byId("change-form").setAttribute("aria-busy", String(this.#busy));
     byId("preview").classList.toggle("primary", !this.#plan);
-    byId("execute").hidden = !this.#plan;
+    byId("execute").hidden = !this.#plan?.changes.length;
     byId("execute").textContent = this.form.verb + (this.#needsConsent() ? " live" : "");
-    byId("execute").setAttribute("aria-disabled", String(!this.#ready()));
+    byId("execute").setAttribute("aria-disabled", String(this.#busy || this.#lacksConsent()));
+    byId("live-missing").textContent = "";
   }
 }
 

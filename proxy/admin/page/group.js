@@ -1,15 +1,18 @@
 // One group.
+import { adoptionNotice, resetObstacle } from "./adoption.js";
 import { Feed, groupPath, request } from "./api.js";
 import { proposeChange } from "./dialogs.js";
 import { byId, h, update } from "./dom.js";
-import { UNKNOWN, count, dateTime, duration, plural } from "./format.js";
+import { UNKNOWN, count, dateTime, plural } from "./format.js";
 import { resetForm, restoreForm, undoForm } from "./forms.js";
+import { historyPanel } from "./history.js";
 import { holdersPanel } from "./holders.js";
 import { LagChart } from "./lag-chart.js";
 import { Orders, takesOrders } from "./orders.js";
-import { differencesTable, historyPanel, membersPanel, partitionsPanel, timelinePanel } from "./panels.js";
+import { differencesTable, membersPanel, partitionsPanel } from "./panels.js";
 import { skipForm } from "./skip.js";
 import { steeringCard } from "./steering.js";
+import { timelinePanel } from "./timeline.js";
 import * as ui from "./widgets.js";
 
 const TABS = {
@@ -93,15 +96,16 @@ export class GroupView {
     this.#drawNotices(group, gone, history.value);
     byId("differences").hidden = !group.differences?.length;
     update(byId("differences"), group.differences?.length > 0 && this.#differences.render(group.differences));
-    byId("steering").hidden = !description.value;
-    update(byId("steering"), description.value && this.#steering(description.value));
+    const steering = description.value && this.#steering(description.value);
+    byId("steering").hidden = !steering;
+    update(byId("steering"), steering);
     byId("overview").hidden = gone;
     if (!gone) {
       this.#drawFigures(group);
       chart.draw(group.series ?? []);
     }
     this.#drawTabs(group, this.#tab ?? (gone ? "history" : "partitions"));
-    // A button goes away with the drain or the pause that it has ended.
+    // A button goes away with the drain or the pause that it has ended, and with an adoption.
     if (!focused.isConnected) byId("group-title").focus({ preventScroll: true });
   }
 
@@ -124,15 +128,19 @@ export class GroupView {
       return h(name, { ...attributes, title: obstacle, onclick: obstacle ? explain : onclick }, label);
     };
     const missing = !group.owner && (gone ? "There is no such group." : "The group has not loaded.");
-    const canHold = group.paused || takesOrders(this.#feeds.description.value);
+    const described = this.#feeds.description.value;
+    const canHold = group.paused || takesOrders(described);
+    const unrecorded = group.owner === "upstream" && "No history is recorded while the cluster coordinates the group.";
+    const noHistory = history?.since_ms == null && (unrecorded || "There is no history yet.");
+    const noUndo = history?.undoable == null && (unrecorded || "There is nothing to undo.");
     const hold = () => this.#orders.holdGroup(group);
     update(
       byId("group-actions"),
       action("export", "Export CSV", () => this.#export(), missing),
       canHold && action("pause", group.paused ? "Resume…" : "Pause…", hold, false, "p"),
-      action("restore", "Restore…", () => this.#restore(), history?.since_ms == null && "There is no history yet."),
-      action("undo", "Undo…", () => this.#undo(), history?.undoable == null && "There is nothing to undo.", "u"),
-      action("reset", "Reset offsets…", () => this.#reset(), !gone && missing, "r"),
+      action("restore", "Restore…", () => this.#restore(), noHistory),
+      action("undo", "Undo…", () => this.#undo(), noUndo, "u"),
+      action("reset", "Reset offsets…", () => this.#reset(), (!gone && missing) || resetObstacle(described), "r"),
     );
   }
 
@@ -147,6 +155,7 @@ export class GroupView {
     update(
       byId("group-notices"),
       gone && ui.notice("warn", absence),
+      adoptionNotice(this.id, this.#feeds.description.value, this.#refresh),
       [...new Set(failures.map((error) => error.message))].map((message) => ui.notice("bad", message)),
       group.conflict && ui.notice("bad", `Conflict: ${group.conflict}. ${HOW_TO_END_A_CONFLICT}`),
       group.mirror_error && ui.notice("warn", `The mirror is failing: ${group.mirror_error}`),
@@ -158,10 +167,11 @@ export class GroupView {
 
   #drawFigures(group) {
     const expiry = group.expires_ms != null && `offsets expire ${dateTime(group.expires_ms).slice(0, 16)}`;
+    const deletion = group.retention_left_ms != null && `deleted in ${ui.retentionLeft(group)}`;
     update(
       byId("group-figures"),
       ui.figure("Lag", count(group.lag), "records"),
-      ui.figure("Oldest unread", group.lag ? duration(group.age_ms) : UNKNOWN),
+      ui.figure("Oldest unread", ui.oldestUnread(group), deletion),
       ui.figure("Catches up in", ui.catchUp(group)),
       ui.figure("Members", count(group.member_count), [group.type, group.protocol].filter(Boolean).join(" · ")),
       ui.figure("State", group.state ?? UNKNOWN, expiry || (group.topics && plural(group.topics.length, "topic"))),

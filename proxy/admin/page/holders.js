@@ -1,5 +1,6 @@
 // The tab that shows who held which partition over time, as a picture or as text.
 import { h, unlessShown } from "./dom.js";
+import { gapNote, noEntries } from "./events.js";
 import { address, dateTime, duration, plural } from "./format.js";
 import { period, picture, swatch } from "./holders-picture.js";
 import { Pager } from "./table.js";
@@ -129,7 +130,8 @@ export function holdersPanel(redraw) {
   return ({ timeline, description }) => {
     if (!description.value) return ui.absent(description, "There is no such group.");
     learn(timeline.value, description.value);
-    if (!known.spells.length) return ui.absent(timeline, "No partition was seen to move.");
-    return [toolbar(), unlessShown("holders", JSON.stringify([known.edition, pager.page, view]), body)];
+    if (!known.spells.length) return noEntries(timeline, description, "No partition was seen to move.");
+    const edition = JSON.stringify([known.edition, pager.page, view]);
+    return [gapNote(description), toolbar(), unlessShown("holders", edition, body)];
   };
 }

@@ -15,7 +15,18 @@ const FILTERS = {
   Upstream: (group) => group.owner === "upstream",
 };
 
-const WARNINGS = { expiring: "expiring", near_log_start: "near log start", behind_log_start: "behind log start" };
+const WARNINGS = {
+  expiring: "expiring",
+  near_log_start: "near log start",
+  behind_log_start: "behind log start",
+  near_retention: "near retention",
+  past_log_end: "past log end",
+  no_commit: "no commit yet",
+  skipped_records: "skipped records",
+  maybe_skipped_records: "may have skipped records",
+};
+
+const isLoading = (answer) => Boolean(answer?.error?.startsWith("groups are still loading"));
 
 function nameCell({ group, paused, paused_partitions, conflict, warnings }) {
   const kinds = new Map(warnings.map(({ kind, text }) => [kind, text]));
@@ -45,7 +56,7 @@ export class ListView {
     redraw: () => this.#draw(),
     sortBy: "Lag",
     columns: [
-      { title: "Group", sort: (row) => row.group.toLowerCase(), cell: nameCell },
+      { title: "Group", span: 3, sort: (row) => row.group.toLowerCase(), cell: nameCell },
       ui.STATUS_COLUMN,
       ...ui.lagColumns(() => this.#greatestLag),
       { title: "Members", numeric: true, sort: (row) => row.member_count, cell: (row) => count(row.member_count) },
@@ -60,8 +71,18 @@ export class ListView {
     byId("list").onkeydown = (event) => this.#navigate(event);
   }
 
-  /** @param {string | null} cameFrom The group whose link gets the focus back. */
-  open(cameFrom) {
+  /** It holds the search and the filter, so that they outlast a reload and can be shared. */
+  address() {
+    const [search, filter] = [byId("search").value, this.#filter];
+    return `#${new URLSearchParams({ ...(search && { search }), ...(filter !== "All" && { filter }) })}`;
+  }
+
+  /** @param {URLSearchParams} address @param {string | null} cameFrom The group whose link gets the focus back. */
+  open(address, cameFrom) {
+    const before = this.address();
+    byId("search").value = address.get("search") ?? "";
+    this.#filter = Object.hasOwn(FILTERS, address.get("filter")) ? address.get("filter") : "All";
+    if (this.address() !== before) this.#table.rewind();
     document.title = "Consumer groups · dogear";
     byId("list").hidden = false;
     this.#draw();
@@ -93,6 +114,7 @@ export class ListView {
     this.#filter = filter;
     this.#table.rewind();
     this.#draw();
+    history.replaceState(null, "", this.address());
   }
 
   #draw() {
@@ -101,7 +123,9 @@ export class ListView {
     update(
       byId("list-notices"),
       error?.status > 0 && ui.notice("bad", error.message),
-      value?.error && ui.notice("warn", `Lag may be missing or out of date: ${value.error}`),
+      isLoading(value)
+        ? ui.notice("info", `${value.error}. Some may be missing here.`)
+        : value?.error && ui.notice("warn", `Lag may be missing or out of date: ${value.error}`),
     );
     this.#drawFigures(groups);
 
@@ -117,13 +141,16 @@ export class ListView {
   }
 
   #whyEmpty() {
-    if (!this.#feed.value) return this.#feed.error ? "The groups could not be loaded." : "Loading…";
-    if (this.#feed.value.groups.length) return "No group matches.";
+    const { value, error } = this.#feed;
+    if (isLoading(value) || (!value && !error)) return "Loading…";
+    if (value?.groups.length) return "No group matches.";
+    if (!value || value.error) return "The groups could not be loaded.";
     return "There are no groups yet. Point a consumer's bootstrap.servers at dogear.";
   }
 
   #drawFigures(groups) {
-    const known = (text) => (this.#feed.value ? text : UNKNOWN);
+    const { value } = this.#feed;
+    const known = (text) => (groups.length || (value && !value.error) ? text : UNKNOWN);
     const sum = (field) => groups.reduce((total, group) => total + Number(group[field] ?? 0), 0);
     const oldest = ui.greatest(groups, "age_ms");
     update(

@@ -1,8 +1,8 @@
 // Pauses, drains and the grace time: what each asks the user, and what it sends.
 import { groupPath, post, remove } from "./api.js";
 import { confirm } from "./confirm.js";
+import { field, input, select, show } from "./fields.js";
 import { UNIT_MS, address, count, partitionNames } from "./format.js";
-import { field, input, select, show } from "./forms.js";
 
 const DRAINS_BY = { member: "member", client_id: "client id", host: "host" };
 const NOT_MEMBERS = "Consumers that assign partitions themselves are not members, and go on reading.";
@@ -97,6 +97,11 @@ export class Orders {
   setCalm(graceMs) {
     const value = (graceMs || USUAL_GRACE_MS) / UNIT_MS.s;
     const grace = input("grace", { type: "number", min: 0, max: 3600, step: "any", value });
+    const act = () => {
+      const calm_ms = Math.round(grace.valueAsNumber * UNIT_MS.s);
+      if (calm_ms > 0 && calm_ms < UNIT_MS.s) throw new Error("The grace time must be at least 1 second, or 0.");
+      return post("v1/policies", { pattern: this.id, calm_ms });
+    };
     this.#ask({
       title: "Calm deploys",
       verb: "Set",
@@ -104,7 +109,7 @@ export class Orders {
         "A member that leaves keeps its seat for the grace time, and a newcomer takes it without a rebalance. " +
         "Nobody reads the partitions of an empty seat.",
       fields: [field("Grace time in seconds", grace, "For this group alone. 0 turns it off.")],
-      act: () => post("v1/policies", { pattern: this.id, calm_ms: Math.round(grace.valueAsNumber * UNIT_MS.s) }),
+      act,
     });
   }
 

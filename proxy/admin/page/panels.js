@@ -1,50 +1,10 @@
-// The tabs of one group. Each function makes a panel: a function from the group's feeds to what it shows.
+// The tabs that show a group as it is now. Each function makes a panel: a function from its feeds to what it shows.
+import { PARTITION_COLUMNS, number, partitionKey, text } from "./columns.js";
 import { h } from "./dom.js";
-import { UNKNOWN, address, ago, count, difference, duration, partitionName, plural, ranges } from "./format.js";
+import { UNKNOWN, address, ago, count, partitionName, ranges } from "./format.js";
 import { describeDrain, takesOrders } from "./orders.js";
-import { Pager, Table } from "./table.js";
-import { inOrder } from "./tenures.js";
+import { Table } from "./table.js";
 import * as ui from "./widgets.js";
-
-const ENTRIES_PER_PAGE = 20;
-
-const KINDS = {
-  sample: ["Sample", "plain"],
-  reset: ["Reset", "info"],
-  skip: ["Skip", "info"],
-  import: ["Import", "info"],
-  restore: ["Restore", "info"],
-  undo: ["Undo", "ok"],
-  delete: ["Delete", "bad"],
-  expiry: ["Expiry", "bad"],
-  rewind: ["Rewind", "warn"],
-  release: ["Release", "plain"],
-  merge: ["Merge with the cluster", "warn"],
-  ignored: ["Ignored commit", "warn"],
-  pause: ["Pause", "plain"],
-  resume: ["Resume", "plain"],
-  drain: ["Drain", "plain"],
-  undrain: ["Undrain", "plain"],
-};
-const WHY_IGNORED =
-  "It came late, after a reset, skip or pause, or from a former owner. It was answered with success, and not applied.";
-
-export const partitionKey = ({ topic, partition }) => `${topic}/${partition}`;
-
-const text = (title, field) => ({ title, sort: (row) => row[field], cell: (row) => ui.clipped(row[field]) });
-const number = (title, field) => ({ ...text(title, field), numeric: true, cell: (row) => count(row[field]) });
-
-export const PARTITION_COLUMNS = [text("Topic", "topic"), { ...number("Partition", "partition"), numeric: false }];
-
-/** The columns for an offset that goes from one field's value to another's. */
-export function changeColumns(fromTitle, from, toTitle, to) {
-  const offset = (value) => (value == null ? ui.muted("none") : count(value));
-  return [
-    { title: fromTitle, numeric: true, cell: (row) => offset(row[from]) },
-    { title: toTitle, numeric: true, cell: (row) => h("strong", {}, offset(row[to])) },
-    { title: "Change", numeric: true, cell: (row) => ui.muted(difference(row[from], row[to])) },
-  ];
-}
 
 /** Both sides of a conflict. @param {() => void} redraw */
 export function differencesTable(redraw) {
@@ -104,7 +64,8 @@ export function partitionsPanel(redraw, actions) {
     },
     { title: "Member", sort: (row) => row.client_id, cell: member },
   ];
-  const [metadataColumn, actionsColumn] = [text("Metadata", "metadata"), { title: "Actions", cell: buttons }];
+  const metadataColumn = { ...text("Metadata", "metadata"), span: 3 };
+  const actionsColumn = { title: "Actions", span: 3, cell: buttons };
   const table = new Table({ name: "Partitions", key: partitionKey, redraw, columns });
   return ({ lag, description }) => {
     group = description.value;
@@ -114,7 +75,10 @@ export function partitionsPanel(redraw, actions) {
     greatestLag = ui.greatest(rows, "lag");
     const further = [rows.some((row) => row.metadata) && metadataColumn, group?.owner === "local" && actionsColumn];
     table.columns = [...columns, ...further.filter(Boolean)];
-    return rows.length ? table.render(rows) : ui.absent(lag, "This group has no offsets or assigned partitions.");
+    if (rows.length) return table.render(rows);
+    // The lag is a round behind the description, and missing just after a start.
+    if (offsets.length) return ui.absent(lag, "The lag is not known yet.");
+    return ui.absent(description, "This group has no offsets or assigned partitions.");
   };
 }
 
@@ -138,9 +102,9 @@ export function membersPanel(redraw, actions) {
       : ui.rowButton("drain", "Drain…", row.client_id, () => actions.drain(row));
   const actionsColumn = { title: "Actions", cell: button };
   const columns = [
-    text("Client", "client_id"),
+    { ...text("Client", "client_id"), span: 2 },
     { ...text("Host", "host"), cell: (row) => ui.clipped(address(row.host)) },
-    { title: "Partitions", cell: holdings },
+    { title: "Partitions", span: 2, cell: holdings },
     number("Lag", "lag"),
     { title: "Connects", cell: (row) => (row.through_dogear ? "through dogear" : ui.badge("directly", "warn")) },
     text("Member id", "id"),
@@ -153,121 +117,8 @@ export function membersPanel(redraw, actions) {
     }
     const rows = (description.value?.members ?? []).map((member) => ({ ...member, lag: lags.get(member.id) }));
     table.columns = takesOrders(description.value) ? [...columns, actionsColumn] : columns;
-    return rows.length ? table.render(rows) : ui.absent(description, "No members are running.");
-  };
-}
-
-/** Tables behind a summary, which are built only once opened, since there may be many large ones. */
-function foldedTables(name, redraw) {
-  const opened = new Map();
-  return (key, summary, columns, rows) => {
-    const onclick = () => {
-      if (opened.has(key)) return;
-      opened.set(key, new Table({ name: `${name} ${key}`, key: partitionKey, redraw, columns, pageSize: 20 }));
-      redraw();
-    };
-    return rows.length > 0 && h("details", {}, h("summary", { onclick }, summary), opened.get(key)?.render(rows));
-  };
-}
-
-function event(key, tone, ms, ...content) {
-  const when = h("div.when", {}, ui.time(ms), ui.muted(ago(ms)));
-  return h(`li.${tone}`, { "data-key": key }, when, h("div.what", {}, content));
-}
-
-function newestFirst(pager, entries, show) {
-  return [h("ol.events", {}, pager.slice(entries.toReversed()).map(show)), pager.controls(entries.length)];
-}
-
-/** @param {() => void} redraw */
-export function timelinePanel(redraw) {
-  const pager = new Pager(ENTRIES_PER_PAGE, redraw);
-  const folded = foldedTables("Moves at", redraw);
-  const columns = [...PARTITION_COLUMNS, text("From", "from"), text("To", "to")];
-
-  function show(entry) {
-    const { key, isRebalance, began_ms, duration_ms, finished, member, waited_for, moved, moved_count } = entry;
-    const listed = moved.length < moved_count ? ` (${count(moved.length)} listed)` : "";
-    const [kind, tone] = isRebalance ? ["Rebalance", finished ? "info" : "warn"] : ["No rebalance", "plain"];
-    const outcome = finished
-      ? `Took ${duration(duration_ms)}, and ended with ${plural(entry.members, "member")}.`
-      : `Unfinished after ${duration(duration_ms)}.`;
-    return event(
-      key,
-      isRebalance ? tone : `${tone}.hollow`,
-      began_ms,
-      h("div.line", {}, ui.badge(kind, tone), member && ui.who(member)),
-      h("strong.cause", {}, entry.cause),
-      isRebalance && h("div.muted", {}, outcome),
-      waited_for.length > 0 && h("div", {}, ui.muted("Waited for "), ui.whoAll(waited_for)),
-      folded(key, `${plural(moved_count, "partition")} moved${listed}`, columns, moved),
-    );
-  }
-
-  return ({ timeline }) => {
-    const entries = inOrder(timeline.value);
-    return entries.length ? newestFirst(pager, entries, show) : ui.absent(timeline, "No rebalances were seen.");
-  };
-}
-
-/**
- * @param {() => void} redraw
- * @param {{undo(): void, restore(ms: number): void, showSamples(on: boolean): void}} actions
- */
-export function historyPanel(redraw, actions) {
-  const pager = new Pager(ENTRIES_PER_PAGE, redraw);
-  const folded = foldedTables("Offsets of entry", redraw);
-  const changed = [...PARTITION_COLUMNS, ...changeColumns("Before", "before", "After", "offset")];
-  const columnsOf = {
-    sample: [...PARTITION_COLUMNS, number("Offset", "offset")],
-    ignored: [...PARTITION_COLUMNS, number("The consumer sent", "before"), number("It stayed at", "offset")],
-  };
-  const button = (label, onclick) => h("button.small", { type: "button", "data-key": label, onclick }, label);
-  let samples = false;
-
-  function show(entry, history, undone) {
-    const [label, tone] = KINDS[entry.kind] ?? [entry.kind, "plain"];
-    const isSample = entry.kind === "sample";
-    const line = h(
-      "div.line",
-      {},
-      ui.badge(label, tone),
-      !isSample && ui.muted(`#${entry.number}`),
-      entry.undoes != null && h("span", {}, `reverses #${entry.undoes}`),
-      entry.note && h("bdi", {}, entry.note),
-      entry.by && h("span", {}, ui.muted("by "), h("bdi", {}, entry.by)),
-      undone.has(entry.number) && ui.badge("undone"),
-      h(
-        "div.actions",
-        {},
-        entry.number === history.undoable && button("Undo…", actions.undo),
-        button("Restore to here…", () => actions.restore(entry.time_ms)),
-      ),
-    );
-    const key = `${entry.number}-${entry.time_ms}`;
-    const columns = columnsOf[entry.kind] ?? changed;
-    const size = entry.offsets.length;
-    const offsets = size > 0 && folded(key, plural(size, "offset"), columns, entry.offsets);
-    return event(key, tone, entry.time_ms, line, entry.kind === "ignored" && h("div.muted", {}, WHY_IGNORED), offsets);
-  }
-
-  function toggleSamples() {
-    samples = !samples;
-    pager.page = 0;
-    actions.showSamples(samples);
-  }
-
-  return ({ history: feed }) => {
-    const history = feed.value;
-    if (!history) return ui.absent(feed, "There is no history.");
-    const undone = new Set(history.entries.map((entry) => entry.undoes));
-    const toolbar = h(
-      "div.toolbar",
-      {},
-      ui.muted(history.since_ms != null && ["Restore reaches back to ", ui.time(history.since_ms), "."]),
-      h("div.chips", {}, ui.chip("samples", "Show samples", samples, toggleSamples)),
-    );
-    const entries = newestFirst(pager, history.entries, (entry) => show(entry, history, undone));
-    return [toolbar, history.entries.length ? entries : ui.empty("Nothing was reset, skipped, deleted or rewound.")];
+    if (rows.length) return table.render(rows);
+    if (description.value?.member_count === null) return ui.empty("The cluster does not name this group's members.");
+    return ui.absent(description, "No members are running.");
   };
 }

@@ -2,8 +2,8 @@
 import { groupPath, post } from "./api.js";
 import { confirm } from "./confirm.js";
 import { byId, h } from "./dom.js";
+import { field, input } from "./fields.js";
 import { UNKNOWN, count, partitionName, plural } from "./format.js";
-import { field, input } from "./forms.js";
 import { badge, muted, time } from "./widgets.js";
 
 const TITLES = ["Action", "Offset", "Time", "Key", "Headers", "Value"];
@@ -88,7 +88,7 @@ export function skipForm(group, { topic, partition }, undo) {
   const uncommitted = h("input", { name: "uncommitted", type: "checkbox" });
   let records = [];
 
-  async function send({ execute, evict }) {
+  function send(more) {
     const copyTo = deadLetters.value.trim();
     return post(groupPath(group, "skip"), {
       topic,
@@ -96,8 +96,7 @@ export function skipForm(group, { topic, partition }, undo) {
       count: amount.valueAsNumber,
       uncommitted: uncommitted.checked,
       ...(copyTo && { dead_letter_topic: copyTo }),
-      // If the group has moved on since the preview, dogear refuses.
-      ...(execute && { from: records[0].offset, evict, execute }),
+      ...more,
     });
   }
 
@@ -118,7 +117,9 @@ export function skipForm(group, { topic, partition }, undo) {
     ],
     complete: true,
     alwaysLive: true,
-    send,
+    preview: send,
+    // If the group has moved on since the preview, dogear refuses.
+    execute: (plan, { evict }) => send({ from: plan.records[0].offset, evict, execute: true }),
     show,
     executed: (plan) => offerUndo(group, plan, undo),
   };

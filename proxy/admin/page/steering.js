@@ -1,9 +1,9 @@
 // The card that says what steers a group: its policy, pauses, drains and empty seats.
 import { h } from "./dom.js";
-import { duration, partitionNames, plural } from "./format.js";
+import { dateTime, duration, partitionNames, plural } from "./format.js";
 import { describeDrain, literalPattern, takesOrders } from "./orders.js";
 import { Pager } from "./table.js";
-import { muted, rowButton } from "./widgets.js";
+import { muted, rowButton, sentence } from "./widgets.js";
 
 const FACTS_PER_PAGE = 10;
 
@@ -12,21 +12,27 @@ const fact = (key, label, text, ...buttons) =>
 
 const byPolicy = (pattern) => muted(" by policy ", h("code", {}, h("bdi", {}, pattern)));
 
+/** Each by its name in a policy: its label, and what its values mean. */
+const GUARD_RAILS = {
+  new_partitions: ["New partitions", { earliest: "Read from their beginning" }],
+  start: ["Without an offset", { earliest: "Starts at the earliest record", latest: "Starts at the end" }],
+  foreign_commits: ["Foreign commits", { record: "Stored, and listed in the history", ignore: "Ignored" }],
+};
+
+/** A group of the cluster's has a notice instead. */
 function obstacle({ owner, steering_obstacle }) {
-  const text =
-    owner === "local"
-      ? steering_obstacle && `This group cannot be paused, drained or calm, since ${steering_obstacle}.`
-      : "The cluster coordinates this group. Adopt it to pause, drain or skip, and for calm deploys.";
-  return text && fact("", "Steering", muted(text));
+  const text = `This group cannot be paused, drained or calm, since ${steering_obstacle}.`;
+  return owner === "local" && steering_obstacle && fact("", "Steering", muted(text));
 }
 
 function calm(group, orders) {
-  const { calm_ms, calm_pattern, retention_pattern } = group.policy ?? {};
+  const { calm_ms, calm_pattern, ...others } = group.policy ?? {};
   if (calm_ms == null && !takesOrders(group)) return null;
   // As a pattern, an id with wildcards would fit other groups too.
   const canSet = takesOrders(group) && group.group !== "" && literalPattern(group.group) === group.group;
-  // Removing a policy removes its retention too.
-  const canRemove = calm_pattern === group.group && retention_pattern !== group.group;
+  // Removing a policy removes its other settings too.
+  const hasMore = Object.entries(others).some(([name, value]) => name.endsWith("_pattern") && value === group.group);
+  const canRemove = calm_pattern === group.group && !hasMore;
   const grace = calm_ms ? `${duration(calm_ms)} of grace${takesOrders(group) ? "" : ", without effect,"}` : "Off";
   return fact(
     "",
@@ -40,6 +46,15 @@ function calm(group, orders) {
 function retention({ retention_ms, retention_pattern } = {}) {
   const time = retention_ms == null ? "For ever" : duration(Number(retention_ms));
   return retention_pattern != null && fact("", "Retention", [time, byPolicy(retention_pattern)]);
+}
+
+function guardRails(policy = {}) {
+  return Object.entries(GUARD_RAILS).map(([name, [label, meanings]]) => {
+    const value = policy[name];
+    if (value == null) return null;
+    const text = typeof value === "string" ? (meanings[value] ?? sentence(value)) : `Starts at ${dateTime(value)}`;
+    return fact("", label, [text, byPolicy(policy[`${name}_pattern`])]);
+  });
 }
 
 function pauses(group, orders) {
@@ -67,7 +82,7 @@ function emptySeat({ client_id, assignment, remaining_ms }) {
   ]);
 }
 
-/** Gives a function from the group's description to the card. @param {import("./orders.js").Orders} orders */
+/** Gives a function from the group's description to the card, if any. @param {import("./orders.js").Orders} orders */
 export function steeringCard(/** @type {() => void} */ redraw, orders) {
   const pager = new Pager(FACTS_PER_PAGE, redraw);
   return (group) => {
@@ -75,10 +90,11 @@ export function steeringCard(/** @type {() => void} */ redraw, orders) {
       obstacle(group),
       calm(group, orders),
       retention(group.policy),
+      ...guardRails(group.policy),
       ...pauses(group, orders),
       ...drains(group, orders),
       ...(group.empty_seats ?? []).map(emptySeat),
     ].filter(Boolean);
-    return [h("dl.facts", {}, pager.slice(facts)), pager.controls(facts.length)];
+    return facts.length > 0 && [h("dl.facts", {}, pager.slice(facts)), pager.controls(facts.length)];
   };
 }

@@ -9,6 +9,8 @@ import { count } from "./format.js";
  * @property {(row: any) => any} [sort] What to order by. Null comes last, and equal rows keep their order.
  * @property {boolean} [numeric] Aligns right, and sorts downwards first.
  * @property {boolean} [worstFirst] Only sorts downwards first.
+ * @property {string} [hint] What the title leaves unsaid.
+ * @property {2 | 3} [span] How many of a row's three places it takes on a narrow screen, where rows wrap.
  */
 
 export class Pager {
@@ -79,10 +81,13 @@ export class Table {
   render(rows) {
     const page = this.#heldPage(rows) ?? this.pager.slice(this.#sorted(rows));
     this.#shown = page.map(this.key);
-    const cell = (row) => (column) => h(column.numeric ? "td.number" : "td", {}, column.cell(row));
+    const cell = (row) => (column) => {
+      const whenNarrow = { "data-title": column.title, "data-span": column.span };
+      return h(column.numeric ? "td.number" : "td", whenNarrow, column.cell(row));
+    };
     const head = h("tr", {}, this.columns.map(this.#heading, this));
     const body = page.map((row) => h("tr", { "data-key": this.key(row) }, this.columns.map(cell(row))));
-    const table = h("table", { "aria-label": this.name }, h("thead", {}, head), h("tbody", {}, body));
+    const table = h("table.wrapping", { "aria-label": this.name }, h("thead", {}, head), h("tbody", {}, body));
     return [h("div.scroller", { "data-key": this.name }, table), this.pager.controls(rows.length)];
   }
 
@@ -113,7 +118,7 @@ export class Table {
     };
     const order = column === this.sorting && (this.descending ? "descending" : "ascending");
     const label = column.sort ? h("button", { type: "button", onclick }, column.title) : column.title;
-    return h(column.numeric ? "th.number" : "th", { scope: "col", "aria-sort": order }, label);
+    return h(column.numeric ? "th.number" : "th", { scope: "col", "aria-sort": order, title: column.hint }, label);
   }
 
   #sortBy(column) {

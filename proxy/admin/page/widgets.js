@@ -22,8 +22,11 @@ export const badge = (text, tone = "plain", title) => h(`span.badge.${tone}`, { 
 export const statusBadge = (status) =>
   h(`span.badge.status.${STATUSES[status]?.tone ?? "plain"}`, { title: STATUSES[status]?.meaning }, status);
 
+/** The server's messages begin in lower case, as dogear's name always does. @param {string} text */
+export const sentence = (text) => text.replace(/^(?!dogear)./, (first) => first.toUpperCase());
+
 /** @param {"info" | "warn" | "bad"} tone @param {string} text */
-export const notice = (tone, text) => h(`p.notice.${tone}`, {}, text[0]?.toUpperCase(), text.slice(1));
+export const notice = (tone, text) => h(`p.notice.${tone}`, {}, sentence(text));
 
 export const muted = (...content) => h("span.muted", {}, content);
 
@@ -72,12 +75,18 @@ export function absent(feed, whenNone) {
   return empty(feed.error?.message ?? "Loading…");
 }
 
+/** Of a group or a partition, which may have unread records before it has an offset, and so a lag. */
+export const oldestUnread = ({ lag, age_ms }) => (lag || age_ms ? duration(age_ms) : UNKNOWN);
+
 /** Of a group or a partition. */
 export function catchUp({ lag, status, catch_up_ms }) {
   // A healthy consumer is always a commit behind, and has nothing to catch up on.
   if (!lag || (status === "OK" && catch_up_ms == null)) return UNKNOWN;
   return catch_up_ms == null ? "not at this rate" : duration(catch_up_ms);
 }
+
+/** Of a group or a partition. */
+export const retentionLeft = ({ retention_left_ms: ms }) => (ms == null ? UNKNOWN : duration(Number(ms)));
 
 /** @type {import("./table.js").Column} */
 export const STATUS_COLUMN = {
@@ -102,13 +111,20 @@ export function lagColumns(/** @type {() => number} */ greatestLag) {
       title: "Oldest unread",
       numeric: true,
       sort: (row) => row.age_ms,
-      cell: (row) => (row.lag ? duration(row.age_ms) : muted(UNKNOWN)),
+      cell: (row) => (row.age_ms ? oldestUnread(row) : muted(oldestUnread(row))),
     },
     {
       title: "Catches up in",
       numeric: true,
       sort: (row) => row.catch_up_ms ?? (row.lag ? Infinity : null),
       cell: (row) => (row.catch_up_ms ? catchUp(row) : muted(catchUp(row))),
+    },
+    {
+      title: "Deleted in",
+      hint: "The time until retention may delete unread records",
+      numeric: true,
+      sort: (row) => row.retention_left_ms,
+      cell: (row) => muted(retentionLeft(row)),
     },
   ];
 }
@@ -120,7 +136,7 @@ let toastTimer = 0;
 
 /** @param {string} text */
 export function toast(text) {
-  byId("toast").textContent = text;
+  byId("toast").textContent = sentence(text);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => byId("toast").replaceChildren(), TOAST_MS);
 }

@@ -1,39 +1,21 @@
 """The web page, in headless Chromium."""
 
 import time
-from contextlib import closing
-from urllib.parse import urlencode
 
 import pytest
 
-from harness.browser import DOWN, ENTER, ESCAPE, RIGHT, Browser
+from harness import partitions
+from harness.browser import DOWN, ENTER, ESCAPE, RIGHT
+from harness.consumer_groups import NewMember, assignable, settle
+from harness.groups import Group
 from harness.waiting import until, until_equal
 
-TOKEN = "a-token-of-some-length"
 MARKUP = """=1+1 <img src=x onerror="alert('x')"></td><b>&amp; %2F/../?#+"""
 COMMITTED = {0: 4, 1: 7, 2: 10}  # By `behind`.
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with closing(Browser()) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium, dogear):
-    """Fails the test if the page throws, or breaks its content security policy."""
-    yield chromium
-    chromium.open("about:blank")
-    assert chromium.errors() == []
-
-
-def url(dogear, **fragment):
-    return f"http://{dogear.http}/#{urlencode(fragment)}"
-
-
 def open_group(browser, dogear, group):
-    browser.open(url(dogear, group=group))
+    browser.visit(dogear.http, group=group)
     browser.wait_for("#panel td")
 
 
@@ -44,7 +26,7 @@ def preview(browser):
 
 
 def test_a_reset_and_its_undo_act_only_after_their_previews(browser, dogear, behind):
-    browser.open(url(dogear))
+    browser.visit(dogear.http)
     browser.fill("#search", behind.id)
     browser.click("#groups a")
     browser.wait_for("#group-figures", "9 records")
@@ -135,17 +117,22 @@ def test_a_running_group_is_paused_and_reset_only_by_choice(browser, dogear, wor
     browser.wait_for("#live-choice", "1 member running")
     browser.wait_for("#disturbed", "1 of the 1 member: reader")
     assert browser.texts("#execute[aria-disabled=true]") == ["Reset live"]
+    browser.tab_to("execute")
+    browser.press(ENTER)
+    browser.wait_for("#live-missing", "Tick “Do it live”")
+    assert (browser.focus(), work.committed()) == ("live", {0: 5})
     browser.click("#live")
+    assert not any(browser.texts("#live-missing"))
     browser.click("#execute")
     assert consumer.wait_for_records(10)[5:] == consumer.records[:5]
     browser.click("#tab-timeline")
-    browser.wait_for(".events", "reader")
+    browser.wait_for(".cause", "client “reader” joined")
 
 
 def test_the_keyboard_is_enough_and_updates_leave_focus_and_selection_alone(browser, dogear, behind, new_group):
     other = new_group()
     other.proxied.commit({0: 9})
-    browser.open(url(dogear))
+    browser.visit(dogear.http)
     browser.press("/", behind.topic.name)
     until_equal(lambda: browser.texts("#groups a"), [behind.id, other.id])
     browser.press(DOWN)
@@ -179,7 +166,7 @@ def test_the_keyboard_is_enough_and_updates_leave_focus_and_selection_alone(brow
 
 def test_ten_thousand_groups_are_paged_sorted_and_searched(browser, dogear, admin, behind):
     real = until(lambda: admin.get("/v1/lag")["groups"], "a group")[0]
-    browser.open(url(dogear))
+    browser.visit(dogear.http)
     multiply = """const groups = Array.from({length: 10000}, (_, lag) => ({...arguments[0], group: `g${lag}!`, lag}));
         const send = fetch;
         fetch = async (to, how) => (to === "v1/lag" ? Response.json({groups}) : send(to, how));"""
@@ -196,7 +183,7 @@ def test_ten_thousand_groups_are_paged_sorted_and_searched(browser, dogear, admi
 
 def test_a_deleted_group_comes_back_from_its_address(browser, dogear, admin, behind):
     admin.do("groups", "delete", behind.id)
-    browser.open(url(dogear, group=behind.id))
+    browser.visit(dogear.http, group=behind.id)
     browser.wait_for("#group-notices", "no longer exists")
     browser.wait_for(".events", "Delete")
     browser.click("#undo")
@@ -217,7 +204,7 @@ def test_markup_from_clients_stays_text(browser, dogear, new_group):
         browser.wait_for(selector, MARKUP)
         assert browser.run("return document.querySelectorAll('b, img[src=x]').length") == 0
 
-    browser.open(url(dogear))
+    browser.visit(dogear.http)
     browser.fill("#search", "onerror")
     expect_text("#groups a")
     browser.click("#groups a")
@@ -231,32 +218,83 @@ def test_markup_from_clients_stays_text(browser, dogear, new_group):
     assert preview(browser)
 
 
-def test_the_token_is_asked_for_until_it_is_right_and_kept_for_the_tab(browser, dogear, behind, tmp_path):
-    (tmp_path / "token").write_text(TOKEN)
-    dogear.stop()
-    dogear.flags["http_token_file"] = tmp_path / "token"
-    dogear.start()
-    browser.open(url(dogear, group=behind.id))
-    browser.fill("#token", "wrong" + ENTER)
-    browser.wait_for("#token-error", "refused")
-    browser.fill("#token", TOKEN + ENTER)
-    browser.wait_for("#panel td")
+def test_the_search_and_the_filter_outlast_a_reload_and_a_visit_to_a_group(browser, dogear, behind, new_group):
+    upstream = new_group()
+    upstream.direct.commit({0: 1})
+    browser.visit(dogear.http)
+    browser.fill("#search", behind.topic.name)
+    until_equal(lambda: sorted(browser.texts("#groups a")), sorted([behind.id, upstream.id]))
+    browser.click("#filters [data-key=Upstream]")
+
+    def expect_both():
+        until_equal(lambda: browser.texts("#groups a"), [upstream.id])
+        assert browser.run("return search.value") == behind.topic.name
+        assert browser.texts("#filters [aria-pressed=true]") == ["Upstream 1"]
+
     browser.reload()
-    browser.wait_for("#panel td")
-    assert not browser.texts("#sign-in")
-    assert TOKEN not in browser.run("return JSON.stringify(localStorage) + document.cookie + location")
+    expect_both()
+    for go_back in (
+        lambda: browser.click("#back"),
+        lambda: browser.press(ESCAPE),
+        lambda: browser.run("history.back()"),
+    ):
+        browser.click("#groups a")
+        browser.wait_for("#group-title", upstream.id)
+        go_back()
+        expect_both()
+
+    browser.visit(dogear.http, filter="constructor")
+    browser.wait_for("#filters [aria-pressed=true]", "All")
 
 
-def test_a_conflict_shows_both_sides(browser, dogear, behind):
-    behind.direct.wait_for(COMMITTED)
-    behind.direct.commit({1: 9})
-    browser.open(url(dogear, group=behind.id))
-    browser.wait_for("#differences td")
-    titles = ("Partition", "In dogear", "On the cluster", "Keeping dogear's", "Keeping the cluster's")
-    assert [browser.column("#differences", title) for title in titles] == [
-        ["1"],
-        ["7"],
-        ["9"],
-        ["repeats 2"],
-        ["skips 2"],
-    ]
+def test_a_group_of_the_consumer_protocol_is_shown_by_its_clients_names(browser, dogear, lab):
+    topic, group = assignable(lab, partitions=2), Group(lab)
+    partitions.append(lab, topic, 5, range(2))
+    members = []
+    for name in ("ada", "bob"):
+        own = Group(lab, group_id=group.id)
+        own.connection.client_id = name
+        members.append(NewMember(own, name, topic).join())
+        settle(2, *members)
+    assert members[0].commit(topic, {0: 2, 1: 2}) == (0, 0)
+    open_group(browser, dogear, group.id)
+    browser.wait_for("#group-figures", "2 consumer · uniform")
+    until_equal(lambda: browser.column("#panel", "Lag"), ["3", "3"])
+    assert sorted(browser.column("#panel", "Member")) == ["ada 127.0.0.1", "bob 127.0.0.1"]
+    browser.click("#tab-members")
+    assert browser.column("#panel", "Client") == ["ada", "bob"]
+
+    members.pop().leave()
+    settle(2, *members)
+    browser.click("#tab-timeline")
+    browser.wait_for(".cause", "removed client “bob”: ")
+    assert browser.texts(".cause")[1:] == ["client “bob” joined", "client “ada” joined"]
+    browser.click(".events li:first-child summary")
+    assert browser.column(".events", "From") + browser.column(".events", "To") == ["bob 127.0.0.1", "ada 127.0.0.1"]
+
+    browser.click("#reset")
+    preview(browser)
+    browser.wait_for("#disturbed", "1 of the 1 member: ada")
+    browser.click("#live")
+    browser.click("#execute")
+    members[0].await_revocation()
+    settle(2, *members)
+    assert group.offsets() == {topic.name: {0: 0, 1: 0}}
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [{"mirror": "off", "lag_interval_ms": 1000}], ids=["not mirrored"])
+def test_ten_thousand_real_groups_are_listed_searched_and_opened(browser, dogear, api, lab, topic):
+    partitions.append(lab, topic, 10_000)
+    prefix = lab.name("many")
+    rows = "".join(f"{prefix}-{lag}.,{topic.name},0,{10_000 - lag}\n" for lag in range(10_000))
+    api.ask("POST", "/v1/offsets/import?execute=true", rows.encode())
+    browser.visit(dogear.http, search=prefix)
+    browser.wait_for(".pager", "of 10,000")
+    until_equal(lambda: browser.texts("#groups a"), [f"{prefix}-{lag}." for lag in range(9999, 9949, -1)])
+    browser.click(".pager button:last-child")
+    assert browser.texts("#groups a")[-1] == f"{prefix}-0."
+    browser.fill("#search", f"{prefix}-4321.")
+    assert browser.column("#groups", "Lag") == ["4,321"]
+    browser.click("#groups a")
+    browser.wait_for("#group-figures", "4,321 records")

@@ -1,6 +1,5 @@
 """The web page's buttons for single partitions and members, and its picture of who held what."""
 
-from contextlib import closing
 from urllib.parse import urlencode
 
 import confluent_kafka
@@ -8,27 +7,13 @@ import pytest
 from team import CONFLUENT, clients
 
 from harness import partitions
-from harness.browser import ENTER, Browser
+from harness.browser import ENTER
 from harness.consumer import Trouble
 from harness.groups import committing
 from harness.waiting import until_equal
 
 MARKUP = """<img src=x onerror="alert('x')"></td><b>&amp;"""
 HOUR_MS = 3_600_000
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with closing(Browser()) as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium, dogear):
-    """Fails the test if the page throws, or breaks its content security policy."""
-    yield chromium
-    chromium.open("about:blank")
-    assert chromium.errors() == []
 
 
 @pytest.fixture
@@ -40,7 +25,7 @@ def client():
 @pytest.fixture
 def visit(browser, dogear):
     def visit(group, tab="partitions"):
-        browser.open(f"http://{dogear.http}/#" + urlencode({"group": group, "tab": tab}))
+        browser.visit(dogear.http, group=group, tab=tab)
 
     return visit
 
@@ -102,6 +87,7 @@ def test_one_partition_is_paused_resumed_and_reset(browser, visit, new_team):
     assert browser.column("#panel", "Status")[1] == "paused"
     browser.wait_for("#steering", name)
     browser.click("#back")
+    browser.fill("#search", team.group)  # The cluster has other tests' groups too.
     browser.wait_for("#groups", "partly paused")
 
     visit(team.group)
@@ -272,9 +258,12 @@ def test_what_cannot_work_is_not_offered(browser, visit, new_group):
     unjoined.proxied.commit({0: 0})
     upstream.direct.commit({0: 0})
     upstream.direct.join("past")
-    for group, reason, offered in ((unjoined, "no member has joined", ["Skip…", "Reset…"]), (upstream, "Adopt it", [])):
+    for group, where, reason, offered in (
+        (unjoined, "#steering", "no member has joined", ["Skip…", "Reset…"]),
+        (upstream, "#adoption", "are unavailable", []),
+    ):
         visit(group.id)
-        browser.wait_for("#steering", reason)
+        browser.wait_for(where, reason)
         browser.wait_for("#panel td")
         assert browser.texts("#panel td button, #steering button, #pause") == offered
 
@@ -319,5 +308,6 @@ def test_a_skip_that_fences_all_and_a_commit_that_is_ignored_are_explained(brows
     group.proxied.join("after").commit(committing(group.topic, {0: 1}))
     browser.click("#tab-history")
     browser.wait_for(".events li:first-child", "Ignored commit")
+    browser.wait_for(".events li:first-child", "not applied, since it came after a reset, a skip or a pause")
     browser.click(".events li:first-child summary")
     assert [browser.column(".events", title) for title in ("The consumer sent", "It stayed at")] == [["1"], ["2"]]

@@ -39,7 +39,8 @@ groups:
       - alert: ConsumerGroupLagOld
         expr: |
           max by (job, consumergroup) (dogear_group_lag_seconds) > 900
-            unless on (job, consumergroup) (dogear_group_paused == 1 or kafka_consumergroup_members == 0)
+            unless on (job, consumergroup) (
+              dogear_group_paused == 1 or kafka_consumergroup_members == 0 or dogear_group_warning{kind="no_commit"})
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -70,8 +71,18 @@ groups:
           summary: "Group {{ $labels.consumergroup }} started at the end of a new partition, and skipped its first records."
           description: "A reset reads them, and 'dogear policy set GROUP --new-partitions earliest' prevents it."
 
+      - alert: ConsumerGroupMayHaveSkippedRecords
+        expr: max by (job, consumergroup) (dogear_group_warning{kind="maybe_skipped_records"})
+        labels: {severity: warning}
+        annotations:
+          summary: "A new partition had records before group {{ $labels.consumergroup }} started on it."
+          description: "They were skipped if auto.offset.reset is latest. 'dogear groups lag GROUP' names the partition."
+
       - alert: ConsumerGroupNearRetention
-        expr: max by (job, consumergroup) (dogear_group_warning{kind="near_retention"})
+        expr: |
+          max by (job, consumergroup) (dogear_group_warning{kind="near_retention"})
+            unless on (job, consumergroup) (
+              dogear_group_status{status="WARN"} and on (job, consumergroup) dogear_group_warning{kind="no_commit"})
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -104,7 +104,8 @@ void Group::apply(const Record& record) {
 void Group::write(StepContext& step, const Record& record) {
   HistoryEntryBuilder* event = history.open_event;
   if (!std::holds_alternative<KeyValue>(record)) {
-    const bool deliberate = event != nullptr && event->head().kind() != History::Kind::rewind;
+    const bool deliberate = event != nullptr && event->head().kind() != History::Kind::rewind &&
+                            event->head().kind() != History::Kind::start;
     history.before_change(step, id, offsets, deliberate ? History::Urgency::now : History::Urgency::when_due);
   }
   if (const auto* committed = std::get_if<OffsetsCommitted>(&record); committed != nullptr && event != nullptr)

@@ -11,18 +11,25 @@ using namespace coordinator;
 
 namespace {
 
+// Most groups are not steered, and their reports leave all of that out.
+void add_if_any(json::object& row, const json::object& fields) {
+  for (const auto& [name, value] : fields) {
+    if (!value.is_null() && value != false && value != json::array() && value != json::object()) row[name] = value;
+  }
+}
+
 json::object group_row(const GroupSummary& group) {
-  return {{"group", json_text(group.id.text)},
-          {"owner", group.local ? "local" : "upstream"},
-          {"state", group.state},
-          {"type", group.type},
-          {"pinned", group.pinned},
-          {"paused", group.paused},
-          {"partly_paused", group.partly_paused},
-          {"has_drains", group.has_drains},
-          {"conflict", json_text_or_null(group.conflict)},
-          {"mirror_error", json_text_or_null(group.mirror_error)},
-          {"member_count", or_null(group.member_count)}};
+  json::object row{{"group", json_text(group.id.text)},
+                   {"owner", group.local ? "local" : "upstream"},
+                   {"state", group.state},
+                   {"type", group.type},
+                   {"pinned", group.pinned},
+                   {"paused", group.paused},
+                   {"conflict", json_text_or_null(group.conflict)},
+                   {"mirror_error", json_text_or_null(group.mirror_error)},
+                   {"member_count", or_null(group.member_count)}};
+  add_if_any(row, {{"partly_paused", group.partly_paused}, {"has_drains", group.has_drains}});
+  return row;
 }
 
 json::object all_groups(const Call& call) {
@@ -54,14 +61,14 @@ json::object member_row(const GroupDescription::Member& member, const groups::St
   json::object row = participant_row(member);
   row["through_dogear"] = member.through_dogear;
   row["assignment"] = member.assignment ? json::value(topic_rows(*member.assignment)) : json::value();
-  row["drained"] = steered.drained ? json::value(drain_row(*steered.drained)) : json::value();
-  row["waiting"] = steered.waiting;
-  row["releasing"] = topic_rows(steered.releasing);
+  add_if_any(row, {{"drained", steered.drained ? json::value(drain_row(*steered.drained)) : json::value()},
+                   {"waiting", steered.waiting},
+                   {"releasing", topic_rows(steered.releasing)}});
   return row;
 }
 
 void add_steering(json::object& report, const GroupDescription& group) {
-  json::object& policy = report["policy"].emplace_object();
+  json::object policy;
   for (const groups::Policy& one : group.policies) {
     for (const auto& [key, value] : policy_row(one)) {
       if (key == "pattern") continue;
@@ -70,14 +77,19 @@ void add_steering(json::object& report, const GroupDescription& group) {
     }
   }
   const groups::SteeringReport& steering = group.steering;
-  report["steering_obstacle"] = json_text_or_null(steering.obstacle);
-  report["paused_partitions"] = topic_rows(steering.orders.paused, true);
-  std::ranges::transform(steering.orders.drains, std::back_inserter(report["drains"].emplace_array()), drain_row);
-  for (json::array& seats = report["empty_seats"].emplace_array(); const auto& seat : steering.empty_seats) {
+  json::array drains;
+  std::ranges::transform(steering.orders.drains, std::back_inserter(drains), drain_row);
+  json::array seats;
+  for (const auto& seat : steering.empty_seats) {
     seats.push_back(json::object{{"client_id", json_text(seat.client_id)},
                                  {"assignment", topic_rows(seat.topics)},
                                  {"remaining_ms", json_number(seat.remaining)}});
   }
+  add_if_any(report, {{"policy", std::move(policy)},
+                      {"steering_obstacle", json_text_or_null(steering.obstacle)},
+                      {"paused_partitions", topic_rows(steering.orders.paused, true)},
+                      {"drains", std::move(drains)},
+                      {"empty_seats", std::move(seats)}});
 }
 
 json::object one_group(const Call& call) {

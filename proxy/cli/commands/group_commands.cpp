@@ -54,10 +54,12 @@ std::string drain_cell(const json::value& drain) {
   return fmt::format("--{} {}", by == "client_id" ? "client-id" : std::string_view(by), cell(value));
 }
 
-void add_steering(const json::object& group, std::vector<Row>& facts) {
-  const json::object& policy = group.at("policy").as_object();
+// The server leaves out the fields that would be empty.
+void add_steering(json::object group, std::vector<Row>& facts) {
+  for (const char* list : {"paused_partitions", "drains", "empty_seats"}) group.emplace(list, json::array());
+  const json::object policy = group.contains("policy") ? group.at("policy").as_object() : json::object();
   if (policy.contains("calm_ms")) {
-    const json::value& obstacle = group.at("steering_obstacle");
+    const json::value& obstacle = group["steering_obstacle"];
     facts.push_back(
         {"Calm", fmt::format("{}, by policy {}{}", grace_cell(policy.at("calm_ms")), cell(policy.at("calm_pattern")),
                              obstacle.is_null() ? "" : "; without effect, since " + cell(obstacle))});
@@ -84,12 +86,11 @@ void add_steering(const json::object& group, std::vector<Row>& facts) {
 
 std::string holdings_cell(const json::value& member) {
   std::string text = assignment_cell(member.at("assignment"));
-  if (!member.as_object().contains("drained")) return text;
   const auto add = [&](const std::string& note) { text += fmt::format("{}({})", text.empty() ? "" : " ", note); };
-  if (!member.at("drained").is_null()) add("drained");
-  if (member.at("waiting") == true) add("waits for a seat");
-  if (!member.at("releasing").as_array().empty())
-    add("has yet to let go of " + assignment_cell(member.at("releasing")));
+  if (member.as_object().contains("drained")) add("drained");
+  if (is_set(member, "waiting")) add("waits for a seat");
+  if (const json::value* releasing = member.as_object().if_contains("releasing"))
+    add("has yet to let go of " + assignment_cell(*releasing));
   return text;
 }
 

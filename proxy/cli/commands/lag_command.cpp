@@ -89,6 +89,8 @@ class LagFilter {
               fmt::format("--status: {} is not OK, WARN, REWIND, STALL or STOP", protocol::quoted(std::string(word))));
       }
     }
+    if (std::ranges::any_of(topics_, [](const std::string& one) { return one.contains(':'); }))
+      throw std::invalid_argument("here --topic takes a whole topic, without partitions");
     if (pattern_ && given.has("GROUP")) throw std::invalid_argument("lag takes either a GROUP or --match");
   }
 

@@ -73,10 +73,14 @@ std::string word_among(const Arguments& given, const std::string& flag, const st
   throw std::invalid_argument(fmt::format("{} takes {}", flag, fmt::join(words, " or ")));
 }
 
+// Says how a time was understood, since a missing zone is an easy mistake.
 json::value start_setting(const std::string& text) try {
   if (text == "earliest" || text == "latest" || text == "off") return json::string(text);
   const Moment now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
-  return std::max<int64_t>(parse_time(text, now).time_since_epoch().count(), 1);
+  const Moment time = parse_time(text, now);
+  fmt::print(stderr, "The start is {}{}.\n", exact_time(time),
+             time > now ? ", which is still to come; until then, groups start at the end" : "");
+  return std::max<int64_t>(time.time_since_epoch().count(), 1);
 } catch (const std::invalid_argument& error) {
   throw std::invalid_argument(fmt::format("--start takes earliest, latest, off or a time: {}", error.what()));
 }

@@ -8,6 +8,7 @@
 #include "proxy/coordinator/mirror/mirror.h"
 #include "proxy/coordinator/offsets/imports.h"
 #include "proxy/groups/commits/commit_outcomes.h"
+#include "proxy/groups/starts/start_rules.h"
 
 namespace dogear::coordinator {
 
@@ -49,6 +50,18 @@ void warn_of_log_bounds(EditPlan& plan) {
   plan.warnings.push_back(
       fmt::format("in {} of {} partitions the offset is outside the log, so {}", count, plan.changes.size(),
                   is_put_back ? "auto.offset.reset will decide" : "its nearest end is used instead"));
+}
+
+std::vector<TopicSize> topics_without_offsets(const Group& group, const std::vector<PlannedChange>& changes,
+                                              const auto& known) {
+  std::vector<TopicSize> sizes;
+  for (const PlannedChange& one : changes) {
+    const std::string& name = one.request.topic;
+    if (!one.wanted || !group.offsets.of(name).empty() || (!sizes.empty() && sizes.back().name == name)) continue;
+    if (const auto facts = known.find(name); facts != known.end() && facts->second)
+      sizes.push_back({name, facts->second->id, static_cast<int32_t>(facts->second->has_leader.size())});
+  }
+  return sizes;
 }
 
 // To work on once the partition's lock is released.
@@ -223,7 +236,17 @@ EditPlan OffsetEdits::remove(const TopicChoice& topics) {
   }
   if (requested.empty()) throw Refusal(Refusal::not_found, id_, "it has no such offsets");
   access_.run(id_, [&](StepContext&, Group& group) { refuse_if_read(group, requested); });
-  return finish({History::Kind::removal}, std::move(requested));
+  EditPlan plan{History::Kind::removal};
+  for (const auto& [name, partitions] : topics) {
+    const auto offsets = current.offsets.of(name);
+    const auto missing =
+        std::ranges::find_if(partitions, [&](int32_t index) { return OffsetTable::find(offsets, index) == nullptr; });
+    if (!offsets.empty() && missing == partitions.end()) continue;
+    plan.warnings.push_back("it has no offset in " + (offsets.empty()
+                                                          ? "topic " + protocol::quoted(name)
+                                                          : place_of({.topic = name, .partition = *missing})));
+  }
+  return finish(std::move(plan), std::move(requested));
 }
 
 EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
@@ -351,6 +374,7 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
   };
   if (!options_.execute && plan.members > 0) access_.run_durably(id_, find_disturbance);
   if (!options_.execute) return plan;
+  if (check) check(plan);  // A refusal is to change nothing, and so must not adopt the group.
   plan.changes.clear();
   make_local(job_, id_, known_->listing.get());
 
@@ -378,8 +402,10 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
     HistoryEntryBuilder event(as_reset ? History::Kind::reset : plan.kind, job_.caller);
     event.head().undoes = plan.undone ? plan.undone->first : 0;
     event.head().batch = options_.batch;
+    const std::vector<TopicSize> first = topics_without_offsets(group, plan.changes, known_->topics);
     apply_changes(step, group, std::move(event), plan.changes,
                   options_.live ? std::optional{options_.stuck} : std::nullopt);
+    for (const TopicSize& topic : first) note_first_offsets(step, group, topic);
   });
   plan.executed = true;
   job_.lag.hurry();

@@ -65,8 +65,8 @@ Task<> RequestContext::serve(std::string_view frame, const LogPartitions* scope)
     throw Malformed("another instance has passed on a request that this release does not answer");
   began = environment.now();
   const ApiKey key = request_.head.key;
-  has_described_ |=
-      key == ApiKey::describe_groups || key == ApiKey::consumer_group_describe || key == ApiKey::list_groups;
+  if (key == ApiKey::describe_groups || key == ApiKey::consumer_group_describe || key == ApiKey::list_groups)
+    ++describes;
   refresh_verdicts();
   return api_handlers[static_cast<size_t>(key)].serve(*this, request_);
 }

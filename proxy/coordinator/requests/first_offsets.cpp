@@ -142,16 +142,15 @@ Task<AnsweredOffsets> with_first_offsets(RequestContext& context, const AskedOff
   co_return answer;
 }
 
-Task<bool> adopt_for_start(RequestContext& context, const AskedOffsets& asked, const AnsweredOffsets& answer) {
-  const auto has_none = [](const auto& topic) { return std::ranges::all_of(topic.partitions, has_no_offset); };
-  if (!lacks_offsets(asked, answer) || !std::ranges::all_of(answer.topics, has_none) || context.is_tool())
-    co_return false;
+Task<bool> adopt_for_start(RequestContext& context, const AskedOffsets& asked, AnsweredOffsets& answer) {
+  if (!lacks_offsets(asked, answer) || context.is_tool()) co_return false;
   const auto has_policy = [&](StepContext&, Group&, const groups::PartitionGroups& state) {
     return state.policies().guard_rails_of(asked.id).start != groups::Policy::off;
   };
   if (!context.access.run_with_partition(asked.id, has_policy).value) co_return false;
   const Responder responder =
       co_await find_responder(context, asked.id, groups::Intent::claim, protocol::Operation::read);
+  if (responder.error == try_again) answer = still_loading(std::move(answer));
   co_return responder.error == Error::none && !responder.is_upstream();
 }
 

@@ -18,7 +18,7 @@ Task<AnsweredOffsets> with_first_offsets(RequestContext& context, const AskedOff
                                          bool require_stable, FetchGroup fetch);
 
 // For the cluster's answer. A consumer that assigns partitions itself never joins, so this is the time to adopt a group
-// that has a start policy and no offsets. True if it is local now.
-Task<bool> adopt_for_start(RequestContext& context, const AskedOffsets& asked, const AnsweredOffsets& answer);
+// that has a start policy and lacks offsets. True if it is local now. If that cannot be told yet, the answer says so.
+Task<bool> adopt_for_start(RequestContext& context, const AskedOffsets& asked, AnsweredOffsets& answer);
 
 }  // namespace dogear::coordinator

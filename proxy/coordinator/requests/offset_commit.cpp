@@ -1,6 +1,7 @@
 #include "proxy/coordinator/requests/commit_topics.h"
 #include "proxy/coordinator/requests/handlers.h"
 #include "proxy/groups/offsets/offset_rules.h"
+#include "proxy/groups/starts/start_rules.h"
 
 namespace dogear::coordinator {
 namespace {
@@ -31,11 +32,26 @@ Task<std::vector<Topic>> find_topics_of(RequestContext& context, const protocol:
   co_return co_await context.topics.find(wanted);
 }
 
-// A program that looks at groups and also commits again and again is a consumer.
+// A tool looks at a group before each reset. A program that looks at groups now and then, and commits more often than
+// that, is a consumer.
 void describe_committer(RequestContext& context, const GroupId& group, groups::Caller& caller) {
-  caller.is_first_commit = context.last_group_without_generation != group;
-  caller.is_tool = caller.is_first_commit ? context.is_tool() : context.is_named_as_tool();
-  if (caller.is_first_commit) context.last_group_without_generation = group;
+  RequestContext::LastCommit& last = context.last_without_generation;
+  caller.is_first_commit = last.group != group;
+  last.by_tool = caller.is_first_commit ? context.is_tool() : last.by_tool && context.describes > last.describes;
+  caller.is_tool = last.by_tool || context.is_named_as_tool();
+  last.describes = context.describes;
+  if (caller.is_first_commit) last.group = group;
+}
+
+// The names are in the request by now.
+std::vector<groups::TopicSize> without_offsets(const groups::Group& group, const protocol::OffsetCommitRequest& request,
+                                               const std::vector<Topic>& topics) {
+  std::vector<groups::TopicSize> sizes;
+  for (size_t i = 0; i < topics.size(); ++i) {
+    if (topics[i].error == Error::none && group.offsets.of(request.topics[i].name).empty())
+      sizes.push_back({request.topics[i].name, topics[i].id, topics[i].partitions});
+  }
+  return sizes;
 }
 
 }  // namespace
@@ -54,7 +70,9 @@ Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
   const bool refused = check_topics(topics, request, response);
   context.run(request.group, [&](groups::StepContext& step, groups::Group& group) {
     if (request.generation < 0) describe_committer(context, request.group, step.caller);
+    const std::vector<groups::TopicSize> first = without_offsets(group, request, topics);
     groups::commit(step, group, request, context.version(), response);
+    for (const groups::TopicSize& topic : first) note_first_offsets(step, group, topic);
     record_commit(context, request, response);
   });
   warn_if_too_large(request.group, response);

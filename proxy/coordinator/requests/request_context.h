@@ -62,15 +62,20 @@ class RequestContext final : public RequestHandler {
   Instant began;                              // the request
   Instant last_heartbeat = never;             // of KIP-848, before that
   std::tuple<GroupId, MemberId, Generation> last_committer;
-  GroupId last_group_without_generation;  // in a commit
-  size_t reply_budget = 0;                // for the stored bytes that a reply repeats
+  uint64_t describes = 0;  // how many requests have listed or described groups
+  struct LastCommit {
+    GroupId group;
+    uint64_t describes = 0;  // until then
+    bool by_tool = false;
+  } last_without_generation;
+  size_t reply_budget = 0;  // for the stored bytes that a reply repeats
 
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }
 
   // No consumer lists or describes groups, and Kafka's tools do before a reset, whatever client id they are given.
   bool is_named_as_tool() const { return client_id().starts_with("adminclient-") || client_id() == "rpk"; }
-  bool is_tool() const { return has_described_ || is_named_as_tool(); }
+  bool is_tool() const { return describes > 0 || is_named_as_tool(); }
 
   // Runs a step on the group's shard. The reply will wait until all that the step could see is durable. Of a group
   // that is the cluster's, it can see only that it is.
@@ -150,7 +155,6 @@ class RequestContext final : public RequestHandler {
   std::shared_ptr<ParkedReply> parked_reply_ = std::make_shared<ParkedReply>();
   bool parked_ = false;
   bool drops_replies_ = false;
-  bool has_described_ = false;
   Instant watched_;
   Task<> refreshing_groups_;
   Task<> refreshing_topics_;

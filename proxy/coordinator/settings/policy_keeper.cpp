@@ -65,8 +65,8 @@ void PolicyKeeper::compare() {
     }
     if (own > 0 && set.policies.all() != agreed.all())
       spdlog::warn(
-          "reconciled the policies, which differed in {} partitions of the log; check them with "
-          "'dogear policy list'",
+          "reconciled the retention rules and other policies, which differed in {} partitions of the log; "
+          "check them with 'dogear policy list'",
           own);
   }
 }

@@ -15,6 +15,7 @@ using std::chrono::milliseconds;
 namespace {
 
 constexpr size_t max_points = 360;
+constexpr int64_t last_markers = 2;
 constexpr auto first_commit_time = 10s;  // twice clients' default interval
 
 void add_rows(const std::vector<protocol::NamedPartitions>& topics, GroupLag& lag) {
@@ -101,7 +102,9 @@ bool is_past_end(const PartitionLag& partition, Commits window, const PartitionL
 // True if there are any. Markers and aborted records are not for the consumer to read.
 bool find_unread(PartitionLag& partition, int64_t position, int64_t lately, const PartitionLog& log, Timestamp now) {
   const int64_t first = log.next_readable(position);
-  if (first >= log.end()) {
+  // Once retention has emptied the log, nobody can look at what a consumer that was caught up stopped short of.
+  const bool were_markers = log.start() == log.end() && log.end() - first <= last_markers && log.readable_asked(first);
+  if (first >= log.end() || were_markers) {
     partition.age = partition.catch_up = 0ms;
     return false;
   }

@@ -36,11 +36,11 @@ void warn_of_expiry(GroupLag& lag, const Retention& retention, Timestamp now) {
     lag.warnings.push_back({"expiring", "offsets expire in " + hours_and_minutes(*lag.expires - now)});
 }
 
-// An operator who has changed offsets since has dealt with it.
+// An operator who has set the partition's offset since has dealt with it.
 void warn_of_skipped_records(GroupLag& lag, const Group& group, Timestamp now) {
   for (const auto& [topic, start] : group.starts) {
     for (const Skipped& one : start.skipped) {
-      if (one.time + skipped_memory < now || !group.history.edits_since(one.time).empty()) continue;
+      if (one.time + skipped_memory < now || group.history.has_edit_since(one.time, topic, one.partition)) continue;
       warn(lag, one.certain ? "skipped_records" : "maybe_skipped_records", topic, one.partition,
            one.certain ? "new {} had {} records, from offset {}, when a consumer started at its end; they were skipped"
                        : "new {} had {} records, from offset {}, when a consumer started on it; they were skipped if "

@@ -17,10 +17,10 @@ bool has_offset(const Group& group, const std::string& topic, const Uuid& id, in
   return offset != nullptr && offset->belongs_to(id) && offset->offset >= 0;
 }
 
-// A group that came from the cluster has no record, and then its offsets tell how large the topic was.
+// Without a record, the offsets tell how large the topic was. All of a topic that has been made anew is new.
 TopicStartRecord start_record_of(const Group& group, const TopicSize& topic) {
-  if (const auto found = group.starts.find(topic.name); found != group.starts.end() && found->second.id == topic.id)
-    return found->second;
+  if (const auto found = group.starts.find(topic.name); found != group.starts.end())
+    return found->second.id == topic.id ? found->second : TopicStartRecord{topic.id};
   int32_t with_offsets = 0;
   for (const Offset& one : group.offsets.of(topic.name)) {
     if (one.belongs_to(topic.id)) with_offsets = one.partition + 1;
@@ -58,7 +58,12 @@ bool may_start_on(const StepContext& step, const Group& group, const std::string
   if (!group.takes_changes()) return false;
   if (group.has_members()) return group.membership->is_subscribed_to(topic);
   return group.guard_rails.fixes_starts() && !step.caller.is_tool &&
-         (!group.was_joined() || !group.offsets.of(topic).empty());
+         (!group.was_joined() || group.offsets.empty() || !group.offsets.of(topic).empty());
+}
+
+void note_first_offsets(StepContext& step, Group& group, const TopicSize& topic) {
+  if (group.starts.contains(topic.name) || start_record_of(group, topic).partitions >= topic.partitions) return;
+  store_start(step, group, topic.name, {topic.id, topic.partitions});
 }
 
 std::vector<int32_t> unstarted_partitions(StepContext& step, Group& group, const TopicSize& topic) {

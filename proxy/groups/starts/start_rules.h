@@ -17,6 +17,10 @@ struct TopicSize {
 // Monitors fetch offsets too, of every topic, and must start nothing.
 bool may_start_on(const StepContext& step, const Group& group, const std::string& topic);
 
+// After a reset, an import or a commit has given the group its first offsets in a topic, with no fetch before it. The
+// partitions that it left out are not new.
+void note_first_offsets(StepContext& step, Group& group, const TopicSize& topic);
+
 // The partitions that have no offset here and need a look at their logs, in order. That is for the whole topic at once,
 // since its other partitions' owners may be slower to ask. The first call for a topic also stores its size.
 std::vector<int32_t> unstarted_partitions(StepContext& step, Group& group, const TopicSize& topic);

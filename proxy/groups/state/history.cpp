@@ -32,7 +32,7 @@ bool can_be_undone(Kind kind) {
 
 bool is_edit(Kind kind) {
   return kind == Kind::reset || kind == Kind::import || kind == Kind::restore || kind == Kind::undo ||
-         kind == Kind::skip || kind == Kind::start || kind == Kind::unchanged;
+         kind == Kind::skip || kind == Kind::unchanged;
 }
 
 History::Record sample_of(const OffsetTable& offsets, Timestamp time) {
@@ -199,6 +199,16 @@ std::vector<Timestamp> History::edits_since(Timestamp time) const {
     if (is_edit(head.kind()) && head.maybe_consumer != true) times.push_back(head.time);
   }
   return times;
+}
+
+bool History::has_edit_since(Timestamp time, std::string_view topic, int32_t partition) const {
+  for (auto entry = entries_.rbegin(); entry != entries_.rend() && entry->second.head.time >= time; ++entry) {
+    if (!is_edit(entry->second.head.kind())) continue;
+    for (const Record record = entry->second.read(); const Record::Topic& one : record.topics) {
+      if (one.name == topic && std::ranges::count(one.positions(), partition, &Position::partition) > 0) return true;
+    }
+  }
+  return false;
 }
 
 std::optional<int64_t> History::undoable() const {

@@ -68,8 +68,9 @@ class History {
   std::optional<Timestamp> since(const OffsetTable& offsets) const;
   std::optional<Places> places_at(Timestamp time, const OffsetTable& offsets) const;
 
-  // When operators, their tools or a policy have set offsets, which then have that time of commit. The latest first.
+  // When operators or their tools have set offsets, which then have that time of commit. The latest first.
   std::vector<Timestamp> edits_since(Timestamp time) const;
+  bool has_edit_since(Timestamp time, std::string_view topic, int32_t partition) const;
 
   // The number of the last reset, skip, delete or merge that has not been undone.
   std::optional<int64_t> undoable() const;

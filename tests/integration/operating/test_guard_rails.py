@@ -110,6 +110,20 @@ def test_the_start_keeps_the_clusters_offsets_and_a_monitor_fixes_none(group, ad
     group.direct.wait_for({0: 0, 1: 7, 2: 0})
 
 
+@pytest.mark.parametrize("seeded_by", ["reset", "commit"])
+def test_old_partitions_that_the_first_offsets_left_out_are_not_new(group, admin, lab, seeded_by):
+    append(lab, group.topic, 10, range(3))
+    admin.do("policy", "set", group.id, "--new-partitions", "earliest")
+    if seeded_by == "reset":
+        admin.do("offsets", "reset", group.id, "--topic", f"{group.topic.name}:0", "--to-offset", "4", "--execute")
+    else:
+        group.proxied.commit({0: 4})
+    grow_topic(lab, group.topic, 4)
+    lab.await_topic(group.topic, 4)
+    wanted = [{"Name": group.topic.name, "TopicId": group.topic.id, "PartitionIndexes": [0, 1, 2, 3]}]
+    assert group.proxied.group().offsets(wanted) == {group.topic.name: {0: 4, 1: -1, 2: -1, 3: 0}}
+
+
 def test_a_foreign_commit_is_recorded_or_ignored(workload, admin, api, lab, new_group):
     work = workload(2)
     work.append(10)

@@ -93,6 +93,24 @@ def test_every_reset_by_kafkas_tool_can_be_undone(behind, admin, dogear, tool, t
         behind.proxied.expect(expected)
 
 
+def test_resets_on_one_connection_are_told_from_a_consumer_that_looks_now_and_then(behind, api):
+    client = behind.proxied.group()
+    for offset, looks in ((30, True), (31, True), (32, False), (33, True)):
+        if looks:
+            client.describe()
+        assert error_codes(client.commit(committing(behind.topic, {0: offset}))) == [0]
+    assert [one["offsets"][0]["offset"] for one in api.events(behind.id)] == [30, 31]
+
+
+def test_a_refused_plan_leaves_a_group_to_the_cluster(group, admin, lab):
+    append(lab, group.topic, 10)
+    group.direct.commit({0: 1})
+    plan = admin.do("offsets", "reset", group.id, "--all-topics", "--to-offset", "5")
+    group.direct.commit({0: 2})
+    refusal = admin.attempt("offsets", "apply", group.id, "--plan", re.search(r"--plan (\w+)", plan)[1])
+    assert ("moved from 1 to 2" in refusal.stderr, admin.describe(group.id)["owner"]) == (True, "upstream")
+
+
 def test_offsets_are_deleted_on_both_sides_unless_members_read_them(behind, admin, lab):
     other = lab.topic()
     assert error_codes(behind.proxied.group().commit(committing(other, {0: 0}))) == [0]

@@ -95,7 +95,7 @@ def test_late_commits_cannot_overwrite_a_live_reset_even_after_a_crash(dogear, a
 
     def has_them_back():
         assert member.beat() == 0
-        return len(member.owned) == 3 and not any(one["releasing"] for one in api.get(behind.id, "")["members"])
+        return len(member.owned) == 3 and not any("releasing" in one for one in api.get(behind.id, "")["members"])
 
     until(has_them_back, "the partitions to be given back")
     crash()

@@ -4,7 +4,6 @@ import pytest
 
 from harness.acls import DESCRIBE, GROUP, READ, TOPIC, grant
 from harness.admin import Admin
-from harness.groups import fetching
 
 pytestmark = pytest.mark.cluster("secured")
 
@@ -18,6 +17,7 @@ def test_who_may_only_look_starts_nothing(kafka, behind, connect, offset, on_gro
     dogear = behind().start()
     Admin(dogear).do("policy", "set", "*", "--start", "earliest")
     assert offset.commit(connect(dogear)) == 0
-    reply = connect(dogear, "alice").call("OffsetFetch", 7, GroupId=offset.group, Topics=[fetching(offset.topic, [1])])
+    wanted = [{"Name": offset.topic.name, "PartitionIndexes": [1]}]
+    reply = connect(dogear, "alice").call("OffsetFetch", 7, GroupId=offset.group, Topics=wanted)
     [row] = reply["Topics"][0]["Partitions"]
     assert (reply["ErrorCode"], row["ErrorCode"], row["CommittedOffset"]) == (0, 0, first)

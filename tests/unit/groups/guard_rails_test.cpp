@@ -92,6 +92,17 @@ TEST_CASE_FIXTURE(GuardedGroup,
   CHECK(group().history.undoable() == std::nullopt);
 }
 
+TEST_CASE_FIXTURE(GuardedGroup,
+                  "partitions that a first reset left out are not new, and all of a topic made anew are") {
+  after_commit(ada, 0, 20);
+  run([&](StepContext& step, Group& found) { note_first_offsets(step, found, {"t", topic_id, 3}); });
+  set_policy(&Policy::new_partitions, Policy::earliest);
+  CHECK(starts(4) == Starts{20, -1, -1, 10});
+  const auto unstarted =
+      run([&](StepContext& step, Group& found) { return unstarted_partitions(step, found, {"t", Uuid{{9, 9}}, 2}); });
+  CHECK(unstarted == std::vector{0, 1});
+}
+
 TEST_CASE_FIXTURE(GuardedGroup, "a monitor's fetch starts nothing") {
   const auto may_start = [&](const std::string& topic, bool is_tool = false) {
     return run([&](StepContext& step, Group& found) {
@@ -133,6 +144,8 @@ TEST_CASE_FIXTURE(GuardedGroup,
   }
   SUBCASE("until a reset") {
     CHECK(choose(latest) == "skipped_records");
+    seek(0, 10);
+    CHECK(warnings() == "skipped_records");
     seek(3, 10);
   }
   CHECK(warnings().empty());

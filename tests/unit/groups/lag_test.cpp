@@ -163,6 +163,15 @@ TEST_CASE_FIXTURE(WatchedGroup, "markers are not unread work, though they count 
   CHECK(rounds(12, 0, std::nullopt) == "STOP");
 }
 
+TEST_CASE_FIXTURE(WatchedGroup, "the last offset before an emptied log was a marker, unless a record was seen there") {
+  start = end;
+  CHECK(rounds(1, 0, 999) == "OK");
+  CHECK(rounds(20, 0, std::nullopt) == "OK");
+  CHECK(warnings().empty());
+  logs["t"].partitions[0].take_readable(999, 999, true, wall_clock);
+  CHECK(warnings() == "behind_log_start");
+}
+
 TEST_CASE_FIXTURE(WatchedGroup, "one that keeps up with a busy transactional topic is OK") {
   rounds(1, 0, 999);
   CHECK(rounds(15, 10, 10) == "OK");

@@ -27,6 +27,7 @@ enum class ApiKey : int16_t {
   create_topics = 19,
   delete_topics = 20,
   init_producer_id = 22,
+  add_partitions_to_txn = 24,
   add_offsets_to_txn = 25,
   end_txn = 26,
   txn_offset_commit = 28,

@@ -108,6 +108,13 @@ std::string_view utf8_prefix(std::string_view text, size_t bytes) {
 
 std::string quoted(std::string_view text) { return fmt::format("{:?}", text); }
 
+std::string printable(std::string_view text) {
+  std::string unquoted(text);
+  std::erase_if(unquoted, [](char c) { return c == '"' || c == '\\'; });
+  const bool plain = quoted(unquoted).size() == unquoted.size() + 2;
+  return plain ? std::string(text) : quoted(text);
+}
+
 std::string quoted_start(std::string_view text) {
   const std::string_view start = utf8_prefix(text, 1000);
   return quoted(start) + (start.size() < text.size() ? "..." : "");

@@ -31,6 +31,9 @@ std::string quoted(std::string_view text);
 // The same of its first 1,000 bytes, for text that is repeated often or must fit a reply.
 std::string quoted_start(std::string_view text);
 
+// The text as it is if that does no harm, and otherwise quoted.
+std::string printable(std::string_view text);
+
 constexpr size_t max_topic_name_size = 249;
 
 // Up to 249 letters, digits, dots, underscores and dashes.

@@ -75,6 +75,7 @@ enum class Error : int16_t {
   unknown_topic_or_partition = 3,
   leader_not_available = 5,
   request_timed_out = 7,
+  replica_not_available = 9,
   offset_metadata_too_large = 12,
   coordinator_load_in_progress = 14,
   coordinator_not_available = 15,
@@ -91,6 +92,7 @@ enum class Error : int16_t {
   unsupported_version = 35,
   invalid_request = 42,
   security_disabled = 54,
+  operation_not_attempted = 55,
   non_empty_group = 68,
   group_id_not_found = 69,
   member_id_required = 79,
@@ -104,6 +106,7 @@ enum class Error : int16_t {
   unsupported_assignor = 112,
   stale_member_epoch = 113,
   invalid_regular_expression = 128,
+  rebootstrap_required = 129,
 };
 
 }  // namespace dogear

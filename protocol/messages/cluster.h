@@ -15,7 +15,6 @@ constexpr bool allows(int32_t operations, Operation operation) {
   return (operations >> std::to_underlying(operation) & 1) != 0;
 }
 
-// Described at the one version that dogear asks for itself.
 struct MetadataResponse {
   struct Partition {
     Error error{};
@@ -30,10 +29,10 @@ struct MetadataResponse {
       wire(self.error);
       wire(self.index);
       wire(self.leader);
-      wire(self.leader_epoch);
+      wire(self.leader_epoch, since(7));
       wire(self.replicas);
       wire(self.in_sync);
-      wire(self.offline);
+      wire(self.offline, since(5));
     }
   };
 
@@ -47,26 +46,30 @@ struct MetadataResponse {
 
     static void fields(auto& wire, auto& self) {
       wire(self.error);
-      wire(self.name);
-      wire(self.id);
-      wire(self.internal);
+      wire.nullable(self.name, since(12));
+      wire(self.id, since(10));
+      wire(self.internal, since(1));
       wire(self.partitions);
-      wire(self.operations);
+      wire(self.operations, since(8));
     }
   };
 
   Timeout throttle{};
-  std::vector<BrokerAddress> brokers;
+  std::vector<MetadataBroker> brokers;
   std::optional<std::string> cluster_id;
   BrokerId controller = -1;
   std::vector<Topic> topics;
+  int32_t cluster_operations = operations_not_asked;
+  Error error{};
 
   static void fields(auto& wire, auto& self) {
-    wire(self.throttle);
+    wire(self.throttle, since(3));
     wire(self.brokers);
-    wire(self.cluster_id);
-    wire(self.controller);
+    wire(self.cluster_id, since(2));
+    wire(self.controller, since(1));
     wire(self.topics);
+    wire(self.cluster_operations, Versions{8, 10});
+    wire(self.error, since(13));
   }
 };
 
@@ -81,19 +84,21 @@ struct MetadataRequest {
     std::optional<std::string> name;
 
     static void fields(auto& wire, auto& self) {
-      wire(self.id);
-      wire(self.name);
+      wire(self.id, since(10));
+      wire.nullable(self.name, since(10));
     }
   };
 
-  std::optional<std::vector<Topic>> topics = std::vector<Topic>{};  // null asks for all
+  std::optional<std::vector<Topic>> topics = std::vector<Topic>{};  // null asks for all, as none does in version 0
   bool create_topics = false;
   bool with_operations = true;
+  bool with_cluster_operations = false;
 
   static void fields(auto& wire, auto& self) {
-    wire(self.topics);
-    wire(self.create_topics);
-    wire(self.with_operations);
+    wire.nullable(self.topics, since(1));
+    wire(self.create_topics, since(4));
+    wire(self.with_cluster_operations, Versions{8, 10});
+    wire(self.with_operations, since(8));
   }
 };
 

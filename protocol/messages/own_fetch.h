@@ -1,8 +1,7 @@
 // Fetch, at the one version that dogear asks for itself, and the heads of the record batches in its answer.
 #pragma once
 
-#include "protocol/apis.h"
-#include "protocol/messages/topic_entry.h"
+#include "protocol/messages/relayed.h"
 
 namespace dogear::protocol {
 
@@ -47,55 +46,11 @@ struct RecordBatchHead {
   }
 };
 
-struct OwnFetchResponse {
-  struct AbortedTransaction {
-    int64_t producer = -1;
-    int64_t first_offset = 0;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.producer);
-      wire(self.first_offset);
-    }
-  };
-
-  struct Partition {
-    int32_t index = 0;
-    Error error{};
-    int64_t end = -1;
-    int64_t stable_end = -1;
-    int64_t start = -1;
-    std::optional<std::vector<AbortedTransaction>> aborted;
-    std::optional<Bytes> batches;  // the last may be cut short
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.index);
-      wire(self.error);
-      wire(self.end);
-      wire(self.stable_end);
-      wire(self.start);
-      wire(self.aborted);
-      wire(self.batches);
-    }
-  };
-
-  Timeout throttle{};
-  Error error{};
-  int32_t session = 0;
-  std::vector<TopicEntry<Partition, never_by_id>> topics;
-
-  static void fields(auto& wire, auto& self) {
-    wire(self.throttle);
-    wire(self.error);
-    wire(self.session);
-    wire(self.topics);
-  }
-};
-
 // The last version in which a leader cannot send it on to a follower. It neither waits nor opens a session.
 struct OwnFetchRequest {
   static constexpr ApiKey key = ApiKey::fetch;
   static constexpr Version version = 10;
-  using Response = OwnFetchResponse;
+  using Response = FetchResponse;
 
   struct Partition {
     int32_t index = 0;

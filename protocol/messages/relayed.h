@@ -1,40 +1,58 @@
-// Requests that dogear only ever relays, as far as a fault needs to read them, and the responses that refuse them.
+// Requests that dogear only ever relays, as far as a fault needs to read them, and their responses, which it may make
+// or edit.
 #pragma once
 
 #include "protocol/apis.h"
+#include "protocol/messages/offsets.h"
 #include "protocol/messages/topic_entry.h"
 
 namespace dogear::protocol {
 
 constexpr int64_t no_offset = -1;
 
-struct ProduceRefusal {
+struct ProduceResponse {
+  struct RecordError {
+    int32_t index = 0;
+    std::optional<std::string> message;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.index);
+      wire(self.message);
+    }
+  };
+
   struct Partition {
     int32_t index = 0;
     Error error{};
+    int64_t first_offset = no_offset;
+    int64_t append_time_ms = -1;
+    int64_t start = no_offset;
+    std::vector<RecordError> record_errors;
+    std::optional<std::string> message;
 
     static void fields(auto& wire, auto& self) {
       wire(self.index);
       wire(self.error);
-      wire(no_offset);
-      wire(int64_t{-1}, since(2));                   // append time
-      wire(no_offset, since(5));                     // start of the log
-      wire(std::vector<int32_t>{}, since(8));        // errors of single records
-      wire(std::optional<std::string>{}, since(8));  // message
+      wire(self.first_offset);
+      wire(self.append_time_ms, since(2));
+      wire(self.start, since(5));
+      wire(self.record_errors, since(8));
+      wire(self.message, since(8));
     }
   };
 
   std::vector<TopicEntry<Partition, 13>> topics;
+  Timeout throttle{};
 
   static void fields(auto& wire, auto& self) {
     wire(self.topics);
-    wire(Timeout{}, since(1));
+    wire(self.throttle, since(1));
   }
 };
 
 struct ProduceRequest {
   static constexpr ApiKey key = ApiKey::produce;
-  using Response = ProduceRefusal;
+  using Response = ProduceResponse;
 
   struct Partition {
     int32_t index = 0;
@@ -59,29 +77,47 @@ struct ProduceRequest {
   }
 };
 
-struct FetchRefusal {
+struct FetchResponse {
+  struct AbortedTransaction {
+    int64_t producer = -1;
+    int64_t first_offset = 0;
+
+    static void fields(auto& wire, auto& self) {
+      wire(self.producer);
+      wire(self.first_offset);
+    }
+  };
+
   struct Partition {
     int32_t index = 0;
     Error error{};
+    int64_t end = no_offset;
+    int64_t stable_end = no_offset;
+    int64_t start = no_offset;
+    std::optional<std::vector<AbortedTransaction>> aborted;
+    BrokerId preferred_replica = -1;
+    std::optional<Bytes> batches = Bytes{};  // the last may be cut short
+    UnknownTags tags;
 
     static void fields(auto& wire, auto& self) {
       wire(self.index);
       wire(self.error);
-      wire(no_offset);                                        // high watermark
-      wire(no_offset, since(4));                              // last stable offset
-      wire(no_offset, since(5));                              // start of the log
-      wire(std::optional<std::vector<int32_t>>{}, since(4));  // aborted transactions
-      wire(BrokerId{-1}, since(11));                          // preferred replica
-      wire(Bytes{});                                          // records
+      wire(self.end);
+      wire(self.stable_end, since(4));
+      wire(self.start, since(5));
+      wire(self.aborted, since(4));
+      wire(self.preferred_replica, since(11));
+      wire(self.batches);
     }
   };
 
   Error error{};
   int32_t session = 0;
   std::vector<TopicEntry<Partition, 13>> topics;
+  Timeout throttle{};
 
   static void fields(auto& wire, auto& self) {
-    wire(Timeout{}, since(1));
+    wire(self.throttle, since(1));
     wire(self.error, since(7));
     wire(self.session, since(7));
     wire(self.topics);
@@ -90,7 +126,7 @@ struct FetchRefusal {
 
 struct FetchRequest {
   static constexpr ApiKey key = ApiKey::fetch;
-  using Response = FetchRefusal;
+  using Response = FetchResponse;
 
   struct Partition {
     int32_t index = 0;
@@ -125,32 +161,37 @@ struct FetchRequest {
   }
 };
 
-struct ListOffsetsRefusal {
+struct ListOffsetsResponse {
   struct Partition {
     int32_t index = 0;
     Error error{};
+    std::vector<int64_t> old_offsets;
+    int64_t time_ms = -1;
+    int64_t offset = no_offset;
+    int32_t leader_epoch = -1;
 
     static void fields(auto& wire, auto& self) {
       wire(self.index);
       wire(self.error);
-      wire(std::vector<int64_t>{}, until(0));
-      wire(int64_t{-1}, since(1));  // time
-      wire(no_offset, since(1));
-      wire(int32_t{-1}, since(4));  // leader epoch
+      wire(self.old_offsets, until(0));
+      wire(self.time_ms, since(1));
+      wire(self.offset, since(1));
+      wire(self.leader_epoch, since(4));
     }
   };
 
+  Timeout throttle{};
   std::vector<TopicEntry<Partition, never_by_id>> topics;
 
   static void fields(auto& wire, auto& self) {
-    wire(Timeout{}, since(2));
+    wire(self.throttle, since(2));
     wire(self.topics);
   }
 };
 
 struct ListOffsetsRequest {
   static constexpr ApiKey key = ApiKey::list_offsets;
-  using Response = ListOffsetsRefusal;
+  using Response = ListOffsetsResponse;
 
   struct Partition {
     int32_t index = 0;
@@ -205,6 +246,37 @@ struct UnreadRequest {
 
 using InitProducerIdRequest = UnreadRequest<ApiKey::init_producer_id, TransactionRefusal<0, 6>>;
 using EndTxnRequest = UnreadRequest<ApiKey::end_txn, TransactionRefusal<5>>;
+
+struct AddPartitionsToTxnResponse {
+  Error error{};
+  std::vector<TopicEntry<PartitionOutcome, never_by_id>> topics;
+
+  static void fields(auto& wire, auto& self) {
+    wire(Timeout{});
+    wire(self.error, since(4));
+    wire(self.topics);  // from version 4 on transactions, of which a refusal has none
+  }
+};
+
+// Only brokers send the later versions, which are not read.
+struct AddPartitionsToTxnRequest {
+  static constexpr ApiKey key = ApiKey::add_partitions_to_txn;
+  static constexpr Versions from_clients = until(3);
+  using Response = AddPartitionsToTxnResponse;
+
+  std::string transactional_id;
+  int64_t producer = -1;
+  int16_t producer_epoch = -1;
+  std::vector<TopicEntry<int32_t, never_by_id>> topics;
+  std::string_view rest;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.transactional_id, from_clients);
+    wire(self.producer, from_clients);
+    wire(self.producer_epoch, from_clients);
+    wire(self.topics, from_clients);
+  }
+};
 
 struct AddOffsetsToTxnRequest {
   static constexpr ApiKey key = ApiKey::add_offsets_to_txn;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "protocol/messages/cluster.h"
-#include "protocol/messages/topic_entry.h"
+#include "protocol/messages/relayed.h"
 
 namespace dogear::protocol {
 
@@ -132,38 +132,10 @@ void each_topic_in_metadata(std::string_view bytes, Format format, auto visit) {
   }
 }
 
-struct OwnListOffsetsResponse {
-  struct Partition {
-    int32_t index = 0;
-    Error error{};
-    int64_t time_ms = -1;
-    int64_t offset = -1;
-    int32_t leader_epoch = -1;
-
-    static void fields(auto& wire, auto& self) {
-      wire(self.index);
-      wire(self.error);
-      wire(self.time_ms);
-      wire(self.offset);
-      wire(self.leader_epoch);
-    }
-  };
-
-  using Topic = TopicEntry<Partition, never_by_id>;
-
-  Timeout throttle{};
-  std::vector<Topic> topics;
-
-  static void fields(auto& wire, auto& self) {
-    wire(self.throttle);
-    wire(self.topics);
-  }
-};
-
 struct OwnListOffsetsRequest {
   static constexpr ApiKey key = ApiKey::list_offsets;
   static constexpr Version version = 6;
-  using Response = OwnListOffsetsResponse;
+  using Response = ListOffsetsResponse;
 
   struct Partition {
     int32_t index = 0;

@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_sources_library(cli client commands output)
-target_link_libraries(dogear_cli PUBLIC dogear_server)
+target_link_libraries(dogear_cli PUBLIC dogear_server dogear_verify)
 
 add_executable(dogear main.cpp)
 target_link_libraries(dogear PRIVATE dogear_cli CLI11::CLI11)

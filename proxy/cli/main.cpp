@@ -11,6 +11,7 @@
 #include "proxy/cli/commands/group_names.h"
 #include "proxy/cli/commands/log_commands.h"
 #include "proxy/cli/commands/manual.h"
+#include "proxy/cli/commands/verify_command.h"
 #include "proxy/config/spelling.h"
 #include "proxy/server/logging.h"
 #include "proxy/server/serve.h"
@@ -57,6 +58,17 @@ struct ServeFlags {
     }
     config.complete();
     return config;
+  }
+
+  std::vector<std::string> as_words() const {
+    std::vector<std::string> words;
+    if (file) words.push_back("--config=" + *file);
+    for (const Option& option : options()) {
+      if (const auto& value = values.at(option.name))
+        words.push_back(fmt::format("--{}{}", option.name, option.value_name.empty() ? "" : "=" + *value));
+    }
+    for (const std::string& property : properties) words.insert(words.end(), {"-X", property});
+    return words;
   }
 };
 
@@ -151,6 +163,21 @@ void add_operator_commands(CLI::App& app) {
   add_commands(app, {wait_command()});
 }
 
+void add_verify_command(CLI::App& app, const std::vector<std::string>& typed, int& status) {
+  CLI::App* command = app.add_subcommand("verify", "Run a consumer through faults, and tell whether it loses records");
+  const auto settings = add_settings(command, {"upstream", "upstream-tls", "upstream-ca", "upstream-verify-name"});
+  const auto given = std::make_shared<Arguments>();
+  for (const Parameter& one : verify_parameters()) add_parameter(*command, one, given->values[one.name]);
+  command->callback([=, &status] {
+    // CLI11 would take a word such as [a,b] for a list.
+    const auto dashes = std::ranges::find(typed, "--");
+    if (given->has("COMMAND") || typed.end() - dashes < 2)
+      throw std::invalid_argument("verify needs the service's command, after --");
+    given->values["COMMAND"].assign(dashes + 1, typed.end());
+    status = run_verify(*given, {typed, settings->as_words(), [=] { return settings->config(); }});
+  });
+}
+
 void add_log_commands(CLI::App& app) {
   CLI::App& log = *app.add_subcommand("log", "Look into a stopped data folder, or a backup");
   log.require_subcommand(1);
@@ -242,12 +269,15 @@ int run(int argc, char** argv) {
   app.require_subcommand(0, 1);
   add_server_commands(app);
   add_operator_commands(app);
+  int status = 0;
+  add_verify_command(app, {argv, argv + argc}, status);
   add_log_commands(app);
   add_manual_commands(app);
   try {
-    app.parse(argc, argv);
+    const bool has_command = argc > 1 && std::string_view(argv[1]) == "verify";
+    app.parse(has_command ? static_cast<int>(std::find(argv, argv + argc, std::string_view("--")) - argv) : argc, argv);
     if (app.get_subcommands().empty()) return fail("a command is needed; --help lists them", usage_status);
-    return 0;
+    return status;
   } catch (const CLI::ParseError& error) {
     return error.get_exit_code() == 0 ? app.exit(error)
                                       : fail(unknown_word(app, "dogear").value_or(error.what()), usage_status);

@@ -6,7 +6,7 @@ namespace dogear::cluster {
 
 using protocol::RecordBatchHead;
 
-Readable first_readable(const protocol::OwnFetchResponse::Partition& answer, int64_t from) {
+Readable first_readable(const protocol::FetchResponse::Partition& answer, int64_t from) {
   std::multimap<int64_t, int64_t> aborted;  // first offsets by producer, until their markers
   if (answer.aborted) {
     for (const auto& one : *answer.aborted) aborted.emplace(one.producer, one.first_offset);

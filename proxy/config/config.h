@@ -37,6 +37,8 @@ struct Config {
   bool proxy_protocol = false;
   bool faults = false;
   bool ephemeral = false;
+  bool exit_with_parent = false;
+  std::chrono::milliseconds start_timeout{};  // zero waits for ever
   bool mirror = true;
   std::chrono::milliseconds mirror_interval = std::chrono::seconds{10};
   coordinator::AdoptionPolicy adoption;

@@ -24,7 +24,12 @@ enum class GroupsIn {
   all,   // every owner answers for its own
 };
 
-enum class FaultMatching { by_body, by_header };  // only a rule that sees the body can answer with an error
+// Only a rule that sees the body can answer with an error.
+enum class FaultMatching {
+  by_body,
+  by_header,
+  by_body_if_named,  // a rule for all APIs would otherwise keep its client from doing anything
+};
 
 template <class Message, GroupsIn where, FaultMatching matching = FaultMatching::by_body>
 struct ApiTraits {
@@ -61,6 +66,8 @@ constexpr auto api_traits = [] {
       ApiTraits<InitProducerIdRequest, none>{},
       ApiTraits<AddOffsetsToTxnRequest, none>{},
       ApiTraits<EndTxnRequest, none>{},
+      ApiTraits<AddPartitionsToTxnRequest, none, FaultMatching::by_body_if_named>{},
+      ApiTraits<MetadataRequest, none, FaultMatching::by_body_if_named>{},
   };
 }();
 

@@ -71,8 +71,8 @@ class RequestHandler {
   // Whether the request waits for other members of its group.
   virtual bool parked() const = 0;
 
-  // These two are for fault rules. After the first, replies are waited for and not written.
-  virtual void drop_replies() = 0;
+  // These two are for fault rules. After the first, replies go there and not to the client, until it is given null.
+  virtual void divert_replies(protocol::Buffer* elsewhere) = 0;
   virtual Task<std::vector<Topic>> find_topics(const std::vector<Uuid>& ids, std::string_view client_id) = 0;
 };
 

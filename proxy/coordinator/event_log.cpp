@@ -9,6 +9,7 @@ namespace {
 size_t size_of(const EventLog::Entry& entry) {
   size_t bytes = sizeof entry + entry.client_id.size() + entry.member.text.size() + entry.text.size();
   for (const EventLog::Offset& one : entry.offsets) bytes += sizeof one + one.topic.size();
+  for (const TopicPartition& one : entry.partitions) bytes += sizeof one + one.first.size();
   return bytes;
 }
 
@@ -25,6 +26,9 @@ void EventLog::add(const GroupId& group, Entry entry) {
   Kept& events = found->second;
   by_touch_.erase(std::exchange(events.touched, ++touches_));
   by_touch_.emplace(events.touched, &found->first);
+  constexpr size_t max_clients = 100;
+  if (entry.kind != "fault" && !entry.client_id.empty() && events.clients.size() < max_clients)
+    events.clients.insert(std::hash<std::string>{}(entry.client_id));
   entry.number = ++events.last;
   entry.time = environment_.wall_clock();
   bytes_ += size_of(entry) + (is_new ? size_of(group) : 0);
@@ -37,6 +41,20 @@ void EventLog::add(const GroupId& group, Entry entry) {
   }
 }
 
+void EventLog::add_for_client(const Entry& entry) {
+  constexpr size_t max_groups = 100;
+  std::vector<GroupId> chosen;
+  {
+    const std::scoped_lock lock(mutex_);
+    size_t seen = 0;
+    for (auto next = by_touch_.rbegin(); next != by_touch_.rend() && seen < max_groups; ++next, ++seen) {
+      if (tests_ == Tests::one || groups_.at(*next->second).clients.contains(std::hash<std::string>{}(entry.client_id)))
+        chosen.push_back(*next->second);
+    }
+  }
+  for (const GroupId& group : chosen) add(group, entry);
+}
+
 EventLog::Events EventLog::read(const GroupId& group, uint64_t after) const {
   const std::scoped_lock lock(mutex_);
   const auto found = groups_.find(group);
@@ -44,12 +62,16 @@ EventLog::Events EventLog::read(const GroupId& group, uint64_t after) const {
   const Events& events = found->second;
   return {{std::ranges::upper_bound(events.entries, after, {}, &Entry::number), events.entries.end()},
           events.last,
-          events.dropped};
+          events.dropped,
+          true};
 }
 
 void EventLog::clear(const GroupId& group) {
   const std::scoped_lock lock(mutex_);
-  if (const auto found = groups_.find(group); found != groups_.end()) forget(found);
+  const auto found = groups_.find(group);
+  if (found == groups_.end()) return;
+  for (const Entry& entry : found->second.entries) bytes_ -= size_of(entry);
+  static_cast<Events&>(found->second) = {};
 }
 
 void EventLog::forget(std::map<GroupId, Kept>::iterator events) {

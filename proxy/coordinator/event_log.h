@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,7 @@ class EventLog {
     std::optional<Generation> generation;
     std::vector<Offset> offsets;
     std::string text;
+    std::vector<TopicPartition> partitions;  // of a request that names no group
 
     uint64_t number = 0;  // from 1, in each group
     Timestamp time;
@@ -42,22 +44,31 @@ class EventLog {
     std::deque<Entry> entries;
     uint64_t last = 0;
     uint64_t dropped = 0;
+    bool is_known = false;
   };
 
-  explicit EventLog(const Environment& environment) : environment_(environment) {}
+  // In an instance of one test's own, every group is that test's.
+  enum class Tests { several, one };
+  explicit EventLog(const Environment& environment, Tests tests = Tests::several)
+      : environment_(environment), tests_(tests) {}
 
   void add(const GroupId& group, Entry entry);
+  // For a request that names no group: to those with entries of its client id, or to all of one test's. Only the
+  // hundred that had an entry last are looked at.
+  void add_for_client(const Entry& entry);
   Events read(const GroupId& group, uint64_t after) const;
   void clear(const GroupId& group);
 
  private:
   struct Kept : Events {
     uint64_t touched = 0;
+    std::set<size_t> clients;  // the hashes of their ids, which outlast `clear`
   };
 
   void forget(std::map<GroupId, Kept>::iterator events);
 
   const Environment& environment_;
+  const Tests tests_;
   mutable std::mutex mutex_;
   std::map<GroupId, Kept> groups_;
   std::map<uint64_t, const GroupId*> by_touch_;

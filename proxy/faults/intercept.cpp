@@ -15,12 +15,15 @@ using Action = FaultRule::Action;
 
 namespace {
 
+bool fails_in_part(const FaultRule& rule) { return rule.action == Action::error && !rule.partitions.empty(); }
+
 Task<Subject> read_subject(const Client& client, const RequestFrame& request, Faults::Interest interest) {
   const SubjectApi* api = find_subject(request.head.key);
   if (api == nullptr) co_return {};
   Subject subject = api->read(request);
   const bool by_id = !subject.topics.empty() && !subject.topics.front().id.empty();
-  if (!by_id || (interest != Faults::Interest::in_topics && subject.offsets.empty())) co_return subject;
+  const bool is_for_record = !subject.offsets.empty() || request.head.key == ApiKey::produce;
+  if (!by_id || (interest != Faults::Interest::in_topics && !is_for_record)) co_return subject;
   std::vector<Uuid> ids;
   std::ranges::transform(subject.topics, std::back_inserter(ids), &Subject::Topic::id);
   for (size_t index = 0; auto& topic : co_await client.handler.find_topics(ids, request.client_id))
@@ -34,19 +37,24 @@ void record(const Client& client, const RequestFrame& request, const Subject& su
   const std::string_view name = api(request.head.key).name;
   spdlog::debug("fault {}: {} on {} of client {}", protocol::quoted(rule.id), outcome, name,
                 protocol::quoted(request.client_id));
-  for (const GroupId& group : subject.groups) {
-    coordinator::EventLog::Entry entry{.kind = "fault",
-                                       .api = name,
-                                       .outcome = outcome,
-                                       .client_id = std::string(request.client_id),
-                                       .generation = subject.generation,
-                                       .text = rule.id};
-    if (!subject.members.empty()) entry.member = MemberId{subject.members.front()};
-    entry.offsets.reserve(subject.offsets.size());
-    for (const Subject::Offset& one : subject.offsets)
-      entry.offsets.push_back({subject.topics[one.topic].name, one.partition, one.offset, rule.error});
-    client.events.add(group, std::move(entry));
+  coordinator::EventLog::Entry entry{.kind = "fault",
+                                     .api = name,
+                                     .outcome = outcome,
+                                     .client_id = std::string(request.client_id),
+                                     .generation = subject.generation,
+                                     .text = rule.id};
+  if (!subject.members.empty()) entry.member = MemberId{subject.members.front()};
+  for (const Subject::Offset& one : subject.offsets) {
+    const std::string& topic = subject.topics[one.topic].name;
+    if (!fails_in_part(rule) || (topic == rule.topic && rule.partitions.contains(one.partition)))
+      entry.offsets.push_back({topic, one.partition, one.offset, rule.error});
   }
+  for (const GroupId& group : subject.groups) client.events.add(group, entry);
+  if (!subject.groups.empty()) return;
+  for (const Subject::Topic& topic : subject.topics) {
+    for (const int32_t index : topic.partitions) entry.partitions.emplace_back(topic.name, index);
+  }
+  client.events.add_for_client(entry);
 }
 
 // The replies to earlier requests still go out, and this one's is lost only once it is durable.
@@ -57,20 +65,42 @@ Task<> close_connection(const Client& client) {
   throw Disconnected("a fault rule closed the connection");
 }
 
-Task<> drop_reply(const Client& client, std::string_view frame, const LogPartitions* scope, const Subject& subject) {
-  if (coordinator::is_answered(read_request_head(frame))) {
-    client.handler.drop_replies();
-    co_await client.handler.serve(frame, scope);
-  } else {
+// Serves the request, and gives the reply that the client would have got.
+Task<std::string> apply_unseen(const Client& client, std::string_view frame, const LogPartitions* scope,
+                               const Subject& subject) {
+  if (!coordinator::is_answered(read_request_head(frame))) {
     Task<std::string> response = client.broker.exchange(frame, coordinator::BrokerConnection::Deadline::unlimited);
-    if (subject.has_response) co_await response;
+    if (!subject.has_response) co_return "";
+    co_return co_await response;
   }
-  co_await close_connection(client);
+  Buffer reply;
+  client.handler.divert_replies(&reply);
+  const absl::Cleanup restore = [&] { client.handler.divert_replies(nullptr); };
+  co_await client.handler.serve(frame, scope);
+  co_return std::string(reply.view());
+}
+
+Task<> fail(const Client& client, const RequestFrame& request, std::string_view frame, const LogPartitions* scope,
+            const Subject& subject, const FaultRule& rule) {
+  const SubjectApi& api = *find_subject(request.head.key);
+  const bool in_part = fails_in_part(rule) || api.refuse == nullptr;
+  const auto topic = std::ranges::find(subject.topics, rule.topic, &Subject::Topic::name);
+  const Part part{rule.topic, topic != subject.topics.end() ? topic->id : Uuid{}, rule.partitions, rule.error};
+  const std::string served = rule.is_applied ? std::string(frame) : in_part ? api.without(request, frame, part) : "";
+  std::string reply;
+  if (!served.empty()) reply = co_await apply_unseen(client, served, scope, subject);
+  // That is how a broker refuses a producer that wants no response.
+  if (!subject.has_response) co_await close_connection(client);
+  if (!in_part) co_return api.refuse(request, rule.error, client.channel.output());
+  Buffer edited;
+  api.refuse_part(request, reply, part, edited);
+  client.pass_on(edited.view(), request.head);
 }
 
 Task<> hold(const Client& client, Faults& faults, const Faults::Hit& hit) {
   const absl::Cleanup end = [&] { faults.end_hold(hit); };
-  while (faults.holds(hit)) co_await client.executor.sleep(2ms);
+  while (*hit.fate == Faults::Fate::held) co_await client.executor.sleep(2ms);
+  if (*hit.fate == Faults::Fate::dropped) co_await close_connection(client);
 }
 
 }  // namespace
@@ -80,14 +110,17 @@ Task<bool> serve_with_faults(Client client, Faults& faults, std::string_view fra
   const Faults::Interest interest = faults.interest_in(request.head.key, request.client_id);
   const Subject subject =
       interest != Faults::Interest::none ? co_await read_subject(client, request, interest) : Subject{};
-  if (const auto hit = interest != Faults::Interest::none ? faults.fire(request, subject) : std::nullopt) {
+  if (const auto hit =
+          interest != Faults::Interest::none ? faults.fire(request, subject, client.broker.broker()) : std::nullopt) {
     record(client, request, subject, hit->rule);
-    if (hit->rule.action != Action::drop_reply) faults.count(*hit);
+    const bool is_served_first = hit->rule.action == Action::drop_reply || hit->rule.action == Action::error;
+    if (!is_served_first) faults.count(*hit);
+    const absl::Cleanup count = [&] {
+      if (is_served_first) faults.count(*hit);
+    };
     switch (hit->rule.action) {
       case Action::error:
-        // That is how a broker refuses a producer that wants no response.
-        if (!subject.has_response) co_await close_connection(client);
-        find_subject(request.head.key)->refuse(request, hit->rule.error, client.channel.output());
+        co_await fail(client, request, frame, scope, subject, hit->rule);
         co_return true;
       case Action::delay:
         co_await client.executor.sleep(hit->rule.delay);
@@ -95,11 +128,9 @@ Task<bool> serve_with_faults(Client client, Faults& faults, std::string_view fra
       case Action::hold:
         co_await hold(client, faults, *hit);
         break;
-      case Action::drop_reply: {
-        const absl::Cleanup count = [&] { faults.count(*hit); };
-        co_await drop_reply(client, frame, scope, subject);
-        break;
-      }
+      case Action::drop_reply:
+        co_await apply_unseen(client, frame, scope, subject);
+        [[fallthrough]];
       case Action::close:
         co_await close_connection(client);
     }

@@ -14,6 +14,8 @@ struct Client {
   coordinator::BrokerConnection& broker;
   coordinator::RequestHandler& handler;
   coordinator::EventLog& events;
+  // Sends a response of the broker's, with dogear's addresses in it.
+  std::function<void(std::string_view frame, const protocol::RequestHead&)> pass_on;
 };
 
 // Shows a request to the fault rules, and does what the one that fires asks for. Then, unless that was the end of it,

@@ -15,9 +15,19 @@ using Clock = std::chrono::steady_clock;
 
 namespace {
 
-template <class Field = std::identity>
-bool has(const auto& list, const auto& wanted, Field field = {}) {
-  return !wanted || std::ranges::find(list, *wanted, field) != list.end();
+bool has(const auto& list, const auto& wanted) { return !wanted || std::ranges::find(list, *wanted) != list.end(); }
+
+bool fits_topics(const FaultRule& rule, ApiKey key, const Subject& subject) {
+  if (subject.is_about_all_topics) return true;
+  // Metadata about no topic has no place for an error, but for this one.
+  if (key == ApiKey::metadata && subject.topics.empty() && rule.action == FaultRule::Action::error &&
+      rule.error != Error::rebootstrap_required)
+    return false;
+  const auto is_chosen = [&](int32_t index) { return rule.partitions.contains(index); };
+  return !rule.topic || std::ranges::any_of(subject.topics, [&](const Subject::Topic& one) {
+    return one.name == rule.topic &&
+           (rule.partitions.empty() || key == ApiKey::metadata || std::ranges::any_of(one.partitions, is_chosen));
+  });
 }
 
 }  // namespace
@@ -32,6 +42,7 @@ std::string FaultRule::obstacle_on(ApiKey key) const {
   if (key == ApiKey::sasl_handshake || key == ApiKey::sasl_authenticate)
     return fmt::format("{} is part of a login, which faults leave alone", name);
   const SubjectApi* known = find_subject(key);
+  if (known != nullptr && known->must_be_named && apis.empty()) known = nullptr;
   const SubjectApi subject = known != nullptr ? *known : SubjectApi{};
   const auto lacks = [&](std::string_view what) {
     return fmt::format(
@@ -54,7 +65,7 @@ FaultRule fencing_rule(const GroupId& group, const MemberId& member, int32_t epo
                  .action = FaultRule::Action::error,
                  .error = error};
   if (error == Error::fenced_instance_id) return rule;
-  rule.api = error == Error::illegal_generation ? ApiKey::heartbeat : ApiKey::consumer_group_heartbeat;
+  rule.apis = {error == Error::illegal_generation ? ApiKey::heartbeat : ApiKey::consumer_group_heartbeat};
   rule.times = 1;
   return rule;
 }
@@ -68,12 +79,22 @@ bool Faults::Entry::watches(ApiKey key, std::string_view client_id) const {
 void Faults::add(FaultRule rule) {
   if (rule.action == FaultRule::Action::error && rule.error == Error::none)
     throw Refusal(Refusal::invalid, "NONE is not an error");
-  if (const std::string obstacle = rule.api ? rule.obstacle_on(*rule.api) : ""; !obstacle.empty())
-    throw Refusal(Refusal::invalid, obstacle);
+  if (rule.is_applied && rule.action != FaultRule::Action::error)
+    throw Refusal(Refusal::invalid, "applied goes with an error; drop-reply applies a request and then closes");
+  if (rule.topic && !protocol::is_topic_name(*rule.topic)) {
+    throw Refusal(Refusal::invalid,
+                  fmt::format("{} is not a topic's name, which has up to 249 letters, digits, . _ and -",
+                              protocol::quoted_start(*rule.topic)));
+  }
+  for (const ApiKey key : rule.apis) {
+    if (const std::string obstacle = rule.obstacle_on(key); !obstacle.empty())
+      throw Refusal(Refusal::invalid, obstacle);
+  }
   Entry entry{{std::move(rule)}};
   for (size_t index = 0; index < entry.apis.size(); ++index) {
     const auto key = static_cast<ApiKey>(index);
-    entry.apis[index] = protocol::find_api(key) != nullptr && entry.rule.api.value_or(key) == key &&
+    entry.apis[index] = protocol::find_api(key) != nullptr &&
+                        (entry.rule.apis.empty() || has(entry.rule.apis, std::optional{key})) &&
                         entry.rule.obstacle_on(key).empty();
   }
   entry.end = entry.rule.lifetime ? Clock::now() + *entry.rule.lifetime : Clock::time_point::max();
@@ -89,22 +110,26 @@ void Faults::add(FaultRule rule) {
   entries_.push_back(std::move(entry));
 }
 
-Faults::Removal Faults::remove(const std::optional<std::string>& id) {
+Faults::Removal Faults::remove(const std::optional<std::string>& id, Fate fate) {
   Removal removal{.outages_ended = groups_in_outage()};
   {
     const std::scoped_lock lock(mutex_);
-    removal.rules = std::erase_if(entries_, [&](const Entry& one) { return !id || one.rule.id == *id; });
+    const auto is_chosen = [&](const Entry& one) { return !id || one.rule.id == *id; };
+    for (const Entry& one : entries_) {
+      if (is_chosen(one)) *one.fate = fate;
+    }
+    removal.rules = std::erase_if(entries_, is_chosen);
   }
   for (const GroupId& group : groups_in_outage()) removal.outages_ended.erase(group);
   return removal;
 }
 
-std::optional<uint64_t> Faults::release(const std::optional<std::string>& id) {
+std::optional<uint64_t> Faults::release(const std::optional<std::string>& id, Fate fate) {
   const std::scoped_lock lock(mutex_);
   std::optional<uint64_t> released = id ? std::nullopt : std::optional<uint64_t>{0};
   for (Entry& one : entries_) {
     if (id && one.rule.id != *id) continue;
-    ++one.releases;
+    *std::exchange(one.fate, std::make_shared<std::atomic<Fate>>()) = fate;
     released = released.value_or(0) + std::exchange(one.held, 0);
   }
   return released;
@@ -136,19 +161,21 @@ Faults::Interest Faults::interest_in(ApiKey key, std::string_view client_id) con
   return interest;
 }
 
-std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, const Subject& subject) {
+std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, const Subject& subject,
+                                        BrokerId broker) {
   const std::scoped_lock lock(mutex_);
   for (Entry& one : entries_) {
     const FaultRule& rule = one.rule;
     if (!one.watches(request.head.key, request.client_id) || !has(subject.groups, rule.group) ||
-        !has(subject.members, rule.member) || !has(subject.topics, rule.topic, &Subject::Topic::name))
+        !has(subject.members, rule.member) || !fits_topics(rule, request.head.key, subject) ||
+        rule.broker.value_or(broker) != broker)
       continue;
     if (++one.matched <= rule.skip) continue;
     // The standard fixes the engine's numbers, but not those of its distributions.
     if (static_cast<double>(one.random() >> 11) * 0x1p-53 >= rule.probability) continue;
     ++one.fired;
     one.held += rule.action == FaultRule::Action::hold;
-    return Hit{rule, one.serial, one.releases};
+    return Hit{rule, one.serial, one.fate};
   }
   return std::nullopt;
 }
@@ -159,16 +186,10 @@ void Faults::count(const Hit& hit) {
   if (found != entries_.end()) ++found->hits;
 }
 
-bool Faults::holds(const Hit& hit) const {
-  const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
-  return found != entries_.end() && found->releases == hit.releases;
-}
-
 void Faults::end_hold(const Hit& hit) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
-  if (found != entries_.end() && found->releases == hit.releases) --found->held;
+  if (found != entries_.end() && found->fate == hit.fate) --found->held;
 }
 
 }  // namespace dogear::faults

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bitset>
 #include <chrono>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <random>
@@ -17,15 +18,18 @@ struct FaultRule {
 
   std::string id;
 
-  // What a request must have. Null is anything.
-  std::optional<protocol::ApiKey> api;
+  // What a request must have. Null or empty is anything.
+  std::vector<protocol::ApiKey> apis;  // one of them
   std::optional<GroupId> group;
   std::optional<std::string> client_id;
   std::optional<std::string> member;  // its id or its instance id
   std::optional<std::string> topic;
+  std::set<int32_t> partitions;  // of that topic; an error is then for these alone
+  std::optional<BrokerId> broker;
 
   Action action = Action::close;
   Error error{};
+  bool is_applied = false;  // before it gets the error
   std::chrono::milliseconds delay{};
 
   // Which of those requests it fires on.
@@ -57,10 +61,13 @@ class Faults {
     bool spent = false;
   };
 
+  // What becomes of held requests.
+  enum class Fate { held, applied, dropped };
+
   struct Hit {
     FaultRule rule;
     uint64_t serial = 0;  // tells the rule from a later one with its id
-    uint64_t releases = 0;
+    std::shared_ptr<const std::atomic<Fate>> fate;
   };
 
   struct Removal {
@@ -75,8 +82,9 @@ class Faults {
   void add(FaultRule rule);
 
   // Each takes a rule's id, or null for all. Removing a rule lets go of what it holds.
-  Removal remove(const std::optional<std::string>& id);
-  std::optional<uint64_t> release(const std::optional<std::string>& id);  // how many requests; null if no such rule
+  Removal remove(const std::optional<std::string>& id, Fate fate);
+  std::optional<uint64_t> release(const std::optional<std::string>& id,
+                                  Fate fate);  // how many requests; null if no such rule
   std::vector<Counted> list() const;
 
   // Whether a request must be read whole and shown to `fire`, and whether that needs its topics' names.
@@ -84,19 +92,18 @@ class Faults {
   Interest interest_in(protocol::ApiKey key, std::string_view client_id) const;
 
   // Rules are tried in the order in which they were added, until one fires.
-  std::optional<Hit> fire(const protocol::RequestFrame& request, const Subject& subject);
+  std::optional<Hit> fire(const protocol::RequestFrame& request, const Subject& subject, BrokerId broker);
 
   // A hit counts once it has had its effect, so that whoever waits for it can then see that effect.
   void count(const Hit& hit);
 
-  bool holds(const Hit& hit) const;
   void end_hold(const Hit& hit);  // of a request that is gone
 
  private:
   struct Entry : Counted {
     uint64_t serial = 0;
     uint64_t fired = 0;
-    uint64_t releases = 0;
+    std::shared_ptr<std::atomic<Fate>> fate = std::make_shared<std::atomic<Fate>>();  // of those that it holds now
     std::bitset<protocol::api_key_count> apis;
     std::chrono::steady_clock::time_point end;
     std::mt19937_64 random;

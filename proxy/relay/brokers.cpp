@@ -106,6 +106,11 @@ bool Brokers::take_heard(BrokerId id) {
   return found != brokers_.end() && found->second.activity.heard.exchange(false);
 }
 
+bool Brokers::is_listed(BrokerId id) const {
+  const std::scoped_lock lock(mutex_);
+  return listed_.contains(id);
+}
+
 void Brokers::set_listed(std::set<BrokerId> ids) {
   const std::scoped_lock lock(mutex_);
   listed_ = std::move(ids);

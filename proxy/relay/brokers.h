@@ -62,6 +62,7 @@ class Brokers {
   std::set<BrokerId> take_watched();
   bool take_heard(BrokerId id);  // whether it has answered since the last call; of `unknown`, never
   void set_listed(std::set<BrokerId> ids);
+  bool is_listed(BrokerId id) const;
   bool has_left(BrokerId id) const;  // the cluster's last listing lacks it
 
  private:

@@ -4,6 +4,7 @@
 
 #include "base/may_warn.h"
 #include "proxy/faults/intercept.h"
+#include "proxy/relay/rewrite.h"
 
 namespace dogear::relay {
 
@@ -23,8 +24,13 @@ std::unique_ptr<coordinator::RequestHandler> Connection::make_handler(coordinato
 Task<bool> Connection::serve_with_faults(coordinator::BrokerConnection& broker, coordinator::RequestHandler& handler,
                                          std::string_view frame, const LogPartitions* scope) {
   const Shared& shared = worker_.shared();
-  return faults::serve_with_faults({channel_, worker_.loop(), broker, handler, *shared.coordinator.event_log()},
-                                   *shared.faults, frame, scope);
+  const auto pass_on = [this](std::string_view response, const protocol::RequestHead& head) {
+    holds_addresses(head) ? rewrite_addresses(response, head, worker_.shared().brokers, channel_.output())
+                          : channel_.output().append(response);
+  };
+  return faults::serve_with_faults(
+      {channel_, worker_.loop(), broker, handler, *shared.coordinator.event_log(), pass_on}, *shared.faults, frame,
+      scope);
 }
 
 void Connection::hold_until(storage::Sequence sequence) {

@@ -28,6 +28,7 @@ class Relay {
   ~Relay();
 
   Brokers& brokers() { return brokers_; }
+  const Brokers& brokers() const { return brokers_; }
   uint16_t bootstrap_port() const { return bootstrap_port_; }
   size_t connections() const { return shared_.connections; }
   std::vector<const RequestStats*> request_stats() const;

@@ -261,6 +261,9 @@ std::expected<coordinator::VersionTable, std::string> check_versions(const Confi
 }
 
 void serve(Config config) {
+  // The kernel's own signal for this would come when the parent's thread ends, which in a JVM may be at once.
+  const pid_t parent = getppid();
+  const auto began = std::chrono::steady_clock::now();
   const Signals signals;
   ask_for_short_turns();
   const size_t descriptors = claim_descriptors();
@@ -272,18 +275,20 @@ void serve(Config config) {
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
     if (signal == SIGHUP) instance.reload_certificates();
-    return signal > 0 && signal != SIGHUP;
+    return (signal > 0 && signal != SIGHUP) || (config.exit_with_parent && getppid() != parent);
   };
   // A replicated log takes a moment to be shared out, which is nothing to warn of.
   auto next_report = std::chrono::steady_clock::now() + (config.storage == Config::Storage::local ? 0s : 5s);
   for (auto started = instance.try_start(); !started; started = instance.try_start()) {
+    if (config.start_timeout > 0ms && std::chrono::steady_clock::now() >= began + config.start_timeout)
+      throw std::runtime_error(fmt::format("gave up waiting for the cluster: {}", started.error()));
     if (std::chrono::steady_clock::now() >= next_report) {
       spdlog::warn("waiting for the cluster: {}", started.error());
       next_report = std::chrono::steady_clock::now() + 10s;
     }
     if (told_to_stop_within(100ms)) return;
   }
-  while (!told_to_stop_within(1h)) {
+  while (!told_to_stop_within(config.exit_with_parent ? 200ms : 1h)) {
   }
   instance.stop();
 }

@@ -25,12 +25,19 @@ ALLOWED = {
         "proxy/cluster/rdkafka/properties.h",
     ],
     "proxy/server": ["proxy/admin", "proxy/config", "proxy/cluster", "storage"],
-    "proxy/cli": ["proxy/server"],
+    "proxy/verify": [
+        "proxy/net",
+        "proxy/cluster/",
+        "proxy/admin/http/http.h",
+        "proxy/admin/http/url.h",
+        "proxy/admin/files/saved_text.h",
+    ],
+    "proxy/cli": ["proxy/server", "proxy/verify"],
 }
 # Headers that only these folders may reach, even by way of others.
 CONFINED = {
     "proxy/groups/group.h": ("proxy/groups/", "proxy/coordinator/"),
-    "<boost/json": ("proxy/admin/", "proxy/server/", "proxy/cli/"),
+    "<boost/json": ("proxy/admin/", "proxy/server/", "proxy/verify/", "proxy/cli/"),
     "<boost/asio": ("proxy/net/socket.cpp",),
     "<boost/beast": ("proxy/admin/http/http.cpp",),
     "<librdkafka": ("proxy/cluster/",),

@@ -1,7 +1,5 @@
 #include "proxy/admin/files/offsets_file.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <charconv>
 #include <stdexcept>
@@ -13,6 +11,7 @@
 #include "protocol/wire.h"
 #include "proxy/admin/files/csv.h"
 #include "proxy/admin/files/offsets_readers.h"
+#include "proxy/admin/files/saved_text.h"
 
 namespace dogear::admin {
 
@@ -153,36 +152,11 @@ class OffsetsFile::Collector final : public RowSink {
   absl::flat_hash_set<Position> positions_;
 };
 
-namespace {
-
-// Windows PowerShell's ">" and Excel's "Unicode text" write UTF-16.
-std::string from_utf16(std::string_view text) {
-  std::string output(text.size() / 2 * 3, '\0');
-  char* from = const_cast<char*>(text.data());  // NOLINT(cppcoreguidelines-pro-type-const-cast): iconv only reads it
-  char* to = output.data();
-  size_t from_left = text.size();
-  size_t to_left = output.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) != -1) {
-    iconv(converter, &from, &from_left, &to, &to_left);
-    iconv_close(converter);
-  }
-  if (from_left != 0) throw std::invalid_argument("the file's UTF-16 cannot be decoded; save it as UTF-8");
-  output.resize(output.size() - to_left);
-  return output;
-}
-
-}  // namespace
-
 OffsetsFile::OffsetsFile(std::string_view text, const std::optional<std::string>& group) {
   if (text.size() > max_offsets_file_size)
     throw std::invalid_argument(fmt::format("the file is larger than {} MiB", max_offsets_file_size >> 20));
   std::string decoded;
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) {
-    decoded = from_utf16(text);
-    text = decoded;
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = as_utf8(text, decoded);
   if (text.substr(0, 8).contains('\0'))
     throw std::invalid_argument("the file is not UTF-8 text; save it as CSV or JSON, in UTF-8");
   if (text.starts_with("```")) refuse("line 1", "remove the Markdown fence from around the offsets");

@@ -19,6 +19,9 @@ json::object entry_row(const EventLog::Entry& entry) {
                                    {"offset", one.offset},
                                    {"error", protocol::name_of(one.error)}});
   }
+  json::array partitions;
+  for (const auto& [topic, index] : entry.partitions)
+    partitions.push_back(json::object{{"topic", json_text(topic)}, {"partition", index}});
   return {{"number", entry.number},
           {"time_ms", json_number(entry.time)},
           {"kind", entry.kind},
@@ -28,6 +31,7 @@ json::object entry_row(const EventLog::Entry& entry) {
           {"member", json_text_or_null(entry.member.text)},
           {"generation", or_null(entry.generation)},
           {"offsets", std::move(offsets)},
+          {"partitions", std::move(partitions)},
           {"text", json_text_or_null(entry.text)}};
 }
 

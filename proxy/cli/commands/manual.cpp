@@ -25,6 +25,7 @@ Defaults are in brackets. Every command takes \fB\-\-help\fR.
 
 constexpr std::string_view man_page_end = R"(.SH EXIT STATUS
 0 for success, 1 for a failure, 2 for wrong usage.
+\fBverify\fR gives 1 if the service breaks a promise, and 2 if it cannot tell.
 \fBconfig check\fR gives 2 for wrong settings, 3 if the cluster cannot be reached, 4 if the login fails, 5 if a right is
 missing, and 6 if a broker is too old or the log's topic is unsafe.
 .SH ENVIRONMENT

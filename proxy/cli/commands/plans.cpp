@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
 
 #include "proxy/cli/commands/group_names.h"
@@ -14,15 +12,6 @@ namespace dogear::cli {
 namespace {
 
 namespace json = boost::json;
-
-std::string shell_word(const std::string& text) {
-  const auto plain = [](char c) { return absl::ascii_isalnum(c) || std::string_view("._-:/").contains(c); };
-  if (!text.empty() && std::ranges::all_of(text, plain)) return text;
-  if (printable(text) == text) return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
-  std::string escaped;
-  for (const char c : text) escaped += plain(c) ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<uint8_t>(c));
-  return "$'" + escaped + "'";
-}
 
 // A command to paste, which reaches the same dogear.
 std::string command_line(std::string_view verb, const std::string& group, std::string options, const ApiFlags& flags) {

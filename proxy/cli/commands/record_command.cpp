@@ -18,6 +18,10 @@ void show_record(const json::object& answer) {
     for (const json::value& one : entry.at("offsets").as_array()) {
       what.push_back(fmt::format("{}:{}:{}", cell(one.at("topic")), cell(one.at("partition")), cell(one.at("offset"))));
     }
+    if (const json::value* partitions = entry.as_object().if_contains("partitions")) {
+      for (const json::value& one : partitions->as_array())
+        what.push_back(cell(one.at("topic")) + ":" + cell(one.at("partition")));
+    }
     if (entry.at("kind") == "fault") what.push_back("in " + cell(entry.at("api")) + ", by rule");
     if (!entry.at("text").is_null()) what.push_back(cell(entry.at("text")));
     rows.push_back({cell(entry.at("number")), time_cell(entry.at("time_ms")), cell(entry.at("kind")),

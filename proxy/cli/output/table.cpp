@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/core.h>
-
-#include "protocol/text.h"
 
 namespace dogear::cli {
 
-std::string printable(std::string_view text) {
-  std::string unquoted(text);
-  std::erase_if(unquoted, [](char c) { return c == '"' || c == '\\'; });
-  const bool plain = protocol::quoted(unquoted).size() == unquoted.size() + 2;
-  return plain ? std::string(text) : protocol::quoted(text);
+std::string shell_word(const std::string& text) {
+  const auto plain = [](char c) { return absl::ascii_isalnum(c) || std::string_view("._-:/=,").contains(c); };
+  if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+  if (printable(text) == text) return "'" + absl::StrReplaceAll(text, {{"'", R"('\'')"}}) + "'";
+  std::string escaped;
+  for (const char c : text) escaped += plain(c) ? std::string(1, c) : fmt::format("\\x{:02x}", static_cast<uint8_t>(c));
+  return "$'" + escaped + "'";
 }
 
 void print_table(const std::vector<Row>& rows) {

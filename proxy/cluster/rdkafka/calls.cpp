@@ -62,4 +62,21 @@ Result<Event> call_describe_topics(Client& client, std::vector<const char*> name
   return event;
 }
 
+Result<rd_kafka_resp_err_t> call_create_topic(Client& client, const std::string& topic, int32_t partitions,
+                                              Creation creation) {
+  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> wanted(
+      rd_kafka_NewTopic_new(topic.c_str(), partitions, -1, nullptr, 0));
+  const Result<Event> event =
+      call(client, creation == Creation::trial ? call_timeout : 4 * call_timeout,
+           [&](auto* handle, auto* options, auto* queue) {
+             auto* one = wanted.get();
+             rd_kafka_AdminOptions_set_validate_only(options, creation == Creation::trial ? 1 : 0, nullptr, 0);
+             rd_kafka_CreateTopics(handle, &one, 1, options, queue);
+           });
+  if (!event) return std::unexpected(event.error());
+  const auto results = items(rd_kafka_CreateTopics_result_topics, event->get());
+  if (results.empty()) return std::unexpected(failure(RD_KAFKA_RESP_ERR__PARTIAL));
+  return rd_kafka_topic_result_error(results.front());
+}
+
 }  // namespace dogear::cluster

@@ -69,4 +69,9 @@ enum class WithRights { no, yes };
 
 Result<Event> call_describe_topics(Client& client, std::vector<const char*> names, WithRights with_rights);
 
+// Gives the topic's own error.
+enum class Creation { trial, real };
+Result<rd_kafka_resp_err_t> call_create_topic(Client& client, const std::string& topic, int32_t partitions,
+                                              Creation creation);
+
 }  // namespace dogear::cluster

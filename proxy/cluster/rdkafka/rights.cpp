@@ -74,18 +74,10 @@ Result<std::set<std::string>> visible_topics(Client& client) {
 }
 
 Result<bool> may_create_topic(Client& client, const std::string& topic) {
-  const Owned<rd_kafka_NewTopic_t, rd_kafka_NewTopic_destroy> wanted(
-      rd_kafka_NewTopic_new(topic.c_str(), 1, -1, nullptr, 0));
-  const Result<Event> event = call(client, call_timeout, [&](auto* handle, auto* options, auto* queue) {
-    auto* one = wanted.get();
-    rd_kafka_AdminOptions_set_validate_only(options, 1, nullptr, 0);
-    rd_kafka_CreateTopics(handle, &one, 1, options, queue);
-  });
-  if (!event) return std::unexpected(event.error());
+  const Result<rd_kafka_resp_err_t> answer = call_create_topic(client, topic, 1, Creation::trial);
+  if (!answer) return std::unexpected(answer.error());
   // Brokers authorize before they look at anything else.
-  const auto results = items(rd_kafka_CreateTopics_result_topics, event->get());
-  return !results.empty() &&
-         rd_kafka_topic_result_error(results.front()) != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
+  return *answer != RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
 }
 
 }  // namespace dogear::cluster

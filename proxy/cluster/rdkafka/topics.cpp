@@ -121,7 +121,7 @@ std::vector<std::optional<Readable>> Client::find_readable(const std::vector<Rea
   for (auto next = sent.begin(); const auto& response : requests.finish()) {
     const size_t i = *next++;
     if (!response || response->topics.size() != 1 || response->topics.front().partitions.size() != 1) continue;
-    const OwnFetchResponse::Partition& answer = response->topics.front().partitions.front();
+    const FetchResponse::Partition& answer = response->topics.front().partitions.front();
     if (answer.error == Error::none) answers[i] = first_readable(answer, queries[i].from);
   }
   return answers;

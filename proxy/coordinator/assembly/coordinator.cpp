@@ -39,7 +39,7 @@ struct Coordinator::Parts {
   std::stop_source stopping;
   Activity activity;
   Instant settings_due;
-  EventLog events{environment};
+  EventLog events{environment, options.adoption.isolated ? EventLog::Tests::one : EventLog::Tests::several};
   SettingsFollower follower{environment, cluster, options.broker_settings};
   Shards shards{options.partitions, options.adoption, environment, options.logs_events ? &events : nullptr};
   Mirror mirror{shards, cluster, options.mirror, std::chrono::seconds{options.limits.unknown_topic_seconds}};

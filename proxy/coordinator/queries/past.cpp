@@ -54,7 +54,10 @@ EventLog::Events read_events(const Job& job, const GroupId& id, uint64_t after) 
   const EventLog& log = events_of(job);
   job.mirror.passes().resolve_transactions(*job.access, {&id, 1});
   EventLog::Events events = log.read(id, after);
-  wait_until_durable(job, id);
+  // A test of a mistyped group would find nothing wrong with it.
+  const bool exists =
+      job.access->run_durably(id, [](StepContext&, Group& group) { return group.membership.has_value(); });
+  if (!exists && !events.is_known) throw no_such_group(id);
   return events;
 }
 

@@ -18,10 +18,26 @@ void hurry_transactions(StepContext& step, const Group& group) {
   step.effects.wake_mirror |= has_pending_offsets(group);
 }
 
+// As opposed to markers and aborted records.
+bool has_records(const Job& job, const TopicPartition& partition, int64_t from, int64_t end) {
+  constexpr int32_t fetch_bytes = 64 * 1024;
+  while (from < end) {
+    const std::optional<cluster::Readable> readable =
+        job.cluster.find_readable({{partition, from, fetch_bytes}}).front();
+    if (!readable || readable->offset == from || (readable->found && readable->offset < end)) return true;
+    from = readable->offset;
+  }
+  return false;
+}
+
 }  // namespace
 
 Progress check_members(const Job& job, const GroupId& id, size_t wanted) {
   return job.access->run_durably(id, [&](StepContext&, Group& group) -> Progress {
+    // It may be about to come, but it cannot have become empty without having been there.
+    if (wanted == 0 && !group.membership && group.timeline.empty() && group.history.entries().empty() &&
+        !group.move.released)
+      throw Refusal(Refusal::not_found, id, std::string(unknown_group));
     if (!group.membership) return {wanted == 0 && group.move.relayed_members.empty(), std::string(unknown_group)};
     const Membership& membership = *group.membership;
     const bool settled = membership.empty() || membership.state_name() == "Stable";
@@ -55,29 +71,35 @@ Progress check_no_lag(const Job& job, const GroupId& id, std::set<std::string> t
       }
     });
   }
+  // The offsets come first, so one that is past an end is so in truth.
+  const std::optional<History::Places> offsets = job.access->run_durably(id, [&](StepContext& step, Group& group) {
+    hurry_transactions(step, group);
+    return group.membership ? group.history.places_at(Timestamp::max(), group.offsets) : std::nullopt;
+  });
+  if (!offsets) return {false, std::string(unknown_group), 25ms};
   const auto logs = job.cluster.read_ends(topics);
   if (!logs) return {false, "the cluster cannot be asked: " + logs.error().message, 100ms};
-  return job.access->run_durably(id, [&](StepContext& step, Group& group) -> Progress {
-    hurry_transactions(step, group);
-    if (!group.membership) return {false, std::string(unknown_group), 25ms};
-    if (logs->empty())
-      return {false, topics.empty() ? "it has neither offsets nor partitions" : "there is no such topic", 25ms};
-    for (const auto& [name, log] : *logs) {
-      for (int32_t index = 0; const auto& ends : log.partitions) {
-        const Offset* offset = OffsetTable::find(group.offsets.of(name), index);
-        const std::string where = fmt::format("partition {} of topic {}", index++, protocol::quoted(name));
-        if (!ends) return {false, where + " has no leader", 100ms};
-        const bool has_offset = offset != nullptr && offset->belongs_to(log.id) && offset->offset >= 0;
-        if (std::max(has_offset ? offset->offset : 0, ends->start) >= ends->end) continue;
-        return {false,
-                fmt::format(
-                    "{} ends at {}, and {}", where, ends->end,
-                    has_offset ? fmt::format("the group is at {}", offset->offset) : "the group has no offset for it"),
-                25ms};
-      }
+  if (logs->empty())
+    return {false, topics.empty() ? "it has neither offsets nor partitions" : "there is no such topic", 25ms};
+  Progress progress{true, "the group has no lag"};
+  for (const auto& [name, log] : *logs) {
+    for (int32_t index = 0; index < std::ssize(log.partitions); ++index) {
+      const auto& ends = log.partitions[index];
+      const std::string where = fmt::format("partition {} of topic {}", index, protocol::quoted(name));
+      if (!ends) return {false, where + " has no leader", 100ms};
+      const auto place = offsets->find({name, index});
+      const bool has_offset =
+          place != offsets->end() && (place->second.topic_id.empty() || place->second.topic_id == log.id);
+      const int64_t committed = has_offset ? place->second.offset : -1;
+      const std::string state =
+          fmt::format("{} ends at {}, and {}", where, ends->end,
+                      committed >= 0 ? fmt::format("the group is at {}", committed) : "the group has no offset for it");
+      if (committed > ends->end) throw Refusal(Refusal::not_now, id, state + ", past the end, so it will skip records");
+      if (progress.reached && has_records(job, {name, index}, std::max(committed, ends->start), ends->end))
+        progress = {false, state, 25ms};
     }
-    return {true, "the group has no lag"};
-  });
+  }
+  return progress;
 }
 
 }  // namespace dogear::coordinator

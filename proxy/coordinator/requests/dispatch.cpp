@@ -95,7 +95,7 @@ Task<bool> RequestContext::wait_for_log(storage::Sequence sequence) {
 
 Task<std::string> RequestContext::exchange() {
   std::string response = co_await probes.upstream.exchange(frame_, BrokerConnection::Deadline::unlimited);
-  if (!drops_replies_) client.output().append(response);
+  output().append(response);
   co_return response;
 }
 

@@ -38,7 +38,7 @@ class RequestContext final : public RequestHandler {
 
   Task<> serve(std::string_view frame, const LogPartitions* scope) override;
   bool parked() const override { return parked_; }
-  void drop_replies() override { drops_replies_ = true; }
+  void divert_replies(protocol::Buffer* elsewhere) override { diverted_ = elsewhere; }
   Task<std::vector<Topic>> find_topics(const std::vector<Uuid>& ids, std::string_view client_id) override;
 
   // The rest is for handlers.
@@ -121,12 +121,11 @@ class RequestContext final : public RequestHandler {
   template <class Response>
   void reply(const Response& response) {
     for (const storage::Sequence sequence : reply_after_) client.hold_until(sequence);
-    if (drops_replies_) return;
     const Timeout throttle = probes.throttle();
-    if (throttle <= response.throttle) return protocol::write_response(client.output(), request_.head, response);
+    if (throttle <= response.throttle) return protocol::write_response(output(), request_.head, response);
     Response throttled = response;
     throttled.throttle = throttle;
-    protocol::write_response(client.output(), request_.head, throttled);
+    protocol::write_response(output(), request_.head, throttled);
   }
 
   // These reply with the broker's answer to the request as it came.
@@ -144,6 +143,7 @@ class RequestContext final : public RequestHandler {
     Signal arrived;
   };
 
+  protocol::Buffer& output() { return diverted_ != nullptr ? *diverted_ : client.output(); }
   void refresh_verdicts();
   Task<std::string> exchange();
   Shards::Deliver deliver_here();
@@ -154,7 +154,7 @@ class RequestContext final : public RequestHandler {
   absl::InlinedVector<storage::Sequence, 4> reply_after_;
   std::shared_ptr<ParkedReply> parked_reply_ = std::make_shared<ParkedReply>();
   bool parked_ = false;
-  bool drops_replies_ = false;
+  protocol::Buffer* diverted_ = nullptr;
   Instant watched_;
   Task<> refreshing_groups_;
   Task<> refreshing_topics_;

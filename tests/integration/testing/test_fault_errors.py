@@ -88,9 +88,10 @@ def test_those_are_all_the_apis_that_take_an_error(bench, lab, topic):
     offered = {one["ApiKey"] for one in lab.connect().call("ApiVersions", 0)["ApiKeys"]}
     specs = [one for one in wire.specs().values() if one["type"] == "request" and one["apiKey"] in offered]
     names = [one["name"].removesuffix("Request") for one in specs]
+    only_if_named = {"Metadata", "AddPartitionsToTxn"}
     answers = {name: bench.post("/v1/faults", api=name, error="POLICY_VIOLATION") for name in names}
 
-    assert {name for name, (status, _) in answers.items() if status == 200} == set(requests(topic, 0))
+    assert {name for name, (status, _) in answers.items() if status == 200} == set(requests(topic, 0)) | only_if_named
     assert not [name for name, (_, answer) in answers.items() if "has no API" in str(answer["error"])]
 
 

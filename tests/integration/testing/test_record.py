@@ -38,7 +38,7 @@ def test_commits_faults_and_events_are_kept_in_order(bench, lab, topic):
         assert who == ("OffsetCommit", "lab", ada.id, ada.generation, topic.name)
     assert json.loads(bench.do("groups", "record", group.id, "--after", "2", "--json"))["entries"] == entries[2:]
     assert f"{topic.name}:0:3 in OffsetCommit, by rule" in bench.do("groups", "record", group.id)
-    assert bench.record("another") == []
+    assert "no such group" in bench.refused("groups", "record", "another")
 
 
 @pytest.mark.parametrize("version", [V1, V2])

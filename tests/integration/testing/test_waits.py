@@ -69,6 +69,13 @@ def test_waiting_for_no_lag(bench, lab, group, topic):
     assert "there is no such topic" in bench.timed_out(group.id, no_lag=True, topic=lab.name("missing"))
 
 
+def test_a_wait_that_would_mislead_is_refused(bench, lab, group, topic):
+    assert "no such group" in bench.refused("wait", lab.name("mistyped"), "--members", "0")
+    partitions.append(lab, topic, 2)
+    group.proxied.commit({0: 3})
+    assert "past the end" in bench.refused("wait", group.id, "--no-lag")
+
+
 def test_waiting_for_a_rule(bench, lab):
     rule, connection = bench.add(api="Heartbeat", error="NOT_COORDINATOR", skip=1), lab.connect()
     waiting = bench.begin("wait", "--rule", rule, "--hits", "2")

@@ -11,7 +11,7 @@ struct FetchedLog {
   static constexpr int16_t in_transaction = 0x10;
   static constexpr int16_t marker = 0x30;
 
-  protocol::OwnFetchResponse::Partition answer{.aborted = {{}}, .batches = Bytes{}};
+  protocol::FetchResponse::Partition answer{.aborted = {{}}, .batches = Bytes{}};
   int64_t end = 0;
 
   FetchedLog() { answer.aborted->clear(); }

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <list>
+#include <random>
+
+#include "proxy/cluster/rdkafka/topic_streams.h"
+#include "proxy/verify/copy.h"
+#include "proxy/verify/group_watch.h"
+
+namespace dogear::verify {
+
+// What the steps of a run work with: the input, the copies of the service, and the instance between them. Whenever it
+// waits it also watches, so any call may throw Broken.
+class Run {
+ public:
+  using Clock = std::chrono::steady_clock;
+  using Condition = std::function<bool()>;
+
+  // `events` gets what happens.
+  Run(const Options& given, const Inputs& inputs, std::filesystem::path folder, std::vector<Event>& events);
+
+  // What a pass without faults has shown.
+  struct Habits {
+    size_t members_per_copy = 0;  // none if it assigns partitions itself
+    std::chrono::milliseconds commit_interval{};
+    std::chrono::milliseconds time_per_record{};
+    uint32_t effects_per_input = 1;
+
+    bool commits_on_a_timer() const { return commit_interval > std::chrono::seconds{2}; }
+  };
+
+  // Starts the first copy, and makes that pass.
+  void calibrate();
+
+  void begin_step(size_t number, std::string_view fault);
+  // Ends each step. Every partition gets new input, since a failed commit may rightly be left to the next.
+  enum class Until { effects, commits };
+  void settle(Until until = Until::effects);
+
+  void feed_every_partition();
+  // How input keeps coming during a wait. A backlog keeps about a second of work ahead of the service.
+  enum class Feeding { none, steady, backlog };
+  bool wait(std::chrono::milliseconds time, Feeding feeding, const Condition& is_over = {});  // false if the time is up
+  void wait_for_members(Feeding feeding);
+  void wait_for_doubts();  // of commits that seem to have come before their effects
+
+  // One at a time. Waiting for it to fire is part of adding it.
+  void fire(const boost::json::object& rule, Feeding feeding = Feeding::steady);
+  enum class Held { apply, drop };
+  void remove_rule(Held held = Held::apply);
+
+  void start_copy();
+  void stop_copy();
+  size_t kill_copies();  // gives how many there were
+  void evict_all();
+  void tell(std::string text) { tell_of(std::move(text), {}); }
+
+  size_t copies() const { return copies_.size(); }
+  size_t inputs() const { return oracles_.inputs(); }
+  const Habits& habits() const { return habits_; }
+  const std::filesystem::path& suspect_log() const { return suspect_log_; }
+  size_t choose(size_t count) { return random_() % count; }
+
+  const Options& options;
+
+ private:
+  Moment tell_of(std::string text, std::optional<int32_t> partition);
+  void feed(const std::vector<int32_t>& partitions);
+  void feed_some(size_t count);
+  void look();
+  void look_at_copies();
+  void judge_effects();
+  void remove(std::list<Copy>::iterator copy);
+  size_t inputs_done() const;
+  std::chrono::milliseconds patience() const;
+  bool wait_for_progress(const Condition& is_over);
+  void catch_up_on_effects();
+  void wait_for_rest(Until until);
+  void check_first_effects();
+  [[noreturn]] void fail_to_rest();
+
+  const Inputs& inputs_;
+  const std::filesystem::path folder_;
+  std::vector<Event>& events_;
+  const Clock::time_point began_ = Clock::now();
+  std::mt19937_64 random_;
+  cluster::Client client_;
+  Oracles oracles_;
+  cluster::TopicWriter writer_;
+  std::unique_ptr<Effects> effects_;  // null if only commits are judged
+
+ public:
+  const Instance instance;
+  GroupWatch group;
+
+ private:
+  std::list<Copy> copies_;
+  const Copy* stopping_ = nullptr;
+  std::filesystem::path suspect_log_;
+  Habits habits_;
+  size_t step_ = 0;                              // 0 is the calibration
+  std::optional<Clock::time_point> marked_for_;  // the doubt for which the effects were marked
+  Clock::time_point killed_;
+  Clock::time_point next_feed_;
+};
+
+}  // namespace dogear::verify

@@ -54,12 +54,19 @@ class Requests {
   const protocol::Format format_;
 };
 
+// For requests that change nothing. librdkafka drops its bootstrap connection once it knows the brokers, with whatever
+// is in flight on it, so that is asked again.
 template <class Request>
 Result<typename Request::Response> ask_any_broker(Client& client, const Request& request,
                                                   Patience patience = Patience::usual) {
-  Requests<Request> requests(client, Request::version);
-  requests.send(any_broker, request);
-  return std::move(requests.finish(patience).front());
+  const auto ask = [&] {
+    Requests<Request> requests(client, Request::version);
+    requests.send(any_broker, request);
+    return std::move(requests.finish(patience).front());
+  };
+  Result<typename Request::Response> response = ask();
+  if (!response && response.error().message.contains(rd_kafka_err2str(RD_KAFKA_RESP_ERR__DESTROY_BROKER))) return ask();
+  return response;
 }
 
 }  // namespace dogear::cluster

@@ -28,6 +28,7 @@ packages_for() {
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 zsh ;;
     clients) packages_for_clients ;;
+    fixtures) echo openjdk-17-jdk-headless maven ;;
     balancer) echo haproxy ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
     package) echo dpkg-dev file ;;
@@ -35,8 +36,8 @@ packages_for() {
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev llvm-19 shellcheck procps ;;
     *)
-      echo "unknown purpose '$1': choose from build, kafka, clients, balancer, browser, package, package-checks," \
-        "python and lint" >&2
+      echo "unknown purpose '$1': choose from build, kafka, clients, fixtures, balancer, browser, package," \
+        "package-checks, python and lint" >&2
       return 2
       ;;
   esac

@@ -1,43 +1,16 @@
-"""Fixtures to copy. They need $KAFKA, a broker's address, and $DOGEAR unless dogear is on the PATH."""
+"""Topics for the tests. The fixtures `dogear` and `dogear_upstream` come from pytest-dogear."""
 
-import json
-import os
-import subprocess
 import uuid
 
 import pytest
 from confluent_kafka import Consumer, KafkaError, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
-DOGEAR = os.environ.get("DOGEAR", "dogear")
-
-
-class Dogear:
-    def __init__(self, ports):
-        self.bootstrap, self.http = ports["bootstrap"], ports["http"]
-
-    def __call__(self, *words):
-        """Runs a command, and gives its answer. A refusal or a timeout fails the test, with the reason."""
-        done = subprocess.run([DOGEAR, *words, "--http", self.http, "--json"], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
-
 
 @pytest.fixture
-def dogear():
-    """The test's own dogear, with no groups and no rules."""
-    command = [DOGEAR, "serve", "--ephemeral", "--enable-faults", "--upstream", os.environ["KAFKA"]]
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-        try:
-            yield Dogear(json.loads(process.stdout.readline()))
-        finally:
-            process.kill()
-
-
-@pytest.fixture
-def new_topic():
+def new_topic(dogear_upstream):
     """Makes topics of one partition, and deletes them after the test."""
-    cluster = {"bootstrap.servers": os.environ["KAFKA"]}
+    cluster = {"bootstrap.servers": dogear_upstream}
     admin = AdminClient(cluster)
     names = []
 

@@ -19,16 +19,17 @@ def test_a_crash_between_two_writes(dogear, new_topic, guarantee, expected):
     job = [guarantee, group, source, sink]
 
     # The fourth write, of "d", never reaches the broker, and the process dies waiting for it.
-    dogear("faults", "add", "--id", "d", "--api", "Produce", "--topic", sink, "--skip", "3", "--times", "1", "--hold")
+    rule = dogear.faults.hold(api="Produce", topic=sink, skip=3, times=1)
     with subprocess.Popen([sys.executable, copier.__file__, dogear.bootstrap, "doomed", *job]) as doomed:
         try:
-            dogear("wait", "--rule", "d")
+            rule.wait_fired()
         finally:
             doomed.kill()
-    dogear("faults", "evict", group, "doomed")  # In place of its session timeout.
+    rule.remove(drop=True)
+    dogear.group(group).evict("doomed")  # In place of its session timeout.
 
     subprocess.run([sys.executable, copier.__file__, dogear.bootstrap, "heir", *job], check=True, timeout=60)
-    dogear("wait", group, "--no-lag")
+    dogear.group(group).wait_no_lag()
     assert read(dogear.bootstrap, sink) == expected
 
 

@@ -1,54 +1,43 @@
 """The examples, run as a user would run them, and the manual's excerpts of them."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
-from harness import jars
-from harness.dogear import CHECKOUT, binary
-
-EXAMPLES = CHECKOUT / "examples"
-IN_A_ROW = pytest.mark.parametrize("runs", [1, pytest.param(20, marks=pytest.mark.full)])
+from harness.dogear import CHECKOUT
+from harness.projects import EXAMPLES, JavaProject, PythonProject
 
 
-@pytest.fixture
-def run(kafka, tmp_path):
-    """Runs a command in a copy of the examples, away from the checkout, and gives its output."""
-    shutil.copytree(EXAMPLES, tmp_path, dirs_exist_ok=True)
-    own = {"KAFKA": kafka.bootstrap, "DOGEAR": str(binary()), "PYTHONPATH": ""}
-    own["JAVA_TOOL_OPTIONS"] = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
-
-    def run(folder, *command):
-        options = {"cwd": tmp_path / folder, "env": os.environ | own, "timeout": 300}
-        done = subprocess.run(command, capture_output=True, text=True, **options)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
+def test_one_case_of_the_python_example(kafka, tmp_path):
+    project = PythonProject(tmp_path, kafka.bootstrap)
+    project.add_example()
+    assert list(project.test("-k", "least").values()) == ["passed"]
 
 
-@IN_A_ROW
-def test_the_python_example(run, runs):
-    for _ in range(runs):
-        assert "3 passed" in run("python", sys.executable, "-m", "pytest")
+def test_one_case_of_the_java_example(kafka, tmp_path):
+    project = JavaProject(tmp_path, kafka.bootstrap)
+    project.add_example()
+    # Maven cannot select one row of a parameterized test.
+    test = tmp_path / "src/test/java/CrashTest.java"
+    test.write_text(re.sub(r'(?<=@CsvSource\().*("at-least-once.*?").*(?=\))', r"\1", test.read_text()))
+    assert list(project.test().values()) == ["passed"]
 
 
-@IN_A_ROW
-def test_the_java_example(run, runs):
-    class_path = ":".join([".", *map(str, jars.libs().glob("kafka-clients-*")), *map(str, jars.libs().glob("slf4j-*"))])
-    run("java", "javac", "-cp", class_path, "CrashTest.java")
-    for _ in range(runs):
-        printed = run("java", "java", "-cp", class_path, "CrashTest")
-        assert printed.splitlines() == ["at-most-once: abcef", "at-least-once: abccdef", "exactly-once: abcdef"]
+@pytest.mark.full
+@pytest.mark.parametrize("make", [PythonProject, JavaProject])
+def test_the_whole_example_many_times(kafka, tmp_path, make):
+    project = make(tmp_path, kafka.bootstrap)
+    project.add_example()
+    for _ in range(20):
+        assert list(project.test().values()) == ["passed"] * 3
 
 
 def sources():
-    return {path: path.read_text() for pattern in ("*/*.py", "*/*.java") for path in EXAMPLES.glob(pattern)}
+    paths = [
+        path for pattern in ("python/*.py", "java/src/**/*.java", "java/pom.xml") for path in EXAMPLES.glob(pattern)
+    ]
+    return {path: path.read_text() for path in paths}
 
 
 def test_no_example_sleeps():
@@ -57,8 +46,9 @@ def test_no_example_sleeps():
 
 
 def test_the_manuals_excerpts_are_in_the_examples():
-    excerpts = re.findall(r"```(python|java)\n(.*?)```", (CHECKOUT / "docs/testing.md").read_text(), re.S)
-    assert {language for language, _ in excerpts} == {"python", "java"}
+    page = (CHECKOUT / "docs/fixtures.md").read_text()
+    excerpts = re.findall(r"```(python|java|xml)\n(.*?)```", page[: page.index("## Calls")], re.S)
+    assert {language for language, _ in excerpts} == {"python", "java", "xml"}
     for _, excerpt in excerpts:
-        forms = (excerpt, textwrap.indent(excerpt, "  "))
+        forms = [textwrap.indent(excerpt, " " * depth) for depth in (0, 2, 4)]
         assert any(form in text for text in sources().values() for form in forms), excerpt

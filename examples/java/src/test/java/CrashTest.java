@@ -1,3 +1,10 @@
+import static org.junit.jupiter.api.Assertions.assertEquals;
+
+import dogear.junit.Dogear;
+import dogear.junit.DogearExtension;
+import dogear.junit.Fault;
+import dogear.junit.Held;
+import dogear.junit.Rule;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
@@ -12,39 +19,35 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
+import org.junit.jupiter.api.extension.ExtendWith;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
-/** One crash, under each delivery guarantee. It needs Java 17 and kafka-clients 4, and no test framework. */
-public final class CrashTest {
-  public static void main(String[] arguments) throws Exception {
-    crashBetweenTwoWrites("at-most-once", "abcef");
-    crashBetweenTwoWrites("at-least-once", "abccdef");
-    crashBetweenTwoWrites("exactly-once", "abcdef");
-  }
+/** One crash, under each delivery guarantee. */
+@ExtendWith(DogearExtension.class)
+class CrashTest {
+  @ParameterizedTest
+  @CsvSource({"at-most-once, abcef", "at-least-once, abccdef", "exactly-once, abcdef"})
+  void crashBetweenTwoWrites(String guarantee, String expected, Dogear dogear) throws Exception {
+    String group = "copiers-" + UUID.randomUUID();
+    String source = newTopic(dogear.bootstrap());
+    String sink = newTopic(dogear.bootstrap());
+    write(dogear.bootstrap(), source, "abcdef");
 
-  static void crashBetweenTwoWrites(String guarantee, String expected) throws Exception {
-    try (Dogear dogear = new Dogear()) {
-      String group = "copiers-" + UUID.randomUUID();
-      String source = newTopic(dogear.bootstrap);
-      String sink = newTopic(dogear.bootstrap);
-      write(dogear.bootstrap, source, "abcdef");
-
-      // The fourth write, of "d", never reaches the broker, and the process dies waiting for it.
-      dogear.run("faults", "add", "--id", "d", "--api", "Produce", "--topic", sink,
-          "--skip", "3", "--times", "1", "--hold");
-      Process doomed = start(new Copier(dogear.bootstrap, "doomed", guarantee, group, source, sink));
-      try {
-        dogear.run("wait", "--rule", "d", "--timeout", "60s");
-      } finally {
-        doomed.destroyForcibly().waitFor();
-      }
-      dogear.run("faults", "evict", group, "doomed"); // In place of its session timeout.
-
-      new Copier(dogear.bootstrap, "heir", guarantee, group, source, sink).run();
-      dogear.run("wait", group, "--no-lag");
-      String copied = read(dogear.bootstrap, sink);
-      System.out.println(guarantee + ": " + copied);
-      if (!copied.equals(expected)) throw new AssertionError("expected " + expected);
+    // The fourth write, of "d", never reaches the broker, and the process dies waiting for it.
+    Rule rule = dogear.faults().add(Fault.hold().api("Produce").topic(sink).skip(3).times(1));
+    Process doomed = start(new Copier(dogear.bootstrap(), "doomed", guarantee, group, source, sink));
+    try {
+      rule.awaitFired(1, Duration.ofSeconds(60));
+    } finally {
+      doomed.destroyForcibly().waitFor();
     }
+    rule.remove(Held.DROP);
+    dogear.group(group).evict("doomed"); // In place of its session timeout.
+
+    new Copier(dogear.bootstrap(), "heir", guarantee, group, source, sink).run();
+    dogear.group(group).awaitNoLag();
+    assertEquals(expected, read(dogear.bootstrap(), sink));
   }
 
   static Process start(Copier job) throws Exception {
@@ -52,7 +55,7 @@ public final class CrashTest {
     return new ProcessBuilder(
             java, "-cp", System.getProperty("java.class.path"), "Copier",
             job.bootstrap(), job.name(), job.guarantee(), job.group(), job.source(), job.sink())
-        .inheritIO()
+        .redirectError(ProcessBuilder.Redirect.INHERIT)
         .start();
   }
 

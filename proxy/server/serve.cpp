@@ -117,7 +117,11 @@ class Instance {
                  Endpoint{config_.listen.host, relay_.bootstrap_port()}.text(), cluster_.id, cluster_.brokers.size(),
                  http);
     if (config_.faults) spdlog::warn("faults are enabled: whoever can use the HTTP port can make requests fail");
-    if (config_.ephemeral) announce(http);
+    if (config_.ephemeral) {
+      // A broker that has never had a group elects its coordinators only now, and a test is not to see that.
+      client_.coordinators().find(std::array{GroupId{"dogear"}}, cluster::Patience::usual);
+      announce(http);
+    }
     return {};
   }
 

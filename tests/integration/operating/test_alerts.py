@@ -51,7 +51,10 @@ CASES = [
         {30: ["ConsumerGroupLostItsMembers"], 150: []},
     ),
     ([RUNNING, status("WARN")], {10: [], 16: ["ConsumerGroupFallingBehind"]}),
-    ([RUNNING, status("WARN"), warning("no_commit"), warning("near_retention"), OLD], {16: ["ConsumerGroupNeverCommits"]}),
+    (
+        [RUNNING, status("WARN"), warning("no_commit"), warning("near_retention"), OLD],
+        {16: ["ConsumerGroupNeverCommits"]},
+    ),
     ([RUNNING, status("STOP"), warning("no_commit")], {16: ["ConsumerGroupStuck"]}),
     ([RUNNING, status("OK"), OLD], {4: [], 6: ["ConsumerGroupLagOld"]}),
     ([warning("past_log_end")], {2: ["ConsumerGroupPastLogEnd"]}),

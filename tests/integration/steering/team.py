@@ -121,7 +121,9 @@ class Team:
         return causes[:1] + [cause for cause in causes[1:] if "changed its subscription" not in cause]
 
     def describe(self):
-        return {"policy": {}, "paused_partitions": [], "drains": [], "empty_seats": []} | self.admin.describe(self.group)
+        return {"policy": {}, "paused_partitions": [], "drains": [], "empty_seats": []} | self.admin.describe(
+            self.group
+        )
 
     def members_that_are(self, field):
         return sorted(one["client_id"] for one in self.describe()["members"] if field in one)

@@ -206,4 +206,4 @@ def test_nothing_of_the_bench_but_waiting_is_there_without_the_flag(kafka, confi
     commands += ["rebalance g", "evict g m", "fence g m", "expire g"]
     for command in [*(f"faults {one}" for one in commands), "wait --rule 1", "groups record g", "snapshots save s"]:
         assert "--enable-faults" in plain.refused(*command.split()), command
-    plain.wait("g", members=0)
+    assert "no such group" in plain.timed_out("g", members=1)

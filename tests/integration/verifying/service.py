@@ -17,7 +17,11 @@ GROUP, IN, OUT, *TRAITS = sys.argv[1:]
 COMMON = {"bootstrap.servers": os.environ["DOGEAR_BOOTSTRAP"], "client.id": "copy-" + os.environ["DOGEAR_INSTANCE"]}
 TRANSACTIONAL = "transactional" in TRAITS
 # The last two keep librdkafka from hanging in a transaction.
-TRANSACTIONS = {"transactional.id": GROUP + COMMON["client.id"], "linger.ms": 1000, "metadata.recovery.strategy": "none"}
+TRANSACTIONS = {
+    "transactional.id": GROUP + COMMON["client.id"],
+    "linger.ms": 1000,
+    "metadata.recovery.strategy": "none",
+}
 
 producer = Producer(COMMON | (TRANSACTIONS if TRANSACTIONAL else {}))
 consumer = Consumer(

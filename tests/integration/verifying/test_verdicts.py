@@ -23,7 +23,9 @@ def options_for(traits):
     return ["--exactly-once"] if "transactional" in traits else ["--patience", "10s"] if "hangs" in traits else []
 
 
-@pytest.mark.parametrize(("traits", "step", "promise"), [*BUGS[:4], *(pytest.param(*one, marks=FULL) for one in BUGS[4:])])
+@pytest.mark.parametrize(
+    ("traits", "step", "promise"), [*BUGS[:4], *(pytest.param(*one, marks=FULL) for one in BUGS[4:])]
+)
 def test_one_step_finds_its_bug(verify, traits, step, promise):
     verdict = verify.judge(traits, "--step", step, *options_for(traits))
     assert (verdict["outcome"], verdict["promise"]) == ("failed", promise), verdict

@@ -64,7 +64,7 @@ def test_what_keeps_it_from_starting_is_named(verify):
         (["--stdout-pattern", "(", "--", "true"], "--stdout-pattern"),
         (["--exactly-once", "--", "true"], "--exactly-once needs"),
         (["--id-at", "/missing", "--", "true"], "/missing"),
-        ([], "COMMAND"),
+        ([], "needs the service's command"),
     ):
         done = verify.run(*verify.names, *words)
         assert (done.returncode, cause in done.stdout + done.stderr) == (2, True), (words, done)

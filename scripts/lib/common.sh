@@ -26,7 +26,7 @@ packages_for() {
         libzstd-dev libcurl4-openssl-dev libabsl-dev libre2-dev libisal-dev librapidcheck-dev libjs-chart.js \
         prometheus-cpp-dev libcsv-dev "$(packages_for_fetching)"
       ;;
-    kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 zsh ;;
+    kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 zsh sqlite3 ;;
     clients) packages_for_clients ;;
     fixtures) echo openjdk-17-jdk-headless maven ;;
     balancer) echo haproxy ;;

@@ -41,6 +41,21 @@ std::string read_sample_file(const std::string& path) {
   return bytes;
 }
 
+// Plain text is a value to a line, but JSON with a mistake or a comment in it must not be taken for that.
+void check_lines(const std::vector<std::string>& lines, const json::error_code& as_a_whole) {
+  const std::string* other = nullptr;
+  bool has_object = false;
+  for (const std::string& line : lines) {
+    if (const absl::string_view bare = absl::StripAsciiWhitespace(line); bare == "{" || bare == "[")
+      throw std::invalid_argument("it looks like JSON on several lines, and is not valid: " + as_a_whole.message());
+    json::error_code error;
+    has_object |= json::parse(with_id(line, 1), error, {}, sample_depth).is_object();
+    if (error && other == nullptr) other = &line;
+  }
+  if (has_object && other != nullptr)
+    throw std::invalid_argument("it has JSON on other lines, but not on this one: " + protocol::quoted_start(*other));
+}
+
 // A JSON array, one JSON value on several lines, or a value to a line.
 std::vector<std::string> samples_in(const std::string& bytes) {
   std::string room;
@@ -57,8 +72,8 @@ std::vector<std::string> samples_in(const std::string& bytes) {
     if (lines.empty()) throw std::invalid_argument("its array is empty");
   } else if (!error) {
     lines = {std::string(absl::StripAsciiWhitespace(absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}})))};
-  } else if (const absl::string_view first = absl::StripAsciiWhitespace(lines.front()); first == "{" || first == "[") {
-    throw std::invalid_argument("it begins like JSON on several lines, and is not valid: " + error.message());
+  } else {
+    check_lines(lines, error);
   }
   return lines;
 }

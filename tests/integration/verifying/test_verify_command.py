@@ -55,10 +55,12 @@ def test_it_cannot_tell_if_a_fault_never_fires(verify):
 
 def test_what_keeps_it_from_starting_is_named(verify):
     (verify.folder / "empty").touch()
+    (verify.folder / "fenced").write_text('```json\n{"id": 1}\n```\n')
     for words, cause in (
         (["--", "sh", "-c", "echo no database >&2; exit 3"], "no database"),
         (["--", "/no/such/program"], "/no/such/program"),
         (["--sample", "empty", "--", "true"], "it is empty"),
+        (["--sample", "fenced", "--", "true"], "```json"),
         (["--step", "stall-write", "--", "true"], "needs --output-topic"),
         (["--step", "nonsense", "--", "true"], "is not one of"),
         (["--stdout-pattern", "(", "--", "true"], "--stdout-pattern"),

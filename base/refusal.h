@@ -13,6 +13,7 @@ class Refusal : public std::runtime_error {
  public:
   enum Kind {
     invalid,  // the caller's mistake
+    forbidden,
     not_found,
     wrong_method,
     timed_out,    // what the caller waited for did not happen

@@ -6,7 +6,9 @@
 
 #include "proxy/admin/metrics/metrics.h"
 #include "proxy/admin/page/assets.h"
+#include "proxy/admin/routes/auditing.h"
 #include "proxy/admin/routes/instances.h"
+#include "proxy/admin/routes/rights.h"
 
 namespace dogear::admin {
 
@@ -14,9 +16,9 @@ namespace json = boost::json;
 
 namespace {
 
-constexpr std::array route_lists{status_routes, group_routes,    move_routes,   lag_routes,
-                                 change_routes, transfer_routes, fault_routes,  wait_routes,
-                                 record_routes, snapshot_routes, policy_routes, steering_routes};
+constexpr std::array route_lists{status_routes,   group_routes,    move_routes, lag_routes,    change_routes,
+                                 transfer_routes, fault_routes,    wait_routes, record_routes, snapshot_routes,
+                                 policy_routes,   steering_routes, audit_routes};
 
 json::object error_body(std::string_view message) { return {{"error", json_text(message)}}; }
 
@@ -52,6 +54,19 @@ const Route& find_route(Call& call) {
                    : Refusal(Refusal::not_found, "there is no such route");
 }
 
+json::object checked_and_audited(const Route& route, const Call& call) {
+  json::object answer;
+  try {
+    check_rights(route, call);
+    answer = gather(route, call);
+  } catch (const std::runtime_error& error) {
+    audit_failure(route, call, error);
+    throw;
+  }
+  audit_answer(route, call, answer);
+  return answer;
+}
+
 }  // namespace
 
 std::optional<HttpResponse> HttpApi::answer_at_once(const HttpRequest& request) const {
@@ -66,22 +81,27 @@ std::optional<HttpResponse> HttpApi::answer_at_once(const HttpRequest& request) 
           target->path.size() == 1 && request.method == "GET" ? find_asset(target->path.front()) : std::nullopt) {
     return HttpResponse{200, std::string(asset->content), std::string(asset->content_type)};
   }
-  if (const auto refusal = guard_.refusal(request)) return error_response(refusal->first, refusal->second);
+  if (const auto user = guard_.identify(request); !user) return error_response(user.error().first, user.error().second);
   if (phase_ != Phase::serving)
     return error_response(503, phase_ == Phase::starting ? "dogear is starting" : "dogear is stopping");
   return std::nullopt;
 }
 
-HttpResponse HttpApi::answer(const HttpRequest& request) const {
+HttpResponse HttpApi::answer(HttpRequest request) const {
+  const Guard::Outcome user = guard_.identify(request);
+  if (!user) return error_response(user.error().first, user.error().second);
+  request.caller = user->text();
   const Target target = Target::parse(request.target).value();
   try {
     if (target.path == std::vector<std::string>{"metrics"} && request.method == "GET") {
+      require_all_groups(*user);
       return {200, render_metrics(services_), "text/plain; version=0.0.4; charset=utf-8"};
     }
-    Call call{services_, request, target, {}, services_.coordinator.begin(nullptr, request.caller)};
+    Call call{services_, request, target, {}, services_.coordinator.begin(nullptr, request.caller), &*user};
     const Route& route = find_route(call);
     if (route.reach >= Route::Reach::between_instances) throw Refusal(Refusal::not_found, "there is no such route");
-    json::object answer = gather(route, call);
+    json::object answer = checked_and_audited(route, call);
+    hide_other_groups(*user, answer);
     return route.finish != nullptr ? route.finish(call, std::move(answer)) : json_response(answer);
   } catch (const std::runtime_error& error) {
     return error_response(status_of(error), error.what());
@@ -90,7 +110,9 @@ HttpResponse HttpApi::answer(const HttpRequest& request) const {
 
 bool HttpApi::takes_a_file(const HttpRequest& head) const {
   const std::optional<Target> target = Target::parse(head.target);
-  return target && target->path == std::vector<std::string>{"v1", "offsets", "import"} && !guard_.refusal(head);
+  if (!target || target->path != std::vector<std::string>{"v1", "offsets", "import"}) return false;
+  const Guard::Outcome user = guard_.identify(head);
+  return user && user->role >= Role::operate;
 }
 
 std::string HttpApi::answer_peer(std::string_view message, std::stop_token caller_gone) const {

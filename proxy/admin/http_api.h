@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "proxy/admin/http/guard.h"
+#include "proxy/admin/access/guard.h"
 #include "proxy/admin/routes/api.h"
 
 namespace dogear::admin {
@@ -12,13 +12,13 @@ class HttpApi {
  public:
   enum class Phase { starting, serving, stopping };
 
-  HttpApi(const Services& services, Guard guard) : services_(services), guard_(std::move(guard)) {}
+  HttpApi(const Services& services, const Guard& guard) : services_(services), guard_(guard) {}
 
   void enter(Phase phase) { phase_ = phase; }
 
   // Health checks, the page's files and refusals, none of which blocks. The rest is for `answer`.
   std::optional<HttpResponse> answer_at_once(const HttpRequest& request) const;
-  HttpResponse answer(const HttpRequest& request) const;
+  HttpResponse answer(HttpRequest request) const;
 
   // Whether the request, whose body is still to come, is an import from somebody who may make one.
   bool takes_a_file(const HttpRequest& head) const;
@@ -30,7 +30,7 @@ class HttpApi {
   HttpResponse readiness() const;
 
   const Services& services_;
-  const Guard guard_;
+  const Guard& guard_;
   std::atomic<Phase> phase_ = Phase::starting;
 };
 

@@ -33,9 +33,11 @@ struct ServeFlags {
   std::vector<std::string> properties;
 
   // Flags override the file. It also sets up the log, early enough for a mistake to be reported in its format.
-  Config config() const {
+  enum class Logging { set_up, leave };
+
+  Config config(Logging logging = Logging::set_up) const {
     Config config;
-    if (values.at("log-format") == "json") set_up_logging(config.log_level, "json");
+    if (logging == Logging::set_up && values.at("log-format") == "json") set_up_logging(config.log_level, "json");
     if (file) read_config_file(*file, config);
     for (const Option& option : options()) {
       const std::string flag = fmt::format("--{}", option.name);
@@ -45,7 +47,7 @@ struct ServeFlags {
         throw std::invalid_argument(fmt::format("{}: {}", flag, error.what()));
       }
     }
-    set_up_logging(config.log_level, config.log_format);
+    if (logging == Logging::set_up) set_up_logging(config.log_level, config.log_format);
     for (const std::string& property : properties) {
       const size_t equals = property.find('=');
       // The text is not repeated, in case it is a password.
@@ -98,7 +100,7 @@ void add_server_commands(CLI::App& app) {
   server->callback([flags = add_settings(server)] {
     Config config = flags->config();
     log_in_background();
-    serve(std::move(config));
+    serve(std::move(config), [&] { return flags->config(ServeFlags::Logging::leave); });
   });
 
   CLI::App* check =

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <set>
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
@@ -127,7 +128,13 @@ void Config::set_client_property(std::string name, std::string text, Origin orig
 void Config::read_server_secrets() {
   http_token = read_http_token(http_token_file);
   if (!http_token.empty()) note_secret(*this, "http_token", http_token_file, http_token_variable);
-  require(!http_token.empty() || is_loopback(http.host),
+  std::set<std::string> secrets{http_token};
+  for (auto& [name, token] : access.tokens) {
+    token.secret = read_http_token(token.file);
+    require(secrets.insert(token.secret).second,
+            fmt::format("token {} has the same secret as another", protocol::quoted(name)));
+  }
+  require(!is_open_to_all() || is_loopback(http.host),
           fmt::format("--http {} is not on loopback, so it needs --http-token-file or {}", http.text(),
                       http_token_variable));
   if (!peer) return;
@@ -155,10 +162,39 @@ void Config::complete() {
   require(peer || (!peer_advertise && tls.for_peers.empty()), "--peer-advertise and --peer-certificate need --peer");
   require(tls.for_peers.chain.empty() == tls.for_peers.key.empty(), "--peer-certificate and --peer-key go together");
   require(tls.peer_ca.empty() || !tls.for_peers.empty(), "--peer-ca needs --peer-certificate");
+  for (const auto& [name, token] : access.tokens)
+    require(!token.file.empty() && token.role, fmt::format("token {} needs a file and a role", protocol::quoted(name)));
+  for (const std::string& proxy : access.sso_proxies) Network::parse(proxy);
+  require(!advertise_brokers || !tls.for_clients.empty(),
+          "--advertise-brokers needs --tls-certificate, since only TLS tells which name a client has used");
+  require(int{advertise_brokers.has_value()} + int{single_port} + int{!broker_ports.empty()} <= 1,
+          "give only one of --advertise-brokers, --single-port and [broker_ports]");
   adoption.max_groups = limits.groups;
 }
 
-Addresses Config::addresses() const { return {upstream, listen, reachable(listen, advertise), broker_ports}; }
+void Config::check_ports(const std::vector<BrokerId>& brokers) const {
+  std::vector<std::pair<std::string, Endpoint>> ports{{"--listen", listen}, {"--http", http}};
+  if (peer) ports.emplace_back("--peer", *peer);
+  require(!single_port || brokers.size() <= 1, "--single-port is for a cluster with one broker");
+  for (const BrokerId id : advertise_brokers || single_port ? std::vector<BrokerId>{} : brokers) {
+    const auto port = addresses().port_of(id);
+    require(port.has_value(),
+            fmt::format("broker {} has no port: {}; [broker_ports] can give it another", id, port ? "" : port.error()));
+    ports.emplace_back(fmt::format("broker {}", id), Endpoint{listen.host, *port});
+  }
+  const auto is_everywhere = [](const Endpoint& one) { return one.host == "0.0.0.0" || one.host == "::"; };
+  for (auto one = ports.begin(); one != ports.end(); ++one) {
+    for (const auto& [name, other] : std::span(ports.begin(), one)) {
+      const bool share_host = one->second.host == other.host || is_everywhere(one->second) || is_everywhere(other);
+      require(!share_host || other.port == 0 || other.port != one->second.port,
+              fmt::format("{} and {} would both have port {}", name, one->first, other.port));
+    }
+  }
+}
+
+Addresses Config::addresses() const {
+  return {upstream, listen, reachable(listen, advertise), broker_ports, advertise_brokers, single_port};
+}
 
 Endpoint Config::peer_address() const { return reachable(*peer, peer_advertise); }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/limits.h"
+#include "proxy/admin/access/settings.h"
 #include "proxy/coordinator/adoption_policy.h"
 #include "proxy/net/addresses.h"
 #include "proxy/net/security.h"
@@ -27,7 +28,9 @@ struct Config {
 
   std::vector<Endpoint> upstream;
   Endpoint listen{"127.0.0.1", 9092};
-  std::optional<Endpoint> advertise;  // port 0 stands for the listen port
+  std::optional<Endpoint> advertise;          // port 0 stands for the listen port
+  std::optional<Endpoint> advertise_brokers;  // its host has {id} in it; port 0 stands for the advertised one
+  bool single_port = false;
   Endpoint http{"127.0.0.1", 9080};
   std::filesystem::path data_dir = "dogear-data";
   Storage storage = Storage::local;
@@ -57,6 +60,7 @@ struct Config {
 
   Limits limits;
   TlsSettings tls;
+  admin::AccessSettings access;
   std::string http_token_file;
   std::string peer_secret_file;
   std::string key_password_file;
@@ -84,6 +88,10 @@ struct Config {
 
   // The HTTP token and the peer secret, which only a server needs. Throws if one is needed and missing.
   void read_server_secrets();
+  bool is_open_to_all() const { return http_token.empty() && access.tokens.empty() && access.sso_proxies.empty(); }
+
+  // Throws std::invalid_argument if two ports would be the same, or one of these brokers' is out of range.
+  void check_ports(const std::vector<BrokerId>& brokers) const;
 };
 
 // How others reach a port that listens there.

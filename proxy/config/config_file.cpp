@@ -1,6 +1,8 @@
 // The TOML file.
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
@@ -36,7 +38,7 @@ std::string text_of(const toml::node& node) {
   for (const std::string& name : groups::Settings::property_names()) keys.push_back("coordinator." + name);
   // These tables take any name.
   const size_t dot = key.find('.');
-  for (const char* table : {"client", "broker_ports", "identities"}) {
+  for (const char* table : {"client", "broker_ports", "identities", "tokens"}) {
     if (dot != std::string::npos) keys.push_back(table + key.substr(dot));
   }
   // A key that is written below a table's header belongs to that table.
@@ -66,6 +68,27 @@ void set_identity(TlsSettings& tls, const std::string& path, std::string value) 
                       : identity.certificate.chain) = std::move(value);
 }
 
+void set_token(admin::AccessSettings& access, const std::string& path, const std::string& value) {
+  const size_t dot = path.rfind('.');
+  const std::string field = dot == std::string::npos ? "" : path.substr(dot + 1);
+  const std::string name = path.substr(0, dot);
+  // Those are the rules for a topic's name too, and leave no room for the main token's.
+  if (!protocol::is_topic_name(name)) throw std::invalid_argument("a token's name has only letters, digits, . _ and -");
+  admin::AccessSettings::Token& token = access.tokens[name];
+  if (field == "file") {
+    token.file = value;
+  } else if (field == "role") {
+    token.role = admin::role_named(value);
+    if (!token.role) throw std::invalid_argument("it must be read, operate or admin");
+  } else if (field == "groups") {
+    token.groups = absl::StrSplit(value, ',', absl::SkipWhitespace());
+    for (std::string& pattern : token.groups) absl::StripAsciiWhitespace(&pattern);
+  } else {
+    throw std::invalid_argument("no such key; " + suggestion(field, {"file", "role", "groups"},
+                                                             "each [tokens.NAME] has file, role and groups"));
+  }
+}
+
 // `key` is the whole dotted path, so Kafka's property names work with or without quotes.
 void set_key(Config& config, const std::string& key, const std::string& text, const Origin& origin) {
   const size_t dot = key.find('.');
@@ -86,6 +109,8 @@ void set_key(Config& config, const std::string& key, const std::string& text, co
     set_limit(config.limits, name, text);
   } else if (table == "identities") {
     set_identity(config.tls, name, text);
+  } else if (table == "tokens") {
+    set_token(config.access, name, text);
   } else if (key == "storage.partitions") {
     config.chosen_partitions = static_cast<int32_t>(parse_number(text, 1, max_partitions));
   } else {

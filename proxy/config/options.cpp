@@ -93,6 +93,16 @@ constexpr Option::Access advertised{
       return listen ? reachable(*listen, config.*field).text() : "";
     }};
 
+constexpr Option::Access broker_names{[](Config& config, std::string_view, std::string_view text) {
+                                        config.advertise_brokers = Endpoint::parse(text, 0);
+                                        if (!text.contains("{id}") || text.find("{id}") != text.rfind("{id}"))
+                                          refuse(text, "must have {id} in it, once");
+                                      },
+                                      [](const Config& config, std::string_view) {
+                                        const std::optional<Endpoint>& names = config.advertise_brokers;
+                                        return !names ? "" : names->port == 0 ? names->host : names->text();
+                                      }};
+
 constexpr Option::Access upstream_brokers{
     [](Config& config, std::string_view, std::string_view text) {
       List brokers;
@@ -122,6 +132,9 @@ constexpr auto all_options = std::to_array<Option>({
      plain<&Config::listen>},
     {"advertise", "HOST[:PORT]", "How clients reach the bootstrap port, if not as it listens",
      advertised<&Config::advertise, &Config::listen>},
+    {"advertise-brokers", "NAME[:PORT]",
+     "Serve all brokers on the bootstrap port, by TLS names such as b{id}.example.com", broker_names},
+    {"single-port", "", "Serve a cluster's only broker on the bootstrap port", plain<&Config::single_port>},
     {"http", "HOST:PORT", "The port for health checks and operators [127.0.0.1:9080]", plain<&Config::http>},
     {"data-dir", "DIR", "Where offsets and groups are kept [dogear-data]", plain<&Config::data_dir>},
     {"storage", "local|replicated", "Keep them in that folder, or in a topic that instances share [local]",
@@ -161,6 +174,14 @@ constexpr auto all_options = std::to_array<Option>({
     {"http-certificate", "FILE", "Serve HTTPS, with this certificate chain",
      plain<&Config::tls, &TlsSettings::for_http, &Certificate::chain>},
     {"http-key", "FILE", "Its key", plain<&Config::tls, &TlsSettings::for_http, &Certificate::key>},
+    {"sso-proxies", "ADDRESS[/BITS][,...]", "Take the user and the role from the headers that these proxies send",
+     plain<&Config::access, &admin::AccessSettings::sso_proxies>},
+    {"sso-user-header", "NAME", "The header with the user [X-Forwarded-User]",
+     plain<&Config::access, &admin::AccessSettings::sso_user_header>},
+    {"sso-role-header", "NAME", "The header with the role [X-Dogear-Role]",
+     plain<&Config::access, &admin::AccessSettings::sso_role_header>},
+    {"record-topics", "PATTERN[,...]", "Topics whose records the role operate may see and copy",
+     plain<&Config::access, &admin::AccessSettings::record_topics>},
     {"key-password-file", "FILE", "The password of encrypted keys [$DOGEAR_KEY_PASSWORD]",
      plain<&Config::key_password_file>},
     {"enable-faults", "", "Allow 'dogear faults', for tests", plain<&Config::faults>},

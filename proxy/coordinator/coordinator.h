@@ -19,6 +19,7 @@
 #include "proxy/coordinator/moves.h"
 #include "proxy/coordinator/reports.h"
 #include "storage/log.h"
+#include "storage/records/audit_record.h"
 
 namespace dogear::coordinator {
 
@@ -144,6 +145,10 @@ size_t change_policy(const Job& job, const groups::PolicyChange& change);
 
 Status read_status(const Job& job);                      // does not block
 std::vector<std::string> read_activity(const Job& job);  // of the long jobs of the same caller; does not block
+// The audit. Operators' entries are kept under the empty group id, and clients' with their groups.
+void add_to_audit(const Job& job, const storage::AuditRecord& entry);
+std::vector<storage::AuditRecord> read_audit(const Job& job);
+std::string audit_text(const storage::AuditRecord& entry);
 GroupList list_groups(const Job& job);
 GroupDescription describe_group(const Job& job, const GroupId& id);
 // These three first take in the transactions that have committed since the mirror's last round.

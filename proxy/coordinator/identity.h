@@ -13,6 +13,10 @@ struct Identity {
   std::string key;
   Instant expiry = never;  // of the login; no verdict on the client's rights is kept past it
   bool anonymous = false;  // it has neither logged in nor shown a certificate
+
+  // For the audit alone. The name is empty where the mechanism hides it.
+  std::string user;
+  std::string via;  // sasl or certificate
 };
 
 }  // namespace dogear::coordinator

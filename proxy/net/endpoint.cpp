@@ -7,11 +7,22 @@
 #include <stdexcept>
 
 #include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
 #include <fmt/core.h>
 
 #include "protocol/text.h"
 
 namespace dogear {
+
+namespace {
+
+// Empty if it is no address.
+std::string address_bytes(const std::string& text) {
+  std::string bytes(text.contains(':') ? sizeof(in6_addr) : sizeof(in_addr), '\0');
+  return inet_pton(text.contains(':') ? AF_INET6 : AF_INET, text.c_str(), bytes.data()) == 1 ? bytes : "";
+}
+
+}  // namespace
 
 Endpoint Endpoint::parse(std::string_view text, std::optional<uint16_t> default_port) {
   constexpr size_t longest_host = 253;
@@ -46,6 +57,26 @@ Endpoint Endpoint::parse(std::string_view text, std::optional<uint16_t> default_
 
 std::string Endpoint::text() const {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+Network Network::parse(const std::string& text) {
+  const size_t slash = text.find('/');
+  Network network;
+  network.bytes_ = address_bytes(text.substr(0, slash));
+  network.bits_ = 8 * network.bytes_.size();
+  const bool has_size = slash == std::string::npos || absl::SimpleAtoi(text.substr(slash + 1), &network.bits_);
+  if (network.bytes_.empty() || !has_size || network.bits_ > 8 * network.bytes_.size())
+    throw std::invalid_argument(protocol::quoted(text) + " is neither an IP address nor a range such as 10.0.0.0/24");
+  return network;
+}
+
+bool Network::has(const std::string& address) const {
+  const std::string other = address_bytes(address);
+  if (other.size() != bytes_.size()) return false;
+  for (size_t bit = 0; bit < bits_; ++bit) {
+    if (((other[bit / 8] ^ bytes_[bit / 8]) & (0x80 >> bit % 8)) != 0) return false;
+  }
+  return true;
 }
 
 bool is_loopback(const std::string& host) {

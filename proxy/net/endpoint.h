@@ -19,6 +19,17 @@ struct Endpoint {
   friend bool operator==(const Endpoint&, const Endpoint&) = default;
 };
 
+// An address, or a range such as 10.0.0.0/8.
+class Network {
+ public:
+  static Network parse(const std::string& text);  // throws std::invalid_argument
+  bool has(const std::string& address) const;
+
+ private:
+  std::string bytes_;
+  size_t bits_ = 0;
+};
+
 // "localhost", or an address that is its own machine's alone.
 bool is_loopback(const std::string& host);
 

@@ -1,6 +1,9 @@
 #include "proxy/net/proxy_header.h"
 
 #include <arpa/inet.h>
+#include <sys/socket.h>
+
+#include <array>
 
 #include <absl/strings/str_split.h>
 
@@ -40,6 +43,19 @@ std::optional<std::string> host_in_line(const std::string& line) {
 }
 
 }  // namespace
+
+Task<bool> begins_with_proxy_header(Socket& socket, Loop& loop) {
+  std::array<char, 3> start{};
+  for (bool has_waited = false;; has_waited = true) {
+    const ssize_t count = recv(socket.descriptor(), start.data(), start.size(), MSG_PEEK | MSG_DONTWAIT);
+    if (count == 0 || (count < 0 && errno != EAGAIN)) co_return false;
+    const std::string_view seen(start.data(), std::max<ssize_t>(count, 0));
+    if (!binary_signature.starts_with(seen) && !text_signature.starts_with(seen)) co_return false;
+    if (seen.size() == start.size()) co_return true;
+    // A socket with unread bytes is readable already.
+    co_await (has_waited ? loop.sleep(std::chrono::milliseconds{10}) : socket.readable());
+  }
+}
 
 Task<std::optional<std::string>> read_proxy_header(Socket& socket) {
   std::string header;

@@ -44,6 +44,21 @@ std::optional<TlsContext> Security::for_broker(const std::string& client_subject
       fmt::format("no identity is configured for the subject {}", protocol::quoted(client_subject)));
 }
 
+std::map<std::string, int64_t> Security::expiries() const {
+  std::map<std::string, int64_t> all;
+  const auto add = [&](const char* use, const std::optional<TlsContext>& context) {
+    if (const auto expiry = context ? context->expiry() : std::nullopt)
+      all[use] = std::min(*expiry, all.try_emplace(use, *expiry).first->second);
+  };
+  const auto current = contexts();
+  add("clients", current->clients);
+  add("http", current->http);
+  add("peers", current->from_peers);
+  add("own_client", current->own);
+  for (const auto& [subject, context] : current->by_subject) add("identities", context);
+  return all;
+}
+
 std::shared_ptr<const Security::Contexts> Security::contexts() const {
   const std::scoped_lock lock(mutex_);
   return contexts_;

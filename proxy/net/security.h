@@ -49,6 +49,9 @@ class Security {
   // Throws std::runtime_error if there are identities, and none for that subject.
   std::optional<TlsContext> for_broker(const std::string& client_subject) const;
 
+  // When the first certificate of each use expires, in seconds since the epoch.
+  std::map<std::string, int64_t> expiries() const;
+
  private:
   struct Contexts {
     std::optional<TlsContext> clients;

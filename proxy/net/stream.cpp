@@ -92,6 +92,11 @@ Task<> Stream::wait_or_fail(int error) {
   throw TlsFailure(fmt::format("TLS: its certificate is not trusted: {}", X509_verify_cert_error_string(verdict)));
 }
 
+std::string_view Stream::server_name() const {
+  const char* name = tls_ ? SSL_get_servername(tls_.get(), TLSEXT_NAMETYPE_host_name) : nullptr;
+  return name != nullptr ? name : "";
+}
+
 std::string Stream::peer_subject() const {
   const X509* certificate = tls_ ? SSL_get0_peer_certificate(tls_.get()) : nullptr;
   if (certificate == nullptr) return "";

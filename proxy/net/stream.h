@@ -29,6 +29,7 @@ class Stream {
 
   // Of the peer's certificate, in the form of RFC 2253, as Kafka shows it. Empty if there is none.
   std::string peer_subject() const;
+  std::string_view server_name() const;  // that the client has asked for, by SNI
 
   // As Socket's. After a short write, the next must begin with the bytes that were left.
   Task<size_t> read_some(std::span<char> space) { return tls_ ? read_decrypted(space) : socket_.read_some(space); }

@@ -1,5 +1,6 @@
 #include "proxy/net/tls.h"
 
+#include <ctime>
 #include <stdexcept>
 #include <system_error>
 
@@ -62,6 +63,13 @@ TlsContext TlsContext::client(const std::string& ca, const Certificate& certific
   SSL_CTX_set_verify(context.native.get(), SSL_VERIFY_PEER, nullptr);
   context.verify_name = verify_name;
   return context;
+}
+
+std::optional<int64_t> TlsContext::expiry() const {
+  const X509* certificate = SSL_CTX_get0_certificate(native.get());
+  std::tm time{};
+  if (certificate == nullptr || ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &time) != 1) return std::nullopt;
+  return timegm(&time);
 }
 
 std::string take_tls_error() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 struct ssl_ctx_st;
@@ -24,6 +25,9 @@ struct TlsContext {
 
   // An empty `ca` stands for the system's. The certificate may be empty.
   static TlsContext client(const std::string& ca, const Certificate& certificate, bool verify_name);
+
+  // Of the certificate that it presents, in seconds since the epoch.
+  std::optional<int64_t> expiry() const;
 
   std::shared_ptr<ssl_ctx_st> native;
   bool verify_name = false;

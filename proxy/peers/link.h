@@ -67,6 +67,8 @@ struct Introduction {
   std::string instance;           // the address of the one that the client is connected to
   std::optional<Bytes> identity;  // its key there
   std::optional<bool> anonymous;
+  std::optional<std::string> user;
+  std::optional<std::string> via;
 
   static void fields(auto& wire, auto& self) {
     wire(self.host);
@@ -78,6 +80,8 @@ struct Introduction {
   static void tagged_fields(auto& tag, auto& self) {
     tag(0, self.identity);
     tag(1, self.anonymous);
+    tag(2, self.user);
+    tag(3, self.via);
   }
 };
 

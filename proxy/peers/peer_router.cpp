@@ -152,9 +152,9 @@ Task<> PeerRouter::connect_to(const std::string& address) {
   co_await settle();
   last_ = nullptr;
   auto peer = std::make_unique<PeerClient>(peers_, client_, broker_, address);
-  const auto [key, expiry, anonymous] = login_.identity();
-  Introduction introduction{host_,      broker_.broker(), broker_.apis().offers(), -1, directory_.own_address(),
-                            Bytes{key}, anonymous};
+  const auto [key, expiry, anonymous, user, via] = login_.identity();
+  Introduction introduction{
+      host_, broker_.broker(), broker_.apis().offers(), -1, directory_.own_address(), Bytes{key}, anonymous, user, via};
   const Instant now = coordinator_.environment().now();
   if (expiry != never) introduction.login_ms = (std::max(expiry, now) - now) / 1ms;
   co_await peer->open(introduction);

@@ -54,7 +54,7 @@ void PeerSession::introduce(const Introduction& client) {
       *this, client_host_,
       {client.identity.value_or(Bytes{}).data,
        client.login_ms < 0 ? never : worker_.environment().now() + std::chrono::milliseconds{client.login_ms},
-       client.anonymous.value_or(false)});
+       client.anonymous.value_or(false), client.user.value_or(""), client.via.value_or("")});
   serving_ = serve_requests();
 }
 

@@ -31,8 +31,8 @@ std::expected<Endpoint, std::string> Brokers::advertise(BrokerId id, Broker& bro
   try {
     broker.advertised = open_port(id);
   } catch (const std::runtime_error& error) {
-    return std::unexpected(
-        fmt::format("broker {} has no port: {}; [broker_ports] can give it another", id, error.what()));
+    return std::unexpected(fmt::format("broker {} has no port: {}{}", id, error.what(),
+                                       addresses_.single_port ? "" : "; [broker_ports] can give it another"));
   }
   return *broker.advertised;
 }
@@ -46,19 +46,53 @@ std::optional<Endpoint> Brokers::translate(BrokerId id, const std::string& host,
 }
 
 Endpoint Brokers::open_port(BrokerId id) const {
-  const auto mapped = addresses_.broker_ports.find(id);
-  if (addresses_.listen.port == 0 && mapped == addresses_.broker_ports.end())
-    return {addresses_.advertise.host, open_port_(id, addresses_.listen)};
-  const int64_t port =
-      mapped != addresses_.broker_ports.end() ? mapped->second : int64_t{addresses_.listen.port} + 1 + id;
-  const int64_t advertised = port - addresses_.listen.port + addresses_.advertise.port;
-  for (const int64_t one : {port, advertised}) {
-    if (one < 1 || one > std::numeric_limits<uint16_t>::max()) {
-      throw std::runtime_error(fmt::format("{} is out of range", one));
+  const Endpoint& bootstrap = addresses_.advertise;
+  if (const auto& names = addresses_.broker_names)
+    return {addresses_.name_of(id), names->port != 0 ? names->port : bootstrap.port};
+  if (addresses_.single_port) {
+    for (const auto& [other, broker] : brokers_) {
+      if (broker.advertised && (listed_.empty() || listed_.contains(other)))
+        throw std::runtime_error(fmt::format("--single-port serves broker {} alone", other));
     }
+    return bootstrap;
   }
-  open_port_(id, {addresses_.listen.host, static_cast<uint16_t>(port)});
-  return {addresses_.advertise.host, static_cast<uint16_t>(advertised)};
+  const auto port = addresses_.port_of(id);
+  if (!port) throw std::runtime_error(port.error());
+  const uint16_t opened = open_port_(id, {addresses_.listen.host, *port});
+  return {bootstrap.host, static_cast<uint16_t>(opened - addresses_.listen.port + (*port == 0 ? 0 : bootstrap.port))};
+}
+
+void Brokers::set_bootstrap_port(uint16_t port) {
+  const std::scoped_lock lock(mutex_);
+  if (addresses_.advertise.port == 0 && (addresses_.single_port || addresses_.broker_names))
+    addresses_.advertise.port = port;
+}
+
+bool Brokers::set_advertised(const Endpoint& address) {
+  const std::scoped_lock lock(mutex_);
+  if (!addresses_.single_port) return false;
+  addresses_.advertise = address;
+  for (auto& [id, broker] : brokers_) {
+    if (broker.advertised) broker.advertised = address;
+  }
+  return true;
+}
+
+BrokerId Brokers::named(std::string_view name) const {
+  const std::scoped_lock lock(mutex_);
+  return addresses_.broker_named(name).value_or(unknown);
+}
+
+std::map<BrokerId, bool> Brokers::unreachable(Instant now) const {
+  // Clients that still want a broker try again within seconds.
+  constexpr std::chrono::minutes memory{1};
+  const std::scoped_lock lock(mutex_);
+  std::map<BrokerId, bool> all;
+  for (const auto& [id, broker] : brokers_) {
+    const Instant failed = broker.activity.connect_failed;
+    if (listed_.contains(id)) all[id] = failed != Instant{} && now < failed + memory;
+  }
+  return all;
 }
 
 std::vector<Brokers::Target> Brokers::targets(BrokerId id) const {

@@ -23,7 +23,8 @@ class Brokers {
   // What clients' connections show of a broker.
   struct Activity {
     std::atomic<bool> heard = false;
-    std::atomic<int> connections = 0;  // that are open, and have had a response
+    std::atomic<int> connections = 0;     // that are open, and have had a response
+    std::atomic<Instant> connect_failed;  // unless one has been made since
   };
 
   struct Target {
@@ -57,6 +58,14 @@ class Brokers {
 
   std::optional<Endpoint> address_of(BrokerId id) const;
 
+  // For brokers that share the bootstrap port. `set_advertised` is false unless that is a single one.
+  void set_bootstrap_port(uint16_t port);
+  bool set_advertised(const Endpoint& address);
+  BrokerId named(std::string_view name) const;  // by the name that a client has given for TLS, or `unknown`
+
+  // Of each broker that the cluster lists, whether the last connection to it has failed.
+  std::map<BrokerId, bool> unreachable(Instant now) const;
+
   // For the watch on outages. `watch` names a broker through which group requests come.
   void watch(BrokerId id);
   std::set<BrokerId> take_watched();
@@ -77,7 +86,7 @@ class Brokers {
   std::expected<Endpoint, std::string> advertise(BrokerId id, Broker& broker);
   Endpoint open_port(BrokerId id) const;
 
-  const Addresses addresses_;
+  Addresses addresses_;
   const OpenPort open_port_;
   mutable std::mutex mutex_;
   std::map<BrokerId, Broker> brokers_;

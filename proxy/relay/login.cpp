@@ -5,7 +5,9 @@
 #include <fmt/core.h>
 
 #include "protocol/messages/sasl.h"
+#include "protocol/text.h"
 #include "proxy/net/digest.h"
+#include "proxy/relay/sasl_user.h"
 
 namespace dogear::relay {
 
@@ -27,18 +29,27 @@ std::string without_nonce(std::string_view message) {
 
 }  // namespace
 
-void Login::connected(std::string_view broker, uint64_t certificate) {
+void Login::connected(std::string_view broker, uint64_t certificate, std::string_view subject) {
+  subject_ = subject;
   connection_ = fmt::format("{} {}", broker, certificate);
   has_certificate_ = certificate != 0;
 }
 
 coordinator::Identity Login::identity() const {
   const bool known = mechanism_ != Mechanism::other && !bare_tokens_ && !under_way();
-  return {known ? digest_of(connection_, credential_) : "", expiry_, credential_.empty() && !has_certificate_};
+  constexpr size_t longest_name = 500;
+  const bool has_logged_in = !credential_.empty() && !under_way();
+  const std::string name = has_logged_in ? user_.value_or("") : subject_;
+  return {known ? digest_of(connection_, credential_) : "", expiry_, credential_.empty() && !has_certificate_,
+          valid_utf8(utf8_prefix(name, longest_name)),
+          has_logged_in  ? "sasl"
+          : name.empty() ? ""
+                         : "certificate"};
 }
 
 // SCRAM's first step has the user's name, and the salt of the password. The second only proves that password.
 void Login::note_step(std::string_view token, std::string_view challenge) {
+  if (!user_) user_ = sasl_user(mechanism_name_, token);
   if (mechanism_ != Mechanism::scram) {
     credential_ = digest_of(credential_, token);
   } else if (steps_left_ == 2) {
@@ -59,6 +70,8 @@ void Login::follow(std::string_view request, std::string_view response, Instant 
                  : mechanism == "PLAIN" || mechanism == "OAUTHBEARER" ? Mechanism::same_token_each_time
                                                                       : Mechanism::other;
     credential_ = digest_of({}, mechanism);
+    mechanism_name_ = mechanism;
+    user_.reset();
     expiry_ = Instant::min();  // older versions are not told of a lifetime, though it applies to them
     return;
   }

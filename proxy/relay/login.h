@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string_view>
 
 #include "protocol/frame.h"
@@ -26,7 +27,7 @@ class Login {
   bool take_token();
 
   // Takes what the broker knows of the client before any login.
-  void connected(std::string_view broker, uint64_t certificate);
+  void connected(std::string_view broker, uint64_t certificate, std::string_view subject = {});
 
   // Its key is a digest under a secret of this process, so it means nothing elsewhere.
   coordinator::Identity identity() const;
@@ -38,6 +39,9 @@ class Login {
 
   std::string connection_;
   bool has_certificate_ = false;
+  std::string subject_;  // of the client's own certificate
+  std::string mechanism_name_;
+  std::optional<std::string> user_;  // in the login's first message
   Mechanism mechanism_ = Mechanism::same_token_each_time;
   std::string credential_;  // a digest; empty without a login
   int steps_left_ = 0;

@@ -14,6 +14,7 @@ Relay::Relay(const Settings& settings, coordinator::Coordinator& coordinator, co
   Descriptors::set_total(descriptors_);
   while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(shared_));
   bootstrap_port_ = open_port(Brokers::unknown, settings.addresses.listen);
+  brokers_.set_bootstrap_port(bootstrap_port_);
   if (settings.peer_port) peer_listener_.emplace(workers_.front()->loop(), *settings.peer_port);
 }
 

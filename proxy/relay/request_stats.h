@@ -32,6 +32,8 @@ class RequestStats {
     Counter requests;
     std::array<Counter, bounds.size() + 1> timed;  // by the first bound, in seconds, that they were within
     Counter nanoseconds;
+    Counter request_bytes;  // these two only if it is relayed
+    Counter response_bytes;
 
     void time(Clock::time_point began) {
       const std::chrono::nanoseconds took = Clock::now() - began;

@@ -42,9 +42,12 @@ Task<> Session::connect() {
   set_awaiting(Awaiting::handshake);
   if (shared.proxy_protocol) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
   if (auto tls = shared.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
-  const std::optional<TlsContext> tls = shared.security.for_broker(client_.stream().peer_subject());
-  const Endpoint broker = co_await upstream_.connect(port_broker_, tls);
-  login_.connected(broker.text(), tls ? tls->identity : 0);
+  const std::string subject = client_.stream().peer_subject();
+  const std::optional<TlsContext> tls = shared.security.for_broker(subject);
+  const BrokerId wanted =
+      port_broker_ != Brokers::unknown ? port_broker_ : shared.brokers.named(client_.stream().server_name());
+  const Endpoint broker = co_await upstream_.connect(wanted, tls);
+  login_.connected(broker.text(), tls ? tls->identity : 0, subject);
 }
 
 Task<> Session::read_requests() {

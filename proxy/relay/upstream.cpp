@@ -26,6 +26,7 @@ Task<Endpoint> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls)
     try {
       co_await channel_.socket().connect(target.endpoint, connect_time);
     } catch (const Disconnected& error) {
+      if (target.activity != nullptr) target.activity->connect_failed = environment_.now();
       failure = fmt::format("cannot reach the broker at {}: {}", target.endpoint.text(), error.what());
       continue;
     }
@@ -41,6 +42,7 @@ Task<Endpoint> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls)
     std::move(move_on).Cancel();
     broker_ = target.id;
     activity_ = target.activity;
+    if (activity_ != nullptr) activity_->connect_failed = Instant{};
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
     if (broker != Brokers::unknown && broker != target.id) stand_in_ = {broker, target.endpoint};
     co_return target.endpoint;
@@ -54,6 +56,7 @@ bool Upstream::is_to_wrong_broker() const {
 
 Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response, RequestStats::Row& stats) {
   stats.requests.add();
+  stats.request_bytes.add(size);
   if (has_response) awaited_.push_back({.head = head, .stats = &stats, .began = RequestStats::Clock::now()});
   return client_.pass_to(channel_, size);
 }
@@ -102,6 +105,8 @@ Task<> Upstream::read_response() {
   }
   const RequestHead& head = awaited_.front().head;
   const auto& own = awaited_.front().own;
+  if (RequestStats::Row* stats = awaited_.front().stats)
+    stats->response_bytes.add(frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
   if (!own) co_await client_.drain(limits_.unsent_bytes);
   if (head.key == ApiKey::delete_topics) topics_.note_change(environment_.now());
   if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {

@@ -24,6 +24,7 @@ struct Finding {
 };
 
 struct ClusterReport {
+  std::vector<BrokerId> brokers;
   std::vector<Finding> findings;
   std::optional<BrokerId> asked;  // the broker that gave these
   cluster::Properties coordinator;

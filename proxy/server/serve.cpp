@@ -86,17 +86,20 @@ class Instance {
                       .broker_settings = config.coordinator},
                      real_environment(), client_),
         services_{coordinator_, {config.metrics_groups, config.metrics_series}, config.topic},
-        api_(services_, admin::Guard{config.http_token}),
+        api_(services_, guard_),
         relay_({config.addresses(), config.threads != 0 ? config.threads : usable_cores(), config.limits,
                 config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr, descriptors},
                coordinator_, security_) {
+    guard_.configure(config.http_token, config.access);
     services_.relay = &relay_;
+    services_.security = &security_;
     if (config.faults) services_.faults = &faults_;
     if (config.faults || config.ephemeral) services_.snapshots = &snapshots_;
-    http_.emplace(admin::HttpServer::Settings{
-        config.http, config.limits.http_body_bytes, config.limits.import_bytes,
-        std::bind_front(&HttpApi::takes_a_file, &api_), [this] { return security_.for_http(); },
-        std::bind_front(&HttpApi::answer_at_once, &api_), std::bind_front(&HttpApi::answer, &api_)});
+    http_.emplace(admin::HttpServer::Settings{config.http, config.limits.http_body_bytes, config.limits.import_bytes,
+                                              std::bind_front(&HttpApi::takes_a_file, &api_),
+                                              [this] { return security_.for_http(); },
+                                              std::bind_front(&HttpApi::answer_at_once, &api_),
+                                              std::bind_front(&HttpApi::answer, &api_), config.proxy_protocol});
     storage_.emplace(config, coordinator_);
   }
 
@@ -137,6 +140,19 @@ class Instance {
       spdlog::info("reloaded the certificates");
     } catch (const std::exception& error) {
       spdlog::error("keeping the certificates that are loaded: {}", error.what());
+    }
+  }
+
+  void reload_tokens(const std::function<Config()>& read_config) {
+    try {
+      Config fresh = read_config();
+      fresh.read_server_secrets();
+      if (fresh.is_open_to_all() && !config_.is_open_to_all())
+        throw std::runtime_error("none is left, which would open the port to all; that takes a restart");
+      guard_.configure(fresh.http_token, std::move(fresh.access));
+      spdlog::info("reloaded the tokens");
+    } catch (const std::exception& error) {
+      spdlog::error("keeping the tokens that are loaded: {}", error.what());
     }
   }
 
@@ -238,6 +254,7 @@ class Instance {
   faults::Faults faults_;
   faults::Snapshots snapshots_;
   admin::Services services_;
+  admin::Guard guard_;
   HttpApi api_;
   relay::Relay relay_;
   std::optional<admin::HttpServer> http_;
@@ -264,7 +281,7 @@ std::expected<coordinator::VersionTable, std::string> check_versions(const Confi
   return std::unexpected(failure);
 }
 
-void serve(Config config) {
+void serve(Config config, const std::function<Config()>& read_config) {
   // The kernel's own signal for this would come when the parent's thread ends, which in a JVM may be at once.
   const pid_t parent = getppid();
   const auto began = std::chrono::steady_clock::now();
@@ -278,7 +295,10 @@ void serve(Config config) {
   Instance instance(config, descriptors);
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
-    if (signal == SIGHUP) instance.reload_certificates();
+    if (signal == SIGHUP) {
+      instance.reload_tokens(read_config);
+      instance.reload_certificates();
+    }
     return (signal > 0 && signal != SIGHUP) || (config.exit_with_parent && getppid() != parent);
   };
   // A replicated log takes a moment to be shared out, which is nothing to warn of.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <expected>
+#include <functional>
 
 #include "proxy/config/config.h"
 #include "proxy/coordinator/version_table.h"
@@ -8,7 +9,8 @@
 namespace dogear::server {
 
 // Runs until SIGTERM or SIGINT. Throws, with one line that names the cause, if it cannot start or stop cleanly.
-void serve(config::Config config);
+// At SIGHUP it calls `read_config` again, for who may use the HTTP port.
+void serve(config::Config config, const std::function<config::Config()>& read_config);
 
 // Gives why no broker answered. Throws if the one that did is too old.
 std::expected<coordinator::VersionTable, std::string> check_versions(const config::Config& config,

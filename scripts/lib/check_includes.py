@@ -17,9 +17,10 @@ ALLOWED = {
     "proxy/faults": ["proxy/net", "proxy/coordinator/*"],
     "proxy/relay": ["proxy/faults"],
     "proxy/peers": ["proxy/relay", "storage/replicated/"],
-    "proxy/admin": ["proxy/peers", "storage/local/local_log.h"],
+    "proxy/admin": ["proxy/peers", "storage/records/", "storage/local/local_log.h"],
     "proxy/config": [
         "proxy/net",
+        "proxy/admin/access/settings.h",
         "proxy/coordinator/adoption_policy.h",
         "proxy/groups/common/settings.h",
         "proxy/cluster/rdkafka/properties.h",
@@ -37,7 +38,7 @@ ALLOWED = {
 # Headers that only these folders may reach, even by way of others.
 CONFINED = {
     "proxy/groups/group.h": ("proxy/groups/", "proxy/coordinator/"),
-    "<boost/json": ("proxy/admin/", "proxy/server/", "proxy/verify/", "proxy/cli/"),
+    "<boost/json": ("proxy/admin/", "proxy/server/", "proxy/verify/", "proxy/cli/", "proxy/relay/sasl_user.cpp"),
     "<boost/asio": ("proxy/net/socket.cpp",),
     "<boost/beast": ("proxy/admin/http/http.cpp",),
     "<librdkafka": ("proxy/cluster/",),

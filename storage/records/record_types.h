@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "storage/records/audit_record.h"
 #include "storage/records/classic_group_record.h"
 #include "storage/records/consumer_group_records.h"
 #include "storage/records/key_value.h"
@@ -99,6 +100,7 @@ constexpr std::tuple record_types{
     RecordType<TopicStartRecord, TopicKey>{"topic_start"},
     RecordType<PoliciesRecord, NoKey, Scope::all_partitions>{"retention"},
     RecordType<OpenImportRecord, BatchKey, Scope::partition>{"open_import"},
+    RecordType<AuditRecord, NumberKey, Scope::partition>{"audit"},
 };
 
 // A record whose key has been decoded. It refers to the record's bytes.

@@ -14,11 +14,11 @@ from .system import HOST
 from .waiting import until
 from .wire import Address, Connection
 
-CONTROLLER = 1
+CONTROLLER = 1  # Unless the ids start elsewhere.
 
 
 class Kafka:
-    """Brokers have ids 1..n; broker 1 is also the controller. `settings` override broker properties.
+    """Brokers have ids from `first_id`; that one is also the controller. `settings` override broker properties.
 
     The ports are known at once. Nothing runs before `start`, which a `with` block calls.
     """
@@ -27,7 +27,11 @@ class Kafka:
     jvm_flags: Sequence[str] = jars.QUICK_START
 
     def __init__(
-        self, brokers: int = 1, release: str = jars.NEWEST, settings: Mapping[str, object] | None = None
+        self,
+        brokers: int = 1,
+        release: str = jars.NEWEST,
+        settings: Mapping[str, object] | None = None,
+        first_id: int = CONTROLLER,
     ) -> None:
         self.release = release
         self.home = Path(tempfile.mkdtemp(prefix="dogear-kafka-"))
@@ -35,7 +39,9 @@ class Kafka:
         self._settings = settings or {}
         self._copies = min(brokers, 3)
         self._controller_port = system.free_ports()
-        self._ports = {node: system.free_ports(2) for node in range(1, brokers + 1)}  # For clients, then brokers.
+        self._controller = first_id
+        # For clients, then brokers.
+        self._ports = {node: system.free_ports(2) for node in range(first_id, first_id + brokers)}
         self._processes: dict[int, subprocess.Popen[str]] = {}
 
     def __enter__(self) -> Self:
@@ -57,14 +63,14 @@ class Kafka:
     def pids(self) -> list[int]:
         return [process.pid for process in self._processes.values()]
 
-    def address(self, node: int = 1) -> Address:
-        return Address(HOST, self._ports[node])
+    def address(self, node: int | None = None) -> Address:
+        return Address(HOST, self._ports[node or self._controller])
 
     @property
     def bootstrap(self) -> str:
         return ",".join(str(self.address(node)) for node in self.nodes)
 
-    def connect(self, node: int = 1) -> Connection:
+    def connect(self, node: int | None = None) -> Connection:
         return self.dial(self.address(node))
 
     def dial(self, address: Address) -> Connection:
@@ -147,11 +153,11 @@ class Kafka:
         own = f"CLIENT://{HOST}:{port},INTERNAL://{HOST}:{port + 1}"
         return {
             "node.id": node,
-            "process.roles": "broker,controller" if node == CONTROLLER else "broker",
-            "controller.quorum.voters": f"{CONTROLLER}@{HOST}:{self._controller_port}",
+            "process.roles": "broker,controller" if node == self._controller else "broker",
+            "controller.quorum.voters": f"{self._controller}@{HOST}:{self._controller_port}",
             "controller.listener.names": "CONTROLLER",
             "inter.broker.listener.name": "INTERNAL",
-            "listeners": own + (f",CONTROLLER://{HOST}:{self._controller_port}" if node == CONTROLLER else ""),
+            "listeners": own + (f",CONTROLLER://{HOST}:{self._controller_port}" if node == self._controller else ""),
             "advertised.listeners": own,
             "listener.security.protocol.map": "CLIENT:PLAINTEXT,INTERNAL:PLAINTEXT,CONTROLLER:PLAINTEXT",
             "log.dirs": self.home / str(node),

@@ -14,6 +14,7 @@
 
 #include "proxy/net/blocking_calls.h"
 #include "proxy/net/channel.h"
+#include "proxy/net/proxy_header.h"
 
 namespace dogear::admin {
 
@@ -105,6 +106,9 @@ class Exchange {
   Task<> run() {
     try {
       timeout_ = close_later(loop_, channel_);
+      client_host_ = channel_.socket().peer_host();
+      if (port_.settings.proxy_protocol && co_await begins_with_proxy_header(channel_.socket(), loop_))
+        client_host_ = (co_await read_proxy_header(channel_.socket())).value_or(client_host_);
       if (auto tls = port_.settings.tls()) co_await channel_.stream().accept_tls(std::move(*tls));
       std::optional<HttpResponse> response = co_await read_request();
       Task<> reading = read_to_end();
@@ -142,6 +146,8 @@ class Exchange {
     if (const error_code error = co_await read_message(channel_, parser, Until::header)) co_return refusal(error);
     head_ = parser.get().method() == http::verb::head;
     HttpRequest& request = request_.emplace(head_of(parser.get()));
+    request.peer_host = channel_.socket().peer_host().erase(0, 1);
+    request.client_host = std::string(client_host_).erase(0, 1);
     const bool is_file = port_.settings.takes_a_file(request);
     const size_t limit = is_file ? port_.settings.max_file_size : port_.settings.max_body_size;
     if (parser.content_length().value_or(0) > limit) co_return refusal(http::error::body_limit);
@@ -155,9 +161,6 @@ class Exchange {
     }
     if (const error_code error = co_await read_message(channel_, parser)) co_return refusal(error);
     request.body = std::move(parser.get().body());
-    request.caller = channel_.socket().peer_host().substr(1);
-    if (const auto user = request.headers.find("dogear-user"); user != request.headers.end())
-      request.caller.insert(0, user->second.substr(0, 200) + " at ");
     request.caller_gone = caller_gone_.get_token();
     co_return std::nullopt;
   }
@@ -191,8 +194,8 @@ class Exchange {
     try {
       if (auto response = port_.settings.answer_at_once(*request_)) co_return std::move(*response);
       if (port_.calls.running() >= HttpServer::max_calls) co_return busy(HttpServer::max_calls, "calls");
-      auto work = [&port = port_, turn = std::move(file_turn_), request = std::move(*request_)] {
-        return port.settings.handler(request);
+      auto work = [&port = port_, turn = std::move(file_turn_), request = std::move(*request_)]() mutable {
+        return port.settings.handler(std::move(request));
       };
       timeout_ = {};
       handling_ = true;
@@ -223,6 +226,7 @@ class Exchange {
   Port& port_;
   std::function<void()> on_done_;
   Channel channel_;
+  std::string client_host_;  // as Java prints it
   std::optional<HttpRequest> request_;
   FileTurn file_turn_{nullptr, end_file_turn};
   std::stop_source caller_gone_;

@@ -18,8 +18,10 @@ struct HttpRequest {
   std::string target;                          // the path and query, as sent
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
-  std::string caller;           // its host, and any name that it gives, for the record
+  std::string caller;           // for the history; the API fills it in
   std::stop_token caller_gone;  // or has closed its side of the connection
+  std::string peer_host;        // of the connection
+  std::string client_host;      // the same, or what a PROXY header has said
 };
 
 struct HttpResponse {
@@ -47,7 +49,9 @@ class HttpServer {
 
     // The first must not block. What it does not answer goes to the second, on a thread of its own.
     std::function<std::optional<HttpResponse>(const HttpRequest&)> answer_at_once;
-    std::function<HttpResponse(const HttpRequest&)> handler;
+    std::function<HttpResponse(HttpRequest)> handler;
+
+    bool proxy_protocol = false;  // a connection may begin with that header
   };
 
   // Serves from here on. Throws std::runtime_error if it cannot listen.

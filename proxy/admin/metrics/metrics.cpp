@@ -294,7 +294,33 @@ void add_requests(Page& page, const relay::Relay& relay) {
       }
     }
   }
-  page.gauge("dogear_connections", "Clients' connections.", relay.connections());
+}
+
+void add_connections(Page& page, const Services& services) {
+  using relay::RequestStats;
+  page.gauge("dogear_connections", "Clients' connections.", services.relay->connections());
+  uint64_t to_broker = 0;
+  uint64_t to_client = 0;
+  for (const RequestStats* stats : services.relay->request_stats()) {
+    for (size_t key = 0; key < protocol::api_key_count; ++key) {
+      const RequestStats::Row& row = stats->of(key, std::to_underlying(RequestStats::Way::relayed));
+      to_broker += row.request_bytes.get();
+      to_client += row.response_bytes.get();
+    }
+  }
+  const Family bytes =
+      page.family("dogear_relayed_bytes_total", "Of the requests and responses that are relayed.", MetricType::Counter);
+  bytes.add({{"direction", "to_broker"}}, to_broker);
+  bytes.add({{"direction", "to_client"}}, to_client);
+
+  const Family unreachable =
+      page.family("dogear_broker_unreachable",
+                  "1 if the cluster lists the broker, and the last connection to it within a minute failed.");
+  for (const auto& [id, has_failed] : services.relay->brokers().unreachable(services.coordinator.environment().now()))
+    unreachable.add({{"broker", std::to_string(id)}}, has_failed);
+  const Family expiry =
+      page.family("dogear_certificate_expiry_timestamp_seconds", "When a certificate in use expires.");
+  for (const auto& [use, time] : services.security->expiries()) expiry.add({{"use", use}}, time);
 }
 
 void add_log(Page& page, const Services& services) {
@@ -348,6 +374,7 @@ std::string render_metrics(const Services& services) {
   page.gauge("kafka_brokers", "Brokers of the cluster.", services.brokers.load());
   add_lag(page, services, job, status.retention_known);
   add_requests(page, *services.relay);
+  add_connections(page, services);
   add_log(page, services);
   add_coordinator(page, status);
   return page.text();

@@ -61,6 +61,6 @@ export function adoptionNotice(id, group, done) {
       `${lacking}, and no timeline or history is recorded.`,
       h("p", {}, nextStep(group)),
     ),
-    canBeAdopted(group) && h("button", { id: "adopt", type: "button", onclick }, "Adopt…"),
+    canBeAdopted(group) && h("button.administers", { id: "adopt", type: "button", onclick }, "Adopt…"),
   );
 }

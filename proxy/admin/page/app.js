@@ -1,5 +1,6 @@
 // Chooses the view by the address, and runs what all views share: the server's health, the theme and the keys.
 import { Feed } from "./api.js";
+import { AuditView } from "./audit.js";
 import { byId, h, update } from "./dom.js";
 import { ignoreDoubleClicks } from "./double-clicks.js";
 import { GroupView } from "./group.js";
@@ -7,6 +8,7 @@ import { ListView } from "./list.js";
 import { notice } from "./widgets.js";
 
 const list = new ListView();
+const audit = new AuditView();
 /** @type {GroupView | null} */
 let group = null;
 
@@ -15,14 +17,16 @@ function route() {
   const previous = group;
   for (const id of ["change", "hold"]) byId(id).close();
   (previous ?? list).close();
+  audit.close();
   group = address.has("group") ? new GroupView(address.get("group")) : null;
   byId("back").href = list.address();
   if (group) group.open(address.get("tab"));
+  else if (address.has("audit")) audit.open();
   else list.open(address, previous?.id ?? null);
 }
 
 function showList() {
-  if (!group) return;
+  if (!byId("list").hidden) return;
   history.pushState(null, "", list.address());
   route();
 }
@@ -41,6 +45,14 @@ const health = new Feed("v1/status", () => {
   );
 });
 
+function showUser() {
+  const { user, role } = me.value ?? {};
+  if (role) document.documentElement.dataset.role = role;
+  update(byId("user"), user && [h("bdi", {}, user), `, ${role}`]);
+}
+
+const me = new Feed("v1/me", showUser, 30_000);
+
 const otherTheme = () => (document.documentElement.dataset.theme === "dark" ? "light" : "dark");
 
 function labelThemeButton() {
@@ -55,9 +67,9 @@ function switchTheme() {
 }
 
 function press(id) {
-  if (!group) return;
-  byId(id)?.focus(); // The dialog gives the focus back to it.
-  byId(id)?.click();
+  if (!group || !byId(id)?.offsetParent) return;
+  byId(id).focus(); // The dialog gives the focus back to it.
+  byId(id).click();
 }
 
 const KEYS = {
@@ -87,4 +99,5 @@ byId("theme").onclick = switchTheme;
 ignoreDoubleClicks();
 labelThemeButton();
 health.refresh();
+me.refresh();
 route();

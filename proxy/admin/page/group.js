@@ -124,7 +124,7 @@ export class GroupView {
     const action = (id, label, onclick, obstacle, key) => {
       const attributes = { id, type: "button", "aria-disabled": String(Boolean(obstacle)), "aria-keyshortcuts": key };
       const explain = () => ui.toast(obstacle);
-      const name = id === "reset" ? "button.primary" : "button";
+      const name = id === "export" ? "button" : id === "reset" ? "button.primary.operates" : "button.operates";
       return h(name, { ...attributes, title: obstacle, onclick: obstacle ? explain : onclick }, label);
     };
     const missing = !group.owner && (gone ? "There is no such group." : "The group has not loaded.");

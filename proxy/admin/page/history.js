@@ -52,7 +52,8 @@ export function historyPanel(redraw, actions) {
     sample: [...PARTITION_COLUMNS, number("Offset", "offset")],
     ignored: [...PARTITION_COLUMNS, number("The consumer sent", "before"), number("It stayed at", "offset")],
   };
-  const button = (label, onclick) => h("button.small", { type: "button", "data-key": label, onclick }, label);
+  const button = (label, onclick) =>
+    h("button.small.operates", { type: "button", "data-key": label, onclick }, label);
   let samples = false;
 
   function show(entry, history, undone) {

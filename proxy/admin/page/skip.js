@@ -26,7 +26,7 @@ function bytes(row, name) {
 /** A producer may write any number there. */
 const recordTime = (ms) => (ms == null || ms > LAST_DATE_MS ? count(ms) : time(ms));
 
-function recordRow(record, isPlanned) {
+function recordRow(record, isPlanned, isHidden) {
   const header = (one) => h("div.bytes", {}, h("bdi", {}, printable(one.key)), muted("="), bytes(one, "value"));
   const skipped = isPlanned && record.skipped;
   const cells = [
@@ -37,13 +37,14 @@ function recordRow(record, isPlanned) {
     record.headers.length ? record.headers.map(header) : muted(UNKNOWN),
     h("div.bytes", {}, bytes(record, "value")),
   ];
+  if (isHidden) cells.splice(-3, 3, ...TITLES.slice(-3).map(() => muted("hidden from this role")));
   const titled = cells.map((cell, index) => h("td", { "data-title": TITLES[index] }, cell));
   return h(skipped ? "tr.skipped" : "tr", {}, titled);
 }
 
-function recordsTable(records, isPlanned) {
+function recordsTable(records, isPlanned, isHidden) {
   const head = h("tr", {}, TITLES.map((title) => h("th", { scope: "col" }, title)));
-  const body = records.map((record) => recordRow(record, isPlanned));
+  const body = records.map((record) => recordRow(record, isPlanned, isHidden));
   const table = h("table.records", {}, h("thead", {}, head), h("tbody", {}, body));
   return h("div.scroller", { role: "region", "aria-label": "Records", tabindex: 0, "data-key": "records" }, table);
 }
@@ -86,7 +87,7 @@ export function skipForm(group, { topic, partition }, undo) {
   const amount = input("count", { type: "number", min: 1, max: 10_000, value: 1 });
   const deadLetters = input("dead_letter_topic", { required: false, placeholder: "None" });
   const uncommitted = h("input", { name: "uncommitted", type: "checkbox" });
-  let records = [];
+  let last = { records: [] };
 
   function send(more) {
     const copyTo = deadLetters.value.trim();
@@ -102,9 +103,9 @@ export function skipForm(group, { topic, partition }, undo) {
 
   // The records stay in view during an edit, since the count is read off them.
   function show(plan) {
-    records = plan?.records ?? records;
+    last = plan ?? last;
     const lead = plan ? summary(plan) : h("p.muted", {}, "Preview to see what would be skipped.");
-    return records.length > 0 && [lead, recordsTable(records, Boolean(plan))];
+    return last.records.length > 0 && [lead, recordsTable(last.records, Boolean(plan), last.contents_hidden)];
   }
 
   return {

@@ -38,8 +38,8 @@ function calm(group, orders) {
     "",
     "Calm deploys",
     [grace, calm_ms != null && byPolicy(calm_pattern)],
-    canSet && rowButton("calm", "Set…", "the grace time", () => orders.setCalm(calm_ms)),
-    canRemove && rowButton("remove", "Remove…", "the policy", () => orders.removePolicy()),
+    canSet && rowButton("calm", "Set…", "the grace time", () => orders.setCalm(calm_ms), "administers"),
+    canRemove && rowButton("remove", "Remove…", "the policy", () => orders.removePolicy(), "administers"),
   );
 }
 

@@ -46,10 +46,11 @@ export const chip = (key, label, on, onclick) =>
 /**
  * One of many alike, which `subject` tells apart for a screen reader. It keeps the focus when its label changes.
  * @param {string} key @param {string} label @param {string} subject @param {() => void} onclick
+ * @param {"operates" | "administers"} [role] Who is shown it.
  */
-export function rowButton(key, label, subject, onclick) {
+export function rowButton(key, label, subject, onclick, role = "operates") {
   const name = `${label.replace("…", "")} ${subject}`;
-  return h("button.small", { type: "button", "data-key": key, "aria-label": name, onclick }, label);
+  return h(`button.small.${role}`, { type: "button", "data-key": key, "aria-label": name, onclick }, label);
 }
 
 /** A member. */

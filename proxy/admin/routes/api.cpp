@@ -13,6 +13,7 @@ namespace {
 
 using StatusOfKind = std::pair<Refusal::Kind, unsigned>;
 constexpr auto refusal_statuses = std::to_array<StatusOfKind>({{Refusal::invalid, 400},
+                                                               {Refusal::forbidden, 403},
                                                                {Refusal::not_found, 404},
                                                                {Refusal::wrong_method, 405},
                                                                {Refusal::timed_out, 408},

@@ -6,9 +6,11 @@
 
 #include <boost/json/object.hpp>
 
+#include "proxy/admin/access/user.h"
 #include "proxy/admin/http/http.h"
 #include "proxy/admin/http/url.h"
 #include "proxy/coordinator/coordinator.h"
+#include "proxy/net/security.h"
 #include "storage/local/local_log.h"
 
 namespace dogear::faults {
@@ -36,7 +38,8 @@ struct Services {
   coordinator::Coordinator& coordinator;
   MetricsOptions metrics;
   std::string log_topic;  // of replicated storage, which other instances may be using whatever this one does
-  const relay::Relay* relay = nullptr;
+  relay::Relay* relay = nullptr;
+  const Security* security = nullptr;
   std::atomic<size_t> brokers = 0;
   mutable std::atomic<size_t> waits = 0;  // calls that are in wait_until
 
@@ -55,6 +58,7 @@ struct Call {
   const Target& target;
   GroupId group;
   coordinator::Job job;
+  const User* user = nullptr;  // only on the instance that was asked, and there for `check`, `finish` and Reach::here
 
   std::string parameter(const std::string& name) const;  // empty if it is absent
   bool flag(const std::string& name) const;
@@ -81,6 +85,9 @@ struct Route {
 
   // It changes nothing and may take long, so another instance's answer is not waited for once the caller has gone.
   bool only_waits = false;
+
+  // Refuses what the user may not ask for, where the role and the group do not settle that.
+  void (*check)(const Call&) = nullptr;
 };
 
 HttpResponse json_response(const boost::json::object& body, unsigned status = 200);
@@ -119,5 +126,6 @@ std::span<const Route> fault_routes();
 std::span<const Route> wait_routes();
 std::span<const Route> record_routes();
 std::span<const Route> snapshot_routes();
+std::span<const Route> audit_routes();
 
 }  // namespace dogear::admin

@@ -68,9 +68,32 @@ json::object apply_shown(const Call& call) {
   return plan_row(apply_plan(call.job, call.group, body.text("plan_id"), options_in(body)));
 }
 
-json::object skip(const Call& call) {
-  const Fields body = Fields::of_body(
+Fields skip_fields(const Call& call) {
+  return Fields::of_body(
       call, {"topic", "partition", "count", "from", "dead_letter_topic", "uncommitted", "evict", "execute"});
+}
+
+// Records are read and written with dogear's own login, which the caller's ACLs do not limit.
+void check_copies(const Call& call) {
+  const Fields body = skip_fields(call);
+  if (!body.has("dead_letter_topic")) return;
+  for (const std::string& topic : {body.text("topic"), body.text("dead_letter_topic")}) {
+    if (!call.user->has_records_of(topic)) {
+      throw Refusal(Refusal::forbidden, "copying records needs the role admin, or topic " +
+                                            protocol::quoted_start(topic) + " in record_topics");
+    }
+  }
+}
+
+HttpResponse hide_records(const Call& call, json::object answer) {
+  const bool is_hidden = !call.user->has_records_of(skip_fields(call).text("topic"));
+  answer["contents_hidden"] = is_hidden;
+  if (is_hidden) remove_contents(answer.at("records").as_array());
+  return json_response(answer);
+}
+
+json::object skip(const Call& call) {
+  const Fields body = skip_fields(call);
   const auto partition = static_cast<int32_t>(body.number("partition", 0, std::numeric_limits<int32_t>::max()));
   Skip wanted{.partition = {body.text("topic"), partition}, .uncommitted = body.flag("uncommitted")};
   if (body.has("count")) wanted.count = body.number("count", 1, Skip::max_count);
@@ -97,7 +120,7 @@ std::span<const Route> change_routes() {
       {"POST", "v1/groups/*/reset", owner, reset},
       {"POST", "v1/groups/*/undo", owner, undo},
       {"POST", "v1/groups/*/restore", owner, restore},
-      {"POST", "v1/groups/*/skip", owner, skip},
+      {"POST", "v1/groups/*/skip", owner, skip, hide_records, /*only_waits=*/false, check_copies},
       {"POST", "v1/groups/*/delete-offsets", owner, delete_some},
       {"POST", "v1/groups/*/apply", owner, apply_shown},
   });

@@ -49,4 +49,13 @@ json::array record_rows(const std::vector<cluster::TopicRecord>& records, size_t
   return rows;
 }
 
+void remove_contents(json::array& rows) {
+  for (json::value& one : rows) {
+    json::object row{{"offset", one.at("offset")}, {"time_ms", one.at("time_ms")}, {"skipped", one.at("skipped")}};
+    for (const char* name : {"key", "value"}) add_bytes(row, name, std::nullopt, 0);
+    row["headers"] = json::array();
+    one = std::move(row);
+  }
+}
+
 }  // namespace dogear::admin

@@ -4,6 +4,7 @@
 #include "protocol/text.h"
 #include "proxy/admin/routes/api.h"
 #include "proxy/peers/link.h"
+#include "proxy/relay/relay.h"
 
 namespace dogear::admin {
 
@@ -96,6 +97,15 @@ json::object backup(const Call& call) {
   return {{"result", "backed up"}, {"directory", json_text(directory.string())}};
 }
 
+json::object advertise(const Call& call) try {
+  const Endpoint address = Endpoint::parse(call.parameter("address"));
+  if (!call.services.relay->brokers().set_advertised(address))
+    throw Refusal(Refusal::not_now, "the address can be changed only with --single-port");
+  return {{"result", json_text("clients are now sent to " + address.text())}};
+} catch (const std::invalid_argument& error) {
+  throw Refusal(Refusal::invalid, error.what());
+}
+
 json::object activity(const Call& call) {
   json::array lines;
   for (const std::string& line : read_activity(call.job)) lines.push_back(json_text(line));
@@ -108,6 +118,7 @@ std::span<const Route> status_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/status", Route::Reach::everywhere, status, finish_status},
       {"POST", "v1/backup", Route::Reach::here, backup},
+      {"POST", "v1/advertise", Route::Reach::here, advertise},
       {"GET", "v1/activity", Route::Reach::everywhere, activity},
   });
   return routes;

@@ -44,6 +44,8 @@ inline Parameter optional_group() { return {"GROUP", "The group's id"}; }
 inline Parameter evict_parameter() {
   return {"--evict", "Remove an owner that has not let go 5 s after it is told, and not only at its rebalance timeout"};
 }
+inline Parameter since_parameter() { return {"--since", "Only those since then: 15m, or 2026-12-25T10:00:00", "TIME"}; }
+int64_t since_ms(const Arguments& given);  // 0 without it
 
 // Each list is in the file of its name. A new command needs only a function and an entry there.
 std::vector<Command> server_commands();     // dogear ...
@@ -59,6 +61,7 @@ Command timeline_command();                 // dogear groups timeline
 Command history_command();                  // dogear groups history
 Command record_command();                   // dogear groups record
 Command skip_command();                     // dogear offsets skip
+Command audit_command();                    // dogear audit
 Command wait_command();                     // dogear wait
 
 }  // namespace dogear::cli

@@ -34,6 +34,15 @@ void try_properties(cluster::Properties properties) {
   if (!properties.empty()) const cluster::Client client("", std::move(properties));
 }
 
+// Whether it can be written depends on who asks, and that need not be who serves.
+void check_folder(const std::filesystem::path& folder) {
+  for (std::filesystem::path part; const auto& name : folder) {
+    std::error_code ignored;
+    if (const auto found = std::filesystem::status(part /= name, ignored); exists(found) && !is_directory(found))
+      throw std::runtime_error(fmt::format("--data-dir: {} is not a folder", protocol::quoted(part.string())));
+  }
+}
+
 std::vector<Setting> settings_in_effect(const Config& config, const ClusterReport& report) {
   std::vector<Setting> settings;
   const auto add = [&](const std::string& key, const std::string& value, const Origin& otherwise = {}) {
@@ -51,6 +60,11 @@ std::vector<Setting> settings_in_effect(const Config& config, const ClusterRepor
     add("identities." + name + ".subject", identity.subject);
     add("identities." + name + ".certificate", identity.certificate.chain);
     add("identities." + name + ".key", identity.certificate.key);
+  }
+  for (const auto& [name, token] : config.access.tokens) {
+    add("tokens." + name + ".file", token.file);
+    add("tokens." + name + ".role", std::string(name_of(token.role.value())));
+    add("tokens." + name + ".groups", fmt::to_string(fmt::join(token.groups, ",")));
   }
   for (const auto& [name, value] : config.client) add("client." + name, value);
   for (const std::string& name : groups::Settings::property_names()) {
@@ -105,6 +119,8 @@ void check_config(const std::function<Config()>& read, const CheckFlags& flags) 
   try {
     Config config = read();
     config.read_server_secrets();
+    config.check_ports({});
+    if (config.storage == Config::Storage::local && !config.ephemeral) check_folder(config.data_dir);
     const Security security(config.tls);
     ClusterReport report;
     if (flags.offline) {
@@ -112,6 +128,7 @@ void check_config(const std::function<Config()>& read, const CheckFlags& flags) 
     } else {
       cluster::Client client(config.bootstrap_list(), config.client);
       report = check_cluster(config, security, client);
+      config.check_ports(report.brokers);
     }
     settings = settings_in_effect(config, report);
     findings = report.findings;

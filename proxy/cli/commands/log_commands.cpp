@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/admin/routes/audit_rows.h"
 #include "proxy/admin/routes/policy_rows.h"
 #include "storage/local/inspect.h"
 #include "storage/local/repair.h"
@@ -184,6 +185,8 @@ json::object fields(const TopicStartRecord& record) {
 }
 
 json::object fields(const OpenImportRecord& record) { return {{"began_ms", milliseconds(record.began)}}; }
+
+json::object fields(const AuditRecord& record) { return admin::audit_row(record); }
 
 json::object fields(NoKey /*key*/) { return {}; }
 json::object fields(const MemberKey& key) { return {{"member", text(key.member.text)}}; }

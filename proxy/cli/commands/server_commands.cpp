@@ -48,6 +48,10 @@ void back_up(const ApiClient& api, const Arguments& given) {
   api.ask({"POST", "backup?directory=" + admin::percent_encode(directory)}, show_result);
 }
 
+void advertise(const ApiClient& api, const Arguments& given) {
+  api.ask({"POST", "advertise?address=" + admin::percent_encode(given.at("ADDRESS"))}, show_result);
+}
+
 }  // namespace
 
 std::vector<Command> server_commands() {
@@ -57,6 +61,11 @@ std::vector<Command> server_commands() {
        "Copy a running dogear's data to a new folder on its machine",
        back_up,
        {{"DIR", "The new folder", "", Parameter::Count::required}}},
+      {"advertise",
+       "Tell a dogear with --single-port how clients reach it",
+       advertise,
+       {{"ADDRESS", "HOST:PORT", "", Parameter::Count::required}}},
+      audit_command(),
   };
 }
 

@@ -45,7 +45,11 @@ void show_records(const json::object& plan) {
                     bytes_cell(record, "key"), headers_cell(record.at("headers").as_array()),
                     bytes_cell(record, "value")});
   }
+  const json::value* hidden = plan.if_contains("contents_hidden");
+  const bool is_hidden = hidden != nullptr && *hidden == true;
+  for (Row& row : rows) row.resize(is_hidden ? 3 : row.size());
   print_table(rows);
+  if (is_hidden) fmt::print("Seeing their contents needs the role admin, or the topic in record_topics.\n");
   if (const auto count = plan.at("count").to_number<size_t>(); count > shown)
     fmt::print("{} more in the middle are not shown.\n", count - shown);
   if (const json::value& topic = plan.at("dead_letter_topic"); !topic.is_null()) {

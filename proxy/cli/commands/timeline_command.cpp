@@ -86,15 +86,8 @@ void show_timeline(const json::object& answer) {
 }
 
 // A duration has a unit at its end, and no colon.
-Moment start_in(const std::string& text) {
-  const Moment now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
-  const bool is_duration =
-      !text.empty() && absl::ascii_isalpha(text.back()) && !text.contains(':') && !text.ends_with("ago");
-  return is_duration ? now - parse_duration(text) : parse_time(text, now);
-}
-
 void timeline(const ApiClient& api, const Arguments& given) {
-  const int64_t since = given.has("--since") ? start_in(given.at("--since")).time_since_epoch().count() : 0;
+  const int64_t since = since_ms(given);
   const auto is_over = [&](const json::value& one) {
     return one.at("began_ms").to_number<int64_t>() + one.at("duration_ms").to_number<int64_t>() < since;
   };
@@ -113,7 +106,7 @@ Command timeline_command() {
   return {"timeline",
           "Show a group's recent rebalances, pauses and changes of seats, and sum them up",
           timeline,
-          {required_group(), {"--since", "Only those since then: 15m, or 2026-12-25T10:00:00", "TIME"}}};
+          {required_group(), since_parameter()}};
 }
 
 }  // namespace dogear::cli

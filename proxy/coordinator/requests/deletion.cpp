@@ -11,6 +11,16 @@ namespace dogear::coordinator {
 using namespace protocol;
 using groups::Intent;
 
+namespace {
+
+Error delete_and_audit(groups::StepContext& step, groups::Group& group) {
+  const Error error = delete_group(step, group);
+  if (error == Error::none) audit_client(step, group.id, "delete", "by DeleteGroups");
+  return error;
+}
+
+}  // namespace
+
 Task<> serve(RequestContext& context, DeleteGroupsRequest request) {
   DeleteGroupsResponse response;
   DeleteGroupsRequest theirs;
@@ -24,7 +34,7 @@ Task<> serve(RequestContext& context, DeleteGroupsRequest request) {
       relayed.push_back(std::move(responder));
     } else {
       response.groups.push_back(
-          {id, responder.error != Error::none ? responder.error : context.run(id, groups::delete_group)});
+          {id, responder.error != Error::none ? responder.error : context.run(id, delete_and_audit)});
     }
   }
   if (!theirs.groups.empty() || response.groups.empty()) {

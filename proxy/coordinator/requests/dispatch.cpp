@@ -44,7 +44,8 @@ RequestContext::RequestContext(const Connections& connections, const Common& com
       start_watch(common.start_watch),
       mirror(common.mirror),
       replicated(common.replicated),
-      client_host(connections.client_host) {}
+      client_host(connections.client_host),
+      identity(connections.identity) {}
 
 Task<std::vector<Topic>> RequestContext::find_topics(const std::vector<Uuid>& ids, std::string_view client_id) {
   std::vector<Topics::Wanted> wanted;

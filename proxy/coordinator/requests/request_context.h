@@ -57,6 +57,7 @@ class RequestContext final : public RequestHandler {
   const bool mirror;
   const bool replicated;
   const std::string& client_host;
+  const Identity identity;
   std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
   bool has_fetched = false;                   // the offsets of named partitions
   Instant began;                              // the request
@@ -83,7 +84,7 @@ class RequestContext final : public RequestHandler {
   auto run(const GroupId& group, Action&& action) {
     bool is_local = false;
     auto held = access.run(group, [&](groups::StepContext& step, groups::Group& found) {
-      step.caller = {client_id(), client_host};
+      step.caller = {.client_id = client_id(), .host = client_host, .user = identity.user, .via = identity.via};
       const absl::Cleanup note_owner = [&] { is_local = found.local(); };
       return action(step, found);
     });

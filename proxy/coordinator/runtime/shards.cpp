@@ -191,6 +191,8 @@ void Shards::report(groups::Effects& effects) {
     if (!note.text.empty()) spdlog::info("group {}: {}", protocol::quoted(note.group.text), note.text);
   }
   effects.events.clear();
+  for (const storage::AuditRecord& entry : effects.audit) spdlog::info("{}", groups::audit_line(entry));
+  effects.audit.clear();
   for (const groups::GroupEvent& conflict : effects.conflicts) {
     ++conflicts_raised_;
     spdlog::error(

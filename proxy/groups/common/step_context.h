@@ -10,6 +10,7 @@
 #include "protocol/messages/membership.h"
 #include "protocol/text.h"
 #include "proxy/groups/common/settings.h"
+#include "storage/records/audit_record.h"
 #include "storage/records/change.h"
 #include "storage/records/operator_records.h"
 
@@ -70,6 +71,7 @@ struct Effects {
   std::vector<GroupEvent> events;
   std::vector<GroupEvent> conflicts;
   std::vector<TransactionEnd> transaction_ends;
+  std::vector<storage::AuditRecord> audit;
   std::vector<GroupId> given_up;  // nothing may be relayed for these until `change` is durable
   size_t history_bytes = 0;       // added
   int adopted_groups = 0;         // less those given up
@@ -78,15 +80,22 @@ struct Effects {
 
 // Who has asked for the step: a client, or an operator, who has no client id.
 struct Caller {
+  static constexpr size_t longest_name = 200;
+
   std::string_view client_id;
   std::string_view host;
   // Only for commits and offset fetches.
   bool is_tool = false;          // it has shown that it is no consumer
   bool is_first_commit = false;  // of its connection, for the group
 
+  // Of a client whose login or certificate has been verified.
+  std::string_view user;
+  std::string_view via;
+
+  std::string_view address() const { return host.substr(host.starts_with('/') ? 1 : 0); }
   std::string text() const {
-    const std::string_view place = host.substr(host.starts_with('/') ? 1 : 0);
-    return (client_id.empty() ? "" : "client " + std::string(client_id.substr(0, 200)) + " at ") + std::string(place);
+    return (client_id.empty() ? "" : "client " + std::string(client_id.substr(0, longest_name)) + " at ") +
+           std::string(address()) + (user.empty() ? "" : ", logged in as " + std::string(user));
   }
 };
 

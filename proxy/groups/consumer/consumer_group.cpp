@@ -251,8 +251,10 @@ bool ConsumerGroup::is_reconciled(const Member& member) const {
   if (held_) return assignment.assigned.empty();
   auto next = assignment.assigned.begin();
   const auto is_in_place = [&](const Partition& one) {
-    return std::ranges::binary_search(member.withheld, one) ||
-           (next != assignment.assigned.end() && (next++)->first == one);
+    if (std::ranges::binary_search(member.withheld, one)) return true;
+    if (next == assignment.assigned.end() || next->first != one) return false;
+    ++next;
+    return true;
   };
   return std::ranges::all_of(member.target, is_in_place) && next == assignment.assigned.end();
 }

@@ -9,6 +9,7 @@
 #include "proxy/groups/commits/commit_rights.h"
 #include "proxy/groups/commits/foreign_commits.h"
 #include "proxy/groups/commits/late_commits.h"
+#include "proxy/groups/state/audit.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {
@@ -112,8 +113,12 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
   if (group.guard_rails.foreign_commits != storage::Policy::off) handle_foreign_entries(step, group, request, entries);
   std::optional<HistoryScope> history_scope;
   if (auto event = event_of(step, group, request, entries)) {
-    if (event->head().kind() == History::Kind::reset && event->head().maybe_consumer != true)
+    if (event->head().kind() == History::Kind::reset && event->head().maybe_consumer != true) {
       group.note(step, fmt::format("reset of {} offsets by {}", entries.size(), protocol::quoted(step.caller.text())));
+      audit_client(step, group.id, "reset", fmt::format("{} offsets, by OffsetCommit", entries.size()));
+    } else if (event->head().kind() == History::Kind::reset) {
+      audit_client(step, group.id, "reset", "backwards, by OffsetCommit; it may be a consumer that assigns partitions");
+    }
     history_scope.emplace(step, group, std::move(*event));
   }
   // Without these two, a consumer that fell back on the cluster's copy could skip records.

@@ -7,6 +7,7 @@
 #include "protocol/messages/consumer_protocol.h"
 #include "protocol/text.h"
 #include "proxy/groups/commits/commit_outcomes.h"
+#include "proxy/groups/state/audit.h"
 #include "proxy/groups/transactions/transactions.h"
 
 namespace dogear::groups {
@@ -113,6 +114,8 @@ void delete_offsets(StepContext& step, Group& group, OffsetDeleteResponse& respo
     response = {.error = too_large};
     return;
   }
+  if (!doomed.empty())
+    audit_client(step, group.id, "delete-offsets", fmt::format("in {} topics, by OffsetDelete", doomed.size()));
   const HistoryScope history_scope(step, group, History::Kind::removal);
   for (auto& [topic, partitions] : doomed) {
     std::ranges::sort(partitions);

@@ -7,6 +7,7 @@
 
 #include "proxy/groups/group.h"
 #include "proxy/groups/policy/policies.h"
+#include "proxy/groups/state/audit.h"
 
 namespace dogear::groups {
 
@@ -48,10 +49,12 @@ class PartitionGroups {
   }
   void tick(StepContext& step);
 
-  // Ends every step: adds its events to the groups' timelines, and counts what the history has grown by.
+  // Ends every step: adds its events to the timelines and the audit, and counts what the history has grown by.
   void update_timelines(StepContext& step) {
     if (!step.effects.events.empty() || step.effects.history_bytes > 0) follow_effects(step);
+    for (const storage::AuditRecord& entry : step.effects.audit) audit_.add(step, entry);
   }
+  const Audit& audit() const { return audit_; }
   size_t history_bytes() const { return history_bytes_ + remains_bytes_; }
 
   const Policies& policies() const { return policies_; }
@@ -124,6 +127,9 @@ class PartitionGroups {
     ++policy_changes_;
   }
   void apply(const storage::Stored<storage::OpenImportRecord, storage::BatchKey>& stored);
+  void apply(const storage::Stored<storage::AuditRecord, storage::NumberKey>& stored) {
+    audit_.apply(stored.key.number, stored.bytes);
+  }
   void match_policies(Entry& entry) const;
   void follow_policies(const StepContext& step);
   void settle(Entry& entry);
@@ -145,6 +151,7 @@ class PartitionGroups {
   Policies policies_;
   uint32_t policy_changes_ = 0;
   std::set<int64_t> open_imports_;
+  Audit audit_;
 
   Instant next_thinning_ = never;
   size_t history_bytes_ = 0;

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "proxy/groups/common/step_context.h"
+
+namespace dogear::groups {
+
+// The newest entries of the audit that one log partition has.
+class Audit {
+ public:
+  static constexpr size_t max_bytes = size_t{2} << 20;
+
+  void apply(int64_t number, std::optional<std::string_view> value);
+  void add(StepContext& step, const storage::AuditRecord& entry);
+
+  // Encoded, and oldest first.
+  const std::map<int64_t, std::string>& entries() const { return entries_; }
+
+ private:
+  std::map<int64_t, std::string> entries_;
+  size_t bytes_ = 0;
+};
+
+// For what a Kafka client has done to a group. What comes over HTTP is audited by its route.
+void audit_client(StepContext& step, const GroupId& group, std::string action, std::string detail);
+
+// As key=value pairs, for the log.
+std::string audit_line(const storage::AuditRecord& entry);
+
+}  // namespace dogear::groups

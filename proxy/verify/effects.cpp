@@ -23,35 +23,50 @@ constexpr std::string_view header_prefix = "header:";
 class TopicEffects final : public Effects {
  public:
   TopicEffects(const Options& options, const Inputs& inputs, cluster::Client& client)
-      : Effects(inputs),
-        client_(client),
-        topic_(*options.output_topic),
-        match_(options.match),
-        reader_(client, topic_, ends()) {}
-
-  void read() override {
-    for (const cluster::TopicRecord& record : reader_.take()) {
-      ++records_;
-      count_in(matched_in(record));
+      : Effects(inputs), client_(client), match_(options.match) {
+    for (const auto& name : {options.output_topic, options.dead_letter_topic}) {
+      if (name) topics_.push_back({*name, std::make_unique<cluster::TopicReader>(client, *name, ends_of(*name))});
     }
   }
 
-  void mark() override { mark_ = ends(); }
+  void read() override {
+    for (const Topic& topic : topics_) {
+      for (const cluster::TopicRecord& record : topic.reader->take()) {
+        ++records_;
+        // A dead letter has the input's form, and not the output's.
+        count_in(&topic == topics_.data() ? matched_in(record)
+                                          : record.key.value_or("") + " " + record.value.value_or(""));
+      }
+    }
+  }
+
+  void mark() override {
+    for (Topic& topic : topics_) topic.mark = ends_of(topic.name);
+  }
 
   bool has_reached_mark() const override {
-    if (mark_.size() != reader_.positions().size())
-      throw std::runtime_error("the output topic has got more partitions");
-    return std::ranges::equal(reader_.positions(), mark_, std::greater_equal{});
+    return std::ranges::all_of(topics_, [](const Topic& topic) {
+      if (topic.mark.size() != topic.reader->positions().size())
+        throw std::runtime_error("the output topic has got more partitions");
+      return std::ranges::equal(topic.reader->positions(), topic.mark, std::greater_equal{});
+    });
   }
 
   std::string hint() const override {
-    return records_ == 0 ? fmt::format("nothing has been written to topic {}", protocol::quoted(topic_))
-                         : fmt::format("topic {} has got {} records; is --match {} right?", protocol::quoted(topic_),
-                                       records_, protocol::quoted(match_));
+    const std::string name = protocol::quoted(topics_.front().name);
+    return records_ == 0 ? fmt::format("nothing has been written to topic {}", name)
+                         : fmt::format("topic {} has got {} records; is --match {} right?", name, records_,
+                                       protocol::quoted(match_));
   }
 
  private:
-  std::vector<int64_t> ends() { return cluster::open_topic(client_, topic_, 1); }
+  struct Topic {
+    std::string name;
+    std::unique_ptr<cluster::TopicReader> reader;
+    std::vector<int64_t> mark;
+  };
+
+  std::vector<int64_t> ends_of(const std::string& topic) { return cluster::open_topic(client_, topic, 1); }
 
   std::string matched_in(const cluster::TopicRecord& record) const {
     if (match_ == "key") return record.key.value_or("");
@@ -68,10 +83,8 @@ class TopicEffects final : public Effects {
   }
 
   cluster::Client& client_;
-  const std::string topic_;
   const std::string match_;
-  cluster::TopicReader reader_;
-  std::vector<int64_t> mark_;
+  std::vector<Topic> topics_;
   size_t records_ = 0;
 };
 
@@ -169,7 +182,11 @@ void check_effects(const Options& options) {
     throw std::invalid_argument("give only one of --output-topic, --stdout-pattern and --effects-command");
   if (options.exactly_once && !options.has_effects())
     throw std::invalid_argument("--exactly-once needs --output-topic, --stdout-pattern or --effects-command");
-  if (options.output_topic == options.input_topic) throw std::invalid_argument("the output topic is the input topic");
+  if (options.output_topic == options.input_topic || options.dead_letter_topic == options.input_topic)
+    throw std::invalid_argument("the output topic is the input topic");
+  if (options.dead_letter_topic &&
+      options.output_topic.value_or(*options.dead_letter_topic) == options.dead_letter_topic)
+    throw std::invalid_argument("--dead-letter-topic goes with another --output-topic");
   const std::string& match = options.match;
   if (match != "key" && !options.output_topic) throw std::invalid_argument("--match goes with --output-topic");
   if (match != "key" && match != "value" && !match.starts_with(header_prefix) && !match.starts_with('/'))

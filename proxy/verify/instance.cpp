@@ -68,6 +68,13 @@ json::object Instance::call_on_group(const std::string& method, const std::strin
   return call(method, group_path_ + path, body);
 }
 
+bool Instance::sees_rule_fire(const std::string& id) const try {
+  call("POST", "faults/wait", {{"id", id}, {"timeout_ms", 100}});
+  return true;
+} catch (const std::runtime_error&) {
+  return false;
+}
+
 void Instance::evict(const std::string& member) const try {
   call_on_group("POST", "/evict", {{"member", member}});
 } catch (const std::runtime_error&) {

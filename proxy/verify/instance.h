@@ -20,7 +20,8 @@ class Instance {
                            const boost::json::object& body = {}) const;
   boost::json::object call_on_group(const std::string& method, const std::string& path,
                                     const boost::json::object& body = {}) const;
-  void evict(const std::string& member) const;  // unless it has gone
+  bool sees_rule_fire(const std::string& id) const;  // within a moment
+  void evict(const std::string& member) const;       // unless it has gone
 
  private:
   std::string group_path_;

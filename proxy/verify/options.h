@@ -24,12 +24,14 @@ struct Options {
   std::optional<std::string> output_topic;
   std::optional<std::string> stdout_pattern;
   std::optional<std::string> effects_command;
-  std::string match = "key";  // in the output topic
+  std::optional<std::string> dead_letter_topic;  // its records count as effects too
+  std::string match = "key";                     // in the output topic
 
   bool exactly_once = false;
   bool may_exit = false;
   uint64_t seed = 0;
   std::vector<std::string> steps;  // none is all
+  std::vector<std::string> skipped_steps;
   std::chrono::milliseconds patience = std::chrono::seconds{30};
   std::optional<std::string> log_folder;
 

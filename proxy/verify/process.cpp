@@ -12,6 +12,7 @@
 #include <csignal>
 #include <cstring>
 #include <fstream>
+#include <random>
 #include <sstream>
 
 #include <absl/cleanup/cleanup.h>
@@ -74,22 +75,39 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
   return process;
 }
 
-std::vector<pid_t> own_children() {
-  std::vector<pid_t> children;
+// Those for which that file of /proc fits.
+std::vector<pid_t> processes_with(const char* file, const std::function<bool(const std::string&)>& fits) {
+  std::vector<pid_t> found;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
     pid_t process = 0;
-    std::string status;
-    if (!absl::SimpleAtoi(entry.path().filename().string(), &process) ||
-        !std::getline(std::ifstream(entry.path() / "stat"), status))
-      continue;
+    if (!absl::SimpleAtoi(entry.path().filename().string(), &process)) continue;
+    std::ostringstream content;
+    if (content << std::ifstream(entry.path() / file).rdbuf() && fits(content.str())) found.push_back(process);
+  }
+  return found;
+}
+
+std::vector<pid_t> own_children() {
+  return processes_with("stat", [](const std::string& status) {
     char state = 0;
     pid_t parent = 0;
     std::istringstream(status.substr(status.rfind(')') + 1)) >> state >> parent;
-    if (parent == getpid()) children.push_back(process);
-  }
-  return children;
+    return parent == getpid();
+  });
 }
+
+// A variable that all of a command's processes inherit, and by which those are found that have left its group.
+constexpr const char* mark_variable = "DOGEAR_PROCESS_MARK";
+
+constexpr const char* clean_up_script = R"(
+trap '' TERM
+read -r _
+for file in $(grep -lsxz "$0" /proc/[0-9]*/environ); do
+  process=${file#/proc/}
+  kill -s KILL "${process%/*}"
+done
+kill -s KILL 0)";
 
 }  // namespace
 
@@ -133,25 +151,34 @@ std::string File::take() const {
 
 void File::write(std::string_view text) const { std::ignore = ::write(descriptor_, text.data(), text.size()); }
 
-// The group's leader is a shell that waits for this process to end, however it does, and then kills the group.
-Process::Process(const std::vector<std::string>& command, const std::map<std::string, std::string>& environment,
+// The group's leader is a shell that waits for this process to end, however it does, and then kills the others.
+Process::Process(const std::vector<std::string>& command, std::map<std::string, std::string> environment,
                  const File& output, const File& errors) {
+  std::random_device random;
+  mark_ = fmt::format("{}={}", mark_variable, environment[mark_variable] = fmt::format("{}-{}", random(), random()));
   auto [waited_on, lifeline] = File::pipe();
   fcntl(waited_on.get(), F_SETFL, 0);
   lifeline_ = std::move(lifeline);
-  group_ = spawn({"/bin/sh", "-c", "trap '' TERM; read -r _; kill -s KILL 0"}, {}, 0, {waited_on.get(), -1, -1});
+  group_ = spawn({"/bin/sh", "-c", clean_up_script, mark_}, {"PATH=/usr/bin:/bin"}, 0, {waited_on.get(), -1, -1});
   absl::Cleanup give_up = [&] { kill(); };
   process_ = spawn(command, environment_with(environment), group_, {-1, output.get(), errors.get()});
   std::move(give_up).Cancel();
 }
 
-void Process::ask_to_stop() const { killpg(group_, SIGTERM); }
+std::function<void(int)> Process::signaller() const {
+  return [group = group_, mark = mark_ + '\0'](int signal) {
+    killpg(group, signal);
+    for (const pid_t one : processes_with("environ", [&](const std::string& all) { return all.contains(mark); })) {
+      if (getpgid(one) != group) ::kill(one, signal);
+    }
+  };
+}
 
 void Process::kill() {
   if (group_ < 0) return;
   const bool runs = process_ >= 0 && !ending();
-  killpg(group_, SIGKILL);
-  // It may have left the group.
+  signaller()(SIGKILL);
+  // It may have left the group, and cleared its environment.
   if (runs && ::kill(process_, SIGKILL) == 0) waitpid(process_, nullptr, 0);
   while (waitpid(-group_, nullptr, 0) > 0) {
   }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,12 +43,13 @@ class File {
 class Process {
  public:
   // An empty value takes a variable out of the environment.
-  Process(const std::vector<std::string>& command, const std::map<std::string, std::string>& environment,
-          const File& output, const File& errors);
+  Process(const std::vector<std::string>& command, std::map<std::string, std::string> environment, const File& output,
+          const File& errors);
   Process(Process&&) = delete;
   ~Process() { kill(); }
 
-  void ask_to_stop() const;
+  // Sends a signal to all of them. Any thread may call it.
+  std::function<void(int)> signaller() const;
   void kill();  // and waits until all are gone
 
   // In words, such as "exited with status 1". Null while it runs.
@@ -56,6 +58,7 @@ class Process {
 
  private:
   File lifeline_;
+  std::string mark_;
   pid_t group_ = -1;
   pid_t process_ = -1;
   std::optional<std::string> ending_;

@@ -41,9 +41,11 @@ json::value json_of(const std::string& text) {
 }
 
 std::string headline(const Verdict& verdict) {
-  if (verdict.outcome == Outcome::cannot_tell) return "CANNOT TELL: " + protocol::printable(verdict.what) + ".\n";
-  if (verdict.outcome == Outcome::failed) return "FAILED: " + protocol::printable(verdict.what) + ".\n";
-  return fmt::format("PASSED: it survived {} faults, with {} records in {:.0f} s.\n", verdict.steps.size() - 1,
+  const std::string sentence = protocol::printable(verdict.what) + (verdict.what.ends_with('?') ? "\n" : ".\n");
+  if (verdict.outcome == Outcome::cannot_tell) return "CANNOT TELL: " + sentence;
+  if (verdict.outcome == Outcome::failed) return "FAILED: " + sentence;
+  const size_t faults = verdict.steps.size() - 1;
+  return fmt::format("PASSED: it survived {} fault{}, with {} records in {:.0f} s.\n", faults, faults == 1 ? "" : "s",
                      verdict.inputs, in_seconds(verdict.time));
 }
 

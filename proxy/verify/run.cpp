@@ -1,6 +1,7 @@
 // The part of Run that feeds, watches, and does things to the service.
 #include "proxy/verify/run.h"
 
+#include <csignal>
 #include <thread>
 
 #include <fmt/core.h>
@@ -172,7 +173,7 @@ void Run::stop_copy() {
   const auto copy = std::next(copies_.begin(), static_cast<ptrdiff_t>(choose(copies_.size())));
   stopping_ = &*copy;
   tell(fmt::format("copy {} gets SIGTERM", copy->number()));
-  copy->process().ask_to_stop();
+  copy->process().signaller()(SIGTERM);
   wait(stopping_time, Feeding::steady, [&] { return copy->process().ending().has_value(); });
   // A script that started the service may have ended before it.
   wait(1s, Feeding::steady, [&] { return group.members.size() < habits_.members_per_copy * copies_.size(); });
@@ -200,6 +201,21 @@ void Run::fire(const boost::json::object& rule, Feeding feeding) {
   settle();  // which convicts one that hangs
   throw std::runtime_error(fmt::format("the fault never fired, since no {} request came{}", api,
                                        api == "Produce" ? "; does the service's producer use {bootstrap} too?" : ""));
+}
+
+void Run::fire_and_freeze(boost::json::object rule, Feeding feeding) {
+  const std::string id = fmt::format("freeze-{}", events_.size());
+  rule["id"] = id;
+  std::vector<std::function<void(int)>> signallers;
+  for (Copy& copy : copies_) signallers.push_back(copy.process().signaller());
+  const std::jthread freezer([&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::sleep_for(1ms)) {
+      if (!instance.sees_rule_fire(id)) continue;
+      for (const auto& signal : signallers) signal(SIGSTOP);
+      return;
+    }
+  });
+  fire(rule, feeding);
 }
 
 void Run::remove_rule(Held held) { instance.call("DELETE", fmt::format("faults?drop={}", held == Held::drop)); }

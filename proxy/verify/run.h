@@ -25,6 +25,7 @@ class Run {
     std::chrono::milliseconds commit_interval{};
     std::chrono::milliseconds time_per_record{};
     uint32_t effects_per_input = 1;
+    bool is_classic = true;
 
     bool commits_on_a_timer() const { return commit_interval > std::chrono::seconds{2}; }
   };
@@ -46,6 +47,8 @@ class Run {
 
   // One at a time. Waiting for it to fire is part of adding it.
   void fire(const boost::json::object& rule, Feeding feeding = Feeding::steady);
+  // The same, and the copies are frozen within milliseconds of that, which is sooner than the run could see it.
+  void fire_and_freeze(boost::json::object rule, Feeding feeding);
   enum class Held { apply, drop };
   void remove_rule(Held held = Held::apply);
 
@@ -100,6 +103,7 @@ class Run {
   Habits habits_;
   size_t step_ = 0;                              // 0 is the calibration
   std::optional<Clock::time_point> marked_for_;  // the doubt for which the effects were marked
+  size_t early_inputs_ = 0;                      // that were waiting at its start, if it took up none of them
   Clock::time_point killed_;
   Clock::time_point next_feed_;
 };

@@ -44,12 +44,12 @@ void Run::wait_for_members(Feeding feeding) {
   const auto wanted = [&] { return habits_.members_per_copy * copies_.size(); };
   group.describe();
   if (wanted() == 0 ||
-      wait(2 * patience(), feeding, [&] { return group.is_stable && group.members.size() == wanted(); }))
+      wait(2 * patience(), feeding, [&] { return group.is_stable && group.members.size() >= wanted(); }))
     return;
   throw Broken(Promise::makes_progress,
-               fmt::format("after {} s the group {} {} members, where {} copies should give it {}", 2 * patience() / 1s,
-                           group.is_stable ? "has" : "is still rebalancing, with", group.members.size(), copies_.size(),
-                           wanted()));
+               fmt::format("after {} s the group {} {} members, and not {}{}", 2 * patience() / 1s,
+                           group.is_stable ? "has" : "is still rebalancing, with", group.members.size(), wanted(),
+                           copies_.size() > 1 ? " (a group.instance.id must have {instance} in it)" : ""));
 }
 
 void Run::wait_for_rest(Until until) {
@@ -110,6 +110,8 @@ void Run::check_first_effects() {
     done = inputs_done();
   if (inputs_done() == 0) throw std::runtime_error("it commits, but no effect can be found: " + effects_->hint());
   if (const std::optional<Place> missing = oracles_.first_without_effect(effects_->counts())) {
+    if (missing->input == 0 && inputs() - inputs_done() == early_inputs_)
+      throw Broken(Promise::nothing_lost, "it skipped all records that were waiting when it started", missing);
     throw std::runtime_error(
         fmt::format("without any fault, {} of {} inputs have no effect, the first at offset {} of partition {}; either "
                     "it loses them, or it needs "
@@ -120,8 +122,15 @@ void Run::check_first_effects() {
 
 void Run::calibrate() {
   const auto is_committed = [&] { return !oracles_.first_uncommitted(); };
+  const auto has_begun = [&] { return inputs_done() > 0 || oracles_.inputs_committed() > 0; };
   start_copy();
   feed_every_partition();
+  // One that seeks to the end does nothing until more comes.
+  wait(patience(), Feeding::none, [&] { return has_begun() || (group.is_stable && !group.members.empty()); });
+  if (!wait(3s, Feeding::none, has_begun)) {
+    early_inputs_ = inputs();
+    feed_every_partition();
+  }
   if (!wait_for_progress(is_committed) && oracles_.inputs_committed() == 0) {
     if (!group.other_topics.empty())
       throw std::runtime_error("it commits topic " + protocol::quoted(*group.other_topics.begin()) +
@@ -151,6 +160,7 @@ void Run::calibrate() {
 
   group.describe();
   habits_.members_per_copy = group.members.size();
+  habits_.is_classic = group.is_classic;
   if (effects_) habits_.effects_per_input = std::ranges::min(std::span(effects_->counts()).first(inputs()));
 }
 

@@ -34,8 +34,11 @@ json::object on_decision(const Run& run, json::object rule) {
 
 void rebalance(Run& run) { run.instance.call_on_group("POST", "/rebalance"); }
 
+// Many bugs show only while the service has records that it has fetched and not finished.
+void build_backlog(Run& run) { run.wait(400ms, Feeding::backlog); }
+
 void restart_after(Run& run, const json::object& rule, Run::Held held, Feeding feeding) {
-  run.fire(rule, feeding);
+  run.fire_and_freeze(rule, feeding);
   const size_t copies = run.kill_copies();
   const size_t commits = run.group.commit_requests;
   run.remove_rule(held);
@@ -62,10 +65,12 @@ void lose_write_reply(Run& run) { run.fire(on_write(run, {{"drop_reply", true}, 
 void kill_at_write(Run& run) { restart_after(run, on_write(run, {{"hold", true}}), Run::Held::drop, Feeding::steady); }
 
 void fail_commit(Run& run) {
+  build_backlog(run);
   const char* error = run.group.commits_in_transactions ? "ILLEGAL_GENERATION"
                       : run.group.is_classic            ? "REBALANCE_IN_PROGRESS"
                                                         : "STALE_MEMBER_EPOCH";
-  run.fire(on_commit(run, {{"error", run.group.members.empty() ? "REQUEST_TIMED_OUT" : error}, {"times", 1}}));
+  run.fire(on_commit(run, {{"error", run.group.members.empty() ? "REQUEST_TIMED_OUT" : error}, {"times", 1}}),
+           Feeding::backlog);
 }
 
 void lose_commit_reply(Run& run) { run.fire(on_decision(run, {{"drop_reply", true}, {"times", 1}})); }
@@ -77,17 +82,22 @@ void kill_before_commit(Run& run) {
   restart_after(run, rule, Run::Held::drop, Feeding::steady);
 }
 
-// Where no write can be stalled, only a backlog shows a commit that runs ahead of the work.
+// A commit may run ahead of the work only now and then, so this is repeated. It gets more time where no write can be
+// stalled, since nothing else shows that bug there.
 void kill_after_commit(Run& run) {
-  const Feeding feeding = run.options.output_topic ? Feeding::steady : Feeding::backlog;
-  if (feeding == Feeding::backlog) run.wait(500ms, feeding);
-  restart_after(run, on_decision(run, {{"hold", true}}), Run::Held::apply, feeding);
+  constexpr int most_kills = 6;
+  const auto deadline = Run::Clock::now() + (run.options.output_topic ? 5s : 20s);
+  for (int kills = 0; kills < most_kills && Run::Clock::now() < deadline; ++kills) {
+    run.wait_for_members(Feeding::none);
+    build_backlog(run);
+    restart_after(run, on_decision(run, {{"hold", true}}), Run::Held::apply, Feeding::backlog);
+  }
 }
 
 void rebalance_at_work(Run& run) {
-  run.wait(200ms, Feeding::steady);
+  build_backlog(run);
   rebalance(run);
-  run.wait_for_members(Feeding::steady);
+  run.wait_for_members(Feeding::backlog);
 }
 
 void rebalance_at_write(Run& run) {
@@ -102,9 +112,9 @@ void rebalance_at_write(Run& run) {
 // The first copy must commit again after the second has.
 void scale_out(Run& run) {
   run.start_copy();
-  run.wait_for_members(Feeding::steady);
+  run.wait_for_members(Feeding::backlog);
   run.settle(Run::Until::commits);
-  run.settle(Run::Until::commits);
+  if (!run.habits().commits_on_a_timer()) run.settle(Run::Until::commits);
 }
 
 void scale_in(Run& run) {
@@ -112,15 +122,15 @@ void scale_in(Run& run) {
     run.start_copy();
     run.settle();
   }
-  run.wait(200ms, Feeding::steady);
+  build_backlog(run);
   run.stop_copy();
 }
 
 void evict_one(Run& run) {
-  run.wait(200ms, Feeding::steady);
+  build_backlog(run);
   run.wait_for_members(Feeding::steady);
   run.instance.evict(run.group.members.at(run.choose(run.group.members.size())));
-  run.wait_for_members(Feeding::steady);
+  run.wait_for_members(Feeding::backlog);
 }
 
 constexpr std::string_view commits_first = "It commits a record's offset before it has finished with the record.";
@@ -172,9 +182,13 @@ std::string likely_cause(Promise promise, const Step* step, const Run::Habits& h
   const std::string_view name = step != nullptr ? step->name : "";
   switch (promise) {
     case Promise::nothing_lost:
-      if (habits.commits_on_a_timer() && name != "fail-write")
-        return "It commits on a timer, as enable.auto.commit does, while records are still with a worker or in the "
-               "producer's buffer.";
+      if (habits.commits_on_a_timer() && name != "fail-write") {
+        return fmt::format(
+            "It commits on a timer, as enable.auto.commit does, while records are still with a worker or in "
+            "the producer's buffer. librdkafka counts a record as done once poll returns it, unless "
+            "enable.auto.offset.store is off{}.",
+            habits.is_classic ? "" : "; with group.protocol=consumer, Java's auto-commit can do so too");
+      }
       return std::string(step != nullptr ? step->cause_of_loss : commits_first);
     case Promise::commits_within_log:
       return "It adds too much to an offset, or commits one partition's offset for another. A commit names the last "

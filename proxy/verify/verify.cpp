@@ -32,23 +32,28 @@ bool is_possible(const Step& step, const Options& options) {
          (step.needs != Step::Needs::output_topic || options.output_topic);
 }
 
+const Step& step_named(const std::string& name) {
+  const auto step = std::ranges::find(all_steps(), name, &Step::name);
+  if (step != all_steps().end()) return *step;
+  std::vector<std::string_view> names;
+  std::ranges::transform(all_steps(), std::back_inserter(names), &Step::name);
+  throw std::invalid_argument(
+      fmt::format("the step {} is not one of {}", protocol::quoted(name), fmt::join(names, ", ")));
+}
+
 std::vector<const Step*> chosen_steps(const Options& options) {
+  for (const std::string& name : options.skipped_steps) step_named(name);
   for (const std::string& name : options.steps) {
-    const auto step = std::ranges::find(all_steps(), name, &Step::name);
-    std::vector<std::string_view> names;
-    std::ranges::transform(all_steps(), std::back_inserter(names), &Step::name);
-    if (step == all_steps().end())
+    if (const Step& step = step_named(name); !is_possible(step, options))
       throw std::invalid_argument(
-          fmt::format("--step: {} is not one of {}", protocol::quoted(name), fmt::join(names, ", ")));
-    if (!is_possible(*step, options))
-      throw std::invalid_argument(
-          fmt::format("--step {} needs {}", name, step->needs == Step::Needs::effects ? "effects" : "--output-topic"));
+          fmt::format("--step {} needs {}", name, step.needs == Step::Needs::effects ? "effects" : "--output-topic"));
   }
   std::vector<const Step*> order = shuffled_steps(options.seed);
   std::erase_if(order, [&](const Step* step) {
-    return !is_possible(*step, options) ||
+    return !is_possible(*step, options) || std::ranges::count(options.skipped_steps, step->name) > 0 ||
            (!options.steps.empty() && std::ranges::count(options.steps, step->name) == 0);
   });
+  if (order.empty()) throw std::invalid_argument("no step is left");
   return order;
 }
 
@@ -117,6 +122,9 @@ class Judge {
  private:
   void play(Run& run) {
     play_step(run, [&] { run.calibrate(); });
+    if (const uint32_t each = run.habits().effects_per_input; options_.exactly_once && each > 1)
+      verdict_.not_judged.push_back(
+          fmt::format("Without a fault each input had {} effects, so that many were allowed.", each));
     if (run.habits().members_per_copy == 0) leave_out_rebalances();
     for (const Step* step : steps_) {
       ++current_;

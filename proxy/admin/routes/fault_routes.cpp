@@ -120,8 +120,10 @@ json::object wait_for_rule(const Call& call) {
   return wait_until(call, body, fmt::format("rule {} to fire {} times", protocol::quoted(id), wanted), [&] {
     const json::object rule = rule_named(call, id);
     const auto hits = rule.at("hits").to_number<int64_t>();
-    return Progress{hits >= wanted, fmt::format("it has matched {} requests, and fired on {}",
-                                                rule.at("matched").to_number<int64_t>(), hits)};
+    return Progress{
+        hits >= wanted,
+        fmt::format("it has matched {} requests, and fired on {}", rule.at("matched").to_number<int64_t>(), hits),
+        std::chrono::milliseconds{1}};
   });
 }
 

@@ -160,6 +160,7 @@ def test_a_proxy_header_is_taken_and_vouches_for_nobody(dogear, flags):
 
 def test_the_audit_has_each_change_and_outlasts_a_crash_and_its_group(call, do, dogear, behind):
     group, partition = behind.id, f"{behind.topic.name}:0"
+    behind.proxied.join("ada").leave()
     do("operate", "offsets", "reset", group, "--topic", partition, "--to-earliest")
     do("operate", "offsets", "reset", group, "--topic", partition, "--to-earliest", "--execute")
     do("operate", "offsets", "skip", group, "--topic", partition, "--execute")
@@ -191,6 +192,7 @@ def test_the_audit_has_each_change_and_outlasts_a_crash_and_its_group(call, do, 
 
 
 def test_the_page_hides_what_a_role_cannot_do_and_shows_the_audit(browser, dogear, behind, do):
+    behind.proxied.join("ada")
     do("operate", "groups", "pause", behind.id)
     browser.visit(dogear.http)
     browser.fill("#token", secret("read") + ENTER)

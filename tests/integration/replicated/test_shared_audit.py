@@ -1,4 +1,4 @@
-"""Every instance has the whole audit, also of one that has died."""
+"""Every instance has the whole audit, also of one that has gone."""
 
 from harness.admin import Admin
 from harness.sides import Side
@@ -16,6 +16,6 @@ def test_it_is_the_same_through_each_instance(deployment, lab, topic):
         return sorted((one["action"], one["group"]) for one in Admin(instance).get("/v1/audit")["entries"])
 
     assert [audit(one) for one in deployment.running] == [sorted(expected)] * 2
-    deployment.owner("").kill()
+    deployment.running[0].stop()
     deployment.settle()
     assert audit(deployment.running[0]) == sorted(expected)

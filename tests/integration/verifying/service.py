@@ -43,7 +43,11 @@ def write(batch):
     for record in batch:
         send(record, lambda error, _, record=record: error and failed.append(record))
     producer.flush()
-    if failed and "ignores-errors" not in TRAITS:
+    if failed and "dead-letters" in TRAITS:
+        for record in failed:
+            producer.produce(OUT + "-dead", record.value(), record.key())
+        producer.flush()
+    elif failed and "ignores-errors" not in TRAITS:
         write(failed)
 
 
@@ -95,6 +99,11 @@ def transact(batch):
 def handle(batch):
     if TRANSACTIONAL:
         transact(batch)
+    elif "quits-its-batch" in TRAITS:
+        for record in batch:
+            if not stopping.wait(0.02):
+                write([record])
+        commit(batch)
     elif "worker" in TRAITS:
         work.put(batch)
     else:
@@ -113,6 +122,8 @@ if TRANSACTIONAL:
     patiently(producer.init_transactions)
 if "assigns" in TRAITS:
     consumer.assign([TopicPartition(IN, index) for index in consumer.list_topics(IN).topics[IN].partitions])
+elif "seeks-to-end" in TRAITS:
+    consumer.subscribe([IN], lambda _, all: consumer.assign([TopicPartition(IN, one.partition, -1) for one in all]))
 else:
     consumer.subscribe([IN])
 while not stopping.is_set():

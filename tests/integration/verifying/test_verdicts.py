@@ -14,6 +14,8 @@ BUGS = [
     ("worker", "stall-write", "nothing_lost"),
     ("ignores-errors", "fail-write", "nothing_lost"),
     ("transactional does-not-rewind", "fail-commit", "nothing_lost"),
+    ("quits-its-batch", "scale-in", "nothing_lost"),
+    ("seeks-to-end", "rebalance", "nothing_lost"),
     ("one-short", "fail-commit", "commits_reach_end"),
     ("hangs", "fail-commit", "makes_progress"),
 ]
@@ -50,6 +52,12 @@ def test_a_correct_service_survives_every_step(verify, traits):
 @FULL
 def test_a_service_that_exits_on_purpose_is_started_again(verify):
     assert verify.judge("dies", "--may-exit")["outcome"] == "passed"
+
+
+@FULL
+def test_a_dead_letter_is_an_effect(verify):
+    verdict = verify.judge("dead-letters", "--step", "fail-write", "--dead-letter-topic", verify.output + "-dead")
+    assert verdict["outcome"] == "passed", verdict
 
 
 @FULL

@@ -79,11 +79,11 @@ def descendants(pid):
 
 @pytest.mark.parametrize("interruption", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_no_process_is_left_behind(verify, interruption):
-    script = "trap '' INT TERM; sleep 600 & touch started; wait"
+    script = "trap '' INT TERM; sleep 600 & setsid sleep 600 & touch started; wait"
     with subprocess.Popen(verify.command(*verify.names, "--", "sh", "-c", script), cwd=verify.folder) as process:
         until((verify.folder / "started").exists, "the service")
         others = [os.pidfd_open(one) for one in descendants(process.pid)]
         process.send_signal(interruption)
-    assert len(others) >= 3, "the instance, the shell and its child"
+    assert len(others) >= 4, "the instance, the shell and its children"
     assert all(select.select([one], [], [], 20)[0] for one in others)
     assert process.returncode == (-9 if interruption == signal.SIGKILL else 2)

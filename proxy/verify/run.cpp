@@ -100,10 +100,11 @@ bool Run::wait(milliseconds time, Feeding feeding, const Condition& is_over) {
     if (feeding == Feeding::steady && Clock::now() >= next_feed_) {
       feed_some(1);
       next_feed_ = Clock::now() + 2 * habits_.time_per_record;
-    } else if (feeding == Feeding::backlog) {
+    } else if (feeding >= Feeding::backlog) {
       const auto wanted =
           static_cast<size_t>(std::clamp<int64_t>(1s / std::max(habits_.time_per_record, 1ms), 5, 1000));
-      feed_some(wanted - std::min(wanted, inputs() - inputs_done()));
+      const size_t count = wanted - std::min(wanted, inputs() - inputs_done());
+      feeding == Feeding::backlog ? feed_some(count) : feed(std::vector<int32_t>(count, 0));
     }
   }
 }

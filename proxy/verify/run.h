@@ -40,7 +40,7 @@ class Run {
 
   void feed_every_partition();
   // How input keeps coming during a wait. A backlog keeps about a second of work ahead of the service.
-  enum class Feeding { none, steady, backlog };
+  enum class Feeding { none, steady, backlog, backlog_in_one_partition };
   bool wait(std::chrono::milliseconds time, Feeding feeding, const Condition& is_over = {});  // false if the time is up
   void wait_for_members(Feeding feeding);
   void wait_for_doubts();  // of commits that seem to have come before their effects

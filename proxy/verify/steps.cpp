@@ -86,11 +86,13 @@ void kill_before_commit(Run& run) {
 // stalled, since nothing else shows that bug there.
 void kill_after_commit(Run& run) {
   constexpr int most_kills = 6;
+  const int fewest_kills = run.habits().commits_on_a_timer() ? 1 : 3;
   const auto deadline = Run::Clock::now() + (run.options.output_topic ? 5s : 20s);
-  for (int kills = 0; kills < most_kills && Run::Clock::now() < deadline; ++kills) {
+  for (int kills = 0; kills < fewest_kills || (kills < most_kills && Run::Clock::now() < deadline); ++kills) {
     run.wait_for_members(Feeding::none);
-    build_backlog(run);
-    restart_after(run, on_decision(run, {{"hold", true}}), Run::Held::apply, Feeding::backlog);
+    // Records that are worked on side by side can overtake each other only within a partition.
+    run.wait(1s, Feeding::backlog_in_one_partition);
+    restart_after(run, on_decision(run, {{"hold", true}}), Run::Held::apply, Feeding::backlog_in_one_partition);
   }
 }
 

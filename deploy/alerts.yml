@@ -1,4 +1,5 @@
-# Prometheus alert rules for dogear. Add this file to `rule_files`, and scrape every instance in a job named dogear.
+# Prometheus alert rules for dogear. Add this file to `rule_files`, and scrape every instance in a job named dogear,
+# or dogear/NAME if there are several deployments.
 # A group's series move with it between instances, so its rules leave the instance out.
 groups:
   - name: dogear-groups
@@ -122,7 +123,7 @@ groups:
   - name: dogear
     rules:
       - alert: DogearDown
-        expr: up{job="dogear"} == 0
+        expr: up{job=~"dogear(/.+)?"} == 0
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -135,6 +136,29 @@ groups:
         annotations:
           summary: "dogear on {{ $labels.instance }} refuses commits: its log is full or has failed."
           description: "'dogear status' gives the cause."
+
+      - alert: DogearBrokerUnreachable
+        expr: dogear_broker_unreachable == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} cannot reach broker {{ $labels.broker }}."
+          description: "'dogear config check' tries each broker."
+
+      - alert: DogearCertificateExpiring
+        expr: dogear_certificate_expiry_timestamp_seconds - time() < 14 * 86400 >= 2 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate ({{ $labels.use }}) on {{ $labels.instance }} expires in {{ $value | humanizeDuration }}."
+          description: "Renew it. dogear reads the new one on SIGHUP, or at a restart."
+
+      - alert: DogearCertificateNearlyExpired
+        expr: dogear_certificate_expiry_timestamp_seconds - time() < 2 * 86400
+        labels: {severity: critical}
+        annotations:
+          summary: "A certificate ({{ $labels.use }}) on {{ $labels.instance }} expires within two days, or has expired."
+          description: "Renew it. dogear reads the new one on SIGHUP, or at a restart."
 
       - alert: DogearConflict
         expr: dogear_conflicts > 0

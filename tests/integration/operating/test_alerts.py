@@ -34,6 +34,12 @@ def commits(slow):
     return [series(name, f"0+{count}x200", le=bound, **labels) for bound, count in counts.items()]
 
 
+def certificate(*days):
+    """It expires that many days after the start. A second number is that of its renewal, after half an hour."""
+    values = " ".join(f"{int(one * 86400)}x30" for one in days)
+    return series("dogear_certificate_expiry_timestamp_seconds", values, use="clients")
+
+
 RUNNING, IDLE = of_group("kafka_consumergroup_members", 2), of_group("kafka_consumergroup_members", 0)
 PAUSED, OLD = of_group("dogear_group_paused"), of_group("dogear_group_lag_seconds", 1000)
 MIRROR_FAILS = series("dogear_mirror_groups_failing")
@@ -65,6 +71,14 @@ CASES = [
     ([warning("behind_log_start")], {2: ["ConsumerGroupBehindLogStart"]}),
     ([warning("expiring")], {6: ["ConsumerGroupOffsetsExpiring"]}),
     ([series("up", 0)], {2: ["DogearDown"]}),
+    ([series("up", 0, job="dogear/kafka/main")], {2: ["DogearDown"]}),
+    ([series("up", 0, job="other")], {2: []}),
+    ([series("dogear_broker_unreachable", broker="1")], {4: [], 6: ["DogearBrokerUnreachable"]}),
+    ([series("dogear_broker_unreachable", "0x5 1x3 0x99", broker="1")], {9: [], 20: []}),
+    ([certificate(15)], {20: []}),
+    ([certificate(13, 90)], {20: ["DogearCertificateExpiring"], 40: []}),
+    ([certificate(1)], {20: ["DogearCertificateNearlyExpired"]}),
+    ([certificate(0)], {20: ["DogearCertificateNearlyExpired"]}),
     ([series("dogear_log_writable", 0)], {2: ["DogearLogNotWritable"]}),
     ([series("dogear_conflicts", 3)], {2: ["DogearConflict"]}),
     ([series("dogear_mirror_enabled", 1), MIRROR_FAILS], {11: ["DogearMirrorFailing"]}),

@@ -12,13 +12,13 @@ from .dogear import CHECKOUT
 from .waiting import until
 from .wire import Address
 
-PORTS = 10  # How many the configuration forwards.
+PORTS = 10  # Tests keep only so many of the ports that the configuration forwards.
 
 
 def configuration(listen: Address, http_port: int, hosts: list[str]) -> str:
     """Only addresses differ from the shipped file. A server for which there is no host is left out."""
     text = (CHECKOUT / "deploy/haproxy.cfg").read_text()
-    changes = {r"0\.0\.0\.0:9092-9101": f"{listen}-{listen.port + PORTS - 1}", "port 9080": f"port {http_port}"}
+    changes = {r"0\.0\.0\.0:9092-9192": f"{listen}-{listen.port + PORTS - 1}", "port 9080": f"port {http_port}"}
     for number in (1, 2, 3):
         address = rf"10\.0\.0\.{number}"
         changes |= {address: hosts[number - 1]} if number <= len(hosts) else {f".*{address}.*\n": ""}

@@ -37,7 +37,7 @@ def test_every_metric_and_label_exists(api, admin, behind, new_group, kafka, con
     new_group().proxied.commit({0: 1000})  # Past the end, for a warning.
     (running := new_group()).proxied.join("ada")
     admin.do("policy", "set", running.id, "--calm", "1m")
-    admin.do("groups", "pause", behind.id)
+    admin.do("groups", "pause", running.id)
 
     def missing():
         families = [family for one in apis for family in text_string_to_metric_families(one.ask("GET", "/metrics"))]

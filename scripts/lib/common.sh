@@ -27,7 +27,7 @@ packages_for() {
         prometheus-cpp-dev libcsv-dev "$(packages_for_fetching)"
       ;;
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 zsh sqlite3 ;;
-    clients) packages_for_clients ;;
+    clients) echo krb5-kdc krb5-admin-server "$(packages_for_clients)" ;;
     fixtures) echo openjdk-17-jdk-headless maven ;;
     balancer) echo haproxy ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;

@@ -76,7 +76,7 @@ def test_real_clients_find_a_broker_that_is_added_under_load(named, authority, t
         (settings := tmp_path / "java.properties").write_text(
             f"security.protocol=SSL\nssl.truststore.type=PEM\nssl.truststore.location={authority.file}\n"
         )
-        count = 3000
+        count = 8000
         java = ["--bootstrap-server", bootstrap, "--command-config", settings, "--topic", topic.name]
         writing = ["--num-records", count, "--throughput", 100, "--record-size", 10]
         reading = ["--from-beginning", "--group", "java", "--max-messages", count, "--timeout-ms", 120_000]

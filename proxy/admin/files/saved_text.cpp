@@ -1,29 +1,30 @@
 #include "proxy/admin/files/saved_text.h"
 
-#include <iconv.h>
-
 #include <cstdint>
 #include <stdexcept>
+
+#include <boost/locale/encoding_utf.hpp>
 
 namespace dogear::admin {
 
 namespace {
 
-// Windows PowerShell's ">" and Excel's "Unicode text" write UTF-16.
+// Windows PowerShell's ">" and Excel's "Unicode text" write UTF-16. iconv would load a module, which the static binary
+// may not find.
 std::string from_utf16(std::string_view text) {
-  std::string output(text.size() / 2 * 3, '\0');
-  char* from = const_cast<char*>(text.data());  // NOLINT(cppcoreguidelines-pro-type-const-cast): iconv only reads it
-  char* to = output.data();
-  size_t from_left = text.size();
-  size_t to_left = output.size();
-  iconv_t converter = iconv_open("UTF-8", "UTF-16");
-  if (reinterpret_cast<intptr_t>(converter) != -1) {
-    iconv(converter, &from, &from_left, &to, &to_left);
-    iconv_close(converter);
+  constexpr const char* complaint = "the file's UTF-16 cannot be decoded; save it as UTF-8";
+  if (text.size() % 2 != 0) throw std::invalid_argument(complaint);
+  const size_t high = text.starts_with('\xFE') ? 0 : 1;
+  std::u16string units;
+  for (size_t at = 2; at < text.size(); at += 2) {
+    units +=
+        static_cast<char16_t>(static_cast<uint8_t>(text[at + high]) << 8 | static_cast<uint8_t>(text[at + 1 - high]));
   }
-  if (from_left != 0) throw std::invalid_argument("the file's UTF-16 cannot be decoded; save it as UTF-8");
-  output.resize(output.size() - to_left);
-  return output;
+  try {
+    return boost::locale::conv::utf_to_utf<char>(units, boost::locale::conv::stop);
+  } catch (const boost::locale::conv::conversion_error&) {
+    throw std::invalid_argument(complaint);
+  }
 }
 
 }  // namespace

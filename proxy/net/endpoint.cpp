@@ -49,7 +49,7 @@ Endpoint Endpoint::parse(std::string_view text, std::optional<uint16_t> default_
   }
   if (host.empty()) throw refuse("the host is missing");
   if (host.size() > longest_host ||
-      std::ranges::any_of(host, [](char c) { return c <= ' ' || c == ',' || c == '/'; })) {
+      std::ranges::any_of(host, [](unsigned char c) { return c <= ' ' || c > '~' || c == ',' || c == '/'; })) {
     throw refuse("that is no host name");
   }
   return {std::string(host), *port};

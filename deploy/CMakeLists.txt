@@ -16,10 +16,17 @@ set(CPACK_INSTALL_CMAKE_PROJECTS ${PROJECT_BINARY_DIR} dogear ALL / ${PROJECT_BI
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
-set(CPACK_PACKAGE_CONTACT "The dogear maintainers <maintainers@dogear.invalid>" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_CONTACT "The dogear maintainers")  # scripts/package takes another from DEBEMAIL
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Kafka proxy that keeps consumer groups and their offsets")
 set(CPACK_PACKAGE_DESCRIPTION "dogear goes in front of a Kafka cluster. It answers the group and offset
-requests itself, and relays all others.")
+requests itself, from its own log, and relays all others. Clients change
+nothing but the bootstrap address.
+
+It adds deploys without a rebalance, lag and its cause, a history of offsets
+with undo, and faults on demand for testing consumers.
+
+This package has the server, its command line and web page, a systemd unit,
+Prometheus alert rules and the manual.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

@@ -68,6 +68,11 @@ def test_it_is_stripped_and_depends_on_the_owner_of_each_library(package, root):
     assert set(libraries) - {line.rpartition("/")[2] for line in files.splitlines()} == set()
 
 
+def test_it_is_described_without_a_placeholder(package):
+    assert ".invalid" not in output("dpkg-deb", "--field", package)
+    assert "bootstrap address" in output("dpkg-deb", "--field", package, "Description")
+
+
 def test_its_files_are_in_their_places(package, root):
     assert (root / "DEBIAN/conffiles").read_text() == "/etc/dogear/dogear.toml\n"
     assert {one.name for one in (root / "DEBIAN").iterdir()} >= {"postinst", "prerm", "postrm", "md5sums"}

@@ -6,7 +6,7 @@ venv=$root/build/venv
 
 # npm only fetches librdkafka's source. Debian's is large, and conflicts with one from elsewhere.
 packages_for_fetching() {
-  command -v npm >/dev/null || "$root/scripts/build-librdkafka" --is-built || echo npm ca-certificates
+  command -v npm >/dev/null || "$root/scripts/build-librdkafka" "$@" --is-built || echo npm ca-certificates
 }
 
 # A Go or Node from elsewhere will do.
@@ -31,8 +31,8 @@ packages_for() {
     fixtures) echo openjdk-17-jdk-headless maven ;;
     balancer) echo haproxy ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
-    package) echo dpkg-dev file ;;
-    package-checks) echo git man-db systemd ;;
+    package) echo dpkg-dev file nasm ca-certificates "$(packages_for_fetching --no-kerberos)" ;;
+    package-checks) echo git man-db systemd iproute2 dnsmasq-base buildah podman runc uidmap ;;
     python) echo python3 python3-venv ;;
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev llvm-19 shellcheck procps ;;
     *)

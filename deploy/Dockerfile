@@ -1,15 +1,19 @@
 # From the root of the checkout: docker build -f deploy/Dockerfile -t dogear .
+# After scripts/package, add --build-context package=build/package. That compiles nothing, and pulls no image.
 FROM debian:12-slim AS build
 COPY . /src
 RUN /src/scripts/package
 
-FROM debian:12-slim
-COPY --from=build /src/build/release/dogear_*.deb /tmp/
+FROM scratch AS package
+COPY --from=build /src/build/package /
+
+FROM scratch
+COPY --from=package /image/root /
 # A fixed id, so that a volume stays readable from one image to the next.
-RUN useradd --uid 9092 --user-group --home-dir /var/lib/dogear --no-create-home --shell /usr/sbin/nologin dogear \
-    && apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates /tmp/dogear_*.deb \
-    && rm -rf /var/lib/apt/lists/* /tmp/dogear_*.deb
+COPY --from=package --chown=9092:9092 /image/state /var/lib
+COPY --from=package /licenses.txt /usr/share/doc/dogear/
+COPY --from=package /dogear /usr/bin/
+ENV PATH=/usr/bin
 USER 9092:9092
 WORKDIR /var/lib/dogear
 VOLUME /var/lib/dogear

@@ -2,9 +2,11 @@
 
 import base64
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from .certificates import Certificate
 from .sasl import bearer_token, password
 from .system import HOST
 
@@ -12,10 +14,14 @@ from .system import HOST
 class TokenServer(ThreadingHTTPServer):
     """A client's id is its Kafka user, and its secret that user's password. Tokens last for `lifetime` seconds."""
 
-    def __init__(self, lifetime: int) -> None:
+    def __init__(self, lifetime: int, certificate: Certificate | None = None, host: str = HOST) -> None:
         super().__init__((HOST, 0), _Endpoint)
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
         self.lifetime = lifetime
-        self.url = f"http://{HOST}:{self.server_address[1]}/token"
+        self.url = f"{'https' if certificate else 'http'}://{host}:{self.server_address[1]}/token"
         self.requests = 0
         self.issued: list[str] = []
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()

@@ -8,11 +8,11 @@ FROM scratch AS package
 COPY --from=build /src/build/package /
 
 FROM scratch
-COPY --from=package /image/root /
+COPY --from=package --chown=0:0 /image/root /
 # A fixed id, so that a volume stays readable from one image to the next.
 COPY --from=package --chown=9092:9092 /image/state /var/lib
-COPY --from=package /licenses.txt /usr/share/doc/dogear/
-COPY --from=package /dogear /usr/bin/
+COPY --from=package --chown=0:0 /licenses.txt /usr/share/doc/dogear/
+COPY --from=package --chown=0:0 /dogear /usr/bin/
 ENV PATH=/usr/bin
 USER 9092:9092
 WORKDIR /var/lib/dogear

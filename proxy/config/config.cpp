@@ -183,9 +183,11 @@ void Config::check_ports(const std::vector<BrokerId>& brokers) const {
     ports.emplace_back(fmt::format("broker {}", id), Endpoint{listen.host, *port});
   }
   const auto is_everywhere = [](const Endpoint& one) { return one.host == "0.0.0.0" || one.host == "::"; };
+  const auto address_of = [](const Endpoint& one) { return one.host == "localhost" ? "127.0.0.1" : one.host; };
   for (auto one = ports.begin(); one != ports.end(); ++one) {
     for (const auto& [name, other] : std::span(ports.begin(), one)) {
-      const bool share_host = one->second.host == other.host || is_everywhere(one->second) || is_everywhere(other);
+      const bool share_host =
+          address_of(one->second) == address_of(other) || is_everywhere(one->second) || is_everywhere(other);
       require(!share_host || other.port == 0 || other.port != one->second.port,
               fmt::format("{} and {} would both have port {}", name, one->first, other.port));
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 
 #include <absl/strings/ascii.h>
 #include <fmt/core.h>
@@ -10,6 +11,9 @@ namespace dogear::config {
 
 std::string read_text_file(const std::filesystem::path& path) {
   constexpr size_t largest = size_t{1} << 20;
+  // A reload must not wait for a pipe, which gives its text only once. Only the main thread comes here.
+  static std::map<std::filesystem::path, std::string> from_pipes;
+  if (from_pipes.contains(path)) return from_pipes.at(path);
   std::ifstream file(path, std::ios::binary);
   std::string text(largest + 1, '\0');
   file.read(text.data(), std::ssize(text));
@@ -22,6 +26,7 @@ std::string read_text_file(const std::filesystem::path& path) {
     throw std::runtime_error(fmt::format("{} is in UTF-16, or is not text; save it as UTF-8", path.string()));
   }
   if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  if (std::error_code ignored; is_fifo(path, ignored)) from_pipes[path] = text;
   return text;
 }
 

@@ -49,7 +49,7 @@ coordinator::Identity Login::identity() const {
 
 // SCRAM's first step has the user's name, and the salt of the password. The second only proves that password.
 void Login::note_step(std::string_view token, std::string_view challenge) {
-  if (!user_) user_ = sasl_user(mechanism_name_, token);
+  see_token(token);
   if (mechanism_ != Mechanism::scram) {
     credential_ = digest_of(credential_, token);
   } else if (steps_left_ == 2) {
@@ -83,6 +83,10 @@ void Login::follow(std::string_view request, std::string_view response, Instant 
   constexpr int64_t year_ms = int64_t{365} * 24 * 3600 * 1000;
   const bool expires = answer.lifetime_ms > 0 && answer.lifetime_ms < year_ms;
   expiry_ = expires ? sent + std::chrono::milliseconds{answer.lifetime_ms} : Instant::max();
+}
+
+void Login::see_token(std::string_view token) {
+  if (!user_) user_ = sasl_user(mechanism_name_, token);
 }
 
 bool Login::take_token() {

@@ -25,6 +25,7 @@ class Login {
 
   // After SaslHandshake v0 the exchange is bare tokens, without headers. True if the next frame is one.
   bool take_token();
+  void see_token(std::string_view token);
 
   // Takes what the broker knows of the client before any login.
   void connected(std::string_view broker, uint64_t certificate, std::string_view subject = {});

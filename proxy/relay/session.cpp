@@ -101,8 +101,11 @@ Task<> Session::serve_request() {
     throw Malformed("the client expects TLS, which --tls-certificate turns on");
   }
   const size_t size = frame_size(client_.input(), limits_.request_bytes);
-  if (login_.take_token())
-    co_return co_await upstream_.relay_token(frame_size(client_.input(), limits_.request_bytes_before_login));
+  if (login_.take_token()) {
+    co_await client_.fill(frame_size(client_.input(), limits_.request_bytes_before_login));
+    login_.see_token(client_.input().substr(size_prefix, size - size_prefix));
+    co_return co_await upstream_.relay_token(size);
+  }
   if (size < size_prefix + RequestHead::size) throw Malformed("a frame is too short for a request");
   co_await client_.fill(size_prefix + RequestHead::size);
   if (stopping_) co_await std::suspend_always{};

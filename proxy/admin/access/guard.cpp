@@ -40,8 +40,8 @@ bool carries(const std::string& authorization, const std::string& secret) {
 Guard::Outcome signed_on(const HttpRequest& request, const AccessSettings& settings, User user) {
   std::optional<Role> highest;
   for (const std::string roles = header(request, settings.sso_role_header);
-       const absl::string_view word : absl::StrSplit(roles, absl::ByAnyChar(", ")))
-    highest = std::max(highest, role_named(std::string(word)));
+       const absl::string_view word : absl::StrSplit(roles, ','))
+    highest = std::max(highest, role_named(std::string(absl::StripAsciiWhitespace(word))));
   if (!highest)
     return refused(403, fmt::format("the proxy has not put read, operate or admin into {}", settings.sso_role_header));
   user.name = protocol::utf8_prefix(header(request, settings.sso_user_header), longest_name);

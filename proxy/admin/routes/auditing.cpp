@@ -1,5 +1,6 @@
 #include "proxy/admin/routes/auditing.h"
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
@@ -28,7 +29,7 @@ std::string action_of(const Route& route) {
   return std::string(word.substr(0, word.find("-partitions")));
 }
 
-std::string changes_in(const json::value& plan) {
+std::string changes_in(const json::object& plan) {
   std::vector<std::string> shown;
   const json::array& changes = plan.at("changes").as_array();
   const auto offset = [](const json::value& one) { return one.is_null() ? "none" : json::serialize(one); };
@@ -44,10 +45,12 @@ std::string changes_in(const json::value& plan) {
 // What was asked for, unless it is a file.
 std::string request_in(const Route& route, const Call& call) {
   std::vector<std::string> parts;
+  json::error_code error;
+  const json::value body = route.path == "v1/offsets/import" ? json::value() : json::parse(call.request.body, error);
+  if (body.is_object() && !body.get_object().empty()) parts.push_back(json::serialize(body));
   for (const auto& [name, value] : call.target.query) {
     if (name != "group") parts.push_back(fmt::format("{}={}", name, value));
   }
-  if (route.path != "v1/offsets/import" && call.request.body.size() > 2) parts.push_back(call.request.body);
   return fmt::to_string(fmt::join(parts, " "));
 }
 
@@ -70,39 +73,57 @@ void store(const Call& call, std::string action, std::optional<GroupId> group, c
 }
 
 std::optional<GroupId> group_of(const Route& route, const Call& call) {
-  return route.path.contains('*') ? call.group : call.group_parameter();
+  return route.path.contains('*') ? std::optional{call.group} : std::nullopt;
+}
+
+// An entry for each group, unless that would take long.
+void audit_import(const Call& call, const json::array& plans) {
+  constexpr size_t most_entries = 50;
+  if (plans.size() > most_entries) return store(call, "import", std::nullopt, fmt::format("{} groups", plans.size()));
+  for (const json::value& plan : plans) {
+    // A plan comes as text, which takes less memory.
+    const json::value* text = plan.as_object().if_contains("text");
+    store(call, "import", GroupId{plan.at("group").as_string()},
+          changes_in((text != nullptr ? json::parse(text->as_string()) : plan).as_object()));
+  }
+}
+
+void audit_plan(const Route& route, const Call& call, const json::object& plan) {
+  const std::string kind(plan.at("action").as_string());
+  if (plan.at("executed") == true) {
+    const json::value* copies = plan.if_contains("dead_letter_topic");
+    const bool has_copied = copies != nullptr && copies->is_string();
+    store(call, kind == "delete" ? "delete-offsets" : kind, call.group,
+          changes_in(plan) + (has_copied ? ", copied to " + std::string(copies->get_string()) : ""));
+  } else if (kind == "skip" &&
+             call.user->has_records_of(std::string(plan.at("changes").at(0).at("topic").as_string()))) {
+    store(call, "show-records", call.group, request_in(route, call));
+  }
 }
 
 }  // namespace
 
 void audit_answer(const Route& route, const Call& call, const json::object& answer) {
   if (!may_change_anything(route)) return;
-  std::string action = action_of(route);
+  if (answer.contains("plans"))
+    return call.flag("execute") ? audit_import(call, answer.at("plans").as_array()) : void();
+  if (answer.contains("executed")) return audit_plan(route, call, answer);
+  if (const json::value* removed = answer.if_contains("removed"); removed != nullptr && *removed == 0) return;
   std::string detail = request_in(route, call);
-  if (const json::value* plans = answer.if_contains("plans")) {
-    if (!call.flag("execute")) return;
-    std::vector<std::string_view> groups;
-    for (const json::value& plan : plans->as_array()) groups.emplace_back(plan.at("group").as_string());
-    detail = fmt::format("{} groups: {}", groups.size(), fmt::join(groups, ", "));
-  } else if (const json::value* executed = answer.if_contains("executed")) {
-    if (*executed == false && action != "skip") return;
-    const std::string_view kind = answer.at("action").as_string();
-    action = *executed == false ? "show-records" : kind == "delete" ? "delete-offsets" : kind;
-    if (*executed == true) detail = changes_in(answer);
-  } else if (const json::value* removed = answer.if_contains("removed"); removed != nullptr && *removed == 0) {
-    return;
-  } else if (const json::value* result = answer.if_contains("result"); result != nullptr && route.path.contains('*')) {
+  if (const json::value* result = answer.if_contains("result"); result != nullptr && route.path.contains('*'))
     detail = fmt::format("{}{}{}", std::string_view(result->as_string()), detail.empty() ? "" : "; ", detail);
-  }
-  store(call, std::move(action), group_of(route, call), detail);
+  store(call, action_of(route), group_of(route, call), detail);
 }
 
-// After a failure of the cluster or the log, the change may have been made.
+// After a failure of the cluster or the log, the change may have been made. A skip copies before it may be refused.
 void audit_failure(const Route& route, const Call& call, const std::exception& error) {
-  if (status_of(error) == 403) {
+  const unsigned status = status_of(error);
+  const bool may_have_copied =
+      status == 409 && route.path.ends_with("/skip") && request_in(route, call).contains("dead_letter_topic");
+  if (status == 403) {
     spdlog::warn("refused {} {} to {}: {}", route.method, route.path, protocol::quoted(call.user->text()),
                  error.what());
-  } else if (may_change_anything(route) && status_of(error) == 503) {
+  } else if (may_change_anything(route) && (status == 503 || may_have_copied)) {
     store(call, action_of(route), group_of(route, call),
           fmt::format("it failed, perhaps half way: {}; {}", error.what(), request_in(route, call)));
   }

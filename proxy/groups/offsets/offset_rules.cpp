@@ -69,6 +69,14 @@ std::optional<HistoryEntryBuilder> event_of(const StepContext& step, const Group
   return event;
 }
 
+std::string moves_in(std::span<const Entry> entries) {
+  constexpr size_t most_shown = 5;
+  std::string text = "by OffsetCommit";
+  for (const auto& [topic, one] : entries.first(std::min(entries.size(), most_shown)))
+    text += fmt::format(", {}:{} to {}", topic->name, one->index, one->offset);
+  return entries.size() > most_shown ? fmt::format("{}, and {} more", text, entries.size() - most_shown) : text;
+}
+
 void store(StepContext& step, Group& group, std::span<const Entry> entries, std::optional<Timestamp> expiry) {
   absl::InlinedVector<storage::PartitionOffset, 32> together;
   const OffsetCommitRequest::Topic* topic = nullptr;
@@ -115,9 +123,9 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
   if (auto event = event_of(step, group, request, entries)) {
     if (event->head().kind() == History::Kind::reset && event->head().maybe_consumer != true) {
       group.note(step, fmt::format("reset of {} offsets by {}", entries.size(), protocol::quoted(step.caller.text())));
-      audit_client(step, group.id, "reset", fmt::format("{} offsets, by OffsetCommit", entries.size()));
+      audit_client(step, group.id, "reset", moves_in(entries));
     } else if (event->head().kind() == History::Kind::reset) {
-      audit_client(step, group.id, "reset", "backwards, by OffsetCommit; it may be a consumer that assigns partitions");
+      audit_client(step, group.id, "reset", moves_in(entries) + "; it may be a consumer that assigns partitions");
     }
     history_scope.emplace(step, group, std::move(*event));
   }

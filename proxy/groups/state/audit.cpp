@@ -9,12 +9,29 @@ namespace dogear::groups {
 using storage::AuditRecord;
 
 void Audit::apply(int64_t number, std::optional<std::string_view> value) {
-  if (const auto old = entries_.extract(number)) bytes_ -= old.mapped().size();
-  if (value) bytes_ += entries_.emplace(number, *value).first->second.size();
+  const auto user_in = [](std::string_view encoded) {
+    const auto entry = storage::decode_value<AuditRecord>(encoded);
+    return entry.via + " " + entry.user;
+  };
+  if (const auto old = entries_.extract(number)) {
+    const auto share = shares_.find(user_in(old.mapped()));
+    bytes_ -= old.mapped().size();
+    share->second.bytes -= old.mapped().size();
+    share->second.numbers.erase(number);
+    if (share->second.numbers.empty()) shares_.erase(share);
+  }
+  if (!value) return;
+  Share& share = shares_[user_in(*value)];
+  entries_.emplace(number, *value);
+  bytes_ += value->size();
+  share.bytes += value->size();
+  share.numbers.insert(number);
 }
 
-void Audit::add(StepContext& step, const AuditRecord& entry) {
+void Audit::add(StepContext& step, AuditRecord entry) {
   if (step.record_level < storage::steering_level) return;
+  constexpr size_t longest_id = 1000;
+  if (entry.group) entry.group->resize(protocol::utf8_prefix(*entry.group, longest_id).size());
   // The numbers of different partitions must differ too, since `dogear log import` puts them all into one.
   constexpr int32_t numbers_per_ms = 1 << 20;
   int64_t number = entry.time.time_since_epoch().count() * numbers_per_ms +
@@ -24,8 +41,10 @@ void Audit::add(StepContext& step, const AuditRecord& entry) {
   step.effects.change.add(storage::KeyValue{storage::encode_key<AuditRecord>({}, number), value});
   apply(number, value);
   while (bytes_ > max_bytes) {
-    storage::add_tombstone<AuditRecord>(step.effects.change, {}, entries_.begin()->first);
-    apply(entries_.begin()->first, std::nullopt);
+    const auto largest = std::ranges::max_element(shares_, {}, [](const auto& one) { return one.second.bytes; });
+    const int64_t oldest = *largest->second.numbers.begin();
+    storage::add_tombstone<AuditRecord>(step.effects.change, {}, oldest);
+    apply(oldest, std::nullopt);
   }
 }
 

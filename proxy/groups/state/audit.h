@@ -1,24 +1,32 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "proxy/groups/common/step_context.h"
 
 namespace dogear::groups {
 
-// The newest entries of the audit that one log partition has.
+// The newest entries of the audit that one log partition has. Whoever has the most gives way, so that nobody can push
+// the others' entries out.
 class Audit {
  public:
   static constexpr size_t max_bytes = size_t{2} << 20;
 
   void apply(int64_t number, std::optional<std::string_view> value);
-  void add(StepContext& step, const storage::AuditRecord& entry);
+  void add(StepContext& step, storage::AuditRecord entry);
 
   // Encoded, and oldest first.
   const std::map<int64_t, std::string>& entries() const { return entries_; }
 
  private:
+  struct Share {
+    size_t bytes = 0;
+    std::set<int64_t> numbers;
+  };
+
   std::map<int64_t, std::string> entries_;
+  std::map<std::string, Share> shares_;  // by verified user
   size_t bytes_ = 0;
 };
 

@@ -99,6 +99,7 @@ def test_a_token_for_some_groups_sees_and_changes_no_other(call, do, new_group, 
     assert call("team", "POST", "/v1/offsets/import?execute=true", rows)[0] == 403
     status, answer = call("team", "POST", f"/v1/offsets/import?execute=true&group={own.id}", rows)
     assert (status, [one["group"] for one in answer["plans"]]) == (200, [own.id])
+    assert call("team", "GET", "/v1/audit")[1]["entries"][-1]["detail"] == f"{topic.name}:0 from 0 to 0"
 
 
 def test_records_are_for_admins_and_for_open_topics(call, lab, behind, do):
@@ -142,7 +143,7 @@ def test_only_the_proxy_can_name_a_user(call):
         200,
         {"user": "eve", "via": "sso", "role": "operate", "groups": ["*"]},
     )
-    assert [me("127.0.0.9", "staff")[0], me("127.0.0.1", "admin")[0], me("127.0.0.10", "admin")[0]] == [403, 401, 401]
+    assert [me("127.0.0.9", "Wiki admin,staff")[0], me("127.0.0.1", "admin")[0], me("127.0.0.10", "admin")[0]] == [403, 401, 401]
 
 
 @pytest.mark.parametrize("flags", [{"proxy_protocol": True}])

@@ -26,9 +26,10 @@ def test_each_mechanism_gives_its_user(kafka, behind, connect, offset):
     assert offset.commit(connect(dogear), 10) == 0
     for value, mechanism in zip((9, 8, 7), ("PLAIN", SCRAM, "OAUTHBEARER"), strict=True):
         assert offset.commit(log_in(connect(dogear, None), "alice", mechanism), value) == 0
+    assert offset.commit(log_in(connect(dogear, None), "alice", SCRAM, version=None), 6) == 0
     assert Admin(dogear).get(group_path(offset.group, "history"))["entries"][-1]["by"].endswith("logged in as alice")
     assert connect(dogear).call("DeleteGroups", 2, GroupsNames=[offset.group])["Results"][0]["ErrorCode"] == 0
-    assert audit(dogear) == [*[("reset", "alice", "sasl", "lab")] * 3, ("delete", "admin", "sasl", "lab")]
+    assert audit(dogear) == [*[("reset", "alice", "sasl", "lab")] * 4, ("delete", "admin", "sasl", "lab")]
 
 
 def test_a_certificate_gives_its_subject_and_its_expiry_is_a_metric(kafka, configure, serving, connect, offset):

@@ -164,7 +164,7 @@ void Config::complete() {
   require(tls.peer_ca.empty() || !tls.for_peers.empty(), "--peer-ca needs --peer-certificate");
   for (const auto& [name, token] : access.tokens)
     require(!token.file.empty() && token.role, fmt::format("token {} needs a file and a role", protocol::quoted(name)));
-  for (const std::string& proxy : access.sso_proxies) Network::parse(proxy);
+  for (const std::string& proxy : access.sso_proxies) AddressRange::parse(proxy);
   require(!advertise_brokers || !tls.for_clients.empty(),
           "--advertise-brokers needs --tls-certificate, since only TLS tells which name a client has used");
   require(int{advertise_brokers.has_value()} + int{single_port} + int{!broker_ports.empty()} <= 1,

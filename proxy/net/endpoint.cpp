@@ -59,18 +59,18 @@ std::string Endpoint::text() const {
   return host.contains(':') ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
 }
 
-Network Network::parse(const std::string& text) {
+AddressRange AddressRange::parse(const std::string& text) {
   const size_t slash = text.find('/');
-  Network network;
-  network.bytes_ = address_bytes(text.substr(0, slash));
-  network.bits_ = 8 * network.bytes_.size();
-  const bool has_size = slash == std::string::npos || absl::SimpleAtoi(text.substr(slash + 1), &network.bits_);
-  if (network.bytes_.empty() || !has_size || network.bits_ > 8 * network.bytes_.size())
+  AddressRange range;
+  range.bytes_ = address_bytes(text.substr(0, slash));
+  range.bits_ = 8 * range.bytes_.size();
+  const bool has_size = slash == std::string::npos || absl::SimpleAtoi(text.substr(slash + 1), &range.bits_);
+  if (range.bytes_.empty() || !has_size || range.bits_ > 8 * range.bytes_.size())
     throw std::invalid_argument(protocol::quoted(text) + " is neither an IP address nor a range such as 10.0.0.0/24");
-  return network;
+  return range;
 }
 
-bool Network::has(const std::string& address) const {
+bool AddressRange::has(const std::string& address) const {
   const std::string other = address_bytes(address);
   if (other.size() != bytes_.size()) return false;
   for (size_t bit = 0; bit < bits_; ++bit) {

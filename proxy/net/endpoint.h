@@ -20,9 +20,9 @@ struct Endpoint {
 };
 
 // An address, or a range such as 10.0.0.0/8.
-class Network {
+class AddressRange {
  public:
-  static Network parse(const std::string& text);  // throws std::invalid_argument
+  static AddressRange parse(const std::string& text);  // throws std::invalid_argument
   bool has(const std::string& address) const;
 
  private:

@@ -42,7 +42,7 @@ std::vector<std::string> environment_with(const std::map<std::string, std::strin
     if (!changes.contains(variable.substr(0, variable.find('=')))) all.push_back(variable);
   }
   for (const auto& [name, value] : changes) {
-    if (!value.empty()) all.push_back(name + "=" + value);
+    if (!value.empty()) all.push_back(fmt::format("{}={}", name, value));
   }
   return all;
 }

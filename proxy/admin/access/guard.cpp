@@ -86,7 +86,7 @@ Guard::Outcome Guard::identify(const HttpRequest& request) const {
     user.groups = token.groups;
     return user;
   }
-  const auto is_sender = [&](const std::string& network) { return Network::parse(network).has(request.peer_host); };
+  const auto is_sender = [&](const std::string& range) { return AddressRange::parse(range).has(request.peer_host); };
   if (!header(request, settings->sso_user_header).empty() && std::ranges::any_of(settings->sso_proxies, is_sender))
     return signed_on(request, *settings, std::move(user));
   return refused(

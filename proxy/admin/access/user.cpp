@@ -22,7 +22,7 @@ bool User::has_records_of(const std::string& topic) const {
 }
 
 std::string User::text() const {
-  const std::string place = claimed.empty() ? host : fmt::format("{} at {}", claimed, host);
+  std::string place = claimed.empty() ? host : fmt::format("{} at {}", claimed, host);
   if (name.empty() || (via == "token" && name == main_token)) return place;
   return fmt::format("{}, {} {}", place, via == "token" ? "with token" : "logged in as", name);
 }

@@ -38,7 +38,8 @@ void try_properties(cluster::Properties properties) {
 void check_folder(const std::filesystem::path& folder) {
   for (std::filesystem::path part; const auto& name : folder) {
     std::error_code ignored;
-    if (exists(symlink_status(part /= name, ignored)) && !is_directory(part, ignored))
+    part /= name;
+    if (exists(symlink_status(part, ignored)) && !is_directory(part, ignored))
       throw std::runtime_error(fmt::format("--data-dir: {} is not a folder", protocol::quoted(part.string())));
   }
 }

@@ -25,6 +25,7 @@ void OddCommit::report(History::Kind kind, std::string_view why) {
   HistoryEntryBuilder event(kind, step_.caller.text());
   for (const auto& topic : offsets_) {
     std::vector<storage::PartitionOffset> sent;
+    sent.reserve(topic.partitions.size());
     for (const auto& one : topic.partitions) sent.push_back({one.index, one.leader_epoch, one.offset});
     kind == History::Kind::ignored
         ? event.add_overruled(group_.offsets, topic)

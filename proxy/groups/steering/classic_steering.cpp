@@ -68,7 +68,7 @@ std::optional<Bytes> ClassicSteering::on_rejoin(const Member& member, const prot
   auto taken = seat_waiting_member(step_, group_, seat_key(member.id, member.instance), member.participant());
   if (const auto standby = taken ? std::nullopt : as_standby(member)) taken = seat_standby(step_, group_, *standby);
   note_change(step_, group_, "", member.participant());
-  return give(member, taken ? std::move(*taken) : share_of(member), protocols);
+  return give(member, taken ? *taken : share_of(member), protocols);
 }
 
 std::string_view ClassicSteering::before_restart(Member& member, const Joiner& joiner) {

@@ -70,11 +70,11 @@ Seat seat_of(const Group& group, const Occupant& occupant, SeatState state, Byte
 }
 
 // `patience` is until when the taker would have waited.
-Bytes inherit(StepContext& step, Group& group, SeatKey empty, const SeatKey& taker, const storage::Participant& member,
-              Instant patience) {
+Bytes inherit(StepContext& step, Group& group, const SeatKey& empty, const SeatKey& taker,
+              const storage::Participant& member, Instant patience) {
   SteeringState& state = *group.steering;
   Seat seat = *state.find_seat(empty);
-  state.erase_seat(step, empty);
+  state.erase_seat(step, SeatKey(empty));  // a copy, since the key may be the seat's own
   note_change(step, group,
               fmt::format("member {} took the seat that client {} had left, without a rebalance",
                           protocol::quoted_start(member.id.text), protocol::quoted_start(seat.client_id)),

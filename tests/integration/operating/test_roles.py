@@ -143,7 +143,8 @@ def test_only_the_proxy_can_name_a_user(call):
         200,
         {"user": "eve", "via": "sso", "role": "operate", "groups": ["*"]},
     )
-    assert [me("127.0.0.9", "Wiki admin,staff")[0], me("127.0.0.1", "admin")[0], me("127.0.0.10", "admin")[0]] == [403, 401, 401]
+    assert me("127.0.0.9", "Wiki admin,staff")[0] == 403
+    assert [me("127.0.0.1", "admin")[0], me("127.0.0.10", "admin")[0]] == [401, 401]
 
 
 @pytest.mark.parametrize("flags", [{"proxy_protocol": True}])

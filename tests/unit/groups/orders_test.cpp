@@ -206,7 +206,7 @@ TEST_CASE_FIXTURE(ReadingGroup, "what a drained cooperative member still owns go
 TEST_CASE_FIXTURE(ReadingGroup, "an assignor's own data ends the orders, and a live reset then removes all members") {
   pause({0});
   run([](StepContext& step, Group& found) { set_paused(step, found, true); });
-  const Bytes with_data{encode(ConsumerAssignment{0, of_t({0}), Bytes{"tables"}}, {})};
+  Bytes with_data{encode(ConsumerAssignment{0, of_t({0}), Bytes{"tables"}}, {})};
   assignor = [&](size_t, size_t) { return with_data; };
   leave(bob.request.member);
   leave(ada.request.member);

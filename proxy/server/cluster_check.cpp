@@ -107,6 +107,7 @@ class ClusterCheck {
     if (!described)
       return found(not_logged_in, "dogear's own client is not let in; see [client]: " + described.error().message);
     brokers_ = described->brokers;
+    report_.cluster_id = described->id;
     std::ranges::transform(brokers_, std::back_inserter(report_.brokers), &cluster::Broker::id);
     found(ok, "to cluster " + described->id);
   }

@@ -24,6 +24,7 @@ struct Finding {
 };
 
 struct ClusterReport {
+  std::string cluster_id;
   std::vector<BrokerId> brokers;
   std::vector<Finding> findings;
   std::optional<BrokerId> asked;  // the broker that gave these

@@ -30,6 +30,7 @@ packages_for() {
     clients) echo krb5-kdc krb5-admin-server "$(packages_for_clients)" ;;
     fixtures) echo openjdk-17-jdk-headless maven ;;
     balancer) echo haproxy ;;
+    emulator) echo qemu-user-static ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
     package) echo dpkg-dev file nasm ca-certificates "$(packages_for_fetching --no-kerberos)" ;;
     package-checks) echo git man-db systemd iproute2 dnsmasq-base buildah podman runc uidmap ;;
@@ -37,7 +38,7 @@ packages_for() {
     lint) echo clang-tidy-19 clang-format-19 libclang-rt-19-dev llvm-19 shellcheck procps ;;
     *)
       echo "unknown purpose '$1': choose from build, kafka, clients, fixtures, balancer, browser, package," \
-        "package-checks, python and lint" >&2
+        "package-checks, emulator, python and lint" >&2
       return 2
       ;;
   esac

@@ -1,5 +1,7 @@
 #include "proxy/cli/commands/config_check.h"
 
+#include <unistd.h>
+
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -9,6 +11,7 @@
 #include "proxy/config/units.h"
 #include "proxy/groups/common/settings.h"
 #include "proxy/server/cluster_check.h"
+#include "storage/local/manifest.h"
 
 namespace dogear::cli {
 
@@ -41,6 +44,21 @@ void check_folder(const std::filesystem::path& folder) {
     part /= name;
     if (exists(symlink_status(part, ignored)) && !is_directory(part, ignored))
       throw std::runtime_error(fmt::format("--data-dir: {} is not a folder", protocol::quoted(part.string())));
+  }
+}
+
+// Without the folder's lock, which a running instance has. The cluster's id is empty if that was not asked.
+void check_stored(const Config& config, const std::string& cluster_id) {
+  const storage::Folder folder(storage::posix_file_system(), config.data_dir);
+  if (access(folder.manifest().c_str(), R_OK) != 0) return;
+  const storage::Manifest manifest = read_manifest(folder);
+  if (manifest.partitions() != config.partitions()) {
+    throw std::runtime_error(fmt::format("data folder {} has {} partitions, but {} are configured",
+                                         config.data_dir.string(), manifest.partitions(), config.partitions()));
+  }
+  if (!cluster_id.empty() && !manifest.cluster_id.empty() && cluster_id != manifest.cluster_id) {
+    throw std::runtime_error(fmt::format("data folder {} belongs to cluster {}, not {}", config.data_dir.string(),
+                                         manifest.cluster_id, cluster_id));
   }
 }
 
@@ -121,7 +139,8 @@ void check_config(const std::function<Config()>& read, const CheckFlags& flags) 
     Config config = read();
     config.read_server_secrets();
     config.check_ports({});
-    if (config.storage == Config::Storage::local && !config.ephemeral) check_folder(config.data_dir);
+    const bool has_folder = config.storage == Config::Storage::local && !config.ephemeral;
+    if (has_folder) check_folder(config.data_dir);
     const Security security(config.tls);
     ClusterReport report;
     if (flags.offline) {
@@ -131,6 +150,7 @@ void check_config(const std::function<Config()>& read, const CheckFlags& flags) 
       report = check_cluster(config, security, client);
       config.check_ports(report.brokers);
     }
+    if (has_folder) check_stored(config, report.cluster_id);
     settings = settings_in_effect(config, report);
     findings = report.findings;
     findings.insert(findings.begin(), {"settings", "they agree, and their certificates and secrets can be read"});

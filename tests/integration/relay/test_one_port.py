@@ -114,7 +114,7 @@ def test_a_single_port_takes_its_address_after_the_start(kafka, topic, direct):
 
 
 @pytest.mark.cluster("three")
-def test_config_check_refuses_the_ports_that_serve_would(kafka, admin, tmp_path):
+def test_config_check_refuses_the_ports_that_serve_would(kafka, dogear, admin, tmp_path):
     port = system.free_ports(5)
     (tmp_path / "file").touch()
     for words, cause in (
@@ -135,4 +135,7 @@ def test_config_check_refuses_the_ports_that_serve_would(kafka, admin, tmp_path)
         for command in (["config", "check"], ["serve"]):
             done = run(*command, *(word for pair in usual.items() for word in pair), *words)
             assert (done.returncode != 0, cause in done.stderr) == (True, True), (command, words, done.stderr)
+    (tmp_path / "seven.toml").write_text("storage.partitions = 7")
+    done = run("config", "check", tmp_path / "seven.toml", "--upstream", kafka.bootstrap, "--data-dir", dogear.data)
+    assert (done.returncode != 0, "has 50 partitions" in done.stderr) == (True, True), done.stderr
     assert "only with --single-port" in admin.refused("advertise", "host.test:1")

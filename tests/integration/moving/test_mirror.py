@@ -1,5 +1,6 @@
 """The cluster's copy of local offsets."""
 
+import math
 import time
 
 import pytest
@@ -10,7 +11,7 @@ from harness.partitions import fetch, fetched, leader
 from harness.waiting import until, until_equal
 from modes import also_on_kafka_3, fully_on_other_clusters
 
-ROUND_SECONDS = 2
+MIRROR_INTERVAL_SECONDS = 10
 TOO_LONG = "m" * 5000  # For the cluster, but not for a dogear with longer metadata.
 
 with_longer_metadata = pytest.mark.parametrize(
@@ -47,9 +48,10 @@ def test_the_cost_follows_changed_partitions_and_not_commits(new_group, direct):
     for offset in range(1, 501):
         assert error_codes(committer.commit(committing(busy.topic, {0: offset, 1: 0}))) == [0, 0]
     busy.direct.wait_for({0: 500, 1: 0})
-    rounds = (time.monotonic() - began) // ROUND_SECONDS + 1
+    # One copy as the group wakes, and one at its own moment in each interval, which may follow within a second.
+    copies = 1 + math.ceil((time.monotonic() - began) / MIRROR_INTERVAL_SECONDS)
     assert records_on_the_cluster(direct, idle) == [2] * 5
-    assert 1 <= records_on_the_cluster(direct, [busy])[0] - 2 <= rounds
+    assert 1 <= records_on_the_cluster(direct, [busy])[0] - 2 <= copies
 
 
 @fully_on_other_clusters

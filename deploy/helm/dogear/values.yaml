@@ -1,4 +1,4 @@
-# docs/kubernetes.md is the guide. Set image.repository, upstream, secret, and either brokerIds or advertiseBrokers.
+# docs/guides/kubernetes.md is the guide. Set image.repository, upstream, secret, and either brokerIds or advertiseBrokers.
 
 image:
   repository: ""

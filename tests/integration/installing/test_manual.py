@@ -8,7 +8,7 @@ import pytest
 from harness import dogear as product
 from harness.wire import specs
 
-PAGE = product.CHECKOUT / "docs/compatibility.md"
+PAGE = product.CHECKOUT / "docs/reference/compatibility.md"
 
 
 def test_the_man_page_has_each_command_with_its_flags():

@@ -78,7 +78,7 @@ def test_its_files_are_in_their_places(package, root):
     assert {one.name for one in (root / "DEBIAN").iterdir()} >= {"postinst", "prerm", "postrm", "md5sums"}
     assert {one.name for one in root.iterdir()} == {"DEBIAN", "etc", "usr"}
     assert {line.split()[1] for line in output("dpkg-deb", "--contents", package).splitlines()} == {"root/root"}
-    for name in ("dogear/alerts.yml", "doc/dogear/copyright", "doc/dogear/docs/operations.md"):
+    for name in ("dogear/alerts.yml", "doc/dogear/copyright", "doc/dogear/docs/guides/operations.md"):
         assert (root / "usr/share" / name).stat().st_size > 0
     assert "_dogear" in (root / "usr/share/bash-completion/completions/dogear").read_text()
 

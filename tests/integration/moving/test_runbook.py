@@ -1,4 +1,4 @@
-"""Runs the commands of docs/incident.md, in the situations that it describes."""
+"""Runs the commands of docs/guides/incident.md, in the situations that it describes."""
 
 import re
 import shlex
@@ -11,7 +11,7 @@ from harness.workload import span
 
 def test_every_command_of_the_runbook_does_what_it_says(workload, kafka, direct, dogear, admin):
     work = workload(1)
-    page = (CHECKOUT / "docs/incident.md").read_text()
+    page = (CHECKOUT / "docs/guides/incident.md").read_text()
     blocks = iter(re.findall(r"```sh\n(.*?)```", page, re.DOTALL))
 
     def next_step():

@@ -46,7 +46,7 @@ def test_no_example_sleeps():
 
 
 def test_the_manuals_excerpts_are_in_the_examples():
-    page = (CHECKOUT / "docs/fixtures.md").read_text()
+    page = (CHECKOUT / "docs/guides/fixtures.md").read_text()
     excerpts = re.findall(r"```(python|java|xml)\n(.*?)```", page[: page.index("## Calls")], re.S)
     assert {language for language, _ in excerpts} == {"python", "java", "xml"}
     for _, excerpt in excerpts:

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.xdist_group("verify-examples")  # Their topics have fix
 
 
 def command_for(example):
-    manual = (CHECKOUT / "docs/verify.md").read_text().replace("\\\n", "")
+    manual = (CHECKOUT / "docs/guides/verify.md").read_text().replace("\\\n", "")
     [line] = re.findall(rf"^dogear verify --upstream \S+ (.*{example}.*)$", manual, re.M)
     programs = {"python3": [sys.executable], "java": ["java", *jars.QUICK_START, "-cp", f"{jars.libs()}/*"]}
     return [part for word in shlex.split(line) for part in programs.get(word, [word])]

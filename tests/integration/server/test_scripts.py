@@ -31,6 +31,8 @@ def test_the_demo_passes_and_leaves_nothing(options, tmp_path):
     done = subprocess.run([RUN, "--demo"], capture_output=True, text=True, timeout=180, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     assert [done.stdout.count(f"page {number}\n") for number in range(1, 7)] == [1] * 6
+    assert "This reverses the reset" in done.stdout
+    assert "without a rebalance, and steady never stopped" in done.stdout
     assert list(tmp_path.iterdir()) == []
 
 

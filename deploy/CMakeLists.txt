@@ -5,7 +5,7 @@ install(FILES alerts.yml dogear.toml DESTINATION share/dogear)
 install(FILES ../README.md ../CONTRIBUTING.md ../LICENSE debian/copyright debian/librdkafka-licenses.txt
         DESTINATION ${documents})
 install(DIRECTORY ../docs DESTINATION ${documents})
-install(FILES alerts.yml DESTINATION ${documents}/deploy)  # where the manual's links lead
+install(FILES alerts.yml dogear.toml grafana.json DESTINATION ${documents}/deploy)  # where the manual's links lead
 install(FILES haproxy.cfg DESTINATION ${documents}/deploy OPTIONAL)
 install(CODE "set(dogear \"$<TARGET_FILE:dogear>\")\nset(made \"${CMAKE_CURRENT_BINARY_DIR}/made\")")
 install(SCRIPT install_generated.cmake)

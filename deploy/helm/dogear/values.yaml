@@ -1,4 +1,4 @@
-# docs/guides/kubernetes.md is the guide. Set image.repository, upstream, secret, and either brokerIds or advertiseBrokers.
+# Set image.repository, upstream, secret, and either brokerIds or advertiseBrokers. See docs/guides/kubernetes.md.
 
 image:
   repository: ""

@@ -47,17 +47,20 @@ def offered(server):
         return {one["ApiKey"]: one["MaxVersion"] for one in connection.call("ApiVersions", 0)["ApiKeys"]}
 
 
-def test_the_compatibility_page_has_every_api_as_dogear_treats_it(kafka, dogear):
-    rows = re.findall(r"^\| (\d+) \| (\w+) \| (?:0-)?(\d+) \| (\w+)", PAGE.read_text(), re.MULTILINE)
-    listed = {int(key): (name, int(newest)) for key, name, newest, _ in rows}
-    known = re.findall(r'\{(\d+), "(\w+)", (\d+),', source("protocol/apis.cpp"))
-    assert listed == {int(key): (name, int(newest)) for key, name, newest in known}
+def all_apis():
+    return {name.removesuffix("Request") for name, spec in specs().items() if spec["type"] == "request"}
 
+
+def apis_that_are(treatment):
+    [entry] = re.findall(rf"^- \*\*{treatment}.*(?:\n  .*)*", PAGE.read_text(), re.MULTILINE)
+    return set(re.findall(r"\w+", entry)) & all_apis()
+
+
+def test_the_compatibility_page_says_how_dogear_treats_each_api(kafka, dogear):
     local = set(re.findall(r"ApiTraits<(\w+)Request, (?!none)", source("proxy/coordinator/api_traits.h")))
-    assert {name for _, name, _, how in rows if how in ("local", "checked")} == local
+    assert apis_that_are("Answered") | apis_that_are("Checked") == local
 
-    theirs = offered(kafka)
-    assert offered(dogear) == {key: min(newest, listed[key][1]) for key, newest in theirs.items()}
-    [hidden] = re.findall(r"^Hidden.*?\n\n", PAGE.read_text(), re.MULTILINE | re.DOTALL)
-    others = {name for name, spec in specs().items() if spec["type"] == "request" and spec["apiKey"] not in listed}
-    assert {name for name in others if not re.search(rf"\b{name.removesuffix('Request')}\b", hidden)} == set()
+    known = re.findall(r'\{(\d+), "(\w+)", (\d+),', source("protocol/apis.cpp"))
+    assert apis_that_are("Hidden") == all_apis() - {name for _, name, _ in known}
+    ours = {int(key): int(newest) for key, _, newest in known}
+    assert offered(dogear) == {key: min(newest, ours[key]) for key, newest in offered(kafka).items()}

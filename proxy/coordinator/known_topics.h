@@ -1,3 +1,8 @@
+// An offset that is stored under a stale topic id is lost, so a commit normally asks the broker about its topics. A
+// member's commit need not if it follows another of its own in the same generation, and moves no offset or leader epoch
+// backwards. Even that asks after a sign of a new topic: a relayed DeleteTopics, another id in a probe or in relayed
+// Metadata, or Metadata that names the topic and is too old to have ids. A consumer needs such Metadata to find the new
+// topic's leaders.
 #pragma once
 
 #include <atomic>

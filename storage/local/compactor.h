@@ -1,4 +1,12 @@
 // Folds sealed journals into the segments. It reads only files, and owns the manifest.
+//
+//   1. For each partition that the sealed journals touch, write and sync a new segment under a new name.
+//   2. Replace the manifest: write a temporary file, sync it, rename it, and sync the folder.
+//   3. Delete the old segments and journals.
+//
+// A crash before the rename leaves the old log in force. Either way, the next start deletes what the manifest does not
+// name. Since compaction waits for half the segments' size in journal, it rewrites about two old bytes for each new one
+// at most. It also runs when space is low, after many restarts, and at a clean stop.
 #pragma once
 
 #include <stop_token>

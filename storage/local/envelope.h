@@ -1,5 +1,9 @@
 // Every file of dogear's own begins with an envelope, whose layout is the same in all format versions:
 // eight bytes that name the kind of file, the version, the body's size, the body, and a checksum of all that.
+//
+// The version, the size and the checksum are u32. In all files, integers are big-endian and checksums are CRC-32C. The
+// kinds are "dogear-m" (Manifest), "dogear-j" (JournalHeader) and "dogear-t" (TornTail), whose `fields` give their
+// bodies. There a string has a u16 length, and a list or bytes a u32 length.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,12 @@
 // The names in a data folder, and the ways in which its files are read and replaced.
+//
+//   manifest                                        which files are the log
+//   00000000000000000042.journal                    sealed, in use, or the spare, which is zeros
+//   __consumer_offsets-31/00000000000000005120.log  a partition's segment; none while it has no records
+//   00000000000000000017.torn                       a torn batch that a start has dropped; it can be deleted
+//   new*.tmp                                        unfinished, and ignored
+//
+// The lock is a flock on the folder itself. Other files in the folder are left alone.
 #pragma once
 
 #include <functional>

@@ -1,5 +1,14 @@
 // One journal file: a header block, then batches that each begin on a block, then zeros. A batch is a header and
 // entries. An entry is a partition and a change.
+//
+//   u64  the batch's number, which counts up across files without gaps
+//   u32  the size of the entries
+//   u32  their checksum
+//   u32  the checksum of the 16 bytes above, XOR the file's salt
+//   ...  entries, each a partition (varint) and a change (a varint length, then bytes)
+//
+// Batches are padded to whole blocks, so that a torn write cannot touch a sector of an earlier batch. Only one batch is
+// unsynced at a time.
 #pragma once
 
 #include <functional>

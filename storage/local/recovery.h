@@ -1,4 +1,11 @@
 // Reading a folder back, and making what was read durable before anything depends on it.
+//
+// A start reads the segments, then the journals, and changes nothing until every checksum, size and batch number has
+// passed. Wrong bytes count as a torn batch only if they come after the last intact batch, fit within one batch, and
+// have no batch header after them.
+//
+// It then syncs every file, and replaces the journals that were still open with closed copies. After a failed sync,
+// Linux can go on showing bytes that never reach the disk; a fresh copy makes them durable before any client sees them.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,10 @@
 // The way forward for a damaged data folder.
+//
+// What is lost depends on what is damaged:
+//   - A batch in a journal: its writes. Their keys have their previous values, and what it deleted is back.
+//   - A batch in a segment: its records, except for keys that the journal has written since.
+//   - A journal's header: nothing, if its first batch is intact.
+//   - The manifest: the cluster id, which the next start records anew.
 #pragma once
 
 #include <string>

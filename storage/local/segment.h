@@ -1,4 +1,9 @@
 // A segment holds the live records of one partition, as Kafka's record batches of version 2.
+//
+// They are uncompressed, and have no timestamps or index files. Each live key is there once, and there are no
+// tombstones. Offsets and groups have Kafka's own key types, except that KIP-848 groups lack the metadata hash, which
+// only a broker can compute. dogear's own records have key types from 1000, which Kafka's readers skip. Such a key is
+// the type (int16), the group and the key's fields; its value is version 0 in Kafka's flexible encoding.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,14 @@
 // What the log stores. Records are views: the log copies what it is given, and lends what it replays.
+//
+// A Change is its records, back to back. Each begins with one byte for its kind. A varint has seven bits to a byte,
+// lowest first; a zigzag is a signed one, as in Kafka's records; sized is a varint length and then bytes.
+//
+//   1 offsets              group sized, topic sized, count varint, topic id 16 bytes, commit time zigzag, and for each:
+//                          partition varint, leader epoch zigzag, offset zigzag, metadata sized
+//   2 offsets that expire  the same, with an expire time (zigzag) after the commit time
+//   3 deleted offsets      group sized, topic sized, count varint, and each partition as a varint
+//   4 any other record     Kafka's key sized, Kafka's value sized
+//   5 its deletion         Kafka's key sized
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,15 @@
 // Whole instances of dogear, with either log, between random clients and operators and a model of the cluster.
+// Only sockets, the disk, the clock and the cluster are replaced. Instances crash and freeze, connections break, writes
+// are lost or land late, and the broker goes away or comes back with empty metadata. It checks that:
+//   - commits and fetches are linearizable, apart from commits that bypass dogear, and what the cluster holds while a
+//     member that bypasses dogear is there;
+//   - no partition has two owners;
+//   - the cluster's copy of an offset is never lost, and no conflict is raised without cause (a pending first offset
+//     counts as one);
+//   - once the faults stop, every group settles, can be adopted and can be released.
+//
+// Each check has a test in which a planted mistake must trip it. The local log's own threads, the HTTP API and
+// librdkafka are left to other tests.
 //
 //   DOGEAR_SEEDS=1-500 build/release/world_tests -tc='whatever*'              many seeds
 //   DOGEAR_SEEDS=17 DOGEAR_TRACE=1 build/release/world_tests -tc='whatever*'  all that happens in one

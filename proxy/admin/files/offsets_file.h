@@ -1,4 +1,12 @@
 // Offsets as files: the JSON that dogear exports, and the CSV and tables of Kafka's tools as people really save them.
+//
+//   - JSON is an export, a bare list of its rows, or the output of `groups describe --json`.
+//   - A header has GROUP, TOPIC, PARTITION and OFFSET or CURRENT-OFFSET, in any order and case. NEW-OFFSET wins if it
+//     is there, and other columns are ignored. A first line "sep=" names the separator.
+//   - Skipped are titles at the top, # comments, empty rows and columns, "-" for no offset under a header, and exact
+//     duplicates.
+//   - Refused are 1.23E+11, 1,234, 1.234, negative numbers, two offsets for one partition, rows with columns missing or
+//     to spare, and a title that could be a mistyped row.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,12 @@
+// In these corners of a rebalance the answers differ from Kafka's, harmlessly:
+//   - The waiting SyncGroup of a member that is removed is answered, which Kafka never does.
+//   - Upgrading a classic group that is rebalancing takes one more epoch. Kafka sometimes fails to do it at all.
+//   - A reconciling group that turns classic always rebalances, and its members are described with what they hold.
+//     Kafka may call it stable, and describes them with their targets.
+//   - While a member subscribes to nothing, the others keep getting partitions. Kafka may assign them nothing.
+//   - A member that joins again under another instance id keeps its assignment. Kafka forgets it.
+//   - When a classic member with an unknown id tries to join an empty group, Kafka hides the group and its offsets
+//     until it is next written to. dogear goes on showing them.
 #pragma once
 
 #include <expected>

@@ -1,4 +1,11 @@
 // How far a group is behind, from its offsets and what has been seen of its topics.
+//
+//   - Transaction markers and aborted records are nothing to read. Those of an open transaction do count, since one
+//     that hangs stops its readers. A gap of one or two offsets before a log that retention has emptied is taken for
+//     markers, unless a record was seen there.
+//   - An operator's change is no commit. A group without members is STOP after it, if it has anything to read.
+//   - A partition without a commit is STOP once its member has had something to read for a while. A group with no
+//     offsets at all is WARN instead, since it may keep them elsewhere.
 #pragma once
 
 #include <map>

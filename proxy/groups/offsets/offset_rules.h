@@ -1,4 +1,9 @@
 // OffsetCommit and OffsetFetch. Access checks, and all that takes knowing the cluster's topics, are the caller's.
+//
+// On the wire, a tool's reset is an ordinary commit without a generation. It counts as a reset, which `undo` reverses,
+// if it goes backwards, if its client is a tool, if it is the first change since the group's last member left, or if it
+// is a connection's first commit after a reset of such a group. So a consumer that assigns partitions itself and
+// commits an earlier offset is recorded as a reset too.
 #pragma once
 
 #include "proxy/groups/group.h"

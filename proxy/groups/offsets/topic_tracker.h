@@ -1,3 +1,13 @@
+// A topic's offsets go with it, but on more than one broker's word:
+//   - No answer, or one without brokers: a fetch gets a retriable error, and nothing is removed.
+//   - The name is unknown: a fetch gives no offset if the group's coordinator says so and has none itself, and a
+//     retriable error on another broker's word. The offsets are removed once every answer has said so for
+//     `unknown_topic_seconds`.
+//   - The name has another id: a fetch gives no offset, on the coordinator's word. The offsets are never removed if
+//     that id was seen before the commit. Otherwise they go soon, or after that same time if the coordinator still has
+//     its copy.
+//
+// Until then `describe` and exports show them, and a release writes them unless the coordinator refuses the topic.
 #pragma once
 
 #include <map>

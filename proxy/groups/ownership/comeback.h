@@ -1,5 +1,11 @@
 // A local group's consumers can go on without dogear: it may have been down, or bypassed, or restored from a backup.
 // So the group is compared with the cluster after every start, and whenever consumers come to it after a time without.
+//
+// A consumer comes with its join or, in a group that never had members, with a connection's first fetch. After a start,
+// any offset that has moved forward on the cluster shows that the group carried on. While dogear runs, that also takes
+// a sign of consumers there: members were seen, or an offset has a leader epoch. Without one it looks like a stray
+// reset, and is a conflict. A conflict survives a start, unless the cluster has no members and its offsets have moved
+// on.
 #pragma once
 
 #include "proxy/groups/mirror/differences.h"

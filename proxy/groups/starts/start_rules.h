@@ -1,6 +1,10 @@
 // Where a group starts on a partition that has no offset. Kafka leaves that to auto.offset.reset, which each consumer
 // applies anew until the first commit, and which by default skips whatever is there. Two policies answer the fetch with
 // a stored offset instead. Without them, dogear notes what the consumer did.
+//
+// A partition is new if it was added after the group's first fetch, commit or reset in the topic, or if the topic has
+// been made anew. For a group that came with its offsets from the cluster, all after the last one with an offset are
+// new. A start of "latest" stops before any open transaction, and a time with no later record gives the end.
 #pragma once
 
 #include "proxy/groups/group.h"

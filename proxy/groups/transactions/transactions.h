@@ -8,6 +8,18 @@
 //   4. Before any read, and on a timer: `pending_query`, an OffsetFetch upstream, `resolve`.
 //
 // Marking any earlier is wrong, since a witness that has not landed looks exactly like an abort.
+//
+// While an offset is pending:
+//   - A plain commit wins, as on Kafka, and does not wait. Stable reads wait for the transaction.
+//   - Of two transactions that both commit, the offset that was sent last wins.
+//   - A delete loses the pending offset, as on Kafka. The cluster's copy goes after the transaction has ended.
+//   - The partition does not expire, and the mirror leaves it alone, since a write would erase the witness.
+//
+// If the second check fails, the witness is already in the transaction. The broker does not make the client abort, and
+// one that commits regardless puts the refused offset on the cluster, from where dogear may take it in.
+//
+// The witness's metadata is dogear-txn:<adoption time>:<witness number>:<producer id>:<the client's metadata>, with
+// hexadecimal numbers. It is cut at the end to fit offset.metadata.max.bytes.
 #pragma once
 
 #include "protocol/messages/txn_offset_commit.h"

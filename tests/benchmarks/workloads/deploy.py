@@ -1,6 +1,9 @@
 """A rolling deploy of 12 librdkafka consumers on 48 partitions, at the default heartbeats, and then a scale-down.
 
 A group of each kind reads the same topic at the same time, and follows the same schedule. dogear's groups are calm.
+
+One member is replaced every 6 to 9 s. For the first six the old process stops 2 s before the new one starts; for the
+others the new one comes first.
 """
 
 import random

@@ -1,4 +1,10 @@
-"""Consumers at the clients' default pace, and what they cost the broker with dogear and without."""
+"""Consumers at the clients' default pace, and what they cost the broker with dogear and without.
+
+Each side gets a fresh broker. The consumers begin at random moments, and every reply is compared byte for byte. After
+20 s at four times the pace and 20 s at the pace, 30 s are measured. Requests are the broker's own counts, without its
+traffic with the controller. About half of the broker's CPU time behind dogear is its JIT compiler, for which the
+warm-up is too short at this load. Different users share no verdicts, so each costs two requests every 4 s.
+"""
 
 import contextlib
 import functools

@@ -1,4 +1,9 @@
-"""Commits, offset fetches and restarts, beside Kafka's coordinator."""
+"""Commits, offset fetches and restarts, beside Kafka's coordinator.
+
+Each side gets a fresh broker and 20 s of warm-up, and then the middle one of three runs of 3 s counts. Every reply is
+compared byte for byte. --kafka-syncs sets log.flush.interval.messages=1. A restart lasts until every partition of the
+log answers. On two cores most of dogear's CPU time is the kernel's, and the p99 is a thread's wait for a core.
+"""
 
 import contextlib
 import functools

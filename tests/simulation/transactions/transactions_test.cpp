@@ -1,3 +1,7 @@
+// A model check of the rules for transactions, on one partition. A model of the broker meets two producers, a plain
+// committer, a reader, the timer, the mirror, rebalances, delayed requests and crashes: exhaustively within small
+// bounds, and at random beyond them (--rand-seed=N picks other histories). No read may give an aborted offset or a
+// witness, and no stable read may miss a commit.
 #include <doctest/doctest.h>
 
 #include "protocol/text.h"

@@ -1,5 +1,5 @@
-// Each row of docs/moving.md, "When the two sides differ". The checker takes every commit for the group's own, through
-// dogear or not, and each is ahead of those before. So a replay shows as a stale fetch.
+// Each row of docs/guides/moving.md, "When the two sides differ". The checker takes every commit for the group's own,
+// through dogear or not, and each is ahead of those before. So a replay shows as a stale fetch.
 #include <spdlog/spdlog.h>
 
 #include "tests/simulation/world/deployment.h"

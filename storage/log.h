@@ -56,8 +56,8 @@ class Log {
   virtual void on_progress(std::function<void()> listener) = 0;
 };
 
-// Holds the state of the partitions that this instance owns. For one partition the calls never overlap. They come on
-// the log's threads, with none of its locks held, and may append.
+// Holds the state of the partitions that this instance owns or may get. For one partition the calls never overlap. They
+// come on the log's threads, with none of its locks held, and may append. `resume` and `stop_serving` must be quick.
 class StateMachine {
  public:
   virtual ~StateMachine() = default;
@@ -71,7 +71,10 @@ class StateMachine {
   // The lease had lapsed and is held again, with nothing lost.
   virtual void resume(int32_t partition) = 0;
 
-  // Forgets the partition. No append to it follows this call's return. Pending changes may yet become durable.
+  // No append to the partition follows this call's return. Pending changes may yet become durable.
+  virtual void stop_serving(int32_t partition) = 0;
+
+  // The same, and forgets the partition.
   virtual void drop(int32_t partition) = 0;
 };
 

@@ -12,7 +12,7 @@ using protocol::Malformed;
 using protocol::Reader;
 
 constexpr uint8_t version = 1;
-enum Kind : uint8_t { barrier = 1, changes = 2, snapshot = 3, presence = 4 };
+enum Kind : uint8_t { barrier = 1, changes = 2, snapshot = 3, presence = 4, first_piece = 5, piece = 6 };
 
 constexpr uint64_t level_mark = 0x506EA2;
 constexpr int random_bits = 36;
@@ -24,7 +24,8 @@ void put(Buffer& bytes, const Barrier& /*record*/) { Appender(bytes, header_room
 
 void put(Buffer& bytes, const Write& record) {
   Appender out(bytes, header_room + record.bytes.size());
-  out.varint(record.begins_snapshot ? snapshot : changes);
+  out.varint(record.is_piece ? (record.begins_snapshot ? first_piece : piece)
+                             : (record.begins_snapshot ? snapshot : changes));
   out.varint(record.epoch);
   out.varint(record.counter);
   out.varint(record.lease.count());
@@ -54,7 +55,8 @@ T read_number(Reader& reader, uint64_t largest = std::numeric_limits<T>::max()) 
 }
 
 Write read_write(Reader& reader, Kind kind) {
-  return {.begins_snapshot = kind == snapshot,
+  return {.begins_snapshot = kind == snapshot || kind == first_piece,
+          .is_piece = kind == first_piece || kind == piece,
           .epoch = read_number<int64_t>(reader),
           .counter = read_varint(reader),
           .lease = Millis{read_number<int64_t>(reader, longest_lease_ms)},
@@ -105,6 +107,8 @@ TopicRecord decode(std::string_view bytes) {
       return Barrier{};
     case changes:
     case snapshot:
+    case first_piece:
+    case piece:
       return read_write(reader, kind);
     case presence:
       return read_presence(reader);

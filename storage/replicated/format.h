@@ -1,4 +1,4 @@
-// The values of the journal topic's Kafka records. docs/replicated-log.md has the layout.
+// The values of the journal topic's Kafka records. docs/internals/replicated-log.md has the layout.
 #pragma once
 
 #include <cstdint>
@@ -14,13 +14,15 @@ namespace dogear::storage::replicated {
 // Begins an epoch, whose number is the barrier's offset.
 struct Barrier {};
 
-// One part of a batch of changes. A batch counts with its last part, or not at all.
+// One part of a batch of changes, or one piece of a large snapshot, which is written between batches. A batch counts
+// with its last part, or not at all, and so does a snapshot.
 struct Write {
-  bool begins_snapshot = false;  // the batch replaces everything before it
+  bool begins_snapshot = false;  // which replaces everything before this write
+  bool is_piece = false;
   int64_t epoch = 0;
-  uint64_t counter = 0;  // from 1 in each epoch
-  Millis lease{0};       // that its writer may assume. Zero is a resignation.
-  uint64_t parts_left = 0;
+  uint64_t counter = 0;     // from 1 in each epoch
+  Millis lease{0};          // that its writer may assume. Zero is a resignation.
+  uint64_t parts_left = 0;  // after a piece, bytes
   std::string_view bytes;
 };
 
@@ -38,6 +40,9 @@ enum class Role : uint8_t { joining, member, leaving, gone, watching, importing,
 // presence. Its ids are all random, and it has level 1.
 uint64_t instance_id(int level, uint64_t random);
 int level_of(uint64_t instance);
+
+// From this level on, instances read snapshots in pieces, ping each other, and ask for the partitions that should move.
+constexpr int handover_level = 3;
 
 struct Presence {
   uint64_t instance = 0;  // another for each process

@@ -38,10 +38,11 @@ class Import final : JournalTopic::Listener {
     if (company()) refuse(Role::gone, fmt::format("{} is running: stop every instance first", *company()));
     const bool resumed = registry_.import_unfinished();
 
-    for (Partition& partition : partitions_) partition.take();
+    for (Partition& partition : partitions_) partition.take(boot_time());
     held_ = true;
     until([&] { return std::ranges::all_of(partitions_, &Partition::ready); });
-    if (!resumed && std::ranges::any_of(partitions_, [](const Partition& one) { return !one.records().empty(); })) {
+    if (!resumed &&
+        std::ranges::any_of(partitions_, [](const Partition& one) { return !fold(one.records().from(0)).empty(); })) {
       refuse(Role::gone, "the replicated log already holds records");
     }
 
@@ -92,7 +93,6 @@ class Import final : JournalTopic::Listener {
       const BootInstant now = boot_time();
       if (now > deadline) fail("the cluster does not answer");
       for (int32_t i = 0; i < topic_.partitions(); ++i) {
-        if (partitions_[i].phase() == Phase::loading) partitions_[i].loaded();
         partitions_[i].tick(now);
         topic_.perform(i, partitions_[i].actions());
       }
@@ -141,9 +141,9 @@ class Import final : JournalTopic::Listener {
 };
 
 // Only a start on the local log takes such an import back. Here it would stay half done for ever.
-void refuse_open_imports(const Image& folded) {
+void refuse_open_imports(std::string_view folded) {
   const std::string prefix = encode_key<OpenImportRecord>({});
-  Change::read(folded.bytes(), [&](const Record& record) {
+  Change::read(folded, [&](const Record& record) {
     const auto* pair = std::get_if<KeyValue>(&record);
     if (pair == nullptr || !pair->key.starts_with(prefix)) return;
     throw std::runtime_error(
@@ -166,9 +166,10 @@ uint64_t import_into(JournalTopic& topic, const std::function<void(const Replay&
   });
   uint64_t bytes = 0;
   for (Image& image : images) {
-    image.fold();
-    refuse_open_imports(image);
-    bytes += image.bytes().size();
+    std::string folded = fold(image.from(0));
+    refuse_open_imports(folded);
+    bytes += folded.size();
+    image = Image(std::move(folded));
   }
   Import(topic, tuning).run(std::move(images));
   return bytes;

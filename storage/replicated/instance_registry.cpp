@@ -7,16 +7,6 @@
 #include "protocol/wire.h"
 
 namespace dogear::storage::replicated {
-namespace {
-
-// An instance that stays `joining` for longer can write but not read, and is kept no share.
-constexpr int beats_to_join = 3;
-
-bool wants_share(const InstanceRegistry::Peer& peer) {
-  return peer.presence.role == Role::member || (peer.presence.role == Role::joining && peer.beats <= beats_to_join);
-}
-
-}  // namespace
 
 InstanceRegistry::InstanceRegistry(uint64_t instance, std::string address, Role role, int32_t partitions,
                                    const Tuning& tuning)
@@ -24,10 +14,15 @@ InstanceRegistry::InstanceRegistry(uint64_t instance, std::string address, Role 
 
 void InstanceRegistry::tick(BootInstant now) {
   if (!read_at_ || now - *read_at_ > tuning_.stall_timeout) {
-    actions_.reading = true;
+    actions_.reading = {Pace::prompt};
     read_at_ = now;
   }
-  if (in_flight_ || !failure_.empty() || (!changed_ && now - sent_at_ < tuning_.beat)) return;
+  if (undecided_ || role_ == Role::leaving) decide(now);
+  if (in_flight_ || !failure_.empty()) return;
+  // Only a presence that comes back proves another's silence, so one is sent as soon as it would.
+  const auto overdue = [&](const auto& peer) { return silence_left(peer.second, now).count() <= 0; };
+  if (!changed_ && now - sent_at_ < tuning_.beat && (echo_ != sent_at_ || std::ranges::none_of(peers_, overdue)))
+    return;
   Presence presence{.instance = instance_, .sent = now, .role = role_, .address = address_};
   for (const Mine& mine : mine_) {
     if (mine.claim) presence.claims.push_back(*mine.claim);
@@ -48,20 +43,17 @@ void InstanceRegistry::delivered(std::optional<int64_t> offset) {
 void InstanceRegistry::become(Role role) {
   role_ = role;
   changed_ = true;
-  if (role != Role::leaving) return;
-  for (Mine& mine : mine_) {
-    if (mine.claim) mine.desired = DesiredState::give_up;
+  aside_ = false;
+  leaving_since_.reset();
+}
+
+void InstanceRegistry::note(const Contact& contact, BootInstant now) {
+  for (auto& [id, peer] : peers_) {
+    if (peer.presence.address != contact.address) continue;
+    const bool was_closed = peer.reach.port_closed();
+    peer.reach.note(contact, now);
+    undecided_ |= role_ == Role::joining || peer.reach.port_closed() != was_closed;
   }
-}
-
-void InstanceRegistry::set_serving(int32_t partition, bool serving) {
-  std::optional<Claim>& claim = mine_[partition].claim;
-  if (claim && std::exchange(claim->serving, serving) != serving) changed_ = true;
-}
-
-void InstanceRegistry::released(int32_t partition) {
-  mine_[partition] = {};
-  changed_ = true;
 }
 
 void InstanceRegistry::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
@@ -80,18 +72,25 @@ void InstanceRegistry::fetched(int64_t offset, std::string_view bytes, BootInsta
   if (presence.role == Role::importing || presence.role == Role::imported) {
     import_unfinished_ = presence.role == Role::importing;
   }
-  presence.instance == instance_ ? hear_echo(offset, presence, now) : hear(std::move(presence));
+  presence.instance == instance_ ? hear_echo(offset, presence, now) : hear(std::move(presence), now);
+  decide(now);
+}
 
-  if (!echo_ || (role_ != Role::joining && role_ != Role::member)) return;
+void InstanceRegistry::decide(BootInstant now) {
+  undecided_ = false;
+  if (!echo_ || role_ > Role::leaving || !failure_.empty()) return;
   if (import_unfinished_) {
     failure_ = "an import into the topic has not finished: let it finish, or run it again";
     return;
   }
-  if (role_ == Role::joining) become(Role::member);
-  plan(now);
+  choose_role(now);
+  const Owners owners = yield_to_later_claims();
+  if (role_ == Role::leaving) plan_leaving(now);
+  if (role_ == Role::member && current(now)) plan(owners);
 }
 
-void InstanceRegistry::hear(Presence presence) {
+void InstanceRegistry::hear(Presence presence, BootInstant now) {
+  silent_.erase(presence.address);
   if (presence.role == Role::gone || presence.role == Role::imported) {
     peers_.erase(presence.instance);
     return;
@@ -102,42 +101,43 @@ void InstanceRegistry::hear(Presence presence) {
     });
   }
   std::erase_if(presence.claims, [&](const Claim& claim) { return claim.partition >= std::ssize(mine_); });
-  Peer& peer = peers_[presence.instance];
-  peer = {std::move(presence), {}, std::min(peer.beats, beats_to_join) + 1, echo_.has_value()};
+  Peer& peer = peers_.try_emplace(presence.instance, Peer{.heard = now}).first->second;
+  peer.presence = std::move(presence);
+  peer.reach.heard(std::exchange(peer.heard, now), now, tuning_.beat);
+  peer.silence = {};
+  peer.beats += peer.beats < std::numeric_limits<int>::max() ? 1 : 0;
+  peer.heard_live = echo_.has_value();
+}
+
+// What would be left once a presence that was sent at that time had come back.
+BootClock::duration InstanceRegistry::silence_left(const Peer& peer, BootInstant sent) const {
+  const auto passed = std::max<BootClock::duration>(sent - std::max(echo_.value_or(sent), peer.heard), {});
+  return (peer.reach.port_closed() ? tuning_.silence_when_closed : tuning_.silence) - peer.silence - passed;
 }
 
 void InstanceRegistry::hear_echo(int64_t offset, const Presence& presence, BootInstant now) {
-  // A time in which nothing came back says nothing about the others.
-  const auto passed =
-      std::clamp<BootClock::duration>(presence.sent - echo_.value_or(presence.sent), {}, 2 * tuning_.beat);
-  for (auto& [id, peer] : peers_) peer.silence += passed;
-  std::erase_if(peers_, [&](const auto& peer) {
-    const bool predecessor = !echo_ && role_ == Role::joining && peer.second.presence.address == address_;
-    return predecessor || peer.second.silence >= tuning_.silence;
-  });
+  constexpr size_t remembered_addresses = 1000;
+  if (silent_.size() > remembered_addresses) silent_.clear();
+  // A time in which nothing came back says nothing about the others, which may need as long to recover.
+  const bool after_outage = echo_ && presence.sent - *echo_ > 3 * tuning_.beat;
+  for (auto next = peers_.begin(); next != peers_.end();) {
+    Peer& peer = next->second;
+    if (after_outage) {
+      peer.silence = {};
+      ++next;
+      continue;
+    }
+    const BootClock::duration left = silence_left(peer, presence.sent);
+    peer.silence += silence_left(peer, {}) - left;
+    const bool predecessor = !echo_ && role_ == Role::joining && peer.presence.address == address_;
+    if (left.count() <= 0 && peer.presence.address != address_) silent_.insert(peer.presence.address);
+    next = predecessor || left.count() <= 0 ? peers_.erase(next) : std::next(next);
+  }
   echo_ = presence.sent;
   echoed_role_ = presence.role;
   if (role_ != Role::member || import_unfinished_ || !current(now)) return;
   confirm_claims(offset, presence);
   trim(offset, now);
-}
-
-// Of two instances that claim a partition at once, the second sees the first, and withdraws before it has fenced
-// anyone.
-void InstanceRegistry::confirm_claims(int64_t offset, const Presence& echo) {
-  const ClaimOwners others = peers_claims();
-  for (const Claim& claim : echo.claims) {
-    if (claim.partition >= std::ssize(mine_)) continue;
-    Mine& mine = mine_[claim.partition];
-    if (mine.desired != DesiredState::none || mine.claim != claim) continue;
-    if (others[claim.partition]) {
-      released(claim.partition);
-    } else {
-      mine.claim->since = offset;
-      mine.desired = DesiredState::own;
-      changed_ = true;
-    }
-  }
 }
 
 void InstanceRegistry::trim(int64_t offset, BootInstant now) {
@@ -147,86 +147,61 @@ void InstanceRegistry::trim(int64_t offset, BootInstant now) {
   trim_mark_ = {offset, now};
 }
 
-// The later of two confirmed claims wins, since its maker had given the other up for dead.
-InstanceRegistry::ClaimOwners InstanceRegistry::peers_claims() const {
-  ClaimOwners owners(mine_.size());
+bool InstanceRegistry::pings(const Peer& peer) const {
+  return expects_contacts_ && level_of(peer.presence.instance) >= handover_level && peer.presence.address != address_;
+}
+
+std::set<std::string> InstanceRegistry::silent() const {
+  std::set<std::string> addresses = silent_;
   for (const auto& [id, peer] : peers_) {
-    for (const Claim& claim : peer.presence.claims) {
-      std::optional<ClaimOwner>& owner = owners[claim.partition];
-      if (!owner || claim.since > owner->claim.since) owner = {id, claim};
-    }
+    if (pings(peer) && peer.reach.broken_for() >= tuning_.unreachable) addresses.insert(peer.presence.address);
   }
-  return owners;
+  return addresses;
 }
 
-std::vector<const InstanceRegistry::Peer*> InstanceRegistry::servers() const {
-  const ClaimOwners owners = peers_claims();
-  std::vector<const Peer*> servers(owners.size());
-  for (size_t i = 0; i < owners.size(); ++i) {
-    if (!owners[i] || !owners[i]->claim.serving) continue;
-    if (!mine_[i].claim || mine_[i].claim->since < owners[i]->claim.since) servers[i] = &peers_.at(owners[i]->instance);
-  }
-  return servers;
-}
-
-// How many more partitions each instance should have. What does not divide evenly stays where it is.
-std::map<uint64_t, int> InstanceRegistry::room(const ClaimOwners& owners) const {
-  std::map<uint64_t, int> room{{instance_, 0}};
+const InstanceRegistry::Peer* InstanceRegistry::out_of_reach(BootInstant now) const {
+  if (role_ != Role::joining && !aside_) return nullptr;
   for (const auto& [id, peer] : peers_) {
-    if (wants_share(peer)) room[id] = 0;
+    if (peer.presence.role == Role::member && pings(peer) && !peer.reach.works(now - 2 * tuning_.beat)) return &peer;
   }
-  for (auto& [id, free] : room) free = static_cast<int>(owners.size() / room.size());
-  for (const auto& owner : owners) {
-    if (owner && room.contains(owner->instance)) --room[owner->instance];
-  }
-  size_t extra = owners.size() % room.size();
-  const std::map<uint64_t, int> even = room;
-  for (const bool over : {true, false}) {
-    for (const auto& [id, free] : even) {
-      if (extra == 0 || (free < 0) != over) continue;
-      ++room[id];
-      --extra;
-    }
-  }
-  return room;
+  return nullptr;
 }
 
-void InstanceRegistry::plan(BootInstant now) {
-  ClaimOwners owners = peers_claims();
-  int leaving = 0;
-  for (size_t i = 0; i < mine_.size(); ++i) {
-    Mine& mine = mine_[i];
-    if (!mine.claim) continue;
-    if (owners[i] && owners[i]->claim.since > mine.claim->since) {
-      mine.desired = DesiredState::give_up;
-    } else {
-      owners[i] = {instance_, *mine.claim};
-      if (mine.desired == DesiredState::give_up) ++leaving;
-    }
-  }
-  if (!current(now)) return;
+bool InstanceRegistry::alone_since(BootInstant time) const {
+  return !peers_.empty() && std::ranges::all_of(peers_, [&](const auto& peer) {
+    return pings(peer.second) && !peer.second.reach.works_one_way(time);
+  });
+}
 
-  // Every instance deals the free partitions out in the same way, and claims its own.
-  std::map<uint64_t, int> free = room(owners);
-  auto taker = free.begin();
-  for (int32_t partition = 0; partition < std::ssize(mine_); ++partition) {
-    while (taker != free.end() && taker->second <= 0) ++taker;
-    if (owners[partition] || taker == free.end()) continue;
-    --taker->second;
-    if (taker->first != instance_) continue;
-    mine_[partition].claim = Claim{.partition = partition};
-    changed_ = true;
+// Both ends of a broken link see the same, and only one should go. One that has lost all the others goes first, which
+// ends their trouble. Otherwise the one with the greater address does.
+bool InstanceRegistry::should_step_aside() const {
+  int members = 0;
+  int lost = 0;
+  BootClock::duration longest_to_lesser{0};
+  for (const auto& [id, peer] : peers_) {
+    if (peer.presence.role != Role::member) continue;
+    ++members;
+    if (!pings(peer) || peer.reach.broken_for() < tuning_.unreachable) continue;
+    ++lost;
+    if (peer.presence.address < address_) longest_to_lesser = std::max(longest_to_lesser, peer.reach.broken_for());
   }
+  if (lost < members) return longest_to_lesser >= tuning_.unreachable + 2 * tuning_.beat;
+  return lost > 1 || longest_to_lesser.count() > 0;
+}
 
-  const auto joins = [](const auto& peer) {
-    return peer.second.presence.role == Role::joining && wants_share(peer.second);
-  };
-  if (std::ranges::any_of(peers_, joins)) return;
-  int surplus = -free[instance_] - leaving;
-  for (auto mine = mine_.rbegin(); mine != mine_.rend() && surplus > 0; ++mine) {
-    if (mine->desired != DesiredState::own) continue;
-    mine->desired = DesiredState::give_up;
-    --surplus;
+void InstanceRegistry::choose_role(BootInstant now) {
+  if (role_ == Role::member && should_step_aside()) {
+    become(Role::leaving);
+    aside_ = true;
+  } else if ((role_ == Role::joining || aside_) && out_of_reach(now) == nullptr) {
+    // If all have stepped aside, one comes back.
+    const auto is_member = [](const auto& peer) { return peer.second.presence.role == Role::member; };
+    const auto goes_first = [&](const auto& peer) {
+      return peer.second.presence.role == Role::leaving && peer.second.presence.address < address_;
+    };
+    if (!aside_ || std::ranges::any_of(peers_, is_member) || std::ranges::none_of(peers_, goes_first))
+      become(Role::member);
   }
 }
 

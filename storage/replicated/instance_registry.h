@@ -5,11 +5,14 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "storage/replicated/contact.h"
 #include "storage/replicated/format.h"
+#include "storage/replicated/shares.h"
 #include "storage/replicated/topic_actions.h"
 
 namespace dogear::storage::replicated {
@@ -18,15 +21,19 @@ class InstanceRegistry {
  public:
   enum class DesiredState {
     none,
+    stand_by,  // it would get the partition if the owner failed
+    prepare,   // it is about to get it; call `set_loaded`
     own,
     give_up,  // then call `released`
   };
 
   struct Peer {
     Presence presence;
+    BootInstant heard;
     BootClock::duration silence{0};  // counts only while this instance's own presence comes back
     int beats = 0;
     bool heard_live = false;  // and not just in the history before this instance began
+    Reach reach;
   };
 
   // The role is `joining` for an instance and `watching` for an import.
@@ -37,17 +44,33 @@ class InstanceRegistry {
   void fetched(int64_t offset, std::string_view bytes, BootInstant now);
   TopicActions actions() { return std::exchange(actions_, {}); }
 
+  // From then on it takes a share only while it is in touch with the other members.
+  void expect_contacts() { expects_contacts_ = true; }
+  void note(const Contact& contact, BootInstant now);
+
   void become(Role role);
+  void set_loaded(int32_t partition, bool loaded);
   void set_serving(int32_t partition, bool serving);
   void released(int32_t partition);
 
   // Whether a recent presence of its own has come back, and so has everything written before that.
   bool current(BootInstant now) const { return echo_ && now - *echo_ <= 3 * tuning_.beat; }
 
-  DesiredState desired(int32_t partition) const { return mine_[partition].desired; }
+  DesiredState desired(int32_t partition) const;
+  bool awaits_release(int32_t partition) const;  // by the live owner from which it is taking the partition
+  bool is_served_elsewhere(int32_t partition) const { return servers()[partition] != nullptr; }
+  bool hands_over() const;  // it is leaving, and still serves what nobody has asked for
   Role role() const { return role_; }
   std::optional<Role> echoed_role() const { return echoed_role_; }
   const std::map<uint64_t, Peer>& peers() const { return peers_; }
+
+  // The addresses of those that were given up for dead and have not been heard since, or are out of reach.
+  std::set<std::string> silent() const;
+
+  // The member because of which it takes no share, or null.
+  const Peer* out_of_reach(BootInstant now) const;
+  // Whether it expects pings from some instance, and has had none from any.
+  bool alone_since(BootInstant time) const;
 
   // For each partition, the peer that serves it, or null. Valid until the next input.
   std::vector<const Peer*> servers() const;
@@ -61,6 +84,9 @@ class InstanceRegistry {
   struct Mine {
     std::optional<Claim> claim;
     DesiredState desired = DesiredState::none;
+    std::optional<uint64_t> replaces;  // the live owner over which it was claimed
+    bool loaded = false;
+    bool claimed_cold = false;  // before it was loaded
   };
   struct ClaimOwner {
     uint64_t instance = 0;
@@ -68,13 +94,25 @@ class InstanceRegistry {
   };
   using ClaimOwners = std::vector<std::optional<ClaimOwner>>;
 
-  void hear(Presence presence);
+  // instance_registry.cpp: presence records, and who is alive.
+  void hear(Presence presence, BootInstant now);
   void hear_echo(int64_t offset, const Presence& presence, BootInstant now);
-  void confirm_claims(int64_t offset, const Presence& echo);
+  BootClock::duration silence_left(const Peer& peer, BootInstant sent) const;
   void trim(int64_t offset, BootInstant now);
+  void decide(BootInstant now);
+  bool pings(const Peer& peer) const;
+  bool should_step_aside() const;
+  void choose_role(BootInstant now);
+
+  // claims.cpp: who should own what.
+  static bool wants_share(const Peer& peer);
+  bool hands_over_on_request() const;
+  void confirm_claims(int64_t offset, const Presence& echo);
   ClaimOwners peers_claims() const;
-  std::map<uint64_t, int> room(const ClaimOwners& owners) const;
-  void plan(BootInstant now);
+  Owners yield_to_later_claims();
+  void claim(size_t partition, std::optional<uint64_t> over);
+  void plan(const Owners& owners);
+  void plan_leaving(BootInstant now);
 
   uint64_t instance_;
   std::string address_;
@@ -83,8 +121,10 @@ class InstanceRegistry {
   TopicActions actions_;
   std::vector<Mine> mine_;
   std::map<uint64_t, Peer> peers_;
+  std::set<std::string> silent_;
 
   bool changed_ = true;  // since the last presence was sent
+  bool undecided_ = false;
   bool in_flight_ = false;
   BootInstant sent_at_;
   int64_t last_offset_ = -1;
@@ -93,6 +133,9 @@ class InstanceRegistry {
   std::optional<BootInstant> echo_;  // when the last presence that came back was sent
   std::optional<Role> echoed_role_;
   std::optional<std::pair<int64_t, BootInstant>> trim_mark_;
+  bool expects_contacts_ = false;
+  bool aside_ = false;  // its role is `leaving`, but only until it is in touch again
+  std::optional<BootInstant> leaving_since_;
   bool import_unfinished_ = false;
   std::string failure_;
 };

@@ -3,7 +3,7 @@
 namespace dogear::storage {
 
 void JournalTopic::perform(int32_t partition, const replicated::TopicActions& actions) {
-  if (actions.reading) *actions.reading ? start_reading(partition) : stop_reading(partition);
+  if (actions.reading) read(partition, *actions.reading);
   for (const auto& [tag, bytes] : actions.writes) write(partition, tag, bytes);
   if (actions.trim_before) trim(partition, *actions.trim_before);
 }

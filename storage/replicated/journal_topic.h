@@ -25,11 +25,15 @@ class JournalTopic {
     virtual void fetched(int32_t partition, int64_t offset, std::string_view bytes) = 0;
 
     virtual void trimmed(int32_t partition, bool succeeded) = 0;
+
+    // A broker has slowed this instance's writes down, to keep them within a quota.
+    virtual void throttled() {}
   };
 
   struct Trouble {
     std::string text;       // empty if all is well
     bool replaced = false;  // the name now belongs to another topic
+    bool refused = false;   // by the cluster, which is no outage that will pass
   };
 
   virtual ~JournalTopic() = default;
@@ -42,8 +46,8 @@ class JournalTopic {
   virtual void poll(Listener& listener) = 0;
 
   virtual void write(int32_t partition, uint64_t tag, std::string_view bytes) = 0;
-  virtual void start_reading(int32_t partition) = 0;
-  virtual void stop_reading(int32_t partition) = 0;
+  virtual void read(int32_t partition, replicated::Reading reading) = 0;  // in place of any earlier reading
+  virtual bool at_end(int32_t partition) const = 0;                       // as far as it has heard
   virtual void trim(int32_t partition, int64_t before) = 0;
 
   // Later writes and reads use new connections. Earlier writes are still reported, and reading goes on where it was.

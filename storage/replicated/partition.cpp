@@ -12,29 +12,60 @@ namespace {
 // A successor waits this fraction longer than the lease, since two machines' clocks run at different rates.
 constexpr int drift_divisor = 32;
 
+// Under a quota a snapshot gives way to changes, until they are this many times its size.
+constexpr size_t most_growth = 4;
+
 }  // namespace
 
-void Partition::take() {
-  invariant(phase_ == Phase::idle, "only an idle partition is taken");
+void Partition::follow(Pace pace, BootInstant now) {
+  invariant(!held() && pace != Pace::stopped, "only a partition that is not held is followed");
+  phase_ = Phase::following;
+  followed_ = true;
+  if (pace != pace_) read_at(pace, now);
+}
+
+void Partition::take(BootInstant now) {
+  invariant(!held(), "a partition is taken once");
   phase_ = Phase::fencing;
+  if (pace_ != Pace::prompt) read_at(Pace::prompt, now);
   emit(Barrier{});
 }
 
+void Partition::read_at(Pace pace, BootInstant now) {
+  pace_ = pace;
+  fetched_at_ = now;
+  actions_.reading = {pace, std::max<int64_t>(log_.next_offset, 0)};
+}
+
+std::optional<Update> Partition::take_update() { return phase_ < Phase::serving ? log_.take_update() : std::nullopt; }
+
 void Partition::abandon(End end, std::string reason) {
-  if (phase_ == Phase::replaying) actions_.reading = false;
+  if (pace_ != Pace::stopped) read_at(Pace::stopped, {});
   phase_ = Phase::idle;
   end_ = end;
   reason_ = std::move(reason);
+  followed_ = false;
   lease_end_ = {};
   in_flight_.clear();
-  snapshot_in_flight_.reset();
+  compaction_ = Compaction::none;
+  pieces_.reset();
+  bytes_to_trim_ = 0;
   release(log_);
+}
+
+// Until it serves, it holds nothing but what it has read, which is still good.
+void Partition::lose(std::string reason) {
+  if (phase_ >= Phase::serving) return abandon(End::lost, std::move(reason));
+  phase_ = Phase::following;
+  end_ = End::lost;
+  reason_ = std::move(reason);
+  in_flight_.clear();
 }
 
 bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now) {
   if (in_flight_.empty() || tag < in_flight_.front()) return false;  // of an earlier epoch
   if (!offset || tag != in_flight_.front()) {
-    abandon(End::lost, "a write failed, or its outcome is unknown");
+    lose("a write failed, or its outcome is unknown");
     return false;
   }
   in_flight_.pop_front();
@@ -44,7 +75,7 @@ bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInsta
   }
   // Whatever came between may be a barrier.
   if (*offset != last_offset_ + 1) {
-    abandon(End::lost, "another record came between two writes");
+    lose("another record came between two writes");
     return false;
   }
   last_offset_ = *offset;
@@ -55,9 +86,13 @@ bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInsta
 
 void Partition::acknowledge() {
   if (phase_ == Phase::resigning) return abandon();
+  if (phase_ == Phase::confirming) read_at(Pace::stopped, {});
   phase_ = Phase::serving;
   lease_end_ = sent_at_ + tuning_.lease;
-  if (snapshot_in_flight_) actions_.trim_before = std::exchange(snapshot_in_flight_, {});
+  if (compaction_ != Compaction::writing || pieces_) return;
+  compaction_ = Compaction::none;
+  bytes_to_trim_ = 0;
+  actions_.trim_before = snapshot_offset_;
 }
 
 void Partition::fenced(int64_t offset, BootInstant now) {
@@ -68,56 +103,59 @@ void Partition::fenced(int64_t offset, BootInstant now) {
   epoch_ = last_offset_ = offset;
   counter_ = 0;
   fenced_at_ = fetched_at_ = now;
-  actions_.reading = true;
+  if (log_.next_offset > offset + 1) return lose("another record came after its barrier");
+  if (log_.next_offset == offset + 1) finish_replay();
 }
 
 void Partition::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
-  if (phase_ != Phase::replaying) return;
-  if (offset > epoch_) return abandon(End::lost, "a later owner compacted it during the replay");
+  if (pace_ == Pace::stopped) return;
   fetched_at_ = now;
-  try {
-    log_.read(offset, bytes);
-    if (offset == epoch_) finish_replay();
-  } catch (const protocol::Malformed& error) {
-    abandon(End::refused, fmt::format("{} (at or before offset {})", error.what(), offset));
+  if (phase_ >= Phase::replaying && offset > epoch_) {
+    if (phase_ != Phase::confirming || offset != epoch_ + 1) lose("another record came after its barrier");
+  } else if (phase_ > Phase::replaying) {
+    lose("its records came again");
   }
+  try {
+    if (log_.read(offset, bytes)) counted_at_ = now;
+  } catch (const protocol::Malformed& error) {
+    return abandon(End::refused, fmt::format("{} (at or before offset {})", error.what(), offset));
+  }
+  if (phase_ == Phase::replaying && offset == epoch_) finish_replay();
 }
 
 void Partition::finish_replay() {
   if (log_.epoch != epoch_) return abandon(End::rewound, fmt::format("the barrier at offset {} is gone", epoch_));
   if (!log_.whole()) {
     // The first time, the snapshot may be a later owner's, beyond this barrier.
+    std::string reason = fmt::format("its records before offset {} were deleted, and not by dogear", log_.first_offset);
     const bool again = std::exchange(headless_at_, log_.first_offset) == log_.first_offset;
-    return abandon(again ? End::refused : End::lost,
-                   fmt::format("its records before offset {} were deleted, and not by dogear", log_.first_offset));
+    return again ? abandon(End::refused, std::move(reason)) : lose(std::move(reason));
   }
-  log_.image.fold();
 
-  // Every write that can give a lease was sent before the barrier landed. This instance has given up its own leases.
+  // A write that gives a lease was sent before it was read, and before the barrier landed. This instance has given up
+  // its own leases.
   const bool own = std::ranges::find(own_epochs_, log_.owner) != own_epochs_.end();
-  free_at_ = own ? fenced_at_ : fenced_at_ + log_.lease + BootClock::duration(log_.lease) / drift_divisor;
+  const BootClock::duration lease = own ? Millis{0} : log_.lease;
+  free_at_ = std::min(fenced_at_, counted_at_) + lease + lease / drift_divisor;
   own_epochs_ = {own ? log_.owner : -1, epoch_};
 
   // Its writer stopped short of the deletion. That takes a new snapshot: if this one was never acknowledged, a repeat
-  // of an older one of the same epoch may lie just before it, and be believed should a broker bring it back.
-  compaction_due_ = log_.snapshot_offset > log_.first_offset;
-  actions_.reading = false;
-  phase_ = Phase::loading;
-}
-
-void Partition::loaded() {
-  invariant(phase_ == Phase::loading, "records are loaded after their replay");
+  // of an older one of the same epoch may lie just before it, and be believed should a broker bring it back. A follower
+  // does not see deletions, and leaves it to the next compaction.
+  compaction_ = !followed_ && log_.snapshot_offset > log_.first_offset ? Compaction::wanted : Compaction::none;
   phase_ = Phase::waiting;
 }
 
 void Partition::tick(BootInstant now) {
-  if (phase_ == Phase::replaying && now - fetched_at_ > tuning_.stall_timeout) {
-    abandon(End::lost, "its records cannot be read");
+  if (phase_ <= Phase::replaying && pace_ != Pace::stopped && now - fetched_at_ > tuning_.stall_timeout) {
+    if (phase_ == Phase::replaying) lose("its records cannot be read");
+    read_at(pace_, now);
   } else if (phase_ == Phase::waiting && now >= free_at_) {
     // Not before: a write tells successors that all earlier leases are over.
     phase_ = Phase::confirming;
-    write(Batch::changes, {}, now);
-  } else if (ready() && now - sent_at_ >= tuning_.renewal) {
+    write(Batch::changes, {});
+    sent_at_ = now;
+  } else if (ready() && (now - sent_at_ >= tuning_.renewal || (may_write_pieces(now) && pieces_->due(now)))) {
     send({}, now);
   }
 }
@@ -125,31 +163,88 @@ void Partition::tick(BootInstant now) {
 void Partition::send(std::string_view changes, BootInstant now) {
   invariant(ready(), "one batch is in flight at a time");
   log_.image.add(changes);
-  if (!compaction_due_ && log_.bytes_since_snapshot < std::max(tuning_.compaction_bytes, log_.snapshot_bytes)) {
-    return write(Batch::changes, changes, now);
+  if (compaction_ == Compaction::folded) {
+    if (!pieces_allowed_ || log_.image.size() <= tuning_.whole_snapshot_bytes)
+      return replace(std::move(log_.image), now);
+    // The first piece must follow these changes directly, since the snapshot is of all that comes before it.
+    write(Batch::changes, changes);
+    begin_snapshot(last_offset_ + std::ssize(in_flight_) + 1);
+    emit(Write{.begins_snapshot = true,
+               .is_piece = true,
+               .epoch = epoch_,
+               .counter = ++counter_,
+               .lease = tuning_.lease,
+               .parts_left = log_.image.size()});
+    pieces_.emplace(log_.image, tuning_, now);
+  } else {
+    write(Batch::changes, changes);
   }
-  replace(std::move(log_.image), now);
+  if (may_write_pieces(now)) {
+    pieces_->allow(changes.size());
+    write_pieces(now);
+  }
+  sent_at_ = now;
+  if (compaction_ == Compaction::none &&
+      log_.bytes_since_snapshot >= std::max(tuning_.compaction_bytes, log_.snapshot_bytes))
+    compaction_ = Compaction::wanted;
+}
+
+std::optional<Partition::Folding> Partition::take_folding() {
+  if (phase_ != Phase::serving || compaction_ != Compaction::wanted) return std::nullopt;
+  compaction_ = Compaction::folding;
+  return Folding{epoch_, log_.image.size(), log_.image.from(0)};
+}
+
+void Partition::folded(const Folding& folding, std::string changes) {
+  if (compaction_ != Compaction::folding || folding.epoch != epoch_) return;
+  log_.image.replace_start(folding.position, std::move(changes));
+  compaction_ = Compaction::folded;
+}
+
+void Partition::begin_snapshot(int64_t offset) {
+  compaction_ = Compaction::writing;
+  snapshot_offset_ = offset;
+  bytes_to_trim_ = topic_bytes();
+  log_.snapshot_bytes = log_.image.size();
+  log_.bytes_since_snapshot = 0;
+}
+
+bool Partition::may_write_pieces(BootInstant now) const {
+  return pieces_ && (now >= throttled_until_ || log_.bytes_since_snapshot > most_growth * log_.snapshot_bytes);
+}
+
+void Partition::write_pieces(BootInstant now) {
+  while (pieces_->due(now)) {
+    const std::string_view piece = pieces_->next(now);
+    emit(Write{.is_piece = true,
+               .epoch = epoch_,
+               .counter = ++counter_,
+               .lease = tuning_.lease,
+               .parts_left = pieces_->bytes_left(),
+               .bytes = piece});
+    log_.bytes_since_snapshot -= piece.size();
+  }
+  if (pieces_->bytes_left() == 0) pieces_.reset();
 }
 
 void Partition::replace(Image image, BootInstant now) {
-  invariant(ready(), "one batch is in flight at a time");
+  invariant(ready() && !pieces_, "one batch, and one snapshot, is in flight at a time");
   log_.image = std::move(image);
-  log_.image.fold();
-  snapshot_in_flight_ = last_offset_ + 1;
-  compaction_due_ = false;
-  write(Batch::snapshot, log_.image.bytes(), now);
-  log_.snapshot_bytes = log_.image.bytes().size();
+  begin_snapshot(last_offset_ + 1);
+  write(Batch::snapshot, log_.image.bytes());
   log_.bytes_since_snapshot = 0;
+  sent_at_ = now;
 }
 
 void Partition::resign(std::string_view last_changes, BootInstant now) {
   invariant(ready(), "one batch is in flight at a time");
   phase_ = Phase::resigning;
   lease_end_ = {};
-  write(Batch::resignation, last_changes, now);
+  write(Batch::resignation, last_changes);
+  sent_at_ = now;
 }
 
-void Partition::write(Batch batch, std::string_view bytes, BootInstant now) {
+void Partition::write(Batch batch, std::string_view bytes) {
   const size_t parts = std::max<size_t>(1, (bytes.size() + tuning_.write_bytes - 1) / tuning_.write_bytes);
   for (size_t part = 0; part < parts; ++part) {
     emit(Write{.begins_snapshot = batch == Batch::snapshot && part == 0,
@@ -159,13 +254,12 @@ void Partition::write(Batch batch, std::string_view bytes, BootInstant now) {
                .parts_left = parts - part - 1,
                .bytes = bytes.substr(part * tuning_.write_bytes, tuning_.write_bytes)});
   }
-  sent_at_ = now;
 }
 
 void Partition::emit(const TopicRecord& record) {
   in_flight_.push_back(next_tag_);
   actions_.writes.push_back({next_tag_++, encode(record)});
-  log_.bytes_since_snapshot += actions_.writes.back().bytes.size() + record_overhead;
+  if (pace_ == Pace::stopped) log_.bytes_since_snapshot += actions_.writes.back().bytes.size() + record_overhead;
 }
 
 }  // namespace dogear::storage::replicated

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "storage/replicated/replay.h"
+#include "storage/replicated/snapshot_pieces.h"
 #include "storage/replicated/topic_actions.h"
 
 namespace dogear::storage::replicated {
@@ -19,16 +20,16 @@ class Partition {
  public:
   enum class Phase {
     idle,
+    following,   // it reads what another instance writes, so that it can take over without a replay
     fencing,     // the barrier is in flight
     replaying,   // up to the barrier
-    loading,     // the caller reads `records`, then calls `loaded`
     waiting,     // for the previous owner's lease to end
     confirming,  // the first write is in flight
     serving,
     resigning,
   };
 
-  // Why it is idle.
+  // Why it is no longer held.
   enum class End {
     released,  // it resigned, was abandoned or was never taken
     lost,      // it may be taken again at once
@@ -36,12 +37,24 @@ class Partition {
     rewound,   // the topic has lost records that this instance saw acknowledged
   };
 
+  // The start of a compaction, which takes too long for the caller's thread. Give the result of `fold` to `folded`.
+  struct Folding {
+    int64_t epoch = 0;
+    size_t position = 0;
+    Chunks changes;
+  };
+
   explicit Partition(const Tuning& tuning) : tuning_(tuning) {}
 
-  void take();
-  void loaded();
+  // These two are for a partition that is not held. `now`, here and below, must be read before the actions are
+  // performed.
+  void follow(Pace pace, BootInstant now);
+  void take(BootInstant now);
 
-  // Sends renewals and notices a stuck replay. `now`, here and below, must be read before the effects are performed.
+  // What has been read. Once this has given null after the first write was sent, the updates add up to the state.
+  std::optional<Update> take_update();
+
+  // Sends renewals and pieces of a snapshot, and notices that reading is stuck.
   void tick(BootInstant now);
 
   // Whether a batch may be sent.
@@ -49,31 +62,46 @@ class Partition {
   void send(std::string_view changes, BootInstant now);
   void replace(Image image, BootInstant now);
 
+  std::optional<Folding> take_folding();
+  void folded(const Folding& folding, std::string changes);
+  void allow_pieces(bool allowed) { pieces_allowed_ = allowed; }  // the first release cannot read them
+  void throttled(BootInstant now) { throttled_until_ = now + tuning_.throttled_pause; }
+
   // The caller must have stopped relying on the lease.
   void resign(std::string_view last_changes, BootInstant now);
 
   // Forgets the partition without a write.
   void abandon(End end = End::released, std::string reason = {});
 
-  // `offset` is null if the write failed or its outcome is unknown. `now` must be read after the report arrived.
-  // Returns whether that acknowledges the batch in flight.
+  // `offset` is null if the write failed or its outcome is unknown. `now` must be read after the report or the record
+  // arrived. Returns whether that acknowledges the batch in flight.
   bool delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now);
   void fetched(int64_t offset, std::string_view bytes, BootInstant now);
 
   Phase phase() const { return phase_; }
+  bool held() const { return phase_ > Phase::following; }
   End end() const { return end_; }
   const std::string& reason() const { return reason_; }
   BootInstant lease_end() const { return lease_end_; }
-  std::string_view records() const { return log_.image.bytes(); }
-  size_t topic_bytes() const { return log_.snapshot_bytes + log_.bytes_since_snapshot; }
+  BootInstant sent_at() const { return sent_at_; }
+  bool whole() const { return log_.whole(); }
+  bool owner_resigned() const { return log_.owner >= 0 && log_.owner == log_.epoch && log_.lease == Millis{0}; }
+  const Image& records() const { return log_.image; }
+  size_t topic_bytes() const { return bytes_to_trim_ + log_.snapshot_bytes + log_.bytes_since_snapshot; }
   TopicActions actions() { return std::exchange(actions_, {}); }
 
  private:
   enum class Batch { changes, snapshot, resignation };
+  enum class Compaction { none, wanted, folding, folded, writing };
 
+  void read_at(Pace pace, BootInstant now);
+  void lose(std::string reason);
   void fenced(int64_t offset, BootInstant now);
   void finish_replay();
-  void write(Batch batch, std::string_view bytes, BootInstant now);
+  void begin_snapshot(int64_t offset);
+  bool may_write_pieces(BootInstant now) const;
+  void write_pieces(BootInstant now);
+  void write(Batch batch, std::string_view bytes);
   void emit(const TopicRecord& record);
   void acknowledge();
 
@@ -83,20 +111,28 @@ class Partition {
   std::string reason_;
   TopicActions actions_;
   Replayed log_;
+  Pace pace_ = Pace::stopped;
+  bool followed_ = false;  // before it was taken
 
   int64_t epoch_ = -1;
   uint64_t counter_ = 0;
   int64_t last_offset_ = -1;  // acknowledged, in this epoch or an earlier one
   std::array<int64_t, 2> own_epochs_{-1, -1};
   int64_t headless_at_ = -1;  // where the last replay that found no snapshot began
-  bool compaction_due_ = false;
 
   uint64_t next_tag_ = 0;
   std::deque<uint64_t> in_flight_;
-  std::optional<int64_t> snapshot_in_flight_;  // the offset that it must get
+
+  Compaction compaction_ = Compaction::none;
+  std::optional<SnapshotPieces> pieces_;
+  int64_t snapshot_offset_ = 0;  // that the first write of the snapshot must get
+  size_t bytes_to_trim_ = 0;     // before it
+  bool pieces_allowed_ = false;
+  BootInstant throttled_until_;
 
   BootInstant fenced_at_;
   BootInstant fetched_at_;
+  BootInstant counted_at_;  // when the last write that counts was read
   BootInstant free_at_;
   BootInstant sent_at_;
   BootInstant lease_end_;

@@ -24,7 +24,7 @@ PendingWrites::Appended PendingWrites::append(std::string_view change) {
   unacknowledged_.fetch_add(change.size(), std::memory_order_relaxed);
   const bool first = !waiting_;
   if (first) waiting_ = true;
-  return {appended_, first};
+  return {appended_, first || appended_ == expected_};
 }
 
 Log::WriteStatus PendingWrites::status(uint64_t number) const {
@@ -40,6 +40,11 @@ void PendingWrites::open() {
   open_ = true;
 }
 
+bool PendingWrites::has_all_expected() const {
+  const std::scoped_lock lock(mutex_);
+  return appended_ >= expected_;
+}
+
 void PendingWrites::take(std::string& batch) {
   if (batch.capacity() > kept_capacity) release(batch);
   batch.clear();
@@ -52,6 +57,8 @@ void PendingWrites::take(std::string& batch) {
 
 bool PendingWrites::acknowledge() {
   if (taken_ <= settled_) return false;
+  const std::scoped_lock lock(mutex_);
+  expected_ = appended_ + (taken_ - settled_);
   unacknowledged_ -= std::exchange(taken_bytes_, 0);
   settled_ = taken_;
   return true;

@@ -15,7 +15,7 @@ class PendingWrites {
  public:
   struct Appended {
     uint64_t number = 0;
-    bool first = false;  // of the next batch
+    bool awaited = false;  // it is the first of the next batch, or the last that was expected
   };
 
   // `unacknowledged` counts bytes, and is shared by all partitions.
@@ -29,6 +29,9 @@ class PendingWrites {
 
   void open();
   bool waiting() const { return waiting_; }
+
+  // Whether as many changes have come since the last acknowledgement as that was for.
+  bool has_all_expected() const;
 
   // Swaps the waiting changes into `batch`.
   void take(std::string& batch);
@@ -52,6 +55,7 @@ class PendingWrites {
   mutable std::mutex mutex_;
   bool open_ = false;
   uint64_t appended_ = 0;
+  uint64_t expected_ = 0;
   std::string changes_;
   std::deque<std::pair<uint64_t, uint64_t>> lost_;  // first and last
 };

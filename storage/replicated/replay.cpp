@@ -6,16 +6,19 @@
 
 namespace dogear::storage::replicated {
 
-void Replayed::read(int64_t offset, std::string_view bytes) {
-  if (offset != next_offset_) {
+bool Replayed::read(int64_t offset, std::string_view bytes) {
+  if (offset != next_offset) {
     *this = {};
     first_offset = offset;
   }
-  next_offset_ = offset + 1;
+  next_offset = offset + 1;
   bytes_since_snapshot += bytes.size() + record_overhead;
 
   const TopicRecord record = decode(bytes);
-  if (std::holds_alternative<Barrier>(record)) return begin_epoch(offset, 1);
+  if (std::holds_alternative<Barrier>(record)) {
+    begin_epoch(offset, 1);
+    return false;
+  }
   const auto* write = std::get_if<Write>(&record);
   if (write == nullptr) throw protocol::Malformed("a presence record is among the changes");
 
@@ -24,35 +27,55 @@ void Replayed::read(int64_t offset, std::string_view bytes) {
   if (write->begins_snapshot && write->epoch > epoch && write->epoch < first_offset) {
     begin_epoch(write->epoch, write->counter);
   }
-  if (write->epoch != epoch) return;            // its writer was fenced
-  if (write->counter != next_counter_) return;  // a duplicate, or an earlier write is missing
+  if (write->epoch != epoch) return false;            // its writer was fenced
+  if (write->counter != next_counter_) return false;  // a duplicate, or an earlier write is missing
   count(offset, *write);
+  return true;
 }
 
 void Replayed::begin_epoch(int64_t number, uint64_t counter) {
   epoch = number;
   next_counter_ = counter;
   batch_.clear();
-  batch_snapshot_.reset();
+  batch_is_snapshot_ = false;
+  snapshot_.reset();
 }
 
 void Replayed::count(int64_t offset, const Write& write) {
   ++next_counter_;
   owner = write.epoch;
   lease = write.lease;
-  if (write.begins_snapshot) batch_snapshot_ = offset;
+  if (write.begins_snapshot) {
+    snapshot_ = {offset, image.size(), bytes_since_snapshot - write.bytes.size()};
+    batch_is_snapshot_ = !write.is_piece;
+  }
+  if (write.is_piece || batch_is_snapshot_) {
+    if (!snapshot_) throw protocol::Malformed("a piece of a snapshot follows no first one");
+    snapshot_->bytes += write.bytes;
+    if (write.parts_left == 0) finish_snapshot();
+    return;
+  }
   batch_ += write.bytes;
   if (write.parts_left > 0) return;
-
-  if (batch_snapshot_) {
-    snapshot_offset = std::exchange(batch_snapshot_, {});
-    snapshot_bytes = batch_.size();
-    bytes_since_snapshot = 0;
-    image = Image(std::move(batch_));
-  } else {
-    image.add(batch_);
-  }
+  image.add(batch_);
   batch_.clear();
+}
+
+// What was believed before may have been a fenced owner's, so a copy of the state starts again as well.
+void Replayed::finish_snapshot() {
+  snapshot_offset = snapshot_->offset;
+  snapshot_bytes = snapshot_->bytes.size();
+  bytes_since_snapshot -= snapshot_->bytes_before + snapshot_bytes;
+  image.replace_start(snapshot_->covers, std::move(snapshot_->bytes));
+  snapshot_.reset();
+  batch_is_snapshot_ = false;
+  updated_.reset();
+}
+
+std::optional<Update> Replayed::take_update() {
+  if (!whole() || updated_ == image.size()) return std::nullopt;
+  const std::optional<size_t> position = std::exchange(updated_, image.size());
+  return Update{!position, image.from(position.value_or(0))};
 }
 
 }  // namespace dogear::storage::replicated

@@ -11,16 +11,27 @@ namespace dogear::storage::replicated {
 // What a Kafka record costs on a broker besides its value, when it has a batch to itself.
 constexpr size_t record_overhead = 70;
 
+// What a copy of a partition's state lacks.
+struct Update {
+  bool from_start = false;  // the copy must be emptied first
+  Chunks changes;
+};
+
 // Decides which of a partition's records count. Every reader of the same records decides the same.
 struct Replayed {
-  // Takes records in the order of their offsets. After a jump it starts again. Throws protocol::Malformed.
-  void read(int64_t offset, std::string_view bytes);
+  // Takes records in the order of their offsets, and says whether this one is a write that counts. After a jump it
+  // starts again. Throws protocol::Malformed.
+  bool read(int64_t offset, std::string_view bytes);
 
   // Whether `image` lacks nothing. Otherwise records were deleted that no snapshot replaces.
   bool whole() const { return first_offset == 0 || snapshot_offset; }
 
+  // What has counted since the last update, once the image is whole.
+  std::optional<Update> take_update();
+
   Image image;
   int64_t first_offset = -1;
+  int64_t next_offset = -1;
   int64_t epoch = -1;                      // the latest barrier
   std::optional<int64_t> snapshot_offset;  // where the last complete snapshot begins
   size_t snapshot_bytes = 0;
@@ -31,13 +42,23 @@ struct Replayed {
   Millis lease{0};
 
  private:
+  // A snapshot of which more is to come.
+  struct Snapshot {
+    int64_t offset = 0;
+    size_t covers = 0;  // of the image
+    size_t bytes_before = 0;
+    std::string bytes;
+  };
+
   void begin_epoch(int64_t number, uint64_t counter);
   void count(int64_t offset, const Write& write);
+  void finish_snapshot();
 
-  int64_t next_offset_ = -1;
   uint64_t next_counter_ = 0;
   std::string batch_;
-  std::optional<int64_t> batch_snapshot_;
+  bool batch_is_snapshot_ = false;
+  std::optional<Snapshot> snapshot_;
+  std::optional<size_t> updated_;  // the position in the image, unless that has been replaced
 };
 
 }  // namespace dogear::storage::replicated

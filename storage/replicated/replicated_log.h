@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "storage/log.h"
-#include "storage/replicated/tuning.h"
+#include "storage/replicated/contact.h"
 
 namespace dogear::storage {
 
@@ -22,18 +22,21 @@ class ReplicatedLog : public Log {
     std::string address;  // where the other instances reach this one
     replicated::Tuning tuning;
     Environment& environment = real_environment();
+    bool pings = false;  // whether `note` will tell of the other instances
   };
 
   struct Instance {
     std::string address;
     std::vector<int32_t> partitions;  // that it serves
     bool self = false;
+    bool pings = false;  // and answers them, which the first release does not
   };
 
   struct Stats {
     uint64_t writes = 0;
     uint64_t unacknowledged_bytes = 0;
     uint64_t topic_bytes = 0;  // that a takeover of this instance's partitions would read
+    uint64_t standbys = 0;     // partitions that it keeps loaded, in case their owner fails
     uint64_t takeovers = 0;
     uint64_t partitions_lost = 0;
     uint64_t compactions_done = 0;
@@ -57,8 +60,21 @@ class ReplicatedLog : public Log {
   // Those that are alive, this one included.
   virtual std::vector<Instance> instances() const = 0;
 
-  // Whether this instance has stood still since then, for so long that others may have given it up.
-  virtual bool frozen_since(replicated::BootInstant time) const = 0;
+  // Whether the instance at that address has been given up for dead or is out of reach, and so may never answer.
+  virtual bool fell_silent(const std::string& address) const = 0;
+
+  // Whether this instance has stood still or been cut off since then, for so long that its clients may have gone on
+  // through others.
+  virtual bool away_since(replicated::BootInstant time) const = 0;
+
+  // Goes up when `fell_silent` or `away_since` may have turned true.
+  virtual uint64_t absences() const = 0;
+
+  virtual void note(replicated::Contact contact) = 0;
+  virtual bool reads_topic() const = 0;  // for its own pings
+
+  // Why clients should be sent to other instances. Empty if they need not.
+  virtual std::string why_not_ready() const = 0;
 
   // Connects to the cluster anew, reading certificates again. Nothing in flight is lost.
   virtual void reconnect() = 0;

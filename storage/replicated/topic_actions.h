@@ -7,6 +7,17 @@
 
 namespace dogear::storage::replicated {
 
+enum class Pace {
+  stopped,
+  lazy,  // records may come some tenths of a second late, which costs the brokers few requests
+  prompt,
+};
+
+struct Reading {
+  Pace pace = Pace::stopped;
+  int64_t from = 0;  // or the first record, if that is later
+};
+
 // What a state machine wants done to its partition of the topic.
 struct TopicActions {
   struct Outgoing {
@@ -15,7 +26,7 @@ struct TopicActions {
   };
 
   std::vector<Outgoing> writes;
-  std::optional<bool> reading;  // true starts again from the first record
+  std::optional<Reading> reading;
   std::optional<int64_t> trim_before;
 };
 

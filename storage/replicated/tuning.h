@@ -20,22 +20,31 @@ using Millis = std::chrono::milliseconds;
 
 // Instances need not agree on these for safety: each write names its own lease.
 struct Tuning {
-  Millis lease{3500};
-  Millis renewal{1000};  // an idle partition is written this often
+  // A failover takes at least this long. A lease that lapses only makes reads wait for a write.
+  Millis lease{1250};
+  Millis renewal{600};  // an idle partition is written this often
 
-  // Presence is written every `beat`. A dead instance's partitions move after `silence` and then `lease`.
-  Millis beat{500};
-  Millis silence{3000};
+  Millis beat{500};                 // between presence records
+  Millis silence{2500};             // after which an instance counts as dead
+  Millis silence_when_closed{750};  // the same if its port refuses connections, as after a kill
+  Millis unreachable{2000};         // for which an instance may be alive and not answer the others
   Millis presence_history{15'000};
 
   Millis retry{100};             // before taking a lost partition again
   Millis stall_timeout{10'000};  // with a replay that gets no record, and before trying a refused partition again
-  Millis farewell{3000};         // the longest that `close` waits for the cluster
+  Millis handover{10'000};       // the longest that a leaving instance serves on, while its successors load
+  Millis release{3500};          // the longest that a successor waits for a live owner to resign
+  Millis farewell{3000};         // the longest that `close` waits for the cluster after the handover
 
   size_t write_bytes = size_t{512} << 10;  // of changes in one Kafka record
 
   // A partition is compacted when this much, and as much as its last snapshot, has been written since that snapshot.
   size_t compaction_bytes = size_t{256} << 10;
+
+  // A larger snapshot is written in pieces: a byte for each byte of changes, and this much a second besides.
+  size_t whole_snapshot_bytes = size_t{256} << 10;
+  size_t snapshot_bytes_per_second = size_t{128} << 10;
+  Millis throttled_pause{2000};  // without pieces, after a broker has enforced a quota
 
   size_t max_unacknowledged_bytes = size_t{32} << 20;
 };

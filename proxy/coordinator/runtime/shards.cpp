@@ -54,17 +54,21 @@ void Shards::resume(int32_t partition) {
          [](StepContext& step, PartitionGroups& state) { state.restart_sessions(step); });
 }
 
-void Shards::drop(int32_t partition) {
+void Shards::stop_serving(int32_t partition) {
   Shard& shard = shards_[partition];
-  PartitionGroups forgotten;  // freed after the lock
   const std::scoped_lock lock(shard.mutex);
   shard.acquired = not_acquired;
-  std::swap(shard.state, forgotten);
   for (auto& [request, deliver] : std::exchange(shard.waiting, {})) deliver({groups::Abandoned{}});
   local_groups_ -= std::exchange(shard.local_groups, 0);
   shard.last_change = shard.relay_after = shard.last_unleased = 0;
   shard.given_up.clear();
   shard.wake = never;
+}
+
+void Shards::drop(int32_t partition) {
+  stop_serving(partition);
+  PartitionGroups forgotten;
+  std::swap(shards_[partition].state, forgotten);
 }
 
 void Shards::stop() {

@@ -51,6 +51,7 @@ class Shards final : public storage::StateMachine {
   void replay(int32_t partition, const storage::Record& record) override;
   void serve(int32_t partition) override;
   void resume(int32_t partition) override;
+  void stop_serving(int32_t partition) override;
   void drop(int32_t partition) override;
   void serve_all();
 

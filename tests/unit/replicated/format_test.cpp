@@ -30,6 +30,11 @@ TEST_CASE("the bytes of format version 1 do not change") {
   check_pinned(
       Write{.begins_snapshot = true, .epoch = 0, .counter = 9, .lease = Millis{1}, .parts_left = 2, .bytes = "a"},
       "01 03 00 09 01 02 61");
+  check_pinned(
+      Write{.begins_snapshot = true, .is_piece = true, .epoch = 1, .counter = 2, .lease = Millis{3}, .parts_left = 4},
+      "01 05 01 02 03 04");
+  check_pinned(Write{.is_piece = true, .epoch = 1, .counter = 3, .lease = Millis{3}, .bytes = "a"},
+               "01 06 01 03 03 00 61");
   check_pinned(Presence{.instance = 0x81,
                         .sent = BootInstant{BootClock::duration{5}},
                         .role = Role::member,
@@ -41,10 +46,30 @@ TEST_CASE("the bytes of format version 1 do not change") {
 TEST_CASE("a record of an unknown version or kind, or a broken one, is refused") {
   CHECK_THROWS_WITH(decode(from_hex("02 01")),
                     "a record has format version 2, and this release of dogear reads only 1");
-  for (const char* hex : {"", "01", "01 05", "01 01 00", "01 02 00 01", "01 02 00 01 ffffffff0f 00",
+  for (const char* hex : {"", "01", "01 07", "01 01 00", "01 02 00 01", "01 02 00 01 ffffffff0f 00",
                           "01 04 01 01 07 00", "01 04 01 01 01 05 68", "01 04 01 01 01 00 03 00"}) {
     CAPTURE(std::string(hex));
     CHECK_THROWS_AS(decode(from_hex(hex)), protocol::Malformed);
+  }
+}
+
+TEST_CASE("an image gives what follows any size that it once had, also after its start was replaced") {
+  Image image;
+  std::string expected;
+  std::vector<size_t> positions;
+  for (const size_t size : {1, 0, 70'000, 5, 40'000, 40'000, 3, 2}) {
+    positions.push_back(image.size());
+    const std::string changes(size, static_cast<char>('a' + positions.size()));
+    image.add(changes);
+    expected += changes;
+  }
+  positions.push_back(image.size());
+  for (const size_t position : positions) {
+    Image replaced = image;
+    replaced.replace_start(position, "start");
+    replaced.add("end");
+    CHECK(replaced.bytes() == "start" + expected.substr(position) + "end");
+    CHECK(replaced.size() == replaced.bytes().size());
   }
 }
 
@@ -65,14 +90,13 @@ TEST_CASE("folding keeps each offset's last value, with the details of its own c
   history.add(OffsetsDeleted{"g", "t", deleted});
   history.add(KeyValue{"key", "v"});
   history.add(KeyValue{"key"});
-  Image image{std::string(history.bytes())};
-  image.fold();
+  const std::string folded = fold(Image{std::string(history.bytes())}.from(0));
 
   Change live;
   live.add(OffsetsCommitted{"g", "t", {}, early, {}, kept});
   live.add(OffsetsCommitted{"g", "t", id, late, {}, second});
   live.add(OffsetsCommitted{"g", "t", id, late, late, third});
-  CHECK(to_hex(image.bytes()) == to_hex(live.bytes()));
+  CHECK(to_hex(folded) == to_hex(live.bytes()));
 }
 
 }  // namespace dogear::testing

@@ -18,17 +18,30 @@ using Counts = std::multiset<size_t>;
 
 struct Member {
   InstanceRegistry registry;
+  std::string address;
   bool running = true;
+  bool killed = false;
   int64_t position = 0;
   std::set<int32_t> owned;
   int takes = 0;
+  bool loads = true;
+  std::set<std::string> unreachable;
 };
 
 // Each round, all write before any reads, which makes their decisions collide as much as they can.
 struct Fleet {
   Member& add(const std::string& address) {
-    const uint64_t id = (members.size() + 1) * 7 % 11;
-    return members.emplace_back(InstanceRegistry(id, address, Role::joining, partition_count, {}));
+    const uint64_t id = instance_id(level, (members.size() + 1) * 7 % 11);
+    Member& member = members.emplace_back(InstanceRegistry(id, address, Role::joining, partition_count, {}), address);
+    member.registry.expect_contacts();
+    return member;
+  }
+
+  void ping(Member& from, Member& to) const {
+    if (to.killed) from.registry.note({Contact::Kind::refused, to.address}, now);
+    if (!to.running || from.unreachable.contains(to.address)) return;
+    from.registry.note({Contact::Kind::answered, to.address}, now);
+    to.registry.note({Contact::Kind::called, from.address}, now);
   }
 
   void pass(Millis time) {
@@ -37,7 +50,9 @@ struct Fleet {
         if (member.running) write(member);
       }
       for (Member& member : members) {
-        if (member.running) read(member);
+        if (!member.running) continue;
+        read(member);
+        for (Member& other : members) ping(member, other);
       }
     }
   }
@@ -58,6 +73,7 @@ struct Fleet {
     }
     for (int32_t partition = 0; partition < partition_count; ++partition) {
       const InstanceRegistry::DesiredState desired = member.registry.desired(partition);
+      member.registry.set_loaded(partition, member.loads && desired == InstanceRegistry::DesiredState::prepare);
       if (desired == InstanceRegistry::DesiredState::own && member.owned.insert(partition).second) {
         member.registry.set_serving(partition, true);
         ++member.takes;
@@ -82,6 +98,7 @@ struct Fleet {
     return counts;
   }
 
+  int level = handover_level;
   BootInstant now{1s};
   std::vector<std::string> log;
   int64_t start = 0;
@@ -90,7 +107,7 @@ struct Fleet {
 
 struct Three : Fleet {
   Three() {
-    pass(300ms);
+    pass(400ms);
     REQUIRE(counts() == Counts{16, 17, 17});
   }
 
@@ -112,7 +129,7 @@ TEST_CASE_FIXTURE(Three, "instances that start together take each partition once
 
 TEST_CASE_FIXTURE(Three, "only a newcomer's share moves") {
   const Member& dan = add("dan");
-  pass(300ms);
+  pass(400ms);
   CHECK(counts() == Counts{12, 12, 13, 13});
   CHECK(takes() == partition_count);
   CHECK(dan.takes == 12);
@@ -124,11 +141,74 @@ TEST_CASE_FIXTURE(Three, "a leaving instance's partitions move at once") {
   CHECK(counts() == Counts{0, 25, 25});
 }
 
+TEST_CASE_FIXTURE(Three, "a leaving instance serves on while its successors load, but not for ever") {
+  ada.loads = bob.loads = false;
+  cyd.registry.become(Role::leaving);
+  pass(9s);
+  CHECK(counts() == Counts{16, 17, 17});
+  pass(2s);
+  CHECK(counts() == Counts{0, 25, 25});
+}
+
+TEST_CASE_FIXTURE(Three, "beside the first release, owners let go unasked") {
+  level = 1;
+  Member& old = add("old");
+  old.loads = ada.loads = bob.loads = false;
+  pass(400ms);
+  CHECK(counts() == Counts{12, 12, 13, 13});
+  cyd.registry.become(Role::leaving);
+  pass(200ms);
+  CHECK(counts() == Counts{0, 16, 17, 17});
+}
+
+TEST_CASE_FIXTURE(Three, "a killed instance's partitions go within a second to those that stood by for them") {
+  std::map<int32_t, const Member*> standbys;
+  for (const int32_t partition : cyd.owned) {
+    const auto stands_by = [&](const Member& one) {
+      return one.registry.desired(partition) == InstanceRegistry::DesiredState::stand_by;
+    };
+    REQUIRE(stands_by(ada) != stands_by(bob));
+    standbys[partition] = stands_by(ada) ? &ada : &bob;
+  }
+  cyd.running = false;
+  cyd.killed = true;
+  pass(900ms);
+  for (const auto& [partition, standby] : standbys) CHECK(standby->owned.contains(partition));
+}
+
+TEST_CASE_FIXTURE(Three, "whichever links break, the members that are left reach each other, and all return") {
+  for (int broken = 1; broken < 64; ++broken) {
+    CAPTURE(broken);
+    for (int link = 0; link < 6; ++link) {
+      if ((broken >> link & 1) != 0)
+        members[link / 2].unreachable.insert(members[(link / 2 + 1 + link % 2) % 3].address);
+    }
+    pass(5s);
+    counts();
+    for (const Member& one : members) {
+      for (const Member& other : members)
+        CHECK((one.owned.empty() || other.owned.empty() || !one.unreachable.contains(other.address)));
+      CHECK(one.owned.empty() == (one.registry.out_of_reach(now) != nullptr));
+    }
+    for (Member& member : members) member.unreachable.clear();
+    pass(1500ms);
+    CHECK(counts() == Counts{16, 17, 17});
+  }
+}
+
+TEST_CASE_FIXTURE(Three, "a newcomer that cannot reach the others takes nothing from them") {
+  Member& newcomer = add("abe");
+  newcomer.unreachable = {"bob"};
+  pass(10s);
+  CHECK(takes() == partition_count);
+  CHECK(newcomer.takes == 0);
+}
+
 TEST_CASE_FIXTURE(Three, "a frozen instance is replaced after the silence, and gets a share again when it wakes") {
   cyd.running = false;
-  pass(2s);
+  pass(1900ms);
   CHECK(takes() == partition_count);
-  pass(1700ms);
+  pass(800ms);
   CHECK(counts() == Counts{25, 25});
   cyd.running = true;
   pass(1s);

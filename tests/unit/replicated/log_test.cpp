@@ -28,6 +28,7 @@ constexpr replicated::Tuning quick{.lease = 300ms,
                                    .beat = 50ms,
                                    .silence = 500ms,
                                    .retry = 10ms,
+                                   .release = 20s,
                                    .write_bytes = 1000,
                                    .compaction_bytes = 4000,
                                    .max_unacknowledged_bytes = 20'000};
@@ -42,12 +43,20 @@ bool eventually(const std::function<bool()>& holds) {
 
 class Instance final : public StateMachine {
  public:
-  Instance(MemoryTopic& topic, const std::string& name)
-      : log(ReplicatedLog::open(topic.connect(name), {.address = name, .tuning = quick})) {
+  Instance(MemoryTopic& topic, const std::string& name, bool hold_loading = false)
+      : log(ReplicatedLog::open(topic.connect(name), {.address = name, .tuning = quick})), loading_held(hold_loading) {
     log->on_progress([this] { ++progress; });
     log->start(*this);
   }
-  ~Instance() override { log.reset(); }
+  ~Instance() override {
+    let_it_load();
+    log.reset();
+  }
+
+  void let_it_load() {
+    loading_held = false;
+    loading_held.notify_all();
+  }
 
   bool serves(int count) {
     return eventually([&] {
@@ -76,10 +85,12 @@ class Instance final : public StateMachine {
   std::atomic<int> progress = 0;
   std::atomic<int> resumes = 0;
   std::atomic<int> drops = 0;
+  std::atomic<bool> loading_held = false;
 
  private:
   void replay(int32_t partition, const Record& record) override {
     if (std::get<KeyValue>(record).key == "poison") throw protocol::Malformed("it is poison");
+    loading_held.wait(true);
     const std::scoped_lock lock(mutex_);
     apply_to(states_[partition], record);
   }
@@ -88,6 +99,10 @@ class Instance final : public StateMachine {
     served_[partition] = true;
   }
   void resume(int32_t /*partition*/) override { ++resumes; }
+  void stop_serving(int32_t partition) override {
+    const std::scoped_lock lock(mutex_);
+    served_[partition] = false;
+  }
   void drop(int32_t partition) override {
     const std::scoped_lock lock(mutex_);
     served_[partition] = false;
@@ -159,8 +174,24 @@ TEST_CASE_FIXTURE(Lone, "partitions are handed to a newcomer in the middle of ap
     CHECK(!ada.log->leased(partition));
     CHECK(ada.log->status(sequences[partition].back()) == WriteStatus::durable);
     CHECK(bob.state(partition) == State{{"key", std::to_string(sequences[partition].size() - 1)}});
-    CHECK(topic.bytes(partition) < 2 * quick.compaction_bytes);
+    CHECK(eventually([&] { return topic.bytes(partition) < 2 * quick.compaction_bytes; }));
   }
+}
+
+TEST_CASE_FIXTURE(Lone,
+                  "an owner serves on until its successor has loaded, which stays alive however long that takes") {
+  for (int32_t partition = 0; partition < partitions; ++partition)
+    REQUIRE(ada.outcome(ada.put(partition, {{"key", "1"}})) == WriteStatus::durable);
+  Instance bob(topic, "bob", /*hold_loading=*/true);
+  REQUIRE(eventually([&] { return ada.log->instances().size() == 2; }));
+  std::this_thread::sleep_for(2 * quick.silence);
+  CHECK(eventually([&] { return ada.log->instances().size() == 2; }));
+  CHECK(bob.log->stats().takeovers == 0);
+
+  bob.let_it_load();
+  REQUIRE(bob.serves(2));
+  CHECK(eventually([&] { return bob.log->stats().standbys == 2 && ada.log->stats().standbys == 2; }));
+  for (int32_t partition = 0; partition < partitions; ++partition) CHECK(bob.state(partition) == State{{"key", "1"}});
 }
 
 TEST_CASE_FIXTURE(Lone, "newer records are not written beside an instance of the first release, even a silent one") {
@@ -219,7 +250,7 @@ TEST_CASE_FIXTURE(Lone, "an owner that was cut off acknowledges nothing that its
   CHECK(ada.log->stats().unacknowledged_bytes == 0);
 }
 
-TEST_CASE("a partition is not handed on while its barrier is in flight, which would fence the successor") {
+TEST_CASE("a claim is not dropped while its barrier is in flight, which would fence the successor") {
   MemoryTopic topic(partitions);
   topic.delay_changes("ada");
   Instance ada(topic, "ada");
@@ -233,7 +264,7 @@ TEST_CASE("a partition is not handed on while its barrier is in flight, which wo
   topic.reconnect("ada");
   CHECK(ada.serves(2));
   CHECK(bob.serves(2));
-  CHECK(bob.drops == 0);
+  CHECK(bob.log->stats().partitions_lost == 0);
 }
 
 TEST_CASE_FIXTURE(Lone, "a record that the state machine refuses stops its partition alone") {

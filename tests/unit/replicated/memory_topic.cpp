@@ -18,15 +18,21 @@ class MemoryTopic::Connection final : public storage::JournalTopic {
 
   int32_t partitions() const override { return static_cast<int32_t>(topic_.partitions_.size()) - 1; }
   Trouble trouble() const override { return {}; }
-  void stop_reading(int32_t partition) override { positions_.erase(partition); }
+
+  bool at_end(int32_t partition) const override {
+    const std::scoped_lock lock(topic_.mutex_);
+    return positions_.contains(partition) &&
+           positions_.at(partition) >= std::ssize(topic_.partitions_[partition].records) - 1;
+  }
 
   void on_ready(std::function<void()> wake) override {
     const std::scoped_lock lock(topic_.mutex_);
     wake_ = std::move(wake);
   }
 
-  void start_reading(int32_t partition) override {
-    positions_[partition] = 0;
+  void read(int32_t partition, storage::replicated::Reading reading) override {
+    positions_[partition] = reading.from;
+    if (reading.pace == storage::replicated::Pace::stopped) positions_.erase(partition);
     wake_();
   }
 

@@ -4,6 +4,7 @@
 #include <functional>
 #include <random>
 
+#include "protocol/wire.h"
 #include "storage/replicated/partition.h"
 #include "tests/unit/replicated/records.h"
 
@@ -22,7 +23,9 @@ constexpr Tuning tuning{.lease = Millis{100},
                         .renewal = Millis{30},
                         .stall_timeout = Millis{300},
                         .write_bytes = 24,
-                        .compaction_bytes = 900};
+                        .compaction_bytes = 900,
+                        .whole_snapshot_bytes = 100,
+                        .snapshot_bytes_per_second = 60};
 
 struct Version {
   int parent = -1;
@@ -39,6 +42,8 @@ struct Node {
   int64_t last_reported_offset = -1;
   std::optional<int64_t> read_position;
   bool read_any = false;
+  State loaded;
+  std::optional<Partition::Folding> folding;
   int head = -1;  // the last version that it loaded or made
   int sent = -1;
   int acknowledged = -1;  // what a read would see
@@ -91,9 +96,14 @@ class World {
     if (chance(2) || (calm() && &node != &nodes_.front())) return crash(node);
     for (const auto& message : std::exchange(node.inbox, {})) message();
     fetch(node);
-    if (node.machine.phase() == Phase::loading) load(node);
-    if (node.machine.phase() == Phase::idle && (calm() || chance(anyone_serves() ? rivalry_ / 3 : 3 * rivalry_))) {
-      node.machine.take();
+    load(node);
+    compact(node);
+    if (!node.machine.held() && (calm() || chance(anyone_serves() ? rivalry_ / 3 : 3 * rivalry_))) {
+      if (node.machine.phase() == Phase::following) note("barrier of a follower");
+      node.machine.take(clock(node));
+    } else if (!node.machine.held() && chance(10)) {
+      between(0, 3) == 0 ? node.machine.abandon()
+                         : node.machine.follow(between(0, 1) == 0 ? Pace::lazy : Pace::prompt, clock(node));
     }
     if (node.machine.phase() == Phase::serving && between(0, 2) == 0) change(node);
     if (node.machine.ready() && chance(15)) {
@@ -110,12 +120,13 @@ class World {
   }
 
   bool anyone_serves() const {
-    return std::ranges::any_of(nodes_, [](const Node& node) { return node.machine.phase() != Phase::idle; });
+    return std::ranges::any_of(nodes_, [](const Node& node) { return node.machine.held(); });
   }
 
   void crash(Node& node) {
     node.machine = Partition(tuning);
     node.inbox.clear();
+    node.folding.reset();
     node.read_position.reset();
     ++node.life;
   }
@@ -141,7 +152,12 @@ class World {
   }
 
   void load(Node& node) {
-    const State state = state_of(node.machine.records());
+    if (const std::optional<Update> update = node.machine.take_update()) {
+      if (update->from_start) node.loaded.clear();
+      for (const auto& chunk : update->changes) node.loaded = state_of(*chunk, std::move(node.loaded));
+    }
+    if (node.machine.phase() != Phase::waiting) return;
+    const State& state = node.loaded;
     const auto head = state.find("head");
     const int version = head == state.end() ? 0 : static_cast<int>(std::strtol(head->second.c_str(), nullptr, 10));
     const bool known = version >= 0 && version < std::ssize(versions_) && versions_[version].state == state;
@@ -149,8 +165,16 @@ class World {
     require(known || superseded, "a replay gave a state that never was");
     node.head = node.sent = known ? version : 0;
     node.waiting.clear();
-    node.machine.loaded();
     if (version > acknowledged_) note("unacknowledged change that counts");
+  }
+
+  void compact(Node& node) {
+    node.machine.allow_pieces(true);
+    if (node.folding && between(0, 3) == 0) {
+      node.machine.folded(*node.folding, fold(node.folding->changes));
+      node.folding.reset();
+    }
+    if (!node.folding) node.folding = node.machine.take_folding();
   }
 
   void deliver(Node& node, uint64_t tag, std::optional<int64_t> offset) {
@@ -160,7 +184,7 @@ class World {
     }
     node.last_reported_offset = offset.value_or(-1);
     if (!node.machine.delivered(tag, offset, clock(node))) {
-      if (before != Phase::idle && node.machine.phase() == Phase::idle) ended(node);
+      if (before > Phase::following && !node.machine.held()) ended(node);
       return;
     }
     // A report may come late, when a successor has built on the change.
@@ -178,23 +202,24 @@ class World {
   }
 
   void fetch(Node& node) {
-    for (int count = between(0, 6); count > 0 && node.read_position && node.machine.phase() == Phase::replaying;
+    for (int count = between(0, 6); count > 0 && node.read_position && *node.read_position < std::ssize(log_);
          --count) {
+      const bool held = node.machine.held();
       if (*node.read_position < start_ && node.read_any) note("replay overtaken by deletion");
       if (!node.read_any && start_ != trimmed_) note("replay from before the last deletion");
       const int64_t offset = std::max(*node.read_position, start_);
       node.read_position = offset + 1;
       node.read_any = true;
       node.machine.fetched(offset, log_.at(offset), clock(node));
-      if (node.machine.phase() == Phase::idle) ended(node);
+      if (held && !node.machine.held()) ended(node);
     }
   }
 
   void perform(Node& node) {
     TopicActions actions = node.machine.actions();
     if (actions.reading) {
-      node.read_position = *actions.reading ? std::optional<int64_t>(0) : std::nullopt;
-      node.read_any = false;
+      node.read_position = actions.reading->pace != Pace::stopped ? std::optional{actions.reading->from} : std::nullopt;
+      node.read_any = actions.reading->from > 0;
     }
     for (auto& [tag, bytes] : actions.writes) write(node, tag, bytes);
     if (!actions.trim_before || chance(100)) return;
@@ -234,14 +259,18 @@ class World {
       if (sabotage_ == Sabotage::no_wait_for_lease) write->lease = {};
       if (write->epoch == epoch_ && write->counter == counter_ + 1) {
         ++counter_;
-        in_snapshot_ = (in_snapshot_ || write->begins_snapshot) && write->parts_left > 0;
+        if (in_pieces_ && !write->is_piece && !write->bytes.empty()) note("change between pieces");
+        if (write->is_piece && write->parts_left == 0) note("last piece");
+        bool& unfinished = write->is_piece ? in_pieces_ : in_snapshot_;
+        unfinished = (unfinished || write->begins_snapshot) && write->parts_left > 0;
       }
     } else {
       if (in_snapshot_) note("snapshot cut short");
+      if (in_pieces_) note("pieces cut short");
       if (counter_ == 0 && epoch_ >= 0) note("barrier after a barrier");
       epoch_ = std::ssize(log_);
       counter_ = 0;
-      in_snapshot_ = false;
+      in_snapshot_ = in_pieces_ = false;
     }
     log_.push_back(encode(record));
   }
@@ -264,6 +293,7 @@ class World {
   int64_t epoch_ = -1;
   uint64_t counter_ = 0;
   bool in_snapshot_ = false;
+  bool in_pieces_ = false;
 
   std::vector<Version> versions_{Version{}};
   int acknowledged_ = 0;
@@ -272,6 +302,10 @@ class World {
 
 }  // namespace
 
-Outcome simulate(uint32_t seed, Sabotage sabotage) { return World(seed, sabotage).run(); }
+Outcome simulate(uint32_t seed, Sabotage sabotage) try {
+  return World(seed, sabotage).run();
+} catch (const protocol::Malformed&) {
+  return {.violation = "a replay gave changes that never were"};
+}
 
 }  // namespace dogear::testing

@@ -29,12 +29,29 @@ TEST_CASE("competing owners lose no acknowledged change and serve no stale read"
     REQUIRE_MESSAGE(outcome.violation.empty(), "seed ", seed, ": ", outcome.violation);
     for (const auto& [event, count] : outcome.events) events[event] += count;
   }
-  for (const std::string event :
-       {"acknowledgement", "takeover", "resignation", "lease regained", "deposed owner that does not know",
-        "unacknowledged change that counts", "stale write", "stale resignation", "stale snapshot", "write after a gap",
-        "duplicate", "barrier after a barrier", "snapshot cut short", "deletion", "deletion by a former owner",
-        "replay overtaken by deletion", "replay from before the last deletion",
-        "a write failed, or its outcome is unknown", "another record came between two writes"}) {
+  for (const std::string event : {"acknowledgement",
+                                  "takeover",
+                                  "resignation",
+                                  "lease regained",
+                                  "deposed owner that does not know",
+                                  "unacknowledged change that counts",
+                                  "stale write",
+                                  "stale resignation",
+                                  "stale snapshot",
+                                  "write after a gap",
+                                  "duplicate",
+                                  "barrier after a barrier",
+                                  "snapshot cut short",
+                                  "change between pieces",
+                                  "last piece",
+                                  "pieces cut short",
+                                  "barrier of a follower",
+                                  "deletion",
+                                  "deletion by a former owner",
+                                  "replay overtaken by deletion",
+                                  "replay from before the last deletion",
+                                  "a write failed, or its outcome is unknown",
+                                  "another record came between two writes"}) {
     CHECK_MESSAGE(events[event] >= 5, event);
   }
 }

@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <expected>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -99,7 +100,12 @@ struct RecordQuery {
 struct GroupChange {
   const GroupId& group;
   const Offsets& offsets;
+
+  // If it is given, a write or a delete reaches the cluster within `longest_change_delay` of this saying yes, or never.
+  std::function<bool()> still_owned;
 };
+
+constexpr std::chrono::seconds longest_change_delay{9};
 
 struct ListedGroup {
   GroupId id;

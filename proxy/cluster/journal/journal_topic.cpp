@@ -16,6 +16,7 @@ using namespace std::chrono_literals;
 namespace {
 
 using Clock = std::chrono::steady_clock;
+using storage::replicated::Pace;
 
 // So that a long replay does not hold up delivery reports and renewals.
 constexpr int max_records_per_poll = 2000;
@@ -48,15 +49,16 @@ Properties producer_overrides() {
           {"allow.auto.create.topics", "false"}};
 }
 
-Properties consumer_overrides() {
+Properties consumer_overrides(Pace pace) {
+  const bool prompt = pace == Pace::prompt;
   return {{"auto.offset.reset", "earliest"},
           {"auto.commit.enable", "false"},
           {"enable.auto.offset.store", "false"},
           {"enable.partition.eof", "false"},
           {"check.crcs", "true"},
           {"isolation.level", "read_uncommitted"},
-          {"fetch.min.bytes", "1"},
-          {"fetch.wait.max.ms", "100"},  // a new replay waits behind the fetch of presence records
+          {"fetch.min.bytes", prompt ? "1" : "524288"},
+          {"fetch.wait.max.ms", prompt ? "100" : "500"},  // a new replay waits behind the fetch of presence records
           {"fetch.error.backoff.ms", "100"},
           {"fetch.queue.backoff.ms", "10"},
           {"queued.max.messages.kbytes", "16384"},
@@ -87,16 +89,20 @@ class Waker {
 // A producer or a consumer, with the one queue that everything it has to say comes on.
 class Handle {
  public:
-  Handle(rd_kafka_type_t type, const Properties& properties, const std::string& name, Waker& waker) {
+  // A consumer reads at that pace, and a producer has none.
+  Handle(std::optional<Pace> pace, const Properties& properties, const std::string& name, Waker& waker) {
     Configuration configuration;
-    for (const Properties& some :
-         {properties, type == RD_KAFKA_PRODUCER ? producer_overrides() : consumer_overrides()}) {
+    for (const Properties& some : {properties, pace ? consumer_overrides(*pace) : producer_overrides()}) {
       for (const auto& [key, value] : some) {
         if (key != "group.id" && key != "group.protocol" && key != "transactional.id") configuration.set(key, value);
       }
     }
     rd_kafka_conf_set_events(configuration.get(), RD_KAFKA_EVENT_DR | RD_KAFKA_EVENT_ERROR);
-    client_ = configuration.create(type);
+    rd_kafka_conf_set_opaque(configuration.get(), this);
+    rd_kafka_conf_set_throttle_cb(configuration.get(), [](rd_kafka_t*, const char*, int32_t, int time, void* self) {
+      static_cast<Handle*>(self)->throttled_ |= time > 0;
+    });
+    client_ = configuration.create(pace ? RD_KAFKA_CONSUMER : RD_KAFKA_PRODUCER);
     topic_.reset(rd_kafka_topic_new(client_.get(), name.c_str(), nullptr));
     if (!topic_)
       throw std::invalid_argument(fmt::format("client properties: {}", rd_kafka_err2str(rd_kafka_last_error())));
@@ -111,8 +117,10 @@ class Handle {
   rd_kafka_topic_t* topic() const { return topic_.get(); }
   rd_kafka_queue_t* queue() const { return queue_.get(); }
   auto next_event() const { return Owned<rd_kafka_event_t, rd_kafka_event_destroy>(rd_kafka_queue_poll(queue(), 0)); }
+  bool take_throttled() { return std::exchange(throttled_, false); }
 
  private:
+  bool throttled_ = false;
   Owned<rd_kafka_t, rd_kafka_destroy> client_;
   Owned<rd_kafka_topic_t, rd_kafka_topic_destroy> topic_;
   Owned<rd_kafka_queue_t, rd_kafka_queue_destroy> queue_;
@@ -127,9 +135,9 @@ class KafkaJournal final : public storage::JournalTopic {
         addresses_(addresses),
         topic_(topic),
         producers_(std::min(change_producers, topic.log_partitions) + 1),
-        consumer_(connect(RD_KAFKA_CONSUMER)),
+        consumers_(connect_consumers()),
         janitor_(properties, addresses, topic) {
-    for (Producer& producer : producers_) producer.handle = connect(RD_KAFKA_PRODUCER);
+    for (Producer& producer : producers_) producer.handle = connect();
   }
 
   ~KafkaJournal() override {
@@ -155,25 +163,38 @@ class KafkaJournal final : public storage::JournalTopic {
     }
   }
 
-  void start_reading(int32_t partition) override {
-    stop_reading(partition);
-    read_from(partition, RD_KAFKA_OFFSET_BEGINNING);
+  void read(int32_t partition, storage::replicated::Reading reading) override {
+    if (const auto before = reading_.extract(partition))
+      rd_kafka_consume_stop(consumers_.at(before.mapped().pace)->topic(), partition);
+    if (reading.pace == Pace::stopped) return;
+    const Handle& consumer = *consumers_.at(reading.pace);
+    const int64_t offset = reading.from > 0 ? reading.from : RD_KAFKA_OFFSET_BEGINNING;
+    if (rd_kafka_consume_start_queue(consumer.topic(), partition, offset, consumer.queue()) == 0) {
+      reading_[partition] = reading;
+    } else {
+      remember("read", rd_kafka_last_error());
+    }
   }
 
-  void stop_reading(int32_t partition) override {
-    if (reading_.erase(partition) > 0) rd_kafka_consume_stop(consumer_->topic(), partition);
+  bool at_end(int32_t partition) const override {
+    const auto found = reading_.find(partition);
+    if (found == reading_.end()) return false;
+    int64_t start = 0;
+    int64_t end = -1;  // as of the last fetch
+    rd_kafka_get_watermark_offsets(consumers_.at(found->second.pace)->client(), topic_.name.c_str(), partition, &start,
+                                   &end);
+    return end >= 0 && found->second.from >= end;
   }
 
   // The log has one batch in flight for a partition, so a new producer's writes cannot overtake an old one's.
   void reconnect() override {
     janitor_.reconnect();
     try {
-      for (Producer& producer : producers_)
-        retired_.push_back(std::exchange(producer, {.handle = connect(RD_KAFKA_PRODUCER)}));
-      auto fresh = connect(RD_KAFKA_CONSUMER);
+      for (Producer& producer : producers_) retired_.push_back(std::exchange(producer, {.handle = connect()}));
+      Consumers fresh = connect_consumers();
       const Positions positions = stop_all_reading();
-      consumer_ = std::move(fresh);
-      for (const auto& [partition, offset] : positions) read_from(partition, offset);
+      consumers_ = std::move(fresh);
+      for (const auto& [partition, reading] : positions) read(partition, reading);
       spdlog::info("replicated log: connected anew");
     } catch (const std::invalid_argument& error) {
       spdlog::error("replicated log: keeping the certificates that are loaded: {}", error.what());
@@ -192,18 +213,19 @@ class KafkaJournal final : public storage::JournalTopic {
     }
     std::erase_if(retired_, [](const Producer& producer) { return producer.unreported.empty(); });
     for (const auto& [partition, tag] : std::exchange(failed_, {})) listener.delivered(partition, tag, std::nullopt);
-    poll_consumer(listener);
+    for (const auto& [pace, consumer] : consumers_) poll_consumer(*consumer, listener);
     for (const auto& [partition, succeeded] : janitor_.take_trimmed()) listener.trimmed(partition, succeeded);
   }
 
   Trouble trouble() const override {
     const Trouble found = janitor_.trouble();
-    return found.text.empty() && Clock::now() < error_until_ ? Trouble{.text = error_} : found;
+    return found.text.empty() && Clock::now() < error_until_ ? Trouble{.text = error_, .refused = refused_} : found;
   }
 
  private:
   using Writes = std::multiset<std::pair<int32_t, uint64_t>>;
-  using Positions = std::map<int32_t, int64_t>;  // the next offset of each partition
+  using Positions = std::map<int32_t, storage::replicated::Reading>;  // with the next offset
+  using Consumers = std::map<Pace, std::unique_ptr<Handle>>;
 
   struct Producer {
     std::unique_ptr<Handle> handle;
@@ -212,30 +234,29 @@ class KafkaJournal final : public storage::JournalTopic {
     Clock::time_point replace_at;
   };
 
-  std::unique_ptr<Handle> connect(rd_kafka_type_t type) {
-    auto handle = std::make_unique<Handle>(type, properties_, topic_.name, waker_);
+  std::unique_ptr<Handle> connect(std::optional<Pace> pace = std::nullopt) {
+    auto handle = std::make_unique<Handle>(pace, properties_, topic_.name, waker_);
     handle->learn(addresses_);
     return handle;
+  }
+
+  Consumers connect_consumers() {
+    Consumers consumers;
+    for (const Pace pace : {Pace::lazy, Pace::prompt}) consumers[pace] = connect(pace);
+    return consumers;
   }
 
   void follow_brokers() {
     if (Clock::now() < follow_at_) return;
     follow_at_ = Clock::now() + 1s;
     addresses_ = janitor_.addresses();
-    consumer_->learn(addresses_);
+    for (const auto& [pace, consumer] : consumers_) consumer->learn(addresses_);
     for (const Producer& producer : producers_) producer.handle->learn(addresses_);
   }
 
-  void read_from(int32_t partition, int64_t offset) {
-    if (rd_kafka_consume_start_queue(consumer_->topic(), partition, offset, consumer_->queue()) == 0) {
-      reading_[partition] = offset;
-    } else {
-      remember("read", rd_kafka_last_error());
-    }
-  }
-
   Positions stop_all_reading() {
-    for (const auto& [partition, offset] : reading_) rd_kafka_consume_stop(consumer_->topic(), partition);
+    for (const auto& [partition, reading] : reading_)
+      rd_kafka_consume_stop(consumers_.at(reading.pace)->topic(), partition);
     return std::exchange(reading_, {});
   }
 
@@ -247,6 +268,7 @@ class KafkaJournal final : public storage::JournalTopic {
         producer.broken = true;
       }
     }
+    if (producer.handle->take_throttled()) listener.throttled();
   }
 
   void report(Producer& producer, rd_kafka_event_t* event, Listener& listener) {
@@ -267,22 +289,22 @@ class KafkaJournal final : public storage::JournalTopic {
     failed_.merge(producer.unreported);
     remember("write to", rd_kafka_fatal_error(producer.handle->client(), nullptr, 0));
     try {
-      producer.handle = connect(RD_KAFKA_PRODUCER);
+      producer.handle = connect();
       producer.broken = false;
     } catch (const std::invalid_argument& error) {
       error_ = error.what();
     }
   }
 
-  void poll_consumer(Listener& listener) {
+  void poll_consumer(const Handle& consumer, Listener& listener) {
     for (int i = 0; i < max_records_per_poll; ++i) {
-      const auto event = consumer_->next_event();
+      const auto event = consumer.next_event();
       if (!event) return;
       if (rd_kafka_event_type(event.get()) == RD_KAFKA_EVENT_FETCH) {
         const rd_kafka_message_t* message = rd_kafka_event_message_next(event.get());
         if (message == nullptr || message->err != RD_KAFKA_RESP_ERR_NO_ERROR) continue;
         if (const auto read = reading_.find(message->partition); read != reading_.end())
-          read->second = message->offset + 1;
+          read->second.from = message->offset + 1;
         listener.fetched(message->partition, message->offset,
                          {static_cast<const char*>(message->payload), message->len});
       } else if (const rd_kafka_resp_err_t code = rd_kafka_event_error(event.get());
@@ -298,6 +320,7 @@ class KafkaJournal final : public storage::JournalTopic {
     std::string text = fmt::format("cannot {} topic {}: {}", action, topic_.name, rd_kafka_err2str(code));
     if (text != error_ && Clock::now() < error_until_) return;  // two errors by turns would flood the log
     error_ = std::move(text);
+    refused_ = code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED;
     error_until_ = Clock::now() + error_lifetime;
   }
 
@@ -308,12 +331,13 @@ class KafkaJournal final : public storage::JournalTopic {
   Waker waker_;
   std::vector<Producer> producers_;
   std::vector<Producer> retired_;  // until their writes are reported
-  std::unique_ptr<Handle> consumer_;
+  Consumers consumers_;
   JournalJanitor janitor_;
 
   Positions reading_;
   Writes failed_;
   std::string error_;
+  bool refused_ = false;
   Clock::time_point error_until_;
 };
 

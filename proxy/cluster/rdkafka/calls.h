@@ -13,6 +13,10 @@ namespace dogear::cluster {
 
 constexpr std::chrono::seconds call_timeout{5};
 
+// The kernel gives up on what a broker has not acknowledged in this time, and does not deliver it when the network
+// heals.
+constexpr std::chrono::seconds delivery_timeout{4};
+
 // An event must not outlive the handle that made it.
 struct DestroyEvent {
   std::shared_ptr<rd_kafka_t> handle;

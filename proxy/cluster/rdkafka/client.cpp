@@ -1,5 +1,8 @@
 #include "proxy/cluster/rdkafka/client.h"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -22,6 +25,13 @@ Addresses addresses_of(const std::vector<Broker>& brokers) {
   return addresses;
 }
 
+int open_socket(int domain, int type, int protocol, void* /*client*/) {
+  const int descriptor = socket(domain, type | SOCK_CLOEXEC, protocol);
+  const unsigned timeout = std::chrono::milliseconds{delivery_timeout}.count();
+  if (descriptor >= 0) setsockopt(descriptor, IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout, sizeof timeout);
+  return descriptor;
+}
+
 }  // namespace
 
 Client::Client(const std::string& bootstrap, Properties properties) : properties_(std::move(properties)) {
@@ -42,6 +52,7 @@ Client::Handle Client::connect() {
   }
 
   rd_kafka_conf_set_opaque(configuration.get(), this);
+  rd_kafka_conf_set_socket_cb(configuration.get(), open_socket);
   rd_kafka_conf_set_error_cb(configuration.get(), [](rd_kafka_t*, int code, const char* reason, void* self) {
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) return;
     std::string problem = masked_line(reason);

@@ -30,7 +30,8 @@ inline Failure failure_of(const std::string& topic, int32_t partition, Error err
 // put into it. `take` takes the response and the same indexes, and gives their results.
 template <class Request, class Answer>
 std::vector<Result<Answer>> ask_coordinators(Client& client, std::span<const GroupId> groups, protocol::Version version,
-                                             size_t most, Patience patience, auto add, auto take) {
+                                             size_t most, Patience patience, auto add, auto take,
+                                             Instant send_by = never) {
   std::vector<Result<Answer>> results(groups.size());
   std::map<BrokerId, std::vector<size_t>> by_broker;
   for (size_t i = 0; const Result<BrokerId>& broker : client.coordinators().find(groups, patience)) {
@@ -43,7 +44,7 @@ std::vector<Result<Answer>> ask_coordinators(Client& client, std::span<const Gro
     for (size_t at = 0; at < indexes.size(); at += most) {
       Request request;
       for (const size_t i : sent.emplace_back(&indexes[at], std::min(most, indexes.size() - at))) add(request, i);
-      requests.send(broker, request);
+      requests.send(broker, request, send_by);
     }
   }
   for (auto indexes = sent.begin(); auto& response : requests.finish(patience)) {
@@ -61,7 +62,8 @@ std::vector<Result<Answer>> ask_coordinators(Client& client, std::span<const Gro
 // For an API whose response lists groups, in any order. `read` takes a group's part that has no error, and its index.
 template <class Request, class Answer>
 std::vector<Result<Answer>> ask_about_groups(Client& client, std::span<const GroupId> groups, protocol::Version version,
-                                             size_t most, Patience patience, auto add, auto read) {
+                                             size_t most, Patience patience, auto add, auto read,
+                                             Instant send_by = never) {
   const auto take = [&](Request::Response& response, std::span<const size_t> indexes) {
     using Part = decltype(response.groups)::value_type;
     std::ranges::sort(response.groups, {}, &Part::id);
@@ -79,7 +81,7 @@ std::vector<Result<Answer>> ask_about_groups(Client& client, std::span<const Gro
     }
     return answers;
   };
-  return ask_coordinators<Request, Answer>(client, groups, version, most, patience, add, take);
+  return ask_coordinators<Request, Answer>(client, groups, version, most, patience, add, take, send_by);
 }
 
 }  // namespace dogear::cluster

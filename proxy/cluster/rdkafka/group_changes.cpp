@@ -44,6 +44,14 @@ int rank_of(Error error) {
   return error == Error::unknown_topic_or_partition ? 0 : 1;
 }
 
+// It must be read before the group's owner is asked, since the process may be frozen at any point.
+Instant last_time_to_send() { return Instant::clock::now() + longest_change_delay - delivery_timeout; }
+
+Result<void> check_owner(const GroupChange& change) {
+  if (!change.still_owned || change.still_owned()) return {};
+  return std::unexpected(Failure{Error::unknown_server_error, "this instance's lease has lapsed"});
+}
+
 // One group's change: what is left to send of it, and how it has gone so far.
 class PiecewiseChange {
  public:
@@ -54,18 +62,18 @@ class PiecewiseChange {
   };
   using Piece = std::span<const Row>;
 
-  PiecewiseChange(const GroupChange& change, Operation operation) : group_(&change.group), operation_(operation) {
+  PiecewiseChange(const GroupChange& change, Operation operation) : change_(change), operation_(operation) {
     for (const auto& topic : change.offsets) {
       for (const auto& partition : topic.partitions) {
         const size_t metadata = partition.metadata ? partition.metadata->size() : 0;
         const size_t rest = operation == Operation::write ? offset_record_bytes + metadata : tombstone_bytes;
-        rows_.push_back({&topic.name, &partition, group_->text.size() + topic.name.size() + rest});
+        rows_.push_back({&topic.name, &partition, change.group.text.size() + topic.name.size() + rest});
       }
     }
     if (!rows_.empty()) left_.emplace_back(rows_);
   }
 
-  const GroupId& group() const { return *group_; }
+  const GroupId& group() const { return change_.group; }
   const Result<void>& result() const { return result_; }
   bool is_within(size_t bytes) const { return bytes_of(rows_) <= bytes; }
   void limit_pieces_to(size_t bytes) { piece_bytes_ = std::min(piece_bytes_, bytes); }
@@ -73,6 +81,10 @@ class PiecewiseChange {
   // One piece, until a size is known to fit. None when the change is over.
   std::vector<Piece> next_round() {
     std::vector<Piece> pieces;
+    if (const Result<void> owned = given_up_ || left_.empty() ? Result<void>{} : check_owner(change_); !owned) {
+      given_up_ = true;
+      if (result_) result_ = owned;
+    }
     while (!given_up_ && !left_.empty() && pieces.size() < (size_fits_ ? max_pieces_in_round : 1))
       pieces.push_back(cut());
     return pieces;
@@ -115,7 +127,7 @@ class PiecewiseChange {
     return rest.first(count);
   }
 
-  const GroupId* group_;
+  const GroupChange& change_;
   Operation operation_;
   std::vector<Row> rows_;
   std::deque<Piece> left_;
@@ -154,6 +166,7 @@ Result<std::vector<Failure>> failures_in(const auto& response) {
 template <class Request>
 std::vector<Result<void>> send_in_pieces(Client& client, Changes& changes, protocol::Version version, auto row_for) {
   for (;;) {
+    const Instant send_by = last_time_to_send();
     std::vector<std::pair<PiecewiseChange*, PiecewiseChange::Piece>> round;
     std::vector<GroupId> groups;
     for (PiecewiseChange& change : changes) {
@@ -172,7 +185,7 @@ std::vector<Result<void>> send_in_pieces(Client& client, Changes& changes, proto
     };
     const auto answers = ask_coordinators<Request, std::vector<Failure>>(
         client, groups, version, 1, Patience::usual, fill,
-        [](const auto& response, auto) { return std::vector{failures_in(response)}; });
+        [](const auto& response, auto) { return std::vector{failures_in(response)}; }, send_by);
     for (size_t i = 0; i < round.size(); ++i) round[i].first->settle(round[i].second, answers[i]);
   }
   std::vector<Result<void>> results;
@@ -198,13 +211,14 @@ std::vector<Result<void>> remove_in_pieces(Client& client, Changes& changes, siz
 
 // DeleteGroups makes one batch of all a group's tombstones, so those that would not fit are deleted before it.
 // A failure means that DeleteGroups must not follow. Refusals are left for it to report.
-std::vector<Result<void>> empty_large_groups(Client& client, const std::vector<GroupId>& groups) {
+std::vector<Result<void>> empty_large_groups(Client& client, const std::vector<GroupChange>& wanted) {
+  const std::vector<GroupId> groups = groups_of(wanted);
   std::vector<Result<void>> results(groups.size());
   const std::vector<Result<Offsets>> stored = client.read_offsets(groups);
   const Offsets none;
   std::vector<GroupChange> whole;
   for (size_t i = 0; i < groups.size(); ++i) {
-    whole.push_back({groups[i], stored[i] ? *stored[i] : none});
+    whole.push_back({groups[i], stored[i] ? *stored[i] : none, wanted[i].still_owned});
     if (!stored[i] && lacks_coordinator(stored[i].error().error)) results[i] = std::unexpected(stored[i].error());
   }
   const Changes sizes = prepare(whole, Operation::remove);
@@ -247,20 +261,21 @@ std::vector<Result<void>> Client::delete_offsets(const std::vector<GroupChange>&
 }
 
 std::vector<Result<void>> Client::delete_groups(const std::vector<GroupChange>& changes) {
-  const std::vector<GroupId> groups = groups_of(changes);
-  std::vector<Result<void>> results = empty_large_groups(*this, groups);
+  std::vector<Result<void>> results = empty_large_groups(*this, changes);
 
+  const Instant send_by = last_time_to_send();
   std::vector<size_t> indexes;
   std::vector<GroupId> ready;
-  for (size_t i = 0; i < groups.size(); ++i) {
+  for (size_t i = 0; i < changes.size(); ++i) {
+    if (results[i]) results[i] = check_owner(changes[i]);
     if (!results[i]) continue;
     indexes.push_back(i);
-    ready.push_back(groups[i]);
+    ready.push_back(changes[i].group);
   }
   // One at a time, since a coordinator would make one batch of the tombstones of several.
   const auto answers = ask_about_groups<protocol::DeleteGroupsRequest, void>(
       *this, ready, 2, 1, Patience::usual, [&](auto& request, size_t i) { request.groups.push_back(ready[i]); },
-      [](const auto&, size_t) { return Result<void>{}; });
+      [](const auto&, size_t) { return Result<void>{}; }, send_by);
   for (size_t i = 0; i < ready.size(); ++i) {
     if (!answers[i] && answers[i].error().error != Error::group_id_not_found) results[indexes[i]] = answers[i];
   }

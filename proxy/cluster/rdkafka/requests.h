@@ -19,11 +19,13 @@ class Requests {
   Requests(Client& client, protocol::Version version)
       : calls_(client, call_timeout), format_(protocol::api(Request::key).format(version)) {}
 
-  void send(BrokerId broker, const Request& request) {
+  // A request that has not left by `send_by` fails instead.
+  void send(BrokerId broker, const Request& request, Instant send_by = never) {
     const std::string body = protocol::encode(request, format_);
     calls_.start([&](auto* handle, auto* options, auto* queue) {
       rd_kafka_send_encoded(handle, broker, std::to_underlying(Request::key), format_.version, format_.flexible ? 1 : 0,
-                            body.data(), body.size(), options, queue);
+                            body.data(), body.size(), send_by.time_since_epoch() / std::chrono::microseconds{1},
+                            options, queue);
     });
   }
 

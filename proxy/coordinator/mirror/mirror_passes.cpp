@@ -15,6 +15,9 @@ using cluster::Patience;
 
 namespace {
 
+// A successor leaves a group alone for that long if its predecessor was writing it.
+static_assert(cluster::longest_change_delay < late_write_time);
+
 MirrorFailure failure_of(const cluster::Failure& failure) { return {failure.error, failure.message}; }
 
 }  // namespace
@@ -195,7 +198,7 @@ MirrorPasses::Failures MirrorPasses::pass(const ShardAccess& access, std::span<c
     });
   }
 
-  const std::vector<MirrorOutcome> outcomes = carry_out(access.shards(), ids, plans);
+  const std::vector<MirrorOutcome> outcomes = carry_out(access, ids, plans);
   for (size_t i = 0; i < ids.size(); ++i) {
     if (copies.groups[i].given_up) continue;
     MirrorOutcome outcome = outcomes[i];
@@ -211,7 +214,7 @@ MirrorPasses::Failures MirrorPasses::pass(const ShardAccess& access, std::span<c
   return failures;
 }
 
-std::vector<MirrorOutcome> MirrorPasses::carry_out(const Shards& shards, std::span<const GroupId> ids,
+std::vector<MirrorOutcome> MirrorPasses::carry_out(const ShardAccess& access, std::span<const GroupId> ids,
                                                    const std::vector<Deferred<MirrorPlan>>& plans) {
   std::vector<MirrorOutcome> outcomes(ids.size());
   std::vector<bool> given_up(ids.size());
@@ -221,7 +224,7 @@ std::vector<MirrorOutcome> MirrorPasses::carry_out(const Shards& shards, std::sp
   };
   try {
     // The cluster may hold only what is durable here, and what a restarted dogear will know for its own.
-    for (const auto& plan : plans) shards.wait_until_durable({plan.until});
+    for (const auto& plan : plans) access.shards().wait_until_durable({plan.until});
   } catch (const std::runtime_error& error) {
     for (size_t i = 0; i < ids.size(); ++i) give_up(i, error.what());
   }
@@ -234,13 +237,14 @@ std::vector<MirrorOutcome> MirrorPasses::carry_out(const Shards& shards, std::sp
           outcomes[i].of_rest ? outcomes[i].of_rest : outcomes[i].of_group_delete;
       const Offsets* offsets = change(plans[i].value);
       if (offsets == nullptr) continue;
-      if (!shards.log().leased(shards.partition_of(ids[i]))) give_up(i, "this instance's lease has lapsed");
+      const auto still_owned = [&access, &id = ids[i]] { return access.holds(id); };
+      if (!still_owned()) give_up(i, "this instance's lease has lapsed");
       if (given_up[i]) continue;
       if (earlier && earlier->error == Error::request_timed_out) {
         outcomes[i].of_rest = earlier;
         continue;
       }
-      changes.push_back({ids[i], *offsets});
+      changes.push_back({ids[i], *offsets, still_owned});
       indexes.push_back(i);
     }
     const std::vector<cluster::Result<void>> results = (cluster_.*call)(changes);

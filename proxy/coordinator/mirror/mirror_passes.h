@@ -39,7 +39,7 @@ class MirrorPasses {
   void write_unknown_topics(const ShardAccess& access, std::vector<GroupId> ids, Failures& failures);
   Failures pass(const ShardAccess& access, std::span<const GroupId> wanted, const groups::MirrorMode& mode,
                 cluster::Patience patience);
-  std::vector<groups::MirrorOutcome> carry_out(const Shards& shards, std::span<const GroupId> ids,
+  std::vector<groups::MirrorOutcome> carry_out(const ShardAccess& access, std::span<const GroupId> ids,
                                                const std::vector<Deferred<groups::MirrorPlan>>& plans);
 
   cluster::Cluster& cluster_;

@@ -36,6 +36,11 @@ class ShardAccess {
     return sequence;
   }
 
+  // Whether this instance has the lease on the group's partition now, and has had the partition all along.
+  bool holds(const GroupId& id) const {
+    return shards_->log().leased(shards_->partition_of(id)) && shards_->shard_of(id).acquired <= began_;
+  }
+
   // `action` takes (StepContext&, Group&). Throws NotCoordinator.
   template <class Action>
   auto run(const GroupId& id, Action&& action) const {

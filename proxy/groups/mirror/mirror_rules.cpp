@@ -21,9 +21,6 @@ using Theirs = OffsetFetchResponse::Partition;
 
 constexpr auto retry_time = 2s;
 
-// A request that got no answer may still be in a broker's queue, and must not overtake the next.
-constexpr auto late_write_time = 10s;
-
 // After a crash, what was sent is already with the broker. After a failover the sender may be alive.
 constexpr auto late_write_time_after_crash = 2s;
 

@@ -6,6 +6,9 @@
 
 namespace dogear::groups {
 
+// A request that got no answer may still be in a broker's queue, and must not overtake the next.
+constexpr std::chrono::seconds late_write_time{10};
+
 struct MirrorMode {
   bool write = true;            // without this it only checks the cluster's copy, and deletes from it
   bool resolve = false;         // an operator has asked to end a conflict, or to release the group

@@ -7,7 +7,7 @@
 
 namespace dogear {
 
-// What [limits] can set. docs/security.md says what happens past each.
+// What [limits] can set. deploy/dogear.toml says what happens past each.
 struct Limits {
   size_t request_bytes = 1024 * mebibyte;              // relayed ones stream, and the broker has a limit of its own
   size_t group_request_bytes = 100 * mebibyte;         // those that dogear reads whole
@@ -37,6 +37,9 @@ constexpr std::chrono::seconds connect_time{3};
 
 // For another instance to take a connection, and as long again to prove itself.
 constexpr std::chrono::seconds link_time{2};
+
+// For what is sent on a link to reach the other instance's machine.
+constexpr std::chrono::milliseconds link_delivery_time{1500};
 
 // For a partition of the replicated log to get an owner that can be reached.
 constexpr std::chrono::seconds failover_time{15};

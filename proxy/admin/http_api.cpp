@@ -9,6 +9,7 @@
 #include "proxy/admin/routes/auditing.h"
 #include "proxy/admin/routes/instances.h"
 #include "proxy/admin/routes/rights.h"
+#include "proxy/peers/link.h"
 
 namespace dogear::admin {
 
@@ -132,6 +133,10 @@ HttpResponse HttpApi::readiness() const {
   if (phase == Phase::starting) return {503, "starting: loading offsets or waiting for the cluster\n"};
   if (phase == Phase::stopping) return {503, "stopping\n"};
   if (services_.coordinator.log().health() == storage::Log::Health::failed) return {503, "the offset log has failed\n"};
+  if (services_.peers != nullptr) {
+    if (const std::string why = services_.peers->directory.log().why_not_ready(); !why.empty())
+      return {503, why + "\n"};
+  }
   return {200, "ready\n"};
 }
 

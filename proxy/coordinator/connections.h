@@ -70,6 +70,8 @@ class RequestHandler {
   virtual Task<> serve(std::string_view frame, const LogPartitions* scope) = 0;
   // Whether the request waits for other members of its group.
   virtual bool parked() const = 0;
+  // If not, a request that threw NotCoordinator can be sent to the next owner.
+  virtual bool has_replied() const = 0;
 
   // These two are for fault rules. After the first, replies go there and not to the client, until it is given null.
   virtual void divert_replies(protocol::Buffer* elsewhere) = 0;

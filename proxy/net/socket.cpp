@@ -129,6 +129,7 @@ Task<> Socket::connect(Endpoint endpoint, std::chrono::milliseconds timeout) {
     error_code ignored;
     std::ignore = state->socket.close(ignored);
   }
+  if (state->out.error == asio::error::connection_refused) throw ConnectionRefused(state->out.error.message());
   throw ConnectFailure(state->out.error.message());
 }
 
@@ -169,6 +170,13 @@ void Socket::close() {
   state_->closed = true;
   error_code ignored;
   std::ignore = state_->socket.close(ignored);
+}
+
+void Socket::drop_late_data(std::chrono::milliseconds time) {
+  const auto timeout = static_cast<unsigned>(time.count());
+  setsockopt(descriptor(), IPPROTO_TCP, TCP_USER_TIMEOUT, &timeout, sizeof timeout);
+  error_code ignored;
+  std::ignore = state_->socket.set_option(tcp::socket::linger(true, 0), ignored);
 }
 
 bool Socket::hung_up() const {

@@ -25,6 +25,12 @@ class ConnectFailure : public Disconnected {
   using Disconnected::Disconnected;
 };
 
+// The host has answered that nothing listens on the port.
+class ConnectionRefused : public ConnectFailure {
+ public:
+  using ConnectFailure::ConnectFailure;
+};
+
 // An event loop for one thread. `post` and `stop` may be called from others.
 class Loop final : public Executor {
  public:
@@ -72,6 +78,10 @@ class Socket {
   Task<> writable();
   void finish_writing();
   void close();
+
+  // What is written must not arrive late. The connection fails if the peer has not acknowledged it in this time, and
+  // closing discards it.
+  void drop_late_data(std::chrono::milliseconds time);
 
   // Whether the peer has closed or finished writing, though what it sent may be unread.
   bool hung_up() const;

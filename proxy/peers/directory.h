@@ -19,11 +19,11 @@ class Directory {
   // Each instance's address, and its partitions in order.
   using Shares = std::map<std::string, LogPartitions>;
 
-  Directory(const coordinator::Coordinator& coordinator, const storage::ReplicatedLog& log, std::string own_address)
+  Directory(const coordinator::Coordinator& coordinator, storage::ReplicatedLog& log, std::string own_address)
       : coordinator_(coordinator), log_(log), own_address_(std::move(own_address)) {}
 
   const std::string& own_address() const { return own_address_; }
-  const storage::ReplicatedLog& log() const { return log_; }
+  storage::ReplicatedLog& log() const { return log_; }
 
   // Null between two owners.
   std::optional<std::string> owner_of(int32_t partition) const {
@@ -43,7 +43,7 @@ class Directory {
 
  private:
   const coordinator::Coordinator& coordinator_;
-  const storage::ReplicatedLog& log_;
+  storage::ReplicatedLog& log_;
   const std::string own_address_;
 };
 

@@ -32,6 +32,8 @@ struct Peers final : relay::OtherInstances {
   std::unique_ptr<relay::Router> route_for(relay::Connection& client, coordinator::BrokerConnection& broker,
                                            const std::string& host, const relay::Login& login) const override;
   std::unique_ptr<relay::Connection> accept(relay::Worker& worker, Socket socket) const override;
+  uint64_t absences() const override { return directory.log().absences(); }
+
   const Directory& directory;
   const Security& security;
   std::string secret;
@@ -55,6 +57,9 @@ enum class LinkMessage : int8_t {
   probe_response = 6,
   call = 7,
   call_response = 8,
+  ping = 9,        // and its answer
+  not_owner = 10,  // nothing has been or will be done about the requests that have no response
+  hang_up = 11,    // the client's connection is to be closed
 };
 
 constexpr protocol::Format link_format{.version = 0, .flexible = true};
@@ -69,6 +74,7 @@ struct Introduction {
   std::optional<bool> anonymous;
   std::optional<std::string> user;
   std::optional<std::string> via;
+  std::optional<bool> knows_endings;  // `not_owner` and `hang_up`, which the first release does not
 
   static void fields(auto& wire, auto& self) {
     wire(self.host);
@@ -82,6 +88,17 @@ struct Introduction {
     tag(1, self.anonymous);
     tag(2, self.user);
     tag(3, self.via);
+    tag(4, self.knows_endings);
+  }
+};
+
+struct Ping {
+  std::string instance;  // the sender's address
+  bool reads_topic = false;
+
+  static void fields(auto& wire, auto& self) {
+    wire(self.instance);
+    wire(self.reads_topic);
   }
 };
 
@@ -93,6 +110,7 @@ struct LinkFrame {
 };
 
 void write_message(Channel& channel, LinkMessage kind, std::string_view body, std::string_view more = {});
+void write_ping(Channel& channel, const Directory& directory);
 Task<LinkFrame> read_frame(Channel& channel, size_t limit = std::numeric_limits<int32_t>::max());
 
 // Each throws std::runtime_error, within `link_time`, unless the other side is one of the peers.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 
 #include "proxy/coordinator/api_traits.h"
@@ -7,31 +8,43 @@
 
 namespace dogear::peers {
 
-// A request about groups of several instances is split, and their answers are merged.
+// A request about groups of several instances is split, and their answers are merged. One that its owner gives back is
+// sent to the next owner, so the client does not notice a handover.
 class PeerRouter final : public relay::Router {
  public:
   PeerRouter(const Peers& peers, relay::Connection& client, coordinator::BrokerConnection& broker,
              const std::string& host, const relay::Login& login);
 
   Task<bool> pass_on(std::string_view frame) override;
-  Task<> settle() override { return idle() ? Task<>{} : last_->settle(); }
-  bool idle() const override { return last_ == nullptr || last_->idle(); }
-  bool waits_in_vain() const override { return last_ != nullptr && last_->waits_in_vain(); }
+  Task<> settle() override { return idle() ? Task<>{} : wait_until_idle(); }
+  bool idle() const override { return given_back_.empty() && (last_ == nullptr || last_->idle()); }
+  void refuse_if_stale() const override;
+  void check_owner() override;
   void flush() override;
 
  private:
   using Shares = Directory::Shares;
+  enum class OwnShare { answered_here, over_a_link };
 
-  void refuse_if_stale() const;
-  Task<Shares> find_owners(std::vector<int32_t> partitions);
-  Task<> connect_to(const std::string& address);
+  // How the requests of one API are routed.
+  struct Way {
+    LogPartitions (*partitions_of)(std::string_view frame, const coordinator::Coordinator& coordinator) = nullptr;
+    Task<> (PeerRouter::*collect)(std::string_view frame) = nullptr;
+  };
+
+  static const Way& way_of(std::string_view frame);
+  Task<> wait_until_idle();
+  Instant deadline() const;
+  Task<> pause();
+  Task<Shares> find_owners(LogPartitions partitions, OwnShare own, Instant until);
+  Task<> connect_to(const std::string& address, int32_t partition);
   PeerClient* client_of(const std::string& address);
-  Task<PeerClient*> switch_to(const std::string& address);
+  Task<> send_again();
 
-  template <coordinator::GroupsIn field>
-  Task<bool> pass_on_whole(std::string_view frame);
+  // These put the response into the client's output, while nothing else is in flight.
+  Task<> collect_whole(std::string_view frame);
   template <class Request>
-  Task<bool> pass_on_batch(std::string_view frame);
+  Task<> collect_parts(std::string_view frame);
 
   const Peers& peers_;
   relay::Connection& client_;
@@ -43,6 +56,9 @@ class PeerRouter final : public relay::Router {
   const storage::replicated::BootInstant began_ = storage::replicated::BootClock::now(coordinator_.environment());
   std::map<std::string, std::unique_ptr<PeerClient>> peer_clients_;
   PeerClient* last_ = nullptr;  // the only one that may have requests in flight
+  std::deque<std::string> given_back_;
+  Signal given_back_changed_;
+  Task<> sending_again_;
 };
 
 }  // namespace dogear::peers

@@ -24,6 +24,7 @@ Task<> PeerSession::read_frames() {
 }
 
 void PeerSession::take(const LinkFrame& frame) {
+  if (ending_sent_) return;
   const bool opening = !handler_ && !called_;
   if (frame.kind == LinkMessage::kafka && handler_) {
     requests_.push_back({std::string(frame.body), std::exchange(next_scope_, std::nullopt)});
@@ -36,6 +37,11 @@ void PeerSession::take(const LinkFrame& frame) {
     probe_answered_.notify();
   } else if (frame.kind == LinkMessage::introduction && opening) {
     introduce(decode<Introduction>(frame.body, link_format));
+  } else if (frame.kind == LinkMessage::ping && opening) {
+    const auto ping = decode<Ping>(frame.body, link_format);
+    peers_.directory.log().note({storage::replicated::Contact::Kind::called, ping.instance, ping.reads_topic});
+    write_ping(channel_, peers_.directory);
+    seconds_since_ping_ = 0;
   } else if (frame.kind == LinkMessage::call && opening) {
     called_ = true;
     answering_ = answer_call(std::string(frame.body));
@@ -49,6 +55,7 @@ void PeerSession::introduce(const Introduction& client) {
   apis_ = coordinator::VersionTable(client.apis);
   client_host_ = client.host;
   instance_ = client.instance;
+  knows_endings_ = client.knows_endings.value_or(false);
   // Brokers see that instance's address, on which rights may depend. Its keys are never another instance's.
   handler_ = make_handler(
       *this, client_host_,
@@ -60,7 +67,7 @@ void PeerSession::introduce(const Introduction& client) {
 
 Task<> PeerSession::serve_requests() {
   try {
-    while (!closed()) {
+    while (!closed() && !ending_sent_) {
       if (requests_.empty()) {
         channel_.flush();
         co_await request_arrived_.wait();
@@ -74,13 +81,29 @@ Task<> PeerSession::serve_requests() {
       requests_.pop_front();
     }
     co_return;
-  } catch (const NotCoordinator&) {  // NOLINT(bugprone-empty-catch): a handler cannot wait
+  } catch (const NotCoordinator&) {
+    if (knows_endings_ && !handler_->has_replied()) co_return give_back();
   } catch (const std::exception& error) {
     co_return fail(error);
   }
   // The partition's last changes are being handed over with it, and their replies should still go out.
   co_await channel_.drain(0);
   close();
+}
+
+// The other end closes the link. If this one did, a reset could overtake the last replies.
+void PeerSession::give_back() {
+  ending_sent_ = true;
+  write_message(channel_, LinkMessage::not_owner, {});
+  channel_.flush();
+}
+
+void PeerSession::close() {
+  if (knows_endings_ && !std::exchange(ending_sent_, true)) {
+    write_message(channel_, LinkMessage::hang_up, {});
+    channel_.flush();
+  }
+  Connection::close();
 }
 
 // A group's requests meet the fault rules on its owner, so that they are counted in one place.
@@ -113,13 +136,20 @@ Task<> PeerSession::answer_call(std::string request) {
 
 // A whole group may be waiting for a probe. The other instance limits its time, unless it is frozen.
 void PeerSession::second_passed() {
-  if (probes_.empty() || ++seconds_unanswered_ < 2) return;
-  const auto alive = peers_.directory.log().instances();
-  if (std::ranges::find(alive, instance_, &storage::ReplicatedLog::Instance::address) == alive.end())
+  constexpr int seconds_to_wait_for_ping = 30;
+  if (seconds_since_ping_ && ++*seconds_since_ping_ > seconds_to_wait_for_ping) return close();
+  if (ending_sent_ && ++seconds_unanswered_ > closing_time.count()) return close();
+  if (ending_sent_ || probes_.empty() || ++seconds_unanswered_ < 2) return;
+  const storage::ReplicatedLog& log = peers_.directory.log();
+  const auto alive = log.instances();
+  if (log.fell_silent(instance_) ||
+      std::ranges::find(alive, instance_, &storage::ReplicatedLog::Instance::address) == alive.end())
     fail(Disconnected("its instance has fallen silent"));
 }
 
 void PeerSession::close_when_idle() {
+  if (ending_sent_) return;
+  if (knows_endings_ && requests_.empty()) return give_back();
   const bool in_flight = called_ || (!requests_.empty() && !handler_->parked());
   if (!in_flight && channel_.output().empty()) close();
 }

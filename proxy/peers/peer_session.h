@@ -8,7 +8,8 @@
 namespace dogear::peers {
 
 // The owner's end of a link. It answers the requests of one client of another instance with the same handlers as its
-// own clients', and sends their probes back through that instance to the client's broker. Or it answers one call.
+// own clients', and sends their probes back through that instance to the client's broker. Or it answers one call, or
+// pings.
 class PeerSession final : public relay::Connection, private coordinator::BrokerConnection {
  public:
   PeerSession(relay::Worker& worker, Socket socket, const Peers& peers)
@@ -30,6 +31,9 @@ class PeerSession final : public relay::Connection, private coordinator::BrokerC
   const coordinator::VersionTable& apis() const override { return apis_; }
   Task<std::string> exchange(std::string_view frame, Deadline deadline) override;
 
+  void close() override;
+  void give_back();
+
   Task<> read_frames();
   void take(const LinkFrame& frame);
   void introduce(const Introduction& client);
@@ -49,6 +53,9 @@ class PeerSession final : public relay::Connection, private coordinator::BrokerC
   std::deque<std::shared_ptr<std::optional<std::string>>> probes_;
   Signal request_arrived_;
   Signal probe_answered_;
+  bool knows_endings_ = false;
+  bool ending_sent_ = false;
+  std::optional<int> seconds_since_ping_;
   bool called_ = false;
   std::stop_source caller_gone_;
   Task<> answering_;

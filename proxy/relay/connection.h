@@ -28,6 +28,11 @@ class Connection : public coordinator::ClientConnection {
   // Closes the connection if one side has kept it waiting for too long.
   virtual void second_passed() = 0;
 
+  // Another instance has fallen silent, or this one is cut off.
+  virtual void instances_changed() {}
+
+  virtual bool is_client() const { return false; }
+
   // Called each second. A reply that has been written cannot become an error, so a client that waits for the log in
   // vain is told by closing.
   void give_up_on_log(bool stopped);

@@ -1,3 +1,7 @@
+// Connections to one broker share their verdicts only if they have the same certificate, and the same login or none.
+// The same login is the same bytes for PLAIN and OAUTHBEARER, since two tokens of one subject can have different
+// rights, and the same mechanism, user, extensions and salt for SCRAM. Other mechanisms share nothing. SaslAuthenticate
+// v0 and SaslHandshake v0 do not tell a login's lifetime, so after those every request is checked anew.
 #pragma once
 
 #include <chrono>

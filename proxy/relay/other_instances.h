@@ -17,8 +17,10 @@ class Router {
   // Waits until every response has come. Nothing else may write to the client or its broker before that.
   virtual Task<> settle() = 0;
   virtual bool idle() const = 0;
-  // Whether it waits for an instance that has been replaced, and may be frozen.
-  virtual bool waits_in_vain() const = 0;
+  // Throws Disconnected if the client may have given up what it sent, and gone on through another instance.
+  virtual void refuse_if_stale() const = 0;
+  // Stops waiting for an instance that is frozen or cut off. That may close the client's connection.
+  virtual void check_owner() = 0;
   virtual void flush() = 0;
 };
 
@@ -30,6 +32,8 @@ class OtherInstances {
                                             const std::string& host, const Login& login) const = 0;
   // A connection to the peer port.
   virtual std::unique_ptr<Connection> accept(Worker& worker, Socket socket) const = 0;
+  // Goes up when each router's `check_owner` is due.
+  virtual uint64_t absences() const = 0;
 };
 
 }  // namespace dogear::relay

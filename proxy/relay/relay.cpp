@@ -31,9 +31,18 @@ void Relay::start(const coordinator::VersionTable& apis, const OtherInstances* p
   for (auto& [broker, listener] : listeners_) accept_on(listener, broker);
   broker_watch_.emplace(shared_);
   if (!peer_listener_) return;
+  for (const auto& worker : workers_) worker->follow_instances();
   peer_listener_->start([this](int accepted) {
     if (auto descriptors = admit(accepted, 1, 0)) next_worker().take_peer(accepted, std::move(*descriptors));
   });
+}
+
+void Relay::dismiss_clients() {
+  const std::scoped_lock lock(mutex_);
+  if (state_ != State::serving) return;
+  state_ = State::dismissing;
+  listeners_.clear();
+  for (const auto& worker : workers_) worker->dismiss_clients();
 }
 
 void Relay::stop() {
@@ -47,7 +56,7 @@ void Relay::stop() {
   broker_watch_.reset();
   for (const auto& worker : workers_) worker->stop();
   for (const auto& worker : workers_) worker->join();
-  if (before == State::serving) shared_.coordinator.log().on_progress([] {});
+  if (before != State::waiting) shared_.coordinator.log().on_progress([] {});
 }
 
 std::vector<const RequestStats*> Relay::request_stats() const {
@@ -59,7 +68,7 @@ std::vector<const RequestStats*> Relay::request_stats() const {
 
 uint16_t Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
   const std::scoped_lock lock(mutex_);
-  if (state_ == State::stopped) throw std::runtime_error("dogear is stopping");
+  if (state_ >= State::dismissing) throw std::runtime_error("dogear is stopping");
   Listener& listener = listeners_.try_emplace(broker, workers_.front()->loop(), endpoint).first->second;
   if (state_ == State::serving) {
     accept_on(listener, broker);

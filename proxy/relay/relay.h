@@ -36,6 +36,9 @@ class Relay {
   // The coordinator has started. `peers` is null with the local log.
   void start(const coordinator::VersionTable& apis, const OtherInstances* peers);
 
+  // Closes the clients' ports, and each client's connection once it has its replies. Other instances are still served.
+  void dismiss_clients();
+
   // Closes the ports, lets requests in flight finish, and closes the connections.
   void stop();
 
@@ -45,7 +48,7 @@ class Relay {
   void accept_on(Listener& listener, BrokerId broker);
   std::optional<Descriptors> admit(int accepted, size_t count, size_t spare);
 
-  enum class State { waiting, serving, stopped };
+  enum class State { waiting, serving, dismissing, stopped };
 
   Brokers brokers_;
   Shared shared_;

@@ -138,20 +138,30 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   if (head.key == ApiKey::api_versions) {
     co_await settle_forwarded();
     refuse_api_versions(head, upstream_.apis(), client_.output());
-  } else if (router_ && co_await router_->pass_on(frame)) {
-    worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
-    if (!is_small(size)) co_await settle_forwarded();  // the owner holds it, on this instance's budget
-  } else {
+  }
+  // The group's partition can be handed over while the request is being answered.
+  for (int attempts = 3; head.key != ApiKey::api_versions;) {
+    if (router_ && co_await router_->pass_on(frame)) {
+      worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
+      if (!is_small(size)) co_await settle_forwarded();  // the owner holds it, on this instance's budget
+      break;
+    }
     co_await settle_forwarded();
     RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);
     row.requests.add();
     const auto began = timing() ? std::nullopt : std::optional{RequestStats::Clock::now()};
-    if (worker_.shared().faults != nullptr) {
-      co_await serve_with_faults(upstream_, handler(), frame, nullptr);
-    } else {
-      co_await handler().serve(frame, nullptr);
+    try {
+      if (worker_.shared().faults != nullptr) {
+        co_await serve_with_faults(upstream_, handler(), frame, nullptr);
+      } else {
+        co_await handler().serve(frame, nullptr);
+      }
+      if (began) time_reply(row, *began);
+      break;
+    } catch (const NotCoordinator&) {
+      if (!router_ || handler().has_replied() || --attempts == 0 || client_.socket().hung_up()) throw;
+      router_->refuse_if_stale();
     }
-    if (began) time_reply(row, *began);
   }
   client_.consume(size);
   end_reservation();
@@ -267,7 +277,7 @@ void Session::close_when_idle() {
 void Session::second_passed() {
   if (closed()) return;
   if (upstream_.overdue()) return fail(std::runtime_error("the broker does not answer"));
-  if (router_ && router_->waits_in_vain()) return fail(NotCoordinator());
+  instances_changed();
   // A join that another has superseded is never answered.
   if (rebalancing_ && client_.socket().hung_up()) return fail(Disconnected("the client has given up its request"));
   if (upstream_.is_to_wrong_broker()) close_when_idle();
@@ -277,6 +287,10 @@ void Session::second_passed() {
   if (++seconds_awaited_ <= limit) return;
   fail(std::runtime_error(
       fmt::format("{} has taken over {} s, which is the limit", handshake ? "the handshake" : "a frame", limit)));
+}
+
+void Session::instances_changed() {
+  if (router_ && !closed()) router_->check_owner();
 }
 
 Task<> Session::close_after_a_while() {

@@ -21,6 +21,8 @@ class Session final : public Connection {
   void start() override { requests_ = read_requests(); }
   void close_when_idle() override;
   void second_passed() override;
+  void instances_changed() override;
+  bool is_client() const override { return true; }
 
  private:
   Task<> read_requests();

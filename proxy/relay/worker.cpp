@@ -87,6 +87,29 @@ Task<> Worker::tidy_up() {
   }
 }
 
+void Worker::follow_instances() {
+  loop_.post([this] { following_ = pass_on_absences(); });
+}
+
+Task<> Worker::pass_on_absences() {
+  for (uint64_t seen = 0; !stopping_; co_await loop_.sleep(50ms)) {
+    if (const uint64_t absences = shared_.peers->absences(); std::exchange(seen, absences) == absences) continue;
+    for (auto& [key, connection] : connections_) connection->instances_changed();
+  }
+}
+
+void Worker::dismiss_clients() {
+  loop_.post([this] { dismissing_ = close_idle_clients(); });
+}
+
+Task<> Worker::close_idle_clients() {
+  for (; !stopping_; co_await loop_.sleep(10ms)) {
+    for (auto& [key, connection] : connections_) {
+      if (connection->is_client()) connection->close_when_idle();
+    }
+  }
+}
+
 void Worker::stop() {
   loop_.post([this] { background_ = wind_down(); });
 }

@@ -44,7 +44,9 @@ class Worker {
   void take(int accepted, Descriptors descriptors, BrokerId broker);
   void take_peer(int accepted, Descriptors descriptors);
   void log_progressed();
-  void stop();  // lets requests in flight finish, briefly
+  void follow_instances();
+  void dismiss_clients();  // closes their connections between requests
+  void stop();             // lets requests in flight finish, briefly
   void join();
   const RequestStats& stats() const { return stats_; }
 
@@ -67,6 +69,8 @@ class Worker {
   void accept(int accepted, Descriptors descriptors, std::function<std::unique_ptr<Connection>(Socket)> make);
   void release_replies();
   Task<> tidy_up();
+  Task<> pass_on_absences();
+  Task<> close_idle_clients();
   Task<> wind_down();
 
   const Shared& shared_;
@@ -80,6 +84,8 @@ class Worker {
   std::atomic<bool> wants_progress_ = false;
   bool stopping_ = false;
   Task<> background_;
+  Task<> following_;
+  Task<> dismissing_;
   std::unique_ptr<BackgroundThread> thread_ = environment().make_thread("network");
 };
 

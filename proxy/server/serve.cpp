@@ -15,7 +15,7 @@
 #include "proxy/admin/routes/policy_sets.h"
 #include "proxy/faults/rules.h"
 #include "proxy/faults/snapshots.h"
-#include "proxy/peers/link.h"
+#include "proxy/peers/peer_watch.h"
 #include "proxy/relay/ask_versions.h"
 #include "proxy/relay/relay.h"
 #include "proxy/server/storage.h"
@@ -183,6 +183,7 @@ class Instance {
     services_.brokers = cluster_.brokers.size();
     coordinator_.start();
     relay_.start(*apis, services_.peers);
+    if (peers_) peer_watch_.emplace(*peers_, real_environment());
     follower_ = real_environment().make_thread("cluster");
     follower_->start(Instant::clock::now() + broker_refresh_interval, [this](const std::stop_token&) {
       follow_cluster();
@@ -219,10 +220,11 @@ class Instance {
     api_.enter(HttpApi::Phase::stopping);
     stopping_ = true;
     coordinator_.begin_stop();
-    // Other instances should not wait for this one's clients. Without any, the mirror's last round comes after them.
-    if (!storage_ || !storage_->has_successors()) relay_.stop();
+    // With other instances, its clients move there, and it serves its groups to them until they are handed over.
+    storage_ && storage_->has_successors() ? relay_.dismiss_clients() : relay_.stop();
     coordinator_.stop_mirror();
     if (storage_) storage_->hand_over();
+    peer_watch_.reset();
     relay_.stop();
     client_.interrupt();
     http_.reset();
@@ -250,6 +252,7 @@ class Instance {
   coordinator::Coordinator coordinator_;
   std::optional<Storage> storage_;
   std::optional<peers::Peers> peers_;
+  std::optional<peers::PeerWatch> peer_watch_;
 
   faults::Faults faults_;
   faults::Snapshots snapshots_;

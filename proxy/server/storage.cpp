@@ -69,7 +69,7 @@ std::expected<void, std::string> Storage::connect(cluster::Client& client, const
   const std::string address = config_.peer
                                   ? config_.peer_address().text()
                                   : std::string(peers::Directory::without_link) + config_.addresses().advertise.text();
-  replicated_ = storage::ReplicatedLog::open(std::move(*topic), {address});
+  replicated_ = storage::ReplicatedLog::open(std::move(*topic), {.address = address, .pings = true});
   directory_.emplace(coordinator_, *replicated_, address);
   return {};
 }

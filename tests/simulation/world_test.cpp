@@ -48,6 +48,9 @@ TEST_CASE("whatever happens, offsets are linearizable, no partition has two owne
                                              "failed log writes",
                                              "compactions",
                                              "compactions of the topic",
+                                             "pieces of snapshots",
+                                             "slow loads",
+                                             "instances cut off",
                                              "crashes",
                                              "terminations",
                                              "freezes",
@@ -62,6 +65,10 @@ TEST_CASE("consumers that come back from the cluster replay nothing, and only a 
                "groups handed back", "returns of assigners one by one", "moves of assigners", "ended conflicts",
                "late writes", "unreachable coordinators"},
               100);
+}
+
+TEST_CASE("a failover takes at most 2 s after a kill, 4 s after a freeze or a cut, and goes unnoticed after SIGTERM") {
+  check_seeds(simulate_failovers, {"failovers"}, 6);
 }
 
 TEST_CASE("a seed repeats exactly") {

@@ -61,6 +61,7 @@ Task<> RequestContext::serve(std::string_view frame, const LogPartitions* scope)
   request_ = split_request(frame);
   probes.client_id = request_.client_id;
   reply_after_.clear();
+  has_replied_ = false;
   reply_budget = probes.limits.reply_bytes;
   if (!is_answered(request_.head))
     throw Malformed("another instance has passed on a request that this release does not answer");

@@ -38,6 +38,7 @@ class RequestContext final : public RequestHandler {
 
   Task<> serve(std::string_view frame, const LogPartitions* scope) override;
   bool parked() const override { return parked_; }
+  bool has_replied() const override { return has_replied_; }
   void divert_replies(protocol::Buffer* elsewhere) override { diverted_ = elsewhere; }
   Task<std::vector<Topic>> find_topics(const std::vector<Uuid>& ids, std::string_view client_id) override;
 
@@ -144,7 +145,10 @@ class RequestContext final : public RequestHandler {
     Signal arrived;
   };
 
-  protocol::Buffer& output() { return diverted_ != nullptr ? *diverted_ : client.output(); }
+  protocol::Buffer& output() {
+    has_replied_ = true;
+    return diverted_ != nullptr ? *diverted_ : client.output();
+  }
   void refresh_verdicts();
   Task<std::string> exchange();
   Shards::Deliver deliver_here();
@@ -155,6 +159,7 @@ class RequestContext final : public RequestHandler {
   absl::InlinedVector<storage::Sequence, 4> reply_after_;
   std::shared_ptr<ParkedReply> parked_reply_ = std::make_shared<ParkedReply>();
   bool parked_ = false;
+  bool has_replied_ = false;
   protocol::Buffer* diverted_ = nullptr;
   Instant watched_;
   Task<> refreshing_groups_;

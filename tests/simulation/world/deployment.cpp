@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "tests/simulation/world/broker.h"
+#include "tests/simulation/world/network.h"
 
 namespace dogear::simulation {
 
@@ -15,10 +16,11 @@ std::string host_of(size_t index) { return "dogear" + std::to_string(index + 1);
 
 }  // namespace
 
-Deployment::Deployment(ModelCluster& cluster, bool replicated, bool mirror) : cluster_(cluster), mirror_(mirror) {
+Deployment::Deployment(ModelCluster& cluster, bool replicated, bool mirror, size_t size)
+    : cluster_(cluster), mirror_(mirror) {
   replicated ? void(topic_.emplace(cluster)) : void(disk_ = std::make_shared<SimulatedDisk>());
   start_broker();
-  instances_.resize(replicated ? 2 + run_.below(2) : 1);
+  instances_.resize(size > 0 ? size : replicated ? 2 + run_.below(2) : 1);
   start_all();
 }
 
@@ -55,6 +57,19 @@ void Deployment::fail_an_instance() {
   if (disk_) disk_ = disk_->after_power_loss(SimulatedDisk::Keep::random, run_.below(1'000'000));
   Process::current().sleep_for(run_.up_to(run_.one_in(2) ? 12'000ms : 100ms));
   start_instance(index);
+}
+
+void Deployment::cut_an_instance_off() {
+  if (!topic_) return;
+  Process& process = run_.pick(instances_)->process();
+  const auto time = run_.up_to(run_.one_in(2) ? 15'000ms : 4000ms);
+  const int kind = run_.below(3);
+  spdlog::info("cutting {} off from {} for {} ms", process.name, std::array{"its peers", "the broker", "both"}.at(kind),
+               time.count());
+  run_.count("instances cut off");
+  if (kind != 1) process.cut_from_peers_until = process.now() + time;
+  if (kind != 0) Network::current().cut_from_broker(process, process.now() + time);
+  Process::current().sleep_for(time);
 }
 
 void Deployment::kill_all() {

@@ -7,14 +7,18 @@ namespace dogear::simulation {
 // The broker's process and dogear's, and the faults that befall them. Calls that wait are for the world's own fibers.
 class Deployment {
  public:
-  Deployment(ModelCluster& cluster, bool replicated, bool mirror);
+  Deployment(ModelCluster& cluster, bool replicated, bool mirror, size_t size = 0);  // or else any
 
   std::vector<Endpoint> addresses() const;
   const ModelCluster& cluster() const { return cluster_; }
   bool mirrors() const { return mirror_; }
 
+  Instance& instance(size_t index) { return *instances_.at(index); }
+  void start_instance(size_t index);
+
   // Brings one about, and may wait until it is over.
   void fail_an_instance();
+  void cut_an_instance_off();
   void fail_the_broker();
 
   void kill_all();
@@ -29,7 +33,6 @@ class Deployment {
   void stop();
 
  private:
-  void start_instance(size_t index);
   void start_broker();
 
   Run& run_ = Scheduler::current().run;

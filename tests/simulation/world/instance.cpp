@@ -1,6 +1,6 @@
 #include "tests/simulation/world/instance.h"
 
-#include "proxy/peers/link.h"
+#include "proxy/peers/peer_watch.h"
 #include "proxy/relay/relay.h"
 #include "tests/simulation/world/own_client.h"
 
@@ -17,6 +17,42 @@ std::vector<coordinator::PolicySet> own_policy_sets(Coordinator& coordinator) {
   std::erase_if(own, [&](int32_t partition) { return !coordinator.serves(partition); });
   return read_policy_sets(coordinator.begin(&own));
 }
+
+// While there are faults, loading a partition and starting to serve it can take seconds, as they do for a large one.
+class SlowToLoad final : public storage::StateMachine {
+ public:
+  explicit SlowToLoad(storage::StateMachine& real) : real_(real) {}
+
+  void replay(int32_t partition, const storage::Record& record) override {
+    take_a_while(3000);
+    real_.replay(partition, record);
+  }
+  void serve(int32_t partition) override {
+    take_a_while(6);
+    real_.serve(partition);
+    take_a_while(6);
+  }
+  void resume(int32_t partition) override { real_.resume(partition); }
+  void stop_serving(int32_t partition) override { real_.stop_serving(partition); }
+  void drop(int32_t partition) override {
+    take_a_while(100);
+    real_.drop(partition);
+  }
+
+ private:
+  static void take_a_while(size_t one_time_in) {
+    Run& run = Scheduler::current().run;
+    if (!run.fault(one_time_in)) return;
+    run.count("slow loads");
+    Process::current().sleep_for(run.up_to(2000ms));
+  }
+
+  storage::StateMachine& real_;
+};
+
+// Small snapshots, so that a short run has many, both whole and in pieces.
+constexpr storage::replicated::Tuning small_snapshots{
+    .compaction_bytes = 4 * kibibyte, .whole_snapshot_bytes = 6 * kibibyte, .snapshot_bytes_per_second = 4 * kibibyte};
 
 }  // namespace
 
@@ -66,6 +102,7 @@ void Instance::serve() {
                           process_, client);
   const Security security({});
   std::optional<DiskLog> disk_log;
+  SlowToLoad state_machine(coordinator.state_machine());
   std::unique_ptr<storage::ReplicatedLog> topic_log;
   std::optional<peers::Directory> directory;
   std::optional<peers::Peers> peers;
@@ -78,11 +115,11 @@ void Instance::serve() {
 
   if (replicated) {
     topic_log = storage::ReplicatedLog::open(setup_.topic->connect(process_),
-                                             {peer_port.text(), {.compaction_bytes = 4 * kibibyte}, process_});
+                                             {peer_port.text(), small_snapshots, process_, /*pings=*/true});
     peers.emplace(directory.emplace(coordinator, *topic_log, peer_port.text()), security, "secret", "simulation",
                   nullptr);
     coordinator.open(*topic_log, model_cluster_id, brokers);
-    topic_log->start(coordinator.state_machine());
+    topic_log->start(state_machine);
   } else {
     disk_log.emplace(process_, *setup_.disk, [&](int32_t partition, const auto& record) {
       coordinator.state_machine().replay(partition, record);
@@ -92,16 +129,21 @@ void Instance::serve() {
   coordinator.start();
   relay.start(coordinator::VersionTable(setup_.cluster.answer(protocol::ApiVersionsRequest{}).apis),
               peers ? &*peers : nullptr);
+  std::optional<peers::PeerWatch> peer_watch;
+  if (peers) peer_watch.emplace(*peers, process_);
   coordinator.start_expiry([&] { return own_policy_sets(coordinator); });
 
   coordinator_ = &coordinator;
+  log_ = topic_log.get();
   for (; !stopping_; process_.sleep_for(200ms)) coordinator.follow_settings(brokers);
   coordinator_ = nullptr;
+  log_ = nullptr;
 
   coordinator.begin_stop();
-  if (!replicated || topic_log->instances().size() <= 1) relay.stop();
+  replicated && topic_log->instances().size() > 1 ? relay.dismiss_clients() : relay.stop();
   coordinator.stop_mirror();
   if (replicated) topic_log->close();
+  peer_watch.reset();
   relay.stop();
   client.interrupt();
   while (calls_ > 0) process_.sleep_for(10ms);

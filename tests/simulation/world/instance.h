@@ -1,6 +1,7 @@
 #pragma once
 
 #include "proxy/coordinator/coordinator.h"
+#include "storage/replicated/replicated_log.h"
 #include "tests/simulation/world/logs.h"
 
 namespace dogear::simulation {
@@ -27,7 +28,8 @@ class Instance {
   bool stopping() const { return stopping_; }
   bool ended() const { return main_->ended(); }
   bool serves(const GroupId& group) const;
-  void terminate() { stopping_ = true; }  // as by SIGTERM
+  const storage::ReplicatedLog* log() const { return log_; }  // if that is its kind, and while it runs
+  void terminate() { stopping_ = true; }                      // as by SIGTERM
   void kill();
 
   // Runs an operator's call in the instance, and waits for it. Gives what it threw, or else null. A call whose instance
@@ -40,6 +42,7 @@ class Instance {
   const Setup setup_;
   Process process_{setup_.host};
   coordinator::Coordinator* coordinator_ = nullptr;  // while it takes calls
+  const storage::ReplicatedLog* log_ = nullptr;
   int calls_ = 0;
   bool stopping_ = false;
   const std::shared_ptr<Fiber> main_ = Fiber::start(process_, [this] { serve(); });

@@ -1,10 +1,12 @@
 #include "tests/simulation/world/logs.h"
 
+#include "storage/replicated/format.h"
 #include "tests/simulation/world/network.h"
 
 namespace dogear::simulation {
 
 using namespace std::chrono_literals;
+using storage::replicated::Pace;
 
 namespace {
 
@@ -67,8 +69,16 @@ class LogTopic::Connection final : public storage::JournalTopic {
   int32_t partitions() const override { return log_partitions; }
   Trouble trouble() const override { return {}; }
   void on_ready(std::function<void()> wake) override { reports_->wake = std::move(wake); }
-  void start_reading(int32_t partition) override { readers_[partition] = {0, wake_when_it_grows(partition)}; }
-  void stop_reading(int32_t partition) override { readers_.erase(partition); }
+
+  void read(int32_t partition, storage::replicated::Reading reading) override {
+    readers_.erase(partition);
+    if (reading.pace == Pace::stopped) return;
+    readers_[partition] = {reading, {}, reading.pace == Pace::prompt ? wake_when_it_grows(partition) : Task<>{}};
+  }
+
+  bool at_end(int32_t partition) const override {
+    return readers_.contains(partition) && readers_.at(partition).fetched_at != Instant{};
+  }
 
   void write(int32_t partition, uint64_t tag, std::string_view bytes) override {
     if (process_.dead()) return;
@@ -83,7 +93,7 @@ class LogTopic::Connection final : public storage::JournalTopic {
       return;
     }
     Instant& arrival = last_arrivals_[partition];
-    arrival = std::max(arrival, scheduler.now() + Network::latency());
+    arrival = std::max(arrival, std::max(scheduler.now(), process_.cut_from_broker_until) + Network::latency());
     scheduler.at(arrival, [&topic = topic_, to = reports_, partition, tag, record = std::string(bytes)] {
       const std::optional<int64_t> offset = land(topic, partition, record);
       report(to, offset ? Network::latency() : 1s, {partition, tag, offset});
@@ -91,7 +101,7 @@ class LogTopic::Connection final : public storage::JournalTopic {
   }
 
   void trim(int32_t partition, int64_t before) override {
-    if (process_.dead() || !topic_.reachable()) return;
+    if (process_.dead() || process_.is_cut_from_broker() || !topic_.reachable()) return;
     for (Partition& stored = topic_.partitions_[partition]; stored.start < before; ++stored.start)
       stored.records.pop_front();
     if (partition != log_partitions) Scheduler::current().run.count("compactions of the topic");
@@ -99,14 +109,16 @@ class LogTopic::Connection final : public storage::JournalTopic {
 
   void poll(Listener& listener) override {
     // After a freeze, a real client must connect again before it hears anything.
-    if (process_.dead() || process_.now() < process_.frozen_until() + 300ms) return;
+    if (process_.dead() || process_.now() < process_.frozen_until() + 300ms || process_.is_cut_from_broker()) return;
     for (const Report& one : std::exchange(reports_->ready, {})) listener.delivered(one.partition, one.tag, one.offset);
     if (!topic_.reachable()) return;
     for (auto& [partition, reader] : readers_) {
+      if (reader.next.pace == Pace::lazy && process_.now() < reader.fetched_at + 500ms) continue;
+      reader.fetched_at = process_.now();
       const Partition& stored = topic_.partitions_[partition];
-      for (reader.position = std::max(reader.position, stored.start);
-           reader.position < stored.start + std::ssize(stored.records); ++reader.position)
-        listener.fetched(partition, reader.position, stored.records[reader.position - stored.start]);
+      int64_t& offset = reader.next.from;
+      for (offset = std::max(offset, stored.start); offset < stored.start + std::ssize(stored.records); ++offset)
+        listener.fetched(partition, offset, stored.records[offset - stored.start]);
     }
   }
 
@@ -125,13 +137,17 @@ class LogTopic::Connection final : public storage::JournalTopic {
   };
 
   struct Reader {
-    int64_t position = 0;
+    storage::replicated::Reading next;
+    Instant fetched_at;
     Task<> waking;
   };
 
   static std::optional<int64_t> land(LogTopic& topic, int32_t partition, const std::string& record) {
     if (!topic.reachable()) return std::nullopt;
     Partition& stored = topic.partitions_[partition];
+    const storage::replicated::TopicRecord decoded = storage::replicated::decode(record);
+    if (const auto* write = std::get_if<storage::replicated::Write>(&decoded); write != nullptr && write->is_piece)
+      Scheduler::current().run.count("pieces of snapshots");
     stored.records.push_back(record);
     stored.grown.notify();
     return stored.start + std::ssize(stored.records) - 1;

@@ -10,6 +10,16 @@ namespace {
 
 Network* the_network = nullptr;
 
+// Until then nothing passes between the two. What TCP keeps trying to send arrives afterwards.
+Instant cut_until(const Process& one, const Process& other) {
+  const bool are_peers = &one != &other && one.name.starts_with("dogear") && other.name.starts_with("dogear");
+  return are_peers ? std::max(one.cut_from_peers_until, other.cut_from_peers_until) : Instant{};
+}
+
+bool is_cut_from(const Process& instance, const Process& server) {
+  return server.name == "broker" && instance.is_cut_from_broker();
+}
+
 }  // namespace
 
 // What a loop has to do. Timers and connections outlive their loop, so they hold this weakly.
@@ -35,10 +45,19 @@ struct ConnectionEnd : std::enable_shared_from_this<ConnectionEnd> {
   // In order. Null is the end of the stream.
   void send(std::optional<std::string> bytes) {
     Scheduler& scheduler = Scheduler::current();
-    last_arrival = std::max(last_arrival, scheduler.now() + Network::latency());
-    scheduler.at(last_arrival, [to = peer, sent = std::move(bytes)] {
+    const auto other = peer.lock();
+    const Instant leaves = std::max(scheduler.now(), other ? cut_until(*owner, *other->owner) : Instant{});
+    last_arrival = std::max(last_arrival, leaves + Network::latency());
+    if (delivery_time && leaves > scheduler.now() + *delivery_time) {
+      scheduler.at(scheduler.now() + *delivery_time, [self = weak_from_this()] {
+        if (const auto end = self.lock()) end->break_off();
+      });
+    }
+    const bool may_be_dropped = delivery_time && leaves > scheduler.now();
+    scheduler.at(last_arrival, [from = weak_from_this(), may_be_dropped, to = peer, sent = std::move(bytes)] {
       const auto end = to.lock();
       if (!end || end->ended) return;
+      if (may_be_dropped && (from.expired() || from.lock()->broken)) return end->break_off();
       sent ? void(end->input += *sent) : void(end->ended = true);
       end->wake_reader();
     });
@@ -59,6 +78,7 @@ struct ConnectionEnd : std::enable_shared_from_this<ConnectionEnd> {
   std::weak_ptr<ConnectionEnd> peer;
   std::string input;
   Instant last_arrival;  // of what this end has sent
+  std::optional<std::chrono::milliseconds> delivery_time;
   Signal changed;
   bool ended = false;  // nothing more will arrive
   bool finished_writing = false;
@@ -99,6 +119,17 @@ void Network::disconnect(const Process& process) {
     if (end->owner != &process) continue;
     end->finish_writing();
     end->break_off();
+  }
+}
+
+void Network::cut_from_broker(Process& process, Instant until) {
+  process.cut_from_broker_until = std::max(process.cut_from_broker_until, until);
+  for (const auto& one : ends) {
+    const auto end = one.lock();
+    const auto other = end ? end->peer.lock() : nullptr;
+    if (!other || !is_cut_from(*end->owner, *other->owner)) continue;
+    end->break_off();
+    other->break_off();
   }
 }
 
@@ -178,14 +209,18 @@ Socket::~Socket() {
   if (state_) close();
 }
 
-Task<> Socket::connect(Endpoint endpoint,
-                       std::chrono::milliseconds /*timeout*/) {  // NOLINT(performance-unnecessary-value-param)
+// NOLINTNEXTLINE(performance-unnecessary-value-param)
+Task<> Socket::connect(Endpoint endpoint, std::chrono::milliseconds timeout) {
   const auto end = state_->end;
   co_await sleep_on(end->loop, Network::latency());
   if (end->closed) throw Disconnected("closed while connecting");
   Network& network = Network::current();
   const auto port = network.ports[endpoint.text()].lock();
-  if (!port || port->owner->dead() || end->owner->dead()) throw ConnectFailure("Connection refused");
+  if (!port || port->owner->dead() || end->owner->dead()) throw ConnectionRefused("Connection refused");
+  if (cut_until(*end->owner, *port->owner) > end->owner->now() || is_cut_from(*end->owner, *port->owner)) {
+    for (auto left = timeout; left > 0ms && !end->closed; left -= 20ms) co_await sleep_on(end->loop, 20ms);
+    throw ConnectFailure("Connection timed out");
+  }
   const auto other = std::make_shared<ConnectionEnd>();
   other->owner = port->owner;
   other->peer = end;
@@ -229,6 +264,8 @@ void Socket::close() {
   finish_writing();
   state_->end->break_off();
 }
+
+void Socket::drop_late_data(std::chrono::milliseconds time) { state_->end->delivery_time = time; }
 
 bool Socket::hung_up() const { return state_->end->ended; }
 

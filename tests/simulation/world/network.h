@@ -25,6 +25,7 @@ class Network {
   static std::chrono::microseconds latency();
 
   void disconnect(const Process& process);
+  void cut_from_broker(Process& process, Instant until);
   // As a firewall might. What is on its way is lost.
   void reset_a_connection();
 

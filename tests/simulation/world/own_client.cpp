@@ -75,7 +75,7 @@ Result<T> OwnClient::call(const std::function<Result<T>(ModelCluster&)>& request
   Scheduler& scheduler = Scheduler::current();
   Run& run = scheduler.run;
   const bool late = run.fault(100);
-  const bool lost = run.fault(200);
+  const bool lost = run.fault(200) || process_.is_cut_from_broker();
   const bool answer_lost = run.fault(200);
   if (late) run.count("late requests");
   if (late || lost || answer_lost)
@@ -209,7 +209,7 @@ std::vector<Result<Offsets>> OwnClient::read_offsets(std::span<const GroupId> gr
 
 std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wanted, cluster::Patience patience) {
   std::vector<OffsetFetchRequest> requests;
-  for (const auto& [id, offsets] : wanted) {
+  for (const auto& [id, offsets, still_owned] : wanted) {
     auto& topics = requests.emplace_back(OffsetFetchRequest{{{.id = id}}, true}).groups.front().topics.emplace();
     for (const auto& topic : offsets) topics.push_back({topic.name, {}, indexes_of(topic)});
   }
@@ -218,7 +218,7 @@ std::vector<Result<Offsets>> OwnClient::read_stable_offsets(const Changes& wante
 
 std::vector<Result<void>> OwnClient::write_offsets(const Changes& changes) {
   std::vector<OffsetCommitRequest> requests;
-  for (const auto& [id, offsets] : changes) {
+  for (const auto& [id, offsets, still_owned] : changes) {
     for (auto& topics = requests.emplace_back(id).topics; const auto& topic : offsets) {
       for (auto& partitions = topics.emplace_back(topic.name).partitions; const auto& one : topic.partitions)
         partitions.push_back({one.index, one.offset, one.leader_epoch, -1, one.metadata});
@@ -229,7 +229,7 @@ std::vector<Result<void>> OwnClient::write_offsets(const Changes& changes) {
 
 std::vector<Result<void>> OwnClient::delete_offsets(const Changes& changes) {
   std::vector<OffsetDeleteRequest> requests;
-  for (const auto& [id, offsets] : changes) {
+  for (const auto& [id, offsets, still_owned] : changes) {
     for (auto& topics = requests.emplace_back(id).topics; const auto& topic : offsets)
       topics.push_back({topic.name, indexes_of(topic)});
   }
@@ -238,7 +238,7 @@ std::vector<Result<void>> OwnClient::delete_offsets(const Changes& changes) {
 
 std::vector<Result<void>> OwnClient::delete_groups(const Changes& changes) {
   std::vector<DeleteGroupsRequest> requests;
-  for (const auto& [id, offsets] : changes) requests.push_back({{id}});
+  for (const auto& [id, offsets, still_owned] : changes) requests.push_back({{id}});
   return call_each(requests, send_group_delete);
 }
 

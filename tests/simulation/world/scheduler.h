@@ -108,7 +108,12 @@ class Process final : public Environment {
   std::unique_ptr<BackgroundThread> make_thread(const char* thread_name) override;
   Uuid random_uuid() override;
 
+  bool is_cut_from_broker() const { return now() < cut_from_broker_until; }
+
   const std::string name;
+  // For an instance of dogear. Its clients still reach it.
+  Instant cut_from_peers_until;
+  Instant cut_from_broker_until;
 
  private:
   Scheduler& scheduler_ = Scheduler::current();

@@ -92,6 +92,7 @@ class World {
     // Runs differ in what they have most of, since many faults of one kind hide those of another.
     const auto often_or_seldom = [&](std::chrono::milliseconds often) { return run_.one_in(2) ? often : 8 * often; };
     again_and_again(often_or_seldom(25s), [this] { deployment_.fail_an_instance(); });
+    again_and_again(often_or_seldom(40s), [this] { deployment_.cut_an_instance_off(); });
     again_and_again(often_or_seldom(70s), [this] { deployment_.fail_the_broker(); });
     again_and_again(often_or_seldom(500ms), [] { Network::current().reset_a_connection(); });
     again_and_again(30s, [this] { run_.pick(applications_).members_run = !run_.one_in(3); });

@@ -10,4 +10,7 @@ void simulate_world(Run& run);
 // One group's consumers leave dogear for the cluster, in one of the ways that an incident can go, and come back.
 void simulate_incident(Run& run);
 
+// One of three instances fails in each way in turn, and nothing else does. Its groups must be served again in time.
+void simulate_failovers(Run& run);
+
 }  // namespace dogear::simulation

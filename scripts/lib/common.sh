@@ -29,7 +29,7 @@ packages_for() {
     kafka) echo openjdk-17-jdk-headless maven kcat openssl python3 zsh sqlite3 ;;
     clients) echo krb5-kdc krb5-admin-server "$(packages_for_clients)" ;;
     fixtures) echo openjdk-17-jdk-headless maven ;;
-    balancer) echo haproxy ;;
+    balancer) echo haproxy iproute2 ;;
     emulator) echo qemu-user-static ;;
     browser) echo chromium chromium-driver fonts-dejavu-core ;;
     package) echo dpkg-dev file nasm ca-certificates "$(packages_for_fetching --no-kerberos)" ;;

@@ -1,7 +1,7 @@
 // Repeats one request on each connection for a fixed time, and checks every reply. load.py drives it.
 //
-// Usage: bench_load DEPTH SECONDS < plan. For each connection the plan holds four length-prefixed blobs: a loopback
-// port in decimal, the request's frame, the expected reply's, and the positions (int32) of int64 fields that count up.
+// Usage: bench_load DEPTH SECONDS < plan. For each connection the plan holds four length-prefixed blobs: an IPv4
+// address and port, the request's frame, the expected reply's, and the positions (int32) of int64 fields that count up.
 #include <arpa/inet.h>
 #include <endian.h>
 #include <netinet/tcp.h>
@@ -23,7 +23,7 @@ using Clock = std::chrono::steady_clock;
 
 struct Connection {
   int socket = -1;
-  std::string port;
+  std::string address;
   std::string request;
   std::string reply;
   std::string counters;
@@ -42,13 +42,15 @@ bool read_blob(std::string& blob) {
 std::deque<Connection> connect_all(int poller) {
   std::deque<Connection> connections;
   for (Connection one;
-       read_blob(one.port) && read_blob(one.request) && read_blob(one.reply) && read_blob(one.counters);) {
-    const sockaddr_in server{AF_INET, htons(static_cast<uint16_t>(std::stoi(one.port))), {htonl(INADDR_LOOPBACK)}, {}};
+       read_blob(one.address) && read_blob(one.request) && read_blob(one.reply) && read_blob(one.counters);) {
+    const size_t colon = one.address.find(':');
+    const auto port = static_cast<uint16_t>(std::stoi(one.address.substr(colon + 1)));
+    const sockaddr_in server{AF_INET, htons(port), {inet_addr(one.address.substr(0, colon).c_str())}, {}};
     const int on = 1;
     one.socket = socket(AF_INET, SOCK_STREAM, 0);
     setsockopt(one.socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (connect(one.socket, reinterpret_cast<const sockaddr*>(&server), sizeof server) != 0)
-      throw std::runtime_error("cannot connect to port " + one.port);
+      throw std::runtime_error("cannot connect to " + one.address);
     epoll_event event{EPOLLIN, {.ptr = &connections.emplace_back(one)}};
     epoll_ctl(poller, EPOLL_CTL_ADD, one.socket, &event);
   }

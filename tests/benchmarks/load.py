@@ -54,7 +54,7 @@ def run(plan: Sequence[Exchange], depth: int, seconds: float, pids: Sequence[int
     mark, blobs = struct.pack(">q", COUNTER), []
     for one in plan:
         places = [at for at in range(len(one.request)) if one.request.startswith(mark, at)]
-        blobs += [str(one.address.port).encode(), one.request, one.reply, struct.pack(f"{len(places)}i", *places)]
+        blobs += [str(one.address).encode(), one.request, one.reply, struct.pack(f"{len(places)}i", *places)]
     text = b"".join(struct.pack("I", len(blob)) + blob for blob in blobs)
     command = [str(CHECKOUT / "build/release/bench_load"), str(depth), str(seconds)]
     before = sum(map(system.cpu_seconds, pids))

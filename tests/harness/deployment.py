@@ -3,12 +3,14 @@
 import os
 import secrets
 import signal
+from collections.abc import Sequence
 from typing import Any, Self
 
 from . import haproxy, system
 from .admin import Admin, group_path
 from .dogear import Dogear
 from .kafka import Kafka
+from .machines import Machine
 from .system import HOST
 from .waiting import until
 from .wire import Address, Connection
@@ -26,6 +28,7 @@ class Instance(Dogear):
         self.flags |= {"listen": listen, "http": self.http, "peer": self.peer}
         del self.flags["data_dir"]
         self.secret = SECRET
+        self.enter: list[str] = []  # A command that execs its arguments on the instance's machine.
         self.admin = Admin(self)
 
     @property
@@ -36,7 +39,7 @@ class Instance(Dogear):
         return Address(self._listen.host, super().address(node).port)
 
     def launch(self) -> None:
-        self.wrapper = ["env", f"DOGEAR_PEER_SECRET={self.secret}"]
+        self.wrapper = [*self.enter, "env", f"DOGEAR_PEER_SECRET={self.secret}"]
         super().launch()
 
     def refusal(self) -> str:
@@ -69,6 +72,7 @@ class Deployment:
         balanced: bool = False,
         partitions: int | None = 6,
         config: str | None = None,
+        machines: Sequence[Machine] = (),
         **flags: object,
     ) -> None:
         self._kafka, self._balanced = kafka, balanced
@@ -80,10 +84,10 @@ class Deployment:
         text += f"[storage]\npartitions = {partitions}\n" if partitions else ""
         usual = {"upstream": kafka.bootstrap, "config": text, "storage": "replicated", "storage_topic": self.topic}
         options: dict[str, Any] = usual | ({"advertise": HOST, "proxy_protocol": True} if balanced else {}) | flags
-        self.instances = [
-            Instance(listen=Address(f"127.0.0.{11 + index}", port), http_port=http_port, **options)
-            for index in range(size)
-        ]
+        hosts = [one.host for one in machines] or [f"127.0.0.{11 + index}" for index in range(size)]
+        self.instances = [Instance(listen=Address(host, port), http_port=http_port, **options) for host in hosts]
+        for instance, machine in zip(self.instances, machines, strict=False):
+            instance.enter = machine.enter
 
     def __enter__(self) -> Self:
         try:

@@ -2,12 +2,14 @@
 
 import http.client
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import Self
+from urllib.request import urlopen
 
 from . import system
 from .system import HOST
@@ -44,6 +46,7 @@ class Dogear:
         self.http = Address(HOST, system.free_ports())
         self._listen = Address(HOST, system.free_ports(_HIGHEST_BROKER_ID + 2))
         self.config = config
+        self.program: Path | None = None  # In place of this checkout's.
         self.wrapper: list[str] = []  # A command that execs its arguments.
         self.flags = {"upstream": upstream, "listen": self._listen, "http": self.http, "data_dir": self.data} | flags
         self._process: subprocess.Popen[str] | None = None
@@ -95,7 +98,9 @@ class Dogear:
         """Starts the process, and waits for nothing."""
         assert not self._process, "dogear is already running"
         with open(self.home / "log", "a") as log:
-            self._process = system.spawn(*self.wrapper, binary(), *self.arguments(), stderr=log, cwd=self.home)
+            self._process = system.spawn(
+                *self.wrapper, self.program or binary(), *self.arguments(), stderr=log, cwd=self.home
+            )
 
     def start(self) -> Self:
         self.launch()
@@ -130,6 +135,17 @@ class Dogear:
         """Fails if the process has ended without being told to."""
         if self._process and (status := self._process.poll()) is not None:
             raise AssertionError(f"dogear exited with {status}:\n{self.log[-2000:]}")
+
+    def metric(self, name: str) -> float:
+        """One without labels."""
+        with urlopen(f"http://{self.http}/metrics", timeout=60) as response:
+            return float(re.findall(rf"^{name} (.*)", response.read().decode(), re.MULTILINE)[0])
+
+    def readiness(self) -> str:
+        """What /readyz says, whatever its status."""
+        with closing(http.client.HTTPConnection(*self.http, timeout=10)) as connection:
+            connection.request("GET", "/readyz")
+            return connection.getresponse().read().decode()
 
     def status(self, path: str) -> int:
         """The HTTP status of a GET."""

@@ -25,7 +25,7 @@ def configuration(listen: Address, http_port: int, hosts: list[str]) -> str:
     for old, new in changes.items():
         text, count = re.subn(old, new, text)
         assert count == 1, f"deploy/haproxy.cfg has {old} {count} times"
-    assert all(host.startswith("127.") for host in re.findall(r"^ *server \S+ (\S+)", text, re.M)), text
+    assert re.findall(r"^ *server \S+ (\S+)", text, re.M) == hosts, text
     return text
 
 

@@ -11,7 +11,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-HOST = "127.0.0.1"
+HOST = os.environ.get("DOGEAR_TEST_HOST", "127.0.0.1")  # machines.py sets it, for a network namespace of its own.
 _handed_out: deque[int] = deque(maxlen=1500)
 
 

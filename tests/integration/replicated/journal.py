@@ -1,11 +1,16 @@
 """The replicated log's topic, as the cluster shows it."""
 
+from contextlib import closing
+
+import confluent_kafka
+
 from harness import partitions
 from harness.lab import Topic
 from harness.waiting import until
 
 TOPIC_RESOURCE = 2
 EARLIEST = -2
+FIRST_PIECE = 5
 SAFE = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
@@ -37,6 +42,14 @@ def change(kafka, name, key, value):
     with kafka.connect() as broker:
         [response] = broker.call("IncrementalAlterConfigs", 1, Resources=[resource])["Responses"]
     assert response["ErrorCode"] == 0, response
+
+
+def first_kind(kafka, name):
+    """Of the first record of partition 0."""
+    settings = {"bootstrap.servers": kafka.bootstrap, "group.id": "reader", "enable.auto.commit": False}
+    with closing(confluent_kafka.Consumer(settings)) as reader:
+        reader.assign([confluent_kafka.TopicPartition(name, 0, EARLIEST)])
+        return reader.poll(30).value()[1]
 
 
 def size(kafka, name, partition=0):

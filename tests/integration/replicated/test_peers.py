@@ -2,12 +2,12 @@
 
 import http.client
 import os
-import re
-import select
 import signal
 import socket
-from contextlib import ExitStack, closing
-from urllib.request import urlopen
+import socketserver
+import struct
+import threading
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 
@@ -15,10 +15,13 @@ from harness.admin import group_path
 from harness.certificates import Authority
 from harness.deployment import SECRET
 from harness.groups import committing
+from harness.loopback import LoopbackServer
+from harness.sasl import CLOSED, outcome
 from harness.sides import Side
 from harness.waiting import until
 
 WRONG = "a-secret-of-somebody-else"
+CALL = 7  # The kind of a message on the link.
 
 
 @pytest.fixture
@@ -37,18 +40,25 @@ def use_tls(instance, authority, named=None):
     instance.flags |= {"peer_certificate": certificate.chain, "peer_key": certificate.key, "peer_ca": authority.file}
 
 
+def start_shut_out(instance, complaint):
+    instance.launch()
+    until(lambda: complaint in instance.readiness(), "the instance to say why it is not ready")
+    assert instance.status("/readyz") == 503
+
+
 def check_shut_out(deployment, through, topic, complaint):
-    """The second instance can neither change nor read a group of the first, which logs `complaint`."""
-    owner, stranger = (instance.start() for instance in deployment.instances)
-    lab = through(owner)
+    """The second instance can neither change nor read a group of the first, and says why."""
+    owner, stranger = deployment.instances
+    lab = through(owner.start())
     group = Side(lab, lab.name("group"), topic)
     group.commit({0: 1})
+    start_shut_out(stranger, complaint)
     with deployment.connect(stranger) as writing, deployment.connect(stranger) as reading:
         writing.send("OffsetCommit", 9, GroupId=group.id, Topics=[committing(topic, {0: 2})])
         reading.send("OffsetFetch", 7, GroupId=group.id, Topics=None)
-        until(lambda: owner.log.count(complaint) >= 10, "repeated refusals")
-        assert select.select([writing.socket, reading.socket], [], [], 0)[0] == []
+        assert [outcome(one.receive) for one in (writing, reading)] == [CLOSED, CLOSED]
     group.expect({0: 1})
+    assert owner.status("/readyz") == 200
 
 
 def test_an_instance_without_the_secret_does_not_start(deployment):
@@ -69,7 +79,8 @@ def test_an_operator_is_told_that_the_secrets_differ(deployment):
     owner, stranger = deployment.instances
     stranger.secret = WRONG
     owner.start()
-    complaint = stranger.start().admin.refused("groups", "list")
+    start_shut_out(stranger, "another DOGEAR_PEER_SECRET")
+    complaint = stranger.admin.refused("groups", "list")
     assert "another DOGEAR_PEER_SECRET" in complaint and str(owner.peer) in complaint
 
 
@@ -132,12 +143,39 @@ def test_an_instance_stops_while_another_ones_call_waits_for_a_broker(kafka, dep
         assert owner.stop() == 0, owner.log
 
 
-def metric(instance, name):
-    with urlopen(f"http://{instance.http}/metrics", timeout=30) as response:
-        return float(re.findall(rf"^{name} (.*)", response.read().decode(), re.MULTILINE)[0])
+@pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
 
 
-def test_a_retention_rule_that_missed_an_instance_expires_nothing_until_all_partitions_have_it(plan, through, topic):
+def refusing_calls_to(port):
+    """A handler that passes a link on to that peer port, but closes it at an operator's call."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        def handle(self):
+            with suppress(OSError), socket.create_connection(port) as peer:
+                threading.Thread(target=self.pass_back, args=(peer,), daemon=True).start()
+                while prefix := self.rfile.read(4):
+                    [size] = struct.unpack(">i", prefix)
+                    body = self.rfile.read(abs(size))
+                    if size < 0 and body[0] == CALL:
+                        break
+                    peer.sendall(prefix + body)
+                peer.shutdown(socket.SHUT_RDWR)
+
+        def pass_back(self, peer):
+            with suppress(OSError):
+                while data := peer.recv(65536):
+                    self.request.sendall(data)
+                self.request.shutdown(socket.SHUT_RDWR)
+
+    return Handler
+
+
+def test_a_retention_rule_that_missed_an_instance_expires_nothing_until_all_partitions_have_it(
+    plan, through, topic, cleanup
+):
     deployment = plan(partitions=2, mirror="off")
     first, second = deployment.instances
     lab = through(first.start())
@@ -145,17 +183,18 @@ def test_a_retention_rule_that_missed_an_instance_expires_nothing_until_all_part
     groups = [Side(lab, name + suffix, topic) for suffix in "01"]  # One in each partition.
     for group in groups:
         group.commit({0: 1})
-    second.secret = WRONG
+    blocker = cleanup.enter_context(LoopbackServer(refusing_calls_to(second.peer)))
+    second.flags["peer_advertise"] = blocker.address
     second.start()
-    until(lambda: [metric(one, "dogear_log_partitions") for one in (first, second)] == [1, 1], "the handover", 60)
+    until(lambda: [one.metric("dogear_log_partitions") for one in (first, second)] == [1, 1], "the handover", 60)
 
     assert "no answer from the instance" in first.admin.refused("retention", "set", "*", "1s")
-    until(lambda: metric(first, "dogear_expiry_delay_seconds") > 1, "expiry to be held back")
-    assert metric(first, "dogear_local_groups") == 1
+    until(lambda: first.metric("dogear_expiry_delay_seconds") > 1, "expiry to be held back")
+    assert first.metric("dogear_local_groups") == 1
 
     second.stop()
     until(lambda: "reconciled the retention rules" in first.log, "the rules to be reconciled", 60)
     listed = first.admin.get("/v1/retention")
     assert listed["rules"] == [{"pattern": "*", "retention_ms": 1000}]
     assert (listed["differences"], listed["comparison_error"]) == ([], None)
-    until(lambda: metric(first, "dogear_local_groups") == 0, "both groups to expire")
+    until(lambda: first.metric("dogear_local_groups") == 0, "both groups to expire")

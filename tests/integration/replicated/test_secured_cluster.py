@@ -21,7 +21,7 @@ from harness.waiting import until
 pytestmark = pytest.mark.cluster("secured")
 
 ALL, CREATE = 2, 5
-RIGHTS = {  # As docs/replicated.md lists them.
+RIGHTS = {  # As docs/guides/replicated.md lists them.
     "create": CREATE,
     "read": acls.READ,
     "write": acls.WRITE,
@@ -92,6 +92,22 @@ def test_an_instance_that_may_not_use_the_topic_says_so_and_waits_for_the_right(
     until(lambda: f"cannot {missing}" in instance.log and "authorization failed" in instance.log, "the complaint")
     assert instance.status("/readyz") == 503
     allow("mirror", deployment, [missing])
+    instance.wait_until_ready()
+
+
+@pytest.mark.parametrize("size", [1, pytest.param(2, marks=pytest.mark.full)])
+def test_an_instance_that_loses_the_right_to_read_the_topic_is_not_ready(kafka, over_tls, allow, size):
+    deployment = over_tls(size, partitions=1)
+    instance = deployment.instances[0]
+    instance.config = instance.config.replace("mirror", "alice")
+    for user in ("mirror", "alice"):
+        allow(user, deployment)
+    deployment.start()
+    denial = acls.grant(kafka, "alice", acls.READ, acls.TOPIC, deployment.topic, acls.DENY)
+    until(lambda: "cannot read" in instance.readiness(), "the instance to say why it is not ready")
+    assert instance.status("/readyz") == 503
+    assert all(other.status("/readyz") == 200 for other in deployment.others(instance))
+    denial.delete(kafka)
     instance.wait_until_ready()
 
 

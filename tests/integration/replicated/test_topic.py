@@ -1,5 +1,6 @@
 """The topic that holds the log: its creation, its settings and its size."""
 
+import itertools
 import secrets
 
 import journal
@@ -117,3 +118,28 @@ def test_the_size_follows_live_keys_and_the_instance_needs_no_disk(plan, kafka, 
     rows = side.rows(named=False).values()
     assert [(row["CommittedOffset"], row["Metadata"]) for row in rows] == [(199, metadata)] * 8
     assert sorted(path.name for path in instance.home.iterdir()) == ["dogear.toml", "log"]  # Its working directory.
+
+
+def test_a_large_snapshot_is_written_in_pieces_and_read_by_a_standby_and_a_newcomer(plan, kafka, through, direct):
+    deployment = plan(partitions=1, mirror="off")
+    owner, standby = (instance.start() for instance in deployment.instances)
+    topic, name = direct.topic(partitions=8), direct.name("group")
+    sides = [Side(through(owner), f"{name}-{number}", topic) for number in range(30)]  # 1 MB is live.
+    offsets = itertools.count()
+
+    def commit_until_compacted():
+        done = owner.metric("dogear_log_compactions_total")
+        while owner.metric("dogear_log_compactions_total") == done:
+            offset = next(offsets)
+            assert offset < 1000
+            for side in sides:
+                side.commit(dict.fromkeys(range(8), offset), "m" * 4000)
+        return offset
+
+    last = [commit_until_compacted() for _ in range(2)][-1]
+    until(lambda: journal.first_kind(kafka, deployment.topic) == journal.FIRST_PIECE, "the log to begin with a piece")
+    owner.kill()
+    for _ in range(2):
+        for side in sides:
+            assert Side(through(standby), side.id, topic).offsets(named=False) == dict.fromkeys(range(8), last)
+        standby.crash_and_restart()

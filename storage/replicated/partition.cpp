@@ -15,6 +15,16 @@ constexpr int drift_divisor = 32;
 // Under a quota a snapshot gives way to changes, until they are this many times its size.
 constexpr size_t most_growth = 4;
 
+constexpr int64_t longest_gap = 10'000;
+
+bool is_write_before(int64_t epoch, std::string_view bytes) try {
+  const TopicRecord record = decode(bytes);
+  const auto* write = std::get_if<Write>(&record);
+  return write != nullptr && write->epoch < epoch;
+} catch (const protocol::Malformed&) {
+  return false;
+}
+
 }  // namespace
 
 void Partition::follow(Pace pace, BootInstant now) {
@@ -40,7 +50,8 @@ void Partition::read_at(Pace pace, BootInstant now) {
 std::optional<Update> Partition::take_update() { return phase_ < Phase::serving ? log_.take_update() : std::nullopt; }
 
 void Partition::abandon(End end, std::string reason) {
-  if (pace_ != Pace::stopped) read_at(Pace::stopped, {});
+  if (pace_ != Pace::stopped || !unchecked_.empty()) read_at(Pace::stopped, {});
+  unchecked_.clear();
   phase_ = Phase::idle;
   end_ = end;
   reason_ = std::move(reason);
@@ -73,26 +84,54 @@ bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInsta
     fenced(*offset, now);
     return false;
   }
-  // Whatever came between may be a barrier.
-  if (*offset != last_offset_ + 1) {
+  if (*offset != last_offset_ + 1 && !note_gap(*offset, now)) {
     lose("another record came between two writes");
     return false;
   }
   last_offset_ = *offset;
-  if (!in_flight_.empty()) return false;
-  acknowledge();
+  if (tag == snapshot_tag_) snapshot_offset_ = *offset;
+  return acknowledge();
+}
+
+// Whatever came between may be a barrier. More often it is the last write of the owner before, which was frozen or cut
+// off, and that must not cost a second failover. So the records are read before the batch is acknowledged.
+bool Partition::note_gap(int64_t offset, BootInstant now) {
+  if (phase_ < Phase::serving || offset <= last_offset_ || offset - last_offset_ > longest_gap) return false;
+  if (unchecked_.empty()) {
+    actions_.reading = {Pace::prompt, last_offset_ + 1};
+    fetched_at_ = now;
+  }
+  while (++last_offset_ < offset) unchecked_.push_back(last_offset_);
   return true;
 }
 
-void Partition::acknowledge() {
-  if (phase_ == Phase::resigning) return abandon();
+bool Partition::check_gap(int64_t offset, std::string_view bytes, BootInstant now) {
+  if (unchecked_.empty() || offset < unchecked_.front()) return false;
+  if (offset > unchecked_.front() || !is_write_before(epoch_, bytes)) {
+    lose("another record came between two writes");
+    return false;
+  }
+  fetched_at_ = now;
+  unchecked_.pop_front();
+  if (unchecked_.empty()) actions_.reading = Reading{};
+  return acknowledge();
+}
+
+bool Partition::acknowledge() {
+  if (!in_flight_.empty() || !unchecked_.empty()) return false;
+  if (phase_ == Phase::resigning) {
+    abandon();
+    return true;
+  }
   if (phase_ == Phase::confirming) read_at(Pace::stopped, {});
   phase_ = Phase::serving;
   lease_end_ = sent_at_ + tuning_.lease;
-  if (compaction_ != Compaction::writing || pieces_) return;
-  compaction_ = Compaction::none;
-  bytes_to_trim_ = 0;
-  actions_.trim_before = snapshot_offset_;
+  if (compaction_ == Compaction::writing && !pieces_) {
+    compaction_ = Compaction::none;
+    bytes_to_trim_ = 0;
+    actions_.trim_before = snapshot_offset_;
+  }
+  return true;
 }
 
 void Partition::fenced(int64_t offset, BootInstant now) {
@@ -107,8 +146,8 @@ void Partition::fenced(int64_t offset, BootInstant now) {
   if (log_.next_offset == offset + 1) finish_replay();
 }
 
-void Partition::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
-  if (pace_ == Pace::stopped) return;
+bool Partition::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
+  if (pace_ == Pace::stopped) return check_gap(offset, bytes, now);
   fetched_at_ = now;
   if (phase_ >= Phase::replaying && offset > epoch_) {
     if (phase_ != Phase::confirming || offset != epoch_ + 1) lose("another record came after its barrier");
@@ -118,9 +157,10 @@ void Partition::fetched(int64_t offset, std::string_view bytes, BootInstant now)
   try {
     if (log_.read(offset, bytes)) counted_at_ = now;
   } catch (const protocol::Malformed& error) {
-    return abandon(End::refused, fmt::format("{} (at or before offset {})", error.what(), offset));
+    abandon(End::refused, fmt::format("{} (at or before offset {})", error.what(), offset));
   }
   if (phase_ == Phase::replaying && offset == epoch_) finish_replay();
+  return false;
 }
 
 void Partition::finish_replay() {
@@ -150,6 +190,8 @@ void Partition::tick(BootInstant now) {
   if (phase_ <= Phase::replaying && pace_ != Pace::stopped && now - fetched_at_ > tuning_.stall_timeout) {
     if (phase_ == Phase::replaying) lose("its records cannot be read");
     read_at(pace_, now);
+  } else if (!unchecked_.empty() && now - fetched_at_ > tuning_.stall_timeout) {
+    lose("its records cannot be read");
   } else if (phase_ == Phase::waiting && now >= free_at_) {
     // Not before: a write tells successors that all earlier leases are over.
     phase_ = Phase::confirming;
@@ -168,7 +210,7 @@ void Partition::send(std::string_view changes, BootInstant now) {
       return replace(std::move(log_.image), now);
     // The first piece must follow these changes directly, since the snapshot is of all that comes before it.
     write(Batch::changes, changes);
-    begin_snapshot(last_offset_ + std::ssize(in_flight_) + 1);
+    begin_snapshot();
     emit(Write{.begins_snapshot = true,
                .is_piece = true,
                .epoch = epoch_,
@@ -201,9 +243,9 @@ void Partition::folded(const Folding& folding, std::string changes) {
   compaction_ = Compaction::folded;
 }
 
-void Partition::begin_snapshot(int64_t offset) {
+void Partition::begin_snapshot() {
   compaction_ = Compaction::writing;
-  snapshot_offset_ = offset;
+  snapshot_tag_ = next_tag_;
   bytes_to_trim_ = topic_bytes();
   log_.snapshot_bytes = log_.image.size();
   log_.bytes_since_snapshot = 0;
@@ -230,7 +272,7 @@ void Partition::write_pieces(BootInstant now) {
 void Partition::replace(Image image, BootInstant now) {
   invariant(ready() && !pieces_, "one batch, and one snapshot, is in flight at a time");
   log_.image = std::move(image);
-  begin_snapshot(last_offset_ + 1);
+  begin_snapshot();
   write(Batch::snapshot, log_.image.bytes());
   log_.bytes_since_snapshot = 0;
   sent_at_ = now;

@@ -58,7 +58,7 @@ class Partition {
   void tick(BootInstant now);
 
   // Whether a batch may be sent.
-  bool ready() const { return phase_ == Phase::serving && in_flight_.empty(); }
+  bool ready() const { return phase_ == Phase::serving && in_flight_.empty() && unchecked_.empty(); }
   void send(std::string_view changes, BootInstant now);
   void replace(Image image, BootInstant now);
 
@@ -74,9 +74,9 @@ class Partition {
   void abandon(End end = End::released, std::string reason = {});
 
   // `offset` is null if the write failed or its outcome is unknown. `now` must be read after the report or the record
-  // arrived. Returns whether that acknowledges the batch in flight.
+  // arrived. Each returns whether that acknowledges the batch in flight.
   bool delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now);
-  void fetched(int64_t offset, std::string_view bytes, BootInstant now);
+  bool fetched(int64_t offset, std::string_view bytes, BootInstant now);
 
   Phase phase() const { return phase_; }
   bool held() const { return phase_ > Phase::following; }
@@ -98,12 +98,14 @@ class Partition {
   void lose(std::string reason);
   void fenced(int64_t offset, BootInstant now);
   void finish_replay();
-  void begin_snapshot(int64_t offset);
+  void begin_snapshot();
   bool may_write_pieces(BootInstant now) const;
   void write_pieces(BootInstant now);
   void write(Batch batch, std::string_view bytes);
   void emit(const TopicRecord& record);
-  void acknowledge();
+  bool note_gap(int64_t offset, BootInstant now);
+  bool check_gap(int64_t offset, std::string_view bytes, BootInstant now);
+  bool acknowledge();
 
   Tuning tuning_;
   Phase phase_ = Phase::idle;
@@ -122,11 +124,13 @@ class Partition {
 
   uint64_t next_tag_ = 0;
   std::deque<uint64_t> in_flight_;
+  std::deque<int64_t> unchecked_;  // the offsets of records that came between its writes
 
   Compaction compaction_ = Compaction::none;
   std::optional<SnapshotPieces> pieces_;
-  int64_t snapshot_offset_ = 0;  // that the first write of the snapshot must get
-  size_t bytes_to_trim_ = 0;     // before it
+  uint64_t snapshot_tag_ = 0;  // of its first write
+  int64_t snapshot_offset_ = 0;
+  size_t bytes_to_trim_ = 0;  // before it
   bool pieces_allowed_ = false;
   BootInstant throttled_until_;
 

@@ -118,6 +118,8 @@ void PartitionDriver::serve(BootInstant now) {
     service_ = Service::served;
     refusal_.clear();
     ++common_.stats.takeovers;
+    spdlog::info("replicated log: serving partition {}, {} ms after it was claimed", partition_,
+                 (now - owned_since_) / Millis{1});
     common_.registry.set_serving(partition_, true);
   }
   if (service_ != Service::none && end > lease_end_.load() && end > now) {
@@ -140,7 +142,15 @@ bool PartitionDriver::gathers(BootInstant now) {
 }
 
 void PartitionDriver::delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now) {
-  if (!machine_.delivered(tag, offset, now) || !writes_.acknowledge()) return;
+  if (machine_.delivered(tag, offset, now)) acknowledge(now);
+}
+
+void PartitionDriver::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
+  if (machine_.fetched(offset, bytes, now)) acknowledge(now);
+}
+
+void PartitionDriver::acknowledge(BootInstant now) {
+  if (!writes_.acknowledge()) return;
   common_.progressed = true;
   gather_until_ = now + std::min<BootClock::duration>((now - machine_.sent_at()) / 2, longest_gathering);
 }
@@ -151,7 +161,7 @@ void PartitionDriver::give_up(BootInstant now) {
   const PartitionPhase phase = machine_.phase();
   // What is in flight must land before the claim goes, or it would fence the successor.
   if (phase == PartitionPhase::fencing || phase == PartitionPhase::confirming || phase == PartitionPhase::resigning)
-    return;
+    return machine_.tick(now);
   // Without a lease, a resignation may land among a successor's writes. One that is waiting for it has made none.
   const bool is_awaited = common_.registry.current(now) && !common_.registry.is_served_elsewhere(partition_) &&
                           now < machine_.sent_at() + common_.tuning.release - common_.tuning.beat * 2;

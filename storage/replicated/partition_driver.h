@@ -43,7 +43,7 @@ class PartitionDriver {
 
   void step(BootInstant now);
   void delivered(uint64_t tag, std::optional<int64_t> offset, BootInstant now);
-  void fetched(int64_t offset, std::string_view bytes, BootInstant now) { machine_.fetched(offset, bytes, now); }
+  void fetched(int64_t offset, std::string_view bytes, BootInstant now);
   void throttled(BootInstant now) { machine_.throttled(now); }
 
   // Stops serving. Without `tell`, the state machine is not called, since it may be gone.
@@ -63,6 +63,7 @@ class PartitionDriver {
   void compact();
   void serve(BootInstant now);
   bool gathers(BootInstant now);
+  void acknowledge(BootInstant now);
   void give_up(BootInstant now);
   void stop_serving();
   void unload();

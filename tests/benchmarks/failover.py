@@ -54,16 +54,21 @@ def start_members(lab: Lab, cleanup: ExitStack) -> list[Consumer]:
 
 
 def measure_failovers(
-    deployment: Deployment, machines: list[Machine], clients: Committers, members: list[Consumer], rounds: int
+    deployment: Deployment,
+    machines: list[Machine],
+    clients: Committers,
+    members: list[Consumer],
+    ways: list[str],
+    rounds: int,
 ) -> None:
     partitions = total(deployment, "dogear_log_partitions")
-    for way in failures.ALL:
+    for way in ways:
         waits, rebalances = [], sum(len(one.rebalances) for one in members)
         for _ in range(rounds):
             until(lambda: total(deployment, "dogear_log_standby_partitions") == partitions, "the standbys", 60)
             victim, began = deployment.owner(clients.all[0].group), time.monotonic()
             with failures.failure(way, deployment, victim, machines):
-                time.sleep(FAILURE_SECONDS if way not in ("SIGTERM", "kill") else 2)
+                time.sleep(FAILURE_SECONDS if way == "freeze" or way in failures.CUTS else 3)
                 clients.wait_for_progress()
             clients.wait_for_progress()
             waits.append(clients.longest_wait(began))
@@ -96,6 +101,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--million", action="store_true")
     parser.add_argument("--load", type=int)
+    parser.add_argument("--way", dest="ways", action="append", choices=failures.ALL)
     options = parser.parse_args()
     if "DOGEAR_TEST_HOST" not in os.environ:
         Setting(Side.DOGEAR).kafka().tool("kafka.tools.StorageTool", "random-uuid")  # Fetches Kafka while it can.
@@ -119,11 +125,14 @@ def main() -> None:
         each = [Committer(group, number, lab.coordinator(group).address) for group in groups for number in range(3)]
         clients = cleanup.enter_context(closing(Committers(topic, each)))
         clients.wait_for_progress()
+        cleanup.callback(lambda: print(f"conflicts raised: {total(deployment, 'dogear_conflicts_raised_total'):.0f}"))
         if options.load:
             measure_load(lab, deployment, clients, options.load)
         else:
             time.sleep(load.WARM_UP_S)
-            measure_failovers(deployment, machines, clients, members, options.rounds)
+            measure_failovers(
+                deployment, machines, clients, members, options.ways or list(failures.ALL), options.rounds
+            )
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ class Admin:
 
     def call(self, method: str, path: str, **headers: str) -> tuple[int, Json]:
         with closing(http.client.HTTPConnection(*self._dogear.http, timeout=60)) as connection:
-            connection.request(method, path, headers=headers)
+            connection.request(method, path, headers=self._dogear.credentials | headers)
             response = connection.getresponse()
             return response.status, json.load(response)
 

@@ -87,7 +87,9 @@ class Deployment:
         hosts = [one.host for one in machines] or [f"127.0.0.{11 + index}" for index in range(size)]
         self.instances = [Instance(listen=Address(host, port), http_port=http_port, **options) for host in hosts]
         for instance, machine in zip(self.instances, machines, strict=False):
-            instance.enter = machine.enter
+            token = secrets.token_hex(16)  # Away from loopback, the HTTP port needs one.
+            instance.enter = [*machine.enter, "env", f"DOGEAR_HTTP_TOKEN={token}"]
+            instance.credentials = {"Authorization": f"Bearer {token}"}
 
     def __enter__(self) -> Self:
         try:

@@ -9,7 +9,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 from typing import Self
-from urllib.request import urlopen
+from urllib.request import Request, urlopen
 
 from . import system
 from .system import HOST
@@ -46,6 +46,7 @@ class Dogear:
         self.http = Address(HOST, system.free_ports())
         self._listen = Address(HOST, system.free_ports(_HIGHEST_BROKER_ID + 2))
         self.config = config
+        self.credentials: dict[str, str] = {}  # Headers for its HTTP port.
         self.program: Path | None = None  # In place of this checkout's.
         self.wrapper: list[str] = []  # A command that execs its arguments.
         self.flags = {"upstream": upstream, "listen": self._listen, "http": self.http, "data_dir": self.data} | flags
@@ -138,7 +139,7 @@ class Dogear:
 
     def metric(self, name: str) -> float:
         """One without labels."""
-        with urlopen(f"http://{self.http}/metrics", timeout=60) as response:
+        with urlopen(Request(f"http://{self.http}/metrics", headers=self.credentials), timeout=60) as response:
             return float(re.findall(rf"^{name} (.*)", response.read().decode(), re.MULTILINE)[0])
 
     def readiness(self) -> str:

@@ -7,7 +7,7 @@ from .deployment import Deployment, Instance
 from .machines import Machine
 
 CUTS = ("cut from peers", "cut from brokers", "cut from all")
-ALL = ("SIGTERM", "kill", "freeze", *CUTS)
+ALL = ("none", "SIGTERM", "kill", "freeze", *CUTS)
 
 
 @contextmanager
@@ -25,6 +25,6 @@ def failure(way: str, deployment: Deployment, victim: Instance, machines: Sequen
         victim.kill()
         yield
     else:
-        assert victim.stop() == 0
+        assert way == "none" or victim.stop() == 0
         yield
     deployment.start()

@@ -1,7 +1,7 @@
 """Machines whose links can be cut: network namespaces on a bridge, all inside one more namespace with no way out.
 
-Brokers, HAProxy and clients run in that outer one. Each machine reaches the brokers over one subnet, and HAProxy and the
-other machines over a second, so that either can fail alone.
+Brokers, HAProxy and clients run in that outer one. Each machine reaches the brokers over one subnet, and HAProxy and
+the other machines over a second, so that either can fail alone.
 """
 
 import os
@@ -30,7 +30,7 @@ def _ip(commands: str, enter: Sequence[str] = ()) -> None:
 
 def lay_bridge() -> None:
     """Call it first, in a command that `isolated` has made."""
-    assert system.HOST == f"{_BROKERS}.1", "this is not the outer namespace"
+    assert system.HOST.startswith(_BROKERS), "this is not the outer namespace"
     _ip(f"""link set lo up
         link add bridge0 address 02:00:00:00:00:02 type bridge
         address add {_BROKERS}.1/24 dev bridge0

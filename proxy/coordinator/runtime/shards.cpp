@@ -62,6 +62,7 @@ void Shards::stop_serving(int32_t partition) {
   local_groups_ -= std::exchange(shard.local_groups, 0);
   shard.last_change = shard.relay_after = shard.last_unleased = 0;
   shard.given_up.clear();
+  shard.doubtful_conflicts.clear();
   shard.wake = never;
 }
 
@@ -142,6 +143,7 @@ storage::Sequence Shards::end_step(Shard& shard, StepContext& step) {
   }
   effects.replies.clear();
   report(effects);
+  if (!effects.conflicts.empty() || !shard.doubtful_conflicts.empty()) report_conflicts(shard);
   if (std::exchange(effects.wake_mirror, false)) mirror_thread_->wake_by(Instant{});
 
   if (const Instant wake = shard.state.wake(); wake != shard.wake.load(std::memory_order_relaxed)) {
@@ -197,14 +199,21 @@ void Shards::report(groups::Effects& effects) {
   effects.events.clear();
   for (const storage::AuditRecord& entry : effects.audit) spdlog::info("{}", groups::audit_line(entry));
   effects.audit.clear();
-  for (const groups::GroupEvent& conflict : effects.conflicts) {
+}
+
+// An instance that has been replaced, and does not know it yet, takes its successor's writes for a conflict.
+void Shards::report_conflicts(Shard& shard) {
+  const bool leased = log_->leased(static_cast<int32_t>(&shard - shards_.data()));
+  for (groups::GroupEvent& conflict : std::exchange(shard.effects.conflicts, {}))
+    shard.doubtful_conflicts.push_back(std::move(conflict));
+  if (!leased) return;
+  for (const groups::GroupEvent& conflict : std::exchange(shard.doubtful_conflicts, {})) {
     ++conflicts_raised_;
     spdlog::error(
         "group {}: conflict: {}. A client bypasses dogear, or another dogear serves the group. It is not "
         "mirrored meanwhile. 'dogear groups describe' shows both sides, and 'adopt' or 'release' ends it.",
         protocol::quoted(conflict.group.text), conflict.text);
   }
-  effects.conflicts.clear();
 }
 
 Instant Shards::fire_timers() {

@@ -104,6 +104,7 @@ class Shards final : public storage::StateMachine {
     std::atomic<storage::Sequence> relay_after = 0;  // the latest of the next two
     storage::Sequence last_unleased = 0;
     absl::flat_hash_map<GroupId, storage::Sequence> given_up;
+    std::vector<groups::GroupEvent> doubtful_conflicts;  // until the lease is held again
     std::atomic<bool> adoptions_stopped = false;
     std::atomic<Instant> wake = never;
   };
@@ -132,6 +133,7 @@ class Shards final : public storage::StateMachine {
   storage::Sequence relay_after(Shard& shard, const GroupId& group);
   void record(const groups::Effects& effects);
   void report(groups::Effects& effects);
+  void report_conflicts(Shard& shard);
   Instant fire_timers();
 
   std::vector<Shard> shards_;

@@ -36,3 +36,4 @@ with ExitStack() as cleanup:
             until(lambda some=others: all(one.status("/readyz") == 200 for one in some), "the others to be ready")
         clients.wait_for_progress()
         deployment.check_alive()
+    assert not any("conflict:" in instance.log for instance in deployment.instances)

@@ -132,7 +132,18 @@ TEST_CASE_FIXTURE(Scene, "nobody waits after a resignation, which carries the la
   CHECK(state_of(bob.records().bytes()) == State{{"key", "2"}});
 }
 
-TEST_CASE_FIXTURE(Scene, "an owner that a stale write disturbed does not wait for itself") {
+TEST_CASE_FIXTURE(Scene, "the late write of the owner before costs its successor nothing") {
+  ada.resign({}, now);
+  settle(ada);
+  REQUIRE(take(bob) == Phase::serving);
+  log.push_back(encode(Write{.epoch = 0, .counter = 3}));
+  now += 2s;
+  settle(bob);
+  CHECK(bob.ready());
+  CHECK(bob.lease_end() > now);
+}
+
+TEST_CASE_FIXTURE(Scene, "an owner that a strange write disturbed does not wait for itself") {
   log.push_back(encode(Write{.epoch = 77, .counter = 1}));
   now += 1s;
   settle(ada);

@@ -187,6 +187,10 @@ class World {
       if (before > Phase::following && !node.machine.held()) ended(node);
       return;
     }
+    acknowledge(node, before);
+  }
+
+  void acknowledge(Node& node, Phase before) {
     // A report may come late, when a successor has built on the change.
     require(descends(node.sent, acknowledged_) || descends(acknowledged_, node.sent),
             "an acknowledged change was lost");
@@ -210,7 +214,10 @@ class World {
       const int64_t offset = std::max(*node.read_position, start_);
       node.read_position = offset + 1;
       node.read_any = true;
-      node.machine.fetched(offset, log_.at(offset), clock(node));
+      if (node.machine.fetched(offset, log_.at(offset), clock(node))) {
+        note("acknowledgement after a stale write");
+        return acknowledge(node, Phase::serving);
+      }
       if (held && !node.machine.held()) ended(node);
     }
   }

@@ -44,6 +44,7 @@ TEST_CASE("competing owners lose no acknowledged change and serve no stale read"
                                   "snapshot cut short",
                                   "change between pieces",
                                   "last piece",
+                                  "acknowledgement after a stale write",
                                   "pieces cut short",
                                   "barrier of a follower",
                                   "deletion",

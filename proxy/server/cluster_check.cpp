@@ -7,7 +7,7 @@
 #include <fmt/format.h>
 
 #include "protocol/text.h"
-#include "proxy/cluster/journal/journal_settings.h"
+#include "proxy/cluster/journal/partition_count.h"
 #include "proxy/cluster/rdkafka/rights.h"
 #include "proxy/groups/common/settings.h"
 #include "proxy/relay/ask_versions.h"
@@ -219,8 +219,11 @@ class ClusterCheck {
     }
     const auto settings = cluster::describe_journal(client_, topic);
     if (!settings || !*settings) throw std::runtime_error(settings ? topic + " has gone" : settings.error().message);
-    const auto objection = cluster::objection_to(**settings, topic, config_.partitions());
-    found(objection ? unfit : ok, objection.value_or(topic + " has safe settings, and may be used"));
+    if (const auto objection = cluster::objection_to(**settings, topic)) return found(unfit, *objection);
+    const auto fits = cluster::check_partition_count(client_, **settings, topic, config_.partitions());
+    if (!fits && fits.error().kind == cluster::JournalFailure::Kind::try_again)
+      throw std::runtime_error(fits.error().message);
+    found(fits ? ok : unfit, fits ? topic + " has safe settings, and may be used" : fits.error().message);
   }
 
   const Config& config_;

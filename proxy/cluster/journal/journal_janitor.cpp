@@ -123,7 +123,7 @@ bool JournalJanitor::check_settings() {
   } else if ((*found)->topic_id != topic_.id) {
     settings_trouble_ = {.text = fmt::format("topic {} was deleted and created again", topic_.name), .replaced = true};
   } else {
-    settings_trouble_ = {.text = objection_to(**found, topic_.name, topic_.log_partitions).value_or("")};
+    settings_trouble_ = {.text = objection_to(**found, topic_.name).value_or("")};
     return true;
   }
   return false;

@@ -130,16 +130,11 @@ std::expected<void, JournalFailure> create_journal(Client& client, const std::st
   return {};
 }
 
-std::optional<std::string> objection_to(const JournalSettings& settings, const std::string& name,
-                                        int32_t log_partitions) {
+std::optional<std::string> objection_to(const JournalSettings& settings, const std::string& name) {
   const auto has = [&](const std::string& setting, std::string_view needed, std::string_view otherwise) {
     return fmt::format("topic {} has {}={}, and needs {}: {}", name, setting, value_of(settings.properties, setting),
                        needed, otherwise);
   };
-  if (settings.partitions != log_partitions + 1) {
-    return fmt::format("topic {} has {} partitions, and needs {}: {} for the groups and one for the instances", name,
-                       settings.partitions, log_partitions + 1, log_partitions);
-  }
   for (const Required& one : required) {
     if (value_of(settings.properties, one.name) != one.value) return has(one.name, one.value, one.otherwise);
   }

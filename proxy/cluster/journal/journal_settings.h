@@ -20,7 +20,7 @@ struct JournalFailure {
 
 struct JournalSettings {
   std::string topic_id;
-  int32_t partitions = 0;  // of the topic, which has one more than the log
+  int32_t partitions = 0;  // of the topic, which has at least one more than the log
   int32_t fewest_replicas = 0;
   int32_t max_replicas = 0;
   Properties properties;
@@ -33,7 +33,6 @@ std::expected<std::optional<JournalSettings>, JournalFailure> describe_journal(C
 std::expected<void, JournalFailure> create_journal(Client& client, const std::string& name, int32_t log_partitions);
 
 // One line that names the first unsafe setting, or null.
-std::optional<std::string> objection_to(const JournalSettings& settings, const std::string& name,
-                                        int32_t log_partitions);
+std::optional<std::string> objection_to(const JournalSettings& settings, const std::string& name);
 
 }  // namespace dogear::cluster

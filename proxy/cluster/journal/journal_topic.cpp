@@ -7,6 +7,7 @@
 #include <spdlog/spdlog.h>
 
 #include "proxy/cluster/journal/journal_janitor.h"
+#include "proxy/cluster/journal/partition_count.h"
 #include "proxy/cluster/rdkafka/handles.h"
 
 namespace dogear::cluster {
@@ -364,9 +365,11 @@ std::expected<std::unique_ptr<storage::JournalTopic>, JournalFailure> open_journ
                                                                                          int32_t partitions) {
   const auto settings = find_or_create(client, name, partitions);
   if (!settings) return std::unexpected(settings.error());
-  if (auto objection = objection_to(*settings, name, partitions)) {
+  if (auto objection = objection_to(*settings, name)) {
     return std::unexpected(JournalFailure{JournalFailure::Kind::refused, std::move(*objection)});
   }
+  if (const auto fits = check_partition_count(client, *settings, name, partitions); !fits)
+    return std::unexpected(fits.error());
   if (settings->fewest_replicas == 1) {
     spdlog::warn("topic {} has one replica, not three: a crash of that broker's machine can lose commits", name);
   } else if (settings->fewest_replicas == 2) {

@@ -9,8 +9,8 @@ from harness.lab import Topic
 from harness.waiting import until
 
 TOPIC_RESOURCE = 2
-EARLIEST = -2
 FIRST_PIECE = 5
+EARLIEST, LATEST = -2, -1
 SAFE = {"cleanup.policy": "delete", "retention.ms": "-1", "retention.bytes": "-1"}
 
 
@@ -21,6 +21,22 @@ def create(kafka, name, count, replicas=1, settings=None):
         [created] = broker.call("CreateTopics", 7, Topics=[wanted], timeoutMs=30_000)["Topics"]
     assert created["ErrorCode"] == 0, created
     until(lambda: replica_counts(kafka, name), f"topic {name}")
+
+
+def grow(kafka, name, count):
+    with kafka.connect() as broker:
+        wanted = [{"Name": name, "Count": count, "Assignments": None}]
+        [result] = broker.call("CreatePartitions", 2, Topics=wanted, TimeoutMs=30_000)["Results"]
+    assert result["ErrorCode"] == 0, result
+    until(lambda: len(ends(kafka, name)) == count and min(ends(kafka, name)) >= 0, "the new partitions")
+
+
+def ends(kafka, name):
+    """The next offset of each partition, on a cluster of one broker."""
+    wanted = [{"PartitionIndex": index, "Timestamp": LATEST} for index in range(len(replica_counts(kafka, name)))]
+    with kafka.connect() as broker:
+        [topic] = broker.call("ListOffsets", 7, ReplicaId=-1, Topics=[{"Name": name, "Partitions": wanted}])["Topics"]
+    return [one["Offset"] for one in sorted(topic["Partitions"], key=lambda one: one["PartitionIndex"])]
 
 
 def replica_counts(kafka, name):

@@ -141,6 +141,9 @@ void Config::read_server_secrets() {
   peer_secret = read_secret(peer_secret_file, peer_secret_variable);
   note_secret(*this, "peer_secret", peer_secret_file, peer_secret_variable);
   require(!peer_secret.empty(), "--peer needs --peer-secret-file or DOGEAR_PEER_SECRET, the same for every instance");
+  peer_secret_previous = read_secret(peer_secret_previous_file, previous_peer_secret_variable);
+  if (!peer_secret_previous.empty())
+    note_secret(*this, "peer_secret_previous", peer_secret_previous_file, previous_peer_secret_variable);
 }
 
 void Config::complete() {
@@ -162,6 +165,7 @@ void Config::complete() {
   require(peer || (!peer_advertise && tls.for_peers.empty()), "--peer-advertise and --peer-certificate need --peer");
   require(tls.for_peers.chain.empty() == tls.for_peers.key.empty(), "--peer-certificate and --peer-key go together");
   require(tls.peer_ca.empty() || !tls.for_peers.empty(), "--peer-ca needs --peer-certificate");
+  require(!peer_tls_optional || !tls.for_peers.empty(), "--peer-tls-optional needs --peer-certificate");
   for (const auto& [name, token] : access.tokens)
     require(!token.file.empty() && token.role, fmt::format("token {} needs a file and a role", protocol::quoted(name)));
   for (const std::string& proxy : access.sso_proxies) AddressRange::parse(proxy);

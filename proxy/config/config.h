@@ -37,6 +37,7 @@ struct Config {
   std::string topic = "__dogear_offsets";
   std::optional<Endpoint> peer;
   std::optional<Endpoint> peer_advertise;  // port 0 stands for the peer port
+  bool peer_tls_optional = false;
   bool proxy_protocol = false;
   bool faults = false;
   bool ephemeral = false;
@@ -63,9 +64,11 @@ struct Config {
   admin::AccessSettings access;
   std::string http_token_file;
   std::string peer_secret_file;
+  std::string peer_secret_previous_file;
   std::string key_password_file;
   std::string http_token;
   std::string peer_secret;
+  std::string peer_secret_previous;
   std::string key_password;
 
   std::map<std::string, Origin> origins;  // of what is not at its default, by its key in the file

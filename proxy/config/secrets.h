@@ -8,6 +8,7 @@ namespace dogear::config {
 
 constexpr const char* http_token_variable = "DOGEAR_HTTP_TOKEN";
 constexpr const char* peer_secret_variable = "DOGEAR_PEER_SECRET";
+constexpr const char* previous_peer_secret_variable = "DOGEAR_PEER_SECRET_PREVIOUS";
 constexpr const char* key_password_variable = "DOGEAR_KEY_PASSWORD";
 
 // All of these throw std::runtime_error.

@@ -23,6 +23,12 @@ class Channel {
   Stream& stream() { return stream_; }
   Socket& socket() { return stream_.socket(); }
 
+  // As Stream's, for a channel that has nothing unsent. Its input is dropped.
+  void start_over(Socket socket) {
+    stream_.start_over(std::move(socket));
+    input_.clear();
+  }
+
   // Valid until the next `fill`.
   std::string_view input() const { return input_.view(); }
   void consume(size_t count) { input_.consume(count); }

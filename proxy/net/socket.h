@@ -64,6 +64,10 @@ class Socket {
   explicit Socket(Loop& loop);
   Socket(Loop& loop, int accepted);
   Socket(Socket&&) noexcept = default;
+  Socket& operator=(Socket&& other) noexcept {
+    state_.swap(other.state_);
+    return *this;
+  }
   ~Socket();
 
   Task<> connect(Endpoint endpoint, std::chrono::milliseconds timeout);

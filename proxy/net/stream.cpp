@@ -10,6 +10,11 @@ namespace dogear {
 Stream::Stream(Socket socket) : socket_(std::move(socket)), tls_(nullptr, SSL_free) {}
 Stream::~Stream() = default;
 
+void Stream::start_over(Socket socket) {
+  tls_.reset();
+  socket_ = std::move(socket);
+}
+
 void Stream::begin_tls(const TlsContext& context) {
   check_open();
   tls_.reset(SSL_new(context.native.get()));
@@ -89,7 +94,8 @@ Task<> Stream::wait_or_fail(int error) {
   if (error != SSL_ERROR_SSL) throw Disconnected(reason);
   const auto verdict = SSL_get_verify_result(tls_.get());
   if (verdict == X509_V_OK) throw TlsFailure("TLS: " + reason);
-  throw TlsFailure(fmt::format("TLS: its certificate is not trusted: {}", X509_verify_cert_error_string(verdict)));
+  throw UntrustedCertificate(
+      fmt::format("TLS: its certificate is not trusted: {}", X509_verify_cert_error_string(verdict)));
 }
 
 std::string_view Stream::server_name() const {

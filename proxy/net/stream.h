@@ -13,6 +13,11 @@ class TlsFailure : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class UntrustedCertificate : public TlsFailure {
+ public:
+  using TlsFailure::TlsFailure;
+};
+
 // A socket's bytes: plain, or through TLS once a handshake has been made.
 class Stream {
  public:
@@ -22,6 +27,9 @@ class Stream {
 
   Socket& socket() { return socket_; }
   bool encrypted() const { return tls_ != nullptr; }
+
+  // Closes the connection, and goes on as a plain stream on that socket. Nothing may be waiting for the old one.
+  void start_over(Socket socket);
 
   // Each throws TlsFailure.
   Task<> accept_tls(TlsContext context);

@@ -1,5 +1,7 @@
 #include "proxy/peers/link.h"
 
+#include <sys/socket.h>
+
 #include <array>
 
 #include <fmt/core.h>
@@ -18,16 +20,21 @@ namespace {
 constexpr std::string_view greeting = "dogear link 1\n";
 constexpr size_t nonce_size = 32;
 constexpr size_t opening_limit = 1024;
+constexpr auto hello_time = 100ms;
 
 std::string nonce() { return random_bytes(nonce_size); }
 
-std::string proof(const Peers& peers, std::string_view side, std::string_view challenge, std::string_view own) {
-  return hmac_sha256(peers.secret, fmt::format("{}{}{}{}", side, challenge, own, peers.deployment));
+std::string proof(const Peers& peers, const std::string& secret, std::string_view side, std::string_view challenge,
+                  std::string_view own) {
+  return hmac_sha256(secret, fmt::format("{}{}{}{}", side, challenge, own, peers.deployment));
 }
 
-void check_proof(std::string_view given, const std::string& expected) {
-  if (given.size() == expected.size() && CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0) return;
-  throw std::runtime_error("the other instance has another DOGEAR_PEER_SECRET, or is of another deployment");
+bool is_same_proof(std::string_view given, std::string_view expected) {
+  return given.size() == expected.size() && CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
+}
+
+std::runtime_error wrong_secret() {
+  return std::runtime_error("the other instance has another DOGEAR_PEER_SECRET, or is of another deployment");
 }
 
 Task<std::string> expect(Channel& channel, LinkMessage kind, size_t limit = opening_limit) {
@@ -37,6 +44,42 @@ Task<std::string> expect(Channel& channel, LinkMessage kind, size_t limit = open
   std::string body(frame.body);
   channel.consume(frame.size);
   co_return body;
+}
+
+// False if the other side has another secret.
+Task<bool> prove_as_caller(Channel& channel, const Peers& peers, const std::string& secret) {
+  const std::string challenge = co_await expect(channel, LinkMessage::challenge);
+  if (!challenge.starts_with(greeting)) throw Malformed("the other instance's release has another kind of link");
+  const std::string own = nonce();
+  write_message(channel, LinkMessage::proof, own, proof(peers, secret, "caller", challenge, own));
+  const std::string answer = co_await expect(channel, LinkMessage::proof);
+  co_return is_same_proof(answer, proof(peers, secret, "called", challenge, own));
+}
+
+// False if the other side does not speak TLS, and need not. A bad certificate always fails, or it would go unnoticed
+// until TLS is required.
+Task<bool> try_tls(Channel& channel, const Peers& peers, TlsContext tls, std::string host) {
+  try {
+    co_await channel.stream().connect_tls(std::move(tls), std::move(host));
+    co_return true;
+  } catch (const UntrustedCertificate&) {
+    throw;
+  } catch (const std::runtime_error&) {
+    const bool given_up = channel.socket().descriptor() < 0;
+    if (!peers.tls_optional || given_up) throw;
+    co_return false;
+  }
+}
+
+// A caller with TLS sends its ClientHello at once, and one without waits for the challenge.
+Task<bool> speaks_first(Loop& loop, Channel& channel) {
+  constexpr auto pause = 2ms;
+  for (auto waited = 0ms;; waited += pause) {
+    char first = 0;
+    if (recv(channel.socket().descriptor(), &first, 1, MSG_PEEK | MSG_DONTWAIT) > 0) co_return true;
+    if (waited >= hello_time) co_return false;
+    co_await loop.sleep(pause);
+  }
 }
 
 // A frozen process still accepts connections.
@@ -95,31 +138,42 @@ Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string a
   const Endpoint endpoint = Endpoint::parse(address);
   co_await channel.socket().connect(endpoint, link_time);
   const Task<> timeout = close_after(loop, channel, link_time);
-  if (auto tls = peers.security.to_peers()) co_await channel.stream().connect_tls(std::move(*tls), endpoint.host);
 
-  const std::string challenge = co_await expect(channel, LinkMessage::challenge);
-  if (!challenge.starts_with(greeting)) throw Malformed("the other instance's release has another kind of link");
-  const std::string own = nonce();
-  write_message(channel, LinkMessage::proof, own, proof(peers, "caller", challenge, own));
-  check_proof(co_await expect(channel, LinkMessage::proof), proof(peers, "called", challenge, own));
+  // The other side closes at the first thing that it does not accept, so each attempt takes a connection.
+  std::optional<TlsContext> tls = peers.security.to_peers();
+  for (const std::string* secret = &peers.secret;;) {
+    if (tls && !co_await try_tls(channel, peers, *tls, endpoint.host)) {
+      tls.reset();
+    } else if (co_await prove_as_caller(channel, peers, *secret)) {
+      co_return;
+    } else if (secret == &peers.secret && !peers.previous_secret.empty()) {
+      secret = &peers.previous_secret;
+    } else {
+      throw wrong_secret();
+    }
+    channel.start_over(Socket(loop));
+    co_await channel.socket().connect(endpoint, link_time);
+  }
 }
 
 Task<> accept_link(Loop& loop, Channel& channel, const Peers& peers) {
   const Task<> timeout = close_after(loop, channel, link_time);
-  if (auto tls = peers.security.for_peers()) co_await channel.stream().accept_tls(std::move(*tls));
+  if (auto tls = peers.security.for_peers(); tls && (!peers.tls_optional || co_await speaks_first(loop, channel)))
+    co_await channel.stream().accept_tls(std::move(*tls));
 
   const std::string challenge = std::string(greeting) + nonce();
   write_message(channel, LinkMessage::challenge, challenge);
   const std::string answer = co_await expect(channel, LinkMessage::proof);
   const std::string theirs = answer.substr(0, nonce_size);
-  try {
-    check_proof(std::string_view(answer).substr(theirs.size()), proof(peers, "caller", challenge, theirs));
-  } catch (const std::runtime_error&) {
-    write_message(channel, LinkMessage::proof, "");  // so that the caller can say why, too
-    throw;
+  for (const std::string* secret : {&peers.secret, &peers.previous_secret}) {
+    if (secret->empty() ||
+        !is_same_proof(answer.substr(theirs.size()), proof(peers, *secret, "caller", challenge, theirs)))
+      continue;
+    write_message(channel, LinkMessage::proof, proof(peers, *secret, "called", challenge, theirs));
+    co_return channel.flush();
   }
-  write_message(channel, LinkMessage::proof, proof(peers, "called", challenge, theirs));
-  channel.flush();
+  write_message(channel, LinkMessage::proof, "");  // so that the caller can say why, too
+  throw wrong_secret();
 }
 
 std::string call_peer(const Peers& peers, const std::string& address, std::string_view request,

@@ -39,6 +39,10 @@ struct Peers final : relay::OtherInstances {
   std::string secret;
   std::string deployment;  // the cluster and the topic, so that two deployments cannot be mixed up
 
+  // For changing the link one instance at a time: further ways in which it may be opened, by either side.
+  std::string previous_secret;
+  bool tls_optional = false;
+
   // Answers another instance's `call_peer`, on a thread of its own. It may block. The token says that the caller has
   // gone.
   AnswerCall answer_call;
@@ -113,7 +117,8 @@ void write_message(Channel& channel, LinkMessage kind, std::string_view body, st
 void write_ping(Channel& channel, const Directory& directory);
 Task<LinkFrame> read_frame(Channel& channel, size_t limit = std::numeric_limits<int32_t>::max());
 
-// Each throws std::runtime_error, within `link_time`, unless the other side is one of the peers.
+// Each throws std::runtime_error, within `link_time` of connecting, unless the other side is one of the peers. That is
+// a ConnectFailure if no connection could be made.
 Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string address);
 Task<> accept_link(Loop& loop, Channel& channel, const Peers& peers);
 

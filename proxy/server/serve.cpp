@@ -178,6 +178,8 @@ class Instance {
     if (const peers::Directory* directory = storage_->directory()) {
       services_.peers = &peers_.emplace(*directory, security_, config_.peer_secret, cluster_.id + "/" + config_.topic,
                                         std::bind_front(&HttpApi::answer_peer, &api_));
+      peers_->previous_secret = config_.peer_secret_previous;
+      peers_->tls_optional = config_.peer_tls_optional;
     }
     storage_->start(cluster_);
     services_.brokers = cluster_.brokers.size();
@@ -294,6 +296,10 @@ void serve(Config config, const std::function<Config()>& read_config) {
   config.read_server_secrets();
   if (config.peer && config.peer_secret.size() < 16)
     spdlog::warn("the peer secret is short enough to be guessed; use 16 characters or more");
+  if (!config.peer_secret_previous.empty())
+    spdlog::warn("the previous peer secret is accepted too; remove it once every instance has the new one");
+  if (config.peer_tls_optional)
+    spdlog::warn("links without TLS are accepted too; remove --peer-tls-optional once every instance has it");
 
   Instance instance(config, descriptors);
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {

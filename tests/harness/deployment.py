@@ -29,6 +29,7 @@ class Instance(Dogear):
         del self.flags["data_dir"]
         self.secret = SECRET
         self.enter: list[str] = []  # A command that execs its arguments on the instance's machine.
+        self.previous_secret = ""
         self.admin = Admin(self)
 
     @property
@@ -39,7 +40,12 @@ class Instance(Dogear):
         return Address(self._listen.host, super().address(node).port)
 
     def launch(self) -> None:
-        self.wrapper = [*self.enter, "env", f"DOGEAR_PEER_SECRET={self.secret}"]
+        self.wrapper = [
+            *self.enter,
+            "env",
+            f"DOGEAR_PEER_SECRET={self.secret}",
+            f"DOGEAR_PEER_SECRET_PREVIOUS={self.previous_secret}",
+        ]
         super().launch()
 
     def refusal(self) -> str:

@@ -10,6 +10,7 @@ image:
 upstream: []
 
 # A Secret of yours, with the keys peer-secret, admin-token and metrics-token. Each of its keys is a file in secret/.
+# While peer-secret is being changed, keep the old one in peer-secret-previous.
 secret: ""
 # More Secrets. Each key is a file in secrets/NAME/.
 extraSecrets: []

@@ -70,7 +70,7 @@ std::vector<Setting> settings_in_effect(const Config& config, const ClusterRepor
     settings.push_back({key, masked ? cluster::secret_mask : value, origin});
   };
   for (const Option& option : options()) add(option.key(), option.access.show(config, option.name));
-  for (const char* secret : {"http_token", "peer_secret", "key_password"}) add(secret, "");
+  for (const char* secret : {"http_token", "peer_secret", "peer_secret_previous", "key_password"}) add(secret, "");
   add("storage.partitions", fmt::to_string(config.partitions()));
   for (const auto& [name, field] : limit_fields())
     add("limits." + name, amount_text(name, static_cast<int64_t>(config.limits.*field)));

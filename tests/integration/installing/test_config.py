@@ -106,6 +106,7 @@ def test_secrets_are_masked_wherever_they_come_from(check, tmp_path, monkeypatch
         storage = "replicated"
         peer = "127.0.0.1:2"
         peer_secret_file = "{kept}"
+        peer_secret_previous_file = "{kept}"
         http_token_file = "{kept}"
         key_password_file = "{kept}"
         client.sasl.password = "{SECRET}"
@@ -113,7 +114,7 @@ def test_secrets_are_masked_wherever_they_come_from(check, tmp_path, monkeypatch
     """
     checked = check(text, "-X", f"ssl.key.password_file={kept}", "-X", "debug=conf", "--log-level", "debug")
     assert checked.status == 0
-    for key in ("peer_secret", "http_token", "key_password", "client.ssl.key.password"):
+    for key in ("peer_secret", "peer_secret_previous", "http_token", "key_password", "client.ssl.key.password"):
         assert checked.settings[key] == (MASK, "file", str(kept))
     assert checked.settings["client.sasl.username"] == (MASK, "environment", "NAME")
     assert checked.values["client.sasl.password"] == MASK
@@ -147,7 +148,7 @@ def test_the_example_is_accepted_has_every_setting_and_shows_true_defaults(check
     for header, key in re.findall(r"^\[(\w+)\]|^#?([\w.]+) =", text, re.MULTILINE):
         table = f"{header}." if header else table
         keys.add(table + key)
-    secrets = {"http_token", "peer_secret", "key_password"}
+    secrets = {"http_token", "peer_secret", "peer_secret_previous", "key_password"}
     assert {key for key in as_shipped.values if not key.startswith("client.")} - secrets - keys == set()
     # Every key is known, or the complaint would be of that.
     everything = check(re.sub(r"^#(?=\w)(?!.*_file)", "", text, flags=re.MULTILINE))

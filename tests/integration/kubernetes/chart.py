@@ -86,7 +86,8 @@ def prepare(pod, address, folder, config_maps, secrets):
 
     def value(source):
         if key := source.get("secretKeyRef"):
-            return secrets[key["name"]][key["key"]]
+            held = secrets[key["name"]]
+            return held.get(key["key"], "") if key.get("optional") else held[key["key"]]
         assert source["fieldRef"]["fieldPath"] == "status.podIP"
         return address
 

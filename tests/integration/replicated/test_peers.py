@@ -1,6 +1,7 @@
 """The link between instances: its secret, TLS, and what happens when a call over it fails or is abandoned."""
 
 import http.client
+import itertools
 import os
 import signal
 import socket
@@ -20,6 +21,7 @@ from harness.sasl import CLOSED, outcome
 from harness.sides import Side
 from harness.waiting import until
 
+NEW = "the-secret-that-comes-next"
 WRONG = "a-secret-of-somebody-else"
 CALL = 7  # The kind of a message on the link.
 
@@ -106,6 +108,84 @@ def test_an_instance_with_a_bad_certificate_is_not_trusted(deployment, through, 
     else:
         use_tls(owner, Authority(tmp_path, "unknown"))
     check_shut_out(deployment, through, topic, "TLS: ")
+
+
+@pytest.fixture
+def pair(plan):
+    return plan(partitions=2, mirror="off")
+
+
+@pytest.fixture
+def roll(pair, through, topic):
+    """Restarts the instances in turn with a change. After each, both must serve the groups of both."""
+    offsets = itertools.count()
+
+    def restart_each(change):
+        for instance in pair.instances:
+            assert instance.stop() == 0
+            change(instance)
+            pair.start()
+            for front in pair.instances:
+                for number in "01":  # One in each partition.
+                    group, offset = Side(through(front), pair.topic + number, topic), next(offsets)
+                    group.commit({0: offset})
+                    group.expect({0: offset})
+
+    return restart_each
+
+
+def test_the_secret_is_changed_and_tls_turned_on_one_instance_at_a_time(pair, roll, authority):
+    def begin(instance):
+        instance.secret, instance.previous_secret = NEW, SECRET
+        use_tls(instance, authority)
+        instance.flags["peer_tls_optional"] = True
+
+    def finish(instance):
+        instance.previous_secret = ""
+        del instance.flags["peer_tls_optional"]
+
+    pair.start()
+    roll(begin)
+    roll(finish)
+    assert not any(secret in one.log for secret in (SECRET, NEW) for one in pair.instances)
+
+
+@pytest.mark.full
+def test_the_authority_is_changed_and_tls_turned_off_one_instance_at_a_time(pair, roll, authority, tmp_path):
+    successor, bundle = Authority(tmp_path, "successor"), tmp_path / "bundle.pem"
+    bundle.write_text(authority.file.read_text() + successor.file.read_text())
+
+    def change_certificate(instance):
+        use_tls(instance, successor)
+        instance.flags["peer_ca"] = bundle
+
+    def turn_off(instance):
+        instance.flags = {key: value for key, value in instance.flags.items() if not key.startswith("peer_")}
+
+    for instance in pair.instances:
+        use_tls(instance, authority)
+    pair.start()
+    roll(lambda instance: instance.flags.update(peer_ca=bundle))
+    roll(change_certificate)
+    roll(lambda instance: instance.flags.update(peer_ca=successor.file, peer_tls_optional=True))
+    roll(turn_off)
+
+
+@pytest.mark.full
+def test_a_second_secret_lets_no_third_one_in(deployment, through, topic):
+    owner, stranger = deployment.instances
+    owner.previous_secret, stranger.secret = NEW, WRONG
+    check_shut_out(deployment, through, topic, "another DOGEAR_PEER_SECRET")
+
+
+@pytest.mark.full
+def test_optional_tls_does_not_hide_a_bad_certificate(deployment, authority, tmp_path):
+    for instance, issuer in zip(deployment.instances, (Authority(tmp_path, "unknown"), authority), strict=True):
+        use_tls(instance, issuer)
+        instance.flags["peer_tls_optional"] = True
+    owner, other = (instance.start() for instance in deployment.instances)
+    complaint = other.admin.refused("groups", "list")
+    assert "its certificate is not trusted" in complaint and str(owner.peer) in complaint
 
 
 def threads(instance):

@@ -100,6 +100,13 @@ spec:
                 secretKeyRef:
                   name: {{ quote .Values.secret }}
                   key: admin-token
+            # The key is there only while the peer secret is being changed.
+            - name: DOGEAR_PEER_SECRET_PREVIOUS
+              valueFrom:
+                secretKeyRef:
+                  name: {{ quote .Values.secret }}
+                  key: peer-secret-previous
+                  optional: true
           # The brokers' ports are left out, so that adding a broker restarts nothing.
           ports:
             - name: bootstrap

@@ -106,6 +106,7 @@ Task<> hold(const Client& client, Faults& faults, const Faults::Hit& hit) {
 }  // namespace
 
 Task<bool> serve_with_faults(Client client, Faults& faults, std::string_view frame, const LogPartitions* scope) {
+  while (faults.awaits_copies()) co_await client.executor.sleep(10ms);
   const RequestFrame request = split_request(frame);
   const Faults::Interest interest = faults.interest_in(request.head.key, request.client_id);
   const Subject subject =

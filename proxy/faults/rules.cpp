@@ -70,10 +70,25 @@ FaultRule fencing_rule(const GroupId& group, const MemberId& member, int32_t epo
   return rule;
 }
 
-bool Faults::Entry::active() const { return (!rule.times || fired < *rule.times) && Clock::now() < end; }
+bool Faults::Entry::active() const {
+  return (!rule.times || used.fired < *rule.times) && (!rule.lifetime || Clock::now() < began + *rule.lifetime);
+}
 
 bool Faults::Entry::watches(ApiKey key, std::string_view client_id) const {
   return apis[static_cast<size_t>(key)] && (!rule.client_id || *rule.client_id == client_id) && active();
+}
+
+Faults::Entry Faults::make_entry(FaultRule rule, Used used) {
+  Entry entry{{.rule = std::move(rule), .used = used}};
+  for (size_t index = 0; index < entry.apis.size(); ++index) {
+    const auto key = static_cast<ApiKey>(index);
+    entry.apis[index] = protocol::find_api(key) != nullptr &&
+                        (entry.rule.apis.empty() || has(entry.rule.apis, std::optional{key})) &&
+                        entry.rule.obstacle_on(key).empty();
+  }
+  entry.began = Clock::now() - used.time;
+  entry.random.seed(entry.rule.seed);
+  return entry;
 }
 
 void Faults::add(FaultRule rule) {
@@ -90,15 +105,7 @@ void Faults::add(FaultRule rule) {
     if (const std::string obstacle = rule.obstacle_on(key); !obstacle.empty())
       throw Refusal(Refusal::invalid, obstacle);
   }
-  Entry entry{{std::move(rule)}};
-  for (size_t index = 0; index < entry.apis.size(); ++index) {
-    const auto key = static_cast<ApiKey>(index);
-    entry.apis[index] = protocol::find_api(key) != nullptr &&
-                        (entry.rule.apis.empty() || has(entry.rule.apis, std::optional{key})) &&
-                        entry.rule.obstacle_on(key).empty();
-  }
-  entry.end = entry.rule.lifetime ? Clock::now() + *entry.rule.lifetime : Clock::time_point::max();
-  entry.random.seed(entry.rule.seed);
+  Entry entry = make_entry(std::move(rule), {});
 
   const std::scoped_lock lock(mutex_);
   if (entries_.size() == max_rules)
@@ -110,6 +117,22 @@ void Faults::add(FaultRule rule) {
   entries_.push_back(std::move(entry));
 }
 
+size_t Faults::take_copies(std::vector<Copy> copies) {
+  const std::scoped_lock lock(mutex_);
+  ptrdiff_t taken = 0;
+  for (Copy& copy : copies) {
+    const std::string& id = copy.rule.id;
+    if (entries_.size() == max_rules || removed_meanwhile_.contains(std::nullopt) || removed_meanwhile_.contains(id) ||
+        std::ranges::any_of(entries_, [&](const Entry& one) { return one.rule.id == id; }))
+      continue;
+    // They are older than those that are here.
+    entries_.insert(entries_.begin() + taken++, make_entry(std::move(copy.rule), copy.used))->serial = ++last_serial_;
+  }
+  removed_meanwhile_.clear();
+  awaits_copies_ = false;
+  return taken;
+}
+
 Faults::Removal Faults::remove(const std::optional<std::string>& id, Fate fate) {
   Removal removal{.outages_ended = groups_in_outage()};
   {
@@ -119,6 +142,7 @@ Faults::Removal Faults::remove(const std::optional<std::string>& id, Fate fate) 
       if (is_chosen(one)) *one.fate = fate;
     }
     removal.rules = std::erase_if(entries_, is_chosen);
+    if (awaits_copies_) removed_meanwhile_.insert(id);
   }
   for (const GroupId& group : groups_in_outage()) removal.outages_ended.erase(group);
   return removal;
@@ -138,7 +162,11 @@ std::optional<uint64_t> Faults::release(const std::optional<std::string>& id, Fa
 std::vector<Faults::Counted> Faults::list() const {
   const std::scoped_lock lock(mutex_);
   std::vector<Counted> all;
-  for (const Entry& one : entries_) all.emplace_back(static_cast<const Counted&>(one)).spent = !one.active();
+  for (const Entry& one : entries_) {
+    Counted& counted = all.emplace_back(static_cast<const Counted&>(one));
+    counted.spent = !one.active();
+    counted.used.time = std::chrono::ceil<std::chrono::milliseconds>(Clock::now() - one.began);
+  }
   return all;
 }
 
@@ -153,7 +181,7 @@ std::set<GroupId> Faults::groups_in_outage() const {
 
 Faults::Interest Faults::interest_in(ApiKey key, std::string_view client_id) const {
   const std::scoped_lock lock(mutex_);
-  Interest interest = Interest::none;
+  Interest interest = awaits_copies_ ? Interest::some : Interest::none;
   for (const Entry& one : entries_) {
     if (one.watches(key, client_id))
       interest = std::max(interest, one.rule.topic ? Interest::in_topics : Interest::some);
@@ -170,10 +198,11 @@ std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, c
         !has(subject.members, rule.member) || !fits_topics(rule, request.head.key, subject) ||
         rule.broker.value_or(broker) != broker)
       continue;
-    if (++one.matched <= rule.skip) continue;
+    ++one.matched;
+    if (++one.used.matched <= rule.skip) continue;
     // The standard fixes the engine's numbers, but not those of its distributions.
     if (static_cast<double>(one.random() >> 11) * 0x1p-53 >= rule.probability) continue;
-    ++one.fired;
+    ++one.used.fired;
     one.held += rule.action == FaultRule::Action::hold;
     return Hit{rule, one.serial, one.fate};
   }

@@ -53,12 +53,25 @@ class Faults {
  public:
   static constexpr size_t max_rules = 1000;
 
+  // How far a rule has come towards its `skip`, `times` and `lifetime`, here and before it was copied here.
+  struct Used {
+    uint64_t matched = 0;
+    uint64_t fired = 0;
+    std::chrono::milliseconds time{};
+  };
+
+  struct Copy {
+    FaultRule rule;
+    Used used;
+  };
+
   struct Counted {
     FaultRule rule;
     uint64_t matched = 0;
     uint64_t hits = 0;
     uint64_t held = 0;  // now
     bool spent = false;
+    Used used;
   };
 
   // What becomes of held requests.
@@ -81,6 +94,12 @@ class Faults {
   // Throws Refusal for a rule that is impossible, or has an id that is in use, or is one too many.
   void add(FaultRule rule);
 
+  // For an instance that joins others. Requests wait from the first call until the second, which gives how many rules
+  // it took. What has been added or removed between the two stays so.
+  void await_copies() { awaits_copies_ = true; }
+  size_t take_copies(std::vector<Copy> copies);
+  bool awaits_copies() const { return awaits_copies_; }
+
   // Each takes a rule's id, or null for all. Removing a rule lets go of what it holds.
   Removal remove(const std::optional<std::string>& id, Fate fate);
   std::optional<uint64_t> release(const std::optional<std::string>& id,
@@ -102,22 +121,24 @@ class Faults {
  private:
   struct Entry : Counted {
     uint64_t serial = 0;
-    uint64_t fired = 0;
     std::shared_ptr<std::atomic<Fate>> fate = std::make_shared<std::atomic<Fate>>();  // of those that it holds now
     std::bitset<protocol::api_key_count> apis;
-    std::chrono::steady_clock::time_point end;
+    std::chrono::steady_clock::time_point began;
     std::mt19937_64 random;
 
     bool active() const;
     bool watches(protocol::ApiKey key, std::string_view client_id) const;
   };
 
+  static Entry make_entry(FaultRule rule, Used used);
   std::set<GroupId> groups_in_outage() const;
 
   std::atomic<int64_t> last_id_ = 0;
   mutable std::mutex mutex_;
   std::vector<Entry> entries_;
   uint64_t last_serial_ = 0;
+  std::atomic<bool> awaits_copies_ = false;
+  std::set<std::optional<std::string>> removed_meanwhile_;  // null is all
 };
 
 }  // namespace dogear::faults

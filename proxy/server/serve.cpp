@@ -11,6 +11,7 @@
 
 #include "base/cores.h"
 #include "proxy/admin/http_api.h"
+#include "proxy/admin/routes/fault_copies.h"
 #include "proxy/admin/routes/import_steps.h"
 #include "proxy/admin/routes/policy_sets.h"
 #include "proxy/faults/rules.h"
@@ -94,6 +95,7 @@ class Instance {
     services_.relay = &relay_;
     services_.security = &security_;
     if (config.faults) services_.faults = &faults_;
+    if (config.faults && config.peer) faults_.await_copies();
     if (config.faults || config.ephemeral) services_.snapshots = &snapshots_;
     http_.emplace(admin::HttpServer::Settings{config.http, config.limits.http_body_bytes, config.limits.import_bytes,
                                               std::bind_front(&HttpApi::takes_a_file, &api_),
@@ -112,6 +114,7 @@ class Instance {
       if (auto connected = connect(); !connected) return connected;
     }
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
+    if (faults_.awaits_copies()) admin::copy_fault_rules(services_);
     coordinator_.start_import_recovery([this](int64_t batch) { admin::take_back_everywhere(services_, batch); });
     api_.enter(HttpApi::Phase::serving);
     coordinator_.start_expiry([this] { return admin::gather_policy_sets(services_); });

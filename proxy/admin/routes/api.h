@@ -88,6 +88,9 @@ struct Route {
 
   // Refuses what the user may not ask for, where the role and the group do not settle that.
   void (*check)(const Call&) = nullptr;
+
+  // Instances that own no partition are asked too, after the owners. Their failures are ignored.
+  bool reaches_all = false;
 };
 
 HttpResponse json_response(const boost::json::object& body, unsigned status = 200);

@@ -5,6 +5,7 @@
 #include <spdlog/spdlog.h>
 
 #include "protocol/text.h"
+#include "proxy/admin/routes/fault_copies.h"
 #include "proxy/admin/routes/fault_rows.h"
 #include "proxy/admin/routes/instances.h"
 #include "proxy/admin/routes/waiting.h"
@@ -37,23 +38,18 @@ std::optional<std::string> id_in(const Call& call) {
   return call.target.query.contains("id") ? std::optional{call.parameter("id")} : std::nullopt;
 }
 
-json::object list_step(const Call& call) {
-  json::array rules;
-  const std::optional<std::string> id = id_in(call);
-  for (const auto& one : rules_of(call).list()) {
-    if (!id || one.rule.id == *id) rules.push_back(rule_row(one));
-  }
-  return {{"rules", std::move(rules)}};
+constexpr Route reaching_all(Route route) {
+  route.reaches_all = true;
+  return route;
 }
 
-constexpr Route add_everywhere{"POST", "v1/faults/add-step", between_instances, add_step};
-constexpr Route list_everywhere{"GET", "v1/faults/list-step", between_instances, list_step};
+constexpr Route add_everywhere = reaching_all({"POST", "v1/faults/add-step", between_instances, add_step});
 
 // Each instance has its own copy of a rule, and its own counts.
 json::array find_rules(const Call& call, const std::optional<std::string>& id = std::nullopt) {
   json::array rules;
   std::map<std::string, size_t> places;
-  for (json::object copies = gather_anew(list_everywhere, call, id ? "id=" + percent_encode(*id) : "", "");
+  for (json::object copies = gather_anew(list_fault_rules_step, call, id ? "id=" + percent_encode(*id) : "", "");
        json::value & copy : copies["rules"].as_array()) {
     const auto [place, is_first] = places.try_emplace(std::string(copy.at("id").as_string()), rules.size());
     if (is_first) {
@@ -173,15 +169,24 @@ HttpResponse refuse_its_requests(const Call& call,
 
 }  // namespace
 
+json::object own_fault_rules(const Call& call) {
+  json::array rules;
+  const std::optional<std::string> id = id_in(call);
+  for (const auto& one : rules_of(call).list()) {
+    if (!id || one.rule.id == *id) rules.push_back(call.flag("used") ? copy_row(one) : rule_row(one));
+  }
+  return {{"rules", std::move(rules)}};
+}
+
 std::span<const Route> fault_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", find_rules(call)}}; }},
       {"POST", "v1/faults", here, [](const Call& call) { return add_rule(call, rule_fields(call).all()); }},
-      {"DELETE", "v1/faults", everywhere, remove_rules, finish_change},
-      {"POST", "v1/faults/release", everywhere, release_requests, finish_change},
+      reaching_all({"DELETE", "v1/faults", everywhere, remove_rules, finish_change}),
+      reaching_all({"POST", "v1/faults/release", everywhere, release_requests, finish_change}),
       {"POST", "v1/faults/wait", here, wait_for_rule},
       add_everywhere,
-      list_everywhere,
+      list_fault_rules_step,
       {"POST", "v1/groups/*/rebalance", owner, rebalance},
       {"POST", "v1/groups/*/evict", owner, evict},
       {"POST", "v1/groups/*/fence", owner, fence},

@@ -44,13 +44,13 @@ void read_action(const Fields& body, FaultRule& rule) {
   rule.error = *error;
 }
 
+const std::initializer_list<std::string_view> rule_field_names{
+    "id",       "api",   "group",      "client_id", "member", "topic", "partitions",  "broker", "applied", "error",
+    "delay_ms", "close", "drop_reply", "hold",      "skip",   "times", "probability", "seed",   "for_ms"};
+
 }  // namespace
 
-Fields rule_fields(const Call& call) {
-  return Fields::of_body(
-      call, {"id", "api", "group", "client_id", "member", "topic", "partitions", "broker", "applied", "error",
-             "delay_ms", "close", "drop_reply", "hold", "skip", "times", "probability", "seed", "for_ms"});
-}
+Fields rule_fields(const Call& call) { return Fields::of_body(call, rule_field_names); }
 
 FaultRule read_rule(const Fields& body) {
   const auto text = [&](std::string_view name) {
@@ -114,6 +114,30 @@ json::object rule_row(const faults::Faults::Counted& counted) {
           {"hits", counted.hits},
           {"held", counted.held},
           {"spent", counted.spent}};
+}
+
+json::object copy_row(const faults::Faults::Counted& counted) {
+  json::object row = rule_row(counted);
+  const auto [matched, fired, time] = counted.used;
+  row["used"] = json::object{{"matched", matched}, {"fired", fired}, {"ms", time.count()}};
+  return row;
+}
+
+faults::Faults::Copy copy_in(const json::object& row) {
+  json::object fields;
+  for (const std::string_view name : rule_field_names) {
+    if (const json::value* value = row.if_contains(name)) fields[name] = *value;
+  }
+  if (const json::string& action = row.at("action").as_string(); action != "error" && action != "delay")
+    fields[action] = true;
+  FaultRule rule = read_rule(Fields(std::move(fields), rule_field_names));
+  if (const json::value* used = row.if_contains("used")) {
+    return {std::move(rule),
+            {used->at("matched").to_number<uint64_t>(), used->at("fired").to_number<uint64_t>(),
+             milliseconds{used->at("ms").to_number<int64_t>()}}};
+  }
+  if (rule.lifetime) throw Refusal(Refusal::invalid, "an earlier release does not say how much of its time is left");
+  return {std::move(rule), {row.at("matched").to_number<uint64_t>(), row.at("hits").to_number<uint64_t>()}};
 }
 
 }  // namespace dogear::admin

@@ -14,4 +14,9 @@ faults::FaultRule read_rule(const Fields& body);
 
 boost::json::object rule_row(const faults::Faults::Counted& counted);
 
+// The same with `used`, for an instance that starts. The second also takes an earlier release's row, which lacks that,
+// and throws Refusal.
+boost::json::object copy_row(const faults::Faults::Counted& counted);
+faults::Faults::Copy copy_in(const boost::json::object& row);
+
 }  // namespace dogear::admin

@@ -5,8 +5,10 @@
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+#include <spdlog/spdlog.h>
 
 #include "base/limits.h"
+#include "base/may_warn.h"
 #include "proxy/peers/link.h"
 
 namespace dogear::admin {
@@ -64,9 +66,11 @@ json::object ask(const Route& route, const Call& call, const std::string& addres
   const HttpRequest& request = call.request;
   const std::string message = protocol::encode(
       CallMessage{request.method, {request.target}, {request.body}, request.caller, scope}, peers::link_format);
+  const auto began = Clock::now();
   const auto still_wanted = [&] {
     return !call.job.stopping.stop_requested() && !(route.only_waits && request.caller_gone.stop_requested()) &&
-           peers->directory.owner_of(scope.front()).value_or(address) == address;
+           (scope.empty() ? Clock::now() < began + failover_time
+                          : peers->directory.owner_of(scope.front()).value_or(address) == address);
   };
   const auto answer =
       protocol::decode<AnswerMessage>(peers::call_peer(*peers, address, message, still_wanted), peers::link_format);
@@ -78,6 +82,27 @@ json::object ask(const Route& route, const Call& call, const std::string& addres
   throw Refusal(refusal_kind(answer.status), error);
 }
 
+// The answers of the live instances that are not among `asked`, as far as they give one.
+std::vector<json::object> ask_the_rest(const Route& route, const Call& call, peers::Directory::Shares asked) {
+  std::vector<std::pair<std::string, std::future<json::object>>> pending;
+  for (const auto& instance : call.services.peers->directory.log().instances()) {
+    if (!asked.try_emplace(instance.address).second) continue;
+    pending.emplace_back(instance.address, std::async(std::launch::async, [&, address = instance.address] {
+                           return ask(route, call, address, {});
+                         }));
+  }
+  std::vector<json::object> answers;
+  for (auto& [address, answer] : pending) {
+    try {
+      answers.push_back(answer.get());
+    } catch (const std::runtime_error& error) {
+      spdlog::log(may_warn() ? spdlog::level::warn : spdlog::level::debug, "{} /{} leaves out the instance at {}: {}",
+                  route.method, route.path, address, error.what());
+    }
+  }
+  return answers;
+}
+
 json::object ask_owners(const Route& route, const Call& call, const peers::Directory::Shares& shares) {
   std::vector<std::future<json::object>> answers;
   answers.reserve(shares.size());
@@ -86,6 +111,9 @@ json::object ask_owners(const Route& route, const Call& call, const peers::Direc
   }
   json::value whole;
   for (auto& answer : answers) merge(whole, answer.get());
+  if (route.reaches_all) {
+    for (json::object& answer : ask_the_rest(route, call, shares)) merge(whole, std::move(answer));
+  }
   return std::move(whole.as_object());
 }
 
@@ -128,6 +156,13 @@ json::object gather_for_dogear(const Route& route, const Services& services, con
   const HttpRequest request;
   const Target target;
   return gather_anew(route, {services, request, target, {}, services.coordinator.begin()}, query, "");
+}
+
+std::vector<json::object> ask_other_instances(const Route& route, const Services& services, const std::string& query) {
+  const HttpRequest request{.method = std::string(route.method), .target = "/" + std::string(route.path) + "?" + query};
+  const Target target;
+  return ask_the_rest(route, {services, request, target, {}, services.coordinator.begin()},
+                      {{services.peers->directory.own_address(), {}}});
 }
 
 PassedCall PassedCall::decode(std::string_view bytes) {

@@ -15,6 +15,10 @@ boost::json::object gather_anew(const Route& route, const Call& call, const std:
 // The same for a step that no caller has asked for.
 boost::json::object gather_for_dogear(const Route& route, const Services& services, const std::string& query);
 
+// The same of every other instance that is alive, whatever it owns. One that fails is logged and left out.
+std::vector<boost::json::object> ask_other_instances(const Route& route, const Services& services,
+                                                     const std::string& query);
+
 // The other end: a call as another instance has passed it on.
 struct PassedCall {
   HttpRequest request;

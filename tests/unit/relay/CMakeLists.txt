@@ -1,1 +1,1 @@
-add_unit_tests(relay addresses_test.cpp login_test.cpp sasl_user_test.cpp)
+add_unit_tests(relay addresses_test.cpp fault_copies_test.cpp login_test.cpp sasl_user_test.cpp)

@@ -8,11 +8,21 @@
 #include <fmt/core.h>
 
 namespace dogear::config {
+namespace {
+
+// A reload must not wait for a pipe, which gives its text only once. Only the main thread comes here.
+std::map<std::filesystem::path, std::string>& texts_from_pipes() {
+  static std::map<std::filesystem::path, std::string> texts;
+  return texts;
+}
+
+}  // namespace
+
+bool has_read_a_pipe() { return !texts_from_pipes().empty(); }
 
 std::string read_text_file(const std::filesystem::path& path) {
   constexpr size_t largest = size_t{1} << 20;
-  // A reload must not wait for a pipe, which gives its text only once. Only the main thread comes here.
-  static std::map<std::filesystem::path, std::string> from_pipes;
+  auto& from_pipes = texts_from_pipes();
   if (from_pipes.contains(path)) return from_pipes.at(path);
   std::ifstream file(path, std::ios::binary);
   std::string text(largest + 1, '\0');

@@ -16,6 +16,9 @@ constexpr const char* key_password_variable = "DOGEAR_KEY_PASSWORD";
 // A file in UTF-8, of at most 1 MiB.
 std::string read_text_file(const std::filesystem::path& path);
 
+// Whether one of the files that were read is a pipe, which gives its text only once.
+bool has_read_a_pipe();
+
 // From the file if one is named, without white space around it. Else from the variable, which may be unset.
 std::string read_secret(const std::string& file, const std::string& variable);
 

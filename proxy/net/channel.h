@@ -32,6 +32,7 @@ class Channel {
   // Valid until the next `fill`.
   std::string_view input() const { return input_.view(); }
   void consume(size_t count) { input_.consume(count); }
+  void add_input(std::string_view bytes) { input_.append(bytes); }  // before the first `fill`
 
   // Waits for `count` bytes of input. Memory grows with what arrives, not with what a frame claims.
   Task<> fill(size_t count) { return input_.size() >= count ? Task<>{} : read_until(count); }

@@ -179,6 +179,11 @@ void Socket::drop_late_data(std::chrono::milliseconds time) {
   std::ignore = state_->socket.set_option(tcp::socket::linger(true, 0), ignored);
 }
 
+int Socket::release() {
+  error_code ignored;
+  return state_->socket.release(ignored);
+}
+
 bool Socket::hung_up() const {
   pollfd wanted{.fd = descriptor(), .events = POLLRDHUP};
   return poll(&wanted, 1, 0) > 0;
@@ -230,13 +235,21 @@ Listener::Listener(Loop& loop, const Endpoint& endpoint) : state_(std::make_shar
   }
 }
 
+Listener::Listener(Loop& loop, int listening) : state_(std::make_shared<State>(loop.state_->context)) {
+  state_->acceptor.assign(tcp::v4(), listening);  // which serves IPv6 too, as for a Socket
+  state_->port = state_->acceptor.local_endpoint().port();
+}
+
 uint16_t Listener::port() const { return state_->port; }
+
+int Listener::descriptor() const { return state_->acceptor.native_handle(); }
 
 Listener::~Listener() {
   if (!state_) return;
   asio::post(state_->acceptor.get_executor(), [state = state_] {
-    error_code ignored;
-    std::ignore = state->acceptor.close(ignored);
+    // Asio's own close would leave it in epoll's list, if a copy of the descriptor is being kept.
+    error_code error;
+    if (const int listening = state->acceptor.release(error); !error) ::close(listening);
   });
 }
 

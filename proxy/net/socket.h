@@ -83,6 +83,9 @@ class Socket {
   void finish_writing();
   void close();
 
+  // Gives the descriptor away. Waits fail as after `close`, but a read that has already happened still gives its bytes.
+  int release();
+
   // What is written must not arrive late. The connection fails if the peer has not acknowledged it in this time, and
   // closing discards it.
   void drop_late_data(std::chrono::milliseconds time);
@@ -106,10 +109,12 @@ class Socket {
 class Listener {
  public:
   Listener(Loop& loop, const Endpoint& endpoint);
+  Listener(Loop& loop, int listening);  // which it then owns
   Listener(Listener&&) noexcept = default;
   ~Listener();
 
   uint16_t port() const;  // which the system chose, if the endpoint had 0
+  int descriptor() const;
 
   // `accept` owns the descriptor that it is given.
   void start(std::function<void(int)> accept);

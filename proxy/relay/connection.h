@@ -25,6 +25,9 @@ class Connection : public coordinator::ClientConnection {
   // Begins no further request, and closes if none is under way.
   virtual void close_when_idle() = 0;
 
+  // For a restart: `close_when_idle` then leaves a client's socket open, in `kept`.
+  virtual void keep_open_in(std::vector<KeptConnection>& /*kept*/) {}
+
   // Closes the connection if one side has kept it waiting for too long.
   virtual void second_passed() = 0;
 

@@ -1,17 +1,29 @@
 #include "proxy/relay/relay.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <spdlog/spdlog.h>
 
 namespace dogear::relay {
+namespace {
 
-Relay::Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security)
+// Between two steps a client has time to connect again, which takes Java 50 ms and librdkafka 100 ms by default.
+constexpr size_t closing_steps = 3;
+constexpr std::chrono::milliseconds closing_interval{500};
+
+}  // namespace
+
+Relay::Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security,
+             KeptSockets taken_over)
     : brokers_(settings.addresses,
                [this](BrokerId broker, const Endpoint& endpoint) { return open_port(broker, endpoint); }),
       shared_{brokers_, coordinator, security, settings.limits, settings.proxy_protocol, settings.faults},
-      descriptors_(settings.descriptors) {
+      descriptors_(settings.descriptors),
+      listen_host_(settings.addresses.listen.host),
+      taken_over_(std::move(taken_over)) {
   Descriptors::set_total(descriptors_);
+  std::erase_if(taken_over_.ports, [&](const KeptPort& port) { return port.endpoint.host != listen_host_; });
   while (workers_.size() < settings.threads) workers_.push_back(std::make_unique<Worker>(shared_));
   bootstrap_port_ = open_port(Brokers::unknown, settings.addresses.listen);
   brokers_.set_bootstrap_port(bootstrap_port_);
@@ -28,6 +40,8 @@ void Relay::start(const coordinator::VersionTable& apis, const OtherInstances* p
   });
   const std::scoped_lock lock(mutex_);
   state_ = State::serving;
+  taken_over_.ports.clear();
+  resume_connections();
   for (auto& [broker, listener] : listeners_) accept_on(listener, broker);
   broker_watch_.emplace(shared_);
   if (!peer_listener_) return;
@@ -48,14 +62,25 @@ void Relay::dismiss_clients() {
 void Relay::stop() {
   std::unique_lock lock(mutex_);
   const State before = std::exchange(state_, State::stopped);
+  if (at_stop_ == ClientSockets::keep) {
+    for (const auto& [broker, listener] : listeners_) {
+      if (OwnedDescriptor copy{fcntl(listener.descriptor(), F_DUPFD_CLOEXEC, 0)})
+        kept_.ports.push_back({std::move(copy), {listen_host_, listener.port()}});
+    }
+  }
   listeners_.clear();
   peer_listener_.reset();
   lock.unlock();
   if (before == State::stopped) return;
 
   broker_watch_.reset();
-  for (const auto& worker : workers_) worker->stop();
-  for (const auto& worker : workers_) worker->join();
+  closer_.reset();
+  to_close_.clear();
+  for (const auto& worker : workers_) worker->stop(at_stop_);
+  for (const auto& worker : workers_) {
+    worker->join();
+    std::ranges::move(worker->take_kept(), std::back_inserter(kept_.connections));
+  }
   if (before != State::waiting) shared_.coordinator.log().on_progress([] {});
 }
 
@@ -69,12 +94,45 @@ std::vector<const RequestStats*> Relay::request_stats() const {
 uint16_t Relay::open_port(BrokerId broker, const Endpoint& endpoint) {
   const std::scoped_lock lock(mutex_);
   if (state_ >= State::dismissing) throw std::runtime_error("dogear is stopping");
-  Listener& listener = listeners_.try_emplace(broker, workers_.front()->loop(), endpoint).first->second;
+  Listener& listener = listeners_.contains(broker) ? listeners_.at(broker)
+                                                   : listeners_.emplace(broker, listen_on(endpoint)).first->second;
   if (state_ == State::serving) {
     accept_on(listener, broker);
     spdlog::info("broker {} is new, and served on {}", broker, Endpoint{endpoint.host, listener.port()}.text());
   }
   return listener.port();
+}
+
+Listener Relay::listen_on(const Endpoint& endpoint) {
+  Loop& loop = workers_.front()->loop();
+  const auto open = std::ranges::find(taken_over_.ports, endpoint, &KeptPort::endpoint);
+  if (open == taken_over_.ports.end() || !open->socket) return {loop, endpoint};
+  return {loop, open->socket.release()};
+}
+
+// Before any port accepts, so that this thread may choose workers.
+void Relay::resume_connections() {
+  std::map<BrokerId, std::vector<OwnedDescriptor>> others;
+  for (KeptConnection& one : std::exchange(taken_over_.connections, {})) {
+    if (!one.can_resume || shared_.security.for_clients()) {
+      others[one.broker].push_back(std::move(one.socket));
+    } else if (auto descriptors = Descriptors::take(2)) {
+      next_worker().resume(std::move(one), std::move(*descriptors));
+    }
+  }
+  if (others.empty()) return;
+  to_close_.resize(std::min(others.size(), closing_steps));
+  for (size_t index = 0; auto& [broker, sockets] : others)
+    std::ranges::move(sockets, std::back_inserter(to_close_[index++ % closing_steps]));
+  closer_ = shared_.coordinator.environment().make_thread("hand-over");
+  closer_->start({}, [this](const std::stop_token&) { return close_some_taken_over(); });
+}
+
+Instant Relay::close_some_taken_over() {
+  if (to_close_.empty()) return never;
+  to_close_.pop_front();
+  if (to_close_.empty()) spdlog::info("closed the connections that could not be resumed");
+  return shared_.coordinator.environment().now() + closing_interval;
 }
 
 void Relay::accept_on(Listener& listener, BrokerId broker) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -24,7 +25,8 @@ class Relay {
   };
 
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
-  Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security);
+  Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security,
+        KeptSockets taken_over = {});
   ~Relay();
 
   Brokers& brokers() { return brokers_; }
@@ -42,8 +44,15 @@ class Relay {
   // Closes the ports, lets requests in flight finish, and closes the connections.
   void stop();
 
+  // For a restart: from now on, `stop` leaves the ports and the clients' connections open, for `take_kept`.
+  void keep_sockets() { at_stop_ = ClientSockets::keep; }
+  KeptSockets take_kept() { return std::move(kept_); }
+
  private:
   uint16_t open_port(BrokerId broker, const Endpoint& endpoint);
+  Listener listen_on(const Endpoint& endpoint);
+  void resume_connections();
+  Instant close_some_taken_over();
   Worker& next_worker() { return *workers_[next_worker_++ % workers_.size()]; }
   void accept_on(Listener& listener, BrokerId broker);
   std::optional<Descriptors> admit(int accepted, size_t count, size_t spare);
@@ -64,6 +73,13 @@ class Relay {
   std::map<BrokerId, Listener> listeners_;
   std::optional<Listener> peer_listener_;
   uint16_t bootstrap_port_ = 0;
+
+  const std::string listen_host_;
+  ClientSockets at_stop_ = ClientSockets::close;
+  KeptSockets taken_over_;  // from the process before, and not in use
+  KeptSockets kept_;        // for the next
+  std::deque<std::vector<OwnedDescriptor>> to_close_;
+  std::unique_ptr<BackgroundThread> closer_;
 };
 
 }  // namespace dogear::relay

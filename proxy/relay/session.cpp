@@ -29,7 +29,19 @@ Session::Session(Worker& worker, Socket client, BrokerId broker)
       upstream_(worker.environment(), worker.loop(), client_, worker.shared().brokers,
                 worker.shared().coordinator.known_topics(), worker.shared().apis, limits_, [this] { close(); }) {}
 
+Session::Session(Worker& worker, Socket client, const KeptConnection& resumed)
+    : Session(worker, std::move(client), resumed.broker) {
+  broker_ = resumed.broker;
+  host_ = resumed.host;
+  client_.add_input(resumed.unread);
+}
+
 Session::~Session() {
+  // Only now, since the last read may have ended after the socket was released.
+  if (kept_socket_ && broker_) {
+    kept_->push_back(
+        {std::move(kept_socket_), *broker_, can_resume_, host_, std::string(can_resume_ ? client_.input() : "")});
+  }
   --worker_.shared().connections;
   end_reservation();
 }
@@ -40,12 +52,13 @@ Task<> Session::connect() {
     throw std::runtime_error(fmt::format("there are {} connections already, which is the limit", limits_.connections));
   }
   set_awaiting(Awaiting::handshake);
-  if (shared.proxy_protocol) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
+  if (shared.proxy_protocol && !broker_) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
   if (auto tls = shared.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));
   const std::string subject = client_.stream().peer_subject();
   const std::optional<TlsContext> tls = shared.security.for_broker(subject);
   const BrokerId wanted =
       port_broker_ != Brokers::unknown ? port_broker_ : shared.brokers.named(client_.stream().server_name());
+  broker_ = wanted;
   const Endpoint broker = co_await upstream_.connect(wanted, tls);
   login_.connected(broker.text(), tls ? tls->identity : 0, subject);
 }
@@ -220,6 +233,7 @@ Task<> Session::receive_large(size_t size) {
 }
 
 Task<> Session::relay_login(size_t size) {
+  has_login_ = true;
   co_await client_.fill(frame_size(client_.input(), limits_.request_bytes_before_login));
   set_awaiting(Awaiting::nothing);
   co_await settle_forwarded();
@@ -237,6 +251,7 @@ Task<> Session::relay_login(size_t size) {
 
 Task<> Session::relay(RequestHead head, size_t size) {
   const bool has_response = head.key != ApiKey::produce || co_await wants_acknowledgement(size);
+  if (!has_response) produces_unacknowledged_ = true;
   const coordinator::Coordinator& coordinator = worker_.shared().coordinator;
   if (head.key == ApiKey::list_offsets && coordinator.expects_list_offsets() && is_small(size)) {
     co_await client_.fill(size);
@@ -271,7 +286,13 @@ void Session::flush() {
 void Session::close_when_idle() {
   stopping_ = true;
   const bool in_flight = (busy_ && !parked()) || (router_ && !router_->idle());
-  if (!in_flight && upstream_.idle() && client_.output().empty() && upstream_.channel().output().empty()) close();
+  if (closed() || in_flight || !upstream_.idle() || !client_.output().empty() || !upstream_.channel().output().empty())
+    return;
+  can_resume_ = !busy_ && !has_login_ && !client_.stream().encrypted();
+  // What a producer with acks=0 sends to a socket that nobody will read is lost without its knowing.
+  if (kept_ != nullptr && broker_ && (can_resume_ || !produces_unacknowledged_))
+    kept_socket_ = OwnedDescriptor(client_.socket().release());
+  close();
 }
 
 void Session::second_passed() {

@@ -16,10 +16,12 @@ class Session final : public Connection {
  public:
   // `broker` is the one whose port the client has connected to.
   Session(Worker& worker, Socket client, BrokerId broker);
+  Session(Worker& worker, Socket client, const KeptConnection& resumed);
   ~Session() override;
 
   void start() override { requests_ = read_requests(); }
   void close_when_idle() override;
+  void keep_open_in(std::vector<KeptConnection>& kept) override { kept_ = &kept; }
   void second_passed() override;
   void instances_changed() override;
   bool is_client() const override { return true; }
@@ -65,6 +67,14 @@ class Session final : public Connection {
   bool busy_ = false;
   bool rebalancing_ = false;  // it is answering a JoinGroup or a SyncGroup, and does not read meanwhile
   bool stopping_ = false;
+
+  // For a restart.
+  std::optional<BrokerId> broker_;  // that the client wants, known once its PROXY header and its handshake are read
+  bool has_login_ = false;
+  bool produces_unacknowledged_ = false;
+  std::vector<KeptConnection>* kept_ = nullptr;
+  OwnedDescriptor kept_socket_;
+  bool can_resume_ = false;
 
   Task<> closing_;
   Task<> responses_;

@@ -36,6 +36,14 @@ void Worker::take(int accepted, Descriptors descriptors, BrokerId broker) {
          [this, broker](Socket socket) { return std::make_unique<Session>(*this, std::move(socket), broker); });
 }
 
+void Worker::resume(KeptConnection connection, Descriptors descriptors) {
+  const int accepted = connection.socket.release();
+  accept(accepted, std::move(descriptors),
+         [this, kept = std::make_shared<KeptConnection>(std::move(connection))](Socket socket) {
+           return std::make_unique<Session>(*this, std::move(socket), *kept);
+         });
+}
+
 void Worker::take_peer(int accepted, Descriptors descriptors) {
   accept(accepted, std::move(descriptors),
          [this](Socket socket) { return shared_.peers->accept(*this, std::move(socket)); });
@@ -110,12 +118,15 @@ Task<> Worker::close_idle_clients() {
   }
 }
 
-void Worker::stop() {
-  loop_.post([this] { background_ = wind_down(); });
+void Worker::stop(ClientSockets sockets) {
+  loop_.post([this, sockets] { background_ = wind_down(sockets); });
 }
 
-Task<> Worker::wind_down() {
+Task<> Worker::wind_down(ClientSockets sockets) {
   stopping_ = true;
+  if (sockets == ClientSockets::keep) {
+    for (auto& [key, connection] : connections_) connection->keep_open_in(kept_);
+  }
   const auto deadline = environment().now() + stopping_time;
   while (!connections_.empty() && environment().now() < deadline) {
     for (auto& [key, connection] : connections_) connection->close_when_idle();

@@ -11,6 +11,7 @@
 #include "proxy/net/security.h"
 #include "proxy/net/socket.h"
 #include "proxy/relay/brokers.h"
+#include "proxy/relay/kept_sockets.h"
 #include "proxy/relay/request_stats.h"
 
 namespace dogear::relay {
@@ -34,6 +35,8 @@ struct Shared {
   mutable std::atomic<size_t> buffered_request_bytes = 0;
 };
 
+enum class ClientSockets { close, keep };
+
 // One network thread and the sessions on it.
 class Worker {
  public:
@@ -42,12 +45,14 @@ class Worker {
 
   // These may be called from any thread.
   void take(int accepted, Descriptors descriptors, BrokerId broker);
+  void resume(KeptConnection connection, Descriptors descriptors);
   void take_peer(int accepted, Descriptors descriptors);
   void log_progressed();
   void follow_instances();
   void dismiss_clients();  // closes their connections between requests
-  void stop();             // lets requests in flight finish, briefly
+  void stop(ClientSockets sockets = ClientSockets::close);  // lets requests in flight finish, briefly
   void join();
+  std::vector<KeptConnection> take_kept() { return std::move(kept_); }  // after `join`
   const RequestStats& stats() const { return stats_; }
 
   // These are for its own sessions.
@@ -71,13 +76,14 @@ class Worker {
   Task<> tidy_up();
   Task<> pass_on_absences();
   Task<> close_idle_clients();
-  Task<> wind_down();
+  Task<> wind_down(ClientSockets sockets);
 
   const Shared& shared_;
   RequestStats stats_;
   Loop loop_;
   std::map<BrokerId, coordinator::TopicCatalog> catalogs_;
   uint64_t accepted_ = 0;
+  std::vector<KeptConnection> kept_;
   std::map<uint64_t, std::unique_ptr<Connection>> connections_;  // by their numbers
   std::vector<Connection*> holding_;
   std::vector<Connection*> unflushed_;

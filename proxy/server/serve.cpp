@@ -14,11 +14,13 @@
 #include "proxy/admin/routes/fault_copies.h"
 #include "proxy/admin/routes/import_steps.h"
 #include "proxy/admin/routes/policy_sets.h"
+#include "proxy/config/secrets.h"
 #include "proxy/faults/rules.h"
 #include "proxy/faults/snapshots.h"
 #include "proxy/peers/peer_watch.h"
 #include "proxy/relay/ask_versions.h"
 #include "proxy/relay/relay.h"
+#include "proxy/server/hand_over.h"
 #include "proxy/server/storage.h"
 
 namespace dogear::server {
@@ -31,7 +33,7 @@ namespace {
 
 constexpr auto broker_refresh_interval = 2s;
 
-// Takes SIGTERM, SIGINT and SIGHUP from every thread that is started later, for the main thread to wait on.
+// Takes SIGTERM, SIGINT, SIGHUP and SIGUSR2 from every thread that is started later, for the main thread to wait on.
 class Signals {
  public:
   Signals() {
@@ -39,6 +41,7 @@ class Signals {
     sigaddset(&signals_, SIGTERM);
     sigaddset(&signals_, SIGINT);
     sigaddset(&signals_, SIGHUP);
+    sigaddset(&signals_, SIGUSR2);
     pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
     std::ignore = std::signal(SIGPIPE, SIG_IGN);  // splice has no MSG_NOSIGNAL
   }
@@ -70,7 +73,7 @@ size_t claim_descriptors() {
 // The parts of a running instance, in the order of their dependencies.
 class Instance {
  public:
-  Instance(const Config& config, size_t descriptors)
+  Instance(const Config& config, size_t descriptors, relay::KeptSockets taken_over)
       : config_(config),
         security_(config.tls),
         client_(config.bootstrap_list(), config.client),
@@ -90,7 +93,7 @@ class Instance {
         api_(services_, guard_),
         relay_({config.addresses(), config.threads != 0 ? config.threads : usable_cores(), config.limits,
                 config.proxy_protocol, config.peer, config.faults ? &faults_ : nullptr, descriptors},
-               coordinator_, security_) {
+               coordinator_, security_, std::move(taken_over)) {
     guard_.configure(config.http_token, config.access);
     services_.relay = &relay_;
     services_.security = &security_;
@@ -116,6 +119,7 @@ class Instance {
     if (!storage_->ready()) return std::unexpected("some partitions of the replicated log have no owner yet");
     if (faults_.awaits_copies()) admin::copy_fault_rules(services_);
     coordinator_.start_import_recovery([this](int64_t batch) { admin::take_back_everywhere(services_, batch); });
+    serving_ = true;
     api_.enter(HttpApi::Phase::serving);
     coordinator_.start_expiry([this] { return admin::gather_policy_sets(services_); });
     const std::string http = Endpoint{config_.http.host, http_->port()}.text();
@@ -158,6 +162,29 @@ class Instance {
       spdlog::error("keeping the tokens that are loaded: {}", error.what());
     }
   }
+
+  // What can be seen to fail is refused now, while this process still serves.
+  bool may_restart(const std::function<Config()>& read_config) const {
+    try {
+      if (!serving_) throw std::runtime_error("dogear is still starting");
+      if (config_.ephemeral) throw std::runtime_error("an ephemeral instance would lose its groups");
+      Config fresh = read_config();
+      fresh.read_server_secrets();
+      const Security trial(fresh.tls);
+      if (has_read_a_pipe())
+        throw std::runtime_error("a setting or a secret came from a pipe, which cannot be read again");
+      if (access(own_binary().c_str(), X_OK) != 0)
+        throw std::system_error(errno, std::generic_category(), "cannot start " + own_binary());
+      spdlog::info("restarting");
+      return true;
+    } catch (const std::exception& error) {
+      spdlog::error("not restarting: {}", error.what());
+      return false;
+    }
+  }
+
+  void keep_sockets() { relay_.keep_sockets(); }
+  relay::KeptSockets take_kept_sockets() { return relay_.take_kept(); }
 
   void stop() {
     spdlog::info("stopping");
@@ -250,6 +277,7 @@ class Instance {
   }
 
   const Config& config_;
+  bool serving_ = false;
   std::atomic<bool> stopping_ = false;
   Security security_;
   cluster::Client client_;
@@ -304,18 +332,20 @@ void serve(Config config, const std::function<Config()>& read_config) {
   if (config.peer_tls_optional)
     spdlog::warn("links without TLS are accepted too; remove --peer-tls-optional once every instance has it");
 
-  Instance instance(config, descriptors);
+  auto instance = std::make_unique<Instance>(config, descriptors, take_over_sockets());
+  bool restarts = false;
   const auto told_to_stop_within = [&](std::chrono::milliseconds time) {
     const int signal = signals.wait(time);
     if (signal == SIGHUP) {
-      instance.reload_tokens(read_config);
-      instance.reload_certificates();
+      instance->reload_tokens(read_config);
+      instance->reload_certificates();
     }
+    if (signal == SIGUSR2) return restarts = instance->may_restart(read_config);
     return (signal > 0 && signal != SIGHUP) || (config.exit_with_parent && getppid() != parent);
   };
   // A replicated log takes a moment to be shared out, which is nothing to warn of.
   auto next_report = std::chrono::steady_clock::now() + (config.storage == Config::Storage::local ? 0s : 5s);
-  for (auto started = instance.try_start(); !started; started = instance.try_start()) {
+  for (auto started = instance->try_start(); !started; started = instance->try_start()) {
     if (config.start_timeout > 0ms && std::chrono::steady_clock::now() >= began + config.start_timeout)
       throw std::runtime_error(fmt::format("gave up waiting for the cluster: {}", started.error()));
     if (std::chrono::steady_clock::now() >= next_report) {
@@ -326,7 +356,17 @@ void serve(Config config, const std::function<Config()>& read_config) {
   }
   while (!told_to_stop_within(config.exit_with_parent ? 200ms : 1h)) {
   }
-  instance.stop();
+  // Other instances take a replicated one's clients, and an ephemeral one does not come back.
+  const bool keeps_sockets =
+      config.storage == Config::Storage::local && !config.ephemeral && (restarts || runs_under_systemd());
+  if (keeps_sockets) instance->keep_sockets();
+  instance->stop();
+  relay::KeptSockets sockets = instance->take_kept_sockets();
+  instance.reset();
+  if (restarts)
+    restart_in_place(std::move(sockets));
+  else if (keeps_sockets)
+    leave_with_systemd(sockets);
 }
 
 }  // namespace dogear::server

@@ -9,7 +9,8 @@
 namespace dogear::server {
 
 // Runs until SIGTERM or SIGINT. Throws, with one line that names the cause, if it cannot start or stop cleanly.
-// At SIGHUP it calls `read_config` again, for who may use the HTTP port.
+// At SIGHUP it calls `read_config` again, for who may use the HTTP port. At SIGUSR2 it stops, and replaces the process
+// with a new run of the same command.
 void serve(config::Config config, const std::function<config::Config()>& read_config);
 
 // Gives why no broker answered. Throws if the one that did is too old.

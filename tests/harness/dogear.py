@@ -4,6 +4,7 @@ import http.client
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from contextlib import closing
@@ -49,6 +50,7 @@ class Dogear:
         self.credentials: dict[str, str] = {}  # Headers for its HTTP port.
         self.program: Path | None = None  # In place of this checkout's.
         self.wrapper: list[str] = []  # A command that execs its arguments.
+        self.inherited: list[int] = []  # Descriptors.
         self.flags = {"upstream": upstream, "listen": self._listen, "http": self.http, "data_dir": self.data} | flags
         self._process: subprocess.Popen[str] | None = None
 
@@ -99,9 +101,8 @@ class Dogear:
         """Starts the process, and waits for nothing."""
         assert not self._process, "dogear is already running"
         with open(self.home / "log", "a") as log:
-            self._process = system.spawn(
-                *self.wrapper, self.program or binary(), *self.arguments(), stderr=log, cwd=self.home
-            )
+            command = *self.wrapper, self.program or binary(), *self.arguments()
+            self._process = system.spawn(*command, stderr=log, cwd=self.home, pass_fds=self.inherited)
 
     def start(self) -> Self:
         self.launch()
@@ -127,6 +128,16 @@ class Dogear:
         self.check_alive()
         self.kill()
         self.start()
+
+    def restart_in_place(self) -> None:
+        runs = self.log.count("serving on")
+        os.kill(self.pid, signal.SIGUSR2)
+
+        def serves_again() -> bool:
+            self.check_alive()
+            return self.log.count("serving on") > runs
+
+        until(serves_again, "the restart")
 
     def close(self) -> None:
         self.kill()

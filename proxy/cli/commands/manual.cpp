@@ -33,6 +33,7 @@ missing, and 6 if a broker is too old or the log's topic is unsafe.
 that ask a running dogear.
 .SH SIGNALS
 SIGHUP makes \fBserve\fR read its certificates again. SIGTERM and SIGINT stop it.
+SIGUSR2 restarts it in place, with the same command line. With a local log its ports stay open meanwhile.
 .SH FILES
 .TP
 .I /etc/dogear/dogear.toml

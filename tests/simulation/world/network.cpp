@@ -267,6 +267,12 @@ void Socket::close() {
 
 void Socket::drop_late_data(std::chrono::milliseconds time) { state_->end->delivery_time = time; }
 
+// A simulated restart keeps no socket open.
+int Socket::release() {
+  close();
+  return -1;
+}
+
 bool Socket::hung_up() const { return state_->end->ended; }
 
 int Socket::descriptor() const { return state_->end->closed ? -1 : std::numeric_limits<int>::max(); }
@@ -282,7 +288,11 @@ Listener::Listener(Loop& loop, const Endpoint& endpoint) : state_(std::make_shar
   if (!state_->owner->dead()) Network::current().ports[endpoint.text()] = state_;
 }
 
+Listener::Listener(Loop& /*loop*/, int /*listening*/) { throw std::runtime_error("no port outlives its process here"); }
+
 Listener::~Listener() = default;
+
+int Listener::descriptor() const { return state_ ? std::numeric_limits<int>::max() : -1; }
 
 uint16_t Listener::port() const { return state_->number; }
 

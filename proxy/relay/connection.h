@@ -34,7 +34,8 @@ class Connection : public coordinator::ClientConnection {
   // Another instance has fallen silent, or this one is cut off.
   virtual void instances_changed() {}
 
-  virtual bool is_client() const { return false; }
+  // Null for a link from another instance.
+  virtual std::optional<BrokerId> clients_broker() const { return std::nullopt; }
 
   // Called each second. A reply that has been written cannot become an error, so a client that waits for the log in
   // vain is told by closing.

@@ -24,7 +24,7 @@ class Session final : public Connection {
   void keep_open_in(std::vector<KeptConnection>& kept) override { kept_ = &kept; }
   void second_passed() override;
   void instances_changed() override;
-  bool is_client() const override { return true; }
+  std::optional<BrokerId> clients_broker() const override { return broker_.value_or(port_broker_); }
 
  private:
   Task<> read_requests();

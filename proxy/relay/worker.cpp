@@ -110,11 +110,18 @@ void Worker::dismiss_clients() {
   loop_.post([this] { dismissing_ = close_idle_clients(); });
 }
 
+// Broker by broker, since a client that loses all its connections at once bootstraps again, and Java then rebalances.
+// The balancer closes whatever is left soon after the last step.
 Task<> Worker::close_idle_clients() {
-  for (; !stopping_; co_await loop_.sleep(10ms)) {
+  constexpr int steps = 3;
+  constexpr auto step_time = 100ms;
+  for (const Instant began = environment().now(); !stopping_; co_await loop_.sleep(10ms)) {
+    const auto step = (environment().now() - began) / step_time;
     for (auto& [key, connection] : connections_) {
-      if (connection->is_client()) connection->close_when_idle();
+      if (const auto broker = connection->clients_broker(); broker && *broker % steps <= step)
+        connection->close_when_idle();
     }
+    has_dismissed_ = step >= steps - 1;
   }
 }
 
@@ -123,6 +130,7 @@ void Worker::stop(ClientSockets sockets) {
 }
 
 Task<> Worker::wind_down(ClientSockets sockets) {
+  while (!dismissing_.done() && !has_dismissed_) co_await loop_.sleep(10ms);
   stopping_ = true;
   if (sockets == ClientSockets::keep) {
     for (auto& [key, connection] : connections_) connection->keep_open_in(kept_);

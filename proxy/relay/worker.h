@@ -49,7 +49,7 @@ class Worker {
   void take_peer(int accepted, Descriptors descriptors);
   void log_progressed();
   void follow_instances();
-  void dismiss_clients();  // closes their connections between requests
+  void dismiss_clients();                                   // closes their connections between requests
   void stop(ClientSockets sockets = ClientSockets::close);  // lets requests in flight finish, briefly
   void join();
   std::vector<KeptConnection> take_kept() { return std::move(kept_); }  // after `join`
@@ -88,6 +88,7 @@ class Worker {
   std::vector<Connection*> holding_;
   std::vector<Connection*> unflushed_;
   std::atomic<bool> wants_progress_ = false;
+  bool has_dismissed_ = false;
   bool stopping_ = false;
   Task<> background_;
   Task<> following_;

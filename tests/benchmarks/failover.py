@@ -1,9 +1,9 @@
 """How long groups go unserved when an instance fails, and whether a busy machine alone causes a failover.
 
 Three brokers, three instances on machines of their own, and HAProxy with the shipped file. For each partition of the
-log, three clients commit and read back every 50 ms through HAProxy, and connect again 50 ms after a failure. The figure
-is the longest time between two acknowledged commits of any of them, from the failure until the instance has its share
-back. Java and librdkafka consumers of both protocols run meanwhile, and must see no error and no rebalance.
+log, three clients commit and read back in turn through HAProxy, 100 ms apart, and connect again 50 ms after a failure.
+The figure is the longest that any of them took over a request, retries included, from the failure until the instance
+has its share back. Java and librdkafka consumers of both protocols run meanwhile, and must see no error and no rebalance.
 """
 
 import argparse
@@ -36,8 +36,13 @@ def total(deployment: Deployment, metric: str) -> float:
 
 def store_a_million(lab: Lab) -> None:
     topic, groups = lab.topic(partitions=500), [lab.name("group") for _ in range(2000)]
-    connection = lab.coordinator(groups[0])
-    commit_alike(connection, commit(connection, groups[0], topic, 500, 1), groups[0], groups * 2)
+    for group in groups[:300]:  # Until every partition of the brokers' own log has loaded.
+        lab.coordinator(group).close()
+    found = lab.connect().call("FindCoordinator", 4, CoordinatorKeys=groups)["Coordinators"]
+    for node in lab.kafka.nodes:
+        some = [one["Key"] for one in found if one["NodeId"] == node]
+        connection = lab.coordinator(some[0])
+        commit_alike(connection, commit(connection, some[0], topic, 500, 1), some[0], some * 2)
 
 
 def start_members(lab: Lab, cleanup: ExitStack) -> list[Consumer]:
@@ -123,13 +128,13 @@ def main() -> None:
             until(lambda: mirrored()["mirror"]["groups_behind"] < 10, "the mirror to catch up", 600)
         groups = groups_on_each(lab.name("group"), partitions)
         each = [Committer(group, number, lab.coordinator(group).address) for group in groups for number in range(3)]
-        clients = cleanup.enter_context(closing(Committers(topic, each)))
+        clients = cleanup.enter_context(closing(Committers(topic, each, pause=0.1)))
         clients.wait_for_progress()
         cleanup.callback(lambda: print(f"conflicts raised: {total(deployment, 'dogear_conflicts_raised_total'):.0f}"))
         if options.load:
             measure_load(lab, deployment, clients, options.load)
         else:
-            time.sleep(load.WARM_UP_S)
+            time.sleep(2 * load.WARM_UP_S)
             measure_failovers(
                 deployment, machines, clients, members, options.ways or list(failures.ALL), options.rounds
             )

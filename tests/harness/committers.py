@@ -1,10 +1,10 @@
 """Clients that commit and read back while instances fail, and check every answer."""
 
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import pairwise
 from time import monotonic
 
 from .groups import committing, error_codes, fetching
@@ -24,15 +24,17 @@ class Committer:
     address: Address
     acknowledged: int = 0
     sent: int = 0
-    times: list[float] = field(default_factory=list)  # Of the acknowledgements.
+    waits: list[tuple[float, float]] = field(
+        default_factory=list
+    )  # From the first attempt at a request to its success.
     failures: int = 0
 
 
 class Committers:
-    """Each has a connection and a thread. `greeting` is sent first on each connection."""
+    """Each has a connection and a thread, and pauses after each answer."""
 
-    def __init__(self, topic: Topic, committers: list[Committer], pause: float = 0.05, greeting: bytes = b"") -> None:
-        self.all, self._topic, self._pause, self._greeting = committers, topic, pause, greeting
+    def __init__(self, topic: Topic, committers: list[Committer], pause: float = 0.05) -> None:
+        self.all, self._topic, self._pause = committers, topic, pause
         self._closing = threading.Event()
         self._pool = ThreadPoolExecutor(len(committers))
         self._running = [self._pool.submit(self._run, one) for one in committers]
@@ -48,9 +50,7 @@ class Committers:
         until(done, "a commit of every client", 60)
 
     def longest_wait(self, since: float) -> float:
-        """Between two acknowledgements of one client."""
-        times = [[since, *(time for time in one.times if time > since), monotonic()] for one in self.all]
-        return max(later - earlier for some in times for earlier, later in pairwise(some))
+        return max(ended - began for one in self.all for began, ended in list(one.waits) if ended > since)
 
     def close(self) -> None:
         self._closing.set()
@@ -63,12 +63,16 @@ class Committers:
                 raise RuntimeError("a client has failed") from error
 
     def _run(self, one: Committer) -> None:
+        began = monotonic()
         while not self._closing.is_set():
             with suppress(OSError), Connection(one.address) as connection:
-                connection.socket.sendall(self._greeting)
-                while self._read_back(connection, one) and self._commit(connection, one):
+                for request in itertools.cycle((self._read_back, self._commit)):
+                    if not request(connection, one):
+                        break
+                    one.waits.append((began, monotonic()))
                     if self._closing.wait(self._pause):
                         return
+                    began = monotonic()
             one.failures += 1
             self._closing.wait(_BACKOFF)
 
@@ -91,7 +95,6 @@ class Committers:
             return False
         assert code == 0, code
         one.acknowledged = one.sent
-        one.times.append(monotonic())
         return True
 
 

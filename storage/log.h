@@ -68,7 +68,7 @@ class StateMachine {
   // Everything is replayed and the lease is held, so appends may begin.
   virtual void serve(int32_t partition) = 0;
 
-  // The lease had lapsed and is held again, with nothing lost.
+  // The lease had lapsed and is about to be held again, with nothing lost.
   virtual void resume(int32_t partition) = 0;
 
   // No append to the partition follows this call's return. Pending changes may yet become durable.

@@ -81,6 +81,7 @@ struct Socket::State {
   Completion in;
   Completion out;
   bool closed = false;
+  bool released = false;
 };
 
 Socket::Socket(Loop& loop) : state_(std::make_shared<State>(loop.state_->context)) {}
@@ -137,7 +138,7 @@ Task<size_t> Socket::read_some(std::span<char> space) {
   state_->socket.async_read_some(asio::buffer(space.data(), space.size()),
                                  [state = state_](const error_code& error, size_t n) { state->in.finish(error, n); });
   co_await state_->in.done.wait();
-  if (state_->closed) throw Disconnected("closed");
+  if (state_->closed && !state_->released) throw Disconnected("closed");
   if (state_->in.error != asio::error::eof) state_->in.check();
   co_return state_->in.count;
 }
@@ -180,6 +181,7 @@ void Socket::drop_late_data(std::chrono::milliseconds time) {
 }
 
 int Socket::release() {
+  state_->released = true;
   error_code ignored;
   return state_->socket.release(ignored);
 }

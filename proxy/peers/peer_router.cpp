@@ -80,11 +80,13 @@ PeerRouter::PeerRouter(const Peers& peers, relay::Connection& client, coordinato
 
 Task<> PeerRouter::collect_whole(std::string_view frame) {
   const LogPartitions partitions = way_of(frame).partitions_of(frame, coordinator_);
-  for (const Instant until = deadline();; co_await pause()) {
+  for (Instant until = deadline();; co_await pause()) {
     const Shares shares = co_await find_owners(partitions, OwnShare::over_a_link, until);
     last_ = peer_clients_.at(shares.begin()->first).get();
+    const Instant asked = coordinator_.environment().now();
     if (const std::optional<std::string> response = co_await last_->ask(frame, partitions))
       co_return client_.channel().output().append(*response);
+    until += coordinator_.environment().now() - asked;  // a join may have waited there for minutes
   }
 }
 
@@ -128,7 +130,11 @@ const PeerRouter::Way& PeerRouter::way_of(std::string_view frame) {
 Task<bool> PeerRouter::pass_on(std::string_view frame) {
   const Way& way = way_of(frame);
   const LogPartitions partitions = way.partitions_of(frame, coordinator_);
-  if (std::ranges::all_of(partitions, [&](int32_t one) { return coordinator_.serves(one); })) co_return false;
+  if (std::ranges::all_of(partitions, [&](int32_t one) { return coordinator_.serves(one); })) {
+    // The partition may have been away and back. A lone instance's clients had nowhere else to go.
+    if (is_stale() && directory_.log().instances().size() > 1) refuse_if_stale();
+    co_return false;
+  }
 
   const bool needs_scope = read_request_head(frame).key == ApiKey::list_groups;
   const std::optional<std::string> owner = directory_.owner_of(partitions.front());
@@ -179,8 +185,10 @@ Task<> PeerRouter::wait_until_idle() {
 
 // Commits that waited here may be older than those that the client has since sent through another instance. So after a
 // freeze it closes connections whose first group request came before the freeze ended, or within 1 s.
+bool PeerRouter::is_stale() const { return directory_.log().away_since(began_ - 1s); }
+
 void PeerRouter::refuse_if_stale() const {
-  if (directory_.log().away_since(began_ - 1s)) throw Disconnected("this instance was frozen or cut off");
+  if (is_stale()) throw Disconnected("this instance was frozen or cut off");
 }
 
 void PeerRouter::check_owner() {

@@ -34,6 +34,7 @@ class PeerRouter final : public relay::Router {
 
   static const Way& way_of(std::string_view frame);
   Task<> wait_until_idle();
+  bool is_stale() const;
   Instant deadline() const;
   Task<> pause();
   Task<Shares> find_owners(LogPartitions partitions, OwnShare own, Instant until);

@@ -4,6 +4,7 @@
 // librdkafka's transactional producer hangs.
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <vector>
 
@@ -24,8 +25,9 @@ struct KeptConnection {
   OwnedDescriptor socket;
   BrokerId broker = -1;
   bool can_resume = false;
-  std::string host;    // as Java prints it
-  std::string unread;  // what was taken from the socket, and not served
+  std::string host;                    // as Java prints it
+  std::string unread;                  // what was taken from the socket, and not served
+  std::chrono::milliseconds pause{0};  // before it connects to its broker again
 };
 
 struct KeptSockets {

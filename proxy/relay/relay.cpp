@@ -12,6 +12,10 @@ namespace {
 constexpr size_t closing_steps = 3;
 constexpr std::chrono::milliseconds closing_interval{500};
 
+// A broker lets only 50 connections wait to be accepted, by default.
+constexpr int resumed_together = 16;
+constexpr std::chrono::milliseconds resuming_interval{10};
+
 }  // namespace
 
 Relay::Relay(const Settings& settings, coordinator::Coordinator& coordinator, const Security& security,
@@ -113,10 +117,11 @@ Listener Relay::listen_on(const Endpoint& endpoint) {
 // Before any port accepts, so that this thread may choose workers.
 void Relay::resume_connections() {
   std::map<BrokerId, std::vector<OwnedDescriptor>> others;
-  for (KeptConnection& one : std::exchange(taken_over_.connections, {})) {
+  for (int resumed = 0; KeptConnection & one : std::exchange(taken_over_.connections, {})) {
     if (!one.can_resume || shared_.security.for_clients()) {
       others[one.broker].push_back(std::move(one.socket));
     } else if (auto descriptors = Descriptors::take(2)) {
+      one.pause = resumed++ / resumed_together * resuming_interval;
       next_worker().resume(std::move(one), std::move(*descriptors));
     }
   }

@@ -33,6 +33,7 @@ Session::Session(Worker& worker, Socket client, const KeptConnection& resumed)
     : Session(worker, std::move(client), resumed.broker) {
   broker_ = resumed.broker;
   host_ = resumed.host;
+  pause_ = resumed.pause;
   client_.add_input(resumed.unread);
 }
 
@@ -51,6 +52,8 @@ Task<> Session::connect() {
   if (++shared.connections > limits_.connections) {
     throw std::runtime_error(fmt::format("there are {} connections already, which is the limit", limits_.connections));
   }
+  if (pause_ > 0ms) co_await worker_.loop().sleep(pause_);
+  if (closed()) throw Disconnected("closed before it was resumed");
   set_awaiting(Awaiting::handshake);
   if (shared.proxy_protocol && !broker_) host_ = (co_await read_proxy_header(client_.socket())).value_or(host_);
   if (auto tls = shared.security.for_clients()) co_await client_.stream().accept_tls(std::move(*tls));

@@ -70,6 +70,7 @@ class Session final : public Connection {
 
   // For a restart.
   std::optional<BrokerId> broker_;  // that the client wants, known once its PROXY header and its handshake are read
+  std::chrono::milliseconds pause_{0};
   bool has_login_ = false;
   bool produces_unacknowledged_ = false;
   std::vector<KeptConnection>* kept_ = nullptr;

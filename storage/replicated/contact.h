@@ -40,9 +40,11 @@ class Reach {
   }
 
   // Its presence has come. Only such signs of life count against it, so a stall of either side counts for one beat.
-  void heard(BootInstant before, BootInstant now, Millis beat) {
+  // It calls only those whose presence it hears.
+  void heard(BootInstant before, BootInstant now, Millis beat, bool expects_calls) {
     for (Direction* one : {&calls_, &answers_})
       one->missing += std::min<BootClock::duration>(now - std::max(before, one->last.value_or(before)), beat);
+    if (!expects_calls) calls_.missing = {};
     outlives_port_ = refused_at_ && now > *refused_at_ + beat;
   }
 
@@ -51,6 +53,8 @@ class Reach {
 
   // For how long it has been alive, and out of reach in one direction or both.
   BootClock::duration broken_for() const { return std::max(calls_.missing, answers_.missing); }
+
+  BootClock::duration unanswered_for() const { return answers_.missing; }
 
   // As after a kill. A firewall can look the same, but then the instance goes on writing.
   bool port_closed() const { return refused_at_ && !outlives_port_; }

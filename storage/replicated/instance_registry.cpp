@@ -56,6 +56,8 @@ void InstanceRegistry::note(const Contact& contact, BootInstant now) {
   }
 }
 
+void InstanceRegistry::set_alone_cannot_read(bool so) { undecided_ |= std::exchange(alone_cannot_read_, so) != so; }
+
 void InstanceRegistry::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
   read_at_ = now;
   if (!failure_.empty() || offset <= read_offset_) return;
@@ -103,7 +105,7 @@ void InstanceRegistry::hear(Presence presence, BootInstant now) {
   std::erase_if(presence.claims, [&](const Claim& claim) { return claim.partition >= std::ssize(mine_); });
   Peer& peer = peers_.try_emplace(presence.instance, Peer{.heard = now}).first->second;
   peer.presence = std::move(presence);
-  peer.reach.heard(std::exchange(peer.heard, now), now, tuning_.beat);
+  peer.reach.heard(std::exchange(peer.heard, now), now, tuning_.beat, current(now));
   peer.silence = {};
   peer.beats += peer.beats < std::numeric_limits<int>::max() ? 1 : 0;
   peer.heard_live = echo_.has_value();
@@ -154,7 +156,7 @@ bool InstanceRegistry::pings(const Peer& peer) const {
 std::set<std::string> InstanceRegistry::silent() const {
   std::set<std::string> addresses = silent_;
   for (const auto& [id, peer] : peers_) {
-    if (pings(peer) && peer.reach.broken_for() >= tuning_.unreachable) addresses.insert(peer.presence.address);
+    if (pings(peer) && peer.reach.unanswered_for() >= tuning_.unreachable) addresses.insert(peer.presence.address);
   }
   return addresses;
 }
@@ -191,16 +193,18 @@ bool InstanceRegistry::should_step_aside() const {
 }
 
 void InstanceRegistry::choose_role(BootInstant now) {
-  if (role_ == Role::member && should_step_aside()) {
+  if (role_ == Role::member && (alone_cannot_read_ || should_step_aside())) {
     become(Role::leaving);
     aside_ = true;
-  } else if ((role_ == Role::joining || aside_) && out_of_reach(now) == nullptr) {
+    aside_until_ = now + tuning_.silence;  // or a link that comes and goes would keep partitions moving
+  } else if ((role_ == Role::joining || aside_) && !alone_cannot_read_ && out_of_reach(now) == nullptr) {
     // If all have stepped aside, one comes back.
     const auto is_member = [](const auto& peer) { return peer.second.presence.role == Role::member; };
     const auto goes_first = [&](const auto& peer) {
       return peer.second.presence.role == Role::leaving && peer.second.presence.address < address_;
     };
-    if (!aside_ || std::ranges::any_of(peers_, is_member) || std::ranges::none_of(peers_, goes_first))
+    if (!aside_ ||
+        (std::ranges::any_of(peers_, is_member) ? now >= aside_until_ : std::ranges::none_of(peers_, goes_first)))
       become(Role::member);
   }
 }

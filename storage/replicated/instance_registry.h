@@ -48,6 +48,8 @@ class InstanceRegistry {
   void expect_contacts() { expects_contacts_ = true; }
   void note(const Contact& contact, BootInstant now);
 
+  void set_alone_cannot_read(bool so);  // the topic, which the others can
+
   void become(Role role);
   void set_loaded(int32_t partition, bool loaded);
   void set_serving(int32_t partition, bool serving);
@@ -135,6 +137,8 @@ class InstanceRegistry {
   std::optional<std::pair<int64_t, BootInstant>> trim_mark_;
   bool expects_contacts_ = false;
   bool aside_ = false;  // its role is `leaving`, but only until it is in touch again
+  BootInstant aside_until_;
+  bool alone_cannot_read_ = false;
   std::optional<BootInstant> leaving_since_;
   bool import_unfinished_ = false;
   std::string failure_;

@@ -60,8 +60,11 @@ void PartitionDriver::step(BootInstant now) {
 void PartitionDriver::approach(DesiredState desired, BootInstant now) {
   InstanceRegistry& registry = common_.registry;
   const bool following = machine_.phase() == PartitionPhase::following;
-  caught_up_ = following && loaded_ && machine_.whole() &&
-               (caught_up_ || (common_.loaders.idle(partition_) && common_.topic.at_end(partition_)));
+  const bool has_loaded = common_.loaders.idle(partition_);
+  const size_t loading = load();
+  caught_up_ =
+      following && loaded_ && machine_.whole() &&
+      (caught_up_ || (has_loaded && loading <= common_.tuning.write_bytes && common_.topic.at_end(partition_)));
   registry.set_loaded(partition_, caught_up_);
   if (desired == DesiredState::none) refusal_.clear();
   if (desired == DesiredState::none || desired == DesiredState::give_up) {
@@ -77,11 +80,14 @@ void PartitionDriver::approach(DesiredState desired, BootInstant now) {
   machine_.tick(now);
 }
 
-void PartitionDriver::load() {
+// Gives how many bytes it has begun to load.
+size_t PartitionDriver::load() {
   std::optional<Update> update = machine_.take_update();
-  if (!update) return;
+  if (!update) return 0;
   if (update->from_start) unload();
   loaded_ = true;
+  size_t bytes = 0;
+  for (const auto& chunk : update->changes) bytes += chunk->size();
   common_.loaders.add(partition_, [this, changes = std::move(update->changes)] {
     if (!load_failure_.empty()) return;
     const RecordVisitor replay = [this](const Record& record) { common_.state_machine->replay(partition_, record); };
@@ -91,6 +97,7 @@ void PartitionDriver::load() {
       load_failure_ = error.what();
     }
   });
+  return bytes;
 }
 
 // Folding cannot fail, since all of these records have been loaded or were made here.
@@ -123,8 +130,8 @@ void PartitionDriver::serve(BootInstant now) {
     common_.registry.set_serving(partition_, true);
   }
   if (service_ != Service::none && end > lease_end_.load() && end > now) {
-    const bool lapsed = lease_end_.exchange(end) <= BootClock::now(common_.environment);
-    if (lapsed && served()) common_.state_machine->resume(partition_);
+    if (served() && !leased(BootClock::now(common_.environment))) common_.state_machine->resume(partition_);
+    lease_end_ = end;
   }
   if (served()) compact();
   if (!machine_.ready() || !writes_.waiting()) return machine_.tick(now);

@@ -59,7 +59,7 @@ class PartitionDriver {
   enum class Service { none, starting, served };
 
   void approach(InstanceRegistry::DesiredState desired, BootInstant now);
-  void load();
+  size_t load();
   void compact();
   void serve(BootInstant now);
   bool gathers(BootInstant now);

@@ -26,12 +26,11 @@ bool Readiness::reads_topic(BootInstant now) const {
 
 Readiness::Verdict Readiness::judge(const InstanceRegistry& registry, const JournalTopic::Trouble& trouble,
                                     BootInstant now) const {
+  if (alone_cannot_read(now)) return {"it cannot read the topic, though other instances can", true};
   if (const auto* peer = registry.out_of_reach(now)) {
     return {fmt::format("it cannot reach the instance at {}: {}", peer->presence.address, peer->reach.failure()),
             peer->reach.broken_for() >= tuning_.unreachable};
   }
-  if (others_read_at_ && now - *others_read_at_ < tuning_.silence)
-    return {"it cannot read the topic, though other instances can", true};
   if (now - read_at_ < tuning_.unreachable) return {};
   const bool alone = registry.alone_since(now - tuning_.unreachable);
   if (trouble.refused) return {trouble.text, alone};

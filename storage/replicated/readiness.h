@@ -27,6 +27,8 @@ class Readiness {
   // For the others to know. One that has only just recovered says no, since they may be about to.
   bool reads_topic(BootInstant now) const;
 
+  bool alone_cannot_read(BootInstant now) const { return others_read_at_ && now - *others_read_at_ < tuning_.silence; }
+
   Verdict judge(const InstanceRegistry& registry, const JournalTopic::Trouble& trouble, BootInstant now) const;
 
  private:

@@ -24,12 +24,11 @@ bool Replayed::read(int64_t offset, std::string_view bytes) {
 
   // A snapshot stands in for its deleted barrier. A broker that crashed may bring back some deleted records, and a
   // fenced owner's snapshot among them is believed only until the true one comes, whose epoch is later.
-  if (write->begins_snapshot && write->epoch > epoch && write->epoch < first_offset) {
-    begin_epoch(write->epoch, write->counter);
-  }
+  const bool stands_in = write->begins_snapshot && write->epoch > epoch && write->epoch < first_offset;
+  if (stands_in) begin_epoch(write->epoch, write->counter);
   if (write->epoch != epoch) return false;            // its writer was fenced
   if (write->counter != next_counter_) return false;  // a duplicate, or an earlier write is missing
-  count(offset, *write);
+  count(offset, *write, stands_in);
   return true;
 }
 
@@ -41,12 +40,12 @@ void Replayed::begin_epoch(int64_t number, uint64_t counter) {
   snapshot_.reset();
 }
 
-void Replayed::count(int64_t offset, const Write& write) {
+void Replayed::count(int64_t offset, const Write& write, bool stands_in) {
   ++next_counter_;
   owner = write.epoch;
   lease = write.lease;
   if (write.begins_snapshot) {
-    snapshot_ = {offset, image.size(), bytes_since_snapshot - write.bytes.size()};
+    snapshot_ = {offset, image.size(), bytes_since_snapshot - write.bytes.size(), stands_in};
     batch_is_snapshot_ = !write.is_piece;
   }
   if (write.is_piece || batch_is_snapshot_) {
@@ -61,15 +60,17 @@ void Replayed::count(int64_t offset, const Write& write) {
   batch_.clear();
 }
 
-// What was believed before may have been a fenced owner's, so a copy of the state starts again as well.
+// A snapshot in pieces has nothing new, so a copy of the state that is known to be right need not start again.
 void Replayed::finish_snapshot() {
+  if (batch_is_snapshot_ || doubtful_ || snapshot_->stands_in || updated_ < snapshot_->covers) updated_.reset();
+  if (updated_) *updated_ = *updated_ - snapshot_->covers + snapshot_->bytes.size();
+  doubtful_ = snapshot_->stands_in;
   snapshot_offset = snapshot_->offset;
   snapshot_bytes = snapshot_->bytes.size();
   bytes_since_snapshot -= snapshot_->bytes_before + snapshot_bytes;
   image.replace_start(snapshot_->covers, std::move(snapshot_->bytes));
   snapshot_.reset();
   batch_is_snapshot_ = false;
-  updated_.reset();
 }
 
 std::optional<Update> Replayed::take_update() {

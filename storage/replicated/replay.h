@@ -47,16 +47,18 @@ struct Replayed {
     int64_t offset = 0;
     size_t covers = 0;  // of the image
     size_t bytes_before = 0;
+    bool stands_in = false;  // for its barrier
     std::string bytes;
   };
 
   void begin_epoch(int64_t number, uint64_t counter);
-  void count(int64_t offset, const Write& write);
+  void count(int64_t offset, const Write& write, bool stands_in);
   void finish_snapshot();
 
   uint64_t next_counter_ = 0;
   std::string batch_;
   bool batch_is_snapshot_ = false;
+  bool doubtful_ = false;  // the image rests on a snapshot that may be a fenced owner's
   std::optional<Snapshot> snapshot_;
   std::optional<size_t> updated_;  // the position in the image, unless that has been replaced
 };

@@ -244,6 +244,7 @@ void TopicLog::take_contacts(BootInstant now) {
     registry_.note(contact, now);
     readiness_.note(contact, now);
   }
+  registry_.set_alone_cannot_read(readiness_.alone_cannot_read(now));
 }
 
 bool TopicLog::finished_leaving(BootInstant now) {

@@ -117,7 +117,7 @@ bool JournalJanitor::check_settings() {
   if (!found && found.error().kind == JournalFailure::Kind::try_again) return false;
   const std::scoped_lock lock(mutex_);
   if (!found) {
-    settings_trouble_ = {.text = found.error().message, .refused = true};
+    settings_trouble_ = {.text = found.error().message};
   } else if (!*found) {
     settings_trouble_ = {.text = fmt::format("topic {} has been deleted", topic_.name), .refused = true};
   } else if ((*found)->topic_id != topic_.id) {

@@ -220,7 +220,8 @@ class KafkaJournal final : public storage::JournalTopic {
 
   Trouble trouble() const override {
     const Trouble found = janitor_.trouble();
-    return found.text.empty() && Clock::now() < error_until_ ? Trouble{.text = error_, .refused = refused_} : found;
+    const bool is_worse = found.text.empty() || (refused_ && !found.refused && !found.replaced);
+    return is_worse && Clock::now() < error_until_ ? Trouble{.text = error_, .refused = refused_} : found;
   }
 
  private:

@@ -48,10 +48,9 @@ void Shards::serve_all() {
   }
 }
 
-// Members could not be answered meanwhile, which is not their fault.
 void Shards::resume(int32_t partition) {
-  run_on(shards_[partition], acquisitions_,
-         [](StepContext& step, PartitionGroups& state) { state.restart_sessions(step); });
+  shards_[partition].resumed = true;
+  timer_thread_->wake_by({});
 }
 
 void Shards::stop_serving(int32_t partition) {
@@ -63,6 +62,7 @@ void Shards::stop_serving(int32_t partition) {
   shard.last_change = shard.relay_after = shard.last_unleased = 0;
   shard.given_up.clear();
   shard.doubtful_conflicts.clear();
+  shard.resumed = false;
   shard.wake = never;
 }
 
@@ -229,9 +229,15 @@ Instant Shards::fire_timers() {
   }
   for (const int32_t partition : all_partitions_) {
     Shard& shard = shards_[partition];
-    if (shard.wake.load() <= environment_.now() && log_->leased(partition))
-      run_on(shard, acquisitions_, [&](StepContext& step, PartitionGroups& state) { state.tick(step); });
-    const bool waits_for_lease = shard.wake.load() <= environment_.now() && !log_->leased(partition);
+    const auto is_due = [&] { return shard.resumed || shard.wake.load() <= environment_.now(); };
+    if (is_due() && log_->leased(partition)) {
+      run_on(shard, acquisitions_, [&](StepContext& step, PartitionGroups& state) {
+        // Members could not be answered meanwhile, which is not their fault.
+        if (shard.resumed.exchange(false)) state.restart_sessions(step);
+        state.tick(step);
+      });
+    }
+    const bool waits_for_lease = is_due() && !log_->leased(partition);
     next = std::min(next, waits_for_lease ? environment_.now() + 100ms : shard.wake.load());
   }
   return next;

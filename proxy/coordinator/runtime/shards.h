@@ -106,6 +106,7 @@ class Shards final : public storage::StateMachine {
     absl::flat_hash_map<GroupId, storage::Sequence> given_up;
     std::vector<groups::GroupEvent> doubtful_conflicts;  // until the lease is held again
     std::atomic<bool> adoptions_stopped = false;
+    std::atomic<bool> resumed = false;  // and its sessions are still to be restarted
     std::atomic<Instant> wake = never;
   };
 

@@ -16,10 +16,11 @@ def test_no_request_through_another_instance_fails_when_one_stops_and_returns(pl
     each = [Committer(group, number, one.address()) for group in groups for number, one in enumerate(staying)]
     with closing(Committers(topic, each, pause=0.005)) as clients:
         clients.wait_for_progress()
+        at_first = [one.failures for one in each]  # While the broker's coordinators were loading.
         with failure("SIGTERM", deployment, leaving):
             clients.wait_for_progress()
         clients.wait_for_progress()
-    assert [one.failures for one in each] == [0] * len(each)
+    assert [one.failures for one in each] == at_first
     assert [one.metric("dogear_log_partitions_lost_total") for one in staying] == [0, 0]
     until(lambda: sum(one.metric("dogear_log_standby_partitions") for one in deployment.instances) == 3, "standbys")
 

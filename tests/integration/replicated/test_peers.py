@@ -183,9 +183,10 @@ def test_optional_tls_does_not_hide_a_bad_certificate(deployment, authority, tmp
     for instance, issuer in zip(deployment.instances, (Authority(tmp_path, "unknown"), authority), strict=True):
         use_tls(instance, issuer)
         instance.flags["peer_tls_optional"] = True
-    owner, other = (instance.start() for instance in deployment.instances)
-    complaint = other.admin.refused("groups", "list")
-    assert "its certificate is not trusted" in complaint and str(owner.peer) in complaint
+    owner, other = deployment.instances
+    owner.start()
+    start_shut_out(other, "its certificate is not trusted")
+    assert str(owner.peer) in other.readiness()
 
 
 def threads(instance):

@@ -125,8 +125,11 @@ def test_an_owner_that_cannot_write_to_the_log_gives_way_and_passes_requests_on(
     assert other.admin.describe(group.id)["instance"] == str(other.peer)
     elsewhere = Side(through(other), group.id, topic)
     elsewhere.expect({0: 2})
+    for offset in range(40):  # For longer than an unanswered ping is borne.
+        elsewhere.commit({0: offset})
+        group.expect({0: offset})
+        time.sleep(0.1)
     elsewhere.commit({0: 3})
-    group.expect({0: 3})
 
     denial.delete(kafka)
     deployment.settle()

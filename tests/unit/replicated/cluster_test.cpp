@@ -22,8 +22,7 @@ TEST_CASE("a topic whose settings could lose data is refused, by the setting's n
                                                      {"unclean.leader.election.enable", "false"},
                                                      {"min.insync.replicas", "2"},
                                                      {"max.message.bytes", "1048588"}}};
-  CHECK(!objection_to(safe, "t", 50));
-  CHECK(objection_to(safe, "t", 51).value_or("").starts_with("topic t has 51 partitions, and needs 52"));
+  CHECK(!objection_to(safe, "t"));
   for (const auto& [name, value] : std::multimap<std::string, std::string>{{"cleanup.policy", "compact,delete"},
                                                                            {"retention.ms", "604800000"},
                                                                            {"retention.bytes", "1000000"},
@@ -33,7 +32,7 @@ TEST_CASE("a topic whose settings could lose data is refused, by the setting's n
                                                                            {"max.message.bytes", "65536"}}) {
     cluster::JournalSettings unsafe = safe;
     unsafe.properties[name] = value;
-    CHECK(objection_to(unsafe, "t", 50).value_or("").contains(std::string(name).append("=").append(value)));
+    CHECK(objection_to(unsafe, "t").value_or("").contains(std::string(name).append("=").append(value)));
   }
 }
 

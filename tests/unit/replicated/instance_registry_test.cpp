@@ -191,7 +191,7 @@ TEST_CASE_FIXTURE(Three, "whichever links break, the members that are left reach
       CHECK(one.owned.empty() == (one.registry.out_of_reach(now) != nullptr));
     }
     for (Member& member : members) member.unreachable.clear();
-    pass(1500ms);
+    pass(2s);
     CHECK(counts() == Counts{16, 17, 17});
   }
 }

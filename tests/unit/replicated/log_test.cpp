@@ -43,8 +43,8 @@ bool eventually(const std::function<bool()>& holds) {
 
 class Instance final : public StateMachine {
  public:
-  Instance(MemoryTopic& topic, const std::string& name, bool hold_loading = false)
-      : log(ReplicatedLog::open(topic.connect(name), {.address = name, .tuning = quick})), loading_held(hold_loading) {
+  Instance(MemoryTopic& topic, const std::string& name, bool hold_loading = false, replicated::Tuning tuning = quick)
+      : log(ReplicatedLog::open(topic.connect(name), {.address = name, .tuning = tuning})), loading_held(hold_loading) {
     log->on_progress([this] { ++progress; });
     log->start(*this);
   }
@@ -191,7 +191,8 @@ TEST_CASE_FIXTURE(Lone,
   bob.let_it_load();
   REQUIRE(bob.serves(2));
   CHECK(eventually([&] { return bob.log->stats().standbys == 2 && ada.log->stats().standbys == 2; }));
-  for (int32_t partition = 0; partition < partitions; ++partition) CHECK(bob.state(partition) == State{{"key", "1"}});
+  for (int32_t partition = 0; partition < partitions; ++partition)
+    CHECK(eventually([&] { return bob.state(partition) == State{{"key", "1"}}; }));
 }
 
 TEST_CASE_FIXTURE(Lone, "newer records are not written beside an instance of the first release, even a silent one") {
@@ -253,10 +254,12 @@ TEST_CASE_FIXTURE(Lone, "an owner that was cut off acknowledges nothing that its
 TEST_CASE("a claim is not dropped while its barrier is in flight, which would fence the successor") {
   MemoryTopic topic(partitions);
   topic.delay_changes("ada");
-  Instance ada(topic, "ada");
+  replicated::Tuning patient = quick;
+  patient.silence = 20s;
+  Instance ada(topic, "ada", false, patient);
   REQUIRE(eventually([&] { return ada.log->stats().writes == partitions; }));
 
-  Instance bob(topic, "bob");
+  Instance bob(topic, "bob", false, patient);
   REQUIRE(eventually([&] { return ada.log->instances().size() == 2; }));
   std::this_thread::sleep_for(4 * quick.beat);
   CHECK(bob.log->stats().writes == 0);

@@ -98,6 +98,20 @@ TEST_CASE_FIXTURE(LargeScene,
   CHECK(state_of(bob.records().bytes()) == state);
 }
 
+TEST_CASE_FIXTURE(LargeScene, "a follower keeps its state through a snapshot in pieces") {
+  bob.follow(Pace::lazy, now);
+  State copy;
+  for (int commits = 0; start == 0; ++commits) {
+    commit(std::string(50'000, static_cast<char>('a' + commits)));
+    settle(bob);
+    const Update update = bob.take_update().value_or(Update{});
+    CHECK(update.from_start == (commits == 0));
+    for (const auto& chunk : update.changes) copy = state_of(*chunk, std::move(copy));
+  }
+  CHECK(copy == state);
+  CHECK(bob.records().size() == ada.records().size());
+}
+
 TEST_CASE_FIXTURE(LargeScene, "a snapshot waits while a broker throttles, but not for ever") {
   const std::string value(50'000, 'v');
   int commits = 0;

@@ -69,6 +69,9 @@ class Coordinator {
   int32_t partition_of(const GroupId& group) const;
   const LogPartitions& all_partitions() const;
   bool serves(int32_t partition) const;
+  // Instances tell each other these, so that a prompt failover is not followed by a comparison with the cluster.
+  LogPartitions compared_partitions() const;
+  void note_compared_elsewhere(const LogPartitions& partitions) const;
   KnownTopics& known_topics() const;
   // The ListOffsets that the relay passes on tell where consumers start that have no offset.
   bool expects_list_offsets() const;

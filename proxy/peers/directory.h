@@ -23,6 +23,7 @@ class Directory {
       : coordinator_(coordinator), log_(log), own_address_(std::move(own_address)) {}
 
   const std::string& own_address() const { return own_address_; }
+  const coordinator::Coordinator& coordinator() const { return coordinator_; }
   storage::ReplicatedLog& log() const { return log_; }
 
   // Null between two owners.

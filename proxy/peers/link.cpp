@@ -114,12 +114,6 @@ void write_message(Channel& channel, LinkMessage kind, std::string_view body, st
   writer.raw(more);
 }
 
-void write_ping(Channel& channel, const Directory& directory) {
-  write_message(channel, LinkMessage::ping,
-                encode(Ping{directory.own_address(), directory.log().reads_topic()}, link_format));
-  channel.flush();
-}
-
 Task<LinkFrame> read_frame(Channel& channel, size_t limit) {
   co_await channel.fill(size_prefix);
   const int64_t length = decode<int32_t>(channel.input(), {});

@@ -96,16 +96,6 @@ struct Introduction {
   }
 };
 
-struct Ping {
-  std::string instance;  // the sender's address
-  bool reads_topic = false;
-
-  static void fields(auto& wire, auto& self) {
-    wire(self.instance);
-    wire(self.reads_topic);
-  }
-};
-
 // A view into the channel's input, of which the caller consumes `size` bytes. A Kafka frame's body is all of it.
 struct LinkFrame {
   LinkMessage kind{};
@@ -114,7 +104,6 @@ struct LinkFrame {
 };
 
 void write_message(Channel& channel, LinkMessage kind, std::string_view body, std::string_view more = {});
-void write_ping(Channel& channel, const Directory& directory);
 Task<LinkFrame> read_frame(Channel& channel, size_t limit = std::numeric_limits<int32_t>::max());
 
 // Each throws std::runtime_error, within `link_time` of connecting, unless the other side is one of the peers. That is

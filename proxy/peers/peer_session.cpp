@@ -1,5 +1,7 @@
 #include "proxy/peers/peer_session.h"
 
+#include "proxy/peers/ping.h"
+
 namespace dogear::peers {
 
 using namespace protocol;
@@ -38,8 +40,7 @@ void PeerSession::take(const LinkFrame& frame) {
   } else if (frame.kind == LinkMessage::introduction && opening) {
     introduce(decode<Introduction>(frame.body, link_format));
   } else if (frame.kind == LinkMessage::ping && opening) {
-    const auto ping = decode<Ping>(frame.body, link_format);
-    peers_.directory.log().note({storage::replicated::Contact::Kind::called, ping.instance, ping.reads_topic});
+    take_ping(frame.body, storage::replicated::Contact::Kind::called, peers_.directory);
     write_ping(channel_, peers_.directory);
     seconds_since_ping_ = 0;
   } else if (frame.kind == LinkMessage::call && opening) {

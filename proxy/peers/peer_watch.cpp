@@ -1,6 +1,7 @@
 #include "proxy/peers/peer_watch.h"
 
 #include "base/limits.h"
+#include "proxy/peers/ping.h"
 
 namespace dogear::peers {
 
@@ -10,7 +11,6 @@ using storage::replicated::Contact;
 namespace {
 
 constexpr auto ping_interval = 200ms;
-constexpr size_t ping_limit = 4096;
 
 }  // namespace
 
@@ -51,7 +51,7 @@ Task<> PeerWatch::watch(std::string address) {
       while (true) {
         const LinkFrame frame = co_await read_frame(link, ping_limit);
         if (frame.kind != LinkMessage::ping) throw protocol::Malformed("it has sent a message that was not due");
-        log_.note({Contact::Kind::answered, address, protocol::decode<Ping>(frame.body, link_format).reads_topic});
+        take_ping(frame.body, Contact::Kind::answered, peers_.directory);
         link.consume(frame.size);
         has_answered = true;
       }
@@ -65,9 +65,7 @@ Task<> PeerWatch::watch(std::string address) {
 }
 
 Task<> PeerWatch::keep_pinging(Channel& link) {
-  for (;; co_await loop_.sleep(ping_interval)) {
-    write_ping(link, peers_.directory);
-  }
+  for (;; co_await loop_.sleep(ping_interval)) write_ping(link, peers_.directory);
 }
 
 }  // namespace dogear::peers

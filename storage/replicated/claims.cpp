@@ -140,14 +140,14 @@ void InstanceRegistry::plan(const Owners& owners) {
       const bool is_mistake = mine.claimed_cold && mine.desired == DesiredState::prepare;
       const bool lets_go_unasked = mine.desired == DesiredState::own && !on_request && !anyone_joins;
       if (even[i] != instance_ && (is_mistake || lets_go_unasked)) mine.desired = DesiredState::give_up;
-    } else if (!owners[i] && (dealt[i] == instance_ || (on_request && mine.loaded))) {
-      claim(i, std::nullopt);
-    } else if (owners[i] && even[i] == instance_) {
+    } else if (!owners[i]) {
+      // Its standby is quicker than a newcomer, whose share can move later.
+      if (dealt[i] == instance_ || (on_request && mine.loaded)) claim(i, std::nullopt);
+    } else if (even[i] == instance_) {
       mine.desired = DesiredState::prepare;
       if (on_request && mine.loaded) claim(i, owners[i]);
     } else if (next[i] == instance_) {
-      const bool imminent = owners[i] && peers_.at(*owners[i]).reach.port_closed();
-      mine.desired = imminent ? DesiredState::prepare : DesiredState::stand_by;
+      mine.desired = peers_.at(*owners[i]).reach.port_closed() ? DesiredState::prepare : DesiredState::stand_by;
     } else {
       mine.desired = DesiredState::none;
     }

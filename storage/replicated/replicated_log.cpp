@@ -140,6 +140,7 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
   void finish();
   void run_once();
   void take_contacts(BootInstant now);
+  bool awaits_successors(BootInstant now) const;
   bool finished_leaving(BootInstant now);
   void publish(BootInstant now);
   std::vector<Instance> publish_owners();
@@ -247,12 +248,19 @@ void TopicLog::take_contacts(BootInstant now) {
   registry_.set_alone_cannot_read(readiness_.alone_cannot_read(now));
 }
 
+// Its last clients' requests still have to find the new owners.
+bool TopicLog::awaits_successors(BootInstant now) const {
+  const auto is_member = [](const auto& peer) { return peer.second.presence.role == Role::member; };
+  return std::ranges::any_of(registry_.peers(), is_member) && std::ranges::count(registry_.servers(), nullptr) > 0 &&
+         now + options_.tuning.farewell / 2 < leave_by_;
+}
+
 bool TopicLog::finished_leaving(BootInstant now) {
   const auto is_taken = [](const Slot& slot) { return slot.driver.taken(); };
   if (!leave_by_) {
     registry_.become(Role::leaving);
     wake();
-  } else if (registry_.role() == Role::leaving && std::ranges::none_of(slots_, is_taken)) {
+  } else if (registry_.role() == Role::leaving && std::ranges::none_of(slots_, is_taken) && !awaits_successors(now)) {
     registry_.become(Role::gone);
     wake();
   }

@@ -146,6 +146,10 @@ bool Coordinator::log_stopped() const { return parts_->shards.log_stopped(); }
 int32_t Coordinator::partition_of(const GroupId& group) const { return parts_->shards.partition_of(group); }
 const LogPartitions& Coordinator::all_partitions() const { return parts_->shards.all_partitions(); }
 bool Coordinator::serves(int32_t partition) const { return parts_->shards.serves(partition); }
+LogPartitions Coordinator::compared_partitions() const { return parts_->shards.compared(); }
+void Coordinator::note_compared_elsewhere(const LogPartitions& partitions) const {
+  parts_->shards.note_compared_elsewhere(partitions);
+}
 KnownTopics& Coordinator::known_topics() const { return parts_->topics; }
 EventLog* Coordinator::event_log() const { return parts_->shards.event_log(); }
 

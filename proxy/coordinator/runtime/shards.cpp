@@ -11,6 +11,13 @@ using groups::PartitionGroups;
 using groups::StepContext;
 using WriteStatus = storage::Log::WriteStatus;
 
+namespace {
+
+// Far too short for anybody to point consumers at the cluster.
+constexpr auto longest_prompt_failover = 6s;
+
+}  // namespace
+
 Shards::Shards(int32_t partitions, AdoptionPolicy policy, Environment& environment, EventLog* event_log)
     : shards_(partitions), policy_(std::move(policy)), environment_(environment), event_log_(event_log) {
   all_partitions_.reserve(partitions);
@@ -33,7 +40,10 @@ void Shards::serve(int32_t partition) {
   Shard& shard = shards_[partition];
   const std::scoped_lock lock(shard.mutex);
   StepContext step = begin_step(shard);
-  shard.state.start(step);
+  const bool prompt = step.now < shard.compared_elsewhere.exchange({});
+  shard.state.start(step,
+                    prompt ? PartitionGroups::Start::after_prompt_failover : PartitionGroups::Start::after_outage);
+  shard.compared = prompt;
   end_step(shard, step);
   shard.acquired = ++acquisitions_;
 }
@@ -62,7 +72,7 @@ void Shards::stop_serving(int32_t partition) {
   shard.last_change = shard.relay_after = shard.last_unleased = 0;
   shard.given_up.clear();
   shard.doubtful_conflicts.clear();
-  shard.resumed = false;
+  shard.resumed = shard.compared = false;
   shard.wake = never;
 }
 
@@ -95,6 +105,19 @@ groups::Settings Shards::settings() {
 
 int32_t Shards::partition_of(const GroupId& group) const {
   return storage::partition_for(group.text, static_cast<int32_t>(shards_.size()));
+}
+
+LogPartitions Shards::compared() const {
+  LogPartitions partitions = all_partitions_;
+  std::erase_if(partitions, [&](int32_t one) { return !shards_[one].compared || !log_->leased(one); });
+  return partitions;
+}
+
+void Shards::note_compared_elsewhere(const LogPartitions& partitions) {
+  for (const int32_t partition : partitions) {
+    if (partition >= 0 && partition < std::ssize(shards_))
+      shards_[partition].compared_elsewhere = environment_.now() + longest_prompt_failover;
+  }
 }
 
 void Shards::wait_until_durable(const Sequences& sequences) const {
@@ -229,6 +252,9 @@ Instant Shards::fire_timers() {
   }
   for (const int32_t partition : all_partitions_) {
     Shard& shard = shards_[partition];
+    if (!shard.compared && serves(partition) && log_->leased(partition))
+      run_on(shard, acquisitions_,
+             [&](StepContext&, PartitionGroups& state) { shard.compared = !state.has_uncompared(); });
     const auto is_due = [&] { return shard.resumed || shard.wake.load() <= environment_.now(); };
     if (is_due() && log_->leased(partition)) {
       run_on(shard, acquisitions_, [&](StepContext& step, PartitionGroups& state) {

@@ -67,6 +67,11 @@ class Shards final : public storage::StateMachine {
   const std::vector<int32_t>& all_partitions() const { return all_partitions_; }
   bool serves(int32_t partition) const { return shards_[partition].acquired != not_acquired; }
 
+  // The partitions whose groups this instance has compared with the cluster, and still watches. Another instance that
+  // has just been told so need not compare them again.
+  LogPartitions compared() const;
+  void note_compared_elsewhere(const LogPartitions& partitions);
+
   // Blocks, so it is not for network threads. Throws std::runtime_error if the log fails or stalls.
   void wait_until_durable(const Sequences& sequences) const;
 
@@ -106,7 +111,9 @@ class Shards final : public storage::StateMachine {
     absl::flat_hash_map<GroupId, storage::Sequence> given_up;
     std::vector<groups::GroupEvent> doubtful_conflicts;  // until the lease is held again
     std::atomic<bool> adoptions_stopped = false;
-    std::atomic<bool> resumed = false;  // and its sessions are still to be restarted
+    std::atomic<bool> compared = false;
+    std::atomic<Instant> compared_elsewhere;  // and that holds until then
+    std::atomic<bool> resumed = false;        // and its sessions are still to be restarted
     std::atomic<Instant> wake = never;
   };
 

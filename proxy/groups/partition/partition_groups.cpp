@@ -62,7 +62,7 @@ void PartitionGroups::apply(const Stored<OpenImportRecord, BatchKey>& stored) {
   stored.bytes ? void(open_imports_.insert(stored.key.batch)) : void(open_imports_.erase(stored.key.batch));
 }
 
-void PartitionGroups::start(StepContext& step) {
+void PartitionGroups::start(StepContext& step, Start kind) {
   each([&](Group& group) {
     if (group.classic() != nullptr && (!group.restarted_members.empty() || !group.amended_members.empty())) {
       group.classic()->apply(group.amended_members);
@@ -79,6 +79,7 @@ void PartitionGroups::start(StepContext& step) {
     resume_control(step, group);
     resume_mirroring(step, group);
     expect_comparison(step, group);
+    if (kind == Start::after_prompt_failover) group.mirror.uncompared = false;
     step.effects.adopted_groups += int{group.local()};
   });
   next_expiry_ = step.now + policies_.expiry_interval(step.settings);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include <absl/container/node_hash_map.h>
@@ -16,7 +17,13 @@ class PartitionGroups {
  public:
   // Recovery: every stored record, then `start`. Throws protocol::Malformed.
   void replay(const storage::Record& record);
-  void start(StepContext& step);
+  // After a prompt failover no client can have gone on without dogear, so the groups need no comparison with the
+  // cluster.
+  enum class Start { after_outage, after_prompt_failover };
+  void start(StepContext& step, Start kind = Start::after_outage);
+  bool has_uncompared() const {
+    return std::ranges::any_of(needing_mirror_, [](const Entry& entry) { return entry.group.mirror.uncompared; });
+  }
   void restart_sessions(StepContext& step);
 
   // Gives `action` the group, which is blank if nothing is known of it.

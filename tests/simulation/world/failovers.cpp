@@ -44,16 +44,19 @@ class Failovers {
     size_t instance = 0;
     Instant answered;
     Instant::duration longest_wait{0};
+    Instant::duration longest_failure{0};
     int failures = 0;
   };
 
   Task<> keep_working(Worker& worker, const Application& application) {
     ClientLine line(loop_, {deployment_.addresses().at(worker.instance)});
     for (const std::vector keys{application.keys().front()};; co_await loop_.sleep(run_.up_to(20ms))) {
+      const Instant sent = process_.now();
       const bool answered = run_.one_in(2)
                                 ? co_await commit_values(clients_, line, {application.id}, keys, false) == Error::none
                                 : !(co_await fetch_values(clients_, line, keys)).empty();
       worker.failures += answered ? 0 : 1;
+      if (!answered) worker.longest_failure = std::max(worker.longest_failure, process_.now() - sent);
       if (!answered) continue;
       worker.longest_wait = std::max(worker.longest_wait, process_.now() - worker.answered);
       worker.answered = process_.now();
@@ -101,6 +104,8 @@ class Failovers {
     settle();
 
     for (const Worker& worker : workers_) {
+      promise(worker.longest_failure <= limit || notice != Notice::none,
+              "a request waited in vain at the instance itself");
       if (worker.instance == victim) continue;
       const auto wait = std::max(worker.longest_wait, process_.now() - worker.answered);
       promise(wait <= limit, fmt::format("a group was not served for {} ms", wait / 1ms));

@@ -13,11 +13,13 @@ from harness.groups import committing
 from harness.sides import Side
 from harness.waiting import until
 
-GROUPS, PARTITIONS = 300, 200
+GROUPS = 30
+PARTITIONS = 1010  # The mirror sends the last ten when the first thousand have been answered.
+LAST = struct.pack(">i", PARTITIONS - 1)
 
 
 def steps_backwards(kafka, prefix):
-    """In the cluster's __consumer_offsets, of partition 0 of those groups' topic; and how many writes there were."""
+    """In the cluster's __consumer_offsets, of those groups' last partition; and how many writes there were."""
     latest, backwards, writes = {}, 0, 0
     settings = {"bootstrap.servers": kafka.bootstrap, "group.id": "reader", "enable.partition.eof": True}
     with closing(confluent_kafka.Consumer(settings | {"enable.auto.commit": False})) as reader:
@@ -27,7 +29,7 @@ def steps_backwards(kafka, prefix):
             record = reader.poll(30)
             if record.error():
                 ended.add(record.partition())
-            elif record.key()[4:].startswith(prefix.encode()) and record.key().endswith(bytes(4)) and record.value():
+            elif record.key()[4:].startswith(prefix.encode()) and record.key().endswith(LAST) and record.value():
                 [offset] = struct.unpack_from(">q", record.value(), 2)
                 backwards += offset < latest.get(record.key(), 0)
                 latest[record.key()], writes = offset, writes + 1
@@ -52,9 +54,9 @@ def test_the_clusters_copy_never_goes_backwards(plan, kafka, direct):
 
     def wait_for_copies():
         wanted = rounds[0] + 1
-        for group in groups[::7]:
+        for group in groups[::3]:
             copy = Side(direct, group, topic)
-            until(lambda copy=copy: copy.offsets().get(0, 0) >= wanted, "the copy to move on", 120)
+            until(lambda copy=copy: copy.offsets(named=False).get(PARTITIONS - 1, 0) >= wanted, "the copy to move on", 120)
 
     def writes_are_under_way():
         """Then some have reached the broker, and others are still to leave."""
@@ -72,7 +74,7 @@ def test_the_clusters_copy_never_goes_backwards(plan, kafka, direct):
     broker, committer = direct.connect(), threading.Thread(target=keep_committing)
     committer.start()
     try:
-        for _ in range(5):
+        for _ in range(3):
             deployment.settle()
             wait_for_copies()
             until(writes_are_under_way, "the mirror to write")
@@ -86,4 +88,4 @@ def test_the_clusters_copy_never_goes_backwards(plan, kafka, direct):
         closing_down.set()
         committer.join()
     backwards, writes = steps_backwards(kafka, prefix)
-    assert backwards == 0 and writes > 5 * GROUPS
+    assert backwards == 0 and writes > 3 * GROUPS

@@ -120,12 +120,12 @@ BootClock::duration InstanceRegistry::silence_left(const Peer& peer, BootInstant
 void InstanceRegistry::hear_echo(int64_t offset, const Presence& presence, BootInstant now) {
   constexpr size_t remembered_addresses = 1000;
   if (silent_.size() > remembered_addresses) silent_.clear();
-  // A time in which nothing came back says nothing about the others, which may need as long to recover.
+  // A time in which nothing came back says nothing about the others, which may need longer to recover.
   const bool after_outage = echo_ && presence.sent - *echo_ > 3 * tuning_.beat;
   for (auto next = peers_.begin(); next != peers_.end();) {
     Peer& peer = next->second;
     if (after_outage) {
-      peer.silence = {};
+      peer.silence = peer.reach.port_closed() ? Millis{0} : -tuning_.recovery;
       ++next;
       continue;
     }

@@ -7,7 +7,8 @@
 namespace dogear::storage::replicated {
 
 void Readiness::read(BootInstant now) {
-  if (now - std::exchange(read_at_, now) > 3 * tuning_.beat) steady_since_ = now;
+  if (now - std::exchange(read_at_, now) > 3 * tuning_.beat)
+    steady_since_ = others_read_at_ ? now : now + tuning_.recovery;
   unread_write_at_.reset();
   others_read_at_.reset();
 }

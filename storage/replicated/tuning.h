@@ -28,6 +28,7 @@ struct Tuning {
   Millis silence{2500};             // after which an instance counts as dead
   Millis silence_when_closed{750};  // the same if its port refuses connections, as after a kill
   Millis unreachable{2000};         // for which an instance may be alive and not answer the others
+  Millis recovery{5000};            // by which instances may differ in finding a failed broker's successor
   Millis presence_history{15'000};
 
   Millis retry{100};             // before taking a lost partition again

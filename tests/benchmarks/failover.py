@@ -3,7 +3,7 @@
 Three brokers, three instances on machines of their own, and HAProxy with the shipped file. For each partition of the
 log, three clients commit and read back in turn through HAProxy, 100 ms apart, and connect again 50 ms after a failure.
 The figure is the longest that any of them took over a request, retries included, from the failure until the instance
-has its share back. Java and librdkafka consumers of both protocols run meanwhile, and must see no error and no rebalance.
+has its share back. Java and librdkafka consumers of both protocols run meanwhile, and count errors and rebalances.
 """
 
 import argparse

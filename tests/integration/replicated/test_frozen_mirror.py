@@ -56,7 +56,9 @@ def test_the_clusters_copy_never_goes_backwards(plan, kafka, direct):
         wanted = rounds[0] + 1
         for group in groups[::3]:
             copy = Side(direct, group, topic)
-            until(lambda copy=copy: copy.offsets(named=False).get(PARTITIONS - 1, 0) >= wanted, "the copy to move on", 120)
+            until(
+                lambda copy=copy: copy.offsets(named=False).get(PARTITIONS - 1, 0) >= wanted, "the copy to move on", 120
+            )
 
     def writes_are_under_way():
         """Then some have reached the broker, and others are still to leave."""

@@ -1,11 +1,18 @@
 """Partitions move between running instances, and clients of the others notice nothing."""
 
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+
+import confluent_kafka
+import pytest
 
 from harness.committers import Committer, Committers, groups_on_each
 from harness.failures import failure
 from harness.groups import Group, Member
 from harness.waiting import until
+from harness.workload import Workload
 
 
 def test_no_request_through_another_instance_fails_when_one_stops_and_returns(plan, through, topic):
@@ -35,3 +42,52 @@ def test_a_join_that_waits_for_other_members_follows_its_group_to_the_next_owner
     assert owner.stop() == 0
     assert member.reply()["ErrorCode"] == 0
     assert [one["MemberId"] for one in group.describe()["Members"]] == [member.id]
+
+
+def keep_committing(deployment, group, topic, done):
+    """As an application that gives up at the first error, with librdkafka's default settings."""
+    settings = {"bootstrap.servers": deployment.bootstrap}
+    producer, errors = confluent_kafka.Producer(settings), []
+    with closing(confluent_kafka.Consumer(settings | {"group.id": group, "enable.auto.commit": False})) as consumer:
+        consumer.subscribe([topic.name])
+        until(lambda: consumer.poll(0.1) is None and consumer.assignment(), "partitions")
+        for offset in itertools.takewhile(lambda _: not done.is_set(), itertools.count()):
+            producer.produce(topic.name, b"", on_delivery=lambda error, _: error and errors.append(error))
+            [result] = consumer.commit(
+                offsets=[confluent_kafka.TopicPartition(topic.name, 0, offset)], asynchronous=False
+            )
+            errors.extend(filter(None, [result.error, *(one.error() for one in consumer.consume(100, 0.01))]))
+    assert (producer.flush(30), errors) == (0, [])
+    return offset
+
+
+@pytest.mark.full
+@pytest.mark.cluster("failing")
+def test_no_error_reaches_an_application_in_a_rolling_restart(plan, kafka, through, jvm):
+    kafka.start()
+    deployment, done = plan(3, balanced=True).start(), threading.Event()
+    lab = through(deployment)
+    with ThreadPoolExecutor() as pool, closing(Workload(lab, jvm, lab.topic(partitions=2), 2)) as work:
+        members = [work.java(name, auto_commit=False) for name in "ab"]
+        work.settle(*members)
+        work.append(1)
+        before = [list(one.rebalances) for one in members]
+
+        def commit_in_java(member):
+            while not done.wait(0.01):
+                member.commit()
+
+        running = [pool.submit(commit_in_java, one) for one in members]
+        topic = lab.topic(partitions=3)
+        committing = [pool.submit(keep_committing, deployment, lab.name("group"), topic, done) for _ in range(3)]
+        try:
+            for end, instance in enumerate(deployment.instances * 3, 2):
+                with failure("SIGTERM", deployment, instance):
+                    pass
+                work.append(1)
+                work.wait_for_commits(end)
+        finally:
+            done.set()
+        assert [one.result() for one in running] == [None, None]
+        assert all(one.result() > 0 for one in committing)
+        assert [(one.rebalances, one.failures) for one in members] == [(one, []) for one in before]

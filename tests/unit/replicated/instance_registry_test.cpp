@@ -218,7 +218,7 @@ TEST_CASE_FIXTURE(Three, "a frozen instance is replaced after the silence, and g
 TEST_CASE_FIXTURE(Three, "an outage of the presence partition moves nothing, though one instance is back first") {
   now += 60s;
   bob.running = cyd.running = false;
-  pass(1500ms);
+  pass(6s);
   bob.running = cyd.running = true;
   pass(5s);
   CHECK(takes() == partition_count);

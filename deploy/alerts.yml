@@ -182,6 +182,14 @@ groups:
         annotations:
           summary: "A compaction failed on {{ $labels.instance }}, so its log may keep growing."
 
+      - alert: DogearInstanceNotReady
+        expr: dogear_instance_ready == 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "dogear on {{ $labels.instance }} cannot reach the other instances, or read the log's topic."
+          description: "Its /readyz gives the cause."
+
       - alert: DogearLostPartitions
         expr: increase(dogear_log_partitions_lost_total[15m]) > 0
         labels: {severity: warning}

@@ -186,6 +186,8 @@ class Instance {
   void keep_sockets() { relay_.keep_sockets(); }
   relay::KeptSockets take_kept_sockets() { return relay_.take_kept(); }
 
+  bool has_successors() const { return storage_ && storage_->has_successors(); }
+
   void stop() {
     spdlog::info("stopping");
     halt();
@@ -253,7 +255,7 @@ class Instance {
     stopping_ = true;
     coordinator_.begin_stop();
     // With other instances, its clients move there, and it serves its groups to them until they are handed over.
-    storage_ && storage_->has_successors() ? relay_.dismiss_clients() : relay_.stop();
+    has_successors() ? relay_.dismiss_clients() : relay_.stop();
     coordinator_.stop_mirror();
     if (storage_) storage_->hand_over();
     peer_watch_.reset();
@@ -356,9 +358,8 @@ void serve(Config config, const std::function<Config()>& read_config) {
   }
   while (!told_to_stop_within(config.exit_with_parent ? 200ms : 1h)) {
   }
-  // Other instances take a replicated one's clients, and an ephemeral one does not come back.
-  const bool keeps_sockets =
-      config.storage == Config::Storage::local && !config.ephemeral && (restarts || runs_under_systemd());
+  // Other instances would take its clients, and an ephemeral one does not come back.
+  const bool keeps_sockets = !instance->has_successors() && !config.ephemeral && (restarts || runs_under_systemd());
   if (keeps_sockets) instance->keep_sockets();
   instance->stop();
   relay::KeptSockets sockets = instance->take_kept_sockets();

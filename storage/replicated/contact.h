@@ -59,7 +59,11 @@ class Reach {
   // As after a kill. A firewall can look the same, but then the instance goes on writing.
   bool port_closed() const { return refused_at_ && !outlives_port_; }
 
-  std::string failure() const { return failure_.empty() ? "pings do not pass both ways" : failure_; }
+  std::string failure() const {
+    if (!failure_.empty()) return failure_;
+    return answers_.last > calls_.last ? "it answers, but has not reached this instance's --peer-advertise address"
+                                       : "it has not answered";
+  }
 
  private:
   struct Direction {

@@ -97,10 +97,8 @@ void InstanceRegistry::hear(Presence presence, BootInstant now) {
     peers_.erase(presence.instance);
     return;
   }
-  if (presence.role == Role::joining) {
-    std::erase_if(peers_, [&](const auto& peer) {
-      return peer.first != presence.instance && peer.second.presence.address == presence.address;
-    });
+  if (presence.role == Role::joining && !peers_.contains(presence.instance)) {
+    std::erase_if(peers_, [&](const auto& peer) { return peer.second.presence.address == presence.address; });
   }
   std::erase_if(presence.claims, [&](const Claim& claim) { return claim.partition >= std::ssize(mine_); });
   Peer& peer = peers_.try_emplace(presence.instance, Peer{.heard = now}).first->second;

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/limits.h"
-
 namespace dogear::storage::replicated {
 
 void Readiness::read(BootInstant now) {
@@ -36,7 +34,7 @@ Readiness::Verdict Readiness::judge(const InstanceRegistry& registry, const Jour
   const bool alone = registry.alone_since(now - tuning_.unreachable);
   if (trouble.refused) return {trouble.text, alone};
   // After a broker's failover, the producer may find the new leader long before the consumer does.
-  if (unread_write_at_ && now - *unread_write_at_ > failover_time)
+  if (unread_write_at_ && now - *unread_write_at_ > tuning_.stall_timeout + tuning_.recovery)
     return {"it can write the topic, but not read it", alone};
   return {.cut_off = alone};
 }

@@ -350,7 +350,8 @@ std::vector<ReplicatedLog::Instance> TopicLog::publish_owners() {
     if (slot.driver.served()) instances.front().partitions.push_back(partition);
     if (index.contains(server)) instances[index[server]].partitions.push_back(partition);
     const std::scoped_lock lock(slot.owner_mutex);
-    if (server != nullptr) {
+    // One with this address is its own predecessor, or cannot be reached anyway.
+    if (server != nullptr && server->presence.address != options_.address) {
       slot.owner = server->presence.address;
     } else {
       slot.owner.reset();

@@ -130,8 +130,14 @@ class Group:
 
     def gather(self, leader: "Member", *followers: "Member") -> tuple[Message, ...]:
         """Takes a new group to CompletingRebalance, in generation 1 alone or 2 with followers. Gives the replies."""
-        leader.enter()
-        replies: tuple[Message, ...] = (leader.reply(),)
+        for _ in range(
+            3
+        ):  # Expiry can remove a new group between the two steps of a join, and clients then start again.
+            leader.enter()
+            replies: tuple[Message, ...] = (leader.reply(),)
+            if replies[0]["ErrorCode"] != UNKNOWN_MEMBER_ID:
+                break
+            leader.id = ""
         if followers:
             for size, follower in enumerate(followers, 2):
                 follower.enter()

@@ -341,6 +341,8 @@ void add_log(Page& page, const Services& services) {
   const storage::ReplicatedLog::Stats stats = log.stats();
   add(stats.writes, stats.topic_bytes, stats);
   page.gauge("dogear_instances", "Instances that are alive, as this one sees it.", log.instances().size());
+  page.gauge("dogear_instance_ready", "0 while this instance cannot reach the others, or read the topic.",
+             log.why_not_ready().empty());
   page.gauge("dogear_log_standby_partitions", "Partitions that this instance keeps loaded, in case their owner fails.",
              stats.standbys);
   page.counter("dogear_log_takeovers_total", "Partitions of the log that this instance took.", stats.takeovers);

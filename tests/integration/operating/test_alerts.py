@@ -80,6 +80,7 @@ CASES = [
     ([certificate(1)], {20: ["DogearCertificateNearlyExpired"]}),
     ([certificate(0)], {20: ["DogearCertificateNearlyExpired"]}),
     ([series("dogear_log_writable", 0)], {2: ["DogearLogNotWritable"]}),
+    ([series("dogear_instance_ready", 0)], {2: ["DogearInstanceNotReady"]}),
     ([series("dogear_conflicts", 3)], {2: ["DogearConflict"]}),
     ([series("dogear_mirror_enabled", 1), MIRROR_FAILS], {11: ["DogearMirrorFailing"]}),
     ([series("dogear_mirror_enabled", 0), MIRROR_FAILS], {11: []}),

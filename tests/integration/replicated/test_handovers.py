@@ -61,13 +61,28 @@ def keep_committing(deployment, group, topic, done):
     return offset
 
 
+def keep_transacting(deployment, group, topic, done):
+    """It writes to one partition, and so needs a connection to only one broker beside its coordinators."""
+    settings = {"bootstrap.servers": deployment.bootstrap}
+    producer = confluent_kafka.Producer(settings | {"transactional.id": group})
+    producer.init_transactions(30)
+    with closing(confluent_kafka.Consumer(settings | {"group.id": group})) as consumer:
+        for offset in itertools.takewhile(lambda _: not done.wait(0.1), itertools.count()):
+            producer.begin_transaction()
+            producer.produce(topic.name, b"", partition=0)
+            offsets = [confluent_kafka.TopicPartition(topic.name, 0, offset)]
+            producer.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata(), 30)
+            producer.commit_transaction(30)
+    return offset
+
+
 @pytest.mark.full
 @pytest.mark.cluster("failing")
 def test_no_error_reaches_an_application_in_a_rolling_restart(plan, kafka, through, jvm):
     kafka.start()
     deployment, done = plan(3, balanced=True).start(), threading.Event()
     lab = through(deployment)
-    with ThreadPoolExecutor() as pool, closing(Workload(lab, jvm, lab.topic(partitions=2), 2)) as work:
+    with ThreadPoolExecutor(8) as pool, closing(Workload(lab, jvm, lab.topic(partitions=2), 2)) as work:
         members = [work.java(name, auto_commit=False) for name in "ab"]
         work.settle(*members)
         work.append(1)
@@ -79,7 +94,8 @@ def test_no_error_reaches_an_application_in_a_rolling_restart(plan, kafka, throu
 
         running = [pool.submit(commit_in_java, one) for one in members]
         topic = lab.topic(partitions=3)
-        committing = [pool.submit(keep_committing, deployment, lab.name("group"), topic, done) for _ in range(3)]
+        clients = (keep_committing, keep_transacting) * 3
+        committing = [pool.submit(one, deployment, lab.name("group"), topic, done) for one in clients]
         try:
             for end, instance in enumerate(deployment.instances * 3, 2):
                 with failure("SIGTERM", deployment, instance):

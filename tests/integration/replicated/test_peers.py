@@ -60,7 +60,7 @@ def check_shut_out(deployment, through, topic, complaint):
         reading.send("OffsetFetch", 7, GroupId=group.id, Topics=None)
         assert [outcome(one.receive) for one in (writing, reading)] == [CLOSED, CLOSED]
     group.expect({0: 1})
-    assert owner.status("/readyz") == 200
+    assert [one.metric("dogear_instance_ready") for one in (owner, stranger)] == [1, 0]
 
 
 def test_an_instance_without_the_secret_does_not_start(deployment):
@@ -187,6 +187,20 @@ def test_optional_tls_does_not_hide_a_bad_certificate(deployment, authority, tmp
     owner.start()
     start_shut_out(other, "its certificate is not trusted")
     assert str(owner.peer) in other.readiness()
+
+
+@pytest.mark.full
+def test_a_newcomer_with_anothers_address_says_so_and_does_not_keep_partitions_moving(plan):
+    first, second, twin = plan(3).instances
+    twin.flags["peer_advertise"] = first.peer
+    first.start()
+    second.start()
+    until(lambda: second.metric("dogear_log_partitions") == 3, "the handover")
+    takeovers = first.metric("dogear_log_takeovers_total")
+    twin.launch()
+    until(lambda: "has not reached this instance's --peer-advertise" in twin.log, "some seconds of that")
+    assert "another instance has the same address" in twin.log and twin.status("/readyz") == 503
+    assert first.metric("dogear_log_takeovers_total") <= takeovers + 3
 
 
 def threads(instance):

@@ -109,3 +109,21 @@ def test_a_frozen_instance_acknowledges_nothing_and_serves_nothing_stale(deploym
     for instance in deployment.instances:
         for group in (*own, foreign):
             Side(through(instance), group.id, topic).expect({0: 3})
+
+
+def test_an_instance_that_is_killed_and_started_at_once_answers_as_soon_as_it_is_ready(deployment, through, topic):
+    restarted = deployment.instances[0]
+    groups = group_on_each(through(restarted), deployment, topic)
+    restarted.crash_and_restart()
+    with deployment.connect(restarted) as connection:
+        for group in groups:
+            connection.send("OffsetFetch", 7, GroupId=group.id, Topics=None)
+            assert fetched(connection) == 1
+
+
+def test_a_lone_instance_keeps_its_connections_through_a_restart(plan, through, topic):
+    [instance] = plan(1).start().instances
+    group = Group(through(instance))
+    group.commit(committing(topic, {0: 1}))
+    instance.restart_in_place()
+    assert group.offsets() == {topic.name: {0: 1}}

@@ -15,7 +15,7 @@ bool is_safe_to_repeat(std::string_view frame) {
          key == ApiKey::consumer_group_describe || key == ApiKey::list_groups;
 }
 
-Disconnected link_closed() { return Disconnected("the link to the owner was closed"); }
+Disconnected link_closed() { return Disconnected{"the link to the owner was closed"}; }
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace dogear::storage::replicated {
 namespace {
@@ -42,8 +43,8 @@ Owners deal(const InstanceIds& takers, Owners owners) {
 
 Owners without_surplus(const InstanceIds& takers, Owners owners) {
   std::map<uint64_t, int> room = room_of(takers, owners);
-  for (auto owner = owners.rbegin(); owner != owners.rend(); ++owner) {
-    if (*owner && (!takers.contains(**owner) || room[**owner]++ < 0)) owner->reset();
+  for (std::optional<uint64_t>& owner : std::views::reverse(owners)) {
+    if (owner && (!takers.contains(*owner) || room[*owner]++ < 0)) owner.reset();
   }
   return owners;
 }

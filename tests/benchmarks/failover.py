@@ -115,7 +115,7 @@ def main() -> None:
     lay_bridge()
     with ExitStack() as cleanup:
         machines = [cleanup.enter_context(closing(Machine(number))) for number in (1, 2, 3)]
-        kafka = cleanup.enter_context(Setting(Side.DOGEAR).kafka(3, **{"group.consumer.heartbeat.interval.ms": 1000}))
+        kafka = cleanup.enter_context(Setting(Side.DOGEAR, {"group.consumer.heartbeat.interval.ms": 1000}).kafka(3))
         partitions = 1 if options.million else 6
         deployment = cleanup.enter_context(Deployment(kafka, balanced=True, partitions=partitions, machines=machines))
         if "DOGEAR_TRACE" in os.environ:

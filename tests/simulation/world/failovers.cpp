@@ -21,9 +21,8 @@ class Failovers {
     for (const char* name : {"a", "b", "c"}) {  // one in each log partition
       const Application& application = applications_.emplace_back(GroupId{name});
       for (size_t index = 0; index < deployment_size; ++index)
-        tasks_.push_back(watch(keep_working(workers_.emplace_back(index), application)));
+        running_.add(keep_working(workers_.emplace_back(index), application));
     }
-    network_thread_ = Fiber::start(process_, [this] { loop_.run(); });
   }
 
   void run() {
@@ -32,9 +31,7 @@ class Failovers {
     } catch (const Violation& violation) {
       run_.fail(violation.what());
     }
-    loop_.stop();
-    network_thread_->join();
-    tasks_.clear();
+    running_.stop();
     deployment_.stop();
   }
 
@@ -143,8 +140,7 @@ class Failovers {
   Clients clients_{run_, loop_, cluster_, checker_, deployment_.addresses()};
   std::deque<Application> applications_;
   std::deque<Worker> workers_;
-  std::vector<Task<>> tasks_;
-  std::shared_ptr<Fiber> network_thread_;
+  ClientThread running_{process_, loop_};
 };
 
 }  // namespace

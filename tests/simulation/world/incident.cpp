@@ -21,8 +21,8 @@ class Incident {
  public:
   Incident(Run& run, Process& process) : run_(run), process_(process) {
     for (int32_t index = 0; Placement & one : consumers_) {
-      tasks_.push_back(watch(assigns() ? keep_assigning(clients_, application_, index++, one)
-                                       : keep_consuming(clients_, application_, one)));
+      running_.add(assigns() ? keep_assigning(clients_, application_, index++, one)
+                             : keep_consuming(clients_, application_, one));
     }
   }
 
@@ -44,9 +44,7 @@ class Incident {
     } catch (const Violation& violation) {
       run_.fail(violation.what());
     }
-    loop_.stop();
-    network_thread_->join();
-    tasks_.clear();
+    running_.stop();
     deployment_.stop();
   }
 
@@ -255,8 +253,7 @@ class Incident {
   Clients clients_{run_, loop_, cluster_, checker_, deployment_.addresses()};
   Application application_{GroupId{"a"}, static_cast<Application::Protocol>(run_.below(3))};
   std::array<Placement, model_topics.front().partitions> consumers_;
-  std::vector<Task<>> tasks_;
-  const std::shared_ptr<Fiber> network_thread_ = Fiber::start(process_, [this] { loop_.run(); });
+  ClientThread running_{process_, loop_};
 };
 
 }  // namespace

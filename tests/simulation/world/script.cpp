@@ -60,6 +60,14 @@ Task<> watch(Task<> client) {
   }
 }
 
+void ClientThread::add(Task<> client) { tasks_.push_back(watch(std::move(client))); }
+
+void ClientThread::stop() {
+  loop_.stop();
+  fiber_->join();
+  tasks_.clear();
+}
+
 std::optional<std::map<OffsetChecker::Key, int64_t>> fetch_now(Clients& clients, const Application& application) {
   ClientLine line(clients.loop, clients.instances);
   auto fetching = fetch_values(clients, line, application.keys());

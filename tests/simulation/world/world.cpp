@@ -29,7 +29,6 @@ class World {
     for (int count = 0; count < 3; ++count) start(keep_fetching(clients_, applications_, 200ms));
     // These also ask a frozen instance, long after the others have got stuck on it.
     for (int count = 0; count < 12; ++count) start(keep_fetching(clients_, applications_, 20s));
-    network_thread_ = Fiber::start(process_, [this] { loop_.run(); });
   }
 
   void run() {
@@ -39,9 +38,7 @@ class World {
     } catch (const Violation& violation) {
       run_.fail(violation.what());
     }
-    loop_.stop();
-    network_thread_->join();
-    tasks_.clear();
+    running_.stop();
     deployment_.stop();
   }
 
@@ -66,7 +63,7 @@ class World {
     }
   }
 
-  void start(Task<> client) { tasks_.push_back(watch(std::move(client))); }
+  void start(Task<> client) { running_.add(std::move(client)); }
 
   // A group that has members on the cluster can be handed back, and then goes on from what the cluster has.
   Task<> excuse_handing_back(const Application& application) {
@@ -169,8 +166,7 @@ class World {
   Loop loop_;
   Clients clients_{run_, loop_, cluster_, checker_, deployment_.addresses()};
   std::deque<Application> applications_;
-  std::vector<Task<>> tasks_;
-  std::shared_ptr<Fiber> network_thread_;
+  ClientThread running_{process_, loop_};
   int64_t producers_ = 0;
 };
 

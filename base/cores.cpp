@@ -50,7 +50,7 @@ size_t usable_cores() {
 }
 
 void ask_for_short_turns() {
-  // The kernel's struct sched_attr, whose header does not go with the C library's.
+  // The kernel's struct sched_attr, whose header conflicts with the C library's.
   struct {
     uint32_t size, policy;
     uint64_t flags;

@@ -78,7 +78,7 @@ class RealEnvironment final : public Environment {
 
 }  // namespace
 
-// A UUID has some fixed bits in each half, but not in the same places.
+// A UUID has some fixed bits in each half, but not in the same places, so the XOR of its halves is all random.
 uint64_t Environment::random_number() {
   const auto halves = std::bit_cast<std::array<uint64_t, 2>>(random_uuid().bytes);
   return halves[0] ^ halves[1];

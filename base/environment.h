@@ -1,5 +1,5 @@
-// The clocks, threads and random numbers by which the coordinator, the relay and the replicated log act. A test can
-// give them others.
+// The clocks, threads and random numbers that the coordinator, the relay and the replicated log use. Tests substitute
+// simulated ones.
 #pragma once
 
 #include <functional>

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstddef>
 #include <new>
-#include <utility>
 
 namespace dogear {
 
@@ -11,24 +10,24 @@ namespace dogear {
 class FramePool {
  public:
   static void* take(size_t size) {
-    Shelf* shelf = shelf_for(size);
-    if (shelf == nullptr) return ::operator new(size);
-    return shelf->count > 0 ? shelf->frames[--shelf->count] : ::operator new(size / step * step + step);
+    FreeList* list = list_for(size);
+    if (list == nullptr) return ::operator new(size);
+    return list->count > 0 ? list->frames[--list->count] : ::operator new(size / step * step + step);
   }
 
   static void give_back(void* frame, size_t size) {
-    Shelf* shelf = shelf_for(size);
-    if (shelf == nullptr || shelf->count == shelf->frames.size()) return ::operator delete(frame);
-    shelf->frames[shelf->count++] = frame;
+    FreeList* list = list_for(size);
+    if (list == nullptr || list->count == list->frames.size()) return ::operator delete(frame);
+    list->frames[list->count++] = frame;
   }
 
  private:
-  static constexpr size_t step = 64;
+  static constexpr size_t step = 64;  // sizes are rounded up to a multiple of this, and each has its own list
 
-  struct Shelf {
-    Shelf() = default;
-    Shelf(Shelf&&) = delete;
-    ~Shelf() {
+  struct FreeList {
+    FreeList() = default;
+    FreeList(FreeList&&) = delete;
+    ~FreeList() {
       while (count > 0) ::operator delete(frames[--count]);
     }
 
@@ -36,14 +35,14 @@ class FramePool {
     std::array<void*, 7> frames{};
   };
 
-  static Shelf* shelf_for([[maybe_unused]] size_t size) {
+  static FreeList* list_for([[maybe_unused]] size_t size) {
 #ifdef __has_feature
 #if __has_feature(address_sanitizer)
-    return nullptr;  // which would miss a use after a frame's end
+    return nullptr;  // or the sanitizer would miss the use of a freed frame
 #endif
 #endif
-    thread_local std::array<Shelf, 64> shelves;
-    return size / step < shelves.size() ? &shelves[size / step] : nullptr;
+    thread_local std::array<FreeList, 64> lists;
+    return size / step < lists.size() ? &lists[size / step] : nullptr;
   }
 };
 

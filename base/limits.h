@@ -7,12 +7,12 @@
 
 namespace dogear {
 
-// What [limits] can set. deploy/dogear.toml says what happens past each.
+// The settings of the configuration's [limits] section. deploy/dogear.toml says what happens past each.
 struct Limits {
   size_t request_bytes = 1024 * mebibyte;              // relayed ones stream, and the broker has a limit of its own
   size_t group_request_bytes = 100 * mebibyte;         // those that dogear reads whole
-  size_t request_bytes_before_login = 512 * kibibyte;  // of the same
-  size_t reply_bytes = 256 * mebibyte;                 // its own, and those that it rewrites
+  size_t request_bytes_before_login = 512 * kibibyte;  // the same, until the client has logged in
+  size_t reply_bytes = 256 * mebibyte;                 // dogear's own replies, and those that it rewrites
   size_t buffered_request_bytes = 1024 * mebibyte;     // of all connections, counting requests over `small_request`
   size_t unsent_bytes = 256 * kibibyte;                // for one side of a connection, before the other is paused
   size_t connections = 100'000;
@@ -27,15 +27,19 @@ struct Limits {
   size_t unknown_topic_seconds = 300;  // before the topic counts as deleted, and its offsets are removed
 };
 
+// Requests up to this size do not count towards `buffered_request_bytes`.
 constexpr size_t small_request = 64 * kibibyte;
 
 // What dogear reads of a relayed request: its header and first field.
 constexpr size_t request_start_size = 128 * kibibyte;
 
+// How long a probe's answer about a client's rights stays valid.
 constexpr std::chrono::seconds verdict_age{5};
+
+// The rest are timeouts.
 constexpr std::chrono::seconds connect_time{3};
 
-// For another instance to take a connection, and as long again to prove itself.
+// For another instance to accept a connection, and as long again to authenticate.
 constexpr std::chrono::seconds link_time{2};
 
 // For what is sent on a link to reach the other instance's machine.

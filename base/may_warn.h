@@ -5,7 +5,8 @@
 
 namespace dogear {
 
-// Limits this thread's warnings about clients, which repeat in a loop whatever has just failed.
+// Limits this thread's warnings about clients to one a second, after a first burst. Clients retry a failed request in
+// a loop, which would flood the output.
 inline bool may_warn() {
   thread_local std::chrono::steady_clock::time_point allowance;
   constexpr int burst = 10;

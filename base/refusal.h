@@ -17,7 +17,7 @@ class Refusal : public std::runtime_error {
     not_found,
     wrong_method,
     timed_out,    // what the caller waited for did not happen
-    not_now,      // the state of the group, or of dogear, is against it
+    not_now,      // the state of the group, or of dogear, does not allow it
     unavailable,  // the cluster or the log has failed
   };
 
@@ -39,8 +39,8 @@ class Refusal : public std::runtime_error {
   size_t reason_size_ = std::string::npos;
 };
 
-// The group's partition of the log is another instance's, or has been since the work began. Code that
-// swallows other refusals must rethrow this one. Other instances know it by its text, so that must never change.
+// Another instance owns the group's partition of the log, or has owned it since the operation began. Code that swallows
+// other refusals must rethrow this one. Other instances recognise it by its text, so that must never change.
 class NotCoordinator : public Refusal {
  public:
   NotCoordinator() : Refusal(unavailable, "the group has just moved to another instance; try again") {}

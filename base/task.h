@@ -79,7 +79,7 @@ class [[nodiscard]] Task {
   Handle handle_;
 };
 
-// For a coroutine that never has to wait, because all that it awaits blocks instead.
+// The result of a coroutine that never suspends, because everything that it awaits blocks the thread instead.
 template <class T>
 T result_of_blocking(Task<T> task) {
   invariant(task.done(), "a coroutine that only blocks has ended when it returns");

@@ -1,7 +1,6 @@
 // A frame is an int32 size, a header and a message.
 #pragma once
 
-#include <optional>
 #include <string_view>
 
 #include "protocol/apis.h"

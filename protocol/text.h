@@ -1,4 +1,4 @@
-// Kafka measures and hashes text as Java does, in UTF-16 units.
+// Measuring, checking and quoting text. Kafka measures and hashes it as Java does, in UTF-16 units.
 #pragma once
 
 #include <cstddef>
@@ -28,7 +28,7 @@ std::string_view utf8_prefix(std::string_view text, size_t bytes);
 // A user's text in double quotes, escaped so that it cannot forge a log line or drive a terminal.
 std::string quoted(std::string_view text);
 
-// The same of its first 1,000 bytes, for text that is repeated often or must fit a reply.
+// Quotes only the first 1,000 bytes, for text that is repeated often or must fit a reply.
 std::string quoted_start(std::string_view text);
 
 // The text as it is if that does no harm, and otherwise quoted.
@@ -39,7 +39,7 @@ constexpr size_t max_topic_name_size = 249;
 // Up to 249 letters, digits, dots, underscores and dashes.
 bool is_topic_name(std::string_view text);
 
-// As Kafka prints a uuid, and as Java does.
+// Kafka prints a uuid in base64, and Java's UUID class in hex.
 std::string to_base64(const Uuid& id);
 std::string to_hex(const Uuid& id);
 

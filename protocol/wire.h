@@ -104,15 +104,15 @@ class Reader {
  public:
   explicit Reader(std::string_view input, Format format = {}) : input_(input), format_(format) {}
 
-  // For what dogear has written itself, and must be able to read.
+  // Lifts the limit on array elements, for records that dogear has written itself and must be able to read.
   void trust_lengths() { elements_left_ = std::numeric_limits<size_t>::max(); }
 
-  // Of arrays, in all that is yet to be read.
+  // How many more array elements may be read, over all arrays together.
   size_t elements_left() const { return elements_left_; }
   void limit_elements(size_t count) { elements_left_ = count; }
 
-  // Strings go through `make_utf8`, so one that is still not UTF-8 is one that a broker could neither store nor repeat.
-  // Group ids stay as they are, since a group with such an id is left to the cluster.
+  // Passes strings through `make_utf8`. One that is still not UTF-8 afterwards grew too long, so a broker could neither
+  // store it nor send it back. Group ids stay as they are, since a group with a malformed id is left to the cluster.
   void replace_bad_text() { replaces_bad_text_ = true; }
 
   Version version() const { return format_.version; }

@@ -8,7 +8,8 @@
 
 namespace dogear::storage {
 
-// Names one change of an open log. 0 is durable from the start. Those of different partitions need not be in order.
+// Identifies one appended change while the log is open. 0 is always durable. Sequences of different partitions need not
+// be in the order of their appends.
 using Sequence = uint64_t;
 
 // The partition that holds a group, by Kafka's hash.
@@ -43,8 +44,8 @@ class Log {
 
   virtual Health health() const = 0;
 
-  // An instance stops at a type of record that it does not know, so a type has a level, and is written only once every
-  // instance has that.
+  // An instance refuses a type of record that it does not know. So each type has a level, and may be written only once
+  // `common_level`, the lowest level among the instances, has reached it.
   static constexpr int newest_level = 3;
   virtual int common_level() const { return newest_level; }
 
@@ -62,7 +63,8 @@ class StateMachine {
  public:
   virtual ~StateMachine() = default;
 
-  // After `drop`, or first of all. Of two records for one key the later wins. Throws protocol::Malformed.
+  // Starts from an empty partition, at first and after each `drop`. Of two records for one key the later wins. Throws
+  // protocol::Malformed.
   virtual void replay(int32_t partition, const Record& record) = 0;
 
   // Everything is replayed and the lease is held, so appends may begin.

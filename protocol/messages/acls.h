@@ -16,7 +16,7 @@ struct DescribeAclsResponse {
   }
 };
 
-// Its filter matches next to nothing.
+// Only the response's error code matters, so the filter is meant to match no ACL.
 struct DescribeAclsRequest {
   static constexpr ApiKey key = ApiKey::describe_acls;
   static constexpr Version version = 2;

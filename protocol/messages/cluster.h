@@ -89,7 +89,7 @@ struct MetadataRequest {
     }
   };
 
-  std::optional<std::vector<Topic>> topics = std::vector<Topic>{};  // null asks for all, as none does in version 0
+  std::optional<std::vector<Topic>> topics = std::vector<Topic>{};  // null asks for all (in v0, empty does)
   bool create_topics = false;
   bool with_operations = true;
   bool with_cluster_operations = false;

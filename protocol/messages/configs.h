@@ -7,7 +7,7 @@ namespace dogear::protocol {
 
 constexpr int8_t topic_resource = 2;
 constexpr int8_t group_resource = 32;
-constexpr int8_t set_for_the_group = 8;  // as the source of a value
+constexpr int8_t set_for_the_group = 8;  // an entry's `source`: Kafka's DYNAMIC_GROUP_CONFIG
 
 struct DescribeConfigsResponse {
   struct Synonym {

@@ -15,7 +15,7 @@ struct TopicPartitions {
   }
 };
 
-// ShareGroupHeartbeat's has the same layout.
+// ShareGroupHeartbeat's response has the same layout.
 struct ConsumerGroupHeartbeatResponse {
   struct Assignment {
     std::vector<TopicPartitions> topics;
@@ -199,7 +199,8 @@ struct ConsumerGroupDescribeResponse {
   }
 };
 
-// How the answers of all three describe APIs begin, when one group was asked about.
+// The common start of the responses that describe consumer, share and streams groups. It can be decoded only if the
+// request named one group.
 struct DescribedState {
   struct Group {
     Error error{};

@@ -7,7 +7,7 @@ namespace dogear::protocol {
 
 constexpr std::string_view consumer_protocol_type = "consumer";
 
-// Every version begins alike.
+// The start of a ConsumerSubscription, which is the same in every version.
 struct SubscribedTopics {
   int16_t version = 0;
   std::vector<std::string> topics;
@@ -28,7 +28,7 @@ struct NamedPartitions {
   }
 };
 
-// A later version than these begins like the newest.
+// Versions after `newest` only add fields at the end, so they can be read too.
 struct ConsumerSubscription {
   static constexpr int16_t newest = 3;
   static constexpr bool replaces_bad_text = true;
@@ -64,7 +64,7 @@ struct ConsumerAssignment {
   }
 };
 
-// The same, for readers that forgive what follows the partitions.
+// The start of a ConsumerAssignment, for readers that accept missing or malformed user data.
 struct AssignedPartitions {
   int16_t version = 0;
   std::vector<NamedPartitions> topics;

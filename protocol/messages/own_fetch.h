@@ -7,10 +7,10 @@ namespace dogear::protocol {
 
 constexpr int8_t read_committed = 1;
 
-// It is never compressed. Formats before 2 share only the first four fields.
+// A batch's header is never compressed. Record formats before 2 share only the first four fields.
 struct RecordBatchHead {
   static constexpr size_t size = 61;
-  static constexpr size_t uncounted = 12;  // by `length`
+  static constexpr size_t uncounted = 12;  // the leading bytes that `length` does not include
 
   int64_t first_offset = 0;
   int32_t length = 0;
@@ -46,7 +46,8 @@ struct RecordBatchHead {
   }
 };
 
-// The last version in which a leader cannot send it on to a follower. It neither waits nor opens a session.
+// Version 10 is the last in which a leader cannot redirect the client to a follower. The request neither waits for
+// records nor opens a fetch session.
 struct OwnFetchRequest {
   static constexpr ApiKey key = ApiKey::fetch;
   static constexpr Version version = 10;

@@ -1,5 +1,5 @@
-// Requests that dogear only ever relays, as far as a fault needs to read them, and their responses, which it may make
-// or edit.
+// Requests that dogear relays and never serves, described as far as fault rules need to read them, and their responses,
+// which a fault rule may make up or edit.
 #pragma once
 
 #include "protocol/apis.h"
@@ -132,14 +132,14 @@ struct FetchRequest {
     int32_t index = 0;
 
     static void fields(auto& wire, auto& self) {
-      int32_t epoch_or_size = 0;
-      int64_t offset = 0;
+      int32_t skipped32 = 0;
+      int64_t skipped64 = 0;
       wire(self.index);
-      wire(epoch_or_size, since(9));
-      wire(offset);
-      wire(epoch_or_size, since(12));
-      wire(offset, since(5));
-      wire(epoch_or_size);
+      wire(skipped32, since(9));   // leader epoch
+      wire(skipped64);             // offset
+      wire(skipped32, since(12));  // last fetched epoch
+      wire(skipped64, since(5));   // a follower's log start
+      wire(skipped32);             // most bytes
     }
   };
 
@@ -219,21 +219,24 @@ struct ListOffsetsRequest {
   }
 };
 
-// `producers` is the first version that names a producer, and `two_producers` the first that names another.
-template <Version producers = never_by_id, Version two_producers = never_by_id>
+// An error response of a transaction API. Some versions end in one or two pairs of a producer id and epoch. The
+// parameters are the versions that added each pair.
+template <Version first_pair = std::numeric_limits<Version>::max(),
+          Version second_pair = std::numeric_limits<Version>::max()>
 struct TransactionRefusal {
   Error error{};
 
   static void fields(auto& wire, auto& self) {
     wire(Timeout{});
     wire(self.error);
-    for (const Version first : {producers, two_producers}) {
-      wire(int64_t{-1}, since(first));
-      wire(int16_t{-1}, since(first));
+    for (const Version added : {first_pair, second_pair}) {
+      wire(int64_t{-1}, since(added));
+      wire(int16_t{-1}, since(added));
     }
   }
 };
 
+// A request that can be refused without reading any of its fields.
 template <ApiKey api, class Refusal>
 struct UnreadRequest {
   static constexpr ApiKey key = api;
@@ -254,7 +257,7 @@ struct AddPartitionsToTxnResponse {
   static void fields(auto& wire, auto& self) {
     wire(Timeout{});
     wire(self.error, since(4));
-    wire(self.topics);  // from version 4 on transactions, of which a refusal has none
+    wire(self.topics);  // from v4 on this array holds transactions, and a refusal leaves it empty
   }
 };
 

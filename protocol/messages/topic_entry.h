@@ -18,6 +18,7 @@ struct TopicEntry {
   }
 };
 
+// As `first_by_id`, for an API that names its topics in every version.
 constexpr Version never_by_id = std::numeric_limits<Version>::max();
 
 }  // namespace dogear::protocol

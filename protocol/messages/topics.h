@@ -7,7 +7,7 @@
 
 namespace dogear::protocol {
 
-// Past this many partitions, a request of its own about one of them costs a broker less than Metadata about all.
+// Past this many partitions, DescribeTopicPartitions about one of them costs a broker less than Metadata about all.
 constexpr int32_t wide_topic_partitions = 64;
 
 struct PartitionCursor {
@@ -67,7 +67,7 @@ struct DescribeTopicPartitionsResponse {
   std::vector<Topic> topics;
   std::optional<PartitionCursor> next;
 
-  // Of the answer to `last_of`: the topic, if that partition is still its last.
+  // For the response to `last_of`. Gives the topic if that partition is still its last, and otherwise null.
   const Topic* ending_at(int32_t partition) const {
     if (next || topics.size() != 1 || topics.front().error != Error::none) return nullptr;
     const std::vector<Partition>& found = topics.front().partitions;
@@ -97,6 +97,7 @@ struct DescribeTopicPartitionsRequest {
   int32_t most_partitions = 1;
   std::optional<PartitionCursor> from;
 
+  // Asks about the last known partition only, which shows whether the topic has gained more.
   static DescribeTopicPartitionsRequest last_of(const std::string& topic, int32_t partitions) {
     return {.topics = {{topic}}, .from = PartitionCursor{topic, partitions - 1}};
   }
@@ -132,6 +133,7 @@ void each_topic_in_metadata(std::string_view bytes, Format format, auto visit) {
   }
 }
 
+// ListOffsets as dogear writes it. ListOffsetsRequest reads only the start of a relayed one, in any version.
 struct OwnListOffsetsRequest {
   static constexpr ApiKey key = ApiKey::list_offsets;
   static constexpr Version version = 6;

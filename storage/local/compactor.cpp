@@ -18,7 +18,8 @@ void Compactor::set_cluster_id(std::string_view cluster_id) {
 }
 
 bool Compactor::compact(JournalStart end, const std::stop_token& stop) {
-  if (in_doubt_) install(manifest_);  // before the names in the other manifest are used again
+  // A failed `install` may have left its manifest on disk. That must go before the files that it names are rewritten.
+  if (in_doubt_) install(manifest_);
   Manifest next = manifest_;
   next.journal = end;
   bool written = false;

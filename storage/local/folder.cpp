@@ -12,7 +12,7 @@ namespace {
 
 using Kind = FileSystem::Kind;
 
-constexpr std::string_view way_forward =
+constexpr std::string_view damage_advice =
     "restore a backup, or run `dogear log repair` to save what is readable (the original files are kept)";
 constexpr std::string_view partition_prefix = "__consumer_offsets-";
 
@@ -57,10 +57,14 @@ void create_durably(FileSystem& files, const Path& directory) {
 
 Damage::Damage(const Path& file, uint64_t position, std::string_view problem)
     : std::runtime_error(
-          fmt::format("{} is damaged at position {}: {}; {}", file.native(), position, problem, way_forward)) {}
+          fmt::format("{} is damaged at position {}: {}; {}", file.native(), position, problem, damage_advice)) {}
 
 Damage Damage::missing(const Path& file) {
-  return {fmt::format("{} is missing, so the data folder is damaged; {}", file.native(), way_forward)};
+  return {fmt::format("{} is missing, so the data folder is damaged; {}", file.native(), damage_advice)};
+}
+
+Damage Damage::wrong_size(const Path& file, uint64_t size, uint64_t written) {
+  return {file, std::min(size, written), fmt::format("the file has {} bytes, but was written with {}", size, written)};
 }
 
 void refuse_record(const Path& file, uint64_t position, std::string_view problem) {

@@ -10,10 +10,10 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <stdexcept>
 
 #include "protocol/buffer.h"
+#include "protocol/types.h"
 #include "storage/local/file_system.h"
 
 namespace dogear::storage {
@@ -23,6 +23,7 @@ class Damage : public std::runtime_error {
  public:
   Damage(const Path& file, uint64_t position, std::string_view problem);
   static Damage missing(const Path& file);
+  static Damage wrong_size(const Path& file, uint64_t size, uint64_t written);
 
  private:
   Damage(const std::string& message) : std::runtime_error(message) {}
@@ -67,7 +68,7 @@ class Folder {
 // Reads a file through a small window, so that memory does not follow the file's size.
 class FileReader {
  public:
-  static constexpr size_t window_size = size_t{256} << 10;
+  static constexpr size_t window_size = 256 * kibibyte;
 
   // A missing file is Damage.
   FileReader(FileSystem& files, Path path);

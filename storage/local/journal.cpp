@@ -6,7 +6,7 @@
 namespace dogear::storage {
 namespace {
 
-constexpr uint64_t growth = 4;
+constexpr uint64_t growth = 4;  // of each journal file over the one before, up to `journal_bytes`
 
 // The leading entries that fit in `room` bytes.
 Journal::Written leading_entries(std::string_view entries, size_t count, uint64_t room) {

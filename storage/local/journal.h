@@ -64,9 +64,11 @@ class Journal {
   const Folder folder_;
   const LocalLogOptions options_;
 
-  protocol::Buffer batch_;  // the writer's
+  // For the thread that calls `write`.
+  protocol::Buffer batch_;
 
-  std::mt19937 salts_;  // the preparer's, like the next two
+  // For the thread that calls `prepare_spare`.
+  std::mt19937 salts_;
   uint64_t next_file_;
   uint64_t next_size_;
 

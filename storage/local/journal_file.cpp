@@ -81,10 +81,7 @@ JournalReader::JournalReader(const Folder& folder, uint64_t number)
     : file_(folder.files(), folder.journal(number)),
       header_(read_header(file_, number)),
       position_(header_.block_size) {
-  if (file_.size() != header_.size) {
-    throw Damage(path(), std::min(file_.size(), header_.size),
-                 fmt::format("the file has {} bytes, but was written with {}", file_.size(), header_.size));
-  }
+  if (file_.size() != header_.size) throw Damage::wrong_size(path(), file_.size(), header_.size);
 }
 
 JournalReader::JournalReader(FileReader file, const JournalHeader& header)

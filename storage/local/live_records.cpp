@@ -99,7 +99,7 @@ SegmentInfo LiveRecords::write(const Folder& folder, int32_t partition, uint64_t
 
 void ChangesByPartition::add(const Entry& entry) {
   // Chunks double up to this size. One growing buffer would be copied, and leave the allocator holding large blocks.
-  constexpr size_t largest_chunk = size_t{64} << 10;
+  constexpr size_t largest_chunk = 64 * kibibyte;
   if (entry.change.empty()) return;
   std::vector<std::string>& chunks = chunks_[entry.partition];
   if (chunks.empty() || chunks.back().size() + entry.change.size() > chunks.back().capacity()) {

@@ -22,9 +22,10 @@ using Clock = std::chrono::steady_clock;
 // A failing compaction waits twice as long each time, up to this many check intervals.
 constexpr int longest_backoff = 128;
 
-constexpr std::chrono::microseconds gathering_time{600};
-constexpr std::chrono::seconds stall_time{5};  // as long as Kafka lets a commit wait for its write
+constexpr std::chrono::microseconds gathering_time{600};  // see `take_waiting`
+constexpr std::chrono::seconds stall_time{5};             // as long as Kafka lets a commit wait for its write
 
+// Runs a Store on the three threads that LocalLog describes.
 class FolderLog final : public LocalLog {
  public:
   FolderLog(const LocalLogOptions& options, const Replay& replay) : options_(options), store_(options, replay) {
@@ -45,7 +46,7 @@ class FolderLog final : public LocalLog {
     return backlogged_ || low_on_space_ || without_spare_ ? Health::full : Health::writable;
   }
 
-  // The callers watch the time, since every thread of the log's may be stuck on the disk.
+  // The caller's thread checks the clock, since all of the log's threads may be stuck on the disk.
   bool stalled() const override {
     const Clock::time_point since = writing_since_;
     return since != Clock::time_point{} && Clock::now() - since > stall_time;
@@ -81,7 +82,7 @@ class FolderLog final : public LocalLog {
     if (closed_) return;
     std::unique_lock lock(mutex_);
     const Sequence wanted = appended_;
-    // One more failure may be of an attempt that began before space returned.
+    // Waits for two failures to prepare a journal, since the first attempt may have begun before space was freed.
     const uint64_t give_up = spare_failures_ + 2;
     progress_.wait(lock, [&] { return durable_ >= wanted || ended_ || spare_failures_ >= give_up; });
     lock.unlock();
@@ -153,8 +154,9 @@ class FolderLog final : public LocalLog {
 
   // Waits for changes, and gives their number.
   //
-  // A sync takes the CPU time of ten commits, and those whose changes were just written are about to send more. So it
-  // waits a moment for half of the crowd, whose sync then overlaps the other half's work. A lone change never waits.
+  // A sync takes the CPU time of ten commits, and the clients whose changes were just written are about to send more.
+  // So this waits briefly until half of the active clients have a change waiting. Their sync then overlaps the other
+  // half's work. A lone client never waits.
   size_t take_waiting(protocol::Buffer& taken, size_t just_written) {
     taken.trim(options_.batch_bytes);
     std::unique_lock lock(mutex_);
@@ -307,7 +309,8 @@ class FolderLog final : public LocalLog {
   std::atomic<bool> without_spare_ = false;
   std::atomic<Clock::time_point> writing_since_;  // zero between batches
 
-  alignas(64) mutable std::mutex mutex_;  // apart from the above, which every commit reads; never held during I/O
+  // Never held during I/O. It is aligned to keep it off the cache line of the atomics above, which every commit reads.
+  alignas(64) mutable std::mutex mutex_;
   protocol::Buffer waiting_;
   Sequence appended_ = 0;
   uint64_t taken_bytes_ = 0;

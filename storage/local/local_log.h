@@ -14,8 +14,8 @@ namespace dogear::storage {
 
 struct LocalLogStats {
   uint64_t syncs = 0;          // of the journal: one for each batch
-  uint64_t journal_bytes = 0;  // on disk now, like the next
-  uint64_t segment_bytes = 0;
+  uint64_t journal_bytes = 0;  // on disk now
+  uint64_t segment_bytes = 0;  // on disk now
   uint64_t unsynced_bytes = 0;
   uint64_t compactions_done = 0;
   uint64_t compactions_failed = 0;

@@ -1,9 +1,9 @@
+// The local log's settings.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
-#include <functional>
 #include <optional>
 
 #include "storage/local/file_system.h"

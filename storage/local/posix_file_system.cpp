@@ -77,7 +77,7 @@ class PosixFile final : public File, public FileSystem::Lock {
   // A large file goes to the disk in pieces of this size, so that a commit's sync never queues behind the whole of it.
   static constexpr size_t max_dirty_bytes = size_t{256} << 10;
 
-  // This promises nothing, but takes any error that `sync` would have been told of.
+  // This makes nothing durable. But Linux reports a write error only once, so one seen here must not be dropped.
   void write_out() {
     constexpr unsigned flags = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
     const bool failed = uninterrupted([&] { return ::sync_file_range(descriptor_, 0, 0, flags); }) != 0;

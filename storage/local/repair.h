@@ -1,4 +1,4 @@
-// The way forward for a damaged data folder.
+// `dogear log repair`: rebuilds a damaged data folder from what is still readable.
 //
 // What is lost depends on what is damaged:
 //   - A batch in a journal: its writes. Their keys have their previous values, and what it deleted is back.

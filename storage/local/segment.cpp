@@ -216,10 +216,7 @@ SegmentInfo SegmentWriter::finish() {
 void read_segment(const Folder& folder, int32_t partition, const SegmentInfo& info, const RecordVisitor& visit) {
   if (info.records == 0) return;
   FileReader file(folder.files(), folder.segment(partition, info.base_offset));
-  if (file.size() != info.bytes) {
-    throw Damage(file.path(), std::min(file.size(), info.bytes),
-                 fmt::format("the file has {} bytes, but was written with {}", file.size(), info.bytes));
-  }
+  if (file.size() != info.bytes) throw Damage::wrong_size(file.path(), file.size(), info.bytes);
   uint64_t offset = info.base_offset;
   for (uint64_t position = 0; position < file.size();) {
     const auto batch = batch_at(file, position);

@@ -11,7 +11,7 @@
 namespace dogear::storage {
 namespace {
 
-// Each restart leaves small journals behind.
+// Each restart leaves small journals behind, so their number triggers a compaction even if their size does not.
 constexpr uint64_t max_small_journals = 32;
 
 Folder checked_folder(const LocalLogOptions& options) {

@@ -4,7 +4,7 @@
 
 namespace dogear::storage {
 
-// Who has done what. It needs `steering_level`.
+// One entry of the audit log: who did what. It may be written only from `steering_level` on.
 struct AuditRecord {
   static constexpr int16_t key_type = 1017;
   static constexpr protocol::Format format = steering_format;

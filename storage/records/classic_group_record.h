@@ -52,8 +52,8 @@ struct ClassicGroupRecord {
   }
 };
 
-// What has changed of a static member by restarts since its group's record was written. Kafka writes that record anew.
-// The next one comes after tombstones for these.
+// What restarts have changed about a static member since its ClassicGroupRecord was written. Kafka would rewrite the
+// whole group instead. These records are deleted just before the group's next record is written.
 struct RestartedMemberRecord {
   static constexpr int16_t key_type = 1010;
   static constexpr protocol::Format format{.version = 0, .flexible = true};
@@ -73,7 +73,7 @@ struct RestartedMemberRecord {
 };
 
 // A member that has come, changed or gone without a rebalance since its group's record was written. It overrides both
-// of the above, and the group's next record comes after tombstones for these.
+// records above, and is also deleted just before the group's next record is written.
 struct AmendedMemberRecord {
   static constexpr int16_t key_type = 1011;
   static constexpr protocol::Format format{.version = 0, .flexible = true};

@@ -14,8 +14,8 @@ struct HistoryRecord {
   static constexpr int16_t key_type = 1005;
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
-  // A merge is of dogear's offsets and the cluster's. What it gives as `before` is the side that lost. So does an
-  // ignored commit.
+  // The numbers are stored, so new kinds go at the end. A merge combines dogear's offsets with the cluster's. For a
+  // merge and for an ignored commit, `before` holds the offsets that lost.
   enum class Kind : int8_t {
     sample,
     reset,
@@ -77,9 +77,9 @@ struct HistoryRecord {
   struct Head {
     int8_t kind_number = 0;
     Timestamp time;
-    int64_t undoes = 0;                  // the number of that entry
+    int64_t undoes = 0;                  // the number of the entry that an undo reverts
     int64_t batch = 0;                   // shared by the changes of one import
-    std::optional<bool> maybe_consumer;  // a reset that may be the commit of one that assigns partitions itself
+    std::optional<bool> maybe_consumer;  // this reset may be a commit by a consumer that assigns its own partitions
 
     Kind kind() const { return Kind{kind_number}; }
 
@@ -168,10 +168,10 @@ struct ControlRecord {
   static constexpr protocol::Format format{.version = 0, .flexible = true};
 
   bool paused = false;
-  bool resuming =
-      false;  // the stored assignment of a classic group may be from before a resume, a drain or a failed release
+  // The stored assignment of a classic group may be from before a resume, a drain or a failed release.
+  bool resuming = false;
   Timestamp fenced_at;
-  int32_t fenced_epoch = 0;  // or generation, of the group without them
+  int32_t fenced_epoch = 0;  // the group's epoch or generation once they were removed
   std::vector<Participant> fenced;
 
   friend bool operator==(const ControlRecord&, const ControlRecord&) = default;
@@ -229,7 +229,7 @@ struct PoliciesRecord {
     }
   };
 
-  std::vector<RetentionRule> rules;  // all that the first release reads and writes
+  std::vector<RetentionRule> rules;  // the only field that the first release reads and writes
   std::optional<int64_t> version;    // rises with each change
   std::optional<std::vector<Policy>> policies;
 

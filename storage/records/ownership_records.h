@@ -11,7 +11,7 @@ namespace dogear::storage {
 
 // Offsets that dogear has sent to the cluster, and has since replaced.
 struct EarlierWrites {
-  Timestamp until;              // they are remembered
+  Timestamp until;              // when they are forgotten
   std::vector<int32_t> hashes;  // CRC-32 of each one's topic, partition and offset, in order
 
   friend bool operator==(const EarlierWrites&, const EarlierWrites&) = default;
@@ -39,7 +39,7 @@ struct OwnershipRecord {
   std::optional<Timestamp> expiry_reset_due;  // from then on, the cluster may expire its copy as a whole
   Timestamp own_member_until;  // a member on the cluster may be the one that an interrupted expiry reset left behind
   std::string conflict;        // empty if there is none
-  std::optional<EarlierWrites> unanswered;   // by the cluster, so they may yet land
+  std::optional<EarlierWrites> unanswered;   // writes that the cluster never answered, so they may yet land
   std::optional<int64_t> conflict_sum;       // of the cluster's offsets, to tell after a start whether they have moved
   std::optional<bool> had_upstream_members;  // during the conflict
   std::optional<bool> owes_tombstone;        // it was deleted after it had had members
@@ -75,9 +75,9 @@ struct UpstreamCopyRecord {
     static constexpr int64_t none = -1;
 
     int32_t index = 0;
-    bool removed = false;  // here, so what the cluster has must not be read through
-    int64_t seen = none;   // there, last
-    int64_t sent = none;   // since then, with an unknown outcome
+    bool removed = false;  // in dogear, so reads must not fall back to the cluster's offset
+    int64_t seen = none;   // the offset last seen on the cluster
+    int64_t sent = none;   // the offset sent since then, with an unknown outcome
     // The commit time that an import gave dogear's offset. While it has that time, no client has committed it here.
     // Once one has, this is zero for one more pass of the mirror.
     std::optional<Timestamp> imported;

@@ -17,7 +17,7 @@
 
 namespace dogear::storage {
 
-// Whom a record is about.
+// What a record is about.
 enum class Scope {
   group,
   partition,       // of the log; the group id is empty

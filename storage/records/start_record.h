@@ -4,7 +4,8 @@
 
 namespace dogear::storage {
 
-// How a group has started on the partitions of one topic that had no offset. It needs `steering_level`.
+// How a group has started on the partitions of one topic that had no offset. It may be written only from
+// `steering_level` on.
 struct TopicStartRecord {
   static constexpr int16_t key_type = 1016;
   static constexpr protocol::Format format = steering_format;

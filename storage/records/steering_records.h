@@ -6,7 +6,8 @@
 
 namespace dogear::storage {
 
-// Of these records, AmendedMemberRecord, a policy's grace time, and skips. See `Log::common_level`.
+// The level that these records need, as do AmendedMemberRecord, a policy's grace time, and skips. See
+// `Log::common_level`.
 constexpr int steering_level = 3;
 
 constexpr protocol::Format steering_format{.version = 0, .flexible = true};
@@ -36,7 +37,7 @@ struct OrdersRecord {
   static constexpr int16_t key_type = 1012;
   static constexpr protocol::Format format = steering_format;
 
-  std::vector<protocol::NamedPartitions> paused;  // no partitions is the whole topic
+  std::vector<protocol::NamedPartitions> paused;  // an empty list of partitions means the whole topic
   std::vector<Drain> drains;
 
   static void fields(auto& wire, auto& self) {
@@ -83,8 +84,8 @@ struct SeeksRecord {
   static void fields(auto& wire, auto& self) { wire(self.seeks); }
 };
 
-// A seat is the partitions that the assignor meant for one member. It is stored where the member's own assignment does
-// not tell.
+// A seat is the partitions that the assignor meant for one member. It is stored only if it cannot be derived from
+// the member's own assignment.
 struct SeatRecord {
   static constexpr int16_t key_type = 1015;
   static constexpr protocol::Format format = steering_format;

@@ -1,7 +1,8 @@
 // The registry's choice of who should own what.
 //
-// A free partition is claimed, and taken when the claim has come back with no rival before it. A partition that should
-// move is loaded by its successor first, which then claims it over the owner. The owner serves until it hears that.
+// An instance claims a free partition in its presence record, and takes it once it has read that record back with no
+// rival claim before it. To move a partition, the successor loads it first, and then claims it although it has an
+// owner. The owner keeps serving until it reads that claim.
 #include <algorithm>
 
 #include "storage/replicated/instance_registry.h"
@@ -9,7 +10,7 @@
 namespace dogear::storage::replicated {
 namespace {
 
-// An instance that stays `joining` for longer cannot read the topic or reach the others, and is kept no share.
+// An instance that stays `joining` for longer cannot read the topic or reach the others, so no share is kept for it.
 constexpr int beats_to_join = 3;
 
 bool has_claim(const Presence& presence, int32_t partition) {
@@ -22,7 +23,8 @@ bool InstanceRegistry::wants_share(const Peer& peer) {
   return peer.presence.role == Role::member || (peer.presence.role == Role::joining && peer.beats <= beats_to_join);
 }
 
-// Beside an instance of the first release, an owner lets go first, and the partition is then free.
+// The first release never claims a partition that has an owner. While such an instance runs, owners give up their
+// surplus unasked.
 bool InstanceRegistry::hands_over_on_request() const {
   return level_of(instance_) >= handover_level &&
          std::ranges::all_of(peers_, [](const auto& peer) { return level_of(peer.first) >= handover_level; });
@@ -35,14 +37,14 @@ bool InstanceRegistry::awaits_release(int32_t partition) const {
   return owner && peers_.contains(*owner) && has_claim(peers_.at(*owner).presence, partition);
 }
 
-bool InstanceRegistry::hands_over() const {
+bool InstanceRegistry::is_handing_over() const {
   return role_ == Role::leaving &&
          std::ranges::any_of(mine_, [](const Mine& mine) { return mine.desired == DesiredState::own; });
 }
 
 void InstanceRegistry::set_loaded(int32_t partition, bool loaded) {
   Mine& mine = mine_[partition];
-  undecided_ |= loaded && !mine.loaded && mine.desired == DesiredState::prepare;
+  needs_decision_ |= loaded && !mine.loaded && mine.desired == DesiredState::prepare;
   mine.loaded = loaded;
 }
 
@@ -104,6 +106,7 @@ std::vector<const InstanceRegistry::Peer*> InstanceRegistry::servers() const {
   return servers;
 }
 
+// Gives up each claim of this instance that a later one has beaten, and returns every partition's owner after that.
 Owners InstanceRegistry::yield_to_later_claims() {
   const ClaimOwners others = peers_claims();
   Owners owners(mine_.size());
@@ -121,6 +124,7 @@ Owners InstanceRegistry::yield_to_later_claims() {
   return owners;
 }
 
+// Sets the desired state of each partition, and claims those that this instance should take now.
 void InstanceRegistry::plan(const Owners& owners) {
   InstanceIds takers{instance_};
   bool anyone_joins = false;
@@ -128,8 +132,8 @@ void InstanceRegistry::plan(const Owners& owners) {
     if (wants_share(peer)) takers.insert(id);
     anyone_joins |= wants_share(peer) && peer.presence.role == Role::joining;
   }
-  const Owners dealt = deal(takers, owners);
-  const Owners even = deal(takers, without_surplus(takers, owners));
+  const Owners assigned = assign_free(takers, owners);
+  const Owners even = assign_free(takers, without_surplus(takers, owners));
   const Owners next = successors(takers, even);
   const bool on_request = hands_over_on_request();
 
@@ -141,8 +145,8 @@ void InstanceRegistry::plan(const Owners& owners) {
       const bool lets_go_unasked = mine.desired == DesiredState::own && !on_request && !anyone_joins;
       if (even[i] != instance_ && (is_mistake || lets_go_unasked)) mine.desired = DesiredState::give_up;
     } else if (!owners[i]) {
-      // Its standby is quicker than a newcomer, whose share can move later.
-      if (dealt[i] == instance_ || (on_request && mine.loaded)) claim(i, std::nullopt);
+      // A standby has the partition loaded, so it claims it even if a newcomer should get it. It can move later.
+      if (assigned[i] == instance_ || (on_request && mine.loaded)) claim(i, std::nullopt);
     } else if (even[i] == instance_) {
       mine.desired = DesiredState::prepare;
       if (on_request && mine.loaded) claim(i, owners[i]);
@@ -154,11 +158,11 @@ void InstanceRegistry::plan(const Owners& owners) {
   }
 }
 
+// A leaving instance keeps serving each partition until a successor claims it, or `Tuning::handover` has passed.
 void InstanceRegistry::plan_leaving(BootInstant now) {
   if (!leaving_since_) leaving_since_ = now;
-  const auto is_member = [](const auto& peer) { return peer.second.presence.role == Role::member; };
-  const bool waits = hands_over_on_request() && current(now) && std::ranges::any_of(peers_, is_member) &&
-                     now - *leaving_since_ < tuning_.handover;
+  const bool waits =
+      hands_over_on_request() && current(now) && has_other_members() && now - *leaving_since_ < tuning_.handover;
   for (Mine& mine : mine_) {
     if (mine.desired != DesiredState::own || !waits)
       mine.desired = mine.claim ? DesiredState::give_up : DesiredState::none;

@@ -8,23 +8,23 @@
 
 namespace dogear::storage::replicated {
 
-// Something that happened between this instance and another, which ping each other over their peer ports.
+// Instances ping each other over their peer ports. This is the outcome of one ping, sent or received.
 struct Contact {
   enum class Kind {
-    answered,  // this one's ping
-    called,
-    refused,  // its port is closed
+    answered,  // the other instance answered this one's ping
+    called,    // the other instance pinged this one
+    refused,   // its port is closed
     failed,
   };
 
   Kind kind = Kind::failed;
   std::string address;
-  bool reads_topic = false;  // as it has said of itself
+  bool reads_topic = false;  // as the other instance reports
   std::string failure;
 };
 
 // What the pings say of one other instance.
-class Reach {
+class Reachability {
  public:
   void note(const Contact& contact, BootInstant now) {
     if (contact.kind == Contact::Kind::called) {
@@ -39,8 +39,10 @@ class Reach {
     }
   }
 
-  // Its presence has come. Only such signs of life count against it, so a stall of either side counts for one beat.
-  // It calls only those whose presence it hears.
+  // Notes that a presence record of the other instance was read at `now`, and its previous one at `before`. Time
+  // without pings is counted only here, at most one beat for each record, so a stall of either side adds little. The
+  // other pings only instances whose presence it reads, so `expects_calls` is false while this one's does not get
+  // through.
   void heard(BootInstant before, BootInstant now, Millis beat, bool expects_calls) {
     for (Direction* one : {&calls_, &answers_})
       one->missing += std::min<BootClock::duration>(now - std::max(before, one->last.value_or(before)), beat);
@@ -56,7 +58,8 @@ class Reach {
 
   BootClock::duration unanswered_for() const { return answers_.missing; }
 
-  // As after a kill. A firewall can look the same, but then the instance goes on writing.
+  // Whether its port refuses connections, as after a kill. A firewall can look the same, but then the instance goes on
+  // writing presence records, and this turns false.
   bool port_closed() const { return refused_at_ && !outlives_port_; }
 
   std::string failure() const {
@@ -73,8 +76,8 @@ class Reach {
 
   Direction calls_;
   Direction answers_;
-  std::optional<BootInstant> refused_at_;  // first, since the last answer
-  bool outlives_port_ = false;
+  std::optional<BootInstant> refused_at_;  // the first refusal since the last answer
+  bool outlives_port_ = false;             // a presence record came more than a beat after that refusal
   std::string failure_;
 };
 

@@ -5,7 +5,7 @@
 namespace dogear::storage::replicated {
 namespace {
 
-constexpr size_t chunk_bytes = size_t{64} << 10;
+constexpr size_t chunk_bytes = 64 * kibibyte;
 
 }  // namespace
 

@@ -29,29 +29,30 @@ class Import final : JournalTopic::Listener {
         tuning_(tuning),
         registry_(real_environment().random_number(), "an import", Role::watching, topic.partitions(), tuning),
         partitions_(topic.partitions(), Partition(tuning)) {
-    topic_.on_ready([this] { news_.release(); });
+    topic_.on_ready([this] { topic_ready_.release(); });
   }
   ~Import() override { topic_.on_ready({}); }
 
   void run(std::vector<Image> images) {
-    until([&] { return registry_.echoed_role() && (registry_.peers().empty() || company()); });
-    if (company()) refuse(Role::gone, fmt::format("{} is running: stop every instance first", *company()));
+    run_until([&] { return registry_.echoed_role() && (registry_.peers().empty() || running_instance()); });
+    if (running_instance())
+      refuse(Role::gone, fmt::format("{} is running: stop every instance first", *running_instance()));
     const bool resumed = registry_.import_unfinished();
 
     for (Partition& partition : partitions_) partition.take(boot_time());
     held_ = true;
-    until([&] { return std::ranges::all_of(partitions_, &Partition::ready); });
+    run_until([&] { return std::ranges::all_of(partitions_, &Partition::ready); });
     if (!resumed &&
         std::ranges::any_of(partitions_, [](const Partition& one) { return !fold(one.records().from(0)).empty(); })) {
       refuse(Role::gone, "the replicated log already holds records");
     }
 
     announce(Role::importing);
-    if (const auto other = company(); other && !resumed) {
+    if (const auto other = running_instance(); other && !resumed) {
       refuse(Role::imported, fmt::format("{} has started: stop every instance first", *other));
     }
     for (size_t i = 0; i < images.size(); ++i) {
-      until([&] { return partitions_[i].ready(); });
+      run_until([&] { return partitions_[i].ready(); });
       partitions_[i].replace(std::move(images[i]), boot_time());
     }
     resign();
@@ -59,7 +60,7 @@ class Import final : JournalTopic::Listener {
   }
 
  private:
-  std::optional<std::string> company() const {
+  std::optional<std::string> running_instance() const {
     for (const auto& [id, peer] : registry_.peers()) {
       if (peer.heard_live) return peer.presence.address;
     }
@@ -74,12 +75,12 @@ class Import final : JournalTopic::Listener {
 
   void announce(Role role) {
     registry_.become(role);
-    until([&] { return registry_.echoed_role() == role; });
+    run_until([&] { return registry_.echoed_role() == role; });
   }
 
   void resign() {
     held_ = false;
-    until([&] {
+    run_until([&] {
       for (Partition& partition : partitions_) {
         if (partition.ready()) partition.resign({}, boot_time());
       }
@@ -87,7 +88,7 @@ class Import final : JournalTopic::Listener {
     });
   }
 
-  void until(const std::function<bool()>& done) {
+  void run_until(const std::function<bool()>& done) {
     const BootInstant deadline = boot_time() + 6 * tuning_.stall_timeout;
     while (!done()) {
       const BootInstant now = boot_time();
@@ -98,7 +99,7 @@ class Import final : JournalTopic::Listener {
       }
       registry_.tick(now);
       topic_.perform(topic_.partitions(), registry_.actions());
-      std::ignore = news_.try_acquire_for(Millis{20});
+      std::ignore = topic_ready_.try_acquire_for(Millis{20});
       topic_.poll(*this);
       check();
     }
@@ -134,13 +135,14 @@ class Import final : JournalTopic::Listener {
 
   JournalTopic& topic_;
   Tuning tuning_;
-  std::counting_semaphore<> news_{0};
+  std::counting_semaphore<> topic_ready_{0};
   InstanceRegistry registry_;
   std::vector<Partition> partitions_;
   bool held_ = false;
 };
 
-// Only a start on the local log takes such an import back. Here it would stay half done for ever.
+// An unfinished import of offsets is rolled back only by a start on the local log. In the replicated log it would stay
+// half done for ever.
 void refuse_open_imports(std::string_view folded) {
   const std::string prefix = encode_key<OpenImportRecord>({});
   Change::read(folded, [&](const Record& record) {

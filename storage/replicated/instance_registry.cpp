@@ -17,9 +17,9 @@ void InstanceRegistry::tick(BootInstant now) {
     actions_.reading = {Pace::prompt};
     read_at_ = now;
   }
-  if (undecided_ || role_ == Role::leaving) decide(now);
+  if (needs_decision_ || role_ == Role::leaving) decide(now);
   if (in_flight_ || !failure_.empty()) return;
-  // Only a presence that comes back proves another's silence, so one is sent as soon as it would.
+  // Only an echo can prove a peer dead, so a presence is sent early if its echo would do that.
   const auto overdue = [&](const auto& peer) { return silence_left(peer.second, now).count() <= 0; };
   if (!changed_ && now - sent_at_ < tuning_.beat && (echo_ != sent_at_ || std::ranges::none_of(peers_, overdue)))
     return;
@@ -52,11 +52,17 @@ void InstanceRegistry::note(const Contact& contact, BootInstant now) {
     if (peer.presence.address != contact.address) continue;
     const bool was_closed = peer.reach.port_closed();
     peer.reach.note(contact, now);
-    undecided_ |= role_ == Role::joining || peer.reach.port_closed() != was_closed;
+    needs_decision_ |= role_ == Role::joining || peer.reach.port_closed() != was_closed;
   }
 }
 
-void InstanceRegistry::set_alone_cannot_read(bool so) { undecided_ |= std::exchange(alone_cannot_read_, so) != so; }
+void InstanceRegistry::set_alone_cannot_read(bool value) {
+  needs_decision_ |= std::exchange(alone_cannot_read_, value) != value;
+}
+
+bool InstanceRegistry::has_other_members() const {
+  return std::ranges::any_of(peers_, [](const auto& peer) { return peer.second.presence.role == Role::member; });
+}
 
 void InstanceRegistry::fetched(int64_t offset, std::string_view bytes, BootInstant now) {
   read_at_ = now;
@@ -79,7 +85,7 @@ void InstanceRegistry::fetched(int64_t offset, std::string_view bytes, BootInsta
 }
 
 void InstanceRegistry::decide(BootInstant now) {
-  undecided_ = false;
+  needs_decision_ = false;
   if (!echo_ || role_ > Role::leaving || !failure_.empty()) return;
   if (import_unfinished_) {
     failure_ = "an import into the topic has not finished: let it finish, or run it again";
@@ -109,7 +115,7 @@ void InstanceRegistry::hear(Presence presence, BootInstant now) {
   peer.heard_live = echo_.has_value();
 }
 
-// What would be left once a presence that was sent at that time had come back.
+// How much longer the peer may stay silent, once a presence sent at `sent` has come back. Zero or less means dead.
 BootClock::duration InstanceRegistry::silence_left(const Peer& peer, BootInstant sent) const {
   const auto passed = std::max<BootClock::duration>(sent - std::max(echo_.value_or(sent), peer.heard), {});
   return (peer.reach.port_closed() ? tuning_.silence_when_closed : tuning_.silence) - peer.silence - passed;
@@ -140,6 +146,7 @@ void InstanceRegistry::hear_echo(int64_t offset, const Presence& presence, BootI
   trim(offset, now);
 }
 
+// Deletes old presence records. Only the instance with the lowest id does so.
 void InstanceRegistry::trim(int64_t offset, BootInstant now) {
   if (trim_mark_ && now - trim_mark_->second < tuning_.presence_history) return;
   const auto goes_first = [&](const auto& peer) { return peer.first < instance_ && wants_share(peer.second); };
@@ -173,8 +180,8 @@ bool InstanceRegistry::alone_since(BootInstant time) const {
   });
 }
 
-// Both ends of a broken link see the same, and only one should go. One that has lost all the others goes first, which
-// ends their trouble. Otherwise the one with the greater address does.
+// Both ends of a broken link see the same, and only one should give up its partitions. An instance that has lost all
+// the others goes first, which solves the problem for them. Otherwise the one with the greater address does.
 bool InstanceRegistry::should_step_aside() const {
   int members = 0;
   int lost = 0;
@@ -197,12 +204,10 @@ void InstanceRegistry::choose_role(BootInstant now) {
     aside_until_ = now + tuning_.silence;  // or a link that comes and goes would keep partitions moving
   } else if ((role_ == Role::joining || aside_) && !alone_cannot_read_ && out_of_reach(now) == nullptr) {
     // If all have stepped aside, one comes back.
-    const auto is_member = [](const auto& peer) { return peer.second.presence.role == Role::member; };
     const auto goes_first = [&](const auto& peer) {
       return peer.second.presence.role == Role::leaving && peer.second.presence.address < address_;
     };
-    if (!aside_ ||
-        (std::ranges::any_of(peers_, is_member) ? now >= aside_until_ : std::ranges::none_of(peers_, goes_first)))
+    if (!aside_ || (has_other_members() ? now >= aside_until_ : std::ranges::none_of(peers_, goes_first)))
       become(Role::member);
   }
 }

@@ -1,6 +1,9 @@
 // Who is alive and who should own what, from the presence records that all instances write to one partition and read.
 // It only chooses which instance attempts to take a partition. A wrong choice costs time, and barriers and leases keep
 // the data safe. It has no thread, clock or socket.
+//
+// An instance's own presence record, read back from the topic, is its "echo". An echo proves that the instance has read
+// everything written before it, so decisions are made only while the last echo is recent.
 #pragma once
 
 #include <map>
@@ -33,7 +36,7 @@ class InstanceRegistry {
     BootClock::duration silence{0};  // counts only while this instance's own presence comes back
     int beats = 0;
     bool heard_live = false;  // and not just in the history before this instance began
-    Reach reach;
+    Reachability reach;
   };
 
   // The role is `joining` for an instance and `watching` for an import.
@@ -44,11 +47,13 @@ class InstanceRegistry {
   void fetched(int64_t offset, std::string_view bytes, BootInstant now);
   TopicActions actions() { return std::exchange(actions_, {}); }
 
-  // From then on it takes a share only while it is in touch with the other members.
+  // Promises that `note` will report pings. From then on, this instance takes a share of the partitions only while it
+  // is in touch with the other members.
   void expect_contacts() { expects_contacts_ = true; }
   void note(const Contact& contact, BootInstant now);
 
-  void set_alone_cannot_read(bool so);  // the topic, which the others can
+  // Whether this instance cannot read the topic although the others can. If so, it gives up its partitions.
+  void set_alone_cannot_read(bool value);
 
   void become(Role role);
   void set_loaded(int32_t partition, bool loaded);
@@ -61,15 +66,16 @@ class InstanceRegistry {
   DesiredState desired(int32_t partition) const;
   bool awaits_release(int32_t partition) const;  // by the live owner from which it is taking the partition
   bool is_served_elsewhere(int32_t partition) const { return servers()[partition] != nullptr; }
-  bool hands_over() const;  // it is leaving, and still serves what nobody has asked for
+  bool is_handing_over() const;  // it is leaving, and still serves what nobody has asked for
   Role role() const { return role_; }
   std::optional<Role> echoed_role() const { return echoed_role_; }
   const std::map<uint64_t, Peer>& peers() const { return peers_; }
+  bool has_other_members() const;
 
   // The addresses of those that were given up for dead and have not been heard since, or are out of reach.
   std::set<std::string> silent() const;
 
-  // The member because of which it takes no share, or null.
+  // A member that this instance is not in touch with, and that so keeps it from taking a share. Null if there is none.
   const Peer* out_of_reach(BootInstant now) const;
   // Whether it expects pings from some instance, and has had none from any.
   bool alone_since(BootInstant time) const;
@@ -83,6 +89,7 @@ class InstanceRegistry {
   const std::string& failure() const { return failure_; }
 
  private:
+  // This instance's stake in one partition.
   struct Mine {
     std::optional<Claim> claim;
     DesiredState desired = DesiredState::none;
@@ -126,15 +133,16 @@ class InstanceRegistry {
   std::set<std::string> silent_;
 
   bool changed_ = true;  // since the last presence was sent
-  bool undecided_ = false;
+  bool needs_decision_ = false;
   bool in_flight_ = false;
   BootInstant sent_at_;
-  int64_t last_offset_ = -1;
+  int64_t last_offset_ = -1;  // of the last presence that it wrote
   int64_t read_offset_ = -1;
   std::optional<BootInstant> read_at_;
   std::optional<BootInstant> echo_;  // when the last presence that came back was sent
   std::optional<Role> echoed_role_;
-  std::optional<std::pair<int64_t, BootInstant>> trim_mark_;
+  std::optional<std::pair<int64_t, BootInstant>>
+      trim_mark_;  // an echo's offset and time; the next trim deletes up to it
   bool expects_contacts_ = false;
   bool aside_ = false;  // its role is `leaving`, but only until it is in touch again
   BootInstant aside_until_;

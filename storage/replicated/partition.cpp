@@ -12,9 +12,10 @@ namespace {
 // A successor waits this fraction longer than the lease, since two machines' clocks run at different rates.
 constexpr int drift_divisor = 32;
 
-// Under a quota a snapshot gives way to changes, until they are this many times its size.
-constexpr size_t most_growth = 4;
+// While a broker throttles writes, a snapshot's pieces wait, unless the changes since have this many times its size.
+constexpr size_t max_growth_while_throttled = 4;
 
+// With more records than this between two of its writes, the owner drops the partition instead of reading them.
 constexpr int64_t longest_gap = 10'000;
 
 bool is_write_before(int64_t epoch, std::string_view bytes) try {
@@ -64,7 +65,7 @@ void Partition::abandon(End end, std::string reason) {
   release(log_);
 }
 
-// Until it serves, it holds nothing but what it has read, which is still good.
+// Before it serves, its state is only what it has read from the topic. That is still valid, so it goes on following.
 void Partition::lose(std::string reason) {
   if (phase_ >= Phase::serving) return abandon(End::lost, std::move(reason));
   phase_ = Phase::following;
@@ -81,7 +82,7 @@ bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInsta
   }
   in_flight_.pop_front();
   if (phase_ == Phase::fencing) {
-    fenced(*offset, now);
+    barrier_delivered(*offset, now);
     return false;
   }
   if (*offset != last_offset_ + 1 && !note_gap(*offset, now)) {
@@ -93,8 +94,9 @@ bool Partition::delivered(uint64_t tag, std::optional<int64_t> offset, BootInsta
   return acknowledge();
 }
 
-// Whatever came between may be a barrier. More often it is the last write of the owner before, which was frozen or cut
-// off, and that must not cost a second failover. So the records are read before the batch is acknowledged.
+// Other records have landed between two of this owner's writes. One may be a barrier, which fences it. More often it is
+// a late write of the previous owner, which was frozen or cut off, and that must not cost a second failover. So
+// `check_gap` reads those records before the batch is acknowledged. False if they cannot be checked.
 bool Partition::note_gap(int64_t offset, BootInstant now) {
   if (phase_ < Phase::serving || offset <= last_offset_ || offset - last_offset_ > longest_gap) return false;
   if (unchecked_.empty()) {
@@ -134,7 +136,7 @@ bool Partition::acknowledge() {
   return true;
 }
 
-void Partition::fenced(int64_t offset, BootInstant now) {
+void Partition::barrier_delivered(int64_t offset, BootInstant now) {
   if (offset <= last_offset_) {
     return abandon(End::rewound, fmt::format("it ends at offset {}, but had reached {}", offset, last_offset_));
   }
@@ -168,20 +170,22 @@ void Partition::finish_replay() {
   if (!log_.whole()) {
     // The first time, the snapshot may be a later owner's, beyond this barrier.
     std::string reason = fmt::format("its records before offset {} were deleted, and not by dogear", log_.first_offset);
-    const bool again = std::exchange(headless_at_, log_.first_offset) == log_.first_offset;
+    const bool again = std::exchange(no_snapshot_at_, log_.first_offset) == log_.first_offset;
     return again ? abandon(End::refused, std::move(reason)) : lose(std::move(reason));
   }
 
-  // A write that gives a lease was sent before it was read, and before the barrier landed. This instance has given up
-  // its own leases.
+  // The last owner's lease began when it sent its last write, which was before that write was read here and before this
+  // barrier landed. So the wait counts from the earlier of those two times. There is no wait for this instance's own
+  // lease, which it has given up.
   const bool own = std::ranges::find(own_epochs_, log_.owner) != own_epochs_.end();
   const BootClock::duration lease = own ? Millis{0} : log_.lease;
   free_at_ = std::min(fenced_at_, counted_at_) + lease + lease / drift_divisor;
   own_epochs_ = {own ? log_.owner : -1, epoch_};
 
-  // Its writer stopped short of the deletion. That takes a new snapshot: if this one was never acknowledged, a repeat
-  // of an older one of the same epoch may lie just before it, and be believed should a broker bring it back. A follower
-  // does not see deletions, and leaves it to the next compaction.
+  // Records before the last snapshot mean that its writer stopped before it deleted them. They are deleted only after a
+  // new snapshot: if the last was never acknowledged, a duplicate of an older snapshot of the same epoch may lie just
+  // before it, and would be believed if a crashed broker brought it back. A follower does not see deletions, so it
+  // cannot tell, and leaves this to the next compaction.
   compaction_ = !followed_ && log_.snapshot_offset > log_.first_offset ? Compaction::wanted : Compaction::none;
   phase_ = Phase::waiting;
 }
@@ -193,7 +197,7 @@ void Partition::tick(BootInstant now) {
   } else if (!unchecked_.empty() && now - fetched_at_ > tuning_.stall_timeout) {
     lose("its records cannot be read");
   } else if (phase_ == Phase::waiting && now >= free_at_) {
-    // Not before: a write tells successors that all earlier leases are over.
+    // The first write waits until now, because a write tells successors that all earlier leases are over.
     phase_ = Phase::confirming;
     write(Batch::changes, {});
     sent_at_ = now;
@@ -252,7 +256,8 @@ void Partition::begin_snapshot() {
 }
 
 bool Partition::may_write_pieces(BootInstant now) const {
-  return pieces_ && (now >= throttled_until_ || log_.bytes_since_snapshot > most_growth * log_.snapshot_bytes);
+  return pieces_ &&
+         (now >= throttled_until_ || log_.bytes_since_snapshot > max_growth_while_throttled * log_.snapshot_bytes);
 }
 
 void Partition::write_pieces(BootInstant now) {

@@ -51,7 +51,8 @@ class Partition {
   void follow(Pace pace, BootInstant now);
   void take(BootInstant now);
 
-  // What has been read. Once this has given null after the first write was sent, the updates add up to the state.
+  // The changes read since the last call. The updates add up to the whole state once this has given null after the
+  // first write was sent.
   std::optional<Update> take_update();
 
   // Sends renewals and pieces of a snapshot, and notices that reading is stuck.
@@ -96,7 +97,7 @@ class Partition {
 
   void read_at(Pace pace, BootInstant now);
   void lose(std::string reason);
-  void fenced(int64_t offset, BootInstant now);
+  void barrier_delivered(int64_t offset, BootInstant now);
   void finish_replay();
   void begin_snapshot();
   bool may_write_pieces(BootInstant now) const;
@@ -118,9 +119,9 @@ class Partition {
 
   int64_t epoch_ = -1;
   uint64_t counter_ = 0;
-  int64_t last_offset_ = -1;  // acknowledged, in this epoch or an earlier one
-  std::array<int64_t, 2> own_epochs_{-1, -1};
-  int64_t headless_at_ = -1;  // where the last replay that found no snapshot began
+  int64_t last_offset_ = -1;                   // acknowledged, in this epoch or an earlier one
+  std::array<int64_t, 2> own_epochs_{-1, -1};  // epochs of its own, whose leases it need not wait out
+  int64_t no_snapshot_at_ = -1;                // where the last replay that found no snapshot began
 
   uint64_t next_tag_ = 0;
   std::deque<uint64_t> in_flight_;
@@ -128,16 +129,16 @@ class Partition {
 
   Compaction compaction_ = Compaction::none;
   std::optional<SnapshotPieces> pieces_;
-  uint64_t snapshot_tag_ = 0;  // of its first write
+  uint64_t snapshot_tag_ = 0;  // of the latest snapshot's first write
   int64_t snapshot_offset_ = 0;
-  size_t bytes_to_trim_ = 0;  // before it
+  size_t bytes_to_trim_ = 0;  // before that snapshot
   bool pieces_allowed_ = false;
   BootInstant throttled_until_;
 
   BootInstant fenced_at_;
   BootInstant fetched_at_;
   BootInstant counted_at_;  // when the last write that counts was read
-  BootInstant free_at_;
+  BootInstant free_at_;     // when the previous owner's lease is over
   BootInstant sent_at_;
   BootInstant lease_end_;
 };

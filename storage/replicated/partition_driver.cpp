@@ -10,7 +10,8 @@ namespace {
 using DesiredState = InstanceRegistry::DesiredState;
 using PartitionPhase = Partition::Phase;
 
-// The registry changes its mind for a moment while partitions move, and loading one again is costly.
+// A standby keeps a partition this long after the registry stops wanting it. The registry's choices change briefly
+// while partitions move, and loading one again is costly.
 constexpr Millis standby_grace{3000};
 
 constexpr Millis longest_gathering{10};
@@ -32,20 +33,20 @@ PartitionDriver::PartitionDriver(Common& common, int32_t partition)
 void PartitionDriver::step(BootInstant now) {
   if (loaded_ && common_.loaders.idle(partition_) && !load_failure_.empty())
     machine_.abandon(Partition::End::refused, load_failure_);
-  clear_up(now);
+  handle_end(now);
 
   const DesiredState desired = common_.registry.desired(partition_);
   if (desired != DesiredState::none) wanted_at_ = now;
   if (desired != DesiredState::own) owned_since_ = now;
   if (!taken_) {
-    approach(desired, now);
+    follow_or_take(desired, now);
   } else if (desired == DesiredState::give_up) {
     give_up(now);
   } else if (now >= common_.quiet_until) {
     machine_.phase() == PartitionPhase::serving ? serve(now) : machine_.tick(now);
   }
   load();
-  clear_up(now);
+  handle_end(now);
 
   const TopicActions actions = machine_.actions();
   common_.stats.writes += actions.writes.size();
@@ -57,7 +58,7 @@ void PartitionDriver::step(BootInstant now) {
   }
 }
 
-void PartitionDriver::approach(DesiredState desired, BootInstant now) {
+void PartitionDriver::follow_or_take(DesiredState desired, BootInstant now) {
   InstanceRegistry& registry = common_.registry;
   const bool following = machine_.phase() == PartitionPhase::following;
   const bool has_loaded = common_.loaders.idle(partition_);
@@ -102,12 +103,12 @@ size_t PartitionDriver::load() {
 
 // Folding cannot fail, since all of these records have been loaded or were made here.
 void PartitionDriver::compact() {
-  if (!common_.folder.idle(partition_)) return;
+  if (!common_.compactor.idle(partition_)) return;
   machine_.allow_pieces(common_.pieces_allowed);
   if (auto result = std::exchange(folded_, std::nullopt)) machine_.folded(result->first, std::move(result->second));
   std::optional<Partition::Folding> folding = machine_.take_folding();
   if (!folding) return;
-  common_.folder.add(partition_, [this, wanted = std::move(*folding)]() mutable {
+  common_.compactor.add(partition_, [this, wanted = std::move(*folding)]() mutable {
     std::string changes = fold(std::exchange(wanted.changes, {}));
     folded_.emplace(std::move(wanted), std::move(changes));
   });
@@ -135,14 +136,14 @@ void PartitionDriver::serve(BootInstant now) {
   }
   if (served()) compact();
   if (!machine_.ready() || !writes_.waiting()) return machine_.tick(now);
-  if (gathers(now)) return;
+  if (waits_for_more_writes(now)) return;
   writes_.take(batch_);
   machine_.send(batch_, now);
 }
 
 // Clients that commit in a loop come back just after their replies. A batch that left without them would have them wait
 // for two round trips each time, and cost the brokers twice the requests.
-bool PartitionDriver::gathers(BootInstant now) {
+bool PartitionDriver::waits_for_more_writes(BootInstant now) {
   if (now >= gather_until_ || writes_.has_all_expected()) return false;
   common_.wake_at = std::min(common_.wake_at, gather_until_);
   return true;
@@ -169,7 +170,8 @@ void PartitionDriver::give_up(BootInstant now) {
   // What is in flight must land before the claim goes, or it would fence the successor.
   if (phase == PartitionPhase::fencing || phase == PartitionPhase::confirming || phase == PartitionPhase::resigning)
     return machine_.tick(now);
-  // Without a lease, a resignation may land among a successor's writes. One that is waiting for it has made none.
+  // Once the lease is over, a resignation may land among a successor's writes, so it is skipped. The exception is a
+  // successor that still waits for the resignation, and so has written nothing.
   const bool is_awaited = common_.registry.current(now) && !common_.registry.is_served_elsewhere(partition_) &&
                           now < machine_.sent_at() + common_.tuning.release - common_.tuning.beat * 2;
   if (phase != PartitionPhase::serving || (now >= machine_.lease_end() && !is_awaited)) return machine_.abandon();
@@ -178,7 +180,8 @@ void PartitionDriver::give_up(BootInstant now) {
   machine_.resign(batch_, now);
 }
 
-// One that is still starting is stopped by the drop that follows.
+// If the job that calls `StateMachine::serve` has not finished, the `drop` that is queued behind it stops the
+// partition.
 void PartitionDriver::stop_serving() {
   lease_end_ = BootInstant{};
   common_.registry.set_serving(partition_, false);
@@ -205,7 +208,8 @@ void PartitionDriver::close(bool tell) {
   writes_.close();
 }
 
-void PartitionDriver::clear_up(BootInstant now) {
+// Cleans up after a partition that is no longer held or followed, and decides when to try it again.
+void PartitionDriver::handle_end(BootInstant now) {
   const bool idle = machine_.phase() == PartitionPhase::idle;
   if (!active_ || machine_.held() || (!taken_ && !idle)) return;
   const bool was_served = served();

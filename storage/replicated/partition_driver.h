@@ -22,17 +22,17 @@ class PartitionDriver {
     const Tuning& tuning;
     JournalTopic& topic;
     InstanceRegistry& registry;
-    JobQueues& loaders;  // with a queue for each partition
-    JobQueues& folder;   // the same
+    JobQueues& loaders;    // with a queue for each partition
+    JobQueues& compactor;  // the same
     StateMachine* state_machine = nullptr;
 
     std::atomic<uint64_t> unacknowledged = 0;
     ReplicatedLog::Stats stats;
     bool pieces_allowed = false;
-    BootInstant quiet_until;  // nothing is written before
+    BootInstant quiet_until;  // an owner writes nothing before this time
     BootInstant wake_at;      // for the next step
     bool progressed = false;  // the status of some write has changed
-    std::string fatal;
+    std::string fatal;        // why the log must stop for good; empty if it need not
   };
 
   PartitionDriver(Common& common, int32_t partition);
@@ -46,7 +46,7 @@ class PartitionDriver {
   void fetched(int64_t offset, std::string_view bytes, BootInstant now);
   void throttled(BootInstant now) { machine_.throttled(now); }
 
-  // Stops serving. Without `tell`, the state machine is not called, since it may be gone.
+  // Stops serving. Without `tell`, the StateMachine is not called, since it may be gone.
   void close(bool tell);
 
   bool taken() const { return taken_; }
@@ -58,16 +58,16 @@ class PartitionDriver {
  private:
   enum class Service { none, starting, served };
 
-  void approach(InstanceRegistry::DesiredState desired, BootInstant now);
+  void follow_or_take(InstanceRegistry::DesiredState desired, BootInstant now);
   size_t load();
   void compact();
   void serve(BootInstant now);
-  bool gathers(BootInstant now);
+  bool waits_for_more_writes(BootInstant now);
   void acknowledge(BootInstant now);
   void give_up(BootInstant now);
   void stop_serving();
   void unload();
-  void clear_up(BootInstant now);
+  void handle_end(BootInstant now);
 
   Common& common_;
   const int32_t partition_;

@@ -9,7 +9,7 @@ namespace dogear::storage::replicated {
 namespace {
 
 constexpr size_t remembered_losses = 64;
-constexpr size_t kept_capacity = size_t{64} << 10;
+constexpr size_t kept_capacity = 64 * kibibyte;
 
 }  // namespace
 

@@ -15,7 +15,7 @@ class PendingWrites {
  public:
   struct Appended {
     uint64_t number = 0;
-    bool awaited = false;  // it is the first of the next batch, or the last that was expected
+    bool awaited = false;  // wake the log's thread: this begins a batch, or makes `has_all_expected` true
   };
 
   // `unacknowledged` counts bytes, and is shared by all partitions.
@@ -30,7 +30,8 @@ class PendingWrites {
   void open();
   bool waiting() const { return waiting_; }
 
-  // Whether as many changes have come since the last acknowledgement as that was for.
+  // Whether as many changes have been appended since the last acknowledgement as it covered. If so, the clients that
+  // were answered then have probably all come back.
   bool has_all_expected() const;
 
   // Swaps the waiting changes into `batch`.
@@ -57,7 +58,7 @@ class PendingWrites {
   uint64_t appended_ = 0;
   uint64_t expected_ = 0;
   std::string changes_;
-  std::deque<std::pair<uint64_t, uint64_t>> lost_;  // first and last
+  std::deque<std::pair<uint64_t, uint64_t>> lost_;  // ranges of change numbers, both ends included
 };
 
 }  // namespace dogear::storage::replicated

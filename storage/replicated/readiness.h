@@ -18,13 +18,14 @@ class Readiness {
 
   Readiness(const Tuning& tuning, BootInstant now) : tuning_(tuning), read_at_(now), steady_since_(now) {}
 
-  // These are about presence records.
+  // A presence record has been read, or one of this instance's has been written.
   void read(BootInstant now);
   void written(BootInstant now);
 
   void note(const Contact& contact, BootInstant now);
 
-  // For the others to know. One that has only just recovered says no, since they may be about to.
+  // What this instance tells the others in pings. Just after it has recovered it still says no: they may be about to
+  // recover too, and should not conclude that they alone cannot read.
   bool reads_topic(BootInstant now) const;
 
   bool alone_cannot_read(BootInstant now) const { return others_read_at_ && now - *others_read_at_ < tuning_.silence; }
@@ -36,7 +37,7 @@ class Readiness {
   BootInstant read_at_;
   BootInstant steady_since_;
   std::optional<BootInstant> unread_write_at_;  // the first since the last read
-  std::optional<BootInstant> others_read_at_;   // long after this one last did
+  std::optional<BootInstant> others_read_at_;   // when another reported reading, long after this one last did
 };
 
 }  // namespace dogear::storage::replicated

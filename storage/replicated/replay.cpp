@@ -28,7 +28,7 @@ bool Replayed::read(int64_t offset, std::string_view bytes) {
   if (stands_in) begin_epoch(write->epoch, write->counter);
   if (write->epoch != epoch) return false;            // its writer was fenced
   if (write->counter != next_counter_) return false;  // a duplicate, or an earlier write is missing
-  count(offset, *write, stands_in);
+  accept(offset, *write, stands_in);
   return true;
 }
 
@@ -40,7 +40,7 @@ void Replayed::begin_epoch(int64_t number, uint64_t counter) {
   snapshot_.reset();
 }
 
-void Replayed::count(int64_t offset, const Write& write, bool stands_in) {
+void Replayed::accept(int64_t offset, const Write& write, bool stands_in) {
   ++next_counter_;
   owner = write.epoch;
   lease = write.lease;
@@ -60,7 +60,8 @@ void Replayed::count(int64_t offset, const Write& write, bool stands_in) {
   batch_.clear();
 }
 
-// A snapshot in pieces has nothing new, so a copy of the state that is known to be right need not start again.
+// A snapshot in pieces only repeats what came before it. So a copy of the state need not be rebuilt, if it has had all
+// of that from records that can be trusted.
 void Replayed::finish_snapshot() {
   if (batch_is_snapshot_ || doubtful_ || snapshot_->stands_in || updated_ < snapshot_->covers) updated_.reset();
   if (updated_) *updated_ = *updated_ - snapshot_->covers + snapshot_->bytes.size();

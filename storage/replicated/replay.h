@@ -11,7 +11,7 @@ namespace dogear::storage::replicated {
 // What a Kafka record costs on a broker besides its value, when it has a batch to itself.
 constexpr size_t record_overhead = 70;
 
-// What a copy of a partition's state lacks.
+// The changes that bring a copy of a partition's state up to date.
 struct Update {
   bool from_start = false;  // the copy must be emptied first
   Chunks changes;
@@ -45,14 +45,14 @@ struct Replayed {
   // A snapshot of which more is to come.
   struct Snapshot {
     int64_t offset = 0;
-    size_t covers = 0;  // of the image
-    size_t bytes_before = 0;
-    bool stands_in = false;  // for its barrier
+    size_t covers = 0;        // how many leading bytes of the image it replaces
+    size_t bytes_before = 0;  // `bytes_since_snapshot` when it began
+    bool stands_in = false;   // for its barrier, which has been deleted
     std::string bytes;
   };
 
   void begin_epoch(int64_t number, uint64_t counter);
-  void count(int64_t offset, const Write& write, bool stands_in);
+  void accept(int64_t offset, const Write& write, bool stands_in);
   void finish_snapshot();
 
   uint64_t next_counter_ = 0;
@@ -60,7 +60,7 @@ struct Replayed {
   bool batch_is_snapshot_ = false;
   bool doubtful_ = false;  // the image rests on a snapshot that may be a fenced owner's
   std::optional<Snapshot> snapshot_;
-  std::optional<size_t> updated_;  // the position in the image, unless that has been replaced
+  std::optional<size_t> updated_;  // how much of the image `take_update` has given; null if it must start again
 };
 
 }  // namespace dogear::storage::replicated

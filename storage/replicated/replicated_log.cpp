@@ -14,7 +14,7 @@ namespace {
 
 using namespace replicated;
 
-// A sequence is a change's number in its partition, above the partition.
+// A sequence has the partition in its low bits, and the change's number within that partition above them.
 constexpr int partition_bits = 14;
 static_assert(max_partitions <= 1 << partition_bits);
 static_assert(handover_level <= Log::newest_level);
@@ -115,9 +115,9 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
   }
 
   int common_level() const override { return common_level_; }
-  bool away_since(BootInstant time) const override { return stood_still(boot_time()) || away_at_.load() > time; }
+  bool away_since(BootInstant time) const override { return was_frozen(boot_time()) || away_at_.load() > time; }
   uint64_t absences() const override { return absences_; }
-  bool reads_topic() const override { return reads_topic_ && !stood_still(boot_time()); }
+  bool reads_topic() const override { return reads_topic_ && !was_frozen(boot_time()); }
   void reconnect() override { reconnect_ = true; }
 
   Stats stats() const override {
@@ -128,9 +128,9 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
   }
 
  private:
-  enum class Order { run, leave, halt };
+  enum class Order { run, leave, halt };  // `leave` hands the partitions over first, and `halt` does not
 
-  bool stood_still(BootInstant now) const {
+  bool was_frozen(BootInstant now) const {
     return !stopped_ && now - last_round_.load() > options_.tuning.silence - options_.tuning.beat;
   }
 
@@ -182,14 +182,14 @@ class TopicLog final : public ReplicatedLog, JournalTopic::Listener {
   Readiness readiness_{options_.tuning, boot_time()};
   JobQueues loaders_{options_.environment, "log-loader", loader_threads, static_cast<size_t>(partitions_),
                      [this] { wake(); }};
-  JobQueues folder_{options_.environment, "log-folder", 1, static_cast<size_t>(partitions_), [this] { wake(); }};
-  PartitionDriver::Common common_{options_.environment, options_.tuning, *topic_, registry_, loaders_, folder_};
+  JobQueues compactor_{options_.environment, "log-folder", 1, static_cast<size_t>(partitions_), [this] { wake(); }};
+  PartitionDriver::Common common_{options_.environment, options_.tuning, *topic_, registry_, loaders_, compactor_};
   std::deque<Slot> slots_;
   bool registry_changed_ = false;
   bool cut_off_ = false;
   BootInstant published_at_;
   BootInstant current_at_;
-  BootInstant older_until_;
+  BootInstant older_until_;  // until then, an instance of an older release may come back
   std::optional<BootInstant> leave_by_;
 };
 
@@ -201,7 +201,7 @@ void TopicLog::stop(Order order) {
     options_.environment.sleep_for(Millis{1});
   thread_->stop();
   loaders_.stop();
-  folder_.stop();
+  compactor_.stop();
   if (!stopped_) finish();
 }
 
@@ -219,7 +219,7 @@ void TopicLog::run_once() {
 
   // After a freeze, a write would only disturb a successor. So it first listens for one.
   const BootInstant now = boot_time();
-  if (stood_still(now)) {
+  if (was_frozen(now)) {
     spdlog::warn("replicated log: this instance stood still for {} ms", (now - last_round_.load()) / Millis{1});
     away_at_ = current_at_ = now;
     common_.quiet_until = now + 2 * options_.tuning.beat;
@@ -248,11 +248,11 @@ void TopicLog::take_contacts(BootInstant now) {
   registry_.set_alone_cannot_read(readiness_.alone_cannot_read(now));
 }
 
-// Its last clients' requests still have to find the new owners.
+// A leaving instance stays until every partition is served, since it passes its last clients' requests on to the
+// owners.
 bool TopicLog::awaits_successors(BootInstant now) const {
-  const auto is_member = [](const auto& peer) { return peer.second.presence.role == Role::member; };
-  return std::ranges::any_of(registry_.peers(), is_member) && std::ranges::count(registry_.servers(), nullptr) > 0 &&
-         now + options_.tuning.farewell / 2 < leave_by_;
+  return registry_.has_other_members() && std::ranges::count(registry_.servers(), nullptr) > 0 &&
+         now + options_.tuning.close_timeout / 2 < leave_by_;
 }
 
 bool TopicLog::finished_leaving(BootInstant now) {
@@ -264,7 +264,7 @@ bool TopicLog::finished_leaving(BootInstant now) {
     registry_.become(Role::gone);
     wake();
   }
-  if (!leave_by_ || registry_.hands_over()) leave_by_ = now + options_.tuning.farewell;
+  if (!leave_by_ || registry_.is_handing_over()) leave_by_ = now + options_.tuning.close_timeout;
   return registry_.echoed_role() == Role::gone || now >= *leave_by_;
 }
 

@@ -13,9 +13,9 @@ namespace dogear::storage {
 
 class JournalTopic;
 
-// A durable change vouches for the earlier ones of its partition back to `StateMachine::serve`. The health is `failed`
-// after `close`, and once the topic turns out to be replaced, half imported or of a newer release: `Stats::failure`
-// says which.
+// If a change is durable, so are all that were appended to its partition before it and since the last
+// `StateMachine::serve`. The health is `failed` after `close`, and once the topic turns out to be replaced, half
+// imported or of a newer release: `Stats::failure` says which.
 class ReplicatedLog : public Log {
  public:
   struct Options {
@@ -29,7 +29,7 @@ class ReplicatedLog : public Log {
     std::string address;
     std::vector<int32_t> partitions;  // that it serves
     bool self = false;
-    bool pings = false;  // and answers them, which the first release does not
+    bool pings = false;  // whether it sends and answers pings, which the first release does not
   };
 
   struct Stats {
@@ -63,15 +63,18 @@ class ReplicatedLog : public Log {
   // Whether the instance at that address has been given up for dead or is out of reach, and so may never answer.
   virtual bool fell_silent(const std::string& address) const = 0;
 
-  // Whether this instance has stood still or been cut off since then, for so long that its clients may have gone on
+  // Whether this instance has been frozen or cut off since then, for so long that its clients may have gone on
   // through others.
   virtual bool away_since(replicated::BootInstant time) const = 0;
 
   // Goes up when `fell_silent` or `away_since` may have turned true.
   virtual uint64_t absences() const = 0;
 
+  // Reports the outcome of a ping to or from another instance.
   virtual void note(replicated::Contact contact) = 0;
-  virtual bool reads_topic() const = 0;  // for its own pings
+
+  // Whether this instance is reading the topic, which it tells the others in its pings.
+  virtual bool reads_topic() const = 0;
 
   // Why clients should be sent to other instances. Empty if they need not.
   virtual std::string why_not_ready() const = 0;

@@ -29,7 +29,7 @@ std::map<uint64_t, int> room_of(const InstanceIds& takers, const Owners& owners)
 
 }  // namespace
 
-Owners deal(const InstanceIds& takers, Owners owners) {
+Owners assign_free(const InstanceIds& takers, Owners owners) {
   std::map<uint64_t, int> room = room_of(takers, owners);
   auto taker = room.begin();
   for (auto& owner : owners) {
@@ -56,7 +56,7 @@ Owners successors(const InstanceIds& takers, const Owners& owners) {
     others.erase(gone);
     Owners left = owners;
     std::ranges::replace(left, std::optional{gone}, std::optional<uint64_t>{});
-    left = deal(others, std::move(left));
+    left = assign_free(others, std::move(left));
     for (size_t i = 0; i < owners.size(); ++i) {
       if (owners[i] == gone) next[i] = left[i];
     }

@@ -5,11 +5,12 @@
 namespace dogear::storage::replicated {
 namespace {
 
-// Time earns no more than this, so that a pause is not followed by a burst. It also sets the smallest piece.
-constexpr Millis longest_saving{250};
+// At most this much time counts towards the next piece, so that a pause is not followed by a burst. A piece is not due
+// until there is credit for this much time.
+constexpr Millis max_credit_time{250};
 
 size_t earned_in(BootClock::duration time, const Tuning& tuning) {
-  return tuning.snapshot_bytes_per_second * (std::min<BootClock::duration>(time, longest_saving) / Millis{1}) / 1000;
+  return tuning.snapshot_bytes_per_second * (std::min<BootClock::duration>(time, max_credit_time) / Millis{1}) / 1000;
 }
 
 }  // namespace
@@ -17,7 +18,7 @@ size_t earned_in(BootClock::duration time, const Tuning& tuning) {
 size_t SnapshotPieces::credit(BootInstant now) const { return credit_ + earned_in(now - credited_at_, tuning_); }
 
 bool SnapshotPieces::due(BootInstant now) const {
-  return left_ > 0 && credit(now) >= std::min(left_, earned_in(longest_saving, tuning_));
+  return left_ > 0 && credit(now) >= std::min(left_, earned_in(max_credit_time, tuning_));
 }
 
 std::string_view SnapshotPieces::next(BootInstant now) {

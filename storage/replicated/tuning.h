@@ -29,25 +29,25 @@ struct Tuning {
   Millis silence_when_closed{750};  // the same if its port refuses connections, as after a kill
   Millis unreachable{2000};         // for which an instance may be alive and not answer the others
   Millis recovery{5000};            // by which instances may differ in finding a failed broker's successor
-  Millis presence_history{15'000};
+  Millis presence_history{15'000};  // for which presence records are kept
 
   Millis retry{100};             // before taking a lost partition again
   Millis stall_timeout{10'000};  // with a replay that gets no record, and before trying a refused partition again
   Millis handover{10'000};       // the longest that a leaving instance serves on, while its successors load
   Millis release{3500};          // the longest that a successor waits for a live owner to resign
-  Millis farewell{3000};         // the longest that `close` waits for the cluster after the handover
+  Millis close_timeout{3000};    // the longest that `close` waits for the cluster after the handover
 
-  size_t write_bytes = size_t{512} << 10;  // of changes in one Kafka record
+  size_t write_bytes = 512 * kibibyte;  // of changes in one Kafka record
 
   // A partition is compacted when this much, and as much as its last snapshot, has been written since that snapshot.
-  size_t compaction_bytes = size_t{256} << 10;
+  size_t compaction_bytes = 256 * kibibyte;
 
   // A larger snapshot is written in pieces: a byte for each byte of changes, and this much a second besides.
-  size_t whole_snapshot_bytes = size_t{256} << 10;
-  size_t snapshot_bytes_per_second = size_t{128} << 10;
+  size_t whole_snapshot_bytes = 256 * kibibyte;
+  size_t snapshot_bytes_per_second = 128 * kibibyte;
   Millis throttled_pause{2000};  // without pieces, after a broker has enforced a quota
 
-  size_t max_unacknowledged_bytes = size_t{32} << 20;
+  size_t max_unacknowledged_bytes = 32 * mebibyte;
 };
 
 }  // namespace dogear::storage::replicated

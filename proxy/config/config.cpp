@@ -77,7 +77,7 @@ void note_secret(Config& config, const std::string& key, const std::string& file
   config.origins[key] = file.empty() ? Origin{"environment", variable, true} : Origin{"file", file, true};
 }
 
-void unlock_keys(Config& config) {
+void read_key_password(Config& config) {
   config.key_password = read_secret(config.key_password_file, key_password_variable);
   if (config.key_password.empty()) return;
   note_secret(config, "key_password", config.key_password_file, key_password_variable);
@@ -86,8 +86,8 @@ void unlock_keys(Config& config) {
   for (auto& [name, identity] : tls.identities) identity.certificate.password = config.key_password;
 }
 
-// A plug-in brings properties of its own.
 void check_property_names(const Config& config) {
+  // A plug-in brings properties of its own, which cannot be checked.
   if (config.client.contains("plugin.library.paths")) return;
   for (const auto& [name, value] : config.client) {
     if (cluster::is_property(name)) continue;
@@ -96,6 +96,8 @@ void check_property_names(const Config& config) {
         suggestion(name, cluster::property_names(), "librdkafka's CONFIGURATION.md lists them")));
   }
 }
+
+bool is_wildcard(const Endpoint& endpoint) { return endpoint.host == "0.0.0.0" || endpoint.host == "::"; }
 
 std::string host_name() {
   std::array<char, 256> name{};
@@ -109,7 +111,7 @@ Endpoint reachable(const Endpoint& listen, const std::optional<Endpoint>& advert
   Endpoint advertised = advertise.value_or(listen);
   if (advertised.port == 0) advertised.port = listen.port;
   // Nobody can connect to "every interface".
-  if (advertised.host == "0.0.0.0" || advertised.host == "::") advertised.host = host_name();
+  if (is_wildcard(advertised)) advertised.host = host_name();
   return advertised;
 }
 
@@ -149,7 +151,7 @@ void Config::read_server_secrets() {
 void Config::complete() {
   require(!upstream.empty(), "--upstream is required, or upstream in the --config file");
   check_property_names(*this);
-  unlock_keys(*this);
+  read_key_password(*this);
   share_tls_settings(*this);
   if (ephemeral) make_ephemeral(*this);
   require(tls.for_clients.chain.empty() == tls.for_clients.key.empty(), "--tls-certificate and --tls-key go together");
@@ -186,12 +188,11 @@ void Config::check_ports(const std::vector<BrokerId>& brokers) const {
             fmt::format("broker {} has no port: {}; [broker_ports] can give it another", id, port ? "" : port.error()));
     ports.emplace_back(fmt::format("broker {}", id), Endpoint{listen.host, *port});
   }
-  const auto is_everywhere = [](const Endpoint& one) { return one.host == "0.0.0.0" || one.host == "::"; };
   const auto address_of = [](const Endpoint& one) { return one.host == "localhost" ? "127.0.0.1" : one.host; };
   for (auto one = ports.begin(); one != ports.end(); ++one) {
     for (const auto& [name, other] : std::span(ports.begin(), one)) {
       const bool share_host =
-          address_of(one->second) == address_of(other) || is_everywhere(one->second) || is_everywhere(other);
+          address_of(one->second) == address_of(other) || is_wildcard(one->second) || is_wildcard(other);
       require(!share_host || other.port == 0 || other.port != one->second.port,
               fmt::format("{} and {} would both have port {}", name, one->first, other.port));
     }

@@ -71,12 +71,12 @@ struct Config {
   std::string peer_secret_previous;
   std::string key_password;
 
-  std::map<std::string, Origin> origins;  // of what is not at its default, by its key in the file
+  std::map<std::string, Origin> origins;  // of the settings that are not at their defaults, by file key
 
-  // A property of librdkafka's. With _file or _env after its name, the text says where its value is.
+  // Sets a librdkafka property. If the name ends in _file or _env, the text names the file or variable with the value.
   void set_client_property(std::string name, std::string text, Origin origin);
 
-  // Each partition of a replicated log costs the brokers requests of its own, where a local log has one sync for all.
+  // A replicated log has fewer by default, since each costs the brokers requests. A local log syncs all at once.
   int32_t partitions() const { return chosen_partitions.value_or(storage == Storage::replicated ? 6 : 50); }
 
   Addresses addresses() const;
@@ -97,7 +97,7 @@ struct Config {
   void check_ports(const std::vector<BrokerId>& brokers) const;
 };
 
-// How others reach a port that listens there.
+// The address that others use for `listen`: `advertise` if it is given, with this machine's name for a wildcard host.
 Endpoint reachable(const Endpoint& listen, const std::optional<Endpoint>& advertise);
 
 // A setting that is both a flag and a key of the file.

@@ -1,4 +1,4 @@
-// The TOML file.
+// Reads the TOML file into a Config.
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
@@ -72,7 +72,7 @@ void set_token(admin::AccessSettings& access, const std::string& path, const std
   const size_t dot = path.rfind('.');
   const std::string field = dot == std::string::npos ? "" : path.substr(dot + 1);
   const std::string name = path.substr(0, dot);
-  // Those are the rules for a topic's name too, and leave no room for the main token's.
+  // The rules for a topic's name apply, so no name can clash with the main token's.
   if (!protocol::is_topic_name(name)) throw std::invalid_argument("a token's name has only letters, digits, . _ and -");
   admin::AccessSettings::Token& token = access.tokens[name];
   if (field == "file") {

@@ -52,7 +52,9 @@ std::string shown(bool field) { return field ? "on" : "off"; }
 std::string shown(Config::Storage field) { return field == Config::Storage::local ? "local" : "replicated"; }
 std::string shown(const List& field) { return fmt::to_string(fmt::join(field, ",")); }
 
-// `path` leads from Config to the field, whose type says how it is written.
+// Each of the following is a pair of functions that parse and show one kind of setting.
+
+// `path` is a chain of member pointers from Config to the field, whose type chooses the `assign` and the `shown`.
 template <auto... path>
 constexpr Option::Access plain{
     [](Config& config, std::string_view, std::string_view text) { assign((config.*....*path), text); },

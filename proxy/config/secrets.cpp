@@ -10,7 +10,7 @@
 namespace dogear::config {
 namespace {
 
-// A reload must not wait for a pipe, which gives its text only once. Only the main thread comes here.
+// A pipe gives its text only once, so it is remembered for reloads. Only the main thread uses this.
 std::map<std::filesystem::path, std::string>& texts_from_pipes() {
   static std::map<std::filesystem::path, std::string> texts;
   return texts;
@@ -42,7 +42,8 @@ std::string read_text_file(const std::filesystem::path& path) {
 
 std::string read_secret(const std::string& file, const std::string& variable) {
   if (file.empty()) {
-    const char* value = std::getenv(variable.c_str());  // NOLINT(concurrency-mt-unsafe): no thread has started
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): nothing changes the environment
+    const char* value = std::getenv(variable.c_str());
     return value == nullptr ? "" : value;
   }
   std::string secret = read_text_file(file);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t longest_word = 200;
 
-// Case and the choice of separator are no distance at all.
+// Removes the differences that do not count as typos: case, leading dashes and the choice of separator.
 std::string folded(std::string_view word) {
   std::string text = absl::AsciiStrToLower(std::string(word));
   text.erase(0, text.find_first_not_of('-'));
@@ -17,7 +17,7 @@ std::string folded(std::string_view word) {
   return text;
 }
 
-// Letters added, dropped, replaced, or swapped with a neighbour.
+// The edit distance: letters added, dropped, replaced, or swapped with a neighbour.
 size_t edits_between(const std::string& from, const std::string& to) {
   std::vector cost(from.size() + 1, std::vector<size_t>(to.size() + 1));
   for (size_t i = 0; i <= from.size(); ++i) {

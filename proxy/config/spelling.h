@@ -6,7 +6,7 @@
 
 namespace dogear::config {
 
-// "did you mean X?" with the known word that a slip of the hand could have turned into this one, or else `otherwise`.
+// "did you mean X?" if the word looks like a typo of one of the known words, or else `otherwise`.
 std::string suggestion(std::string_view word, const std::vector<std::string>& known, std::string otherwise);
 
 }  // namespace dogear::config

@@ -13,10 +13,10 @@ int64_t parse_number(std::string_view text, int64_t lowest, int64_t highest);
 // in that unit, or has one of its own: 30s, 7d, 64MiB.
 int64_t parse_amount(std::string_view name, std::string_view text, int64_t lowest, int64_t highest);
 
-// The same, for a property that Kafka's code checks. Text that has no unit stays as it is.
+// Turns text such as 30s into a bare number, for a Kafka property that is checked elsewhere. Other text stays as it is.
 std::string without_unit(std::string_view name, const std::string& text);
 
-// The other way round, with the largest unit that is exact.
+// The reverse of `parse_amount`, with the largest unit that is exact.
 std::string amount_text(std::string_view name, int64_t amount);
 
 }  // namespace dogear::config

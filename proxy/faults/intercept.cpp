@@ -22,8 +22,8 @@ Task<Subject> read_subject(const Client& client, const RequestFrame& request, Fa
   if (api == nullptr) co_return {};
   Subject subject = api->read(request);
   const bool by_id = !subject.topics.empty() && !subject.topics.front().id.empty();
-  const bool is_for_record = !subject.offsets.empty() || request.head.key == ApiKey::produce;
-  if (!by_id || (interest != Faults::Interest::in_topics && !is_for_record)) co_return subject;
+  const bool is_logged_with_topics = !subject.offsets.empty() || request.head.key == ApiKey::produce;
+  if (!by_id || (interest != Faults::Interest::in_topics && !is_logged_with_topics)) co_return subject;
   std::vector<Uuid> ids;
   std::ranges::transform(subject.topics, std::back_inserter(ids), &Subject::Topic::id);
   for (size_t index = 0; auto& topic : co_await client.handler.find_topics(ids, request.client_id))
@@ -57,7 +57,7 @@ void record(const Client& client, const RequestFrame& request, const Subject& su
   client.events.add_for_client(entry);
 }
 
-// The replies to earlier requests still go out, and this one's is lost only once it is durable.
+// First lets the replies to earlier requests go out, and waits until what this request has written is durable.
 Task<> close_connection(const Client& client) {
   Channel& channel = client.channel;
   co_await channel.drain(0);
@@ -65,9 +65,9 @@ Task<> close_connection(const Client& client) {
   throw Disconnected("a fault rule closed the connection");
 }
 
-// Serves the request, and gives the reply that the client would have got.
-Task<std::string> apply_unseen(const Client& client, std::string_view frame, const LogPartitions* scope,
-                               const Subject& subject) {
+// Serves the request, and returns the reply instead of sending it to the client.
+Task<std::string> serve_without_replying(const Client& client, std::string_view frame, const LogPartitions* scope,
+                                         const Subject& subject) {
   if (!coordinator::is_answered(read_request_head(frame))) {
     Task<std::string> response = client.broker.exchange(frame, coordinator::BrokerConnection::Deadline::unlimited);
     if (!subject.has_response) co_return "";
@@ -88,7 +88,7 @@ Task<> fail(const Client& client, const RequestFrame& request, std::string_view 
   const Part part{rule.topic, topic != subject.topics.end() ? topic->id : Uuid{}, rule.partitions, rule.error};
   const std::string served = rule.is_applied ? std::string(frame) : in_part ? api.without(request, frame, part) : "";
   std::string reply;
-  if (!served.empty()) reply = co_await apply_unseen(client, served, scope, subject);
+  if (!served.empty()) reply = co_await serve_without_replying(client, served, scope, subject);
   // That is how a broker refuses a producer that wants no response.
   if (!subject.has_response) co_await close_connection(client);
   if (!in_part) co_return api.refuse(request, rule.error, client.channel.output());
@@ -130,7 +130,7 @@ Task<bool> serve_with_faults(Client client, Faults& faults, std::string_view fra
         co_await hold(client, faults, *hit);
         break;
       case Action::drop_reply:
-        co_await apply_unseen(client, frame, scope, subject);
+        co_await serve_without_replying(client, frame, scope, subject);
         [[fallthrough]];
       case Action::close:
         co_await close_connection(client);

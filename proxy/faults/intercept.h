@@ -14,13 +14,13 @@ struct Client {
   coordinator::BrokerConnection& broker;
   coordinator::RequestHandler& handler;
   coordinator::EventLog& events;
-  // Sends a response of the broker's, with dogear's addresses in it.
+  // Sends a broker's response to the client, with its addresses rewritten.
   std::function<void(std::string_view frame, const protocol::RequestHead&)> pass_on;
 };
 
-// Shows a request to the fault rules, and does what the one that fires asks for. Then, unless that was the end of it,
-// the client's handler serves it. False if dogear does not answer that API, and the request is still to be relayed.
-// Throws Disconnected to close the connection.
+// Matches a request against the fault rules, and carries out the action of the rule that fires, if any. Unless that has
+// answered the request, the client's handler then serves it. False if dogear does not answer that API, so the caller
+// must relay the request. Throws Disconnected to close the connection.
 Task<bool> serve_with_faults(Client client, Faults& faults, std::string_view frame,
                              const LogPartitions* scope = nullptr);
 

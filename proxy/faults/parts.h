@@ -23,7 +23,8 @@ bool is_topic_of(const Part& part, const auto& topic) {
   return !part.topic || topic.name == *part.topic;
 }
 
-// What changes nothing is served whole, which also keeps a fetch's session as its client thinks it is.
+// The frame without the partitions that are to fail; empty if nothing is left to serve. A request that only reads is
+// served whole, which also keeps a fetch session in step with its client.
 template <class Request>
 std::string without(const RequestFrame& request, std::string_view frame, const Part& part) {
   constexpr ApiKey key = Request::key;

@@ -50,7 +50,8 @@ inline AddPartitionsToTxnResponse refusal(const AddPartitionsToTxnRequest& reque
   return response;
 }
 
-// Errors of the session are of the whole. So is any error of a fetch that lists no partition, as one in a session may.
+// An error about the fetch session goes at the top level. So does any error if the request lists no partition, as an
+// incremental fetch may.
 inline FetchResponse refusal(const FetchRequest& request, Version version, Error error) {
   if (request.topics.empty() || (version >= 7 && protocol::name_of(error).contains("FETCH_SESSION"))) return {error};
   FetchResponse response{Error::none, request.session};

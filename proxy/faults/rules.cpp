@@ -19,7 +19,7 @@ bool has(const auto& list, const auto& wanted) { return !wanted || std::ranges::
 
 bool fits_topics(const FaultRule& rule, ApiKey key, const Subject& subject) {
   if (subject.is_about_all_topics) return true;
-  // Metadata about no topic has no place for an error, but for this one.
+  // Metadata carries its errors on the topics, except for REBOOTSTRAP_REQUIRED.
   if (key == ApiKey::metadata && subject.topics.empty() && rule.action == FaultRule::Action::error &&
       rule.error != Error::rebootstrap_required)
     return false;
@@ -37,7 +37,7 @@ std::string_view name_of(FaultRule::Action action) {
   return names.at(static_cast<size_t>(action));
 }
 
-std::string FaultRule::obstacle_on(ApiKey key) const {
+std::string FaultRule::why_unsupported(ApiKey key) const {
   const std::string_view name = protocol::api(key).name;
   if (key == ApiKey::sasl_handshake || key == ApiKey::sasl_authenticate)
     return fmt::format("{} is part of a login, which faults leave alone", name);
@@ -84,7 +84,7 @@ Faults::Entry Faults::make_entry(FaultRule rule, Used used) {
     const auto key = static_cast<ApiKey>(index);
     entry.apis[index] = protocol::find_api(key) != nullptr &&
                         (entry.rule.apis.empty() || has(entry.rule.apis, std::optional{key})) &&
-                        entry.rule.obstacle_on(key).empty();
+                        entry.rule.why_unsupported(key).empty();
   }
   entry.began = Clock::now() - used.time;
   entry.random.seed(entry.rule.seed);
@@ -102,8 +102,7 @@ void Faults::add(FaultRule rule) {
                               protocol::quoted_start(*rule.topic)));
   }
   for (const ApiKey key : rule.apis) {
-    if (const std::string obstacle = rule.obstacle_on(key); !obstacle.empty())
-      throw Refusal(Refusal::invalid, obstacle);
+    if (const std::string reason = rule.why_unsupported(key); !reason.empty()) throw Refusal(Refusal::invalid, reason);
   }
   Entry entry = make_entry(std::move(rule), {});
 
@@ -125,7 +124,7 @@ size_t Faults::take_copies(std::vector<Copy> copies) {
     if (entries_.size() == max_rules || removed_meanwhile_.contains(std::nullopt) || removed_meanwhile_.contains(id) ||
         std::ranges::any_of(entries_, [&](const Entry& one) { return one.rule.id == id; }))
       continue;
-    // They are older than those that are here.
+    // Copies go first, since they are older than the rules that were added here.
     entries_.insert(entries_.begin() + taken++, make_entry(std::move(copy.rule), copy.used))->serial = ++last_serial_;
   }
   removed_meanwhile_.clear();
@@ -200,7 +199,7 @@ std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, c
       continue;
     ++one.matched;
     if (++one.used.matched <= rule.skip) continue;
-    // The standard fixes the engine's numbers, but not those of its distributions.
+    // By hand, since the standard's distributions differ between libraries, and a seed must always give the same run.
     if (static_cast<double>(one.random() >> 11) * 0x1p-53 >= rule.probability) continue;
     ++one.used.fired;
     one.held += rule.action == FaultRule::Action::hold;

@@ -18,7 +18,7 @@ struct FaultRule {
 
   std::string id;
 
-  // What a request must have. Null or empty is anything.
+  // Which requests match. A field that is null or empty matches all.
   std::vector<protocol::ApiKey> apis;  // one of them
   std::optional<GroupId> group;
   std::optional<std::string> client_id;
@@ -29,7 +29,7 @@ struct FaultRule {
 
   Action action = Action::close;
   Error error{};
-  bool is_applied = false;  // before it gets the error
+  bool is_applied = false;  // the request takes effect, and then gets the error
   std::chrono::milliseconds delay{};
 
   // Which of those requests it fires on.
@@ -40,12 +40,13 @@ struct FaultRule {
   std::optional<std::chrono::milliseconds> lifetime;
 
   // Why the rule cannot work on that API. Empty if it can.
-  std::string obstacle_on(protocol::ApiKey key) const;
+  std::string why_unsupported(protocol::ApiKey key) const;
 };
 
 std::string_view name_of(FaultRule::Action action);
 
-// Tells a member that it has been fenced: for good if it is static, which is fatal, and otherwise once.
+// A rule that tells a member that it has been fenced. FENCED_INSTANCE_ID is fatal, so it answers all of the member's
+// requests. Any other error answers one heartbeat.
 FaultRule fencing_rule(const GroupId& group, const MemberId& member, int32_t epoch, Error error);
 
 // One instance's fault rules. Any thread may call.
@@ -60,16 +61,18 @@ class Faults {
     std::chrono::milliseconds time{};
   };
 
+  // A rule taken over from another instance.
   struct Copy {
     FaultRule rule;
     Used used;
   };
 
+  // A rule with this instance's counters.
   struct Counted {
     FaultRule rule;
     uint64_t matched = 0;
     uint64_t hits = 0;
-    uint64_t held = 0;  // now
+    uint64_t held = 0;  // requests that it is holding now
     bool spent = false;
     Used used;
   };
@@ -94,16 +97,17 @@ class Faults {
   // Throws Refusal for a rule that is impossible, or has an id that is in use, or is one too many.
   void add(FaultRule rule);
 
-  // For an instance that joins others. Requests wait from the first call until the second, which gives how many rules
-  // it took. What has been added or removed between the two stays so.
+  // An instance that joins others copies their rules. Requests wait from `await_copies` until `take_copies`, which
+  // returns how many rules it took. Rules that were added or removed here in between win over the copies.
   void await_copies() { awaits_copies_ = true; }
   size_t take_copies(std::vector<Copy> copies);
   bool awaits_copies() const { return awaits_copies_; }
 
-  // Each takes a rule's id, or null for all. Removing a rule lets go of what it holds.
+  // `remove` and `release` take a rule's id, or null for all. Removing a rule lets go of what it holds.
   Removal remove(const std::optional<std::string>& id, Fate fate);
-  std::optional<uint64_t> release(const std::optional<std::string>& id,
-                                  Fate fate);  // how many requests; null if no such rule
+  // Returns how many held requests it let go, or null if there is no such rule.
+  std::optional<uint64_t> release(const std::optional<std::string>& id, Fate fate);
+
   std::vector<Counted> list() const;
 
   // Whether a request must be read whole and shown to `fire`, and whether that needs its topics' names.
@@ -116,7 +120,7 @@ class Faults {
   // A hit counts once it has had its effect, so that whoever waits for it can then see that effect.
   void count(const Hit& hit);
 
-  void end_hold(const Hit& hit);  // of a request that is gone
+  void end_hold(const Hit& hit);  // a held request has gone on, or its connection has closed
 
  private:
   struct Entry : Counted {

@@ -19,7 +19,7 @@ struct Subject {
   };
 
   struct Offset {
-    size_t topic = 0;  // its place in `topics`
+    size_t topic = 0;  // an index into `topics`
     int32_t partition = 0;
     int64_t offset = -1;
   };
@@ -27,7 +27,7 @@ struct Subject {
   std::vector<GroupId> groups;
   std::vector<std::string> members;  // their ids, and their instance ids
   std::vector<Topic> topics;
-  std::vector<Offset> offsets;  // these two are of a commit
+  std::vector<Offset> offsets;  // this and `generation` are set for commits
   std::optional<Generation> generation;
   bool has_response = true;
   bool is_about_all_topics = false;  // as Metadata may be
@@ -41,17 +41,19 @@ struct Part {
   Error error{};
 };
 
+// What fault rules can do with the requests of one API.
 struct SubjectApi {
   bool names_group = false;
   bool names_member = false;
   bool names_topics = false;
-  bool must_be_named = false;  // by a rule, or that sees only its header
+  bool must_be_named = false;  // a rule that does not list this API sees only the header
 
-  // All throw protocol::Malformed. Metadata lacks the second, since its refusal needs the brokers of a real answer.
+  // All throw protocol::Malformed. Metadata has no `refuse`, since its error response needs the real brokers.
   Subject (*read)(const protocol::RequestFrame&) = nullptr;
   void (*refuse)(const protocol::RequestFrame&, Error, protocol::Buffer& output) = nullptr;
 
-  // For an API that names topics. The first gives the frame to serve, or nothing. The second takes the reply to that.
+  // For an API that names topics. `without` gives the frame to serve, which may be empty. `refuse_part` takes the reply
+  // to that frame, and adds the errors.
   std::string (*without)(const protocol::RequestFrame&, std::string_view frame, const Part&) = nullptr;
   void (*refuse_part)(const protocol::RequestFrame&, std::string_view reply, const Part&,
                       protocol::Buffer& output) = nullptr;

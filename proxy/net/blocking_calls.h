@@ -11,7 +11,7 @@
 
 namespace dogear {
 
-// Runs work that may block off an event loop, each piece on a thread of its own. Several loops may share one.
+// Keeps blocking work away from an event loop, by giving each call a thread of its own. Several loops may share one.
 class BlockingCalls {
  public:
   // Gives the work's result or its exception, on the loop's thread. Destroying the task does not wait: the work runs
@@ -33,7 +33,7 @@ class BlockingCalls {
     co_return result.get();
   }
 
-  // Counting those whose tasks are gone.
+  // How many calls are under way, including those whose tasks have been destroyed.
   size_t running() const { return running_; }
 
   // Waits for all work. No loop may be calling `run` any more. The destructor does this too.

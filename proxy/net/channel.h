@@ -23,9 +23,9 @@ class Channel {
   Stream& stream() { return stream_; }
   Socket& socket() { return stream_.socket(); }
 
-  // As Stream's, for a channel that has nothing unsent. Its input is dropped.
-  void start_over(Socket socket) {
-    stream_.start_over(std::move(socket));
+  // See Stream::replace_socket. The channel must have no unsent output, and its unread input is dropped.
+  void replace_socket(Socket socket) {
+    stream_.replace_socket(std::move(socket));
     input_.clear();
   }
 
@@ -45,7 +45,8 @@ class Channel {
   // Flushes, and waits until no more than `left` bytes of output are unsent. Writers call it between frames.
   Task<> drain(size_t left) { return output_.size() <= left ? Task<>{} : write_until(left); }
 
-  // Keeps back all that is appended from now on, until this hold and those before it are released.
+  // Keeps back all that is appended from now on, until this hold and those before it are released. The number means
+  // nothing here: the relay stores the log sequence that a reply waits for.
   void hold_until(uint64_t number);
   uint64_t first_hold() const { return holds_.front().until; }
   void release_first_hold() { holds_.pop_front(); }
@@ -58,7 +59,7 @@ class Channel {
   static constexpr size_t smallest_read = size_t{2} << 10;
 
   struct Hold {
-    uint64_t position = 0;  // in all that was ever output
+    uint64_t position = 0;  // counted from the first byte that the channel ever sent
     uint64_t until = 0;
   };
 
@@ -72,7 +73,7 @@ class Channel {
   protocol::Buffer output_;
   size_t read_size_ = smallest_read;
   uint64_t written_ = 0;
-  bool only_start_of_frame_ = false;  // is in the output, which is not worth waking its reader for
+  bool only_start_of_frame_ = false;  // the rest follows by splice, so the output is sent with MSG_MORE
   std::deque<Hold> holds_;
   Signal output_changed_;
   Signal output_written_;

@@ -13,7 +13,7 @@ class Descriptors {
   // Until this is called there is no limit.
   static void set_total(size_t count);
 
-  // Null unless `spare` would still be left afterwards.
+  // Reserves `count` until the result is destroyed. Null if that would leave fewer than `spare`.
   static std::optional<Descriptors> take(size_t count, size_t spare = 0);
 
   Descriptors(Descriptors&& other) noexcept : count_(std::exchange(other.count_, 0)) {}

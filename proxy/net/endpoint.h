@@ -30,7 +30,7 @@ class AddressRange {
   size_t bits_ = 0;
 };
 
-// "localhost", or an address that is its own machine's alone.
+// True for "localhost", 127.0.0.0/8 and ::1.
 bool is_loopback(const std::string& host);
 
 // The 4 or 16 bytes of an address as Java prints them, which is how Kafka shows a member's host.

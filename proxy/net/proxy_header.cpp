@@ -52,7 +52,7 @@ Task<bool> begins_with_proxy_header(Socket& socket, Loop& loop) {
     const std::string_view seen(start.data(), std::max<ssize_t>(count, 0));
     if (!binary_signature.starts_with(seen) && !text_signature.starts_with(seen)) co_return false;
     if (seen.size() == start.size()) co_return true;
-    // A socket with unread bytes is readable already.
+    // Once some bytes have come, the socket stays readable, so the rest has to be polled for.
     co_await (has_waited ? loop.sleep(std::chrono::milliseconds{10}) : socket.readable());
   }
 }

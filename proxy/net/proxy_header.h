@@ -10,7 +10,7 @@ namespace dogear {
 // prints it, or null if the header names none, as a health check's does. Throws std::runtime_error.
 Task<std::optional<std::string>> read_proxy_header(Socket& socket);
 
-// Tells that from HTTP or TLS, and reads nothing.
+// Peeks at the first bytes to tell a PROXY header from HTTP or TLS. It consumes nothing.
 Task<bool> begins_with_proxy_header(Socket& socket, Loop& loop);
 
 }  // namespace dogear

@@ -23,8 +23,8 @@ struct TlsSettings {
   bool to_brokers = false;
   std::string broker_ca;
   bool verify_broker_name = true;
-  std::map<std::string, Identity> identities;  // by any name
-  Certificate own;                             // dogear's own client's, which no other connection is given
+  std::map<std::string, Identity> identities;  // by their names in the config file
+  Certificate own;                             // for dogear's own client; never used for a relayed connection
 
   Certificate for_http;
 
@@ -49,7 +49,7 @@ class Security {
   // Throws std::runtime_error if there are identities, and none for that subject.
   std::optional<TlsContext> for_broker(const std::string& client_subject) const;
 
-  // When the first certificate of each use expires, in seconds since the epoch.
+  // For each use, such as "clients" or "http", the earliest expiry of its certificates, in seconds since the epoch.
   std::map<std::string, int64_t> expiries() const;
 
  private:

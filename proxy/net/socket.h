@@ -1,4 +1,4 @@
-// Asio, behind an interface that does not bring its headers.
+// Event loops and TCP sockets. They wrap Asio, whose headers only socket.cpp includes.
 #pragma once
 
 #include <chrono>
@@ -86,8 +86,8 @@ class Socket {
   // Gives the descriptor away. Waits fail as after `close`, but a read that has already happened still gives its bytes.
   int release();
 
-  // What is written must not arrive late. The connection fails if the peer has not acknowledged it in this time, and
-  // closing discards it.
+  // For data that must not arrive late. The connection fails if the peer has not acknowledged a write in this time, and
+  // closing it discards what is still unsent.
   void drop_late_data(std::chrono::milliseconds time);
 
   // Whether the peer has closed or finished writing, though what it sent may be unread.
@@ -95,7 +95,7 @@ class Socket {
 
   int descriptor() const;  // negative once closed
 
-  // As Java prints it.
+  // In the form of `java_host`, such as "/10.0.0.1".
   std::string peer_host() const;
 
  private:
@@ -109,7 +109,7 @@ class Socket {
 class Listener {
  public:
   Listener(Loop& loop, const Endpoint& endpoint);
-  Listener(Loop& loop, int listening);  // which it then owns
+  Listener(Loop& loop, int listening);  // takes over that descriptor
   Listener(Listener&&) noexcept = default;
   ~Listener();
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "proxy/net/descriptors.h"
+#include "proxy/net/owned_descriptor.h"
 
 namespace dogear {
 namespace {
@@ -17,28 +18,27 @@ namespace {
 constexpr size_t pipe_size = size_t{512} << 10;
 constexpr size_t spare_pipes_per_thread = 16;
 
-// After this much, other connections on the thread get their turn.
-constexpr size_t bytes_per_turn = size_t{2} << 20;
+// After this much, a transfer yields to the thread's other connections.
+constexpr size_t bytes_between_yields = size_t{2} << 20;
 
 class Pipe {
  public:
   explicit Pipe(Descriptors descriptors) : descriptors_(std::move(descriptors)) {
-    if (pipe2(ends_.data(), O_NONBLOCK | O_CLOEXEC) != 0)
+    std::array<int, 2> ends{};
+    if (pipe2(ends.data(), O_NONBLOCK | O_CLOEXEC) != 0)
       throw std::system_error(errno, std::generic_category(), "pipe");
-    fcntl(ends_[0], F_SETPIPE_SZ, pipe_size);  // past the user's quota it stays smaller, which is only slower
-  }
-  Pipe(const Pipe&) = delete;
-  Pipe& operator=(const Pipe&) = delete;
-  ~Pipe() {
-    for (const int end : ends_) close(end);
+    read_end_ = OwnedDescriptor(ends[0]);
+    write_end_ = OwnedDescriptor(ends[1]);
+    fcntl(ends[0], F_SETPIPE_SZ, pipe_size);  // past the user's quota it stays smaller, which is only slower
   }
 
-  int exit() const { return ends_[0]; }
-  int entrance() const { return ends_[1]; }
+  int read_end() const { return read_end_.get(); }
+  int write_end() const { return write_end_.get(); }
 
  private:
   Descriptors descriptors_;
-  std::array<int, 2> ends_{};
+  OwnedDescriptor read_end_;
+  OwnedDescriptor write_end_;
 };
 
 // Only empty pipes come back here, so an idle connection holds none.
@@ -54,7 +54,7 @@ size_t move_some(int from, int to, size_t count, bool more = false) {
   throw Disconnected(std::generic_category().message(errno));
 }
 
-// While it lives, the socket is readable only once that much has come. Each wake-up then moves a whole pipe.
+// Sets SO_RCVLOWAT until it is destroyed, so that the socket becomes readable only when it can fill a whole pipe.
 class LowWater {
  public:
   explicit LowWater(const Socket& socket) : socket_(socket) {}
@@ -84,17 +84,17 @@ Task<bool> splice(Socket& from, Socket& to, size_t count) {
   spare_pipes.pop_back();
 
   LowWater low_water(from);
-  for (size_t this_turn = 0; count > 0;) {
-    size_t in_pipe = this_turn < bytes_per_turn ? move_some(from.descriptor(), pipe->entrance(), count) : 0;
+  for (size_t since_yield = 0; count > 0;) {
+    size_t in_pipe = since_yield < bytes_between_yields ? move_some(from.descriptor(), pipe->write_end(), count) : 0;
     if (in_pipe == 0) {
-      this_turn = 0;
+      since_yield = 0;
       low_water.set(std::min(count, pipe_size));
       co_await from.readable();
     }
     count -= in_pipe;
-    this_turn += in_pipe;
+    since_yield += in_pipe;
     while (in_pipe > 0) {
-      const size_t moved = move_some(pipe->exit(), to.descriptor(), in_pipe, count > 0);
+      const size_t moved = move_some(pipe->read_end(), to.descriptor(), in_pipe, count > 0);
       if (moved == 0) co_await to.writable();
       in_pipe -= moved;
     }

@@ -10,7 +10,7 @@ namespace dogear {
 Stream::Stream(Socket socket) : socket_(std::move(socket)), tls_(nullptr, SSL_free) {}
 Stream::~Stream() = default;
 
-void Stream::start_over(Socket socket) {
+void Stream::replace_socket(Socket socket) {
   tls_.reset();
   socket_ = std::move(socket);
 }
@@ -24,7 +24,7 @@ void Stream::begin_tls(const TlsContext& context) {
 Task<> Stream::accept_tls(TlsContext context) {
   begin_tls(context);
   SSL_set_accept_state(tls_.get());
-  co_await shake_hands();
+  co_await handshake();
 }
 
 Task<> Stream::connect_tls(TlsContext context, std::string host) {
@@ -34,10 +34,10 @@ Task<> Stream::connect_tls(TlsContext context, std::string host) {
   if (address == nullptr) SSL_ctrl(tls_.get(), SSL_CTRL_SET_TLSEXT_HOSTNAME, TLSEXT_NAMETYPE_host_name, host.data());
   ASN1_OCTET_STRING_free(address);
   if (context.verify_name && SSL_set1_host(tls_.get(), host.c_str()) != 1) throw TlsFailure("TLS: " + take_tls_error());
-  co_await shake_hands();
+  co_await handshake();
 }
 
-Task<> Stream::shake_hands() {
+Task<> Stream::handshake() {
   while (true) {
     check_open();
     ERR_clear_error();
@@ -82,7 +82,7 @@ void Stream::finish_writing() {
   socket_.finish_writing();
 }
 
-// OpenSSL keeps the descriptor's number, which another connection may have by now.
+// OpenSSL keeps the descriptor's number. Once the socket is closed, that number may belong to another connection.
 void Stream::check_open() const {
   if (socket_.descriptor() < 0) throw Disconnected("closed");
 }

@@ -29,7 +29,7 @@ class Stream {
   bool encrypted() const { return tls_ != nullptr; }
 
   // Closes the connection, and goes on as a plain stream on that socket. Nothing may be waiting for the old one.
-  void start_over(Socket socket);
+  void replace_socket(Socket socket);
 
   // Each throws TlsFailure.
   Task<> accept_tls(TlsContext context);
@@ -37,7 +37,7 @@ class Stream {
 
   // Of the peer's certificate, in the form of RFC 2253, as Kafka shows it. Empty if there is none.
   std::string peer_subject() const;
-  std::string_view server_name() const;  // that the client has asked for, by SNI
+  std::string_view server_name() const;  // from the client's SNI; empty if it sent none
 
   // As Socket's. After a short write, the next must begin with the bytes that were left.
   Task<size_t> read_some(std::span<char> space) { return tls_ ? read_decrypted(space) : socket_.read_some(space); }
@@ -48,7 +48,7 @@ class Stream {
 
  private:
   void begin_tls(const TlsContext& context);
-  Task<> shake_hands();
+  Task<> handshake();
   Task<size_t> read_decrypted(std::span<char> space);
   size_t write_encrypted(std::string_view bytes);
   void check_open() const;

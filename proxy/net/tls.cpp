@@ -30,7 +30,7 @@ TlsContext make(const SSL_METHOD* method, const Certificate& certificate) {
   if (certificate.empty()) return context;
   check(SSL_CTX_use_certificate_chain_file(native, certificate.chain.c_str()), "a certificate", certificate.chain);
   std::string password = certificate.password;
-  SSL_CTX_set_default_passwd_cb_userdata(native, password.data());  // even if it is empty, in place of a prompt
+  SSL_CTX_set_default_passwd_cb_userdata(native, password.data());  // even if empty, or OpenSSL would prompt
   const int loaded = SSL_CTX_use_PrivateKey_file(native, certificate.key.c_str(), SSL_FILETYPE_PEM);
   SSL_CTX_set_default_passwd_cb_userdata(native, nullptr);
   check(loaded, "the certificate's key", certificate.key);

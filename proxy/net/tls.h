@@ -31,7 +31,9 @@ struct TlsContext {
 
   std::shared_ptr<ssl_ctx_st> native;
   bool verify_name = false;
-  uint64_t identity = 0;  // for a client of dogear's: differs for each certificate, and each time that it is loaded
+
+  // Nonzero if the context presents one of the [identities] to brokers. Each gets a new number at each reload.
+  uint64_t identity = 0;
 };
 
 // Takes OpenSSL's errors from this thread's queue, and gives the first as text.

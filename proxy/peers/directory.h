@@ -13,8 +13,14 @@ namespace dogear::peers {
 // Which instance serves which partition of the replicated log, as far as this one has heard.
 class Directory {
  public:
-  // How the address of an instance begins that the others cannot reach.
+  // An instance without --peer is known by this prefix and the address that its clients use. Other releases look for
+  // the same text in the log's topic.
   static constexpr std::string_view without_link = "no peer port, at ";
+
+  // An instance's address without that prefix, for messages.
+  static std::string_view host_and_port(std::string_view address) {
+    return address.substr(address.starts_with(without_link) ? without_link.size() : 0);
+  }
 
   // Each instance's address, and its partitions in order.
   using Shares = std::map<std::string, LogPartitions>;
@@ -26,12 +32,12 @@ class Directory {
   const coordinator::Coordinator& coordinator() const { return coordinator_; }
   storage::ReplicatedLog& log() const { return log_; }
 
-  // Null between two owners.
+  // Null while the partition has no owner, as during a handover.
   std::optional<std::string> owner_of(int32_t partition) const {
     return coordinator_.serves(partition) ? own_address_ : log_.owner_of(partition);
   }
 
-  // Null if one of the partitions is between two owners.
+  // Groups the partitions by their owners. Null if one of them has none.
   std::optional<Shares> shares_of(const LogPartitions& partitions) const {
     Shares shares;
     for (const int32_t partition : partitions) {

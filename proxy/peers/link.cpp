@@ -33,6 +33,8 @@ bool is_same_proof(std::string_view given, std::string_view expected) {
   return given.size() == expected.size() && CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0;
 }
 
+Malformed not_a_peer() { return Malformed{"what is at the other end is not a dogear peer, or differs about TLS"}; }
+
 std::runtime_error wrong_secret() {
   return std::runtime_error("the other instance has another DOGEAR_PEER_SECRET, or is of another deployment");
 }
@@ -40,7 +42,7 @@ std::runtime_error wrong_secret() {
 Task<std::string> expect(Channel& channel, LinkMessage kind, size_t limit = opening_limit) {
   channel.flush();
   const LinkFrame frame = co_await read_frame(channel, limit);
-  if (frame.kind != kind) throw Malformed("what is at the other end is not a dogear peer, or differs about TLS");
+  if (frame.kind != kind) throw not_a_peer();
   std::string body(frame.body);
   channel.consume(frame.size);
   co_return body;
@@ -82,7 +84,7 @@ Task<bool> speaks_first(Loop& loop, Channel& channel) {
   }
 }
 
-// A frozen process still accepts connections.
+// Limits the opening of a link, since connecting succeeds even if the other process is frozen.
 Task<> close_after(Loop& loop, Channel& channel, std::chrono::milliseconds time) {
   co_await loop.sleep(time);
   channel.socket().close();
@@ -117,8 +119,7 @@ void write_message(Channel& channel, LinkMessage kind, std::string_view body, st
 Task<LinkFrame> read_frame(Channel& channel, size_t limit) {
   co_await channel.fill(size_prefix);
   const int64_t length = decode<int32_t>(channel.input(), {});
-  if (std::cmp_greater(std::abs(length), limit))
-    throw Malformed("what is at the other end is not a dogear peer, or differs about TLS");
+  if (std::cmp_greater(std::abs(length), limit)) throw not_a_peer();
   const size_t size = size_prefix + std::abs(length);
   co_await channel.fill(size);
   const std::string_view whole = channel.input().substr(0, size);
@@ -145,7 +146,7 @@ Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string a
     } else {
       throw wrong_secret();
     }
-    channel.start_over(Socket(loop));
+    channel.replace_socket(Socket(loop));
     co_await channel.socket().connect(endpoint, link_time);
   }
 }
@@ -182,7 +183,8 @@ std::string call_peer(const Peers& peers, const std::string& address, std::strin
     if (!response.done()) throw Disconnected("the connection was closed");
     return response.await_resume();
   } catch (const std::exception& error) {
-    throw Unreachable(fmt::format("no answer from the instance at {}: {}", address, error.what()), sent);
+    throw Unreachable(
+        fmt::format("no answer from the instance at {}: {}", Directory::host_and_port(address), error.what()), sent);
   }
 }
 

@@ -39,7 +39,7 @@ struct Peers final : relay::OtherInstances {
   std::string secret;
   std::string deployment;  // the cluster and the topic, so that two deployments cannot be mixed up
 
-  // For changing the link one instance at a time: further ways in which it may be opened, by either side.
+  // These let the secret or TLS be changed one instance at a time. Either side of a link may fall back on them.
   std::string previous_secret;
   bool tls_optional = false;
 
@@ -47,7 +47,7 @@ struct Peers final : relay::OtherInstances {
   // gone.
   AnswerCall answer_call;
 
-  // Those threads. They outlive their links, and must be joined before what `answer_call` uses is stopped.
+  // The threads of `answer_call`. They outlive their links, and must be joined before what it uses is stopped.
   mutable BlockingCalls calls;
 };
 
@@ -59,7 +59,7 @@ enum class LinkMessage : int8_t {
   scope = 4,         // the partitions that the next request is about
   probe = 5,         // for the client's broker: a Deadline, and a frame
   probe_response = 6,
-  call = 7,
+  call = 7,  // from the HTTP API of another instance; see `call_peer`
   call_response = 8,
   ping = 9,        // and its answer
   not_owner = 10,  // nothing has been or will be done about the requests that have no response
@@ -68,17 +68,18 @@ enum class LinkMessage : int8_t {
 
 constexpr protocol::Format link_format{.version = 0, .flexible = true};
 
+// Tells a group's owner about the client whose requests the link will carry.
 struct Introduction {
   std::string host;
   BrokerId broker = -1;
   coordinator::VersionTable::Offers apis;
-  int64_t login_ms = -1;          // how much longer it lasts; -1 for ever
-  std::string instance;           // the address of the one that the client is connected to
-  std::optional<Bytes> identity;  // its key there
+  int64_t login_ms = -1;          // until the client's login expires; -1 for never
+  std::string instance;           // the address of the instance that the client is connected to
+  std::optional<Bytes> identity;  // the fields of coordinator::Identity follow
   std::optional<bool> anonymous;
   std::optional<std::string> user;
   std::optional<std::string> via;
-  std::optional<bool> knows_endings;  // `not_owner` and `hang_up`, which the first release does not
+  std::optional<bool> knows_end_messages;  // the first release lacks `not_owner` and `hang_up`
 
   static void fields(auto& wire, auto& self) {
     wire(self.host);
@@ -92,7 +93,7 @@ struct Introduction {
     tag(1, self.anonymous);
     tag(2, self.user);
     tag(3, self.via);
-    tag(4, self.knows_endings);
+    tag(4, self.knows_end_messages);
   }
 };
 
@@ -106,8 +107,8 @@ struct LinkFrame {
 void write_message(Channel& channel, LinkMessage kind, std::string_view body, std::string_view more = {});
 Task<LinkFrame> read_frame(Channel& channel, size_t limit = std::numeric_limits<int32_t>::max());
 
-// Each throws std::runtime_error, within `link_time` of connecting, unless the other side is one of the peers. That is
-// a ConnectFailure if no connection could be made.
+// The two sides of opening a link. Each throws std::runtime_error unless the other side proves within `link_time` that
+// it knows the secret. The error is a ConnectFailure if no connection could be made.
 Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string address);
 Task<> accept_link(Loop& loop, Channel& channel, const Peers& peers);
 

@@ -27,14 +27,14 @@ PeerClient::PeerClient(const Peers& peers, relay::Connection& client, coordinato
       limits_(client.worker().shared().limits),
       address_(std::move(address)),
       give_back_(std::move(give_back)),
-      link_(Socket(client.worker().loop()), [this] { break_off(Ending::unknown, link_closed()); }) {}
+      link_(Socket(client.worker().loop()), [this] { end_link(Ending::unknown, link_closed()); }) {}
 
 Task<> PeerClient::open(const Introduction& introduction, int32_t partition) {
   descriptor_ = Descriptors::take(1);
   if (!descriptor_) throw Disconnected("the limit on open files allows no further link");
   const Task<> watch = close_when_moved(partition);
   co_await open_link(client_.worker().loop(), link_, peers_, address_);
-  // A commit that arrived when a network had healed could land on top of newer ones.
+  // A commit that was delivered only after a network outage could overwrite newer ones.
   link_.socket().drop_late_data(link_delivery_time);
   write_message(link_, LinkMessage::introduction, encode(introduction, link_format));
   reading_ = read_frames();
@@ -73,14 +73,14 @@ Task<> PeerClient::settle() {
   while (!idle()) co_await answered_.wait();
 }
 
-// One that has handed the partition over is given a moment for its last replies.
+// An owner that has handed the partition over is given a moment for its last replies.
 void PeerClient::check_owner() {
   if (idle()) return;
   const Instant now = client_.worker().environment().now();
   if (!replaced_since_ && peers_.directory.owner_of(awaited_.front().partition).value_or(address_) != address_)
     replaced_since_ = now;
   if (peers_.directory.log().fell_silent(address_) || now - replaced_since_.value_or(now) > 500ms)
-    break_off(Ending::unknown, NotCoordinator());
+    end_link(Ending::unknown, NotCoordinator());
 }
 
 Task<> PeerClient::read_frames() {
@@ -100,22 +100,26 @@ Task<> PeerClient::read_frames() {
       } else if (frame.kind == LinkMessage::kafka && !idle()) {
         take_response(frame.body);
       } else if (frame.kind == LinkMessage::not_owner || frame.kind == LinkMessage::hang_up) {
-        break_off(frame.kind == LinkMessage::not_owner ? Ending::refused : Ending::final, link_closed());
+        end_link(frame.kind == LinkMessage::not_owner ? Ending::refused : Ending::final, link_closed());
       } else {
         throw Malformed("another instance sent a message that was not due");
       }
       link_.consume(frame.size);
     }
   } catch (const Disconnected& error) {
-    break_off(Ending::unknown, error);
+    end_link(Ending::unknown, error);
   } catch (const std::exception& error) {
-    break_off(Ending::final, error);
+    end_link(Ending::final, error);
   }
 }
 
 void PeerClient::take_response(std::string_view frame) {
   const Awaited& awaited = awaited_.front();
-  awaited.own ? void(awaited.own->emplace(frame)) : client_.channel().output().append(frame);
+  if (awaited.own_response) {
+    awaited.own_response->emplace(frame);
+  } else {
+    client_.channel().output().append(frame);
+  }
   if (awaited.stats != nullptr) awaited.stats->time(awaited.began);
   awaited_bytes_ -= awaited.frame.size();
   awaited_.pop_front();
@@ -125,18 +129,18 @@ void PeerClient::take_response(std::string_view frame) {
 // The broker answers in order, so these end in order too.
 Task<> PeerClient::probe(std::string message) {
   try {
-    // The owner has given up on it by now, and a commit that it was relaying would land on top of newer ones.
+    // The owner has given up on it by now, and a commit that it was relaying would overwrite newer ones.
     if (peers_.directory.log().away_since(opened_)) throw Disconnected("this instance was frozen or cut off");
     const coordinator::BrokerConnection::Deadline deadline{decode<int8_t>(message, {})};
     write_message(link_, LinkMessage::probe_response,
                   co_await broker_.exchange(std::string_view(message).substr(1), deadline));
     if (!broken_) flush();
   } catch (const std::exception& error) {
-    break_off(Ending::final, error);
+    end_link(Ending::final, error);
   }
 }
 
-void PeerClient::break_off(Ending ending, const std::exception& error) {
+void PeerClient::end_link(Ending ending, const std::exception& error) {
   if (std::exchange(broken_, true)) return;
   link_.socket().close();
   const bool can_repeat =
@@ -144,7 +148,7 @@ void PeerClient::break_off(Ending ending, const std::exception& error) {
       (ending == Ending::unknown && std::ranges::all_of(awaited_, is_safe_to_repeat, &Awaited::frame));
   if (!idle() && !can_repeat) return client_.fail(error);
   for (Awaited& one : std::exchange(awaited_, {})) {
-    if (!one.own) give_back_(std::move(one.frame));
+    if (!one.own_response) give_back_(std::move(one.frame));
   }
   client_.channel().flush();
   answered_.notify();

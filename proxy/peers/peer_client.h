@@ -18,7 +18,7 @@ class PeerClient {
   PeerClient(const Peers& peers, relay::Connection& client, coordinator::BrokerConnection& broker, std::string address,
              GiveBack give_back);
 
-  // Throws std::runtime_error, also once that instance no longer has the partition.
+  // Throws std::runtime_error if that fails, or if the instance loses the partition meanwhile.
   Task<> open(const Introduction& introduction, int32_t partition);
 
   // The response goes to the client. `partition` is any that the request is about.
@@ -40,22 +40,22 @@ class PeerClient {
   struct Awaited {
     int32_t partition = 0;
     std::string frame;
-    std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
+    std::shared_ptr<std::optional<std::string>> own_response;  // where the response goes, if not to the client
     relay::RequestStats::Row* stats = nullptr;
     relay::RequestStats::Clock::time_point began;
   };
 
   enum class Ending {
     refused,  // the owner has done nothing about the requests in flight
-    unknown,
-    final,
+    unknown,  // they may have been carried out, so they are sent again only if that is harmless
+    final,    // they are not sent again
   };
 
   Task<> close_when_moved(int32_t partition);
   Task<> read_frames();
   void take_response(std::string_view frame);
   Task<> probe(std::string message);
-  void break_off(Ending ending, const std::exception& error);
+  void end_link(Ending ending, const std::exception& error);
 
   relay::Connection& client_;
   coordinator::BrokerConnection& broker_;
@@ -68,7 +68,7 @@ class PeerClient {
   Channel link_;
   std::deque<Awaited> awaited_;
   size_t awaited_bytes_ = 0;
-  std::optional<Instant> replaced_since_;  // the owner, while a request was waiting for it
+  std::optional<Instant> replaced_since_;  // when the awaited partition was seen to have a new owner
   Signal answered_;
   bool broken_ = false;
   std::deque<Task<>> probes_;

@@ -79,7 +79,7 @@ PeerRouter::PeerRouter(const Peers& peers, relay::Connection& client, coordinato
       coordinator_(client.worker().shared().coordinator) {}
 
 Task<> PeerRouter::collect_whole(std::string_view frame) {
-  const LogPartitions partitions = way_of(frame).partitions_of(frame, coordinator_);
+  const LogPartitions partitions = routing_of(frame).partitions_of(frame, coordinator_);
   for (Instant until = deadline();; co_await pause()) {
     const Shares shares = co_await find_owners(partitions, OwnShare::over_a_link, until);
     last_ = peer_clients_.at(shares.begin()->first).get();
@@ -114,8 +114,8 @@ Task<> PeerRouter::collect_parts(std::string_view frame) {
   write_response(client_.channel().output(), asked.head, response);
 }
 
-const PeerRouter::Way& PeerRouter::way_of(std::string_view frame) {
-  static constexpr auto ways = coordinator::table_by_api<Way>([]<class Traits>(Traits) -> Way {
+const PeerRouter::Routing& PeerRouter::routing_of(std::string_view frame) {
+  static constexpr auto routings = coordinator::table_by_api<Routing>([]<class Traits>(Traits) -> Routing {
     if constexpr (Traits::groups == GroupsIn::none) {
       return {};
     } else if constexpr (Traits::groups == GroupsIn::list || Traits::groups == GroupsIn::all) {
@@ -124,14 +124,14 @@ const PeerRouter::Way& PeerRouter::way_of(std::string_view frame) {
       return {partition_in_field<Traits::groups>, &PeerRouter::collect_whole};
     }
   });
-  return ways.at(static_cast<size_t>(read_request_head(frame).key));
+  return routings.at(static_cast<size_t>(read_request_head(frame).key));
 }
 
 Task<bool> PeerRouter::pass_on(std::string_view frame) {
-  const Way& way = way_of(frame);
-  const LogPartitions partitions = way.partitions_of(frame, coordinator_);
+  const Routing& routing = routing_of(frame);
+  const LogPartitions partitions = routing.partitions_of(frame, coordinator_);
   if (std::ranges::all_of(partitions, [&](int32_t one) { return coordinator_.serves(one); })) {
-    // The partition may have been away and back. A lone instance's clients had nowhere else to go.
+    // The partition may have moved away and come back meanwhile, unless this is the only instance.
     if (is_stale() && directory_.log().instances().size() > 1) refuse_if_stale();
     co_return false;
   }
@@ -145,7 +145,7 @@ Task<bool> PeerRouter::pass_on(std::string_view frame) {
     const Shares shares = co_await find_owners(partitions, OwnShare::answered_here, deadline());
     if (shares.size() == 1 && shares.contains(directory_.own_address())) co_return false;
     if (shares.size() > 1 || needs_scope) {
-      co_await (this->*way.collect)(frame);
+      co_await (this->*routing.collect)(frame);
       co_return true;
     }
     last_ = peer_clients_.at(shares.begin()->first).get();
@@ -162,7 +162,7 @@ Task<> PeerRouter::send_again() {
       while (given_back_.empty()) co_await given_back_changed_.wait();
       co_await pause();
       for (; !given_back_.empty(); given_back_.pop_front()) {
-        co_await (this->*way_of(given_back_.front()).collect)(given_back_.front());
+        co_await (this->*routing_of(given_back_.front()).collect)(given_back_.front());
         co_await client_.channel().drain(client_.worker().shared().limits.unsent_bytes);
         client_.channel().flush();
       }
@@ -184,7 +184,7 @@ Task<> PeerRouter::wait_until_idle() {
 }
 
 // Commits that waited here may be older than those that the client has since sent through another instance. So after a
-// freeze it closes connections whose first group request came before the freeze ended, or within 1 s.
+// freeze, a connection is stale if its first group request came before the freeze ended, or up to 1 s after.
 bool PeerRouter::is_stale() const { return directory_.log().away_since(began_ - 1s); }
 
 void PeerRouter::refuse_if_stale() const {
@@ -204,7 +204,7 @@ Task<> PeerRouter::pause() {
   if (client_.channel().socket().hung_up()) throw Disconnected("the client has given up its request");
 }
 
-// Between two owners the request waits, which a client prefers to any error.
+// While a partition has no owner the request waits, which disturbs a client less than any error.
 Task<PeerRouter::Shares> PeerRouter::find_owners(LogPartitions partitions, OwnShare own, Instant until) {
   std::string failure = "no instance has taken it";
   for (; coordinator_.environment().now() < until; co_await pause()) {
@@ -220,7 +220,7 @@ Task<PeerRouter::Shares> PeerRouter::find_owners(LogPartitions partitions, OwnSh
       co_return std::move(*shares);
     } catch (const std::runtime_error& error) {
       if (next == shares->end()) throw;
-      failure = fmt::format("the instance at {}: {}", next->first, error.what());
+      failure = fmt::format("the instance at {}: {}", Directory::host_and_port(next->first), error.what());
     }
   }
   throw std::runtime_error("a group's owner cannot be reached: " + failure);

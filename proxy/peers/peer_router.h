@@ -8,6 +8,8 @@
 
 namespace dogear::peers {
 
+// Sends one client's group requests to their owners, over one link for each owner.
+//
 // A request about groups of several instances is split, and their answers are merged. One that its owner gives back is
 // sent to the next owner, so the client does not notice a handover.
 class PeerRouter final : public relay::Router {
@@ -24,15 +26,17 @@ class PeerRouter final : public relay::Router {
 
  private:
   using Shares = Directory::Shares;
+
+  // How this instance's own partitions are served. The parts of a split request all go over links, even to itself.
   enum class OwnShare { answered_here, over_a_link };
 
   // How the requests of one API are routed.
-  struct Way {
+  struct Routing {
     LogPartitions (*partitions_of)(std::string_view frame, const coordinator::Coordinator& coordinator) = nullptr;
     Task<> (PeerRouter::*collect)(std::string_view frame) = nullptr;
   };
 
-  static const Way& way_of(std::string_view frame);
+  static const Routing& routing_of(std::string_view frame);
   Task<> wait_until_idle();
   bool is_stale() const;
   Instant deadline() const;

@@ -56,8 +56,9 @@ void PeerSession::introduce(const Introduction& client) {
   apis_ = coordinator::VersionTable(client.apis);
   client_host_ = client.host;
   instance_ = client.instance;
-  knows_endings_ = client.knows_endings.value_or(false);
-  // Brokers see that instance's address, on which rights may depend. Its keys are never another instance's.
+  knows_end_messages_ = client.knows_end_messages.value_or(false);
+  // Rights may depend on the address that brokers see, which is the other instance's. Identity keys differ between
+  // instances, so cached rights are never shared across them.
   handler_ = make_handler(
       *this, client_host_,
       {client.identity.value_or(Bytes{}).data,
@@ -83,7 +84,7 @@ Task<> PeerSession::serve_requests() {
     }
     co_return;
   } catch (const NotCoordinator&) {
-    if (knows_endings_ && !handler_->has_replied()) co_return give_back();
+    if (knows_end_messages_ && !handler_->has_replied()) co_return give_back();
   } catch (const std::exception& error) {
     co_return fail(error);
   }
@@ -100,14 +101,14 @@ void PeerSession::give_back() {
 }
 
 void PeerSession::close() {
-  if (knows_endings_ && !std::exchange(ending_sent_, true)) {
+  if (knows_end_messages_ && !std::exchange(ending_sent_, true)) {
     write_message(channel_, LinkMessage::hang_up, {});
     channel_.flush();
   }
   Connection::close();
 }
 
-// A group's requests meet the fault rules on its owner, so that they are counted in one place.
+// A group's requests are matched against the fault rules on its owner, so that they are counted in one place.
 Task<> PeerSession::serve(std::string_view frame, const LogPartitions* scope) {
   if (worker_.shared().faults != nullptr && co_await serve_with_faults(*this, *handler_, frame, scope)) co_return;
   co_await handler_->serve(frame, scope);
@@ -150,7 +151,7 @@ void PeerSession::second_passed() {
 
 void PeerSession::close_when_idle() {
   if (ending_sent_) return;
-  if (knows_endings_ && requests_.empty()) return give_back();
+  if (knows_end_messages_ && requests_.empty()) return give_back();
   const bool in_flight = called_ || (!requests_.empty() && !handler_->parked());
   if (!in_flight && channel_.output().empty()) close();
 }

@@ -7,9 +7,11 @@
 
 namespace dogear::peers {
 
-// The owner's end of a link. It answers the requests of one client of another instance with the same handlers as its
-// own clients', and sends their probes back through that instance to the client's broker. Or it answers one call, or
-// pings.
+// The accepting end of a link, which is used in one of three ways:
+// - It serves one client of another instance, with the same handlers as this instance's own clients. Probes go back
+//   over the link, and from there to the client's broker.
+// - It answers one `call_peer`.
+// - It answers pings.
 class PeerSession final : public relay::Connection, private coordinator::BrokerConnection {
  public:
   PeerSession(relay::Worker& worker, Socket socket, const Peers& peers)
@@ -53,7 +55,7 @@ class PeerSession final : public relay::Connection, private coordinator::BrokerC
   std::deque<std::shared_ptr<std::optional<std::string>>> probes_;
   Signal request_arrived_;
   Signal probe_answered_;
-  bool knows_endings_ = false;
+  bool knows_end_messages_ = false;
   bool ending_sent_ = false;
   std::optional<int> seconds_since_ping_;
   bool called_ = false;

@@ -6,7 +6,7 @@ namespace {
 struct Ping {
   std::string instance;  // the sender's address
   bool reads_topic = false;
-  LogPartitions compared;
+  LogPartitions compared;  // see Coordinator::compared_partitions
 
   static void fields(auto& wire, auto& self) {
     wire(self.instance);
@@ -27,7 +27,7 @@ void write_ping(Channel& channel, const Directory& directory) {
 void take_ping(std::string_view body, storage::replicated::Contact::Kind kind, const Directory& directory) {
   const auto ping = protocol::decode<Ping>(body, link_format);
   directory.log().note({kind, ping.instance, ping.reads_topic});
-  // It may have waited while this instance was frozen.
+  // The ping may be out of date if it waited in the socket while this instance was frozen.
   const auto now = storage::replicated::BootClock::now(directory.coordinator().environment());
   if (!directory.log().away_since(now - link_time)) directory.coordinator().note_compared_elsewhere(ping.compared);
 }

@@ -14,9 +14,9 @@ constexpr auto watch_interval = 250ms;
 constexpr auto quiet_time = 1s;
 // The shortest usual session, 6 s, has at least 3 s left when a heartbeat is due.
 constexpr auto silence_time = 2500ms;
-constexpr auto question_time = 5s;
-// Groups are walked this often to learn which brokers still matter, and oftener while one is silent.
-constexpr auto calm_walk_interval = 10s;
+constexpr auto check_timeout = 5s;
+// Groups are walked this often to learn which brokers still matter, and more often while one is silent.
+constexpr auto usual_walk_interval = 10s;
 constexpr auto outage_walk_interval = 1s;
 
 }  // namespace
@@ -37,13 +37,13 @@ Task<> BrokerWatch::run() {
   for (Instant walked;;) {
     co_await loop_.sleep(watch_interval);
     const Instant now = environment_.now();
-    for (const BrokerId id : shared_.brokers.take_watched()) watched_.try_emplace(id, now).first->second.named = now;
+    for (const BrokerId id : shared_.brokers.take_watched()) watched_.try_emplace(id, now).first->second.used = now;
 
     std::set<BrokerId> silent;
     for (auto& [id, broker] : watched_) {
       if (is_silent(id, broker)) silent.insert(id);
     }
-    if (silent == silent_ && now < walked + (silent.empty() ? calm_walk_interval : outage_walk_interval)) continue;
+    if (silent == silent_ && now < walked + (silent.empty() ? usual_walk_interval : outage_walk_interval)) continue;
     for (const BrokerId id : silent) {
       if (silent_.contains(id)) continue;
       spdlog::warn("{}, so members' sessions stand still until their coordinator is back",
@@ -59,11 +59,11 @@ bool BrokerWatch::is_silent(BrokerId id, Watched& broker) {
   const Instant now = environment_.now();
   if (shared_.brokers.take_heard(id)) {
     broker.heard = now;
-    broker.refuses = false;
+    broker.check_failed = false;
   }
-  const bool may_ask = now >= broker.asked + (broker.question.done() ? quiet_time : question_time);
-  if (may_ask && now >= broker.heard + quiet_time) broker.question = ask(id, broker);
-  return broker.refuses || now >= broker.heard + silence_time;
+  const bool may_ask = now >= broker.asked + (broker.check.done() ? quiet_time : check_timeout);
+  if (may_ask && now >= broker.heard + quiet_time) broker.check = ask(id, broker);
+  return broker.check_failed || now >= broker.heard + silence_time;
 }
 
 Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
@@ -74,7 +74,7 @@ Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
     const Brokers::Target& target = targets[broker.next_target++ % targets.size()];
     try {
       co_await ask_versions(loop_, target.endpoint, shared_.security.for_own_connection());
-    } catch (const TlsFailure&) {  // NOLINT(bugprone-empty-catch): a refusal is an answer too
+    } catch (const TlsFailure&) {  // NOLINT(bugprone-empty-catch): a failed handshake shows that it is up
     } catch (const ConnectFailure&) {
       continue;
     } catch (const std::runtime_error&) {
@@ -85,7 +85,7 @@ Task<> BrokerWatch::ask(BrokerId id, Watched& broker) {
     broker.heard = environment_.now();
     break;
   }
-  broker.refuses = broker.heard < broker.asked;
+  broker.check_failed = broker.heard < broker.asked;
 }
 
 void BrokerWatch::tell_groups() {
@@ -93,8 +93,8 @@ void BrokerWatch::tell_groups() {
   for (const BrokerId id : silent_) has_left[id] = shared_.brokers.has_left(id);
 
   const std::set<BrokerId> in_use = report_silent_brokers(shared_.coordinator.begin(), has_left);
-  const Instant recently = environment_.now() - calm_walk_interval;
-  std::erase_if(watched_, [&](const auto& one) { return !in_use.contains(one.first) && one.second.named < recently; });
+  const Instant recently = environment_.now() - usual_walk_interval;
+  std::erase_if(watched_, [&](const auto& one) { return !in_use.contains(one.first) && one.second.used < recently; });
   for (const BrokerId id : in_use) watched_.try_emplace(id, environment_.now());
 }
 

@@ -7,8 +7,9 @@
 
 namespace dogear::relay {
 
-// The thread that notices when a broker through which members reach their groups stops answering, and stops those
-// groups' timers. Any relayed response shows that a broker is there. Only a quiet one is sent an ApiVersions request.
+// Members reach a local group through one broker's port, so they cannot be heard while that broker is down. This thread
+// notices such an outage, and has those groups' timers stopped. Any relayed response shows that a broker is up, so only
+// a quiet one is sent an ApiVersions request.
 class BrokerWatch {
  public:
   explicit BrokerWatch(const Shared& shared);
@@ -18,11 +19,11 @@ class BrokerWatch {
  private:
   struct Watched {
     Instant heard;
-    Instant named = heard;  // by a request
+    Instant used = heard;  // when a group request last came through it
     Instant asked;
-    bool refuses = false;  // connections, since it was last heard
+    bool check_failed = false;  // the last check failed, and nothing has been heard since
     size_t next_target = 0;
-    Task<> question;
+    Task<> check;
   };
 
   Task<> run();

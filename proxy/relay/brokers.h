@@ -24,7 +24,7 @@ class Brokers {
   struct Activity {
     std::atomic<bool> heard = false;
     std::atomic<int> connections = 0;     // that are open, and have had a response
-    std::atomic<Instant> connect_failed;  // unless one has been made since
+    std::atomic<Instant> connect_failed;  // when connecting last failed; reset by a success
   };
 
   struct Target {
@@ -45,8 +45,8 @@ class Brokers {
   // The same for what a response reveals: the first failure for a broker is logged.
   std::optional<Endpoint> translate(BrokerId id, const std::string& host, int32_t port);
 
-  // For a broker that dogear's own client has seen on another listener, which must never be given a client: it may
-  // need no login. Opens the broker's port. Where it is on the clients' listener is learned from their responses.
+  // Opens the port of a broker that only dogear's own client has seen, on a listener of its own. Clients are never
+  // relayed to that listener, since it may need no login. Their responses will reveal the address on theirs.
   std::expected<Endpoint, std::string> expect(BrokerId id, const Endpoint& on_other_listener);
 
   // What to try, in order, for a client of that broker's port, or of the bootstrap port if the id is `unknown`. The
@@ -58,7 +58,7 @@ class Brokers {
 
   std::optional<Endpoint> address_of(BrokerId id) const;
 
-  // For brokers that share the bootstrap port. `set_advertised` is false unless that is a single one.
+  // For brokers that share the bootstrap port. `set_advertised` works only with --single-port, and is false otherwise.
   void set_bootstrap_port(uint16_t port);
   bool set_advertised(const Endpoint& address);
   BrokerId named(std::string_view name) const;  // by the name that a client has given for TLS, or `unknown`
@@ -66,13 +66,15 @@ class Brokers {
   // Of each broker that the cluster lists, whether the last connection to it has failed.
   std::map<BrokerId, bool> unreachable(Instant now) const;
 
-  // For the watch on outages. `watch` names a broker through which group requests come.
+  // For BrokerWatch. `watch` names a broker through which group requests come.
   void watch(BrokerId id);
   std::set<BrokerId> take_watched();
   bool take_heard(BrokerId id);  // whether it has answered since the last call; of `unknown`, never
+
+  // The brokers in the cluster's latest metadata.
   void set_listed(std::set<BrokerId> ids);
   bool is_listed(BrokerId id) const;
-  bool has_left(BrokerId id) const;  // the cluster's last listing lacks it
+  bool has_left(BrokerId id) const;  // false for `unknown`
 
  private:
   struct Broker {

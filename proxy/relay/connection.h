@@ -37,11 +37,11 @@ class Connection : public coordinator::ClientConnection {
   // Null for a link from another instance.
   virtual std::optional<BrokerId> clients_broker() const { return std::nullopt; }
 
-  // Called each second. A reply that has been written cannot become an error, so a client that waits for the log in
-  // vain is told by closing.
+  // Called each second. Closes the connection if it has waited too long for the log, or the log has stopped. A held
+  // reply is already encoded and cannot be turned into an error, so closing is the only way to tell the client.
   void give_up_on_log(bool stopped);
 
-  // The number is its worker's name for it. It gives the descriptors back when it is destroyed.
+  // `number` identifies the connection within its worker. The descriptors stay reserved until it is destroyed.
   void admit(uint64_t number, Descriptors descriptors) {
     number_ = number;
     descriptors_ = std::move(descriptors);
@@ -64,7 +64,8 @@ class Connection : public coordinator::ClientConnection {
   // Whether a request waits for other members of its group.
   virtual bool parked() const { return false; }
 
-  // Times the reply that has just been written, until the log lets it go. While one is being timed, others are not.
+  // Records the latency of the reply that has just been written, including its wait for the log. This is a sample: only
+  // one reply is timed at once.
   bool timing() const { return timed_ != nullptr; }
   void time_reply(RequestStats::Row& row, RequestStats::Clock::time_point began);
 

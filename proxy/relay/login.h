@@ -1,3 +1,5 @@
+// A verdict is the cached answer to a probe.
+//
 // Connections to one broker share their verdicts only if they have the same certificate, and the same login or none.
 // The same login is the same bytes for PLAIN and OAUTHBEARER, since two tokens of one subject can have different
 // rights, and the same mechanism, user, extensions and salt for SCRAM. Other mechanisms share nothing. SaslAuthenticate
@@ -18,7 +20,7 @@ namespace dogear::relay {
 // long.
 class Login {
  public:
-  static bool is_part_of_one(const protocol::RequestHead& head) {
+  static bool is_sasl_request(const protocol::RequestHead& head) {
     return head.key == protocol::ApiKey::sasl_handshake || head.key == protocol::ApiKey::sasl_authenticate;
   }
 
@@ -31,7 +33,7 @@ class Login {
   bool take_token();
   void see_token(std::string_view token);
 
-  // Takes what the broker knows of the client before any login.
+  // Notes what identifies the client before any login. `certificate` is TlsContext::identity, or 0 for none.
   void connected(std::string_view broker, uint64_t certificate, std::string_view subject = {});
 
   // Its key is a digest under a secret of this process, so it means nothing elsewhere.

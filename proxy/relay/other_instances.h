@@ -1,4 +1,4 @@
-// What the relay needs of the links between instances, which only the replicated log has. ../peers implements it.
+// What the relay needs from the links between instances in replicated mode. proxy/peers implements it.
 #pragma once
 
 #include "proxy/relay/connection.h"
@@ -17,7 +17,8 @@ class Router {
   // Waits until every response has come. Nothing else may write to the client or its broker before that.
   virtual Task<> settle() = 0;
   virtual bool idle() const = 0;
-  // Throws Disconnected if the client may have given up what it sent, and gone on through another instance.
+  // Throws Disconnected if this instance was frozen or cut off, so that the client may have given up its request and
+  // sent newer ones through another instance.
   virtual void refuse_if_stale() const = 0;
   // Stops waiting for an instance that is frozen or cut off. That may close the client's connection.
   virtual void check_owner() = 0;
@@ -32,7 +33,7 @@ class OtherInstances {
                                             const std::string& host, const Login& login) const = 0;
   // A connection to the peer port.
   virtual std::unique_ptr<Connection> accept(Worker& worker, Socket socket) const = 0;
-  // Goes up when each router's `check_owner` is due.
+  // A counter that goes up when an instance may have become unreachable. Each router's `check_owner` is then due.
   virtual uint64_t absences() const = 0;
 };
 

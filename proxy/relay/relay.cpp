@@ -8,11 +8,12 @@
 namespace dogear::relay {
 namespace {
 
-// Between two steps a client has time to connect again, which takes Java 50 ms and librdkafka 100 ms by default.
+// Connections that cannot be resumed after a restart are closed in steps. Between two steps a client has time to
+// connect again, which takes Java 50 ms and librdkafka 100 ms by default.
 constexpr size_t closing_steps = 3;
 constexpr std::chrono::milliseconds closing_interval{500};
 
-// A broker lets only 50 connections wait to be accepted, by default.
+// Resumed connections reach their brokers in batches, since a broker's accept queue holds only 50 by default.
 constexpr int resumed_together = 16;
 constexpr std::chrono::milliseconds resuming_interval{10};
 
@@ -114,7 +115,7 @@ Listener Relay::listen_on(const Endpoint& endpoint) {
   return {loop, open->socket.release()};
 }
 
-// Before any port accepts, so that this thread may choose workers.
+// Runs before any port accepts, so nothing else is using `next_worker`.
 void Relay::resume_connections() {
   std::map<BrokerId, std::vector<OwnedDescriptor>> others;
   for (int resumed = 0; KeptConnection & one : std::exchange(taken_over_.connections, {})) {
@@ -142,13 +143,14 @@ Instant Relay::close_some_taken_over() {
 
 void Relay::accept_on(Listener& listener, BrokerId broker) {
   listener.start([this, broker](int accepted) {
-    // A client takes one for itself and one for its broker. Links between instances must still find some.
+    // A client needs two descriptors: its own and its broker's. With peers, half of all are kept for the links.
     if (auto descriptors = admit(accepted, 2, shared_.peers != nullptr ? descriptors_ / 2 : 0))
       next_worker().take(accepted, std::move(*descriptors), broker);
   });
 }
 
-// At once, since a burst that waited for a worker would use up descriptors meanwhile.
+// Reserves descriptors for a new connection, or closes it. This is done on accepting, since a burst of connections that
+// waited for a worker would use up descriptors meanwhile.
 std::optional<Descriptors> Relay::admit(int accepted, size_t count, size_t spare) {
   if (auto descriptors = Descriptors::take(count, spare)) return descriptors;
   ::close(accepted);

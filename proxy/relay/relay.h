@@ -21,7 +21,7 @@ class Relay {
     bool proxy_protocol = false;
     std::optional<Endpoint> peer_port;
     faults::Faults* faults = nullptr;
-    size_t descriptors = 0;  // that connections may take
+    size_t descriptors = 0;  // how many file descriptors connections may use
   };
 
   // Takes the bootstrap port, or throws. Clients that connect wait until `start`.
@@ -35,7 +35,7 @@ class Relay {
   size_t connections() const { return shared_.connections; }
   std::vector<const RequestStats*> request_stats() const;
 
-  // The coordinator has started. `peers` is null with the local log.
+  // Begins to accept clients. The coordinator must have started. `peers` is null with the local log.
   void start(const coordinator::VersionTable& apis, const OtherInstances* peers);
 
   // Closes the clients' ports, and each client's connection once it has its replies. Other instances are still served.
@@ -76,9 +76,9 @@ class Relay {
 
   const std::string listen_host_;
   ClientSockets at_stop_ = ClientSockets::close;
-  KeptSockets taken_over_;  // from the process before, and not in use
-  KeptSockets kept_;        // for the next
-  std::deque<std::vector<OwnedDescriptor>> to_close_;
+  KeptSockets taken_over_;                             // from the previous process, and not yet in use
+  KeptSockets kept_;                                   // for the next process
+  std::deque<std::vector<OwnedDescriptor>> to_close_;  // connections that cannot be resumed, in batches
   std::unique_ptr<BackgroundThread> closer_;
 };
 

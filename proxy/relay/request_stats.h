@@ -13,9 +13,10 @@ class RequestStats {
  public:
   using Clock = std::chrono::steady_clock;
 
-  enum class Way { answered, relayed, passed_on };
+  enum class Way { answered, relayed, passed_on };  // by this instance, to a broker, or to another instance
   static constexpr size_t ways = 3;
 
+  // The upper bounds of the latency histogram's buckets, in seconds.
   static constexpr auto bounds =
       std::to_array<double>({0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5, 10});
 
@@ -30,7 +31,7 @@ class RequestStats {
 
   struct Row {
     Counter requests;
-    std::array<Counter, bounds.size() + 1> timed;  // by the first bound, in seconds, that they were within
+    std::array<Counter, bounds.size() + 1> timed;  // a count for each bucket, not cumulative
     Counter nanoseconds;
     Counter request_bytes;  // these two only if it is relayed
     Counter response_bytes;

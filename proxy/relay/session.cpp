@@ -71,7 +71,7 @@ Task<> Session::read_requests() {
     co_await connect();
     responses_ = read_responses();
     while (!closed()) {
-      if (client_.input().empty()) upstream_.channel().flush();  // before a read that seldom finds anything
+      if (client_.input().empty()) upstream_.channel().flush();  // the next read will most likely wait
       if (closed()) break;
       Task<> request = serve_request();
       if (!request.done()) flush();
@@ -124,7 +124,7 @@ Task<> Session::serve_request() {
   }
   if (size < size_prefix + RequestHead::size) throw Malformed("a frame is too short for a request");
   co_await client_.fill(size_prefix + RequestHead::size);
-  if (stopping_) co_await std::suspend_always{};
+  if (stopping_) co_await std::suspend_always{};  // never resumed, so the request stays unread in the input
   busy_ = true;
 
   const RequestHead head = read_request_head(client_.input());
@@ -137,9 +137,11 @@ Task<> Session::serve_request() {
   if (!(answered ? upstream_.apis().of(head.key) : known->versions).has(head.version)) {
     throw Malformed(fmt::format("{} v{} is not offered", known->name, head.version));
   }
-  if (!answered && worker_.shared().faults != nullptr && !login_.under_way() && co_await meet_faults(head, size))
+  if (!answered && worker_.shared().faults != nullptr && !login_.under_way() && co_await apply_fault_rules(head, size))
     co_return;
-  co_await (answered ? serve_locally(head, size) : Login::is_part_of_one(head) ? relay_login(size) : relay(head, size));
+  co_await (answered                       ? serve_locally(head, size)
+            : Login::is_sasl_request(head) ? relay_login(size)
+                                           : relay(head, size));
 }
 
 Task<> Session::serve_locally(RequestHead head, size_t size) {
@@ -155,11 +157,11 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
     co_await settle_forwarded();
     refuse_api_versions(head, upstream_.apis(), client_.output());
   }
-  // The group's partition can be handed over while the request is being answered.
+  // Any other request is tried again if its group's partition is handed over while it is being answered.
   for (int attempts = 3; head.key != ApiKey::api_versions;) {
     if (router_ && co_await router_->pass_on(frame)) {
       worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
-      if (!is_small(size)) co_await settle_forwarded();  // the owner holds it, on this instance's budget
+      if (!is_small(size)) co_await settle_forwarded();  // it counts against this instance's limit until then
       break;
     }
     co_await settle_forwarded();
@@ -188,8 +190,8 @@ coordinator::RequestHandler& Session::handler() {
   return *handler_;
 }
 
-// For a request that would be relayed. True if a rule has answered it.
-Task<bool> Session::meet_faults(RequestHead head, size_t size) {
+// For a request that would be relayed. True if a fault rule has answered it instead.
+Task<bool> Session::apply_fault_rules(RequestHead head, size_t size) {
   const faults::Faults& rules = *worker_.shared().faults;
   co_await client_.fill(std::min(size, request_start_size));
   if (rules.interest_in(head.key, split_request(client_.input().substr(0, size)).client_id) ==
@@ -215,10 +217,10 @@ void Session::end_reservation() {
 }
 
 Task<> Session::receive_large(size_t size) {
-  frame_size(client_.input(), limits_.group_request_bytes);
+  frame_size(client_.input(), limits_.group_request_bytes);  // throws if it is too large
   if (size - size_prefix > limits_.request_bytes_before_login) {
-    // A broker that wants a login, and has had none, answers this by closing.
     if (login_.under_way()) throw Malformed("a large request came in the middle of a login");
+    // Checks that the client has logged in: a broker that still wants a login answers this by closing.
     co_await upstream_.call(MetadataRequest{}, MetadataRequest::version, "dogear");
   }
   // Counting what has arrived, not what is announced, keeps silent clients from using up everybody's budget.
@@ -242,7 +244,7 @@ Task<> Session::relay_login(size_t size) {
   co_await settle_forwarded();
   co_await upstream_.settle();
   co_await client_.drain(limits_.unsent_bytes);
-  handler_.reset();  // its verdicts were for the login before, and so were the owners'
+  handler_.reset();  // what it and the groups' owners know of the client's rights is for the old login
   worker_.dispose(std::move(router_));
   const std::string_view request = client_.input().substr(0, size);
   const Instant sent = worker_.environment().now();

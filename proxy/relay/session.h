@@ -32,7 +32,7 @@ class Session final : public Connection {
   Task<> connect();
   Task<> serve_request();
   Task<> serve_locally(protocol::RequestHead head, size_t size);
-  Task<bool> meet_faults(protocol::RequestHead head, size_t size);
+  Task<bool> apply_fault_rules(protocol::RequestHead head, size_t size);
   coordinator::RequestHandler& handler();
   bool is_small(size_t size) const;
   Task<> receive(size_t size) { return is_small(size) ? client_.fill(size) : receive_large(size); }
@@ -58,18 +58,18 @@ class Session final : public Connection {
   const Limits& limits_;
   Channel& client_ = channel_;
   Upstream upstream_;
-  std::unique_ptr<coordinator::RequestHandler> handler_;  // from its first request
+  std::unique_ptr<coordinator::RequestHandler> handler_;  // made at the first request that needs it
   Login login_;
-  std::unique_ptr<Router> router_;  // the same, with the replicated log
+  std::unique_ptr<Router> router_;  // likewise; only with the replicated log
   Awaiting awaiting_ = Awaiting::nothing;
   size_t seconds_awaited_ = 0;
-  size_t reserved_bytes_ = 0;  // its part of the buffered request bytes
-  bool busy_ = false;
-  bool rebalancing_ = false;  // it is answering a JoinGroup or a SyncGroup, and does not read meanwhile
+  size_t reserved_bytes_ = 0;  // its part of Shared::buffered_request_bytes
+  bool busy_ = false;          // a request has begun, and is not yet answered or relayed
+  bool rebalancing_ = false;   // it is answering a JoinGroup or a SyncGroup, and does not read meanwhile
   bool stopping_ = false;
 
   // For a restart.
-  std::optional<BrokerId> broker_;  // that the client wants, known once its PROXY header and its handshake are read
+  std::optional<BrokerId> broker_;  // the one that the client wants; null until after the TLS handshake
   std::chrono::milliseconds pause_{0};
   bool has_login_ = false;
   bool produces_unacknowledged_ = false;

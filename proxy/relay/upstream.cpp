@@ -44,14 +44,14 @@ Task<Endpoint> Upstream::connect(BrokerId broker, std::optional<TlsContext> tls)
     activity_ = target.activity;
     if (activity_ != nullptr) activity_->connect_failed = Instant{};
     if (broker == Brokers::unknown) brokers_.prefer(target.endpoint);
-    if (broker != Brokers::unknown && broker != target.id) stand_in_ = {broker, target.endpoint};
+    if (broker != Brokers::unknown && broker != target.id) substitute_ = {broker, target.endpoint};
     co_return target.endpoint;
   }
   throw std::runtime_error(failure);
 }
 
 bool Upstream::is_to_wrong_broker() const {
-  return stand_in_ && brokers_.address_of(stand_in_->id).value_or(stand_in_->endpoint) != stand_in_->endpoint;
+  return substitute_ && brokers_.address_of(substitute_->id).value_or(substitute_->endpoint) != substitute_->endpoint;
 }
 
 Task<> Upstream::relay(const RequestHead& head, size_t size, bool has_response, RequestStats::Row& stats) {
@@ -104,20 +104,20 @@ Task<> Upstream::read_response() {
     throw Malformed("the broker sent a response that was not due");
   }
   const RequestHead& head = awaited_.front().head;
-  const auto& own = awaited_.front().own;
+  const auto& own_response = awaited_.front().own_response;
   if (RequestStats::Row* stats = awaited_.front().stats)
     stats->response_bytes.add(frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
-  if (!own) co_await client_.drain(limits_.unsent_bytes);
+  if (!own_response) co_await client_.drain(limits_.unsent_bytes);
   if (head.key == ApiKey::delete_topics) topics_.note_change(environment_.now());
-  if (!own && !holds_addresses(head) && head.key != ApiKey::api_versions) {
+  if (!own_response && !holds_addresses(head) && head.key != ApiKey::api_versions) {
     co_return co_await channel_.pass_to(client_, frame_size(channel_.input(), std::numeric_limits<int32_t>::max()));
   }
 
   const size_t size = frame_size(channel_.input(), limits_.reply_bytes);
   co_await channel_.fill(size);
   const std::string_view frame = channel_.input().substr(0, size);
-  if (own) {
-    own->emplace(frame);
+  if (own_response) {
+    own_response->emplace(frame);
   } else if (head.key == ApiKey::api_versions) {
     rewrite_api_versions(frame, head, apis_, client_.output());
   } else {

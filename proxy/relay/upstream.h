@@ -35,7 +35,8 @@ class Upstream final : public coordinator::BrokerConnection {
   // be reached.
   Task<Endpoint> connect(BrokerId broker, std::optional<TlsContext> tls);
 
-  // Whether it was meant for a broker whose address was not known then, is now, and is another.
+  // If the wanted broker's address is unknown, `connect` takes any broker instead. True once that address has become
+  // known, and is not the one that was taken.
   bool is_to_wrong_broker() const;
 
   BrokerId broker() const override { return broker_; }
@@ -60,7 +61,7 @@ class Upstream final : public coordinator::BrokerConnection {
  private:
   struct Awaited {
     protocol::RequestHead head;
-    std::shared_ptr<std::optional<std::string>> own;  // where the response goes, if not to the client
+    std::shared_ptr<std::optional<std::string>> own_response;  // where the response goes, if not to the client
     Instant deadline = Instant::max();
     bool is_token = false;
     RequestStats::Row* stats = nullptr;
@@ -79,9 +80,9 @@ class Upstream final : public coordinator::BrokerConnection {
   const Limits& limits_;
   coordinator::VersionTable apis_;
   BrokerId broker_ = Brokers::unknown;
-  std::optional<Brokers::Target> stand_in_;  // the broker that was wanted, and the address that was used
+  std::optional<Brokers::Target> substitute_;  // the broker that was wanted, and the address that was used
   Brokers::Activity* activity_ = nullptr;
-  bool counted_ = false;  // among its connections
+  bool counted_ = false;  // in `activity_->connections`
   std::deque<Awaited> awaited_;
   Signal answered_;
 };

@@ -6,7 +6,7 @@ namespace dogear::relay {
 
 using namespace std::chrono_literals;
 
-Worker::Worker(const Shared& shared) : shared_(shared), background_(tidy_up()) {
+Worker::Worker(const Shared& shared) : shared_(shared), background_(check_each_second()) {
   thread_->start({}, [this](const std::stop_token&) {
     loop_.run();
     return never;
@@ -24,10 +24,10 @@ void Worker::accept(int accepted, Descriptors descriptors, std::function<std::un
     Socket socket(loop_, accepted);
     if (stopping_) return;
     std::unique_ptr<Connection> connection = open(std::move(socket));
-    Connection* key = connection.get();
-    key->admit(++accepted_, std::move(share));
+    Connection* added = connection.get();
+    added->admit(++accepted_, std::move(share));
     connections_.emplace(accepted_, std::move(connection));
-    key->start();
+    added->start();
   });
 }
 
@@ -51,9 +51,9 @@ void Worker::take_peer(int accepted, Descriptors descriptors) {
 
 void Worker::remove(Connection& connection) {
   // Later, since one of the connection's own coroutines is running.
-  loop_.post([this, doomed = &connection, number = connection.number()] {
-    std::erase(holding_, doomed);
-    std::erase(unflushed_, doomed);
+  loop_.post([this, removed = &connection, number = connection.number()] {
+    std::erase(holding_, removed);
+    std::erase(unflushed_, removed);
     connections_.erase(number);
   });
 }
@@ -63,7 +63,8 @@ void Worker::release_when_durable(Connection& connection) {
   wants_progress_ = true;
 }
 
-// Replies that leave in a row wake a sleeping reader once, and keep the kernel's code and dogear's each in the cache.
+// Flushes many connections in one go. A client's thread then wakes once for several replies, and the CPU's cache does
+// not alternate between the kernel's code and dogear's.
 void Worker::flush_soon(Connection& connection) {
   unflushed_.push_back(&connection);
   if (unflushed_.size() > 1) return;
@@ -83,11 +84,11 @@ void Worker::release_replies() {
   if (holding_.empty()) wants_progress_ = false;
 }
 
-Task<> Worker::tidy_up() {
+Task<> Worker::check_each_second() {
   while (true) {
     co_await loop_.sleep(1s);
     const bool log_stopped = !connections_.empty() && shared_.coordinator.log_stopped();
-    for (auto& [key, connection] : connections_) {
+    for (auto& [number, connection] : connections_) {
       connection->give_up_on_log(log_stopped);
       connection->second_passed();
     }
@@ -96,13 +97,13 @@ Task<> Worker::tidy_up() {
 }
 
 void Worker::follow_instances() {
-  loop_.post([this] { following_ = pass_on_absences(); });
+  loop_.post([this] { following_ = report_instance_changes(); });
 }
 
-Task<> Worker::pass_on_absences() {
+Task<> Worker::report_instance_changes() {
   for (uint64_t seen = 0; !stopping_; co_await loop_.sleep(50ms)) {
     if (const uint64_t absences = shared_.peers->absences(); std::exchange(seen, absences) == absences) continue;
-    for (auto& [key, connection] : connections_) connection->instances_changed();
+    for (auto& [number, connection] : connections_) connection->instances_changed();
   }
 }
 
@@ -117,7 +118,7 @@ Task<> Worker::close_idle_clients() {
   constexpr auto step_time = 100ms;
   for (const Instant began = environment().now(); !stopping_; co_await loop_.sleep(10ms)) {
     const auto step = (environment().now() - began) / step_time;
-    for (auto& [key, connection] : connections_) {
+    for (auto& [number, connection] : connections_) {
       if (const auto broker = connection->clients_broker(); broker && *broker % steps <= step)
         connection->close_when_idle();
     }
@@ -126,18 +127,18 @@ Task<> Worker::close_idle_clients() {
 }
 
 void Worker::stop(ClientSockets sockets) {
-  loop_.post([this, sockets] { background_ = wind_down(sockets); });
+  loop_.post([this, sockets] { background_ = shut_down(sockets); });
 }
 
-Task<> Worker::wind_down(ClientSockets sockets) {
+Task<> Worker::shut_down(ClientSockets sockets) {
   while (!dismissing_.done() && !has_dismissed_) co_await loop_.sleep(10ms);
   stopping_ = true;
   if (sockets == ClientSockets::keep) {
-    for (auto& [key, connection] : connections_) connection->keep_open_in(kept_);
+    for (auto& [number, connection] : connections_) connection->keep_open_in(kept_);
   }
   const auto deadline = environment().now() + stopping_time;
   while (!connections_.empty() && environment().now() < deadline) {
-    for (auto& [key, connection] : connections_) connection->close_when_idle();
+    for (auto& [number, connection] : connections_) connection->close_when_idle();
     co_await loop_.sleep(10ms);
   }
   holding_.clear();

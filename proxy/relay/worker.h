@@ -47,9 +47,9 @@ class Worker {
   void take(int accepted, Descriptors descriptors, BrokerId broker);
   void resume(KeptConnection connection, Descriptors descriptors);
   void take_peer(int accepted, Descriptors descriptors);
-  void log_progressed();
-  void follow_instances();
-  void dismiss_clients();                                   // closes their connections between requests
+  void log_progressed();    // sends the replies whose writes have become durable
+  void follow_instances();  // from now on, tells connections when an instance may be unreachable
+  void dismiss_clients();   // closes their connections between requests
   void stop(ClientSockets sockets = ClientSockets::close);  // lets requests in flight finish, briefly
   void join();
   std::vector<KeptConnection> take_kept() { return std::move(kept_); }  // after `join`
@@ -67,16 +67,16 @@ class Worker {
 
   // Destroys it later, since one of its own coroutines may be running.
   void dispose(auto object) {
-    if (object) loop_.post([doomed = std::move(object)] {});
+    if (object) loop_.post([removed = std::move(object)] {});
   }
 
  private:
   void accept(int accepted, Descriptors descriptors, std::function<std::unique_ptr<Connection>(Socket)> make);
   void release_replies();
-  Task<> tidy_up();
-  Task<> pass_on_absences();
+  Task<> check_each_second();
+  Task<> report_instance_changes();
   Task<> close_idle_clients();
-  Task<> wind_down(ClientSockets sockets);
+  Task<> shut_down(ClientSockets sockets);
 
   const Shared& shared_;
   RequestStats stats_;

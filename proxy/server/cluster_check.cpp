@@ -42,7 +42,7 @@ auto with_retries(auto ask) {
   }
 }
 
-// Throws std::runtime_error if none comes.
+// As `with_retries`, but a failure throws std::runtime_error.
 auto answer_to(auto ask) {
   auto answer = with_retries(ask);
   if (!answer) throw std::runtime_error(answer.error().message);

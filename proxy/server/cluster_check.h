@@ -27,8 +27,8 @@ struct ClusterReport {
   std::string cluster_id;
   std::vector<BrokerId> brokers;
   std::vector<Finding> findings;
-  std::optional<BrokerId> asked;  // the broker that gave these
-  cluster::Properties coordinator;
+  std::optional<BrokerId> asked;    // the broker that `coordinator` was read from
+  cluster::Properties coordinator;  // its settings for groups
 };
 
 ClusterReport check_cluster(const config::Config& config, const Security& security, cluster::Client& client);

@@ -1,4 +1,4 @@
-// Takes sockets from one process to the next.
+// Passes open sockets from one process to the next, so that a restart does not disconnect clients.
 //
 // They wait in the queue of a Unix socket, so that any number of them pass as one descriptor: through exec, or through
 // systemd's file descriptor store. They close when nobody holds that descriptor.
@@ -13,10 +13,10 @@ relay::KeptSockets take_over_sockets();
 
 bool runs_under_systemd();
 
-// systemd keeps them if it is restarting the service, and otherwise closes them.
+// Puts the sockets into systemd's store. systemd keeps them if it is restarting the service, and otherwise closes them.
 void leave_with_systemd(const relay::KeptSockets& sockets);
 
-// The path by which this process was started. It may have a newer release by now.
+// The path by which this process was started. The file there may be a newer release by now.
 std::string own_binary();
 
 // Replaces this process with that binary, and the same arguments. Throws std::system_error if it cannot.

@@ -53,12 +53,12 @@ bool stderr_has_room(int wait_ms) {
   return poll(&wanted, 1, wait_ms) != 0;
 }
 
-// The queue's far end. It does without stdio, whose lock a stalled write would hold against the process's exit.
+// Writes the lines from the queue. It avoids stdio, whose lock a stalled write would hold, blocking the exit.
 class QueueWriter : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
   void sink_it_(const spdlog::details::log_msg& entry) override {
     write_line(entry);
     bytes_queued -= entry.payload.size();
-    // Lines were dropped after all that is queued, so this is their place.
+    // The dropped lines came after those in the queue, so they are reported once those are written.
     if (lines_written + 1 >= lines_queued || ++since_report_ >= max_queued_lines) report_drops();
     ++lines_written;
   }
@@ -86,7 +86,7 @@ class QueueWriter : public spdlog::sinks::base_sink<spdlog::details::null_mutex>
   size_t since_report_ = 0;
 };
 
-// Its near end, which keeps it within its bounds. spdlog's own bound counts lines alone, and one can be 100 KB.
+// Puts lines into the queue, or drops them if it is full. spdlog's own bound counts only lines, and one can be 100 KB.
 class QueueFeeder : public spdlog::sinks::base_sink<std::mutex> {
  public:
   explicit QueueFeeder(std::shared_ptr<spdlog::logger> queue) : queue_(std::move(queue)) {}

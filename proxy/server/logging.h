@@ -1,4 +1,4 @@
-// The log, on standard error.
+// Diagnostic messages, on standard error. This is not the log that stores groups and offsets.
 #pragma once
 
 #include <string>

@@ -33,7 +33,7 @@ namespace {
 
 constexpr auto broker_refresh_interval = 2s;
 
-// Takes SIGTERM, SIGINT, SIGHUP and SIGUSR2 from every thread that is started later, for the main thread to wait on.
+// Blocks SIGTERM, SIGINT, SIGHUP and SIGUSR2 here and in all later threads, so that only `wait` receives them.
 class Signals {
  public:
   Signals() {
@@ -56,8 +56,8 @@ class Signals {
   sigset_t signals_{};
 };
 
-// Each client takes two descriptors, and the usual soft limit is 1,024. Gives how many are for connections. The rest
-// are for the log, the HTTP port, and the ports and dogear's own connections of each broker.
+// Raises the limit on open files, since each client takes two descriptors and the usual soft limit is 1,024. Returns
+// how many are for connections. The rest are for the log, the HTTP port, the brokers' ports and dogear's own client.
 size_t claim_descriptors() {
   constexpr size_t least_reserve = 384;
   constexpr size_t largest_reserve = 4096;
@@ -163,7 +163,7 @@ class Instance {
     }
   }
 
-  // What can be seen to fail is refused now, while this process still serves.
+  // Refuses a restart that would obviously fail, while this process can still go on serving.
   bool may_restart(const std::function<Config()>& read_config) const {
     try {
       if (!serving_) throw std::runtime_error("dogear is still starting");
@@ -254,7 +254,7 @@ class Instance {
     api_.enter(HttpApi::Phase::stopping);
     stopping_ = true;
     coordinator_.begin_stop();
-    // With other instances, its clients move there, and it serves its groups to them until they are handed over.
+    // If there are other instances, clients move there. This one answers what they forward until it has handed over.
     has_successors() ? relay_.dismiss_clients() : relay_.stop();
     coordinator_.stop_mirror();
     if (storage_) storage_->hand_over();
@@ -320,7 +320,7 @@ std::expected<coordinator::VersionTable, std::string> check_versions(const Confi
 }
 
 void serve(Config config, const std::function<Config()>& read_config) {
-  // The kernel's own signal for this would come when the parent's thread ends, which in a JVM may be at once.
+  // --exit-with-parent polls. PR_SET_PDEATHSIG would fire when the parent's thread ends, which in a JVM may be at once.
   const pid_t parent = getppid();
   const auto began = std::chrono::steady_clock::now();
   const Signals signals;
@@ -358,7 +358,7 @@ void serve(Config config, const std::function<Config()>& read_config) {
   }
   while (!told_to_stop_within(config.exit_with_parent ? 200ms : 1h)) {
   }
-  // Other instances would take its clients, and an ephemeral one does not come back.
+  // Keeping sockets is pointless if other instances take over the clients, or if this one does not come back.
   const bool keeps_sockets = !instance->has_successors() && !config.ephemeral && (restarts || runs_under_systemd());
   if (keeps_sockets) instance->keep_sockets();
   instance->stop();

@@ -16,7 +16,8 @@ namespace {
 
 constexpr auto import_timeout = 15s;
 
-// The topic need not have as many partitions as the folder. What holds for all groups is in the folder's first.
+// The topic need not have as many partitions as the folder, so each record is placed anew. Records that apply to all
+// partitions are taken from the folder's first, and copied to each.
 void replay_folder(const Config& config, const storage::Replay& replay) {
   using namespace storage;
   read_folder(config.data_dir, [&](int32_t partition, const Record& record) {

@@ -17,13 +17,14 @@ class Storage {
   // Opens and replays a local folder at once, so that a bad one is refused without waiting for the cluster.
   Storage(const config::Config& config, coordinator::Coordinator& coordinator);
 
-  // Gives what it is waiting for, or throws what it refuses.
+  // Ties the log to the cluster. Returns an error if a retry may help, and throws if it cannot.
   std::expected<void, std::string> connect(cluster::Client& client, const std::string& cluster_id);
   void start(const cluster::Description& cluster);
 
   // Whether every partition has an owner. Throws if the log has failed.
   bool ready() const;
 
+  // Whether other instances can take over this one's partitions.
   bool has_successors() const { return replicated_ && replicated_->instances().size() > 1; }
   void reload_certificates();
   void hand_over();

@@ -14,7 +14,7 @@ class Copy {
   const std::filesystem::path& log() const { return log_; }
   Process& process() { return *process_; }
 
-  // Passes on what it has printed, if effects are looked for there.
+  // With --stdout-pattern, passes what it has printed to `effects` and to its log. Otherwise does nothing.
   void read_output(Effects* effects);
 
  private:

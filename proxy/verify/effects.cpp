@@ -136,7 +136,7 @@ class ListedEffects final : public Effects {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Gives why it failed, or nothing.
+  // Runs the command and counts its lines anew. Returns why it failed, or an empty string.
   std::string list() {
     const std::filesystem::path listing = folder_ / "effects.txt";
     const std::filesystem::path errors = folder_ / "effects.log";

@@ -1,4 +1,5 @@
-// Where a service's work shows: in a topic, on its standard output, or in what a command lists.
+// An effect is the visible result of the service's work on one input record. It shows in a topic, on the service's
+// standard output, or in what a command lists, and it is recognised by the input's id.
 #pragma once
 
 #include <filesystem>
@@ -21,12 +22,12 @@ class Effects {
   virtual void read() {}
   virtual void see_output(std::string_view /*line*/) {}  // of a copy
 
-  // After the first, and another `read`, the second says whether all effects from before it have been counted. An open
-  // transaction can keep that from being so for long.
+  // `mark` notes the present. After a later `read`, `has_reached_mark` says whether all effects from before the mark
+  // have been counted. An open transaction can delay that for a long time.
   virtual void mark() {}
   virtual bool has_reached_mark() const { return true; }
 
-  // What to check if there are none.
+  // What the user should check if no effect is found.
   virtual std::string hint() const = 0;
 
  protected:

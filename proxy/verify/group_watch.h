@@ -7,27 +7,27 @@
 
 namespace dogear::verify {
 
-// Follows the group's record and its description, and shows its commits to the oracles.
+// Polls the instance for the group's recorded requests and its state, and passes its commits to the oracles.
 class GroupWatch {
  public:
-  // Adds an event to the run's, and says how far that has got.
-  using Tell = std::function<Moment(std::string text, std::optional<int32_t> partition)>;
+  // Adds an event to the run, unless the text is empty. Returns how far the run has got.
+  using AddEvent = std::function<Moment(std::string text, std::optional<int32_t> partition)>;
 
-  GroupWatch(const Instance& instance, std::string topic, Oracles& oracles, Tell tell)
-      : instance_(instance), topic_(std::move(topic)), oracles_(oracles), tell_(std::move(tell)) {}
+  GroupWatch(const Instance& instance, std::string topic, Oracles& oracles, AddEvent add_event)
+      : instance_(instance), topic_(std::move(topic)), oracles_(oracles), add_event_(std::move(add_event)) {}
 
-  void look();
-  void describe();  // at once, which `look` does only now and then
+  void poll();
+  void describe();  // refreshes the members and the state, which `poll` does only now and then
 
   std::vector<std::string> members;
   bool is_stable = false;
   bool is_classic = true;
-  bool commits_plainly = false;
+  bool commits_plainly = false;  // with OffsetCommit
   bool commits_in_transactions = false;
-  std::set<std::string> other_topics;  // that it has committed
-  std::set<std::string> fired;         // rules
+  std::set<std::string> other_topics;  // besides the input topic, that it has committed
+  std::set<std::string> fired;         // the ids of the fault rules that have fired
   size_t commit_requests = 0;
-  size_t upsets = 0;  // faults, rebalances and failed commits, after which a commit may be left to the next
+  size_t disruptions = 0;  // faults, rebalances and failed commits, after which a commit may be left to the next
 
  private:
   void see(const boost::json::object& entry);
@@ -36,10 +36,10 @@ class GroupWatch {
   const Instance& instance_;
   const std::string topic_;
   Oracles& oracles_;
-  const Tell tell_;
+  const AddEvent add_event_;
   int64_t last_entry_ = 0;
   Oracles::Time description_due_;
-  std::map<int32_t, int64_t> told_;  // the offsets of the last commits, since some clients repeat theirs
+  std::map<int32_t, int64_t> last_commits_;  // the offsets of the last commits, since some clients repeat theirs
 };
 
 }  // namespace dogear::verify

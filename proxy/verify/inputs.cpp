@@ -78,7 +78,7 @@ std::vector<std::string> samples_in(const std::string& bytes) {
   return lines;
 }
 
-// It keeps the type of what was there.
+// Puts the id into the field at that JSON pointer, as a number, a UUID or a string, whichever was there.
 std::string with_id_at(const std::string& value, const std::string& pointer, uint64_t id) {
   json::error_code error;
   json::value parsed = json::parse(value, error, {}, sample_depth);

@@ -18,7 +18,7 @@ class Inputs {
   // They are numbered from 0.
   cluster::TopicRecord record(size_t number) const;
 
-  // The numbers of those whose ids the text has, as runs of digits.
+  // The numbers of the inputs whose ids appear in the text, each as a whole run of digits.
   std::set<size_t> named_in(std::string_view text) const;
 
  private:

@@ -15,13 +15,13 @@ class Instance {
 
   const std::string& bootstrap() const { return bootstrap_; }
 
-  // The path is after /v1/. The second is for the run's group, and its path begins with a slash or is empty.
+  // `call` takes the path after /v1/. `call_on_group` takes what follows the run's group: nothing, or a slash and more.
   boost::json::object call(const std::string& method, const std::string& path,
                            const boost::json::object& body = {}) const;
   boost::json::object call_on_group(const std::string& method, const std::string& path,
                                     const boost::json::object& body = {}) const;
-  bool sees_rule_fire(const std::string& id) const;  // within a moment
-  void evict(const std::string& member) const;       // unless it has gone
+  bool sees_rule_fire(const std::string& id) const;  // waits for up to 100 ms
+  void evict(const std::string& member) const;       // does nothing if it has already left
 
  private:
   std::string group_path_;
@@ -30,7 +30,7 @@ class Instance {
   Endpoint http_;
 };
 
-// Of a log, for a message.
+// The end of a log file, to quote in a report.
 std::vector<std::string> last_lines_of(const std::filesystem::path& file, size_t count);
 
 }  // namespace dogear::verify

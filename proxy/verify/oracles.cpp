@@ -65,29 +65,29 @@ void Oracles::see_offset(int32_t partition, int64_t offset, Time now, Moment mom
   Partition& one = partitions_[partition];
   if (offset <= one.highest) return;
   one.highest = offset;
-  one.claims.push_back({offset, now, moment});
+  one.unchecked.push_back({offset, now, moment});
 }
 
-std::optional<Oracles::Doubt> Oracles::oldest_doubt(const EffectCounts& effects) {
-  std::optional<Doubt> oldest;
+std::optional<Oracles::SuspectedLoss> Oracles::oldest_suspected_loss(const EffectCounts& effects) {
+  std::optional<SuspectedLoss> oldest;
   for (Partition& one : partitions_) {
     while (one.with_effects < one.inputs.size() && effects_of(effects, one.inputs[one.with_effects]) > 0)
       ++one.with_effects;
-    while (!one.claims.empty() && one.claims.front().offset <= one.start + static_cast<int64_t>(one.with_effects))
-      one.claims.pop_front();
-    if (one.claims.empty() || (oldest && oldest->since <= one.claims.front().since)) continue;
-    const Claim& claim = one.claims.front();
-    oldest = {places_[one.inputs[one.with_effects]], claim.offset, claim.since, claim.moment};
+    while (!one.unchecked.empty() && one.unchecked.front().offset <= one.start + static_cast<int64_t>(one.with_effects))
+      one.unchecked.pop_front();
+    if (one.unchecked.empty() || (oldest && oldest->since <= one.unchecked.front().since)) continue;
+    const UncheckedCommit& commit = one.unchecked.front();
+    oldest = {places_[one.inputs[one.with_effects]], commit.offset, commit.since, commit.moment};
   }
   return oldest;
 }
 
-Broken Oracles::loss(const Doubt& doubt) {
+Broken Oracles::loss(const SuspectedLoss& suspected) {
   return {Promise::nothing_lost,
           fmt::format("it committed offset {} of partition {} while the record at offset {} had no effect, so a crash "
                       "then loses that record",
-                      doubt.commit, doubt.place.partition, doubt.place.offset),
-          doubt.place, doubt.moment};
+                      suspected.commit, suspected.place.partition, suspected.place.offset),
+          suspected.place, suspected.moment};
 }
 
 void Oracles::check_duplicates(const EffectCounts& effects, uint32_t allowed) const {

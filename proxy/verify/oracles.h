@@ -1,5 +1,5 @@
-// The promises that commits and effects are held to. Nothing here does I/O, and whatever finds one broken throws
-// Broken.
+// Checks the service's commits and effects against the promises in verdict.h. Nothing here does I/O. A check that
+// fails throws Broken.
 #pragma once
 
 #include <deque>
@@ -24,7 +24,7 @@ class Oracles {
   };
 
   // A commit that has passed an input without an effect. That is a loss unless the effect is on its way to being read.
-  struct Doubt {
+  struct SuspectedLoss {
     Place place;
     int64_t commit = 0;
     Time since;
@@ -37,27 +37,29 @@ class Oracles {
   size_t partitions() const { return partitions_.size(); }
   size_t inputs() const { return places_.size(); }
   int64_t end_of(int32_t partition) const;
-  void add_input(int32_t partition);  // at its end
+  void add_input(int32_t partition);  // appended to that partition
 
-  // Commits come in the order in which the coordinator saw them. One that was sent may not count, or not be answered.
-  void see_sent(const Commit& commit);
-  void see_unanswered(const Commit& commit);
+  // Commits come in the order in which the coordinator saw them.
+  void see_sent(const Commit& commit);        // refused, or in a transaction that is still open
+  void see_unanswered(const Commit& commit);  // hit by a fault, so the client may repeat it later
   void see_stored(const Commit& commit, Time now, Moment moment);
-  // The same for an offset that is only seen to be there.
+  // For a stored offset whose commit was not seen.
   void see_offset(int32_t partition, int64_t offset, Time now, Moment moment);
 
-  std::optional<Doubt> oldest_doubt(const EffectCounts& effects);
-  static Broken loss(const Doubt& doubt);
+  std::optional<SuspectedLoss> oldest_suspected_loss(const EffectCounts& effects);
+  static Broken loss(const SuspectedLoss& suspected);
   void check_duplicates(const EffectCounts& effects, uint32_t allowed) const;
 
   size_t inputs_with_effects(const EffectCounts& effects) const;
   size_t inputs_committed() const;
   std::optional<Place> first_without_effect(const EffectCounts& effects) const;
   std::optional<Place> first_uncommitted() const;
+  // The sign of a service that commits the last record's offset instead of the next.
   bool is_one_short_everywhere() const;
 
  private:
-  struct Claim {
+  // A stored commit, kept until every input below it has had its effect.
+  struct UncheckedCommit {
     int64_t offset = 0;
     Time since;
     Moment moment;
@@ -68,8 +70,8 @@ class Oracles {
     int64_t last_stored = 0;
     int64_t highest = 0;
     std::vector<size_t> inputs;
-    size_t with_effects = 0;  // of the first inputs
-    std::deque<Claim> claims;
+    size_t with_effects = 0;  // this many inputs from the start all have an effect
+    std::deque<UncheckedCommit> unchecked;
     std::multiset<std::pair<std::string, int64_t>> unanswered;
   };
 

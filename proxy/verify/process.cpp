@@ -75,7 +75,7 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
   return process;
 }
 
-// Those for which that file of /proc fits.
+// The processes for which the content of /proc/PID/`file` fits.
 std::vector<pid_t> processes_with(const char* file, const std::function<bool(const std::string&)>& fits) {
   std::vector<pid_t> found;
   std::error_code ignored;
@@ -97,7 +97,7 @@ std::vector<pid_t> own_children() {
   });
 }
 
-// A variable that all of a command's processes inherit, and by which those are found that have left its group.
+// All of a command's processes inherit this variable, so even those that leave its process group can be found.
 constexpr const char* mark_variable = "DOGEAR_PROCESS_MARK";
 
 constexpr const char* clean_up_script = R"(
@@ -113,10 +113,6 @@ kill -s KILL 0)";
 
 File::File(int descriptor, const std::string& what) : descriptor_(descriptor) {
   if (descriptor < 0) throw std::system_error(errno, std::generic_category(), "cannot open " + what);
-}
-
-File::~File() {
-  if (descriptor_ >= 0) close(descriptor_);
 }
 
 File File::to_append(const std::filesystem::path& path) {
@@ -144,22 +140,22 @@ std::string File::take() const {
   constexpr size_t most_at_once = size_t{4} << 20;  // a writer may never pause
   std::string text;
   std::array<char, 65536> buffer{};
-  for (ssize_t size = 0; text.size() < most_at_once && (size = read(descriptor_, buffer.data(), buffer.size())) > 0;)
+  for (ssize_t size = 0; text.size() < most_at_once && (size = read(get(), buffer.data(), buffer.size())) > 0;)
     text.append(buffer.data(), size);
   return text;
 }
 
-void File::write(std::string_view text) const { std::ignore = ::write(descriptor_, text.data(), text.size()); }
+void File::write(std::string_view text) const { std::ignore = ::write(get(), text.data(), text.size()); }
 
 // The group's leader is a shell that waits for this process to end, however it does, and then kills the others.
 Process::Process(const std::vector<std::string>& command, std::map<std::string, std::string> environment,
                  const File& output, const File& errors) {
   std::random_device random;
   mark_ = fmt::format("{}={}", mark_variable, environment[mark_variable] = fmt::format("{}-{}", random(), random()));
-  auto [waited_on, lifeline] = File::pipe();
-  fcntl(waited_on.get(), F_SETFL, 0);
-  lifeline_ = std::move(lifeline);
-  group_ = spawn({"/bin/sh", "-c", clean_up_script, mark_}, {"PATH=/usr/bin:/bin"}, 0, {waited_on.get(), -1, -1});
+  auto [read_end, write_end] = File::pipe();
+  fcntl(read_end.get(), F_SETFL, 0);
+  parent_pipe_ = std::move(write_end);
+  group_ = spawn({"/bin/sh", "-c", clean_up_script, mark_}, {"PATH=/usr/bin:/bin"}, 0, {read_end.get(), -1, -1});
   absl::Cleanup give_up = [&] { kill(); };
   process_ = spawn(command, environment_with(environment), group_, {-1, output.get(), errors.get()});
   std::move(give_up).Cancel();

@@ -11,6 +11,8 @@
 #include <utility>
 #include <vector>
 
+#include "proxy/net/owned_descriptor.h"
+
 namespace dogear::verify {
 
 // An open file, which is not passed on to children unless they are given it. Throws std::system_error.
@@ -18,12 +20,6 @@ class File {
  public:
   File() = default;
   File(int descriptor, const std::string& what);
-  File(File&& other) noexcept : descriptor_(std::exchange(other.descriptor_, -1)) {}
-  File& operator=(File other) noexcept {
-    std::swap(descriptor_, other.descriptor_);
-    return *this;
-  }
-  ~File();
 
   static File to_append(const std::filesystem::path& path);
   // Each gives the end to read, which never blocks, and the end to write. Programs write whole lines to a terminal at
@@ -31,12 +27,12 @@ class File {
   static std::pair<File, File> pipe();
   static std::pair<File, File> terminal();
 
-  int get() const { return descriptor_; }
+  int get() const { return descriptor_.get(); }
   std::string take() const;  // all that has arrived
   void write(std::string_view text) const;
 
  private:
-  int descriptor_ = -1;
+  OwnedDescriptor descriptor_;
 };
 
 // A command, with all that it starts, in a process group of its own.
@@ -48,25 +44,25 @@ class Process {
   Process(Process&&) = delete;
   ~Process() { kill(); }
 
-  // Sends a signal to all of them. Any thread may call it.
+  // A function that sends a signal to all of the command's processes. Any thread may call it.
   std::function<void(int)> signaller() const;
   void kill();  // and waits until all are gone
 
-  // In words, such as "exited with status 1". Null while it runs.
+  // How the command ended, such as "exited with status 1". Null while it runs.
   const std::optional<std::string>& ending();
   bool has_succeeded() const { return has_succeeded_; }
 
  private:
-  File lifeline_;
-  std::string mark_;
+  File parent_pipe_;  // closes when this process ends, which wakes the clean-up shell
+  std::string mark_;  // NAME=VALUE in the environment of all of the command's processes
   pid_t group_ = -1;
   pid_t process_ = -1;
   std::optional<std::string> ending_;
   bool has_succeeded_ = false;
 };
 
-// While it lives, SIGINT, SIGTERM and SIGHUP only make `check` throw, and orphans become this process's children. At
-// its end it kills those, which have left their groups.
+// While it lives, SIGINT, SIGTERM and SIGHUP only make `check` throw, and orphans become this process's children. Its
+// destructor kills all remaining children, including those that have left their process groups.
 class Supervision {
  public:
   Supervision();

@@ -13,9 +13,9 @@ using std::chrono::milliseconds;
 
 namespace {
 
-constexpr auto look_interval = 20ms;
+constexpr auto poll_interval = 20ms;
 constexpr auto stopping_time = 10s;
-// For an effect to become readable, as one that a leader alone has acknowledged.
+// How long an effect may take to become readable, as when only the partition's leader has acknowledged it.
 constexpr auto effect_delay = 1s;
 
 std::vector<int64_t> open_input(cluster::Client& client, const Options& options) {
@@ -38,18 +38,18 @@ Run::Run(const Options& given, const Inputs& inputs, std::filesystem::path folde
       writer_(client_, options.input_topic),
       effects_(watch_effects(options, inputs, client_, folder_)),
       instance(options, folder_),
-      group(instance, options.input_topic, oracles_, std::bind_front(&Run::tell_of, this)),
+      group(instance, options.input_topic, oracles_, std::bind_front(&Run::add_partition_event, this)),
       suspect_log_(folder_ / "copy-1.log") {
   // So the service reads exactly this run's input, whatever its auto.offset.reset.
   instance.call_on_group("POST", "/reset",
                          {{"to", "latest"},
                           {"topics", boost::json::array(1, boost::json::object{{"topic", options.input_topic}})},
                           {"execute", true}});
-  group.look();
+  group.poll();
   events_.clear();
 }
 
-Moment Run::tell_of(std::string text, std::optional<int32_t> partition) {
+Moment Run::add_partition_event(std::string text, std::optional<int32_t> partition) {
   if (!text.empty())
     events_.push_back({std::chrono::duration_cast<milliseconds>(Clock::now() - began_), std::move(text), partition});
   return {step_, events_.size()};
@@ -57,7 +57,7 @@ Moment Run::tell_of(std::string text, std::optional<int32_t> partition) {
 
 void Run::begin_step(size_t number, std::string_view fault) {
   step_ = number;
-  tell(fmt::format("the step begins in which {}", fault));
+  add_event(fmt::format("the step begins in which {}", fault));
 }
 
 void Run::feed(const std::vector<int32_t>& partitions) {
@@ -93,52 +93,53 @@ size_t Run::inputs_done() const {
 }
 
 bool Run::wait(milliseconds time, Feeding feeding, const Condition& is_over) {
-  for (const auto deadline = Clock::now() + time;; std::this_thread::sleep_for(look_interval)) {
-    look();
+  for (const auto deadline = Clock::now() + time;; std::this_thread::sleep_for(poll_interval)) {
+    poll();
     if (is_over && is_over()) return true;
     if (Clock::now() >= deadline) return false;
     if (feeding == Feeding::steady && Clock::now() >= next_feed_) {
       feed_some(1);
-      next_feed_ = Clock::now() + 2 * habits_.time_per_record;
+      next_feed_ = Clock::now() + 2 * baseline_.time_per_record;
     } else if (feeding >= Feeding::backlog) {
       const auto wanted =
-          static_cast<size_t>(std::clamp<int64_t>(1s / std::max(habits_.time_per_record, 1ms), 5, 1000));
+          static_cast<size_t>(std::clamp<int64_t>(1s / std::max(baseline_.time_per_record, 1ms), 5, 1000));
       const size_t count = wanted - std::min(wanted, inputs() - inputs_done());
       feeding == Feeding::backlog ? feed_some(count) : feed(std::vector<int32_t>(count, 0));
     }
   }
 }
 
-void Run::look() {
+void Run::poll() {
   Supervision::check();
-  group.look();
-  look_at_copies();
+  group.poll();
+  poll_copies();
   if (!effects_) return;
   effects_->read();
   if (step_ > 0) judge_effects();
 }
 
-// A doubt becomes a loss only once everything has been read that was there some time after the commit.
+// A loss is confirmed only once all effects have been read that existed `effect_delay` after the commit.
 void Run::judge_effects() {
-  if (options.exactly_once) oracles_.check_duplicates(effects_->counts(), habits_.effects_per_input);
-  const std::optional<Oracles::Doubt> doubt = oracles_.oldest_doubt(effects_->counts());
-  if (!doubt || Clock::now() < doubt->since + effect_delay) return;
-  if (std::exchange(marked_for_, doubt->since) != doubt->since) return effects_->mark();
-  if (effects_->has_reached_mark()) throw Oracles::loss(*doubt);
+  if (options.exactly_once) oracles_.check_duplicates(effects_->counts(), baseline_.effects_per_input);
+  const std::optional<Oracles::SuspectedLoss> suspected = oracles_.oldest_suspected_loss(effects_->counts());
+  if (!suspected || Clock::now() < suspected->since + effect_delay) return;
+  if (std::exchange(marked_for_, suspected->since) != suspected->since) return effects_->mark();
+  if (effects_->has_reached_mark()) throw Oracles::loss(*suspected);
 }
 
-void Run::wait_for_doubts() {
-  if (effects_) wait(5 * effect_delay, Feeding::none, [&] { return !oracles_.oldest_doubt(effects_->counts()); });
+void Run::wait_for_suspected_losses() {
+  if (effects_)
+    wait(5 * effect_delay, Feeding::none, [&] { return !oracles_.oldest_suspected_loss(effects_->counts()); });
 }
 
-void Run::look_at_copies() {
+void Run::poll_copies() {
   for (auto next = copies_.begin(); next != copies_.end();) {
     const auto copy = next++;
     const std::optional<std::string> ending = copy->process().ending();
     copy->read_output(effects_.get());
     if (!ending || &*copy == stopping_) continue;
     const std::string what = fmt::format("copy {} {}", copy->number(), *ending);
-    tell(what);
+    add_event(what);
     suspect_log_ = copy->log();
     if (step_ == 0) throw std::runtime_error(what + " before any fault; it must run until it is stopped");
     if (!options.may_exit) throw Broken(Promise::lives, what);
@@ -147,14 +148,14 @@ void Run::look_at_copies() {
   }
 }
 
-// Which members were its own cannot be told, so all are evicted if it has left any. That stands in for a session
-// timeout.
+// There is no telling which members belonged to the copy, so all are evicted if it has left any behind. That saves
+// waiting for a session timeout.
 void Run::remove(std::list<Copy>::iterator copy) {
   copy->process().kill();
   copy->read_output(effects_.get());
   copies_.erase(copy);
   group.describe();
-  if (group.members.size() > habits_.members_per_copy * copies_.size()) evict_all();
+  if (group.members.size() > baseline_.members_per_copy * copies_.size()) evict_all();
 }
 
 void Run::evict_all() {
@@ -167,18 +168,19 @@ void Run::start_copy() {
   int number = 1;
   while (std::ranges::count(copies_, number, &Copy::number) > 0) ++number;
   copies_.emplace_back(options, number, instance.bootstrap(), folder_);
-  tell(fmt::format("copy {} is started", number));
+  add_event(fmt::format("copy {} is started", number));
 }
 
 void Run::stop_copy() {
   const auto copy = std::next(copies_.begin(), static_cast<ptrdiff_t>(choose(copies_.size())));
   stopping_ = &*copy;
-  tell(fmt::format("copy {} gets SIGTERM", copy->number()));
+  add_event(fmt::format("copy {} gets SIGTERM", copy->number()));
   copy->process().signaller()(SIGTERM);
   wait(stopping_time, Feeding::steady, [&] { return copy->process().ending().has_value(); });
   // A script that started the service may have ended before it.
-  wait(1s, Feeding::steady, [&] { return group.members.size() < habits_.members_per_copy * copies_.size(); });
-  tell(fmt::format("copy {} {}", copy->number(), copy->process().ending().value_or("has not stopped, and is killed")));
+  wait(1s, Feeding::steady, [&] { return group.members.size() < baseline_.members_per_copy * copies_.size(); });
+  add_event(
+      fmt::format("copy {} {}", copy->number(), copy->process().ending().value_or("has not stopped, and is killed")));
   stopping_ = nullptr;
   killed_ = Clock::now();
   remove(copy);
@@ -188,7 +190,7 @@ size_t Run::kill_copies() {
   for (Copy& copy : copies_) {
     copy.process().kill();
     copy.read_output(effects_.get());
-    tell(fmt::format("copy {} is killed", copy.number()));
+    add_event(fmt::format("copy {} is killed", copy.number()));
   }
   killed_ = Clock::now();
   return std::exchange(copies_, {}).size();
@@ -199,7 +201,7 @@ void Run::fire(const boost::json::object& rule, Feeding feeding) {
   const std::string id(instance.call("POST", "faults", rule).at("id").as_string());
   if (wait(patience(), feeding, [&] { return group.fired.contains(id); })) return;
   remove_rule();
-  settle();  // which convicts one that hangs
+  settle();  // throws Broken if the service hangs
   throw std::runtime_error(fmt::format("the fault never fired, since no {} request came{}", api,
                                        api == "Produce" ? "; does the service's producer use {bootstrap} too?" : ""));
 }

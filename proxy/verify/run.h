@@ -20,7 +20,7 @@ class Run {
   Run(const Options& given, const Inputs& inputs, std::filesystem::path folder, std::vector<Event>& events);
 
   // What a pass without faults has shown.
-  struct Habits {
+  struct Baseline {
     size_t members_per_copy = 0;  // none if it assigns partitions itself
     std::chrono::milliseconds commit_interval{};
     std::chrono::milliseconds time_per_record{};
@@ -30,12 +30,14 @@ class Run {
     bool commits_on_a_timer() const { return commit_interval > std::chrono::seconds{2}; }
   };
 
-  // Starts the first copy, and makes that pass.
+  // Starts the first copy, and measures the baseline.
   void calibrate();
 
   void begin_step(size_t number, std::string_view fault);
-  // Ends each step. Every partition gets new input, since a failed commit may rightly be left to the next.
+
   enum class Until { effects, commits };
+  // Ends each step, by waiting until the service has caught up. Every partition gets new input first, since a service
+  // may rightly leave a failed commit to the next one.
   void settle(Until until = Until::effects);
 
   void feed_every_partition();
@@ -43,11 +45,11 @@ class Run {
   enum class Feeding { none, steady, backlog, backlog_in_one_partition };
   bool wait(std::chrono::milliseconds time, Feeding feeding, const Condition& is_over = {});  // false if the time is up
   void wait_for_members(Feeding feeding);
-  void wait_for_doubts();  // of commits that seem to have come before their effects
+  void wait_for_suspected_losses();  // until each is cleared or confirmed, for up to 5 s
 
-  // One at a time. Waiting for it to fire is part of adding it.
+  // Adds a fault rule, and waits until it has fired. There is only one rule at a time.
   void fire(const boost::json::object& rule, Feeding feeding = Feeding::steady);
-  // The same, and the copies are frozen within milliseconds of that, which is sooner than the run could see it.
+  // The same, and the copies get SIGSTOP within milliseconds of the firing. `wait` would notice it too late.
   void fire_and_freeze(boost::json::object rule, Feeding feeding);
   enum class Held { apply, drop };
   void remove_rule(Held held = Held::apply);
@@ -56,22 +58,22 @@ class Run {
   void stop_copy();
   size_t kill_copies();  // gives how many there were
   void evict_all();
-  void tell(std::string text) { tell_of(std::move(text), {}); }
+  void add_event(std::string text) { add_partition_event(std::move(text), {}); }
 
   size_t copies() const { return copies_.size(); }
   size_t inputs() const { return oracles_.inputs(); }
-  const Habits& habits() const { return habits_; }
+  const Baseline& baseline() const { return baseline_; }
   const std::filesystem::path& suspect_log() const { return suspect_log_; }
   size_t choose(size_t count) { return random_() % count; }
 
   const Options& options;
 
  private:
-  Moment tell_of(std::string text, std::optional<int32_t> partition);
+  Moment add_partition_event(std::string text, std::optional<int32_t> partition);
   void feed(const std::vector<int32_t>& partitions);
   void feed_some(size_t count);
-  void look();
-  void look_at_copies();
+  void poll();
+  void poll_copies();
   void judge_effects();
   void remove(std::list<Copy>::iterator copy);
   size_t inputs_done() const;
@@ -100,10 +102,10 @@ class Run {
   std::list<Copy> copies_;
   const Copy* stopping_ = nullptr;
   std::filesystem::path suspect_log_;
-  Habits habits_;
+  Baseline baseline_;
   size_t step_ = 0;                              // 0 is the calibration
-  std::optional<Clock::time_point> marked_for_;  // the doubt for which the effects were marked
-  size_t early_inputs_ = 0;                      // that were waiting at its start, if it took up none of them
+  std::optional<Clock::time_point> marked_for_;  // the suspected loss that the mark was set for
+  size_t early_inputs_ = 0;                      // fed at the service's start, if it ignored them
   Clock::time_point killed_;
   Clock::time_point next_feed_;
 };

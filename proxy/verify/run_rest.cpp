@@ -13,7 +13,7 @@ namespace {
 
 // A killed producer's transaction, and with it the group, may stay open for its timeout, which is a minute by default.
 constexpr auto transaction_time = 75s;
-// Nothing else looks like a service that is one short in every partition, so that needs less patience.
+// Commits that stop one short of the end in every partition are a clear sign of a bug, so they need a shorter wait.
 constexpr auto one_short_time = 8s;
 constexpr int max_extra_feeds = 10;
 
@@ -21,7 +21,7 @@ constexpr int max_extra_feeds = 10;
 
 milliseconds Run::patience() const {
   const milliseconds usual =
-      std::max(step_ == 0 ? 2 * options.patience : options.patience, 3 * habits_.commit_interval);
+      std::max(step_ == 0 ? 2 * options.patience : options.patience, 3 * baseline_.commit_interval);
   const bool may_be_blocked =
       group.commits_in_transactions && killed_ != Clock::time_point{} && Clock::now() < killed_ + transaction_time;
   return may_be_blocked ? std::max<milliseconds>(usual, transaction_time) : usual;
@@ -33,7 +33,7 @@ bool Run::wait_for_progress(const Condition& is_over) {
   while (true) {
     const auto before = progress();
     const bool is_one_short = oracles_.is_one_short_everywhere() && (!effects_ || inputs_done() == inputs());
-    if (!wait(is_one_short ? std::max<milliseconds>(one_short_time, 2 * habits_.commit_interval) : patience(),
+    if (!wait(is_one_short ? std::max<milliseconds>(one_short_time, 2 * baseline_.commit_interval) : patience(),
               Feeding::none, [&] { return is_over() || progress() != before; }))
       return false;
     if (is_over()) return true;
@@ -41,7 +41,7 @@ bool Run::wait_for_progress(const Condition& is_over) {
 }
 
 void Run::wait_for_members(Feeding feeding) {
-  const auto wanted = [&] { return habits_.members_per_copy * copies_.size(); };
+  const auto wanted = [&] { return baseline_.members_per_copy * copies_.size(); };
   group.describe();
   if (wanted() == 0 ||
       wait(2 * patience(), feeding, [&] { return group.is_stable && group.members.size() >= wanted(); }))
@@ -57,12 +57,12 @@ void Run::wait_for_rest(Until until) {
     return inputs_done() == inputs() && (until == Until::effects || !oracles_.first_uncommitted());
   };
   for (int feeds = 0;; ++feeds) {
-    const size_t upsets = group.upsets;
-    const auto is_upset = [&] {
-      return group.upsets != upsets && feeds < max_extra_feeds && (until == Until::commits || !effects_);
+    const size_t disruptions = group.disruptions;
+    const auto is_disrupted = [&] {
+      return group.disruptions != disruptions && feeds < max_extra_feeds && (until == Until::commits || !effects_);
     };
     feed_every_partition();
-    if (!wait_for_progress([&] { return is_at_rest() || is_upset(); })) fail_to_rest();
+    if (!wait_for_progress([&] { return is_at_rest() || is_disrupted(); })) fail_to_rest();
     if (is_at_rest()) return;
     wait_for_members(Feeding::none);
     wait(500ms, Feeding::none);
@@ -71,7 +71,7 @@ void Run::wait_for_rest(Until until) {
 
 void Run::settle(Until until) {
   wait_for_members(Feeding::none);
-  wait_for_rest(habits_.commits_on_a_timer() ? until : Until::commits);
+  wait_for_rest(baseline_.commits_on_a_timer() ? until : Until::commits);
   if (options.exactly_once) catch_up_on_effects();
 }
 
@@ -104,7 +104,7 @@ void Run::check_first_effects() {
   if (!effects_) return;
   wait(1s, Feeding::none, [&] { return inputs_done() == inputs(); });
   catch_up_on_effects();
-  // One that commits too early may still be at work.
+  // A service that commits too early may still be at work.
   for (size_t done = 0; done != inputs() && wait(done == 0 ? options.patience / 3 : options.patience, Feeding::none,
                                                  [&] { return inputs_done() > done; });)
     done = inputs_done();
@@ -125,7 +125,7 @@ void Run::calibrate() {
   const auto has_begun = [&] { return inputs_done() > 0 || oracles_.inputs_committed() > 0; };
   start_copy();
   feed_every_partition();
-  // One that seeks to the end does nothing until more comes.
+  // A service that seeks to the end does nothing until more comes.
   wait(patience(), Feeding::none, [&] { return has_begun() || (group.is_stable && !group.members.empty()); });
   if (!wait(3s, Feeding::none, has_begun)) {
     early_inputs_ = inputs();
@@ -145,7 +145,7 @@ void Run::calibrate() {
   if (!is_committed()) fail_to_rest();
   check_first_effects();
 
-  // The first round included its start.
+  // Times are measured on a second round, since the first included the service's start.
   const size_t before = inputs();
   const Clock::time_point fed = Clock::now();
   const auto elapsed = [&] { return std::chrono::duration_cast<milliseconds>(Clock::now() - fed); };
@@ -153,15 +153,15 @@ void Run::calibrate() {
   wait_for_progress([&] { return inputs_done() == inputs() || is_committed(); });
   const milliseconds until_done = elapsed();
   if (!wait_for_progress(is_committed)) fail_to_rest();
-  habits_.commit_interval = elapsed();
+  baseline_.commit_interval = elapsed();
   check_first_effects();
-  habits_.time_per_record = (effects_ && habits_.commit_interval > until_done ? until_done : elapsed()) /
-                            static_cast<int64_t>(inputs() - before);
+  baseline_.time_per_record = (effects_ && baseline_.commit_interval > until_done ? until_done : elapsed()) /
+                              static_cast<int64_t>(inputs() - before);
 
   group.describe();
-  habits_.members_per_copy = group.members.size();
-  habits_.is_classic = group.is_classic;
-  if (effects_) habits_.effects_per_input = std::ranges::min(std::span(effects_->counts()).first(inputs()));
+  baseline_.members_per_copy = group.members.size();
+  baseline_.is_classic = group.is_classic;
+  if (effects_) baseline_.effects_per_input = std::ranges::min(std::span(effects_->counts()).first(inputs()));
 }
 
 }  // namespace dogear::verify

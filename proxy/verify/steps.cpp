@@ -25,7 +25,7 @@ json::object on_commit(const Run& run, json::object rule) {
   return rule;
 }
 
-// The request that makes them count.
+// The request that makes the offsets final: EndTxn in a transaction, and otherwise the commit itself.
 json::object on_decision(const Run& run, json::object rule) {
   if (!run.group.commits_in_transactions) return on_commit(run, std::move(rule));
   rule["api"] = "EndTxn";
@@ -43,7 +43,7 @@ void restart_after(Run& run, const json::object& rule, Run::Held held, Feeding f
   const size_t commits = run.group.commit_requests;
   run.remove_rule(held);
   if (held == Run::Held::apply) run.wait(1s, Feeding::none, [&] { return run.group.commit_requests > commits; });
-  run.wait_for_doubts();
+  run.wait_for_suspected_losses();
   run.evict_all();
   while (run.copies() < copies) run.start_copy();
 }
@@ -51,9 +51,9 @@ void restart_after(Run& run, const json::object& rule, Run::Held held, Feeding f
 void stall_write(Run& run) {
   run.fire(on_write(run, {{"hold", true}}));
   run.feed_every_partition();
-  run.wait(std::max<std::chrono::milliseconds>(default_auto_commit, run.habits().commit_interval) + 1500ms,
+  run.wait(std::max<std::chrono::milliseconds>(default_auto_commit, run.baseline().commit_interval) + 1500ms,
            Feeding::none);
-  run.wait_for_doubts();
+  run.wait_for_suspected_losses();
   run.remove_rule();
 }
 
@@ -86,7 +86,7 @@ void kill_before_commit(Run& run) {
 // stalled, since nothing else shows that bug there.
 void kill_after_commit(Run& run) {
   constexpr int most_kills = 6;
-  const int fewest_kills = run.habits().commits_on_a_timer() ? 1 : 3;
+  const int fewest_kills = run.baseline().commits_on_a_timer() ? 1 : 3;
   const auto deadline = Run::Clock::now() + (run.options.output_topic ? 5s : 20s);
   for (int kills = 0; kills < fewest_kills || (kills < most_kills && Run::Clock::now() < deadline); ++kills) {
     run.wait_for_members(Feeding::none);
@@ -107,7 +107,7 @@ void rebalance_at_write(Run& run) {
   run.feed_every_partition();
   rebalance(run);
   run.wait(heartbeat_time, Feeding::none);
-  run.wait_for_doubts();
+  run.wait_for_suspected_losses();
   run.remove_rule();
 }
 
@@ -116,7 +116,7 @@ void scale_out(Run& run) {
   run.start_copy();
   run.wait_for_members(Feeding::backlog);
   run.settle(Run::Until::commits);
-  if (!run.habits().commits_on_a_timer()) run.settle(Run::Until::commits);
+  if (!run.baseline().commits_on_a_timer()) run.settle(Run::Until::commits);
 }
 
 void scale_in(Run& run) {
@@ -170,7 +170,7 @@ std::span<const Step> all_steps() { return steps; }
 
 std::vector<const Step*> shuffled_steps(uint64_t seed) {
   std::vector<const Step*> order;
-  // The standard fixes the engine's numbers, but not what std::shuffle makes of them.
+  // By hand, since std::shuffle differs between libraries, and a seed must always give the same order.
   std::mt19937_64 random(seed);
   for (const Step& step : steps)
     order.insert(order.begin() + static_cast<ptrdiff_t>(random() % (order.size() + 1)), &step);
@@ -180,16 +180,16 @@ std::vector<const Step*> shuffled_steps(uint64_t seed) {
   return order;
 }
 
-std::string likely_cause(Promise promise, const Step* step, const Run::Habits& habits) {
+std::string likely_cause(Promise promise, const Step* step, const Run::Baseline& baseline) {
   const std::string_view name = step != nullptr ? step->name : "";
   switch (promise) {
     case Promise::nothing_lost:
-      if (habits.commits_on_a_timer() && name != "fail-write") {
+      if (baseline.commits_on_a_timer() && name != "fail-write") {
         return fmt::format(
             "It commits on a timer, as enable.auto.commit does, while records are still with a worker or in "
             "the producer's buffer. librdkafka counts a record as done once poll returns it, unless "
             "enable.auto.offset.store is off{}.",
-            habits.is_classic ? "" : "; with group.protocol=consumer, Java's auto-commit can do so too");
+            baseline.is_classic ? "" : "; with group.protocol=consumer, Java's auto-commit can do so too");
       }
       return std::string(step != nullptr ? step->cause_of_loss : commits_first);
     case Promise::commits_within_log:

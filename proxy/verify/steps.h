@@ -20,7 +20,7 @@ std::span<const Step> all_steps();
 // In the order that the seed gives.
 std::vector<const Step*> shuffled_steps(uint64_t seed);
 
-// What most often breaks a promise in that step, which is null before the first.
-std::string likely_cause(Promise promise, const Step* step, const Run::Habits& habits);
+// What most often breaks the promise in that step. `step` is null for the pass without a fault.
+std::string likely_cause(Promise promise, const Step* step, const Run::Baseline& baseline);
 
 }  // namespace dogear::verify

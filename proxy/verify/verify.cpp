@@ -70,7 +70,7 @@ std::vector<std::string> not_judged(const Options& options) {
   return limits;
 }
 
-// The first and the last of a step's, without other partitions' commits.
+// The events to report: the first and last few of the step, without other partitions' commits.
 std::vector<Event> events_leading_to(std::span<const Event> events, const std::optional<Place>& place) {
   std::vector<Event> shown;
   std::ranges::copy_if(events, std::back_inserter(shown), [&](const Event& one) {
@@ -104,7 +104,7 @@ class Judge {
       play(run.emplace(options_, inputs_, verdict_.log_folder, events_));
       verdict_.outcome = Verdict::Outcome::passed;
     } catch (const Broken& broken) {
-      convict(broken, *run);
+      record_failure(broken, *run);
     } catch (const std::exception& error) {
       verdict_.what = error.what();
       verdict_.steps[current_].state = State::undecided;
@@ -122,10 +122,10 @@ class Judge {
  private:
   void play(Run& run) {
     play_step(run, [&] { run.calibrate(); });
-    if (const uint32_t each = run.habits().effects_per_input; options_.exactly_once && each > 1)
+    if (const uint32_t each = run.baseline().effects_per_input; options_.exactly_once && each > 1)
       verdict_.not_judged.push_back(
           fmt::format("Without a fault each input had {} effects, so that many were allowed.", each));
-    if (run.habits().members_per_copy == 0) leave_out_rebalances();
+    if (run.baseline().members_per_copy == 0) leave_out_rebalances();
     for (const Step* step : steps_) {
       ++current_;
       play_step(run, [&] {
@@ -159,7 +159,7 @@ class Judge {
     if (steps_.empty()) throw std::runtime_error("it assigns partitions itself, so none of those steps can be tried");
   }
 
-  void convict(const Broken& broken, const Run& run) {
+  void record_failure(const Broken& broken, const Run& run) {
     const Moment moment = broken.moment.value_or(Moment{current_, events_.size()});
     verdict_.outcome = Verdict::Outcome::failed;
     verdict_.what = broken.what();
@@ -168,7 +168,7 @@ class Judge {
     if (broken.place && broken.place->input) verdict_.key = inputs_.record(*broken.place->input).key;
     verdict_.steps[current_].state = State::undecided;
     verdict_.steps[moment.step].state = State::broken;
-    verdict_.cause = likely_cause(broken.promise, moment.step > 0 ? steps_[moment.step - 1] : nullptr, run.habits());
+    verdict_.cause = likely_cause(broken.promise, moment.step > 0 ? steps_[moment.step - 1] : nullptr, run.baseline());
     verdict_.events =
         events_leading_to(std::span(events_).first(moment.events).subspan(first_events_[moment.step]), broken.place);
     if (broken.promise == Promise::lives || broken.promise == Promise::makes_progress)

@@ -30,8 +30,8 @@ struct FourInputs {
 
 TEST_CASE_FIXTURE(FourInputs, "a commit is in doubt until every input below it has its effect") {
   commit(0, 12);
-  CHECK(oracles.oldest_doubt({1, 0, 0, 1}).value().place.offset == 11);
-  CHECK(!oracles.oldest_doubt({1, 0, 1, 0}));
+  CHECK(oracles.oldest_suspected_loss({1, 0, 0, 1}).value().place.offset == 11);
+  CHECK(!oracles.oldest_suspected_loss({1, 0, 1, 0}));
 }
 
 TEST_CASE_FIXTURE(FourInputs, "a commit may reach the end and be repeated, but not pass it or go back") {
@@ -88,7 +88,7 @@ TEST_CASE("there is a doubt exactly when a commit has passed an input without an
       for (const size_t one : {0, 1}) {
         for (size_t offset = 0; offset < committed[one]; ++offset) is_passed |= effects[inputs[one][offset]] == 0;
       }
-      RC_ASSERT(oracles.oldest_doubt(effects).has_value() == is_passed);
+      RC_ASSERT(oracles.oldest_suspected_loss(effects).has_value() == is_passed);
     }
   }));
 }

@@ -31,7 +31,7 @@ bool matches(const Route& route, const Target& target, GroupId& group) {
   const std::vector<std::string> pattern = absl::StrSplit(std::string(route.path), '/');
   group = {};
   return std::ranges::equal(pattern, target.path, [&](const std::string& wanted, const std::string& given) {
-    // A browser would fold an id such as ".." out of the path.
+    // A browser would remove an id such as ".." from the path, so "-" means that the id is in the query.
     if (wanted == "*")
       group = GroupId{given == "-" && target.query.contains("group") ? target.query.at("group") : given};
     return wanted == "*" || wanted == given;
@@ -100,7 +100,7 @@ HttpResponse HttpApi::answer(HttpRequest request) const {
     }
     Call call{services_, request, target, {}, services_.coordinator.begin(nullptr, request.caller), &*user};
     const Route& route = find_route(call);
-    if (route.reach >= Route::Reach::between_instances) throw Refusal(Refusal::not_found, "there is no such route");
+    if (route.is_step()) throw Refusal(Refusal::not_found, "there is no such route");
     json::object answer = checked_and_audited(route, call);
     hide_other_groups(*user, answer);
     return route.finish != nullptr ? route.finish(call, std::move(answer)) : json_response(answer);

@@ -7,7 +7,7 @@
 
 namespace dogear::admin {
 
-// What the HTTP port answers.
+// Answers the HTTP port's requests: health checks, the web page, metrics, and the JSON API under routes/.
 class HttpApi {
  public:
   enum class Phase { starting, serving, stopping };
@@ -23,7 +23,7 @@ class HttpApi {
   // Whether the request, whose body is still to come, is an import from somebody who may make one.
   bool takes_a_file(const HttpRequest& head) const;
 
-  // This instance's part of a call that another has been given. It never throws.
+  // Answers this instance's part of a call that another instance has passed on. It never throws.
   std::string answer_peer(std::string_view message, std::stop_token caller_gone) const;
 
  private:

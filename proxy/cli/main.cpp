@@ -32,9 +32,9 @@ struct ServeFlags {
   std::map<std::string_view, std::optional<std::string>> values;
   std::vector<std::string> properties;
 
-  // Flags override the file. It also sets up the log, early enough for a mistake to be reported in its format.
   enum class Logging { set_up, leave };
 
+  // Flags override the file. Logging is set up early, so that mistakes in the settings are reported in its format.
   Config config(Logging logging = Logging::set_up) const {
     Config config;
     if (logging == Logging::set_up && values.at("log-format") == "json") set_up_logging(config.log_level, "json");
@@ -74,7 +74,7 @@ struct ServeFlags {
   }
 };
 
-// Without `only`, it has every flag.
+// Adds the server's settings as flags: those in `only`, or all if that is empty.
 std::shared_ptr<ServeFlags> add_settings(CLI::App* command, const std::set<std::string_view>& only = {}) {
   const auto flags = std::make_shared<ServeFlags>();
   for (const Option& option : options()) {
@@ -171,7 +171,7 @@ void add_verify_command(CLI::App& app, const std::vector<std::string>& typed, in
   const auto given = std::make_shared<Arguments>();
   for (const Parameter& one : verify_parameters()) add_parameter(*command, one, given->values[one.name]);
   command->callback([=, &status] {
-    // CLI11 would take a word such as [a,b] for a list.
+    // The service's command is taken as it was typed, since CLI11 would read a word such as [a,b] as a list.
     const auto dashes = std::ranges::find(typed, "--");
     if (given->has("COMMAND") || typed.end() - dashes < 2)
       throw std::invalid_argument("verify needs the service's command, after --");
@@ -245,7 +245,7 @@ void add_manual_commands(CLI::App& app) {
       ->type_name("");
 }
 
-// What CLI11 reports first may only follow from a word that it did not know.
+// Names a mistyped command or flag. CLI11 may report only a consequence of it, such as a missing argument.
 std::optional<std::string> unknown_word(const CLI::App& command, const std::string& path) {
   const Usage usage = usage_of(command);
   for (const std::string& extra : command.remaining()) {
@@ -276,8 +276,9 @@ int run(int argc, char** argv) {
   add_log_commands(app);
   add_manual_commands(app);
   try {
-    const bool has_command = argc > 1 && std::string_view(argv[1]) == "verify";
-    app.parse(has_command ? static_cast<int>(std::find(argv, argv + argc, std::string_view("--")) - argv) : argc, argv);
+    // CLI11 is not shown what follows verify's "--"; see add_verify_command.
+    const bool is_verify = argc > 1 && std::string_view(argv[1]) == "verify";
+    app.parse(is_verify ? static_cast<int>(std::find(argv, argv + argc, std::string_view("--")) - argv) : argc, argv);
     if (app.get_subcommands().empty()) return fail("a command is needed; --help lists them", usage_status);
     return status;
   } catch (const CLI::ParseError& error) {

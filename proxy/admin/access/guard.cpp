@@ -30,14 +30,14 @@ Guard::Outcome refused(unsigned status, std::string reason) {
   return std::unexpected(std::pair{status, std::move(reason)});
 }
 
-bool carries(const std::string& authorization, const std::string& secret) {
+bool has_bearer_token(const std::string& authorization, const std::string& secret) {
   constexpr size_t scheme = std::string_view("Bearer ").size();
   return absl::StartsWithIgnoreCase(authorization, "Bearer ") && authorization.size() == scheme + secret.size() &&
          CRYPTO_memcmp(authorization.data() + scheme, secret.data(), secret.size()) == 0;
 }
 
-// The role's header may list several, among other words, as one made from the user's groups does.
-Guard::Outcome signed_on(const HttpRequest& request, const AccessSettings& settings, User user) {
+// The role header may be a list with other words in it, such as the user's groups. The highest role counts.
+Guard::Outcome identify_by_sso(const HttpRequest& request, const AccessSettings& settings, User user) {
   std::optional<Role> highest;
   for (const std::string roles = header(request, settings.sso_role_header);
        const absl::string_view word : absl::StrSplit(roles, ','))
@@ -63,7 +63,7 @@ Guard::Outcome Guard::identify(const HttpRequest& request) const {
   const std::shared_ptr<const AccessSettings> settings = settings_;
   lock.unlock();
 
-  // Browsers name the page that a request comes from, and only dogear's own has any business here.
+  // Browsers send the origin of the page that makes a request. Only dogear's own page may use the API.
   const std::string origin = header(request, "origin");
   const std::string host = header(request, "host");
   if (request.headers.contains("origin") && origin != "http://" + host && origin != "https://" + host)
@@ -72,14 +72,14 @@ Guard::Outcome Guard::identify(const HttpRequest& request) const {
             .host = request.client_host,
             .record_topics = settings->record_topics};
   if (settings->tokens.empty() && settings->sso_proxies.empty()) {
-    // A page that has rebound its own name to this address is its own origin, but does send that name.
+    // After DNS rebinding a foreign page passes the origin check, but its Host header still has its own name.
     if (names_loopback(host)) return user;
     return refused(403, "without a token, the host must be given as localhost or a loopback address");
   }
 
   for (const std::string authorization = header(request, "authorization");
        const auto& [name, token] : settings->tokens) {
-    if (!carries(authorization, token.secret)) continue;
+    if (!has_bearer_token(authorization, token.secret)) continue;
     user.name = name;
     user.via = "token";
     user.role = token.role.value();
@@ -88,7 +88,7 @@ Guard::Outcome Guard::identify(const HttpRequest& request) const {
   }
   const auto is_sender = [&](const std::string& range) { return AddressRange::parse(range).has(request.peer_host); };
   if (!header(request, settings->sso_user_header).empty() && std::ranges::any_of(settings->sso_proxies, is_sender))
-    return signed_on(request, *settings, std::move(user));
+    return identify_by_sso(request, *settings, std::move(user));
   return refused(
       401, "the token is missing or wrong; dogear's commands take it from DOGEAR_HTTP_TOKEN or --http-token-file");
 }

@@ -9,13 +9,14 @@
 
 namespace dogear::admin {
 
-// Tells who a request is from. Without any token or proxy, whoever can reach loopback is an admin. Thread-safe.
+// Authenticates HTTP requests. With no token and no single sign-on, whoever can reach loopback is an admin.
+// Thread-safe.
 class Guard {
  public:
   // `token` is the main one, or empty. Requests that are under way keep the rights that they had.
   void configure(const std::string& token, AccessSettings settings);
 
-  // The error is a status and its reason.
+  // The error is an HTTP status and its reason.
   using Outcome = std::expected<User, std::pair<unsigned, std::string>>;
   Outcome identify(const HttpRequest& request) const;
 

@@ -12,7 +12,7 @@
 
 namespace dogear::admin {
 
-// Each may do all that those before it may.
+// In rising order: each role includes the rights of those before it.
 enum class Role { read, operate, admin };
 
 constexpr auto role_names = std::to_array<std::string_view>({"read", "operate", "admin"});

@@ -7,7 +7,7 @@
 namespace dogear::admin {
 namespace {
 
-bool fits_any(const std::vector<std::string>& patterns, const std::string& text) {
+bool matches_any(const std::vector<std::string>& patterns, const std::string& text) {
   return !text.contains('\0') && std::ranges::any_of(patterns, [&](const std::string& pattern) {
     return fnmatch(pattern.c_str(), text.c_str(), 0) == 0;
   });
@@ -15,10 +15,10 @@ bool fits_any(const std::vector<std::string>& patterns, const std::string& text)
 
 }  // namespace
 
-bool User::has_group(const std::string& id) const { return has_all_groups() || fits_any(groups, id); }
+bool User::has_group(const std::string& id) const { return has_all_groups() || matches_any(groups, id); }
 
 bool User::has_records_of(const std::string& topic) const {
-  return role == Role::admin || fits_any(record_topics, topic);
+  return role == Role::admin || matches_any(record_topics, topic);
 }
 
 std::string User::text() const {

@@ -28,7 +28,8 @@ struct Collected {
   static void end_row(int /*terminator*/, void* context) { static_cast<Collected*>(context)->ended = true; }
 };
 
-// An apostrophe of the text's own needs one too, and so does no text at all, which would read as a forgotten cell.
+// True for the start of a formula. Also for a leading apostrophe, which cell_text would remove, and for blank text,
+// which would be read back as a missing cell.
 bool needs_apostrophe(std::string_view text) {
   const size_t first = text.find_first_not_of(' ');
   return first == std::string_view::npos || std::string_view("=+-@\t\r\n'").contains(text[first]);

@@ -81,7 +81,7 @@ class JsonHandler {
 
 }  // namespace
 
-std::optional<JsonFault> walk_json(std::string_view text, const std::function<void(const JsonItem&)>& visit) {
+std::optional<JsonError> walk_json(std::string_view text, const std::function<void(const JsonItem&)>& visit) {
   boost::json::parse_options lenient;
   lenient.allow_comments = true;
   lenient.allow_trailing_commas = true;
@@ -89,7 +89,7 @@ std::optional<JsonFault> walk_json(std::string_view text, const std::function<vo
   boost::json::error_code error;
   const size_t read = parser.write_some(/*more=*/false, text.data(), text.size(), error);
   if (!error && read < text.size()) error = boost::json::error::extra_data;
-  return error ? std::optional{JsonFault{read, error.message()}} : std::nullopt;
+  return error ? std::optional{JsonError{read, error.message()}} : std::nullopt;
 }
 
 }  // namespace dogear::admin

@@ -18,12 +18,12 @@ struct JsonItem {
   std::string_view text;  // a string's content, or else how to show the value
 };
 
-struct JsonFault {
+struct JsonError {
   size_t position = 0;
   std::string cause;
 };
 
-// Allows comments and trailing commas, and 32 levels. Visits in order, up to the first fault. `visit` may throw.
-std::optional<JsonFault> walk_json(std::string_view text, const std::function<void(const JsonItem&)>& visit);
+// Allows comments and trailing commas, and 32 levels. Visits in order, up to the first error. `visit` may throw.
+std::optional<JsonError> walk_json(std::string_view text, const std::function<void(const JsonItem&)>& visit);
 
 }  // namespace dogear::admin

@@ -1,5 +1,4 @@
-// Finds the rows of offsets in a CSV file or a printed table, past its titles and whatever its separator and columns
-// are.
+// Reads offsets from a CSV file or a printed table. It skips titles, and detects the separator and the columns.
 #include <algorithm>
 #include <deque>
 #include <stdexcept>
@@ -10,7 +9,6 @@
 #include <absl/strings/str_split.h>
 #include <fmt/core.h>
 
-#include "protocol/text.h"
 #include "proxy/admin/files/csv.h"
 #include "proxy/admin/files/offsets_readers.h"
 #include "proxy/admin/files/tables.h"
@@ -38,7 +36,7 @@ bool is_comment(const CsvRow& row) { return row.cells.front().starts_with('#') &
 
 // With no header to mark the start, "orders 0 15" and "orders,0" must not pass for titles.
 bool could_be_mistyped_offsets(const CsvRow& row) {
-  constexpr size_t max_words = 5;  // which are the last ones
+  constexpr size_t max_words = 5;  // only the last words are kept
   std::deque<std::string_view> words;
   for (const std::string& cell : row.cells) {
     for (const absl::string_view word : absl::StrSplit(cell, absl::ByAnyChar(" \t,;|"), absl::SkipEmpty())) {
@@ -117,10 +115,10 @@ void read_rows(std::string_view text, char separator, const std::function<void(c
   separator == ' ' ? read_table(text, visit) : read_csv(text, separator, visit);
 }
 
-// The separator that makes the most rows into offsets; failing that, into three cells.
+// The separator under which the most rows look like offsets. A tie goes to the one with more rows of three cells.
 struct Separator {
   char character = ',';
-  std::pair<size_t, size_t> rows;
+  std::pair<size_t, size_t> rows;  // those two counts
 
   static Separator of(std::string_view text) {
     if (text.size() > 4 && absl::EqualsIgnoreCase(std::string(text.substr(0, 4)), "sep=")) return {text[4]};
@@ -132,9 +130,9 @@ struct Separator {
           tried.rows.first += looks_like_offsets(row) || is_header(row) ? 1 : 0;
           tried.rows.second += count_filled(row) >= 3 ? 1 : 0;
         });
-      } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): the rows before the fault count
+      } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): the rows before the error count
       }
-      // Titles and cells have spaces too.
+      // Titles and cells have spaces too, so a space does not win a tie.
       if (character == ' ' ? tried.rows.first > best.rows.first : tried.rows > best.rows) best = tried;
     }
     return best;
@@ -151,7 +149,8 @@ void read_csv_offsets(std::string_view text, RowSink& sink) {
   const auto add = [&](const CsvRow& row) {
     if (!layout) layout = Layout::of_first_row(row);
     const Values values = layout->values(row);
-    // A description has rows for partitions without an offset, and for members without a partition.
+    // `kafka-consumer-groups --describe` has rows for partitions without an offset, and for members without a
+    // partition.
     if (layout->has_header && !values.contains(Field::new_offset) && stripped(values.at(Field::offset)) == "-") return;
     sink.add(row.line, values);
   };

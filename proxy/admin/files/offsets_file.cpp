@@ -84,8 +84,8 @@ class OffsetsFile::Collector final : public RowSink {
     row.group =
         values.contains(group) ? if_wanted(place, checked_text(place, "group", values[group])) : default_group(place);
     if (row.group == nullptr) return;
-    row.topic = kept(name);
-    row.metadata = kept(values[metadata]);
+    row.topic = intern(name);
+    row.metadata = intern(values[metadata]);
     keep(place, row);
   }
 
@@ -110,12 +110,13 @@ class OffsetsFile::Collector final : public RowSink {
     }
   };
 
-  const std::string* kept(std::string_view text) { return &*file_.texts_.insert(std::string(text)).first; }
+  // Equal texts share one copy, so rows can compare them by address.
+  const std::string* intern(std::string_view text) { return &*file_.texts_.insert(std::string(text)).first; }
 
   const std::string* if_wanted(std::string_view place, std::string_view id) {
     if (id.contains('\0')) refuse(place, fmt::format("the group {} has a zero byte", shown(id)));
     if (id.size() > protocol::max_string_size) refuse(place, "a group id has at most 32,767 bytes");
-    if (!wanted_ || id == *wanted_) return kept(id);
+    if (!wanted_ || id == *wanted_) return intern(id);
     other_group_ = id;
     return nullptr;
   }

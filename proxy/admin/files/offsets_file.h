@@ -34,7 +34,7 @@ struct OffsetRow {
   std::string place;  // where the file has it, such as "line 7"
 };
 
-// A file's offsets: at least one, and one for each group and partition. A text that many rows have is kept once.
+// The offsets in a file: at least one, and at most one for each partition of a group.
 class OffsetsFile {
  public:
   // Rows that name no group are `group`'s. With `group`, other groups' rows are left out. Throws

@@ -14,20 +14,20 @@ namespace {
 
 using Kind = JsonItem::Kind;
 
-// Where the offsets are. Of keys that are repeated the last counts, here and in an entry.
+// The result of a first pass: where the list of offsets is. If a key is repeated, here or in an entry, the last counts.
 struct JsonOutline {
   std::optional<size_t> list;  // which item opens it, from 0
   std::optional<std::string> group;
   bool group_is_text = true;
 };
 
-// Null if it is CSV, whose first group may begin with a bracket or a slash too.
+// Null if the text is not JSON. The first character does not settle that, since CSV may begin with any group id.
 std::optional<JsonOutline> outline_json(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   if (first == std::string_view::npos || !std::string_view("{[/").contains(text[first])) return std::nullopt;
   JsonOutline outline;
   size_t count = 0;
-  const std::optional<JsonFault> fault = walk_json(text, [&](const JsonItem& item) {
+  const std::optional<JsonError> error = walk_json(text, [&](const JsonItem& item) {
     const size_t index = count++;
     if (item.kind == Kind::end || item.depth > 1) return;
     if (item.depth == 0 || item.key == "offsets")
@@ -36,10 +36,10 @@ std::optional<JsonOutline> outline_json(std::string_view text) {
     outline.group = item.text.substr(0, protocol::max_string_size + 1);
     outline.group_is_text = item.kind == Kind::string;
   });
-  if (!fault) return outline;
+  if (!error) return outline;
   if (looks_like_csv(text)) return std::nullopt;
-  refuse(line_name(1 + std::ranges::count(text.substr(0, fault->position), '\n')),
-         fmt::format("the JSON is malformed at {}: {}", shown(text.substr(fault->position, 20)), fault->cause));
+  refuse(line_name(1 + std::ranges::count(text.substr(0, error->position), '\n')),
+         fmt::format("the JSON is malformed at {}: {}", shown(text.substr(error->position, 20)), error->cause));
 }
 
 // The keys of one entry that name a field.

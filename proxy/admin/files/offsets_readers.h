@@ -1,4 +1,4 @@
-// What the readers of the two formats of an offsets file give, and what they share. For offsets_file.cpp alone.
+// The JSON and CSV readers behind OffsetsFile, and the helpers that they share. Internal to this folder.
 #pragma once
 
 #include <map>
@@ -23,7 +23,7 @@ class RowSink {
   virtual void add(size_t number, Values values) = 0;
 };
 
-// Both throw std::invalid_argument. The first gives false, having read nothing, if the text is not JSON.
+// Both throw std::invalid_argument. read_json_offsets returns false, and adds no row, if the text is not JSON.
 bool read_json_offsets(std::string_view text, RowSink& sink);
 void read_csv_offsets(std::string_view text, RowSink& sink);
 

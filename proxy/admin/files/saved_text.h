@@ -5,7 +5,7 @@
 
 namespace dogear::admin {
 
-// A file's text without its byte order mark. UTF-16 is decoded into `room`. Throws std::invalid_argument.
-std::string_view as_utf8(std::string_view text, std::string& room);
+// A file's text without its byte order mark. UTF-16 is decoded into `buffer`. Throws std::invalid_argument.
+std::string_view as_utf8(std::string_view text, std::string& buffer);
 
 }  // namespace dogear::admin

@@ -16,7 +16,7 @@ namespace {
 
 using Words = std::vector<std::string_view>;  // parts of their line
 
-// Of the blank that the text begins with, or else zero. A table that is copied from a web page has no-break spaces.
+// The bytes of the text's first character if it is a space, or else 0. Tables from web pages have no-break spaces.
 size_t blank_size(std::string_view text) {
   if (text.starts_with("\xC2\xA0")) return 2;
   return !text.empty() && absl::ascii_isspace(text.front()) ? 1 : 0;
@@ -70,7 +70,7 @@ bool read_rows_in_one_line(std::string_view line, size_t number, const std::func
   return true;
 }
 
-// What the tool says of each group, between the tables.
+// The sentences that kafka-consumer-groups prints between its tables.
 bool is_remark(std::string_view line) {
   line = stripped(line);
   return line.starts_with("Consumer group '") || line.starts_with("Warning: Consumer group '");
@@ -91,7 +91,7 @@ struct TableHeader {
     return header;
   }
 
-  // The topic stands under its heading, unless a long group id has pushed it on.
+  // How many of a row's first words are its group id. The topic starts under its heading, unless the id is too long.
   size_t words_of_group(std::string_view line, const Words& words) const {
     if (!topic_position) return 1;
     const auto begins_row = [&](size_t at) {
@@ -121,7 +121,8 @@ void read_table(std::string_view text, const std::function<void(const CsvRow&)>&
       header = found;
     } else if (header) {
       join_first(words, header->words_of_group(line, words));
-      // A number there has been pushed on by a space in another, as in 1 234.
+      // Extra words are dropped as parts of a member's or client's id. But a number in the member's column means that
+      // an earlier one has a space in it, as in 1 234. That row keeps its extra words, so that it is refused.
       if (header->member_column < header->columns && words.size() > header->columns &&
           !is_digits(words[header->member_column]))
         words.resize(header->columns);

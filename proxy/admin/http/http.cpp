@@ -27,24 +27,24 @@ namespace {
 constexpr size_t max_header_size = size_t{128} << 10;  // a group id of 32,767 bytes, percent-encoded
 constexpr size_t write_size = size_t{256} << 10;
 constexpr auto transfer_time = 30s;
-constexpr auto file_turn_time = 20s;
+constexpr auto upload_slot_wait = 20s;
 
 enum class Until { header, end };
 
 template <class Parser>
 Task<error_code> read_message(Channel& channel, Parser& parser, Until until = Until::end) {
   error_code error;
-  for (bool starved = false; !parser.is_done() && (until == Until::end || !parser.is_header_done());) {
-    if (starved || channel.input().empty()) co_await channel.fill(channel.input().size() + 1);
+  for (bool needs_more = false; !parser.is_done() && (until == Until::end || !parser.is_header_done());) {
+    if (needs_more || channel.input().empty()) co_await channel.fill(channel.input().size() + 1);
     try {
       channel.consume(parser.put(boost::asio::buffer(channel.input()), error));
     } catch (const std::length_error&) {
       co_return http::error::header_limit;  // one field has 64 KiB or more
     }
-    starved = error == http::error::need_more;
-    if (error && !starved) co_return error;
+    needs_more = error == http::error::need_more;
+    if (error && !needs_more) co_return error;
     // Beast does not limit a chunk's header, or the trailer.
-    if (starved && channel.input().size() > max_header_size) co_return http::error::header_limit;
+    if (needs_more && channel.input().size() > max_header_size) co_return http::error::header_limit;
   }
   co_return error_code{};
 }
@@ -72,22 +72,22 @@ HttpResponse busy(size_t limit, std::string_view what) {
           "application/json"};
 }
 
-// What all exchanges share. It outlasts their handlers.
-struct Port {
+// What all exchanges share. It outlives their handlers' threads.
+struct PortState {
   HttpServer::Settings settings;
   std::atomic<size_t> files = 0;
   BlockingCalls calls;
 };
 
-// Counts as one of the port's files for as long as it is held.
-using FileTurn = std::unique_ptr<Port, void (*)(Port*)>;
+// Counts towards HttpServer::max_files for as long as it is held.
+using UploadSlot = std::unique_ptr<PortState, void (*)(PortState*)>;
 
-void end_file_turn(Port* port) { --port->files; }
+void release_upload_slot(PortState* port) { --port->files; }
 
 // One request and its response.
 class Exchange {
  public:
-  Exchange(Loop& loop, int accepted, Port& port, std::function<void()> on_done)
+  Exchange(Loop& loop, int accepted, PortState& port, std::function<void()> on_done)
       : loop_(loop),
         port_(port),
         on_done_(std::move(on_done)),
@@ -114,7 +114,7 @@ class Exchange {
       Task<> reading = read_to_end();
       if (!response) response = co_await handle();
       request_.reset();
-      file_turn_.reset();
+      upload_slot_.reset();
       timeout_ = close_later(loop_, channel_);
       co_await respond(std::move(*response));
       // Closing with input unread would reset the connection, and could cost the client the response.
@@ -138,7 +138,7 @@ class Exchange {
     return {status, error.message() + "\n"};
   }
 
-  // Gives a response if the request is refused.
+  // Fills in request_, or returns the response that refuses it.
   Task<std::optional<HttpResponse>> read_request() {
     http::request_parser<http::string_body> parser;
     parser.header_limit(max_header_size);
@@ -152,8 +152,8 @@ class Exchange {
     const size_t limit = is_file ? port_.settings.max_file_size : port_.settings.max_body_size;
     if (parser.content_length().value_or(0) > limit) co_return refusal(http::error::body_limit);
     parser.body_limit(limit);
-    if (is_file) co_await wait_for_file_turn();
-    if (is_file && !file_turn_) co_return busy(HttpServer::max_files, "imports");
+    if (is_file) co_await wait_for_upload_slot();
+    if (is_file && !upload_slot_) co_return busy(HttpServer::max_files, "imports");
     // curl waits for this before it sends a large file.
     if (absl::EqualsIgnoreCase(std::string(parser.get()[http::field::expect]), "100-continue")) {
       channel_.output().append("HTTP/1.1 100 Continue\r\n\r\n");
@@ -166,18 +166,18 @@ class Exchange {
   }
 
   // The body stays unread meanwhile, and so takes no memory.
-  Task<> wait_for_file_turn() {
-    const auto deadline = std::chrono::steady_clock::now() + file_turn_time;
+  Task<> wait_for_upload_slot() {
+    const auto deadline = std::chrono::steady_clock::now() + upload_slot_wait;
     while (port_.files >= HttpServer::max_files) {
       if (std::chrono::steady_clock::now() > deadline) co_return;
       co_await loop_.sleep(20ms);
     }
     ++port_.files;
-    file_turn_.reset(&port_);
+    upload_slot_.reset(&port_);
     timeout_ = close_later(loop_, channel_);
   }
 
-  // A client that has only finished writing still gets its response.
+  // Discards further input, to notice when the client closes. One that has only shut down writing gets its response.
   Task<> read_to_end() {
     try {
       while (true) {
@@ -194,7 +194,7 @@ class Exchange {
     try {
       if (auto response = port_.settings.answer_at_once(*request_)) co_return std::move(*response);
       if (port_.calls.running() >= HttpServer::max_calls) co_return busy(HttpServer::max_calls, "calls");
-      auto work = [&port = port_, turn = std::move(file_turn_), request = std::move(*request_)]() mutable {
+      auto work = [&port = port_, slot = std::move(upload_slot_), request = std::move(*request_)]() mutable {
         return port.settings.handler(std::move(request));
       };
       timeout_ = {};
@@ -223,12 +223,12 @@ class Exchange {
   }
 
   Loop& loop_;
-  Port& port_;
+  PortState& port_;
   std::function<void()> on_done_;
   Channel channel_;
-  std::string client_host_;  // as Java prints it
+  std::string client_host_;  // as Java prints it, with a slash in front
   std::optional<HttpRequest> request_;
-  FileTurn file_turn_{nullptr, end_file_turn};
+  UploadSlot upload_slot_{nullptr, release_upload_slot};
   std::stop_source caller_gone_;
   bool head_ = false;
   bool handling_ = false;
@@ -274,14 +274,14 @@ class HttpServer::State {
     const auto place = exchanges_.emplace(exchanges_.end());
     place->emplace(loop_, accepted, port_, [this, place] { exchanges_.erase(place); });
     (*place)->start();
-    // The oldest makes way, so that silent connections cannot lock out health checks.
+    // Close the oldest that is waiting for its client, so that silent connections cannot lock out health checks.
     if (exchanges_.size() > max_connections) {
       const auto oldest = std::ranges::find_if(exchanges_, [](const auto& one) { return one->awaits_client(); });
       if (oldest != exchanges_.end()) (*oldest)->finish();
     }
   }
 
-  Port port_;
+  PortState port_;
   Loop loop_;
   Listener listener_;
   std::list<std::optional<Exchange>> exchanges_;

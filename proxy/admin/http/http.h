@@ -1,4 +1,4 @@
-// Boost.Beast, behind an interface that does not bring its headers.
+// An HTTP server and client, with one request on each connection. They use Boost.Beast, which this header hides.
 #pragma once
 
 #include <functional>
@@ -18,8 +18,8 @@ struct HttpRequest {
   std::string target;                          // the path and query, as sent
   std::map<std::string, std::string> headers;  // names in lower case
   std::string body;
-  std::string caller;           // for the history; the API fills it in
-  std::stop_token caller_gone;  // or has closed its side of the connection
+  std::string caller;           // User::text(), which the API fills in
+  std::stop_token caller_gone;  // set once the client has closed its side of the connection
   std::string peer_host;        // of the connection
   std::string client_host;      // the same, or what a PROXY header has said
 };
@@ -32,12 +32,12 @@ struct HttpResponse {
 
 class HttpServer {
  public:
-  // Calls leave room for other connections, of which the oldest makes way for a newcomer.
+  // Beyond this, the oldest connection without a running handler is closed. It exceeds max_calls, so there is one.
   static constexpr size_t max_connections = 192;
-  static constexpr size_t max_calls = 128;  // of the handler; a further one gets 503
-  static constexpr size_t max_files = 2;    // being received or handled; a further one waits its turn
+  static constexpr size_t max_calls = 128;  // running handlers; a further call gets 503
+  static constexpr size_t max_files = 2;    // uploads being received or handled; a further one waits
 
-  // With the newcomer's, the listener's and the loop's. It does not count what handlers open.
+  // Includes the listener's, the event loop's and that of a connection being accepted, but not what handlers open.
   static constexpr size_t max_descriptors = max_connections + 8;
 
   struct Settings {
@@ -47,11 +47,11 @@ class HttpServer {
     std::function<bool(const HttpRequest&)> takes_a_file;  // is given the request without its body
     std::function<std::optional<TlsContext>()> tls;        // for each connection
 
-    // The first must not block. What it does not answer goes to the second, on a thread of its own.
+    // answer_at_once must not block. What it does not answer goes to `handler`, on a thread of its own.
     std::function<std::optional<HttpResponse>(const HttpRequest&)> answer_at_once;
     std::function<HttpResponse(HttpRequest)> handler;
 
-    bool proxy_protocol = false;  // a connection may begin with that header
+    bool proxy_protocol = false;  // a connection may begin with a PROXY header
   };
 
   // Serves from here on. Throws std::runtime_error if it cannot listen.

@@ -56,7 +56,7 @@ class Page {
   std::deque<prometheus::MetricFamily> families_;
 };
 
-// Bounds the series that have users' names in their labels.
+// Limits the number of series with a group or a topic in their labels.
 struct Budget {
   size_t left = 0;
   size_t dropped = 0;
@@ -65,14 +65,18 @@ struct Budget {
   bool take(size_t count, std::string_view group = "") {
     const size_t cost = count * (1 + group.size() / 256);
     const bool fits = cost <= left;
-    fits ? left -= cost : dropped += count;
+    if (fits) {
+      left -= cost;
+    } else {
+      dropped += count;
+    }
     return fits;
   }
 };
 
 double seconds(std::chrono::milliseconds time) { return std::chrono::duration<double>(time).count(); }
 
-// Two ids that are not UTF-8 would otherwise have one label, and such groups stay with the cluster anyway.
+// can_be_local leaves out ids that are not UTF-8, two of which could get the same label.
 bool is_exported(const Services& services, const GroupId& id) {
   return coordinator::can_be_local(id) && services.coordinator.serves(services.coordinator.partition_of(id)) &&
          std::ranges::any_of(services.metrics.groups, [&](const std::string& pattern) {
@@ -120,7 +124,7 @@ void add_group_summaries(Page& page, const std::vector<GroupLag>& groups, bool r
   }
 }
 
-// A group without steering has only its rebalances, and only once it has had one.
+// A group that is not steered gets only the count of rebalances, and only after its first.
 void add_group_steering(Page& page, const std::vector<GroupLag>& groups, Budget& budget) {
   using Count = size_t SteeringCounts::*;
   const auto counter = [&](const char* name, const char* help) { return page.family(name, help, MetricType::Counter); };

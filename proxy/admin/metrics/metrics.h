@@ -4,7 +4,7 @@
 
 namespace dogear::admin {
 
-// This instance's, in Prometheus' text format.
+// This instance's metrics, in Prometheus' text format.
 std::string render_metrics(const Services& services);
 
 }  // namespace dogear::admin

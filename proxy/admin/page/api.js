@@ -15,14 +15,14 @@ export class ApiError extends Error {
   }
 }
 
-/** For a dialog, which names the group already. @param {Error} error */
+/** The server's message without the group's id, which a dialog shows already. @param {Error} error */
 export const reason = ({ message }) =>
   message
     .replace(/^group "(?:[^"\\]|\\.)*"(?:\.{3})?: /, "")
     .replace(/^it(s?) /, (_, owns) => (owns ? "the group's " : "the group "));
 
 /** What to say of a change that failed. @param {Error & {status?: number}} error */
-export const afterAttempt = (error) =>
+export const changeFailure = (error) =>
   error.status === 0 ? `${error.message} The change may have been made all the same.` : reason(error);
 
 /** The id goes in the query, because browsers fold "." and ".." in a path. */
@@ -30,6 +30,7 @@ export function groupPath(/** @type {string} */ group, verb = "", query = "") {
   return `v1/groups/-${verb && `/${verb}`}?group=${encodeURIComponent(group)}${query && `&${query}`}`;
 }
 
+/** Integers beyond 2^53, such as large offsets, become bigints. */
 function parse(text) {
   const exact = (_key, value, context) =>
     Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source)
@@ -38,6 +39,7 @@ function parse(text) {
   return JSON.parse(text, /\d{16}/.test(text) ? exact : undefined);
 }
 
+/** JSON.stringify refuses bigints. */
 function serialise(fields) {
   const literal = (value) => (typeof value === "bigint" ? value : JSON.stringify(value));
   return `{${Object.entries(fields).map(([key, value]) => `"${key}":${literal(value)}`)}}`;

@@ -1,5 +1,5 @@
 // The dialog that says what an action will do, and asks before it is done.
-import { afterAttempt } from "./api.js";
+import { changeFailure } from "./api.js";
 import { byId } from "./dom.js";
 import { groupName, sentence, toast } from "./widgets.js";
 
@@ -20,7 +20,7 @@ const FORCE_HINT = /(; --force does it|, or use --force)$/;
 /** @type {Question | undefined} */
 let asked;
 
-function complain(text, canForce = false) {
+function showError(text, canForce = false) {
   byId("hold-error").textContent = sentence(text);
   byId("force-choice").hidden = !canForce;
   byId("force").checked = false;
@@ -34,11 +34,11 @@ export function confirm(group, question, done) {
   byId("hold-group").textContent = groupName(group);
   byId("hold-effect").textContent = question.effect;
   byId("hold-fields").replaceChildren(...(question.fields ?? []));
-  byId("hold-fields").oninput = () => complain("");
+  byId("hold-fields").oninput = () => showError("");
   byId("force-label").textContent = question.forced ?? "";
   byId("hold-cancel").textContent = question.cancel ?? "Cancel";
   byId("hold-confirm").textContent = question.verb;
-  complain("");
+  showError("");
   form.ariaBusy = "false";
   form.onsubmit = async (event) => {
     event.preventDefault();
@@ -50,8 +50,8 @@ export function confirm(group, question, done) {
       if (stillOpen()) byId("hold").close();
       if (answer) toast(answer.result);
     } catch (error) {
-      const text = afterAttempt(error).replace(FORCE_HINT, "");
-      if (stillOpen()) complain(text, FORCE_HINT.test(error.message));
+      const text = changeFailure(error).replace(FORCE_HINT, "");
+      if (stillOpen()) showError(text, FORCE_HINT.test(error.message));
       else toast(`${question.verb} failed: ${text}`);
     }
     if (asked === question) form.ariaBusy = "false";

@@ -1,5 +1,5 @@
 // The dialog that changes offsets. It shows what will happen before it acts.
-import { afterAttempt, reason } from "./api.js";
+import { changeFailure, reason } from "./api.js";
 import { PARTITION_COLUMNS, changeColumns, partitionKey } from "./columns.js";
 import { byId, h, update } from "./dom.js";
 import { count, plural } from "./format.js";
@@ -58,7 +58,7 @@ function disturbance({ members, owners, all_rejoin }) {
 class Proposal {
   #plan = null;
   #busy = false;
-  #edition = 0;
+  #version = 0;
   #table = new Table({
     name: "Plan",
     key: partitionKey,
@@ -76,7 +76,7 @@ class Proposal {
   }
 
   drop() {
-    this.#edition++;
+    this.#version++;
     this.#plan = null;
     this.#busy = false;
     this.#table.rewind();
@@ -90,9 +90,9 @@ class Proposal {
   async preview(refusal) {
     if (this.#busy) return;
     this.drop();
-    const edition = this.#edition;
+    const version = this.#version;
     const { plan, error } = await this.#await(this.form.preview());
-    if (edition !== this.#edition) return;
+    if (version !== this.#version) return;
     const next = plan ? refusal && "Here is a new preview: check it, and confirm again." : reason(error);
     this.#settle(plan, [refusal, next]);
     error?.control?.setAttribute("aria-invalid", "true");
@@ -104,21 +104,21 @@ class Proposal {
   async execute() {
     if (this.#busy || !this.#plan) return;
     if (this.#lacksConsent()) return this.#askForConsent();
-    const edition = this.#edition;
+    const version = this.#version;
     const mode = { live: byId("live").checked, evict: byId("evict").checked };
     const { plan, error } = await this.#await(this.form.execute(this.#plan, mode));
     this.done();
-    const stillOpen = edition === this.#edition;
+    const stillOpen = version === this.#version;
     if (plan) {
       if (stillOpen) byId("change").close();
       if (stillOpen && this.form.executed) this.form.executed(plan);
       else toast(`${this.form.verb} done: ${plural(moving(plan).length, "offset")} changed.`);
     } else if (stillOpen) {
-      this.#settle(null, [afterAttempt(error)]);
+      this.#settle(null, [changeFailure(error)]);
       byId("preview").focus();
       if (isOutdated(error)) await this.preview(reason(error));
     } else {
-      toast(`${this.form.verb} failed: ${afterAttempt(error)}`);
+      toast(`${this.form.verb} failed: ${changeFailure(error)}`);
     }
   }
 
@@ -128,11 +128,11 @@ class Proposal {
     return outcomeOf(request);
   }
 
-  #settle(plan, complaints) {
+  #settle(plan, errors) {
     this.#busy = false;
     this.#plan = plan;
     this.#draw();
-    byId("change-error").textContent = complaints.filter(Boolean).map(sentence).map(fullStop).join(" ");
+    byId("change-error").textContent = errors.filter(Boolean).map(sentence).map(fullStop).join(" ");
     byId("change-error").scrollIntoView({ block: "nearest" });
   }
 

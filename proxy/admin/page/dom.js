@@ -38,11 +38,11 @@ export function h(name, attributes = {}, ...content) {
 }
 
 /**
- * For content that is costly to build: `update` leaves it alone for as long as the edition is the same.
- * @param {string} id @param {string} edition @param {() => Content} build
+ * For content that is costly to build: `update` leaves it alone for as long as the version is the same.
+ * @param {string} id @param {string} version @param {() => Content} build
  */
-export function unlessShown(id, edition, build) {
-  return h("div", { id, "data-edition": edition }, byId(id)?.dataset.edition !== edition && build());
+export function unlessShown(id, version, build) {
+  return h("div", { id, "data-version": version }, byId(id)?.dataset.version !== version && build());
 }
 
 /** The nodes where the user's selection begins and ends. */
@@ -101,7 +101,7 @@ function patch(old, fresh, user) {
     if (old.data !== fresh.data && !user.selected.includes(old)) old.data = fresh.data;
     return old;
   }
-  if (fresh.dataset.edition && fresh.dataset.edition === old.dataset.edition) return old;
+  if (fresh.dataset.version && fresh.dataset.version === old.dataset.version) return old;
   for (const name of old.getAttributeNames()) {
     const isUsers = name === "open"; // of a <details>
     if (!fresh.hasAttribute(name) && !isUsers) old.removeAttribute(name);

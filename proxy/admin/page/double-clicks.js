@@ -1,11 +1,11 @@
 // Keeps the second click of a double click from doing anything that the user has not seen.
 
-/** Others, such as a pager's, may be clicked as fast as one likes. */
+/** Other buttons, such as a pager's, accept fast repeated clicks. */
 const BUTTONS_THAT_ACT = "dialog footer button, .actions button";
 
 export function ignoreDoubleClicks() {
   let first = {};
-  const judge = (event) => {
+  const filter = (event) => {
     const dialog = document.querySelector("dialog[open]");
     if (event.detail < 2) {
       first = { dialog, hasActed: Boolean(event.target.closest(BUTTONS_THAT_ACT)) };
@@ -15,5 +15,5 @@ export function ignoreDoubleClicks() {
       event.stopPropagation();
     }
   };
-  addEventListener("click", judge, { capture: true });
+  addEventListener("click", filter, { capture: true });
 }

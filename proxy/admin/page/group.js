@@ -8,7 +8,7 @@ import { resetForm, restoreForm, undoForm } from "./forms.js";
 import { historyPanel } from "./history.js";
 import { holdersPanel } from "./holders.js";
 import { LagChart } from "./lag-chart.js";
-import { Orders, takesOrders } from "./orders.js";
+import { Orders, canBeSteered } from "./orders.js";
 import { differencesTable, membersPanel, partitionsPanel } from "./panels.js";
 import { skipForm } from "./skip.js";
 import { steeringCard } from "./steering.js";
@@ -129,15 +129,15 @@ export class GroupView {
     };
     const missing = !group.owner && (gone ? "There is no such group." : "The group has not loaded.");
     const described = this.#feeds.description.value;
-    const canHold = group.paused || takesOrders(described);
+    const canPause = group.paused || canBeSteered(described);
     const unrecorded = group.owner === "upstream" && "No history is recorded while the cluster coordinates the group.";
     const noHistory = history?.since_ms == null && (unrecorded || "There is no history yet.");
     const noUndo = history?.undoable == null && (unrecorded || "There is nothing to undo.");
-    const hold = () => this.#orders.holdGroup(group);
+    const pauseOrResume = () => this.#orders.pauseOrResumeGroup(group);
     update(
       byId("group-actions"),
       action("export", "Export CSV", () => this.#export(), missing),
-      canHold && action("pause", group.paused ? "Resume…" : "Pause…", hold, false, "p"),
+      canPause && action("pause", group.paused ? "Resume…" : "Pause…", pauseOrResume, false, "p"),
       action("restore", "Restore…", () => this.#restore(), noHistory),
       action("undo", "Undo…", () => this.#undo(), noUndo, "u"),
       action("reset", "Reset offsets…", () => this.#reset(), (!gone && missing) || resetObstacle(described), "r"),

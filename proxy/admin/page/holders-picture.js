@@ -1,4 +1,5 @@
-// The drawing of who held which partition. Places are attributes, since the page's policy forbids inline styles.
+// Draws who held which partition. Positions are SVG attributes, since the Content-Security-Policy
+// forbids inline styles.
 import { h } from "./dom.js";
 import { dateTime, duration } from "./format.js";
 

@@ -56,19 +56,19 @@ function asText(rows, holders) {
 export function holdersPanel(redraw) {
   const pager = new Pager(ROWS_PER_PAGE, redraw);
   const view = { spell: "latest", search: "", movedOnly: false, text: false, chosen: null };
-  let known = { facts: "", edition: 0 };
+  let known = { facts: "", version: 0 };
 
   const change = (fields) => {
     Object.assign(view, fields);
     redraw();
   };
 
-  /** Four feeds redraw the tab, and what it shows seldom changes. */
+  /** Recomputes only if the timeline or the members have changed, since each of four feeds redraws the tab. */
   function learn(timeline, group) {
     const entries = inOrder(timeline);
     const facts = JSON.stringify([entries.length, entries.at(-1), group.members, group.offsets.length]);
     if (facts === known.facts) return;
-    known = { facts, edition: known.edition + 1, spells: spellsOf(entries), tenures: new Tenures(entries, group) };
+    known = { facts, version: known.version + 1, spells: spellsOf(entries), tenures: new Tenures(entries, group) };
   }
 
   function toolbar() {
@@ -131,7 +131,7 @@ export function holdersPanel(redraw) {
     if (!description.value) return ui.absent(description, "There is no such group.");
     learn(timeline.value, description.value);
     if (!known.spells.length) return noEntries(timeline, description, "No partition was seen to move.");
-    const edition = JSON.stringify([known.edition, pager.page, view]);
-    return [gapNote(description), toolbar(), unlessShown("holders", edition, body)];
+    const version = JSON.stringify([known.version, pager.page, view]);
+    return [gapNote(description), toolbar(), unlessShown("holders", version, body)];
   };
 }

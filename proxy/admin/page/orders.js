@@ -9,7 +9,7 @@ const NOT_MEMBERS = "Consumers that assign partitions themselves are not members
 const USUAL_GRACE_MS = 30_000;
 
 /** Whether it can be paused, drained or calm. @param {any} group Its description. */
-export const takesOrders = (group) => group?.owner === "local" && !group.steering_obstacle;
+export const canBeSteered = (group) => group?.owner === "local" && !group.steering_obstacle;
 
 /** @param {Record<string, string>} drain */
 export function describeDrain(drain) {
@@ -27,7 +27,7 @@ export class Orders {
   }
 
   /** Pauses the group, or resumes it. */
-  holdGroup({ paused, partly_paused, member_count }) {
+  pauseOrResumeGroup({ paused, partly_paused, member_count }) {
     const verb = paused ? "Resume" : "Pause";
     const members = `its members (${count(member_count)} now)`;
     const effect = paused

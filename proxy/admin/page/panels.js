@@ -2,7 +2,7 @@
 import { PARTITION_COLUMNS, number, partitionKey, text } from "./columns.js";
 import { h } from "./dom.js";
 import { UNKNOWN, address, ago, count, partitionName, ranges } from "./format.js";
-import { describeDrain, takesOrders } from "./orders.js";
+import { canBeSteered, describeDrain } from "./orders.js";
 import { Table } from "./table.js";
 import * as ui from "./widgets.js";
 
@@ -44,7 +44,7 @@ export function partitionsPanel(redraw, actions) {
       "div.buttons",
       {},
       !group.paused && row.paused && button("pause", "Resume…", actions.resume),
-      !group.paused && !row.paused && takesOrders(group) && button("pause", "Pause…", actions.pause),
+      !group.paused && !row.paused && canBeSteered(group) && button("pause", "Pause…", actions.pause),
       button("skip", "Skip…", actions.skip),
       button("reset", "Reset…", actions.reset),
     );
@@ -116,7 +116,7 @@ export function membersPanel(redraw, actions) {
       if (one.lag != null) lags.set(one.member, (lags.get(one.member) ?? 0) + Number(one.lag));
     }
     const rows = (description.value?.members ?? []).map((member) => ({ ...member, lag: lags.get(member.id) }));
-    table.columns = takesOrders(description.value) ? [...columns, actionsColumn] : columns;
+    table.columns = canBeSteered(description.value) ? [...columns, actionsColumn] : columns;
     if (rows.length) return table.render(rows);
     if (description.value?.member_count === null) return ui.empty("The cluster does not name this group's members.");
     return ui.absent(description, "No members are running.");

@@ -1,7 +1,7 @@
 // The card that says what steers a group: its policy, pauses, drains and empty seats.
 import { h } from "./dom.js";
 import { dateTime, duration, partitionNames, plural } from "./format.js";
-import { describeDrain, literalPattern, takesOrders } from "./orders.js";
+import { canBeSteered, describeDrain, literalPattern } from "./orders.js";
 import { Pager } from "./table.js";
 import { muted, rowButton, sentence } from "./widgets.js";
 
@@ -19,7 +19,7 @@ const GUARD_RAILS = {
   foreign_commits: ["Foreign commits", { record: "Stored, and listed in the history", ignore: "Ignored" }],
 };
 
-/** A group of the cluster's has a notice instead. */
+/** An upstream group gets the adoption notice instead. */
 function obstacle({ owner, steering_obstacle }) {
   const text = `This group cannot be paused, drained or calm, since ${steering_obstacle}.`;
   return owner === "local" && steering_obstacle && fact("", "Steering", muted(text));
@@ -27,13 +27,13 @@ function obstacle({ owner, steering_obstacle }) {
 
 function calm(group, orders) {
   const { calm_ms, calm_pattern, ...others } = group.policy ?? {};
-  if (calm_ms == null && !takesOrders(group)) return null;
+  if (calm_ms == null && !canBeSteered(group)) return null;
   // As a pattern, an id with wildcards would fit other groups too.
-  const canSet = takesOrders(group) && group.group !== "" && literalPattern(group.group) === group.group;
+  const canSet = canBeSteered(group) && group.group !== "" && literalPattern(group.group) === group.group;
   // Removing a policy removes its other settings too.
   const hasMore = Object.entries(others).some(([name, value]) => name.endsWith("_pattern") && value === group.group);
   const canRemove = calm_pattern === group.group && !hasMore;
-  const grace = calm_ms ? `${duration(calm_ms)} of grace${takesOrders(group) ? "" : ", without effect,"}` : "Off";
+  const grace = calm_ms ? `${duration(calm_ms)} of grace${canBeSteered(group) ? "" : ", without effect,"}` : "Off";
   return fact(
     "",
     "Calm deploys",

@@ -71,7 +71,7 @@ export class Table {
     if (sortBy) this.#sortBy(columns.find((column) => column.title === sortBy));
   }
 
-  /** For when the rows are other ones, not newer ones. */
+  /** Goes back to the first page. For when the rows are replaced, as by a filter, and not merely refreshed. */
   rewind() {
     this.pager.page = 0;
     this.#shown = [];
@@ -91,7 +91,7 @@ export class Table {
     return [h("div.scroller", { "data-key": this.name }, table), this.pager.controls(rows.length)];
   }
 
-  /** Rows keep their places while the user is among them. */
+  /** Keeps the rows in their places while the focus or the selection is in the table. */
   #heldPage(rows) {
     const body = document.querySelector(`table[aria-label="${this.name}"] tbody`);
     if (!body || !inUse(body)) return null;

@@ -55,7 +55,7 @@ export class Tenures {
     this.partitions = [...this.#partitions.values()].sort(byPartition);
   }
 
-  /** From the beginning to the end of time. @param {any} row One of `partitions`. @returns {Tenure[]} */
+  /** A partition's tenures, from -Infinity to Infinity. @param {any} row One of `partitions`. @returns {Tenure[]} */
   of(row) {
     const unlisted = this.#cut.filter(({ last }) => !last || byPartition(row, last) > 0);
     const turns = [...row.moves, ...unlisted].sort((a, b) => a.index - b.index);
@@ -70,8 +70,8 @@ export class Tenures {
     return tenures;
   }
 
-  /** Of one that the timeline names only by id, a classic id still tells the client id. @param {string} id */
-  member(id) {
+  /** If only the id is known, the client id is taken from it: a classic id is the client id and a UUID. */
+  member(/** @type {string} */ id) {
     return this.#members.get(id) ?? { id, client_id: id.replace(UUID_SUFFIX, "") };
   }
 

@@ -1,4 +1,5 @@
-// A time axis that gives its width to the spells in which something happened, and shrinks the quiet between them.
+// A time axis that shrinks the quiet times. Its width goes to the spells: runs of timeline entries that are close
+// together in time.
 import { UNIT_MS } from "./format.js";
 
 /** @typedef {{from: number, until: number, entries: any[]}} Spell */

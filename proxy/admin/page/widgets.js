@@ -44,7 +44,7 @@ export const chip = (key, label, on, onclick) =>
   h("button", { type: "button", "data-key": key, "aria-pressed": String(on), onclick }, label);
 
 /**
- * One of many alike, which `subject` tells apart for a screen reader. It keeps the focus when its label changes.
+ * A button in a table's row. `subject` names the row for a screen reader. It keeps the focus when its label changes.
  * @param {string} key @param {string} label @param {string} subject @param {() => void} onclick
  * @param {"operates" | "administers"} [role] Who is shown it.
  */

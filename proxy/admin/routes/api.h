@@ -1,4 +1,6 @@
-// What a route of the JSON API is, and is given. ../http_api.cpp lists the files that have them.
+// The types that the routes of the JSON API share. Each *_routes.cpp has a table of routes, which ../http_api.cpp
+// searches. A call is checked (rights.h), answered by one or more instances (instances.h), audited (auditing.h), and
+// then turned into a response by the route's `finish`.
 #pragma once
 
 #include <atomic>
@@ -37,7 +39,7 @@ struct MetricsOptions {
 struct Services {
   coordinator::Coordinator& coordinator;
   MetricsOptions metrics;
-  std::string log_topic;  // of replicated storage, which other instances may be using whatever this one does
+  std::string log_topic;  // the replicated log's; other instances may use it even if this one does not
   relay::Relay* relay = nullptr;
   const Security* security = nullptr;
   std::atomic<size_t> brokers = 0;
@@ -52,13 +54,14 @@ struct Services {
   const peers::Peers* peers = nullptr;
 };
 
+// One request, as a route sees it.
 struct Call {
   const Services& services;
   const HttpRequest& request;
   const Target& target;
   GroupId group;
   coordinator::Job job;
-  const User* user = nullptr;  // only on the instance that was asked, and there for `check`, `finish` and Reach::here
+  const User* user = nullptr;  // set only for `check`, `finish` and the `answer` of Reach::here
 
   std::string parameter(const std::string& name) const;  // empty if it is absent
   bool flag(const std::string& name) const;
@@ -66,13 +69,13 @@ struct Call {
 };
 
 struct Route {
-  // Which instances answer it.
+  // Which instances answer it. A step is a part of another route: instances call it, and HTTP clients cannot.
   enum class Reach {
-    here,
-    owner,              // of the group in the path, or else of the empty group id
+    here,               // the one that got the request
+    owner,              // the owner of the group in the path, or else of the empty group id
     everywhere,         // each for the partitions that it owns; lists are then joined, and numbers added
-    between_instances,  // the same, as a step of another route; not for callers
-    owner_step,         // such a step, for the owner alone
+    between_instances,  // a step that is answered like `everywhere`
+    owner_step,         // a step that is answered like `owner`
   };
 
   std::string_view method;
@@ -90,17 +93,20 @@ struct Route {
   void (*check)(const Call&) = nullptr;
 
   // Instances that own no partition are asked too, after the owners. Their failures are ignored.
-  bool reaches_all = false;
+  bool includes_non_owners = false;
+
+  bool is_step() const { return reach == Reach::between_instances || reach == Reach::owner_step; }
 };
 
 HttpResponse json_response(const boost::json::object& body, unsigned status = 200);
 
-// For an answer whose `groups` come from several instances.
+// A `finish` for an answer whose `groups` come from several instances.
 HttpResponse sorted_by_group(const Call& call, boost::json::object answer);
-// Logs what was done to the call's group, and gives it as the answer.
+
+// Logs what was done to the call's group, and returns it as the answer.
 boost::json::object done(const Call& call, const std::string& result);
 
-// A Refusal as an HTTP status, and back. Any other failure is of the cluster or the log.
+// A Refusal as an HTTP status, and back. Any other exception counts as a failure of the cluster or the log: 503.
 unsigned status_of(const std::exception& error);
 Refusal::Kind refusal_kind(unsigned status);
 

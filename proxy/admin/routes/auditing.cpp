@@ -19,7 +19,7 @@ constexpr size_t longest_detail = 1000;
 
 bool may_change_anything(const Route& route) { return route.method != "GET" && !route.path.ends_with("/wait"); }
 
-// Mostly the last word of its path.
+// The entry's action, which for most routes is the last word of the path.
 std::string action_of(const Route& route) {
   const std::string_view word = route.path.substr(route.path.rfind('/') + 1);
   if (word == "*") return "delete";
@@ -42,7 +42,7 @@ std::string changes_in(const json::object& plan) {
   return fmt::to_string(fmt::join(shown, ", "));
 }
 
-// What was asked for, unless it is a file.
+// The request's JSON body and query, as text. An import's file is left out.
 std::string request_in(const Route& route, const Call& call) {
   std::vector<std::string> parts;
   json::error_code error;
@@ -54,7 +54,7 @@ std::string request_in(const Route& route, const Call& call) {
   return fmt::to_string(fmt::join(parts, " "));
 }
 
-// The change has been made, so its caller is told of that whatever becomes of the entry.
+// An entry that cannot be stored is only logged: the change has been made, and its caller must get the answer.
 void store(const Call& call, std::string action, std::optional<GroupId> group, const std::string& detail) {
   const User& user = *call.user;
   const AuditRecord entry{.time = call.job.environment.wall_clock(),
@@ -66,7 +66,7 @@ void store(const Call& call, std::string action, std::optional<GroupId> group, c
                           .claimed = user.claimed,
                           .host = user.host};
   try {
-    gather_anew(audit_step, {call.services, call.request, call.target, {}, call.job}, "", storage::encode_value(entry));
+    gather_step(audit_step, {call.services, call.request, call.target, {}, call.job}, "", storage::encode_value(entry));
   } catch (const std::runtime_error& error) {
     spdlog::warn("{} unstored={}", coordinator::audit_text(entry), protocol::quoted(error.what()));
   }
@@ -81,7 +81,7 @@ void audit_import(const Call& call, const json::array& plans) {
   constexpr size_t most_entries = 50;
   if (plans.size() > most_entries) return store(call, "import", std::nullopt, fmt::format("{} groups", plans.size()));
   for (const json::value& plan : plans) {
-    // A plan comes as text, which takes less memory.
+    // See plan_as_text in import_steps.cpp.
     const json::value* text = plan.as_object().if_contains("text");
     store(call, "import", GroupId{plan.at("group").as_string()},
           changes_in((text != nullptr ? json::parse(text->as_string()) : plan).as_object()));
@@ -105,8 +105,10 @@ void audit_plan(const Route& route, const Call& call, const json::object& plan) 
 
 void audit_answer(const Route& route, const Call& call, const json::object& answer) {
   if (!may_change_anything(route)) return;
-  if (answer.contains("plans"))
-    return call.flag("execute") ? audit_import(call, answer.at("plans").as_array()) : void();
+  if (answer.contains("plans")) {
+    if (call.flag("execute")) audit_import(call, answer.at("plans").as_array());
+    return;
+  }
   if (answer.contains("executed")) return audit_plan(route, call, answer);
   if (const json::value* removed = answer.if_contains("removed"); removed != nullptr && *removed == 0) return;
   std::string detail = request_in(route, call);
@@ -115,7 +117,8 @@ void audit_answer(const Route& route, const Call& call, const json::object& answ
   store(call, action_of(route), group_of(route, call), detail);
 }
 
-// After a failure of the cluster or the log, the change may have been made. A skip copies before it may be refused.
+// Some failures are audited too. After one of the cluster or the log (503), the change may have been made. And a skip
+// can be refused (409) after it has copied its records to the dead-letter topic.
 void audit_failure(const Route& route, const Call& call, const std::exception& error) {
   const unsigned status = status_of(error);
   const bool may_have_copied =

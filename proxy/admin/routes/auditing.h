@@ -5,11 +5,11 @@
 
 namespace dogear::admin {
 
-// Both take any call, and pass over one that has changed nothing. Neither throws.
+// Both may be given any call, and decide whether it needs an entry. Neither throws.
 void audit_answer(const Route& route, const Call& call, const boost::json::object& answer);
 void audit_failure(const Route& route, const Call& call, const std::exception& error);
 
-// The part of the instance that keeps those entries.
+// Stores an entry. It runs on the instance that owns the empty group id, under which operators' entries are kept.
 boost::json::object take_audit_entry(const Call& call);
 constexpr Route audit_step{"POST", "v1/audit/add-step", Route::Reach::owner_step, take_audit_entry};
 

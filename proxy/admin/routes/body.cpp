@@ -73,12 +73,14 @@ groups::TopicChoice topics_in(const json::array& list) {
   for (const json::value& value : list) {
     const Fields topic(value, {"topic", "partitions"});
     std::set<int32_t>& partitions = topics[topic.text("topic")];
-    if (!topic.has("partitions")) whole.insert(topic.text("topic"));
-    if (!topic.has("partitions")) continue;
+    if (!topic.has("partitions")) {
+      whole.insert(topic.text("topic"));
+      continue;
+    }
     if (topic.list("partitions").empty())
       throw Refusal(Refusal::invalid, "partitions is empty; leave it out for all of them");
     for (const json::value& one : topic.list("partitions"))
-      partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, std::numeric_limits<int32_t>::max())));
+      partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, max_int32)));
   }
   for (const std::string& topic : whole) topics[topic].clear();
   return topics;

@@ -5,7 +5,9 @@
 namespace dogear::admin {
 
 // The longest time that a caller may give, in milliseconds, so that no sum of times overflows.
-constexpr int64_t ages = int64_t{1} << 50;
+constexpr int64_t longest_time_ms = int64_t{1} << 50;
+
+constexpr int64_t max_int32 = std::numeric_limits<int32_t>::max();
 
 // The fields of a JSON object that a caller has sent. Whatever is wrong with them is a Refusal that names the field.
 class Fields {
@@ -14,7 +16,7 @@ class Fields {
   static Fields of_body(const Call& call, std::initializer_list<std::string_view> known);
   Fields(boost::json::value value, std::initializer_list<std::string_view> known);
 
-  // Null counts as absent. The first three require the field.
+  // Null counts as absent. text, number and list refuse an absent field; flag returns false.
   std::string text(std::string_view name) const;
   int64_t number(std::string_view name, int64_t lowest = std::numeric_limits<int64_t>::min(),
                  int64_t highest = std::numeric_limits<int64_t>::max()) const;

@@ -1,5 +1,4 @@
-// The routes that change a group's offsets: reset, skip, undo, restore and delete, and the one that applies their
-// plans.
+// The routes that change a group's offsets: reset, skip, undo, restore, delete, and apply for a previewed plan.
 #include "protocol/text.h"
 #include "proxy/admin/routes/body.h"
 #include "proxy/admin/routes/offset_rows.h"
@@ -34,7 +33,7 @@ Reset read_reset(const Call& call, const Fields& body) {
     throw Refusal(Refusal::invalid, "to must be earliest, latest, current, offset, shift, datetime or duration");
   Reset reset{form->second};
   if (reset.to == To::offset || reset.to == To::shift) reset.value = body.number("value");
-  if (reset.to == To::time) reset.value = body.number("value", 0, ages);
+  if (reset.to == To::time) reset.value = body.number("value", 0, longest_time_ms);
   if (form->first == "duration")
     reset.value = call.job.environment.wall_clock().time_since_epoch().count() - reset.value;
   reset.topics = topics_or_all(body, "reset");
@@ -54,7 +53,7 @@ json::object undo(const Call& call) {
 
 json::object restore(const Call& call) {
   const Fields body = Fields::of_body(call, {"at_ms", "live", "evict", "execute"});
-  const Timestamp time{std::chrono::milliseconds{body.number("at_ms", 0, ages)}};
+  const Timestamp time{std::chrono::milliseconds{body.number("at_ms", 0, longest_time_ms)}};
   return plan_row(restore_offsets(call.job, call.group, time, options_in(body)));
 }
 
@@ -63,7 +62,7 @@ json::object delete_some(const Call& call) {
   return plan_row(delete_offsets(call.job, call.group, topics_or_all(body, "delete"), options_in(body)));
 }
 
-json::object apply_shown(const Call& call) {
+json::object apply_previewed_plan(const Call& call) {
   const Fields body = Fields::of_body(call, {"plan_id", "live", "evict"});
   return plan_row(apply_plan(call.job, call.group, body.text("plan_id"), options_in(body)));
 }
@@ -74,7 +73,7 @@ Fields skip_fields(const Call& call) {
 }
 
 // Records are read and written with dogear's own login, which the caller's ACLs do not limit.
-void check_copies(const Call& call) {
+void check_dead_letter_rights(const Call& call) {
   const Fields body = skip_fields(call);
   if (!body.has("dead_letter_topic")) return;
   for (const std::string& topic : {body.text("topic"), body.text("dead_letter_topic")}) {
@@ -94,12 +93,12 @@ HttpResponse hide_records(const Call& call, json::object answer) {
 
 json::object skip(const Call& call) {
   const Fields body = skip_fields(call);
-  const auto partition = static_cast<int32_t>(body.number("partition", 0, std::numeric_limits<int32_t>::max()));
+  const auto partition = static_cast<int32_t>(body.number("partition", 0, max_int32));
   Skip wanted{.partition = {body.text("topic"), partition}, .uncommitted = body.flag("uncommitted")};
   if (body.has("count")) wanted.count = body.number("count", 1, Skip::max_count);
   if (body.has("from")) wanted.from = body.number("from", 0);
   if (body.has("dead_letter_topic")) wanted.dead_letter_topic = body.text("dead_letter_topic");
-  // A record there that is not dogear's would stop every instance.
+  // A foreign record in the replicated log's topic would stop every instance.
   if (const std::string& own = call.services.log_topic;
       wanted.dead_letter_topic == own || wanted.partition.first == own)
     throw Refusal(Refusal::invalid, "topic " + protocol::quoted(own) + " is dogear's own storage");
@@ -120,9 +119,9 @@ std::span<const Route> change_routes() {
       {"POST", "v1/groups/*/reset", owner, reset},
       {"POST", "v1/groups/*/undo", owner, undo},
       {"POST", "v1/groups/*/restore", owner, restore},
-      {"POST", "v1/groups/*/skip", owner, skip, hide_records, /*only_waits=*/false, check_copies},
+      {"POST", "v1/groups/*/skip", owner, skip, hide_records, /*only_waits=*/false, check_dead_letter_rights},
       {"POST", "v1/groups/*/delete-offsets", owner, delete_some},
-      {"POST", "v1/groups/*/apply", owner, apply_shown},
+      {"POST", "v1/groups/*/apply", owner, apply_previewed_plan},
   });
   return routes;
 }

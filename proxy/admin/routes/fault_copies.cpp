@@ -13,7 +13,7 @@ using faults::Faults;
 
 namespace {
 
-// Each instance counts for itself. The copy goes on from the one that is furthest, so that nothing spent fires again.
+// Each instance has its own counts for a rule. The copy takes the highest, so that a spent rule does not fire again.
 void add_copy(std::vector<Faults::Copy>& copies, Faults::Copy copy) {
   const auto known = std::ranges::find(copies, copy.rule.id, [](const Faults::Copy& one) { return one.rule.id; });
   if (known == copies.end()) return copies.push_back(std::move(copy));

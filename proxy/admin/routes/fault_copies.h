@@ -12,7 +12,7 @@ constexpr Route list_fault_rules_step{.method = "GET",
                                       .path = "v1/faults/list-step",
                                       .reach = Route::Reach::between_instances,
                                       .answer = own_fault_rules,
-                                      .reaches_all = true};
+                                      .includes_non_owners = true};
 
 // An instance that does not answer is left out.
 void copy_fault_rules(const Services& services);

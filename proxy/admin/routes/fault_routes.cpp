@@ -38,18 +38,18 @@ std::optional<std::string> id_in(const Call& call) {
   return call.target.query.contains("id") ? std::optional{call.parameter("id")} : std::nullopt;
 }
 
-constexpr Route reaching_all(Route route) {
-  route.reaches_all = true;
+constexpr Route including_non_owners(Route route) {
+  route.includes_non_owners = true;
   return route;
 }
 
-constexpr Route add_everywhere = reaching_all({"POST", "v1/faults/add-step", between_instances, add_step});
+constexpr Route add_everywhere = including_non_owners({"POST", "v1/faults/add-step", between_instances, add_step});
 
-// Each instance has its own copy of a rule, and its own counts.
+// Each instance has its own copy of a rule. This merges the copies, and adds up their counts.
 json::array find_rules(const Call& call, const std::optional<std::string>& id = std::nullopt) {
   json::array rules;
   std::map<std::string, size_t> places;
-  for (json::object copies = gather_anew(list_fault_rules_step, call, id ? "id=" + percent_encode(*id) : "", "");
+  for (json::object copies = gather_step(list_fault_rules_step, call, id ? "id=" + percent_encode(*id) : "", "");
        json::value & copy : copies["rules"].as_array()) {
     const auto [place, is_first] = places.try_emplace(std::string(copy.at("id").as_string()), rules.size());
     if (is_first) {
@@ -77,7 +77,7 @@ json::object add_rule(const Call& call, json::object rule) {
   while (rule["id"].is_null()) {
     if (const std::string id = rules.next_id(); find_rules(call, id).empty()) rule["id"] = id;
   }
-  gather_anew(add_everywhere, call, "", json::serialize(rule));
+  gather_step(add_everywhere, call, "", json::serialize(rule));
   spdlog::info("by {}: added the fault rule {}", protocol::quoted(call.request.caller),
                protocol::quoted(rule["id"].as_string()));
   return rule_named(call, rule["id"].as_string());
@@ -123,7 +123,7 @@ json::object wait_for_rule(const Call& call) {
   });
 }
 
-// Events are injected only where faults are on.
+// The call's job. Throws Refusal unless faults are on.
 const Job& test_job(const Call& call) {
   rules_of(call);
   return call.job;
@@ -158,8 +158,8 @@ json::object suspend_group(const Call& call) {
   return {};
 }
 
-HttpResponse refuse_its_requests(const Call& call,
-                                 json::object /*answer*/) {  // NOLINT(performance-unnecessary-value-param)
+HttpResponse add_unavailable_rule(const Call& call,
+                                  json::object /*answer*/) {  // NOLINT(performance-unnecessary-value-param)
   const json::object rule = add_rule(
       call, {{"group", call.group.text}, {"error", "COORDINATOR_NOT_AVAILABLE"}, {"for_ms", outage_in(call).count()}});
   json::object answer = done(call, fmt::format("its coordinator is unavailable for {} ms", outage_in(call).count()));
@@ -182,8 +182,8 @@ std::span<const Route> fault_routes() {
   static constexpr auto routes = std::to_array<Route>({
       {"GET", "v1/faults", here, [](const Call& call) { return json::object{{"rules", find_rules(call)}}; }},
       {"POST", "v1/faults", here, [](const Call& call) { return add_rule(call, rule_fields(call).all()); }},
-      reaching_all({"DELETE", "v1/faults", everywhere, remove_rules, finish_change}),
-      reaching_all({"POST", "v1/faults/release", everywhere, release_requests, finish_change}),
+      including_non_owners({"DELETE", "v1/faults", everywhere, remove_rules, finish_change}),
+      including_non_owners({"POST", "v1/faults/release", everywhere, release_requests, finish_change}),
       {"POST", "v1/faults/wait", here, wait_for_rule},
       add_everywhere,
       list_fault_rules_step,
@@ -191,7 +191,7 @@ std::span<const Route> fault_routes() {
       {"POST", "v1/groups/*/evict", owner, evict},
       {"POST", "v1/groups/*/fence", owner, fence},
       {"POST", "v1/groups/*/expire", owner, expire},
-      {"POST", "v1/groups/*/unavailable", owner, suspend_group, refuse_its_requests},
+      {"POST", "v1/groups/*/unavailable", owner, suspend_group, add_unavailable_rule},
   });
   return routes;
 }

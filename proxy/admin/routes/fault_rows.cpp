@@ -17,8 +17,6 @@ using std::chrono::milliseconds;
 
 namespace {
 
-constexpr int64_t most_int32 = std::numeric_limits<int32_t>::max();
-
 protocol::ApiKey api_named(const std::string& name) {
   for (size_t index = 0; index < protocol::api_key_count; ++index) {
     const protocol::Api* api = protocol::find_api(static_cast<protocol::ApiKey>(index));
@@ -30,6 +28,7 @@ protocol::ApiKey api_named(const std::string& name) {
 }
 
 void read_action(const Fields& body, FaultRule& rule) {
+  // In the order of FaultRule::Action.
   const std::array chosen{body.has("error"), body.has("delay_ms"), body.flag("close"), body.flag("drop_reply"),
                           body.flag("hold")};
   if (std::ranges::count(chosen, true) != 1)
@@ -65,11 +64,11 @@ FaultRule read_rule(const Fields& body) {
   if (body.has("api") && rule.apis.empty()) throw Refusal(Refusal::invalid, "api is empty");
   if (body.has("partitions")) {
     for (const json::value& one : body.list("partitions"))
-      rule.partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, most_int32)));
+      rule.partitions.insert(static_cast<int32_t>(as_number(one, "a partition", 0, max_int32)));
     if (!rule.topic || rule.partitions.empty())
       throw Refusal(Refusal::invalid, "partitions need a topic, and must not be empty");
   }
-  if (body.has("broker")) rule.broker = static_cast<BrokerId>(body.number("broker", 0, most_int32));
+  if (body.has("broker")) rule.broker = static_cast<BrokerId>(body.number("broker", 0, max_int32));
   rule.is_applied = body.flag("applied");
   if (body.has("group")) rule.group = GroupId{body.text("group")};
   read_action(body, rule);

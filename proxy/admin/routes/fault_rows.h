@@ -14,8 +14,8 @@ faults::FaultRule read_rule(const Fields& body);
 
 boost::json::object rule_row(const faults::Faults::Counted& counted);
 
-// The same with `used`, for an instance that starts. The second also takes an earlier release's row, which lacks that,
-// and throws Refusal.
+// A rule_row with `used` added, from which a starting instance copies the rule. copy_in also accepts an earlier
+// release's row, which has no `used`. It throws Refusal.
 boost::json::object copy_row(const faults::Faults::Counted& counted);
 faults::Faults::Copy copy_in(const boost::json::object& row);
 

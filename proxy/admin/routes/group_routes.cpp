@@ -11,7 +11,7 @@ using namespace coordinator;
 
 namespace {
 
-// Most groups are not steered, and their reports leave all of that out.
+// Adds the fields that are not null, false or empty. Most groups are not steered, and so need none of them.
 void add_if_any(json::object& row, const json::object& fields) {
   for (const auto& [name, value] : fields) {
     if (!value.is_null() && value != false && value != json::array() && value != json::object()) row[name] = value;
@@ -41,7 +41,7 @@ json::object all_groups(const Call& call) {
           {"upstream_error", list.upstream_error ? json_text(*list.upstream_error) : json::value()}};
 }
 
-// A paused topic has no list of partitions if all are.
+// With `none_is_all`, as for paused topics, an empty list means the whole topic and is shown as null.
 json::array topic_rows(const std::vector<protocol::NamedPartitions>& topics, bool none_is_all = false) {
   json::array rows;
   for (const auto& [name, partitions] : topics) {

@@ -39,7 +39,8 @@ std::vector<OffsetChange> changes_of(const OffsetsFile& file, size_t group) {
   return requested;
 }
 
-// As text a plan takes a fraction of the memory. Instances of the first release neither ask for that nor give it.
+// A serialized plan takes a fraction of the memory of a parsed one. Instances of the first release neither ask for
+// this form nor return it, so readers must accept both.
 json::object plan_as_text(const json::object& plan) {
   return {{"group", plan.at("group")}, {"members", plan.at("members")}, {"text", json::serialize(plan)}};
 }
@@ -65,7 +66,7 @@ json::object take_import_step(const Call& call) {
 }
 
 void take_back_everywhere(const Services& services, int64_t batch) {
-  gather_for_dogear(import_step, services, fmt::format("batch={}&take_back=true", batch));
+  gather_background_step(import_step, services, fmt::format("batch={}&take_back=true", batch));
 }
 
 }  // namespace dogear::admin

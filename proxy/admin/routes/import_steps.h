@@ -6,11 +6,11 @@
 
 namespace dogear::admin {
 
-// One instance's part of any of them.
+// Runs one of these steps on this instance. The query says which.
 boost::json::object take_import_step(const Call& call);
 constexpr Route import_step{"POST", "v1/offsets/import-step", Route::Reach::between_instances, take_import_step};
 
-// Throws std::runtime_error unless every instance has done it.
+// Undoes a batch. Throws std::runtime_error unless every instance has done so.
 void take_back_everywhere(const Services& services, int64_t batch);
 
 }  // namespace dogear::admin

@@ -45,6 +45,7 @@ struct AnswerMessage {
   }
 };
 
+// Objects are merged, lists joined and numbers added. Of other values, the first that is not null wins.
 void merge(json::value& whole, json::value part) {
   if (whole.is_object() && part.is_object()) {
     for (auto& [key, value] : part.get_object()) merge(whole.get_object()[key], std::move(value));
@@ -76,14 +77,15 @@ json::object ask(const Route& route, const Call& call, const std::string& addres
       protocol::decode<AnswerMessage>(peers::call_peer(*peers, address, message, still_wanted), peers::link_format);
   json::object body = json::parse(answer.body.data).as_object();
   if (answer.status == 200) return body;
-  // The link's answers have only a status and a text, which released instances must still understand.
+  // An error crosses the link as only a status and a text. Earlier releases expect that, so the text gives its type.
   const std::string error(body.at("error").as_string());
   if (error == NotCoordinator().what()) throw NotCoordinator();
   throw Refusal(refusal_kind(answer.status), error);
 }
 
-// The answers of the live instances that are not among `asked`, as far as they give one.
-std::vector<json::object> ask_the_rest(const Route& route, const Call& call, peers::Directory::Shares asked) {
+// Asks the live instances that are not among `asked`. One that fails is logged and left out.
+std::vector<json::object> ask_remaining_instances(const Route& route, const Call& call,
+                                                  peers::Directory::Shares asked) {
   std::vector<std::pair<std::string, std::future<json::object>>> pending;
   for (const auto& instance : call.services.peers->directory.log().instances()) {
     if (!asked.try_emplace(instance.address).second) continue;
@@ -111,8 +113,8 @@ json::object ask_owners(const Route& route, const Call& call, const peers::Direc
   }
   json::value whole;
   for (auto& answer : answers) merge(whole, answer.get());
-  if (route.reaches_all) {
-    for (json::object& answer : ask_the_rest(route, call, shares)) merge(whole, std::move(answer));
+  if (route.includes_non_owners) {
+    for (json::object& answer : ask_remaining_instances(route, call, shares)) merge(whole, std::move(answer));
   }
   return std::move(whole.as_object());
 }
@@ -126,7 +128,7 @@ json::object gather(const Route& route, const Call& call) {
   const LogPartitions partitions = to_owner ? LogPartitions{groups.partition_of(call.group)} : groups.all_partitions();
   if (call.services.peers == nullptr) return ask(route, call, "", partitions);
 
-  // A failover is waited out. Only what changes nothing is tried again once it has been sent.
+  // Retry until a failover is over. A change is retried only if no instance can have received it.
   std::string failure = "a partition of the log has no owner";
   for (const auto deadline = Clock::now() + failover_time;
        Clock::now() < deadline && !call.job.stopping.stop_requested(); std::this_thread::sleep_for(50ms)) {
@@ -144,7 +146,7 @@ json::object gather(const Route& route, const Call& call) {
   throw Refusal(Refusal::unavailable, failure);
 }
 
-json::object gather_anew(const Route& route, const Call& call, const std::string& query, const std::string& body) {
+json::object gather_step(const Route& route, const Call& call, const std::string& query, const std::string& body) {
   const std::string target = "/" + std::string(route.path) + "?" + query;
   const HttpRequest request{
       .method = std::string(route.method), .target = target, .body = body, .caller = call.request.caller};
@@ -152,17 +154,17 @@ json::object gather_anew(const Route& route, const Call& call, const std::string
   return gather(route, {call.services, request, parsed, call.group, call.job});
 }
 
-json::object gather_for_dogear(const Route& route, const Services& services, const std::string& query) {
+json::object gather_background_step(const Route& route, const Services& services, const std::string& query) {
   const HttpRequest request;
   const Target target;
-  return gather_anew(route, {services, request, target, {}, services.coordinator.begin()}, query, "");
+  return gather_step(route, {services, request, target, {}, services.coordinator.begin()}, query, "");
 }
 
 std::vector<json::object> ask_other_instances(const Route& route, const Services& services, const std::string& query) {
   const HttpRequest request{.method = std::string(route.method), .target = "/" + std::string(route.path) + "?" + query};
   const Target target;
-  return ask_the_rest(route, {services, request, target, {}, services.coordinator.begin()},
-                      {{services.peers->directory.own_address(), {}}});
+  return ask_remaining_instances(route, {services, request, target, {}, services.coordinator.begin()},
+                                 {{services.peers->directory.own_address(), {}}});
 }
 
 PassedCall PassedCall::decode(std::string_view bytes) {

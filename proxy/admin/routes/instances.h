@@ -5,21 +5,21 @@
 
 namespace dogear::admin {
 
-// Throws Refusal and std::runtime_error.
+// Asks the instances that the route's Reach names, and merges their answers. Throws Refusal and std::runtime_error.
 boost::json::object gather(const Route& route, const Call& call);
 
-// For a route that takes several steps: the same with another query and body, on behalf of the same caller.
-boost::json::object gather_anew(const Route& route, const Call& call, const std::string& query,
+// Gathers one step of a call. The step has its own query and body, and the call's caller.
+boost::json::object gather_step(const Route& route, const Call& call, const std::string& query,
                                 const std::string& body);
 
-// The same for a step that no caller has asked for.
-boost::json::object gather_for_dogear(const Route& route, const Services& services, const std::string& query);
+// Gathers a step that belongs to no caller, such as one for a background task.
+boost::json::object gather_background_step(const Route& route, const Services& services, const std::string& query);
 
-// The same of every other instance that is alive, whatever it owns. One that fails is logged and left out.
+// Asks every other live instance, whatever it owns. One that fails is logged and left out.
 std::vector<boost::json::object> ask_other_instances(const Route& route, const Services& services,
                                                      const std::string& query);
 
-// The other end: a call as another instance has passed it on.
+// A call as the instance that it was passed on to receives it.
 struct PassedCall {
   HttpRequest request;
   LogPartitions scope;

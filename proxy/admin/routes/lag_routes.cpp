@@ -1,5 +1,4 @@
 // The routes that say why a group is behind: its lag, its rebalances, and where its offsets have been.
-
 #include "proxy/admin/routes/offset_rows.h"
 
 namespace dogear::admin {

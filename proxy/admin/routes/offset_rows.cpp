@@ -43,7 +43,7 @@ json::object plan_row(const EditPlan& plan) {
 }
 
 json::array difference_rows(const std::vector<groups::Difference>& differences) {
-  // Consumers that had got to the other side's offset read these records again, or never.
+  // How many records a consumer that had reached the `lost` offset would repeat or skip, if `kept` is chosen.
   const auto cost = [](std::optional<int64_t> kept, std::optional<int64_t> lost) -> json::value {
     if (kept.value_or(-1) < 0 || lost.value_or(-1) < 0) return nullptr;
     return json::object{{"repeats", std::max<int64_t>(*lost - *kept, 0)},
@@ -79,7 +79,7 @@ void add_offset_rows(const GroupOffsets& group, json::array& rows) {
 
 json::array local_offset_rows(const Call& call, const std::optional<GroupId>& only) {
   std::deque<GroupOffsets> groups = export_local_groups(call.job, only);
-  // Every row repeats its group's id.
+  // Every row repeats its group's id, so very long ids could make a huge export.
   constexpr size_t usual_id_bytes = 255;
   size_t long_id_bytes = 0;
   for (const auto& [id, topics] : groups) {

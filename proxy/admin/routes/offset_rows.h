@@ -7,9 +7,9 @@ namespace dogear::admin {
 
 boost::json::object participant_row(const storage::Participant& member);
 boost::json::object plan_row(const coordinator::EditPlan& plan);
+boost::json::array difference_rows(const std::vector<groups::Difference>& differences);
 
 // The rows of an export, which leave out negative offsets.
-boost::json::array difference_rows(const std::vector<groups::Difference>& differences);
 void add_offset_rows(const coordinator::GroupOffsets& group, boost::json::array& rows);
 boost::json::array local_offset_rows(const Call& call, const std::optional<GroupId>& only);
 

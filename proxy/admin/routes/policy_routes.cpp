@@ -1,4 +1,4 @@
-// The routes that show and change policies. Those under v1/retention are the same for that one setting.
+// The routes that show and change policies. Those under v1/retention handle only that one setting.
 #include <boost/json/serialize.hpp>
 #include <spdlog/spdlog.h>
 
@@ -16,6 +16,7 @@ using groups::PolicyChange;
 
 namespace {
 
+// How v1/policies and v1/retention differ in their answers.
 struct PolicyView {
   const char* noun;
   const char* list;
@@ -32,7 +33,7 @@ json::object list_policies(const Call& call) {
           {view.list, view.rows(settings.policies)}};
 }
 
-// The answer has the first partition's policies. This adds the partitions that have others.
+// The answer has the first partition's policies. This adds the log's partitions whose policies differ.
 template <const PolicyView& view>
 HttpResponse add_differences(const Call& call, json::object answer) {
   json::array differences;

@@ -38,7 +38,7 @@ const std::vector<WordSetting>& word_settings() {
 }
 
 int64_t value_in(const WordSetting& one, const json::value& given) {
-  if (one.setting == &Policy::start && given.is_number()) return as_number(given, one.name, 1, ages);
+  if (one.setting == &Policy::start && given.is_number()) return as_number(given, one.name, 1, longest_time_ms);
   for (const auto& [value, word] : one.words) {
     if (given.is_string() && std::string_view(given.get_string()) == word) return value;
   }
@@ -63,9 +63,10 @@ Policy policy_in(const json::object& row) {
   Policy policy{std::string(row.at("pattern").as_string())};
   const auto given = [&](std::string_view name) { return row.contains(name) && !row.at(name).is_null(); };
   if (row.contains("retention_ms"))
-    policy.retention_ms =
-        given("retention_ms") ? as_number(row.at("retention_ms"), "retention_ms", 1000, ages) : Policy::for_ever;
-  if (given("calm_ms")) policy.calm_ms = as_number(row.at("calm_ms"), "calm_ms", -ages, ages);
+    policy.retention_ms = given("retention_ms")
+                              ? as_number(row.at("retention_ms"), "retention_ms", 1000, longest_time_ms)
+                              : Policy::for_ever;
+  if (given("calm_ms")) policy.calm_ms = as_number(row.at("calm_ms"), "calm_ms", -longest_time_ms, longest_time_ms);
   if (policy.calm_ms.value_or(0) != 0 && (policy.calm_ms < shortest_grace_ms || policy.calm_ms > longest_grace_ms))
     throw Refusal(Refusal::invalid, "the grace time (calm_ms) must be from 1 s to 1 h, or 0 for none");
   for (const WordSetting& one : word_settings()) {

@@ -52,7 +52,7 @@ json::object own_policy_sets(const Call& call) {
 
 std::vector<PolicySet> gather_policy_sets(const Services& services) {
   try {
-    const json::object answer = gather_for_dogear(policy_sets_step, services, "");
+    const json::object answer = gather_background_step(policy_sets_step, services, "");
     std::vector<PolicySet> sets;
     std::ranges::transform(answer.at("sets").as_array(), std::back_inserter(sets), policy_set_from);
     return sets;

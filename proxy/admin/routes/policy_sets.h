@@ -11,7 +11,7 @@ std::vector<coordinator::PolicySet> gather_policy_sets(const Services& services)
 boost::json::array policies_as_json(const groups::Policies& policies);
 boost::json::array retention_rules_as_json(const groups::Policies& policies);
 
-// One instance's part of that.
+// One instance's part of gather_policy_sets.
 boost::json::object own_policy_sets(const Call& call);
 constexpr Route policy_sets_step{"GET", "v1/retention/read-step", Route::Reach::between_instances, own_policy_sets};
 

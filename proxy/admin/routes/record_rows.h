@@ -4,7 +4,8 @@
 
 namespace dogear::admin {
 
-// The records of a skip, of which the first `skipped` are. A long list loses its middle, and a long field its end.
+// The Kafka records that a skip shows. The first `skipped` are marked as skipped. The middle of a long list is left
+// out, and long fields are cut short.
 boost::json::array record_rows(const std::vector<cluster::TopicRecord>& records, size_t skipped);
 
 // Leaves only their offsets and times.

@@ -10,12 +10,12 @@ constexpr auto operators_routes = std::to_array<std::string_view>(
      "v1/groups/*/apply", "v1/groups/*/pause", "v1/groups/*/resume", "v1/groups/*/pause-partitions",
      "v1/groups/*/resume-partitions", "v1/groups/*/drain", "v1/groups/*/undrain", "v1/offsets/import"});
 
-// Their answers name no group, or have a row for each that `hide_other_groups` finds.
-constexpr auto lists_for_anybody =
+// Open to users who have only some groups: the answers name no group, or `hide_other_groups` can filter their rows.
+constexpr auto filtered_routes =
     std::to_array<std::string_view>({"v1/me", "v1/status", "v1/activity", "v1/policies", "v1/retention", "v1/groups",
                                      "v1/lag", "v1/offsets", "v1/audit"});
 
-// A new route that changes anything is for admins until it is listed above.
+// A new route that changes anything is for admins until it is listed in operators_routes.
 Role role_for(const Route& route) {
   if (route.method == "GET" || route.path.ends_with("/wait")) return Role::read;
   return std::ranges::count(operators_routes, route.path) > 0 ? Role::operate : Role::admin;
@@ -43,7 +43,7 @@ void check_rights(const Route& route, const Call& call) {
                                                                            : std::nullopt;
   if (group && !user.has_group(group->text))
     throw Refusal(Refusal::forbidden, *group, fmt::format("it is not among the groups of {}", who_is(user)));
-  if (!group && (route.method != "GET" || std::ranges::count(lists_for_anybody, route.path) == 0))
+  if (!group && (route.method != "GET" || std::ranges::count(filtered_routes, route.path) == 0))
     require_all_groups(user);
   if (route.check != nullptr) route.check(call);
 }

@@ -52,7 +52,7 @@ json::object restore_all_or_nothing(const Call& call) {
   json::object restored;
   const auto apply = [&](int64_t batch) {
     const std::string query = fmt::format("batch={}&{}", batch, query_for(call.group_parameter()));
-    restored = gather_anew(restore_everywhere, call, query, call.request.body);
+    restored = gather_step(restore_everywhere, call, query, call.request.body);
   };
   import_all_or_nothing(call.job, {apply, std::bind_front(take_back_everywhere, std::cref(call.services))});
   return restored;
@@ -72,7 +72,7 @@ json::object save(const Call& call) {
   Snapshots& all = snapshots(call);
   const std::string name = name_in(call);
   const json::array rows =
-      gather_anew(read_everywhere, call, query_for(call.group_parameter()), "").at("offsets").as_array();
+      gather_step(read_everywhere, call, query_for(call.group_parameter()), "").at("offsets").as_array();
   all.save(name, {call.group_parameter(), call.job.environment.wall_clock(), rows.size(), json::serialize(rows)});
   return {{"result", fmt::format("saved {} offsets", rows.size())}};
 }
@@ -80,7 +80,7 @@ json::object save(const Call& call) {
 json::object restore_snapshot(const Call& call) {
   Snapshots& all = snapshots(call);
   const Snapshots::Snapshot snapshot = all.find(name_in(call));
-  const json::object restored = gather_anew(restore_as_import, call, query_for(snapshot.group), snapshot.rows);
+  const json::object restored = gather_step(restore_as_import, call, query_for(snapshot.group), snapshot.rows);
   return {{"result", fmt::format("restored the offsets of {} groups", restored.at("groups").to_number<int64_t>())}};
 }
 

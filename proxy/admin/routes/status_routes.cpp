@@ -71,7 +71,7 @@ json::object status(const Call& call) {
   };
 }
 
-// The whole is as well as its worst instance.
+// The summary shows the oldest mirror success, and the health of an instance whose log is not writable.
 HttpResponse finish_status(const Call& /*call*/, json::object status) {
   json::value oldest = status["instances"].at(0).at("mirror_last_success_ms");
   for (const json::value& instance : status["instances"].as_array()) {

@@ -1,5 +1,4 @@
 // The routes that export and import offsets.
-
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -45,7 +44,7 @@ HttpResponse finish_export(const Call& call, json::object answer) {
 json::object run_step(const Call& call, const std::string& parameters) {
   std::string query = fmt::format("as_text=true&live={}&{}", call.flag("live"), parameters);
   if (call.target.query.contains("group")) query += "&group=" + percent_encode(call.parameter("group"));
-  return gather_anew(import_step, call, query, call.request.body);
+  return gather_step(import_step, call, query, call.request.body);
 }
 
 json::object import_file(const Call& call) {
@@ -61,6 +60,7 @@ json::object import_file(const Call& call) {
   return answer;
 }
 
+// Writes the JSON by hand, since the plans are already serialized, and frees each once it is written.
 HttpResponse finish_import(const Call& call, json::object answer) {
   std::ranges::sort(answer["plans"].as_array(), {},
                     [](const json::value& plan) { return std::string_view(plan.at("group").as_string()); });

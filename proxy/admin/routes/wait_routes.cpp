@@ -18,9 +18,8 @@ json::object wait(const Call& call) {
   if ((body.has("partition") && !body.has("offset")) || (body.has("topic") && body.has("members")))
     throw Refusal(Refusal::invalid, "partition goes with offset, and topic with offset or no_lag");
   const std::string group = "group " + protocol::quoted(call.group.text);
-  constexpr int64_t largest_int32 = std::numeric_limits<int32_t>::max();
   if (body.has("members")) {
-    const auto members = static_cast<size_t>(body.number("members", 0, largest_int32));
+    const auto members = static_cast<size_t>(body.number("members", 0, max_int32));
     return wait_until(call, body, fmt::format("{} to be stable with {} members", group, members),
                       [&] { return check_members(call.job, call.group, members); });
   }
@@ -30,7 +29,7 @@ json::object wait(const Call& call) {
                       [&] { return check_no_lag(call.job, call.group, topics); });
   }
   const std::string topic = body.text("topic");
-  const auto partition = static_cast<int32_t>(body.number("partition", 0, largest_int32));
+  const auto partition = static_cast<int32_t>(body.number("partition", 0, max_int32));
   const int64_t offset = body.number("offset", 0);
   return wait_until(call, body,
                     fmt::format("{} to commit offset {} of partition {} of topic {}", group, offset, partition,

@@ -9,10 +9,10 @@
 
 namespace dogear::admin {
 
-// Of the HTTP port's calls, so that waits leave room for metrics and commands.
+// Below the HTTP port's limit on calls, so that waits leave room for metrics and commands.
 constexpr size_t max_waits = HttpServer::max_calls - 16;
 
-// Calls `look` until that is reached, or the body's timeout_ms have passed. That is a Refusal, which gives the state.
+// Polls `look` until it reports its goal as reached. After the body's timeout_ms, throws a Refusal with the last state.
 inline boost::json::object wait_until(const Call& call, const Fields& body, const std::string& what,
                                       const std::function<coordinator::Progress()>& look) {
   using Clock = std::chrono::steady_clock;

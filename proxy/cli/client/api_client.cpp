@@ -48,12 +48,12 @@ json::object ApiClient::get(const std::string& path) const { return parse({200, 
 void ApiClient::ask(ApiRequest request, const std::function<void(const json::object&)>& show) const {
   const admin::HttpResponse response =
       request.may_take_long ? call_with_progress(std::move(request)) : call(std::move(request));
-  // Parsed, a large answer takes several times its size.
+  // Printed without parsing, which would take several times the answer's size in memory.
   if (flags_.json && response.status == 200 && response.content_type == "application/json")
     return fmt::print("{}", response.body);
   const json::object answer = parse(response);
   if (flags_.json) fmt::print("{}", response.body);
-  // A release of every group can fail for some only.
+  // `release --all` can fail for only some groups, and its answer then lists both kinds.
   if (!flags_.json && (response.status == 200 || answer.contains("still_local"))) show(answer);
   if (response.status != 200) throw failure(response.status, answer);
 }

@@ -28,7 +28,7 @@ struct ApiRequest {
   std::string method;
   std::string path;  // after /v1/, with its query
   std::string body;
-  bool may_take_long = method != "GET";  // so its progress is shown, on standard error
+  bool may_take_long = method != "GET";  // if so, progress is shown on standard error
 };
 
 // dogear has answered, and said no.
@@ -46,7 +46,7 @@ class ApiClient {
   // With --json the answer is printed as it came; otherwise `show` prints it.
   void ask(ApiRequest request, const std::function<void(const boost::json::object&)>& show) const;
 
-  // The same for a command that leaves part of the answer out, and so prints its JSON too.
+  // For a command that filters the answer. `show` is called even with --json, and must then print JSON.
   void ask_and_edit(ApiRequest request, const std::function<void(boost::json::object)>& show) const;
 
   // The answer to a GET, whatever --json says.

@@ -20,6 +20,7 @@ int64_t since_ms(const Arguments& given) {
   if (!given.has("--since")) return 0;
   const std::string& text = given.at("--since");
   const Moment now = std::chrono::floor<Milliseconds>(std::chrono::system_clock::now());
+  // A duration has a unit at its end, and no colon.
   const bool is_duration =
       !text.empty() && absl::ascii_isalpha(text.back()) && !text.contains(':') && !text.ends_with("ago");
   return std::max<int64_t>(

@@ -26,7 +26,8 @@ struct Setting {
   Origin origin;
 };
 
-// Only a client can tell whether its properties agree. This one knows no broker and no token server.
+// librdkafka checks properties against each other only when it creates a client. This creates one without brokers or
+// a token server, so that nothing is contacted.
 void try_properties(cluster::Properties properties) {
   properties.erase("bootstrap.servers");
   properties.erase("metadata.broker.list");
@@ -37,7 +38,7 @@ void try_properties(cluster::Properties properties) {
   if (!properties.empty()) const cluster::Client client("", std::move(properties));
 }
 
-// Whether it can be written depends on who asks, and that need not be who serves.
+// Does not check that the folder is writable, since the server may run as another user.
 void check_folder(const std::filesystem::path& folder) {
   for (std::filesystem::path part; const auto& name : folder) {
     std::error_code ignored;
@@ -47,7 +48,7 @@ void check_folder(const std::filesystem::path& folder) {
   }
 }
 
-// Without the folder's lock, which a running instance has. The cluster's id is empty if that was not asked.
+// Does not take the folder's lock, which a running instance may hold. `cluster_id` is empty with --offline.
 void check_stored(const Config& config, const std::string& cluster_id) {
   const storage::Folder folder(storage::posix_file_system(), config.data_dir);
   if (access(folder.manifest().c_str(), R_OK) != 0) return;

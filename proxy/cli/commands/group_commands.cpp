@@ -13,12 +13,6 @@ namespace {
 
 namespace json = boost::json;
 
-// An older server lacks some.
-bool is_set(const json::value& object, std::string_view flag) {
-  const json::value* value = object.as_object().if_contains(flag);
-  return value != nullptr && *value == true;
-}
-
 std::string remark(const json::value& group) {
   if (!group.at("conflict").is_null()) return "CONFLICT: " + cell(group.at("conflict"));
   if (!group.at("mirror_error").is_null()) return "mirror failing: " + cell(group.at("mirror_error"));

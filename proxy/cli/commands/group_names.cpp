@@ -30,7 +30,7 @@ std::string group_suggestion(const ApiClient& api, const std::string& typed) try
 void run_suggesting_groups(const Command& command, const ApiClient& api, const Arguments& given) try {
   command.run(api, given);
 } catch (const ApiRefusal& refusal) {
-  // An undo looks for a history, which a deleted group has too.
+  // Undo works on deleted groups too, so for an unknown one it gives 409 (nothing to undo) and not 404.
   const bool is_unknown = refusal.status == 404 || (refusal.status == 409 && command.name == "undo");
   const std::string hint = is_unknown && given.values.contains("GROUP") && given.has("GROUP")
                                ? group_suggestion(api, given.at("GROUP"))

@@ -9,7 +9,7 @@ std::vector<std::string> group_names(const ApiClient& api);
 // "did you mean X?" if there is no such group, and one with a name like it. Otherwise empty.
 std::string group_suggestion(const ApiClient& api, const std::string& typed);
 
-// Adds that to the reason for which a command about one group has failed.
+// Runs the command. If it fails for an unknown group, adds that suggestion to the error.
 void run_suggesting_groups(const Command& command, const ApiClient& api, const Arguments& given);
 
 }  // namespace dogear::cli

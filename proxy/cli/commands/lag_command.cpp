@@ -64,10 +64,9 @@ void show_group_lag(const json::object& group) {
 
   std::vector<Row> rows{{"TOPIC", "PARTITION", "OFFSET", "END", "LAG", "AGE", "CATCH-UP", "STATUS", "CLIENT", "HOST"}};
   for (const json::value& one : group.at("partitions").as_array()) {
-    const json::value* paused = one.as_object().if_contains("paused");
     rows.push_back({cell(one.at("topic")), cell(one.at("partition")), cell(one.at("offset")), cell(one.at("end")),
                     cell(one.at("lag")), duration_cell(one.at("age_ms")), duration_cell(one.at("catch_up_ms")),
-                    paused != nullptr && *paused == true ? "paused" : cell(one.at("status")), cell(one.at("client_id")),
+                    is_set(one, "paused") ? "paused" : cell(one.at("status")), cell(one.at("client_id")),
                     cell(one.at("host"))});
   }
   if (rows.size() > 1) {
@@ -101,15 +100,15 @@ class LagFilter {
   }
 
  private:
-  static bool fits(const std::string& pattern, const json::value& name) {
+  static bool matches(const std::string& pattern, const json::value& name) {
     return pattern == cell(name) || fnmatch(pattern.c_str(), cell(name).c_str(), 0) == 0;
   }
 
   bool keeps(const json::object& row) const {
     const auto is_chosen = [&](const json::value& topic) {
-      return std::ranges::any_of(topics_, [&](const std::string& one) { return fits(one, topic); });
+      return std::ranges::any_of(topics_, [&](const std::string& one) { return matches(one, topic); });
     };
-    return (!pattern_ || fits(*pattern_, row.at("group"))) &&
+    return (!pattern_ || matches(*pattern_, row.at("group"))) &&
            (statuses_.empty() || statuses_.contains(cell(row.at("status")))) &&
            (topics_.empty() || (row.contains("topic") ? is_chosen(row.at("topic"))
                                                       : std::ranges::any_of(row.at("topics").as_array(), is_chosen)));
@@ -120,7 +119,7 @@ class LagFilter {
   std::set<std::string> statuses_;
 };
 
-// It goes on through dogear's restarts, until it is interrupted.
+// Runs until it is interrupted. Only a failure of the first call ends it, so it outlasts dogear's restarts.
 [[noreturn]] void watch_lag(const ApiClient& api, const std::string& path, Milliseconds interval,
                             const std::function<void(json::object)>& show) {
   const auto begin_frame = [&] {

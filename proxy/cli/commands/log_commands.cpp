@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "protocol/text.h"
+#include "proxy/admin/routes/api.h"
 #include "proxy/admin/routes/audit_rows.h"
 #include "proxy/admin/routes/policy_rows.h"
 #include "storage/local/inspect.h"
@@ -14,14 +15,13 @@
 namespace dogear::cli {
 
 namespace json = boost::json;
+using admin::json_number;
+using admin::json_text;
 using namespace storage;
 
 namespace {
 
-json::value text(std::string_view bytes) { return json::string(protocol::valid_utf8(bytes)); }
-int64_t milliseconds(Timestamp time) { return time.time_since_epoch().count(); }
-
-json::value topic_id(const Uuid& id) { return text(protocol::to_base64(id)); }
+json::value topic_id(const Uuid& id) { return json_text(protocol::to_base64(id)); }
 
 void print(const LogFlags& flags, const json::object& line) {
   if (flags.json) return fmt::print("{}\n", json::serialize(line));
@@ -33,24 +33,25 @@ void print(const LogFlags& flags, const json::object& line) {
   fmt::print("{}\n", words);
 }
 
+// `fields` has an overload for each type of stored record and of key, which `describe` chooses from.
 json::object fields(const ClassicGroupRecord& record) {
   json::array members;
-  for (const auto& member : record.members) members.push_back(text(member.id.text));
-  return {{"protocol_type", text(record.protocol_type)},
+  for (const auto& member : record.members) members.push_back(json_text(member.id.text));
+  return {{"protocol_type", json_text(record.protocol_type)},
           {"generation", record.generation},
-          {"protocol", text(record.protocol.value_or(""))},
-          {"state_time_ms", milliseconds(record.state_time)},
+          {"protocol", json_text(record.protocol.value_or(""))},
+          {"state_time_ms", json_number(record.state_time)},
           {"members", members}};
 }
 
-json::object fields(const RestartedMemberRecord& record) { return {{"member", text(record.id.text)}}; }
+json::object fields(const RestartedMemberRecord& record) { return {{"member", json_text(record.id.text)}}; }
 
 json::object fields(const OwnershipRecord& record) {
   return {{"local", record.local},
           {"pinned", record.pinned_upstream},
           {"deleted", record.deleted_here},
-          {"adopted_ms", milliseconds(record.adopted)},
-          {"conflict", text(record.conflict)}};
+          {"adopted_ms", json_number(record.adopted)},
+          {"conflict", json_text(record.conflict)}};
 }
 
 json::object fields(const UpstreamCopyRecord& record) {
@@ -62,7 +63,7 @@ json::object fields(const UpstreamCopyRecord& record) {
   return {{"partitions", partitions}};
 }
 
-json::object fields(const AdoptionsStoppedRecord& record) { return {{"since_ms", milliseconds(record.since)}}; }
+json::object fields(const AdoptionsStoppedRecord& record) { return {{"since_ms", json_number(record.since)}}; }
 
 json::object fields(const PendingOffsetsRecord& record) {
   json::array candidates;
@@ -75,7 +76,7 @@ json::object fields(const PendingOffsetsRecord& record) {
 
 json::array texts(const std::vector<std::string>& names) {
   json::array list;
-  for (const std::string& name : names) list.push_back(text(name));
+  for (const std::string& name : names) list.push_back(json_text(name));
   return list;
 }
 
@@ -97,9 +98,9 @@ json::object fields(const GroupTopicRecord& record) {
 }
 
 json::object fields(const ConsumerMemberRecord& record) {
-  return {{"client_id", text(record.client_id)},
+  return {{"client_id", json_text(record.client_id)},
           {"topics", texts(record.topics)},
-          {"regex", text(record.regex.value_or(""))},
+          {"regex", json_text(record.regex.value_or(""))},
           {"classic", record.classic() != nullptr}};
 }
 
@@ -112,19 +113,19 @@ json::object fields(const HistoryRecord& record) {
   json::array offsets;
   for (const auto& topic : record.topics) {
     for (const auto& one : topic.positions())
-      offsets.push_back(json::array{text(topic.name), one.partition, one.offset});
+      offsets.push_back(json::array{json_text(topic.name), one.partition, one.offset});
   }
   return {{"kind", name_of(record.head.kind())},
-          {"time_ms", milliseconds(record.head.time)},
-          {"by", text(record.by)},
-          {"note", record.note ? json::value(text(*record.note)) : json::value()},
+          {"time_ms", json_number(record.head.time)},
+          {"by", json_text(record.by)},
+          {"note", record.note ? json::value(json_text(*record.note)) : json::value()},
           {"offsets", offsets}};
 }
 
 json::object fields(const RebalanceRecord& record) {
-  return {{"began_ms", milliseconds(record.began)},
-          {"ended_ms", milliseconds(record.ended)},
-          {"cause", text(record.cause)}};
+  return {{"began_ms", json_number(record.began)},
+          {"ended_ms", json_number(record.ended)},
+          {"cause", json_text(record.cause)}};
 }
 
 json::object fields(const ControlRecord& record) {
@@ -134,7 +135,7 @@ json::object fields(const ControlRecord& record) {
 json::object fields(const PoliciesRecord& record) {
   json::array rules;
   for (const auto& rule : record.rules)
-    rules.push_back(json::object{{"pattern", text(rule.pattern)}, {"retention_ms", rule.milliseconds}});
+    rules.push_back(json::object{{"pattern", json_text(rule.pattern)}, {"retention_ms", rule.milliseconds}});
   if (!record.policies) return {{"rules", rules}};
   json::array policies;
   std::ranges::transform(*record.policies, std::back_inserter(policies), admin::policy_row);
@@ -144,7 +145,7 @@ json::object fields(const PoliciesRecord& record) {
 json::array partitions(const std::vector<protocol::NamedPartitions>& topics) {
   json::array list;
   for (const auto& one : topics) {
-    list.push_back(json::object{{"topic", text(one.name)},
+    list.push_back(json::object{{"topic", json_text(one.name)},
                                 {"partitions", json::array(one.partitions.begin(), one.partitions.end())}});
   }
   return list;
@@ -157,7 +158,7 @@ json::object fields(const ReleasingRecord& record) {
 
 json::object fields(const OrdersRecord& record) {
   json::array drains;
-  for (const Drain& one : record.drains) drains.push_back(json::object{{name_of(one.by()), text(one.value)}});
+  for (const Drain& one : record.drains) drains.push_back(json::object{{name_of(one.by()), json_text(one.value)}});
   return {{"paused", partitions(record.paused)}, {"drains", drains}};
 }
 
@@ -165,7 +166,7 @@ json::object fields(const SeeksRecord& record) {
   json::array seeks;
   for (const auto& one : record.seeks) {
     seeks.push_back(
-        json::object{{"partition", one.partition}, {"floor", one.floor}, {"until_ms", milliseconds(one.until)}});
+        json::object{{"partition", one.partition}, {"floor", one.floor}, {"until_ms", json_number(one.until)}});
   }
   return {{"seeks", seeks}};
 }
@@ -184,24 +185,24 @@ json::object fields(const TopicStartRecord& record) {
           {"skipped", skipped}};
 }
 
-json::object fields(const OpenImportRecord& record) { return {{"began_ms", milliseconds(record.began)}}; }
+json::object fields(const OpenImportRecord& record) { return {{"began_ms", json_number(record.began)}}; }
 
 json::object fields(const AuditRecord& record) { return admin::audit_row(record); }
 
 json::object fields(NoKey /*key*/) { return {}; }
-json::object fields(const MemberKey& key) { return {{"member", text(key.member.text)}}; }
-json::object fields(const InstanceKey& key) { return {{"instance", text(key.instance.text)}}; }
-json::object fields(const SeatKey& key) { return {{key.is_static ? "instance" : "member", text(key.name)}}; }
-json::object fields(TopicKey key) { return {{"topic", text(key.topic)}}; }
-json::object fields(RegexKey key) { return {{"regex", text(key.regex)}}; }
+json::object fields(const MemberKey& key) { return {{"member", json_text(key.member.text)}}; }
+json::object fields(const InstanceKey& key) { return {{"instance", json_text(key.instance.text)}}; }
+json::object fields(const SeatKey& key) { return {{key.is_static ? "instance" : "member", json_text(key.name)}}; }
+json::object fields(TopicKey key) { return {{"topic", json_text(key.topic)}}; }
+json::object fields(RegexKey key) { return {{"regex", json_text(key.regex)}}; }
 json::object fields(NumberKey key) { return {{"number", key.number}}; }
 json::object fields(BatchKey key) { return {{"batch", key.batch}}; }
-json::object fields(TopicPartitionKey key) { return {{"topic", text(key.topic)}, {"partition", key.partition}}; }
+json::object fields(TopicPartitionKey key) { return {{"topic", json_text(key.topic)}, {"partition", key.partition}}; }
 
 void describe(const KeyValue& record, json::object& line) {
   visit_record(record, [&](auto type, const auto& stored) {
     line["record"] = type.name;
-    line["group"] = text(stored.group);
+    line["group"] = json_text(stored.group);
     const auto add = [&](const json::object& more) { line.insert(more.begin(), more.end()); };
     add(fields(stored.key));
     add(stored.bytes ? fields(*stored.value()) : json::object{{"tombstone", true}});
@@ -211,20 +212,22 @@ void describe(const KeyValue& record, json::object& line) {
 void dump_record(const LogFlags& flags, int32_t log_partition, const Record& record) {
   json::object line{{"log_partition", log_partition}, {"record", "offset"}};
   if (const auto* committed = std::get_if<OffsetsCommitted>(&record)) {
-    line.insert({{"group", text(committed->group)}, {"topic", text(committed->topic)}});
+    line.insert({{"group", json_text(committed->group)}, {"topic", json_text(committed->topic)}});
     for (const PartitionOffset& one : committed->partitions) {
       json::object offset = line;
       offset.insert({{"partition", one.partition},
                      {"offset", one.offset},
                      {"leader_epoch", one.leader_epoch},
-                     {"metadata", text(one.metadata)},
-                     {"commit_time_ms", milliseconds(committed->commit_time)},
+                     {"metadata", json_text(one.metadata)},
+                     {"commit_time_ms", json_number(committed->commit_time)},
                      {"topic_id", topic_id(committed->topic_id)}});
       print(flags, offset);
     }
   } else if (const auto* deleted = std::get_if<OffsetsDeleted>(&record)) {
-    line.insert(
-        {{"group", text(deleted->group)}, {"topic", text(deleted->topic)}, {"partition", 0}, {"tombstone", true}});
+    line.insert({{"group", json_text(deleted->group)},
+                 {"topic", json_text(deleted->topic)},
+                 {"partition", 0},
+                 {"tombstone", true}});
     for (const int32_t partition : deleted->partitions) {
       line["partition"] = partition;
       print(flags, line);
@@ -245,10 +248,10 @@ void verify_log(const LogFlags& flags) {
   if (flags.json) {
     json::value torn;
     if (report.torn)
-      torn = {{"file", text(report.torn->file.string())},
+      torn = {{"file", json_text(report.torn->file.string())},
               {"position", report.torn->position},
               {"bytes", report.torn->bytes}};
-    return print(flags, {{"cluster_id", text(report.cluster_id)},
+    return print(flags, {{"cluster_id", json_text(report.cluster_id)},
                          {"partitions", report.partitions},
                          {"segments", report.segments},
                          {"segment_records", report.segment_records},
@@ -273,10 +276,10 @@ void repair_log(const LogFlags& flags) {
   const RepairReport report = repair_folder({.directory = flags.directory, .partitions = flags.partitions});
   if (flags.json) {
     json::array losses;
-    for (const std::string& loss : report.losses) losses.push_back(text(loss));
+    for (const std::string& loss : report.losses) losses.push_back(json_text(loss));
     return print(flags, {{"repaired", report.repaired},
                          {"records", report.records},
-                         {"originals", text(report.originals.string())},
+                         {"originals", json_text(report.originals.string())},
                          {"losses", losses}});
   }
   if (!report.repaired) return fmt::print("{} is sound, and was left alone\n", flags.directory);

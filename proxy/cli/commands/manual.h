@@ -16,7 +16,8 @@ struct Usage {
 };
 
 void print_man_page(const Usage& program, const std::string& version);
-void print_completion(const Usage& program,
-                      const std::string& shell);  // in completion.cpp; throws std::invalid_argument
+
+// In completion.cpp. Throws std::invalid_argument for an unknown shell.
+void print_completion(const Usage& program, const std::string& shell);
 
 }  // namespace dogear::cli

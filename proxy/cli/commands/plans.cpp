@@ -34,7 +34,7 @@ void show_what_is_undone(const json::value& plan) {
              time_cell(entry.at("time_ms")), by, cell(entry.at("number")));
 }
 
-// `api` is for a suggestion, which a file's many groups do without.
+// `api` is used to suggest a similar group id. It is null for an import of many groups, which gets no suggestions.
 void show_warnings(const json::object& plan, const ApiClient* api) {
   if (!plan.contains("warnings")) return;  // from an older server
   const std::string group = cell(plan.at("group"));

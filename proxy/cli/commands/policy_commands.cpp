@@ -1,4 +1,4 @@
-// Commands for groups' policies. `dogear retention` is the same for that one setting.
+// Commands for groups' policies. `dogear retention` handles only that one setting.
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 

@@ -1,5 +1,4 @@
 // The command that shows a group's rebalances.
-#include <absl/strings/ascii.h>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -7,12 +6,8 @@
 #include "proxy/cli/commands/command.h"
 #include "proxy/cli/output/cells.h"
 #include "proxy/cli/output/table.h"
-#include "proxy/config/time_text.h"
 
 namespace dogear::cli {
-
-using namespace config;
-
 namespace {
 
 namespace json = boost::json;
@@ -80,12 +75,11 @@ void show_timeline(const json::object& answer) {
     show_rebalance(*entry.first, entry.second);
     fmt::print("\n");
   }
-  // It comes last, where a long list leaves it on the screen.
+  // The summary comes last, so that it is still on the screen after a long list.
   rebalances.empty() ? fmt::print("No rebalances are recorded.\n")
                      : show_summary(rebalances, by_time.size() - rebalances.size());
 }
 
-// A duration has a unit at its end, and no colon.
 void timeline(const ApiClient& api, const Arguments& given) {
   const int64_t since = since_ms(given);
   const auto is_over = [&](const json::value& one) {

@@ -21,8 +21,8 @@ int64_t number_within(const Arguments& given, const std::string& flag, int64_t l
   return number;
 }
 
-verify::Options verify_options(const Arguments& given, const VerifySetting& setting) {
-  const config::Config config = setting.read_config();
+verify::Options verify_options(const Arguments& given, const VerifyContext& context) {
+  const config::Config config = context.read_config();
   verify::Options options{.command = given.values.at("COMMAND"),
                           .group = given.at("--group"),
                           .input_topic = given.at("--input-topic"),
@@ -40,9 +40,9 @@ verify::Options verify_options(const Arguments& given, const VerifySetting& sett
                           .steps = given.values.at("--step"),
                           .skipped_steps = given.values.at("--skip-step"),
                           .log_folder = given.find("--logs"),
-                          .serve_flags = setting.serve_flags,
+                          .serve_flags = context.serve_flags,
                           .has_config_file = std::ranges::any_of(
-                              setting.serve_flags, [](const std::string& one) { return one.starts_with("--config="); }),
+                              context.serve_flags, [](const std::string& one) { return one.starts_with("--config="); }),
                           .bootstrap = config.bootstrap_list(),
                           .client = config.client};
   if (options.group.empty()) throw std::invalid_argument("--group is empty");
@@ -111,8 +111,8 @@ std::vector<Parameter> verify_parameters() {
   };
 }
 
-int run_verify(const Arguments& given, const VerifySetting& setting) try {
-  const verify::Options options = verify_options(given, setting);
+int run_verify(const Arguments& given, const VerifyContext& context) try {
+  const verify::Options options = verify_options(given, context);
   std::ofstream junit = open_report(given.find("--junit"));
   std::ofstream json = open_report(given.find("--json-file"));
   const auto began = std::chrono::steady_clock::now();
@@ -121,7 +121,7 @@ int run_verify(const Arguments& given, const VerifySetting& setting) try {
         "{:5.1f} s  {}\n", std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count(), line);
     std::ignore = std::fputs(text.c_str(), stderr);
   });
-  const std::string again = command_to_repeat(setting.typed, given.has("--seed"), options.seed);
+  const std::string again = command_to_repeat(context.typed, given.has("--seed"), options.seed);
   if (junit.is_open() && !(junit << verdict_as_junit(verdict, options.group, again)).flush())
     throw std::runtime_error("cannot write the --junit file");
   if (json.is_open() && !(json << verdict_as_json(verdict, again)).flush())

@@ -9,13 +9,13 @@ namespace dogear::cli {
 
 std::vector<Parameter> verify_parameters();
 
-struct VerifySetting {
+struct VerifyContext {
   std::vector<std::string> typed;        // the whole command line
   std::vector<std::string> serve_flags;  // those that say how to reach the cluster
   std::function<config::Config()> read_config;
 };
 
-// Gives the exit status, which is 2 for any failure of its own too, since 1 is the verdict on a service.
-int run_verify(const Arguments& given, const VerifySetting& setting);
+// Returns the exit status. 1 means that the service failed, so a failure of the command itself gives 2.
+int run_verify(const Arguments& given, const VerifyContext& context);
 
 }  // namespace dogear::cli

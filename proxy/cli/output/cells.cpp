@@ -38,6 +38,11 @@ std::string word_or_time_cell(const json::value& setting) {
   return setting.is_number() ? time_cell(setting) : cell(setting);
 }
 
+bool is_set(const json::value& object, std::string_view flag) {
+  const json::value* value = object.as_object().if_contains(flag);
+  return value != nullptr && *value == true;
+}
+
 void show_result(const json::object& answer) {
   if (!answer.contains("result")) return;
   const std::string subject = answer.contains("group") ? printable(cell(answer.at("group"))) + ": " : "";

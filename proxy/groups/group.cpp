@@ -33,8 +33,11 @@ void apply_to(Group& group, const Stored<RestartedMemberRecord, InstanceKey>& st
 }
 
 void apply_to(Group& group, const Stored<AmendedMemberRecord, MemberKey>& stored) {
-  stored.bytes ? void(group.amended_members[stored.key.member] = *stored.value())
-               : void(group.amended_members.erase(stored.key.member));
+  if (stored.bytes) {
+    group.amended_members[stored.key.member] = *stored.value();
+  } else {
+    group.amended_members.erase(stored.key.member);
+  }
 }
 
 template <class Value, class Key>
@@ -63,7 +66,11 @@ void apply_to(Group& group, const Stored<ControlRecord>& stored) {
 
 void apply_to(Group& group, const Stored<TopicStartRecord, TopicKey>& stored) {
   const std::string topic(stored.key.topic);
-  stored.bytes ? void(group.starts[topic] = *stored.value()) : void(group.starts.erase(topic));
+  if (stored.bytes) {
+    group.starts[topic] = *stored.value();
+  } else {
+    group.starts.erase(topic);
+  }
 }
 
 void apply_to(Group& group, const Stored<HistoryRecord, NumberKey>& stored) {

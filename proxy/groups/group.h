@@ -34,7 +34,7 @@ struct Group {
   MirrorProgress mirror;
   TransactionState transactions;
   storage::ControlRecord control;
-  std::chrono::milliseconds grace{};  // by its calm policy; zero without one
+  std::chrono::milliseconds grace{};  // the grace time of its calm policy; zero without one
   GuardRails guard_rails;
   std::map<std::string, storage::TopicStartRecord, std::less<>> starts;
   std::unique_ptr<SteeringState> steering;  // null in most groups
@@ -79,7 +79,8 @@ struct Group {
       StepContext& step, const UpstreamTopic& topic,
       const std::function<void(UpstreamCopy::Partition&, const protocol::OffsetFetchResponse::Partition&)>& change);
   void write_pending(StepContext& step, const TopicPartition& partition, const storage::PendingOffsetsRecord& record);
-  // Both write offsets that no client has just committed. The first takes the cluster's own.
+  // Both write offsets that no client has just committed. `import` takes them from the cluster, and so also records
+  // them as what the cluster's copy has.
   void import(StepContext& step, const UpstreamTopic& topic, Follows follows);
   void renew(StepContext& step, const UpstreamTopic& topic, Follows follows);
   void erase_contents(StepContext& step);  // the membership, all steering, and the offsets with their starts
@@ -89,8 +90,8 @@ struct Group {
   // Wakes the transactional commits that wait, unless the cluster's copy is still being changed.
   void wake_transactions(StepContext& step);
 
-  Membership& create(Timestamp now);  // unless it exists
-  SteeringState& steer();             // the same
+  Membership& create(Timestamp now);  // creates an empty classic group, unless the group exists
+  SteeringState& steer();             // creates `steering`, unless it exists
   void note(StepContext& step, std::string text) const { step.effects.events.push_back({id, std::move(text)}); }
 };
 

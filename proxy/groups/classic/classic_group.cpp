@@ -23,8 +23,9 @@ ClassicGroup::ClassicGroup(GroupId id, Generation generation, ClassicMembers mem
   read_subscriptions();
 }
 
-// Stored without a leader, it rebalances after a crash too, instead of leaving partitions without an owner.
-void ClassicGroup::carry_on(StepContext& step, std::string_view rebalance) {
+// A group that needs a rebalance is stored without a leader. So it rebalances after a crash too, instead of leaving
+// partitions without an owner.
+void ClassicGroup::finish_downgrade(StepContext& step, std::string_view rebalance) {
   if (rebalance.empty()) leader_ = members_.begin()->first;
   store(step);
   if (!rebalance.empty()) ask_to_rejoin(step, rebalance);
@@ -178,7 +179,7 @@ LeaveGroupResponse ClassicGroup::leave(StepContext& step, const LeaveGroupReques
   return response;
 }
 
-// True if that calls for a rebalance.
+// Removes the member. True if the group must then rebalance.
 bool ClassicGroup::depart(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role,
                           Steering* steering) {
   if (state_ != State::stable || steering == nullptr || !steering->keeps_seat(member)) {

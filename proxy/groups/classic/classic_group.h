@@ -27,19 +27,22 @@ class ClassicGroup {
 
   using Member = ClassicMembers::Member;
 
-  // The points at which ../steering may depart from Kafka's rules.
+  // The points at which ../steering may depart from Kafka's rules, to change one member without a rebalance.
   class Steering {
    public:
-    // For a member that joins. An assignment means that it gets that, in the current generation, as a follower.
+    // Called when a member joins or rejoins. If they return an assignment, the member gets it at once, as a follower in
+    // the current generation. Null means that Kafka's rules apply.
     virtual std::optional<Bytes> on_arrival(Member& newcomer) = 0;
     virtual std::optional<Bytes> on_rejoin(const Member& member, const protocol::JoinGroupRequest& request) = 0;
-    // For a static member's new process, which Kafka answers in that way too. The first comes while the member still
-    // has its old subscription, and says why it needs a rebalance instead, or nothing.
+    // Called when a static member restarts, which in Kafka too needs no rebalance. `before_restart` sees the member
+    // with its old subscription, and returns a reason to rebalance anyway, or an empty string. `on_restart` returns the
+    // new process's assignment.
     virtual std::string_view before_restart(Member& member, const Joiner& joiner) = 0;
     virtual Bytes on_restart(const Member& member) = 0;
     virtual bool is_calm() const = 0;
-    virtual bool keeps_seat(const Member& leaver) = 0;  // so that its going needs no rebalance
-    virtual bool edit(ClassicMembers& assigned) = 0;    // false if the leader must assign again
+    virtual bool keeps_seat(const Member& leaver) = 0;  // if so, it leaves without a rebalance
+    // May change the leader's assignments before they are stored. False if the leader must assign again.
+    virtual bool edit(ClassicMembers& assigned) = 0;
 
    protected:
     ~Steering() = default;
@@ -51,9 +54,10 @@ class ClassicGroup {
   ClassicGroup(GroupId id, const storage::ClassicGroupRecord& record);
   void start_sessions(StepContext& step);
 
-  // For a consumer group that becomes classic. `carry_on` must follow; `rebalance` is why, or empty if it need not.
+  // For a consumer group that becomes classic. `finish_downgrade` must follow, with the reason for a rebalance, or an
+  // empty one if none is needed.
   ClassicGroup(GroupId id, Generation generation, ClassicMembers members, Timestamp now);
-  void carry_on(StepContext& step, std::string_view rebalance);
+  void finish_downgrade(StepContext& step, std::string_view rebalance);
 
   void join(StepContext& step, protocol::JoinGroupRequest request, const Joiner& joiner, Steering& steering);
   void sync(StepContext& step, protocol::SyncGroupRequest request, RequestId id, Steering& steering);
@@ -75,9 +79,10 @@ class ClassicGroup {
   void restart_retention(StepContext& step);  // of an empty group, which runs from when it was last in use
   void store(StepContext& step);
   void erase(StepContext& step);
-  void apply(const InstanceId& instance, const storage::RestartedMemberRecord& record);  // in recovery
-  void apply(const std::map<MemberId, storage::AmendedMemberRecord>& amended);           // after those
-  void read_subscriptions();                                                             // last
+  // Recovery calls these three in this order.
+  void apply(const InstanceId& instance, const storage::RestartedMemberRecord& record);
+  void apply(const std::map<MemberId, storage::AmendedMemberRecord>& amended);
+  void read_subscriptions();
 
   // For moving the group. While joins are held no rebalance completes, so no member is given partitions. The exception
   // is one in which cooperative members still own partitions, which only an assignment makes them give up.
@@ -104,8 +109,8 @@ class ClassicGroup {
   const std::string& protocol_type() const { return protocol_type_; }
   protocol::DescribeGroupsResponse::Group describe() const;
 
-  // Not if they carry an assignor's own data, which must agree with their partitions. Kafka Streams and Faust die of
-  // one that does not. An empty group answers for its last members.
+  // Whether steering may edit the members' assignments. It may not if they carry an assignor's own data, which must
+  // agree with the partitions: Kafka Streams and Faust crash otherwise. An empty group answers for its last members.
   bool takes_edited_assignments() const;
 
   // False once the leader has left, or has been answered as a follower. Nobody then watches the topics.
@@ -176,8 +181,8 @@ class ClassicGroup {
   std::optional<std::string> protocol_;
   std::optional<MemberId> leader_;
   ClassicMembers members_;
-  std::set<InstanceId> restarted_;       // those with a record of their own
-  std::set<MemberId> amended_;           // the same
+  std::set<InstanceId> restarted_;       // members that have a RestartedMemberRecord
+  std::set<MemberId> amended_;           // members that have an AmendedMemberRecord
   std::map<MemberId, Instant> pending_;  // ids that were handed out, until when they may be used
   size_t pending_bytes_ = 0;
   std::optional<std::set<std::string>> subscribed_;
@@ -185,7 +190,7 @@ class ClassicGroup {
   MemberId last_to_join_;
   bool has_assignors_data_ = false;
   bool held_ = false;
-  bool revoked_ = false;  // by one rebalance while joins are held
+  bool revoked_ = false;  // the one rebalance that may complete while joins are held has done so
   Instant join_deadline_ = never;
   Instant sync_deadline_ = never;
   Instant wake_ = never;

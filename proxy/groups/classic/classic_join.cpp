@@ -98,7 +98,7 @@ void ClassicGroup::join_without_id(StepContext& step, JoinGroupRequest request, 
 
 void ClassicGroup::join_with_id(StepContext& step, JoinGroupRequest request, const Joiner& joiner, Steering& steering) {
   if (pending_.contains(request.member)) {
-    // Static members are never pending. Kafka takes this for its own fault.
+    // Static members are never pending. Kafka reports this case as an internal error.
     if (request.instance) return refuse(step, joiner, Error::unknown_server_error);
     forget_pending(request.member);
     return add_member(step, std::move(request), joiner, steering);
@@ -141,6 +141,7 @@ void ClassicGroup::add_member(StepContext& step, JoinGroupRequest request, const
   answer_as_follower(step, member, std::move(*assignment));
 }
 
+// If the member was the leader, the group is left without one: the empty id is no member's.
 void ClassicGroup::answer_as_follower(StepContext& step, Member& member, Bytes assignment) {
   member.assignment = std::move(assignment);
   member.is_new = false;
@@ -174,7 +175,8 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
   if (state_ != State::stable || (!votes_as_before && members_.vote() != protocol_))
     return rebalance(step, cause(request, "restarted"), &member);
 
-  // The group stays stable, so a leader must not assign. An older one is kept from it by not being told that it leads.
+  // The group stays stable, so a leader must not assign. A client that is too old for `skip_assignment` is not told
+  // that it leads.
   JoinGroupResponse response = current_generation(member);
   if (can_skip_assignment.has(joiner.version)) {
     response.skip_assignment = member.id == leader_;
@@ -183,8 +185,13 @@ void ClassicGroup::replace_static_member(StepContext& step, Member& member, Join
     response.members.clear();
   }
   Bytes assignment = steering.on_restart(member);
-  std::swap(member.assignment, assignment);
-  member.assignment == assignment&& member.participant() == former ? store_restarted(step, member) : store(step);
+  const bool unchanged = assignment == member.assignment && member.participant() == former;
+  member.assignment = std::move(assignment);
+  if (unchanged) {
+    store_restarted(step, member);
+  } else {
+    store(step);
+  }
   answer_join(step, member, std::move(response));
 }
 

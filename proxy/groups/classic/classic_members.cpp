@@ -38,9 +38,9 @@ ClassicMembers::Member* ClassicMembers::find(const InstanceId& instance) {
 
 Error ClassicMembers::validate(const MemberId& id, const std::optional<InstanceId>& instance) const {
   if (!instance) return members_.contains(id) ? Error::none : Error::unknown_member_id;
-  const auto assignment = by_instance_.find(*instance);
-  if (assignment == by_instance_.end()) return Error::unknown_member_id;
-  return assignment->second == id ? Error::none : Error::fenced_instance_id;
+  const auto found = by_instance_.find(*instance);
+  if (found == by_instance_.end()) return Error::unknown_member_id;
+  return found->second == id ? Error::none : Error::fenced_instance_id;
 }
 
 ClassicMembers::Member& ClassicMembers::add(const MemberId& id, const std::optional<InstanceId>& instance) {

@@ -67,15 +67,15 @@ class ClassicMembers {
   Member& add(const MemberId& id, const std::optional<InstanceId>& instance);
   void remove(Member& member);  // which has no parked join
   void rename(Member& member, const MemberId& id);
-  void set_protocols(Member& member, Protocols protocols);  // after its ids, which it counts too
+  void set_protocols(Member& member, Protocols protocols);  // also recounts its bytes, so set its ids first
 
   // Puts `request` in place of the member's parked join, and gives the one that was there.
   std::optional<RequestId> exchange_join(Member& member, std::optional<RequestId> request);
 
   bool share_one_of(const Protocols& protocols) const;
 
-  // Each member votes for its first choice among the protocols that all support. There must be a member that is
-  // present.
+  // Each member votes for its first choice among the protocols that all support. `absent` is left out, as if it had
+  // gone; at least one other member must remain.
   std::string vote(const Member* absent = nullptr) const;
   size_t first_choices_of(const std::string& protocol) const;
 

@@ -6,6 +6,8 @@ namespace dogear::groups {
 
 namespace {
 
+// Storing a whole group for each change to one member would make a rolling restart quadratic. So such a change gets a
+// record of its own, until the group is next stored whole. Up to this size that saves little.
 constexpr size_t small_group = 32;
 
 }  // namespace
@@ -78,7 +80,7 @@ void ClassicGroup::apply(const InstanceId& instance, const storage::RestartedMem
   members_.set_protocols(*member, {{protocol_.value_or(""), record.subscription}});
 }
 
-// All go before any comes, since an instance id may have passed from one to another.
+// All the members are removed before any is added, since an instance id may have passed from one to another.
 void ClassicGroup::apply(const std::map<MemberId, storage::AmendedMemberRecord>& amended) {
   for (const auto& [id, record] : amended) {
     amended_.insert(id);

@@ -1,6 +1,6 @@
 #include "proxy/groups/commits/foreign_commits.h"
 
-#include "proxy/groups/commits/odd_commits.h"
+#include "proxy/groups/commits/suspect_commits.h"
 #include "proxy/groups/common/embedded.h"
 #include "proxy/groups/steering/members.h"
 
@@ -10,7 +10,7 @@ using namespace protocol;
 
 namespace {
 
-// Null if that cannot be told.
+// The partitions that the member may commit. Null if the policy is off, or if they are not known.
 std::optional<PartitionSet> owned_by(const Group& group, const MemberId& id) {
   if (group.guard_rails.foreign_commits == storage::Policy::off || !group.membership || !group.membership->has(id))
     return std::nullopt;
@@ -24,7 +24,7 @@ bool ignores_foreign_commits(const Group& group) {
   return group.guard_rails.foreign_commits == storage::Policy::ignore;
 }
 
-void report_foreign(Group& group, OddCommit& commit) {
+void report_foreign(Group& group, SuspectCommit& commit) {
   if (!commit.empty()) ++group.steer().foreign_commits;
   commit.report(ignores_foreign_commits(group) ? History::Kind::ignored : History::Kind::foreign,
                 "the member does not own the partition");
@@ -36,7 +36,7 @@ void handle_foreign_entries(StepContext& step, Group& group, const OffsetCommitR
                             CommitEntries<OffsetCommitRequest>& entries) {
   const std::optional<PartitionSet> owned = owned_by(group, request.member);
   if (!owned) return;
-  OddCommit foreign(step, group);
+  SuspectCommit foreign(step, group);
   const auto drop = [&](const CommitEntry<OffsetCommitRequest>& entry) {
     if (owned->contains(entry.topic->name, entry.partition->index)) return false;
     foreign.add(*entry.topic, *entry.partition);
@@ -50,7 +50,7 @@ bool handle_foreign_entries(StepContext& step, Group& group, const TxnOffsetComm
                             const TxnOffsetCommitResponse& response) {
   const std::optional<PartitionSet> owned = owned_by(group, request.member);
   if (!owned) return true;
-  OddCommit foreign(step, group);
+  SuspectCommit foreign(step, group);
   for (const auto& [topic, one] : last_entries(request, response)) {
     if (!owned->contains(topic->name, one->index)) foreign.add(*topic, *one);
   }

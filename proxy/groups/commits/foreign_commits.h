@@ -7,8 +7,9 @@
 
 namespace dogear::groups {
 
-// Each takes a request that has been admitted. As with late commits, what is ignored is answered with success, except
-// in a transaction, which is refused: the second then gives false.
+// Both take a request that has been admitted. If the policy ignores foreign commits, a plain commit loses those entries
+// and is still answered with success, as with late commits. A transactional commit must be refused as a whole, and the
+// second overload then returns false.
 void handle_foreign_entries(StepContext& step, Group& group, const protocol::OffsetCommitRequest& request,
                             CommitEntries<protocol::OffsetCommitRequest>& entries);
 bool handle_foreign_entries(StepContext& step, Group& group, const protocol::TxnOffsetCommitRequest& request,

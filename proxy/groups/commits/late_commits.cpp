@@ -1,6 +1,6 @@
 #include "proxy/groups/commits/late_commits.h"
 
-#include "proxy/groups/commits/odd_commits.h"
+#include "proxy/groups/commits/suspect_commits.h"
 #include "proxy/groups/steering/members.h"
 
 namespace dogear::groups {
@@ -9,6 +9,7 @@ using namespace protocol;
 
 namespace {
 
+// Tells, for each partition of one member's commit, whether it is late.
 class LateCommitCheck {
  public:
   LateCommitCheck(const StepContext& step, const Group& group, const MemberId& member)
@@ -27,15 +28,16 @@ class LateCommitCheck {
       });
     }
     if (state_.releasing(member_).contains(topic.name, one.index)) return true;
-    const bool may_have_had_it = is_in_new_place_ && group_.membership->is_subscribed_to(topic.name);
+    const bool may_have_had_it = may_have_moved_ && group_.membership->is_subscribed_to(topic.name);
     if (seek == nullptr && !state_.is_paused(topic.name, one.index) && !may_have_had_it) return false;
     if (!held_) held_ = held_by(group_, member_);
     return *held_ && !(*held_)->contains(topic.name, one.index);
   }
 
  private:
-  // It may have had other partitions in this same generation, before it was drained or lost its session.
-  bool find_if_in_new_place() const {
+  // Whether the member may have had other partitions in this same generation, before it was drained or lost its
+  // session.
+  bool may_have_moved() const {
     const auto check = [&](const auto* member, const auto& instance_of) {
       if (member == nullptr) return false;
       const Seat* seat = state_.find_seat(seat_key(member_, instance_of(*member)));
@@ -50,7 +52,7 @@ class LateCommitCheck {
   const Group& group_;
   const MemberId& member_;
   const SteeringState& state_ = *group_.steering;
-  const bool is_in_new_place_ = find_if_in_new_place();
+  const bool may_have_moved_ = may_have_moved();
   std::optional<std::optional<PartitionSet>> held_;  // once it has been needed
 };
 
@@ -60,7 +62,7 @@ void drop_late_entries(StepContext& step, Group& group, const OffsetCommitReques
                        CommitEntries<OffsetCommitRequest>& entries) {
   if (request.member.empty()) return;  // a tool's, to a group without members
   LateCommitCheck is_late(step, group, request.member);
-  OddCommit ignored(step, group);
+  SuspectCommit ignored(step, group);
   const auto drop = [&](const CommitEntry<OffsetCommitRequest>& entry) {
     const bool late = is_late(*entry.topic, *entry.partition);
     if (late) ignored.add(*entry.topic, *entry.partition);

@@ -1,4 +1,5 @@
-// Within one generation, the generation cannot tell a former owner's commit from the present one's. This does.
+// Steering moves partitions without a new generation, so Kafka's generation check no longer fences a partition's former
+// owner. These rules find such late commits.
 #pragma once
 
 #include "protocol/messages/txn_offset_commit.h"
@@ -6,8 +7,9 @@
 
 namespace dogear::groups {
 
-// Some clients rejoin in the background, and then commit a record that they had fetched before. For this long after a
-// seek, the partition takes commits only from its owner, and none that would take a forward seek back.
+// A seek is an operator's change to an offset while members are running. Some clients rejoin in the background, and
+// then commit a record that they had fetched before it. So for this long after a seek, the partition takes commits only
+// from its owner, and none that would undo a forward seek.
 constexpr std::chrono::minutes late_commit_time{10};
 
 // Both take a group that has steering, and a request that has been admitted.

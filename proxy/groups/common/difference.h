@@ -14,7 +14,7 @@ struct Difference {
   int32_t partition = 0;
   std::optional<int64_t> ours;
   std::optional<int64_t> theirs;
-  std::optional<int64_t> agreed;  // when they last did
+  std::optional<int64_t> agreed;  // the last offset that both sides had
   Side kept = Side::dogear;
 };
 

@@ -5,7 +5,7 @@
 
 namespace dogear::groups {
 
-// Null if it is malformed, as are the results below.
+// Null if the bytes are malformed.
 template <class Message>
 std::optional<Message> read_embedded(const Bytes& bytes) {
   try {
@@ -16,21 +16,27 @@ std::optional<Message> read_embedded(const Bytes& bytes) {
   }
 }
 
+// Null if the assignment is malformed.
 inline std::optional<PartitionSet> assigned_in(const Bytes& assignment) {
   if (assignment.data.empty()) return PartitionSet{};
   auto read = read_embedded<protocol::AssignedPartitions>(assignment);
   return read ? std::optional{PartitionSet(std::move(read->topics))} : std::nullopt;
 }
 
-// Nothing for an eager consumer, which gives up all its partitions before it joins. kafka-go leaves the field out of
-// a version that should have it.
+// The same, but a malformed assignment counts as empty.
+inline PartitionSet assigned_or_empty(const Bytes& assignment) {
+  return assigned_in(assignment).value_or(PartitionSet{});
+}
+
+// The partitions that a subscription says its member owns. An eager consumer has none, as it gives them all up before
+// it joins. A malformed one has none either: kafka-go leaves the field out of a version that should have it.
 inline PartitionSet owned_in(const Bytes& subscription) {
   auto read = read_embedded<protocol::ConsumerSubscription>(subscription);
   return read ? PartitionSet(std::move(read->owned)) : PartitionSet{};
 }
 
-// Version 0 has no place for that. Of the clients that use it, kafka-python keeps its position in a partition that it
-// is given again, so it has let go of one only when an assignment has lacked it.
+// A subscription of version 0 does not list owned partitions. Of the clients that use it, kafka-python keeps its
+// position in a partition that it is given again, so it has let go of one only when an assignment has lacked it.
 inline bool tells_what_is_owned(const Bytes& subscription) {
   return !subscription.data.starts_with(std::string_view("\0\0", 2));
 }

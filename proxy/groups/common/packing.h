@@ -1,5 +1,5 @@
-// Keeps numbers in memory in a byte or two each, for state that has an entry for every offset. A number takes less if
-// it is given with one that is near it, which must be the same for reading.
+// Packs numbers into a byte or two each, for in-memory state that has an entry for every offset. Each is stored as its
+// difference from `near`, so the reader must pass the same `near` as the writer.
 #pragma once
 
 #include "storage/records/varint.h"

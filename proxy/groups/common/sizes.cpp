@@ -44,8 +44,8 @@ void BatchSize::add(std::string_view topic, int64_t value_bytes) {
 
 bool BatchSize::fits(const Settings& settings) const {
   // Brokers that compress their offsets apply the limit afterwards.
-  const bool limit_tells = settings.max_message_bytes && settings.offsets_codec == 0;
-  return records_ == 0 || (bytes_ <= max_batch_bytes && (!limit_tells || bytes_ <= *settings.max_message_bytes));
+  const bool limit_applies = settings.max_message_bytes && settings.offsets_codec == 0;
+  return records_ == 0 || (bytes_ <= max_batch_bytes && (!limit_applies || bytes_ <= *settings.max_message_bytes));
 }
 
 }  // namespace dogear::groups

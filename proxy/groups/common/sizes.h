@@ -13,7 +13,7 @@ namespace dogear::groups {
 // What Kafka 4 answers when it cannot write a request's records.
 constexpr Error too_large = Error::unknown_server_error;
 
-// Of one commit or delete, where message.max.bytes is higher or does not tell.
+// Limits one commit or delete where message.max.bytes is higher, unknown, or applies only after compression.
 constexpr size_t max_batch_bytes = size_t{32} << 20;
 
 // These are far above the brokers' default of 1 MiB, and do not follow it, since a refusal can stop a running group.

@@ -45,7 +45,7 @@ struct SteeringCounts {
   size_t empty_seats = 0;
   size_t waiting_members = 0;
   size_t drained_members = 0;
-  bool steered = false;  // or the first alone is of interest
+  bool steered = false;  // if false, only `rebalances` is of interest
   bool has_inherited_seats = false;
 };
 

@@ -73,8 +73,8 @@ struct Effects {
   std::vector<TransactionEnd> transaction_ends;
   std::vector<storage::AuditRecord> audit;
   std::vector<GroupId> given_up;  // nothing may be relayed for these until `change` is durable
-  size_t history_bytes = 0;       // added
-  int adopted_groups = 0;         // less those given up
+  size_t history_bytes = 0;       // added by this step
+  int adopted_groups = 0;         // the change in the number of local groups
   bool wake_mirror = false;       // it has work that should not wait for its next round
 };
 
@@ -109,7 +109,7 @@ struct StepContext {
   const Settings& settings;
   Effects& effects;
   Caller caller;
-  int record_level = 1;  // the highest that may be written
+  int record_level = 1;  // the highest level of record that may be written, for the sake of older instances
 };
 
 // What a join needs besides its fields.
@@ -121,7 +121,7 @@ struct Joiner {
   Uuid random;  // for the member id, if a new one is needed
 };
 
-// As the consumer protocol has them.
+// A member id in the form that the consumer protocol uses.
 inline MemberId short_member_id(const Uuid& random) { return MemberId{protocol::to_base64(random)}; }
 
 }  // namespace dogear::groups

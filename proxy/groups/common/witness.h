@@ -12,7 +12,7 @@ namespace dogear::groups {
 struct Witness {
   static constexpr std::string_view marker = "dogear-txn:";
 
-  int64_t adoption = 0;  // tells this stay of the group with dogear from any other
+  int64_t adoption = 0;  // when the group was adopted, which tells this adoption's witnesses from earlier ones
   int64_t number = 0;
   int64_t producer = 0;
 

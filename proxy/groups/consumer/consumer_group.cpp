@@ -70,8 +70,8 @@ bool ConsumerGroup::has_room_for(const StepContext& step, const MemberId& id,
 
 bool ConsumerGroup::can_store(const MemberId& id, const storage::ConsumerMemberRecord& about,
                               const MetadataSnapshot& snapshot) const {
-  const auto assignment = about.instance ? by_instance_.find(*about.instance) : by_instance_.end();
-  const Member* earlier = find(assignment != by_instance_.end() ? assignment->second : id);
+  const auto same_instance = about.instance ? by_instance_.find(*about.instance) : by_instance_.end();
+  const Member* earlier = find(same_instance != by_instance_.end() ? same_instance->second : id);
   const size_t before = earlier != nullptr ? key_bytes(earlier->id) + bytes_of(earlier->about) : 0;
   const size_t after = key_bytes(id) + bytes_of(about);
   const size_t learnt = subscriptions_.growth(snapshot);
@@ -89,7 +89,8 @@ std::expected<ConsumerMember*, Error> ConsumerGroup::identify(const MemberId& id
 
 MetadataQuery ConsumerGroup::query(const StepContext& step, const MemberId& id,
                                    const storage::ConsumerMemberRecord& about) const {
-  // The joins of a large group come in crowds, and need not each read the same.
+  // A new member reads the group's settings, except in a large group, where many join at once and would all read the
+  // same.
   const bool is_new = !members_.contains(id) && members_.size() < 100;
   MetadataQuery query{.settings =
                           about.classic() == nullptr && (step.now >= settings_due_ || (is_new && !settings_denied_))};
@@ -196,7 +197,7 @@ void ConsumerGroup::advance_epoch(StepContext& step, std::string_view reason, co
   note(step, fmt::format("empty in epoch {}", epoch_));
 }
 
-void ConsumerGroup::step_away(StepContext& step, Member& member) {
+void ConsumerGroup::leave_temporarily(StepContext& step, Member& member) {
   CurrentAssignment assignment = member.assignment;
   assignment.epoch = ConsumerGroupHeartbeatRequest::leaving_for_a_while;
   assignment.revoking.clear();
@@ -228,8 +229,8 @@ Instant ConsumerGroup::deadline_in(const StepContext& step, std::chrono::millise
   return step.now + delay;
 }
 
-void ConsumerGroup::take_back_all() {
-  for (auto& [id, member] : members_) member.must_let_go = !member.assignment.assigned.empty();
+void ConsumerGroup::revoke_all() {
+  for (auto& [id, member] : members_) member.must_revoke_all = !member.assignment.assigned.empty();
 }
 
 bool ConsumerGroup::owns_nothing() const {
@@ -239,14 +240,15 @@ bool ConsumerGroup::owns_nothing() const {
   });
 }
 
-std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const StepContext& step, bool has_more_to_hear) const {
+std::chrono::milliseconds ConsumerGroup::heartbeat_interval(const StepContext& step, bool expects_change) const {
   const auto interval = settings_.heartbeat_interval.value_or(step.settings.consumer_heartbeat_interval);
-  return held_ || has_more_to_hear ? std::min(interval, held_heartbeat_interval) : interval;
+  return held_ || expects_change ? std::min(interval, held_heartbeat_interval) : interval;
 }
 
 bool ConsumerGroup::is_reconciled(const Member& member) const {
   const CurrentAssignment& assignment = member.assignment;
-  if (member.must_let_go || assignment.state != CurrentAssignment::State::stable || assignment.epoch != target_.epoch)
+  if (member.must_revoke_all || assignment.state != CurrentAssignment::State::stable ||
+      assignment.epoch != target_.epoch)
     return false;
   if (held_) return assignment.assigned.empty();
   auto next = assignment.assigned.begin();

@@ -33,9 +33,9 @@ struct ConsumerMember {
   Instant revoke_deadline = never;
   Instant rejoin_deadline = never;  // these two are for classic members
   Instant sync_deadline = never;
-  bool must_let_go = false;  // of all its partitions, before it gets them again
-  bool drained = false;      // so the assignor leaves it out
-  Partitions withheld;       // of its target; ../steering keeps these two up to date
+  bool must_revoke_all = false;  // it must give up all its partitions, and then gets them again
+  bool drained = false;          // so the assignor leaves it out
+  Partitions withheld;           // the part of its target that it may not have; ../steering sets these two
 
   storage::Participant participant() const { return {id, about.client_id, about.client_host}; }
   bool classic() const { return about.classic() != nullptr; }
@@ -106,17 +106,18 @@ class ConsumerGroup {
   void write_target(StepContext& step, Member& member, Partitions target);  // also for a seat that it takes
 
   // Whether `reconcile` has something for the member, if it owns what it was last given.
-  bool has_news_for(const Member& member) const;
+  bool has_change_for(const Member& member) const;
 
-  // After removing members the caller either calls `advance_epoch` or makes the group classic. `depart` says whether it
-  // must, which it need not if the member keeps its seat.
+  // After removing members, the caller either calls `advance_epoch` or makes the group classic. `depart` returns false
+  // if neither is needed, because the member keeps its seat.
   using KeepsSeat = std::function<bool(const Member&)>;
   bool depart(StepContext& step, Member& member, std::string_view reason, GroupEvent::Role role,
               const KeepsSeat& keeps_seat);
   void remove(StepContext& step, Member& member, std::string_view reason,
               GroupEvent::Role role = GroupEvent::Role::departure);
   void advance_epoch(StepContext& step, std::string_view reason, const Member* cause = nullptr);
-  void step_away(StepContext& step, Member& member);  // a static member, which keeps its partitions for a session
+  void leave_temporarily(StepContext& step,
+                         Member& member);  // a static member, which keeps its partitions for a session
 
   // `remove_overdue` must be called no later than `wake`, and gives what `depart` does.
   Instant wake() const { return wake_; }
@@ -127,14 +128,14 @@ class ConsumerGroup {
   void hold(bool held) { held_ = held; }
   bool held() const { return held_; }
   bool owns_nothing() const;
-  void take_back_all();
+  void revoke_all();
 
-  // dogear's own client reads the group's own settings, for many groups at once. Members that may do so read them when
-  // they join, and while it does not.
+  // The group's settings on the cluster are read by dogear's own client, for many groups at once. They are also read on
+  // a member's connection, if it has the right: when it joins, and whenever the own client has not done so lately.
   Instant own_reading_due() const { return own_reading_due_; }
   void configure(StepContext& step, const GroupSettings& settings);
   void note_unread_settings(const StepContext& step, Error error);
-  std::chrono::milliseconds heartbeat_interval(const StepContext& step, bool has_more_to_hear) const;
+  std::chrono::milliseconds heartbeat_interval(const StepContext& step, bool expects_change) const;
 
   bool is_reconciled(const Member& member) const;
   std::string_view state_name() const;
@@ -142,7 +143,7 @@ class ConsumerGroup {
   protocol::ConsumerGroupDescribeResponse::Group describe(const Settings& settings) const;
 
  private:
-  // consumer_records.cpp: all that changes stored state. The first three only apply.
+  // consumer_records.cpp: all that changes stored state. The first three write no record.
   void set_about(Member& member, storage::ConsumerMemberRecord about);
   void set_assignment(Member& member, CurrentAssignment assignment);
   void forget(Member& member);

@@ -39,8 +39,8 @@ bool same_subscription(const ConsumerMember& one, const ConsumerMember& other) {
   return one.about.topics == other.about.topics && one.about.regex == other.about.regex;
 }
 
-AssignmentProblem pose(const std::vector<ConsumerMember*>& members, const Subscriptions& subscriptions,
-                       TopicNumbers& numbers) {
+AssignmentProblem make_problem(const std::vector<ConsumerMember*>& members, const Subscriptions& subscriptions,
+                               TopicNumbers& numbers) {
   // Members nearly always subscribe alike, so a run of them is looked up once.
   std::map<size_t, std::vector<const TopicShape*>> runs;
   for (size_t i = 0; i < members.size(); ++i) {
@@ -49,14 +49,14 @@ AssignmentProblem pose(const std::vector<ConsumerMember*>& members, const Subscr
   }
   AssignmentProblem problem{numbers.number_them(), std::vector<AssignmentProblem::Member>(members.size())};
   for (size_t i = 0; i < members.size(); ++i) {
-    AssignmentProblem::Member& posed = problem.members[i];
+    AssignmentProblem::Member& member = problem.members[i];
     if (const auto run = runs.find(i); run != runs.end()) {
-      for (const TopicShape* shape : run->second) posed.topics.push_back(*numbers.of(shape->id));
+      for (const TopicShape* shape : run->second) member.topics.push_back(*numbers.of(shape->id));
     } else {
-      posed.topics = problem.members[i - 1].topics;
+      member.topics = problem.members[i - 1].topics;
     }
     for (const Partition& one : members[i]->target) {
-      if (const auto topic = numbers.of(one.topic)) posed.current.push_back({*topic, one.index});
+      if (const auto topic = numbers.of(one.topic)) member.current.push_back({*topic, one.index});
     }
   }
   return problem;
@@ -86,7 +86,7 @@ void ConsumerGroup::assign(StepContext& step) {
   });
 
   TopicNumbers numbers;
-  const AssignmentProblem problem = pose(order, subscriptions_, numbers);
+  const AssignmentProblem problem = make_problem(order, subscriptions_, numbers);
   const std::string_view assignor = assignor_name(step.settings);
   const Assignment assignment = assignor == range_assignor ? assign_ranges(problem) : assign_uniformly(problem);
   for (size_t i = 0; i < order.size(); ++i) {
@@ -106,7 +106,7 @@ void ConsumerGroup::assign(StepContext& step) {
 CurrentAssignment ConsumerGroup::next_assignment(const Member& member, const std::optional<Partitions>& owned) const {
   // The target may be older than the member's subscription.
   const auto subscribed =
-      held_ || member.must_let_go ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
+      held_ || member.must_revoke_all ? std::vector<const TopicShape*>{} : subscriptions_.shapes_of(member.about);
   Goal goal{.epoch = target_.epoch};
   goal.may_keep = [&](const Partition& one) {
     return std::ranges::binary_search(subscribed, one.topic, {}, &TopicShape::id) &&
@@ -120,8 +120,8 @@ CurrentAssignment ConsumerGroup::next_assignment(const Member& member, const std
 void ConsumerGroup::reconcile(StepContext& step, Member& member, const std::optional<Partitions>& owned) {
   if (!held_ && epoch_ == target_.epoch && is_reconciled(member)) return;
   CurrentAssignment next = next_assignment(member, owned);
-  // Once it has been told, the usual steps see to the rest.
-  if (std::exchange(member.must_let_go, false) && next.revoking.empty()) next = next_assignment(member, owned);
+  // `must_revoke_all` is needed for one reply only. After that, the usual reconciliation gives the partitions back.
+  if (std::exchange(member.must_revoke_all, false) && next.revoking.empty()) next = next_assignment(member, owned);
   if (next == member.assignment) return;
   const bool let_go =
       member.assignment.state == CurrentAssignment::State::revoking && next.state != CurrentAssignment::State::revoking;
@@ -129,11 +129,11 @@ void ConsumerGroup::reconcile(StepContext& step, Member& member, const std::opti
       {id_, "", let_go ? GroupEvent::Role::awaited : GroupEvent::Role::remark, member.participant()});
 
   write_assignment(step, member, std::move(next));
-  const bool on_the_clock = member.assignment.state == CurrentAssignment::State::revoking && !member.classic();
-  member.revoke_deadline = on_the_clock ? deadline_in(step, member.about.rebalance_timeout) : never;
+  const bool has_deadline = member.assignment.state == CurrentAssignment::State::revoking && !member.classic();
+  member.revoke_deadline = has_deadline ? deadline_in(step, member.about.rebalance_timeout) : never;
 }
 
-bool ConsumerGroup::has_news_for(const Member& member) const {
+bool ConsumerGroup::has_change_for(const Member& member) const {
   const CurrentAssignment& assignment = member.assignment;
   if (assignment.epoch != target_.epoch || assignment.state == CurrentAssignment::State::revoking) return true;
   const CurrentAssignment next = next_assignment(member, std::nullopt);

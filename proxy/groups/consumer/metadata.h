@@ -18,7 +18,7 @@ struct MetadataQuery {
   std::vector<std::string> topics;
   std::string regex;  // empty if none needs resolving
   bool settings = false;
-  bool takes_verdicts = false;  // answers that are some seconds old will do
+  bool takes_verdicts = false;  // cached answers of probes, some seconds old, will do
 
   bool empty() const { return topics.empty() && regex.empty() && !settings; }
 };

@@ -20,7 +20,8 @@ std::chrono::milliseconds pattern_interval(size_t partitions) {
   return std::min<std::chrono::milliseconds>(3s + partitions * 1ms, 5min);
 }
 
-// Past its time, for the member that resolved it last. No broker lets heartbeats be further apart by default.
+// How long an overdue pattern waits for the member that resolved it last, before another may. It is the brokers'
+// default limit on the heartbeat interval.
 constexpr auto resolver_timeout = 15s;
 
 }  // namespace

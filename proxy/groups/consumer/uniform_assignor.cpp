@@ -49,10 +49,10 @@ class Loads {
   const MemberSet& lightest() const { return levels_.begin()->second; }
   const MemberSet& heaviest() const { return levels_.rbegin()->second; }
 
-  std::optional<size_t> lightest_of(const MemberSet& offsets, int64_t at_most = INT64_MAX) const {
+  std::optional<size_t> lightest_of(const MemberSet& candidates, int64_t at_most = INT64_MAX) const {
     for (const auto& [load, level] : levels_) {
       if (load > at_most) break;
-      if (level.intersects(offsets)) return (level & offsets).find_first();
+      if (level.intersects(candidates)) return (level & candidates).find_first();
     }
     return std::nullopt;
   }

@@ -10,7 +10,7 @@ namespace dogear::groups {
 void force_rebalance(StepContext& step, Group& group) {
   constexpr std::string_view reason = "a test asked for it";
   if (ClassicGroup* classic = group.classic()) return classic->ask_to_rejoin(step, reason);
-  group.consumers()->take_back_all();
+  group.consumers()->revoke_all();
   group.consumers()->advance_epoch(step, reason);
 }
 

@@ -147,8 +147,11 @@ void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
     std::deque<std::string> kept_metadata;
     for (; change != changes.end() && change->request.topic == first.topic; ++change) {
       const OffsetChange& request = change->request;
-      change->wanted ? written.push_back({request.partition, request.leader_epoch, *change->wanted, request.metadata})
-                     : removed.push_back(request.partition);
+      if (change->wanted) {
+        written.push_back({request.partition, request.leader_epoch, *change->wanted, request.metadata});
+      } else {
+        removed.push_back(request.partition);
+      }
       // An offset that stays keeps its metadata, as no undo would bring that back.
       if (change->wanted && change->wanted == change->current && !has_metadata) {
         written.back().metadata = kept_metadata.emplace_back(

@@ -28,7 +28,7 @@ struct OffsetChange {
   std::string metadata;
   std::optional<Bounds> bounds;  // to keep it within; `keep` needs them
   std::string note;
-  bool is_outside_log = false;  // as it was asked for
+  bool is_outside_log = false;  // the offset that was asked for lay outside `bounds`
 };
 
 // The same, with where the offset is and where it will be. Null is no offset.
@@ -49,10 +49,14 @@ size_t edit_size(const GroupId& group, const OffsetTable& offsets, const std::ve
 Disturbance disturbance_of(const StepContext& step, const Group& group, History::Kind kind,
                            const std::vector<PlannedChange>& changes);
 
-// Writes the offsets and takes their partitions from any running members in one step, so that nothing can come between.
-// Where that cannot be done one by one, it throws all members out. `live` is null if no member is expected: one that is
-// crashing may be out of the group just now, and still commit what it had fetched.
+// What to do about a member that is slow to give up a partition whose offset has changed.
 enum class StuckOwners { wait, evict };
+
+// Writes the offsets and takes their partitions from any running members in one step, so that nothing can come between.
+// If the group cannot be steered, all its members are removed instead.
+//
+// `live` is set if the operator expects running members. Late commits are then fenced even in an empty group, since a
+// member that is crashing may be out of the group just now, and still commit what it had fetched.
 void apply_changes(StepContext& step, Group& group, HistoryEntryBuilder event,
                    const std::vector<PlannedChange>& changes, std::optional<StuckOwners> live = std::nullopt);
 

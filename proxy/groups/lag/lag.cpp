@@ -14,8 +14,8 @@ using std::chrono::milliseconds;
 
 namespace {
 
-constexpr size_t max_points = 360;
-constexpr int64_t last_markers = 2;
+constexpr size_t max_points = 360;       // of a group's series
+constexpr int64_t last_markers = 2;      // a gap this small at the end of an emptied log is taken for markers
 constexpr auto first_commit_time = 10s;  // twice clients' default interval
 
 void add_rows(const std::vector<protocol::NamedPartitions>& topics, GroupLag& lag) {
@@ -35,7 +35,7 @@ void add_rows(const std::vector<protocol::NamedPartitions>& topics, GroupLag& la
 // A partition that is paused, or in an empty seat, may have neither offset nor owner, and needs its row all the same.
 void add_steered_rows(const SteeringState& steering, GroupLag& lag) {
   for (const auto& [deadline, key] : steering.seats_that_are(Seat::State::empty))
-    add_rows(assigned_in(steering.find_seat(key)->assignment).value_or(PartitionSet{}).named(), lag);
+    add_rows(assigned_or_empty(steering.find_seat(key)->assignment).named(), lag);
   add_rows(steering.orders().paused, lag);
   for (GroupLag::Topic& topic : lag.topics) {
     for (PartitionLag& one : topic.partitions) {
@@ -99,8 +99,9 @@ bool is_past_end(const PartitionLag& partition, Commits window, const PartitionL
          (partition.unmoved_since < log.seen() || std::ranges::any_of(window, was_past));
 }
 
-// True if there are any. Markers and aborted records are not for the consumer to read.
-bool find_unread(PartitionLag& partition, int64_t position, int64_t lately, const PartitionLog& log, Timestamp now) {
+// Finds the first unread record and its age. False if there is none; markers and aborted records do not count.
+bool find_unread(PartitionLag& partition, int64_t position, int64_t oldest_stand_in, const PartitionLog& log,
+                 Timestamp now) {
   const int64_t first = log.next_readable(position);
   // Once retention has emptied the log, nobody can look at what a consumer that was caught up stopped short of.
   const bool were_markers = log.start() == log.end() && log.end() - first <= last_markers && log.readable_asked(first);
@@ -109,7 +110,7 @@ bool find_unread(PartitionLag& partition, int64_t position, int64_t lately, cons
     return false;
   }
   partition.first_unread = first;
-  if (const auto time = log.time_of(first, lately)) partition.age = std::max(now - *time, 0ms);
+  if (const auto time = log.time_of(first, oldest_stand_in)) partition.age = std::max(now - *time, 0ms);
   return true;
 }
 
@@ -123,10 +124,11 @@ void judge_partition(PartitionLag& partition, const GroupLag& group, Commits win
 
   const SeenCommit only{offset, *partition.lag, partition.commit_time.value_or(times.now), partition.partition};
   if (window.empty()) window = Commits(&only, 1);
-  // Dating runs a round or two behind a consumer that moves. A record from before that is another group's.
-  const int64_t lately =
+  // Finding a record's time takes a round or two, so for a moving consumer a record near its last few commits stands
+  // in. Any earlier record was dated for another group.
+  const int64_t oldest_stand_in =
       partition.is_edited ? offset : window[window.size() - std::min<size_t>(window.size(), 4)].offset;
-  if (!find_unread(partition, offset, lately, log, times.now)) return;
+  if (!find_unread(partition, offset, oldest_stand_in, log, times.now)) return;
 
   const LagNow now{log.end() - *partition.first_unread, times.now, log.arrival_of(*partition.first_unread),
                    times.interval};
@@ -221,7 +223,11 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& time
     const std::vector<SeenCommit> windows =
         trimmed(with_new_commits(windows_of(topic.name), topic, find_topic(logs, topic), times),
                 group.local ? SilentWindows::drop : SilentWindows::keep, times.now);
-    windows.empty() ? void(windows_.erase(topic.name)) : pack_windows(windows, windows_[topic.name]);
+    if (windows.empty()) {
+      windows_.erase(topic.name);
+    } else {
+      pack_windows(windows, windows_[topic.name]);
+    }
   }
   std::erase_if(windows_, [&](const auto& one) {
     return !std::ranges::binary_search(group.topics, one.first, {}, &GroupLag::Topic::name);
@@ -232,6 +238,7 @@ void LagJudge::observe(GroupLag& group, const TopicLogs& logs, const Times& time
   judge(group, logs, times);
   if (group.lag && (series_.empty() || series_.back().second != *group.lag))
     series_.emplace_back(times.now, *group.lag);
+  // Drops every other point of the older half.
   if (series_.size() > max_points) {
     size_t index = 0;
     std::erase_if(series_, [&](const auto&) {

@@ -36,11 +36,11 @@ struct TopicLog {
 };
 using TopicLogs = std::map<std::string, TopicLog, std::less<>>;
 
-// Null is "not known". Of a group, each is that of its worst partition, but for the lag, which is the sum.
+// Null means unknown. For a group, `lag` is the sum over its partitions, and each other field is that of the worst one.
 struct Backlog {
   std::optional<int64_t> lag;
   std::optional<std::chrono::milliseconds> age;             // of the oldest unread record
-  std::optional<std::chrono::milliseconds> catch_up;        // or it is not catching up
+  std::optional<std::chrono::milliseconds> catch_up;        // also null if it is not catching up
   std::optional<std::chrono::milliseconds> retention_left;  // until the oldest unread record may be deleted
   LagStatus status = LagStatus::ok;
 };
@@ -53,9 +53,10 @@ struct PartitionLag : Backlog {
   std::optional<int64_t> end;
   std::optional<int64_t> first_unread;  // null if there is no record for the consumer to read
   Timestamp unmoved_since;
-  bool paused = false;                // by itself; its status and age then do not count for the group
-  bool is_edited = false;             // the offset is an operator's, not the consumer's commit
-  bool is_end_old = false;            // it was read before the commit, and so the offset stands in for it
+  bool paused = false;     // this partition alone; its status and age then do not count for the group
+  bool is_edited = false;  // the offset is an operator's, not the consumer's commit
+  // The end was read before the commit and lies before it, so `end` shows the offset instead.
+  bool is_end_old = false;
   bool reads_from_beginning = false;  // if it has no offset
 };
 
@@ -86,13 +87,13 @@ struct GroupLag : Backlog {
   std::vector<Topic> topics;  // in order of name
 };
 
-// Everything but the backlog. The group exists.
+// Fills in everything but the backlog. The group must exist.
 GroupLag offsets_of(const StepContext& step, const Group& group, const Retention& retention);
 
-// By a backlog that has been filled in. A paused partition has none that anybody could read.
+// Needs a backlog that has been filled in. False for a paused partition, since nobody could read its records.
 bool may_have_unread_records(const GroupLag& lag, const std::string& name, int32_t index);
 
-// Remembers one group's last commits, for as long as they tell anything.
+// Works out one group's backlog. It remembers the last commits for as long as they affect the status.
 class LagJudge {
  public:
   struct Times {
@@ -101,7 +102,7 @@ class LagJudge {
     Timestamp fresh_since;               // ends that were seen earlier count as unknown
   };
 
-  // At a partition that a member has, and has never committed. What comes after that end is its to read.
+  // Where a partition's log ended when it was first seen with an owner and no commit. Later records count as unread.
   struct FirstLook {
     int64_t end = 0;
     Timestamp time;

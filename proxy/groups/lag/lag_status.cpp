@@ -57,9 +57,9 @@ std::optional<milliseconds> time_to_catch_up(std::span<const SeenCommit> window,
   const int64_t gained = first->lag - window.back().lag;
   const auto took = static_cast<double>((window.back().time - first->time).count());
   if (gained <= 0 || took <= 0) return std::nullopt;
-  constexpr double ages = 1e15;
+  constexpr double longest_ms = 1e15;
   return milliseconds{
-      static_cast<int64_t>(std::min(took * static_cast<double>(now.lag) / static_cast<double>(gained), ages))};
+      static_cast<int64_t>(std::min(took * static_cast<double>(now.lag) / static_cast<double>(gained), longest_ms))};
 }
 
 }  // namespace dogear::groups

@@ -113,12 +113,13 @@ void PartitionLog::take_answer(int64_t question, int64_t offset, int64_t time_ms
   answers_.push_back(offset < 0 ? Answer{question, end()} : Answer{question, offset, time_ms});
 }
 
-std::optional<Timestamp> PartitionLog::time_of(int64_t offset, int64_t lately) const {
+std::optional<Timestamp> PartitionLog::time_of(int64_t offset, int64_t oldest_stand_in) const {
   const auto after = dated_.upper_bound(offset);
   const auto nearest = after == dated_.begin() ? dated_.end() : std::prev(after);
   if (nearest != dated_.end() && nearest->first == offset) return nearest->second.time;
   if (const std::optional<Timestamp> arrival = arrival_of(offset)) return arrival;
-  return nearest != dated_.end() && nearest->first >= lately ? std::optional{nearest->second.time} : std::nullopt;
+  return nearest != dated_.end() && nearest->first >= oldest_stand_in ? std::optional{nearest->second.time}
+                                                                      : std::nullopt;
 }
 
 }  // namespace dogear::groups

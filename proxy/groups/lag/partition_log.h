@@ -28,8 +28,9 @@ class PartitionLog {
   std::optional<int64_t> next_question(int64_t offset, Timestamp now);
   void take_answer(int64_t question, int64_t offset, int64_t time_ms);
 
-  // By its timestamp, or else its arrival, or else the timestamp of the nearest dated record since offset `lately`.
-  std::optional<Timestamp> time_of(int64_t offset, int64_t lately) const;
+  // When the record was written: its timestamp, or else its arrival, or else the timestamp of the nearest dated record
+  // between `oldest_stand_in` and it.
+  std::optional<Timestamp> time_of(int64_t offset, int64_t oldest_stand_in) const;
 
   // When retention will have deleted this offset, at the pace at which the start has been seen to move.
   std::optional<Timestamp> when_start_passes(int64_t offset) const;
@@ -38,10 +39,11 @@ class PartitionLog {
   int64_t next_readable(int64_t offset) const;
   // When that was last asked about an offset that `next_readable` gave. Null if a record is known to be there.
   std::optional<Timestamp> readable_asked(int64_t offset) const;
-  // Nothing can be read from `from` until `to`. `found` says that something can be there.
+  // Notes that there is nothing to read from `from` until `to`. `found` says that there is a record at `to`.
   void take_readable(int64_t from, int64_t to, bool found, Timestamp now);
 
  private:
+  // A range of offsets with nothing to read.
   struct Stretch {
     int64_t to = 0;
     bool ends_in_record = false;
@@ -69,7 +71,7 @@ class PartitionLog {
 
   struct Dated {
     Timestamp time;
-    Timestamp wanted;  // when it last was
+    Timestamp wanted;  // when it was last asked for
   };
 
   int64_t start_ = -1;

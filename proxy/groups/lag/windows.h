@@ -1,4 +1,5 @@
-// The last commits that have been seen of a topic's partitions. Their windows lie end to end, in order of partition.
+// A window is the last commits that have been seen of one partition. A topic's windows are kept end to end in one list,
+// in order of partition.
 #pragma once
 
 #include <string>
@@ -12,7 +13,8 @@ using Commits = std::span<const SeenCommit>;
 
 Commits window_of(Commits windows, int32_t partition);
 
-// The cluster's own groups keep their silent windows, which alone know when they last committed.
+// Upstream groups keep the windows of partitions that have stopped committing, since the cluster does not say when they
+// last did.
 enum class SilentWindows { drop, keep };
 std::vector<SeenCommit> trimmed(Commits windows, SilentWindows silent, Timestamp now);
 

@@ -4,7 +4,7 @@
 
 namespace dogear::groups {
 
-void begin_outage(Group& group) { group.outage.away |= group.membership && !group.membership->empty(); }
+void begin_outage(Group& group) { group.outage.away |= group.has_members(); }
 
 void end_outage(const StepContext& step, Group& group) {
   group.outage.silent = false;

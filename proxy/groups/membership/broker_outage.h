@@ -10,7 +10,7 @@ namespace dogear::groups {
 // The group's coordinator is unavailable. Does nothing to a group without members.
 void begin_outage(Group& group);
 
-// It has been seen at work.
+// The coordinator has been seen to answer again.
 void end_outage(const StepContext& step, Group& group);
 
 // The group's broker has stopped answering, and may have left the cluster.

@@ -83,7 +83,7 @@ Response leave(StepContext& step, Group& group, ConsumerGroup& consumers, const 
   const auto member = consumers.identify(request.member, request.instance);
   if (!member) return unidentified(member.error());
   if (request.member_epoch == Request::leaving_for_a_while) {
-    consumers.step_away(step, **member);
+    consumers.leave_temporarily(step, **member);
   } else if (const ConsumerSteering steering(step, group);
              consumers.depart(step, **member, "it left", GroupEvent::Role::departure, steering.keeps_seat())) {
     after_departures(step, group, "a member left");
@@ -98,8 +98,8 @@ std::optional<Response> obstacle(const StepContext& step, ConsumerGroup& consume
                    fmt::format("The group is full, with {} members.", consumers.members().size()));
   }
   if (request.member_epoch == Request::joining) {
-    const ConsumerMember* assignment = request.instance ? consumers.find(*request.instance) : nullptr;
-    if (assignment == nullptr || assignment->classic() || assignment->assignment.epoch == Request::leaving_for_a_while)
+    const ConsumerMember* earlier = request.instance ? consumers.find(*request.instance) : nullptr;
+    if (earlier == nullptr || earlier->classic() || earlier->assignment.epoch == Request::leaving_for_a_while)
       return std::nullopt;
     return refusal(Error::unreleased_instance_id, "The member that has the instance id has not left.");
   }
@@ -140,14 +140,14 @@ Response serve(StepContext& step, Group& group, const Request& request, const st
   member.rejoin_deadline = member.sync_deadline = never;
   steering.update(member, std::move(about), snapshot);
   consumers.assign_if_due(step);
-  const bool has_more_to_hear = steering.reconcile(member, owned);
+  const bool expects_change = steering.reconcile(member, owned);
   consumers.restart_session(step, member);
   if (remove_if_stuck(step, group, request.member)) return removed_by_operator();
 
   Response response{
       .member = member.id,
       .member_epoch = member.assignment.epoch,
-      .heartbeat_interval = std::chrono::duration_cast<Timeout>(consumers.heartbeat_interval(step, has_more_to_hear))};
+      .heartbeat_interval = std::chrono::duration_cast<Timeout>(consumers.heartbeat_interval(step, expects_change))};
   // After an error a client sends every field, and must be told everything too.
   const bool full = request.rebalance_timeout != Timeout{-1} && (request.topics || request.regex) && request.owned;
   if (const Partitions assigned = partitions_of(member.assignment.assigned); full || assigned != before) {

@@ -129,7 +129,7 @@ LeaveGroupResponse expel(StepContext& step, Group& group, const LeaveGroupReques
 
 // Only a heartbeat removes it, since the reply tells it to stop. One that sends none loses its session.
 bool remove_if_stuck(StepContext& step, Group& group, const MemberId& member) {
-  if (!has_had_its_time(step, group, member)) return false;
+  if (!is_out_of_time(step, group, member)) return false;
   expel(step, group, {group.id, {{member}}}, "it did not follow an operator's order in time");
   return true;
 }

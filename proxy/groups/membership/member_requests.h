@@ -24,7 +24,7 @@ protocol::LeaveGroupResponse leave(StepContext& step, Group& group, const protoc
 protocol::LeaveGroupResponse expel(StepContext& step, Group& group, const protocol::LeaveGroupRequest& request,
                                    std::string_view how);
 
-// For a member's heartbeat: removes it if it has had its time to follow an operator's order, and says whether it did.
+// For a member's heartbeat: removes the member if it has not followed an operator's order in time. True if it did so.
 bool remove_if_stuck(StepContext& step, Group& group, const MemberId& member);
 
 // Gives the members all their time anew, after a recovery or an outage.

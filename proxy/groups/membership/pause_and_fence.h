@@ -5,7 +5,7 @@
 
 namespace dogear::groups {
 
-// A paused group's members stay, and are given no partitions. There is no `obstacle_to_steering`.
+// A paused group's members stay, and are given no partitions. The caller has checked `obstacle_to_steering`.
 void set_paused(StepContext& step, Group& group, bool paused);
 
 // For the other rules.
@@ -19,7 +19,8 @@ void remove_and_fence_all(StepContext& step, Group& group, std::string_view reas
 // Once a group is empty, this fences those that were removed before they had let go of a seek's partitions.
 void fence_former_owners(StepContext& step, Group& group);
 
-// Whether a commit without a generation comes from one of them. kcat sends such a commit, and Kafka would take it.
+// Whether a commit without a generation comes from a member that one of those two has fenced. kcat sends such a commit,
+// and Kafka would take it.
 bool is_fenced(const StepContext& step, const Group& group, const MemberId& member);
 void forget_fenced(StepContext& step, Group& group);
 

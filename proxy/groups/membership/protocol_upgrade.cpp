@@ -162,7 +162,7 @@ void downgrade(StepContext& step, Group& group, std::string_view rebalance) {
       *group.membership.emplace(ClassicGroup(group.id, generation, std::move(members), step.wall_clock)).classic();
   if (group.holds_members()) classic.hold_joins();
   const bool was_steered = follow_change_of_protocol(step, group);
-  classic.carry_on(step, group.withholds_partitions() || was_steered ? "partitions are withheld" : rebalance);
+  classic.finish_downgrade(step, group.withholds_partitions() || was_steered ? "partitions are withheld" : rebalance);
 }
 
 std::expected<ConsumerMember*, Error> identify_classic(ConsumerGroup& consumers, const auto& request) {
@@ -200,7 +200,7 @@ std::vector<std::string> topics_of_members(const ClassicGroup& classic) {
 
 std::optional<ConsumerGroupHeartbeatResponse> obstacle_to_upgrade(const StepContext& step, const Group& group,
                                                                   const ConsumerGroupHeartbeatRequest& request) {
-  if (!group.membership || group.membership->empty()) return std::nullopt;
+  if (!group.has_members()) return std::nullopt;
   const ClassicGroup& classic = *group.classic();
   const auto because = [](std::string_view why, Error error = Error::group_id_not_found) {
     return ConsumerGroupHeartbeatResponse{.error = error,
@@ -251,7 +251,11 @@ ConsumerGroup& upgrade(StepContext& step, Group& group, const ConsumerGroupHeart
 
 void after_departures(StepContext& step, Group& group, std::string_view reason) {
   ConsumerGroup& consumers = *group.consumers();
-  may_downgrade(step, consumers) ? downgrade(step, group, reason) : consumers.advance_epoch(step, reason);
+  if (may_downgrade(step, consumers)) {
+    downgrade(step, group, reason);
+  } else {
+    consumers.advance_epoch(step, reason);
+  }
 }
 
 namespace mixed {
@@ -332,10 +336,10 @@ Error heartbeat(StepContext& step, Group& group, const HeartbeatRequest& request
   const auto member = identify_classic(consumers, request);
   if (!member) return member.error();
   consumers.restart_session(step, **member);
-  // Otherwise the others' heartbeats see to it.
+  // If there are members of the consumer protocol, their heartbeats run the assignor.
   if (consumers.classic_members() == consumers.members().size()) consumers.assign_if_due(step);
   ConsumerSteering(step, group).refresh_withheld(**member);
-  return consumers.has_news_for(**member) ? ask_to_rejoin(step, consumers, **member) : Error::none;
+  return consumers.has_change_for(**member) ? ask_to_rejoin(step, consumers, **member) : Error::none;
 }
 
 LeaveGroupResponse leave(StepContext& step, Group& group, const LeaveGroupRequest& request, std::string_view how) {

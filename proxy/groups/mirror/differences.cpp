@@ -12,11 +12,11 @@
 namespace dogear::groups {
 
 using namespace protocol;
+using UpstreamOffset = OffsetFetchResponse::Partition;
 
 namespace {
 
-using UpstreamOffset = OffsetFetchResponse::Partition;
-
+// Which of `check_offsets`, `take_progress` and `merge` is comparing the two sides.
 enum class Occasion { check, comeback, merge };
 
 // One partition for which the cluster has an offset.
@@ -26,8 +26,8 @@ class BothSides {
     unchanged,  // on the cluster
     follow,     // dogear's offset was only a copy of the cluster's
     ignore,     // the cluster's is from before dogear's
-    take,       // these two have a loser, which the history keeps
-    keep,
+    take,       // the cluster's wins, and the history keeps dogear's
+    keep,       // dogear's wins, and the history keeps the cluster's
     conflict,
   };
 

@@ -18,7 +18,7 @@ struct UpstreamOffsets {
   const TopicStates& topics;
 };
 
-// What was read of the cluster is out of date unless this is still as it was before the reading.
+// Taken before reading the cluster's copy. If it has changed by the time of the answer, the answer is out of date.
 struct CopyStamp {
   Timestamp adopted;
   uint64_t version = 0;
@@ -32,12 +32,12 @@ CopyStamp stamp_of(const Group& group);
 void check_offsets(StepContext& step, Group& group, UpstreamOffsets upstream);
 void raise_conflict(StepContext& step, Group& group, std::string cause);
 
-// The same for a group that may have carried on without dogear. If it has, this also ends its conflict, and makes any
-// members fetch again.
+// Like `check_offsets`, for a group that may have carried on without dogear. If it has, this also ends its conflict,
+// and makes any members fetch again.
 void take_progress(StepContext& step, Group& group, UpstreamOffsets upstream);
 
-// Whether the cluster has an offset that dogear did not write, and that has a leader epoch, as a consumer's has and as
-// one from Kafka's reset tool has not.
+// Whether the cluster has an offset that dogear did not write, and that has a leader epoch. A consumer's commit has
+// one; a commit from Kafka's reset tool does not.
 bool shows_consumers_commits(const StepContext& step, const Group& group, UpstreamOffsets upstream);
 bool has_moved_since_conflict(const Group& group, const Offsets& upstream);
 
@@ -45,7 +45,8 @@ bool has_moved_since_conflict(const Group& group, const Offsets& upstream);
 // is the side that changed, and the one that is ahead if both did.
 std::vector<Difference> find_differences(const StepContext& step, const Group& group, UpstreamOffsets upstream,
                                          std::optional<Side> keep);
-// Ends any conflict in that way, and then gives the differences. The offsets that lose go into the history.
+// Ends any conflict as `find_differences` describes, and returns the differences. The offsets that lose go into the
+// history.
 std::vector<Difference> merge(StepContext& step, Group& group, UpstreamOffsets upstream, std::optional<Side> keep);
 
 // Before a release that cannot write: puts the offsets that the cluster lacks into the history.

@@ -26,7 +26,7 @@ enum class MirrorDue { no, check, change };
 // How often an unchanged group is compared with the cluster's copy, at most.
 constexpr std::chrono::seconds check_interval{5};
 
-// Commits that may wait are due if their turn comes by `soon`.
+// Commits that only move forwards may wait for the group's next turn. They count as due if that comes by `soon`.
 MirrorDue mirror_due(const StepContext& step, const Group& group, const MirrorMode& mode, Instant soon);
 
 struct MirrorPlan {
@@ -53,10 +53,10 @@ struct MirrorOutcome {
 
 void finish_mirror(StepContext& step, Group& group, const MirrorPlan& plan, const MirrorOutcome& outcome);
 
-// Once the group is released nobody rewrites a copy that the cluster expires as a whole, so such a copy is deleted and
-// written anew, as that of a group that never had members. So is that of a group that is handed over for another
-// protocol: an expiry reset may have made the copy a KIP-848 group, which Kafka cannot convert to a streams or share
-// group.
+// Whether a release must delete the cluster's copy and write it anew, as that of a group that never had members. There
+// are two reasons. The cluster would expire the copy as a whole, and after the release nobody rewrites it. Or the group
+// is handed over for another protocol, and an expiry reset may have made the copy a KIP-848 group, which Kafka cannot
+// convert to a streams or share group.
 bool needs_new_copy(const Group& group);
 void recreate_copy(StepContext& step, Group& group);      // by the next passes
 bool keep_refused_copy(StepContext& step, Group& group);  // undoes that if the cluster has refused the delete

@@ -21,8 +21,8 @@ namespace {
 
 std::optional<Timestamp> expire_time(const OffsetCommitRequest& request, Timestamp now) {
   if (request.retention_ms == -1) return std::nullopt;
-  constexpr int64_t ages = int64_t{1} << 60;  // clients send the largest int64 for "for ever"
-  return now + milliseconds{std::clamp(request.retention_ms, -ages, ages)};
+  constexpr int64_t longest_ms = int64_t{1} << 60;  // clients send the largest int64 for "for ever"
+  return now + milliseconds{std::clamp(request.retention_ms, -longest_ms, longest_ms)};
 }
 
 using Entry = CommitEntry<OffsetCommitRequest>;
@@ -129,10 +129,15 @@ void commit(StepContext& step, Group& group, const OffsetCommitRequest& request,
     }
     history_scope.emplace(step, group, std::move(*event));
   }
-  // Without these two, a consumer that fell back on the cluster's copy could skip records.
+  // A reset, a rewind and a partition's first offset are mirrored at once. Without them, a consumer that fell back on
+  // the cluster's copy could skip records.
   const bool urgent = history_scope || any_offset(group, entries, [](const Offset* now, int64_t) { return !now; });
   store(step, group, entries, expiry);
-  urgent ? group.mirror.note_change() : group.mirror.note_progress(group.id, step.now, step.settings.mirror_interval);
+  if (urgent) {
+    group.mirror.note_change();
+  } else {
+    group.mirror.note_progress(group.id, step.now, step.settings.mirror_interval);
+  }
   group.mirror.by_member = request.generation >= 0;
 }
 

@@ -27,12 +27,12 @@ void owe_removal(StepContext& step, Group& group) {
   step.effects.wake_mirror = true;
 }
 
-// `doomed` takes a topic's name and one of its offsets.
-void remove_offsets_if(StepContext& step, Group& group, std::string_view why, auto doomed) {
+// `to_remove` takes a topic's name and one of its offsets.
+void remove_offsets_if(StepContext& step, Group& group, std::string_view why, auto to_remove) {
   std::map<std::string, std::vector<int32_t>> removals;
   for (const auto& [topic, offsets] : group.offsets.topics()) {
     for (const Offset& offset : offsets) {
-      if (doomed(topic, offset) && !has_pending_offsets(group, topic, offset.partition))
+      if (to_remove(topic, offset) && !has_pending_offsets(group, topic, offset.partition))
         removals[topic].push_back(offset.partition);
     }
   }
@@ -93,7 +93,7 @@ void delete_offsets(StepContext& step, Group& group, OffsetDeleteResponse& respo
     response = {.error = error};
     return;
   }
-  std::map<std::string, std::vector<int32_t>> doomed;
+  std::map<std::string, std::vector<int32_t>> to_remove;
   BatchSize batch(group.id);
   for (auto& topic : response.topics) {
     const bool subscribed = group.membership->is_subscribed_to(topic.name);
@@ -101,7 +101,7 @@ void delete_offsets(StepContext& step, Group& group, OffsetDeleteResponse& respo
     for (PartitionOutcome& outcome : topic.partitions) {
       if (outcome.error == Error::none && subscribed) outcome.error = Error::group_subscribed_to_topic;
       if (outcome.error != Error::none) continue;
-      doomed[topic.name].push_back(outcome.index);
+      to_remove[topic.name].push_back(outcome.index);
       if (OffsetTable::find(offsets, outcome.index) != nullptr || is_unstable(group, topic.name, outcome.index))
         batch.add_tombstone(topic.name);
     }
@@ -110,14 +110,14 @@ void delete_offsets(StepContext& step, Group& group, OffsetDeleteResponse& respo
   const auto is_new = [&](const auto& one) {
     return group.offsets.of(one.first).empty() && group.upstream_copy.of(one.first).empty();
   };
-  if (!batch.fits(step.settings) || !has_room_for_records(group, std::ranges::count_if(doomed, is_new))) {
+  if (!batch.fits(step.settings) || !has_room_for_records(group, std::ranges::count_if(to_remove, is_new))) {
     response = {.error = too_large};
     return;
   }
-  if (!doomed.empty())
-    audit_client(step, group.id, "delete-offsets", fmt::format("in {} topics, by OffsetDelete", doomed.size()));
+  if (!to_remove.empty())
+    audit_client(step, group.id, "delete-offsets", fmt::format("in {} topics, by OffsetDelete", to_remove.size()));
   const HistoryScope history_scope(step, group, History::Kind::removal);
-  for (auto& [topic, partitions] : doomed) {
+  for (auto& [topic, partitions] : to_remove) {
     std::ranges::sort(partitions);
     partitions.erase(std::ranges::unique(partitions).begin(), partitions.end());
     remove_offsets(step, group, topic, partitions);
@@ -134,7 +134,7 @@ std::optional<Timestamp> expiry_of(const Group& group, const std::string& topic,
   if (joined && !empty && !(classic->state() == ClassicGroup::State::stable && classic->knows_subscriptions()))
     return std::nullopt;
   if (group.membership->is_subscribed_to(topic)) return std::nullopt;
-  if (offset.expire_time() && !retention.by_rule) return offset.expire_time();
+  if (offset.expire_time() && !retention.by_policy) return offset.expire_time();
   // A classic group that had members keeps everything for as long after the last of them left.
   constexpr Timestamp far{std::chrono::milliseconds{int64_t{1} << 60}};  // OffsetCommit v1 can give any time
   return std::min(joined && empty ? classic->state_time() : offset.commit_time, far) + *retention.time;

@@ -1,4 +1,4 @@
-// A topic's offsets go with it, but on more than one broker's word:
+// A deleted topic's offsets are removed, but never on a single answer. What each answer leads to:
 //   - No answer, or one without brokers: a fetch gets a retriable error, and nothing is removed.
 //   - The name is unknown: a fetch gives no offset if the group's coordinator says so and has none itself, and a
 //     retriable error on another broker's word. The offsets are removed once every answer has said so for
@@ -27,7 +27,7 @@ struct TopicState {
   Timestamp first_seen = Timestamp::max();  // of that id
   std::optional<Timestamp> deleted_since;   // once every answer has called the name unknown for long enough
 
-  bool lasting = false;  // the id was first seen as long ago as that
+  bool lasting = false;  // the id has been known for at least the deletion time
 
   bool has(const Offset& offset) const { return id && offset.belongs_to(*id); }
 };

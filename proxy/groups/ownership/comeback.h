@@ -20,7 +20,7 @@ enum class Arrival {
   first_fetch,  // of its connection
 };
 
-// After recovery.
+// After recovery: the group's requests wait until it has been compared with the cluster.
 void expect_comparison(StepContext& step, Group& group);
 
 enum class Comparison {

@@ -116,7 +116,7 @@ bool may_adopt_live(const StepContext& step, const Group& group, const UpstreamG
   const auto may_go = [&](const auto& member) {
     return group.move.live_adoption == Move::LiveAdoption::forced || group.move.relayed_members.contains(member.id);
   };
-  // No description shows one that has only been given its id, and it would keep the cluster's group from becoming
+  // A member that has only been given its id is in no description, yet would keep the cluster's group from becoming
   // empty.
   const auto is_joining = [&](const auto& one) {
     return one.second.generation < 0 && step.now < one.second.seen + one.second.session_timeout;
@@ -131,8 +131,8 @@ bool may_adopt_live(const StepContext& step, const Group& group, const UpstreamG
 }
 
 void import_members(StepContext& step, Group& group, const UpstreamGroup& upstream) {
-  upstream.consumers ? import_consumers(step, group, *upstream.consumers)
-                     : import_classic(step, group, upstream.classic);
+  if (upstream.consumers) return import_consumers(step, group, *upstream.consumers);
+  import_classic(step, group, upstream.classic);
 }
 
 }  // namespace dogear::groups

@@ -77,8 +77,10 @@ void adopt(StepContext& step, Group& group, const UpstreamGroup& upstream) {
              .import_unchecked = upstream.exists,
              .adopted = step.wall_clock,
              .expiry_reset_due = was_joined && !upstream.expiry_was_reset ? std::optional{Timestamp{}} : std::nullopt});
-  if (upstream.exists) import_members(step, group, upstream);
-  if (upstream.exists) group.timeline.begin_with(*group.membership);
+  if (upstream.exists) {
+    import_members(step, group, upstream);
+    group.timeline.begin_with(*group.membership);
+  }
 
   size_t imported = 0;
   for (OffsetFetchResponse::Topic topic : upstream.offsets) {

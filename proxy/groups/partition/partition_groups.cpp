@@ -59,7 +59,11 @@ void PartitionGroups::replay(const Record& record) {
 }
 
 void PartitionGroups::apply(const Stored<OpenImportRecord, BatchKey>& stored) {
-  stored.bytes ? void(open_imports_.insert(stored.key.batch)) : void(open_imports_.erase(stored.key.batch));
+  if (stored.bytes) {
+    open_imports_.insert(stored.key.batch);
+  } else {
+    open_imports_.erase(stored.key.batch);
+  }
 }
 
 void PartitionGroups::start(StepContext& step, Start kind) {
@@ -117,8 +121,11 @@ void PartitionGroups::follow_effects(StepContext& step) {
   const std::vector<GroupEvent>& events = step.effects.events;
   for (size_t i = 0; i < events.size(); ++i) {
     with(events[i].group, [&](Group& group) {
-      events[i].role == GroupEvent::Role::steering ? add_change(step, group, events[i])
-                                                   : group.timeline.follow(step, events[i]);
+      if (events[i].role == GroupEvent::Role::steering) {
+        add_change(step, group, events[i]);
+      } else {
+        group.timeline.follow(step, events[i]);
+      }
       if (i + 1 < events.size() && events[i + 1].group == group.id) return;
       group.timeline.finish_if_settled(step, group.id, group.membership);
       drop_old_seats(step, group);
@@ -129,26 +136,27 @@ void PartitionGroups::follow_effects(StepContext& step) {
   if (history_bytes() > step.settings.history_bytes) next_thinning_ = std::min(next_thinning_, step.now + 1s);
 }
 
-void PartitionGroups::count_remains(Entry& entry) {
+void PartitionGroups::count_if_deleted(Entry& entry) {
   constexpr size_t scattered_bytes = 256;  // in tables, and in its parts
   const Group& group = entry.group;
-  const bool remains = !group.membership && (!group.history.entries().empty() || !group.timeline.empty());
-  if (!remains && !entry.remains.is_linked()) return;
-  keep_listed(remains_, entry.remains, entry, remains);
-  remains_bytes_ -= entry.remains_bytes;
-  entry.remains_bytes =
-      remains ? sizeof(Entry) + scattered_bytes + 2 * group.id.text.size() + group.history.spared_bytes() : 0;
-  remains_bytes_ += entry.remains_bytes;
+  const bool deleted = !group.membership && (!group.history.entries().empty() || !group.timeline.empty());
+  if (!deleted && !entry.deleted.is_linked()) return;
+  keep_listed(deleted_, entry.deleted, entry, deleted);
+  deleted_bytes_ -= entry.deleted_bytes;
+  entry.deleted_bytes =
+      deleted ? sizeof(Entry) + scattered_bytes + 2 * group.id.text.size() + group.history.spared_bytes() : 0;
+  deleted_bytes_ += entry.deleted_bytes;
 }
 
-// Deleted groups get half of the room. The last one can be brought back whatever it takes.
-void PartitionGroups::forget_oldest_remains(StepContext& step) {
+// Deleted groups get half of the room. The one that was deleted last is kept whatever its size, so that it can be
+// brought back.
+void PartitionGroups::forget_oldest_deleted(StepContext& step) {
   std::vector<std::tuple<Timestamp, size_t, GroupId>> all;
   size_t sum = 0;
-  for (const Entry& entry : remains_) {
+  for (const Entry& entry : deleted_) {
     const Group& group = entry.group;
     sum += std::get<size_t>(all.emplace_back(
-        group.history.changed(), entry.remains_bytes + group.history.bytes() + group.timeline.bytes(), group.id));
+        group.history.changed(), entry.deleted_bytes + group.history.bytes() + group.timeline.bytes(), group.id));
   }
   std::ranges::sort(all);
   for (size_t i = 0; i + 1 < all.size() && sum > step.settings.history_bytes / 2; ++i) {
@@ -164,7 +172,7 @@ void PartitionGroups::thin_history(StepContext& step) {
   next_thinning_ = step.now + thinning_interval;
   const size_t room = step.settings.history_bytes;
   if (history_bytes() < room / 2) history_pressure_ = std::max(history_pressure_ - 1, 0);
-  if (history_bytes() > room - room / 8) forget_oldest_remains(step);
+  if (history_bytes() > room - room / 8) forget_oldest_deleted(step);
   for (;; ++history_pressure_) {
     const History::Depth depth = depth_under(history_pressure_, step.settings);
     history_bytes_ = step.effects.history_bytes = 0;
@@ -236,7 +244,7 @@ void PartitionGroups::settle(Entry& entry) {
     entry.checked = group.mirror.checked;
     if (group.local()) entry.checked == Instant{} ? by_last_check_.push_front(entry) : by_last_check_.push_back(entry);
   }
-  count_remains(entry);
+  count_if_deleted(entry);
   if (group.blank()) groups_.erase(groups_.find(group.id));
 }
 

@@ -62,7 +62,7 @@ class PartitionGroups {
     for (const storage::AuditRecord& entry : step.effects.audit) audit_.add(step, entry);
   }
   const Audit& audit() const { return audit_; }
-  size_t history_bytes() const { return history_bytes_ + remains_bytes_; }
+  size_t history_bytes() const { return history_bytes_ + deleted_bytes_; }
 
   const Policies& policies() const { return policies_; }
   bool change_policy(StepContext& step, const PolicyChange& change);
@@ -91,9 +91,9 @@ class PartitionGroups {
     Hook with_members;
     Hook needing_mirror;
     Hook by_last_check;
-    Hook remains;
+    Hook deleted;
     Instant checked;             // its place in by_last_check_
-    size_t remains_bytes = 0;    // its part of remains_bytes_
+    size_t deleted_bytes = 0;    // its part of deleted_bytes_
     Instant timer = never;       // its place in timers_
     uint32_t policies_seen = 0;  // the value of policy_changes_ when the group was last matched with them
     Group group;
@@ -103,15 +103,17 @@ class PartitionGroups {
   using List = boost::intrusive::list<Entry, boost::intrusive::member_hook<Entry, Hook, hook>,
                                       boost::intrusive::constant_time_size<false>>;
 
+  // Brackets each use of a group. It applies any new policies first. Afterwards it updates the group's timer and its
+  // places in the lists, and drops the group if it is blank.
   struct Visit {
-    PartitionGroups& coordinator;
+    PartitionGroups& owner;
     Entry& entry;
 
-    Visit(PartitionGroups& all, Entry& one) : coordinator(all), entry(one) {
+    Visit(PartitionGroups& all, Entry& one) : owner(all), entry(one) {
       if (one.policies_seen != all.policy_changes_ && one.group.local()) all.match_policies(one);
     }
     Visit(Visit&&) = delete;
-    ~Visit() { coordinator.settle(entry); }
+    ~Visit() { owner.settle(entry); }
   };
 
   void each_in(auto& list, auto& action) {
@@ -141,8 +143,8 @@ class PartitionGroups {
   void follow_policies(const StepContext& step);
   void settle(Entry& entry);
   void follow_effects(StepContext& step);
-  void count_remains(Entry& entry);
-  void forget_oldest_remains(StepContext& step);
+  void count_if_deleted(Entry& entry);
+  void forget_oldest_deleted(StepContext& step);
   void thin_history(StepContext& step);
 
   absl::node_hash_map<GroupId, Entry> groups_;
@@ -150,7 +152,7 @@ class PartitionGroups {
   List<&Entry::with_members> with_members_;
   List<&Entry::needing_mirror> needing_mirror_;
   List<&Entry::by_last_check> by_last_check_;
-  List<&Entry::remains> remains_;  // groups that are gone, but for their history
+  List<&Entry::deleted> deleted_;  // groups that are gone, but for their history
   std::set<std::pair<Instant, GroupId>> timers_;
   Instant next_expiry_ = never;
   Instant expiry_due_since_ = never;
@@ -162,8 +164,8 @@ class PartitionGroups {
 
   Instant next_thinning_ = never;
   size_t history_bytes_ = 0;
-  size_t remains_bytes_ = 0;  // what those take beside
-  int history_pressure_ = 0;
+  size_t deleted_bytes_ = 0;  // what the groups in `deleted_` take beyond `history_bytes_`
+  int history_pressure_ = 0;  // rises while the history lacks room; see `depth_under`
 };
 
 }  // namespace dogear::groups

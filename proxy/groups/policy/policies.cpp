@@ -24,7 +24,7 @@ Policies Policies::reconcile(const std::vector<Policies>& all, const Settings& s
   std::erase_if(newest, [&](const Policies& one) { return one.version() != version; });
   if (std::ranges::count(newest, newest.front()) == std::ssize(newest)) return newest.front();
 
-  // Whether a policy keeps offsets for longer than having none depends on that.
+  // Whether a policy keeps offsets for longer than having none depends on the brokers' retention.
   if (!settings.knows_offsets_retention)
     throw std::runtime_error("they differ, and the brokers' retention is unknown; set one of them again");
 
@@ -85,7 +85,8 @@ bool Policies::change(StepContext& step, const PolicyChange& change) {
   return true;
 }
 
-// Even without policies it is a value, whose version outranks a partition that has missed the last removal.
+// An empty list is stored as a value too, not as a tombstone, so that its version outranks a partition that has missed
+// the last removal.
 void Policies::write(StepContext& step) const {
   PoliciesRecord record{.version = version_, .policies = policies_};
   for (const Policy& one : policies_) {

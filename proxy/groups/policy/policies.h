@@ -32,10 +32,10 @@ class Policies {
   Policies() = default;
   Policies(std::vector<Policy> policies, int64_t version);
 
-  // What every partition should have, given what they do have, of which there is at least one. The highest version
-  // wins. Where several have it and differ, each pattern gets whichever keeps offsets longer, and the higher value of
-  // each other setting. That cannot be told while the brokers' retention is unknown, and it then throws
-  // std::runtime_error.
+  // Each log partition stores its own copy of the policies. Given at least one copy, this returns what all should have.
+  // The highest version wins. If several copies have it and differ, each pattern gets the retention that keeps offsets
+  // longer, and the higher value of each other setting. Throws std::runtime_error if that depends on the brokers'
+  // retention, and that is unknown.
   static Policies reconcile(const std::vector<Policies>& all, const Settings& settings);
 
   void apply(std::optional<std::string_view> value);

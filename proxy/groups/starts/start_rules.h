@@ -48,7 +48,7 @@ struct ChosenStart {
 
   int32_t partition = 0;
   Place place = Place::unknown;
-  std::optional<Skipped> at_stake;
+  std::optional<Skipped> at_stake;  // what it skips if it starts at the end
 };
 void note_chosen_starts(StepContext& step, Group& group, const std::string& topic,
                         const std::vector<ChosenStart>& chosen);
@@ -56,7 +56,7 @@ void note_chosen_starts(StepContext& step, Group& group, const std::string& topi
 // How long skipped records are warned of.
 constexpr std::chrono::hours skipped_memory{24};
 
-// Now and then: forgets those, and topics that the group no longer reads.
+// Called periodically. Forgets older skipped records, and topics that the group no longer reads.
 void tidy_starts(StepContext& step, Group& group);
 
 }  // namespace dogear::groups

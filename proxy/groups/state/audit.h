@@ -7,8 +7,8 @@
 
 namespace dogear::groups {
 
-// The newest entries of the audit that one log partition has. Whoever has the most gives way, so that nobody can push
-// the others' entries out.
+// The newest audit entries of one log partition. When room runs out, the user with the most bytes loses their oldest
+// entry, so that nobody can push the others' entries out.
 class Audit {
  public:
   static constexpr size_t max_bytes = size_t{2} << 20;

@@ -55,7 +55,7 @@ class History {
   Timestamp changed() const { return changed_; }
 
   void add(StepContext& step, const GroupId& group, Record record);
-  // For an event that changes no offset.
+  // Adds an event that changes no offset.
   void remark(StepContext& step, const GroupId& group, const OffsetTable& offsets, Record record);
   void thin(StepContext& step, const GroupId& group, const Depth& depth);
   void erase_all(StepContext& step, const GroupId& group);

@@ -17,13 +17,13 @@ inline bool is_imported(const Offset& ours, const UpstreamCopy::Partition* copy)
 
 // How the mirror is getting on with the group. It is not stored.
 struct MirrorProgress {
-  bool uncompared = false;       // since dogear's start, before which the group may have carried on without it
-  bool comparing = false;        // on some client's connection
-  bool members_unheard = false;  // since dogear's start or a conflict's, so they may all be gone
+  bool uncompared = false;       // not yet compared with the cluster since dogear started; see comeback.h
+  bool comparing = false;        // a comparison is under way on some client's connection
+  bool members_unheard = false;  // no request since dogear started or a conflict began, so all may be gone
   bool slow = false;             // its coordinator did not answer promptly
   bool offsets_changed = false;
-  bool by_member = false;  // the last commit
-  bool removal_owed = false;
+  bool by_member = false;     // the last commit came from a member
+  bool removal_owed = false;  // something is to be deleted from the cluster's copy
   bool delete_refused = false;
   bool skips_unknown_topics = false;  // in the last pass
   bool writing = false;               // between a plan and its outcome
@@ -31,13 +31,13 @@ struct MirrorProgress {
   Instant checked;                    // against the cluster
   Instant copied;                     // when the last write was planned
   Instant progressed;                 // when the last commit came that only moved forwards
-  Instant held_until;                 // nothing but such commits is waiting, and it may until then
+  Instant held_until;                 // only such commits are waiting, and they may wait until then
   Instant not_before;                 // after a failure
   Instant unconfirmed_write_until;    // a write that got no answer may land until then
   std::string failure;
-  bool write_unanswered = false;                    // the last one
+  bool write_unanswered = false;                    // the last write got no answer
   std::vector<storage::EarlierWrites> overwritten;  // by the last few passes, oldest first
-  std::vector<Difference> merged;                   // for the operator who asked for that to take
+  std::vector<Difference> merged;                   // the last merge's result, until its operator collects it
 
   bool empty() const { return !resetting_expiry; }
 

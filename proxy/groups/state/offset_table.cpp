@@ -74,10 +74,10 @@ void OffsetTable::apply(const storage::OffsetsCommitted& record) {
 void OffsetTable::apply(const storage::OffsetsDeleted& record) {
   const auto topic = topics_.find(record.topic);
   if (topic == topics_.end()) return;
-  std::vector doomed(record.partitions.begin(), record.partitions.end());
-  std::ranges::sort(doomed);
+  std::vector removed(record.partitions.begin(), record.partitions.end());
+  std::ranges::sort(removed);
   size_ -= std::erase_if(topic->second,
-                         [&](const Offset& one) { return std::ranges::binary_search(doomed, one.partition); });
+                         [&](const Offset& one) { return std::ranges::binary_search(removed, one.partition); });
   if (topic->second.empty()) topics_.erase(topic);
   mixed_ &= size_ > 0;
 }

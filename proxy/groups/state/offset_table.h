@@ -13,7 +13,7 @@
 
 namespace dogear::groups {
 
-// One committed offset. There are millions, so a topic's share what they have in common.
+// One committed offset. There are millions, so the offsets of a topic share one `Details` where they can.
 struct Offset {
   struct Details : boost::intrusive_ref_counter<Details, boost::thread_unsafe_counter> {
     Details(const Uuid& id, std::string text, std::optional<Timestamp> expiry)

@@ -17,11 +17,12 @@ using ConsumerDescription = protocol::ConsumerGroupDescribeResponse::Group;
 // A member of one of the cluster's groups, whose requests dogear relays.
 struct RelayedMember {
   Instant seen;
-  Generation generation = -1;                          // as long as it has only been given its id
+  Generation generation = -1;                          // -1 while it has only been given its id
   Timeout session_timeout = std::chrono::seconds{45};  // Java's defaults, until a join is seen
   Timeout rebalance_timeout = std::chrono::minutes{5};
 };
 
+// The state of an adoption or a release, and what one needs to know of the group's relayed requests.
 struct Move {
   enum class Phase {
     none,
@@ -42,7 +43,7 @@ struct Move {
   // The cluster's KIP-848 group, as last described on a relayed member's connection. librdkafka cannot describe one.
   std::shared_ptr<const ConsumerDescription> upstream_description;
   Instant description_due;
-  std::optional<Instant> released;  // with KIP-848 members, which the cluster does not know
+  std::optional<Instant> released;  // when it was released with KIP-848 members, which the cluster does not know
 
   bool empty() const {
     return phase == Phase::none && live_adoption == LiveAdoption::unwanted && relayed_in_flight == 0 &&

@@ -17,7 +17,11 @@ void SteeringState::apply(const Stored<ReleasingRecord, MemberKey>& stored) {
 
 void SteeringState::apply(const Stored<SeeksRecord, TopicKey>& stored) {
   const std::string topic(stored.key.topic);
-  stored.bytes ? void(seeks_[topic] = stored.value()->seeks) : void(seeks_.erase(topic));
+  if (stored.bytes) {
+    seeks_[topic] = stored.value()->seeks;
+  } else {
+    seeks_.erase(topic);
+  }
 }
 
 void SteeringState::apply(const Stored<SeatRecord, SeatKey>& stored) {

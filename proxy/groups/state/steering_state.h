@@ -19,11 +19,15 @@ struct Seat : storage::SeatRecord {
 };
 
 // What the rules of ../steering keep of a group. Each method that takes a step writes its records, and applies them.
+//
+// Orders are operators' pauses and drains. A seek is an operator's change to an offset while members are running. A
+// member's share is what the assignor meant for it, before anything is withheld.
 class SteeringState {
  public:
   using Seek = storage::SeeksRecord::Seek;
   using SeatQueue = std::set<std::pair<Instant, SeatKey>>;  // by deadline
 
+  // The partitions that a member has had since before a seek, and must give up.
   struct Releasing {
     storage::Participant member;
     PartitionSet partitions;
@@ -32,9 +36,10 @@ class SteeringState {
 
   // A member that has to rejoin, or to give up partitions.
   struct Asked {
-    Instant since = never;  // when it first heard
+    Instant since = never;  // when it was first told
   };
 
+  // See ../steering/topic_watch.h.
   struct WatchedTopic {
     size_t assigned = 0;
     Instant due;
@@ -47,7 +52,7 @@ class SteeringState {
   std::map<MemberId, Asked> asked;
   std::map<std::string, WatchedTopic> watched;
   std::optional<Generation> watched_generation;
-  Instant odd_entry_allowance;  // how far ahead of their steady rate such commits have come into the history
+  Instant suspect_entry_allowance;  // limits the rate of suspect commits' entries in the history
   uint32_t avoided_rebalances = 0;
   uint32_t ignored_commits = 0;
   uint32_t foreign_commits = 0;

@@ -51,20 +51,21 @@ void Timeline::apply(int64_t number, std::optional<std::string_view> value) {
   if (value) stored_[number] = {storage::decode_value<Rebalance>(*value).ended, std::string(*value)};
 }
 
-void Timeline::follow(const StepContext& step, const GroupEvent& note) {
+void Timeline::follow(const StepContext& step, const GroupEvent& event) {
   using enum GroupEvent::Role;
   if (!open_) {
-    if (note.role != departure && note.role != expulsion && note.role != cause) return;
-    open_ = std::make_unique<Rebalance>(Rebalance{
-        .began = step.wall_clock, .cause = std::string(protocol::utf8_prefix(note.text, 2000)), .member = note.member});
+    if (event.role != departure && event.role != expulsion && event.role != cause) return;
+    open_ = std::make_unique<Rebalance>(Rebalance{.began = step.wall_clock,
+                                                  .cause = std::string(protocol::utf8_prefix(event.text, 2000)),
+                                                  .member = event.member});
     last_wait_was_brief_ = false;
-  } else if (note.role == expulsion || note.role == awaited) {
+  } else if (event.role == expulsion || event.role == awaited) {
     // Of the members that did their part in time, only the last held anybody up.
     std::vector<storage::Participant>& waited_for = open_->waited_for;
     if (std::exchange(last_wait_was_brief_, false)) waited_for.pop_back();
     if (waited_for.size() == max_waited_for) return;
-    waited_for.push_back(*note.member);
-    last_wait_was_brief_ = note.role == awaited;
+    waited_for.push_back(*event.member);
+    last_wait_was_brief_ = event.role == awaited;
   }
 }
 
@@ -83,21 +84,21 @@ void Timeline::finish_if_settled(StepContext& step, const GroupId& group, const 
   store(step, group, *rebalance);
 }
 
-void Timeline::add_change(StepContext& step, const GroupEvent& note, std::optional<MemberAssignment> now,
+void Timeline::add_change(StepContext& step, const GroupEvent& event, std::optional<MemberAssignment> now,
                           size_t members) {
   Rebalance change{.began = step.wall_clock,
                    .ended = step.wall_clock,
-                   .cause = note.text.empty() ? "a member followed an operator's order"
-                                              : std::string(protocol::utf8_prefix(note.text, 2000)),
-                   .member = note.member,
+                   .cause = event.text.empty() ? "a member followed an operator's order"
+                                               : std::string(protocol::utf8_prefix(event.text, 2000)),
+                   .member = event.member,
                    .members = static_cast<int32_t>(members),
                    .without_rebalance = true};
   // A rebalance that is under way will list the moves.
-  if (note.member && !open_) {
+  if (event.member && !open_) {
     const auto id_of = [](const MemberAssignment& one) -> const MemberId& { return one.member.id; };
-    const auto place = [&] { return std::ranges::lower_bound(assignments_, note.member->id, {}, id_of); };
+    const auto place = [&] { return std::ranges::lower_bound(assignments_, event.member->id, {}, id_of); };
     auto known = place();
-    if (known != assignments_.end() && id_of(*known) != note.member->id) known = assignments_.end();
+    if (known != assignments_.end() && id_of(*known) != event.member->id) known = assignments_.end();
     if (known == assignments_.end() && now && now->instance)
       known = std::ranges::find(assignments_, now->instance, &MemberAssignment::instance);
     std::vector<MemberAssignment> before;
@@ -109,7 +110,7 @@ void Timeline::add_change(StepContext& step, const GroupEvent& note, std::option
     if (now) after.push_back(*assignments_.insert(place(), std::move(*now)));
     add_moves(before, after, change);
   }
-  if (!note.text.empty() || change.moved_count > 0) store(step, note.group, change);
+  if (!event.text.empty() || change.moved_count > 0) store(step, event.group, change);
 }
 
 void Timeline::store(StepContext& step, const GroupId& group, const Rebalance& rebalance) {

@@ -7,8 +7,8 @@
 
 namespace dogear::groups {
 
-// A group's rebalances, pieced together from the events of its state machine. One lasts from the first sign of a change
-// until the group is stable or empty. Between them are the changes that took none.
+// A group's rebalances, pieced together from the events of its state machine. A rebalance lasts from the first sign of
+// a change until the group is stable or empty. Changes that needed no rebalance are listed too.
 class Timeline {
  public:
   using Rebalance = storage::RebalanceRecord;
@@ -18,11 +18,11 @@ class Timeline {
   // Takes the assignment as the one that the next rebalance starts from.
   void begin_with(const Membership& membership) { assignments_ = membership.assignments(); }
 
-  void follow(const StepContext& step, const GroupEvent& note);
+  void follow(const StepContext& step, const GroupEvent& event);
   void finish_if_settled(StepContext& step, const GroupId& group, const std::optional<Membership>& membership);
 
   // For an event whose role is `steering`. `now` is what its member has, and null if that has gone.
-  void add_change(StepContext& step, const GroupEvent& note, std::optional<MemberAssignment> now, size_t members);
+  void add_change(StepContext& step, const GroupEvent& event, std::optional<MemberAssignment> now, size_t members);
 
   // Keeps the newest, up to `most`.
   void trim(StepContext& step, const GroupId& group, Timestamp horizon, size_t most);

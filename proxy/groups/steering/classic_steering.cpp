@@ -16,8 +16,6 @@ std::optional<std::vector<std::string>> topics_in(const Bytes& subscription) {
   return read ? std::optional{as_set(std::move(read->topics))} : std::nullopt;
 }
 
-PartitionSet readable_part(const Bytes& assignment) { return assigned_in(assignment).value_or(PartitionSet{}); }
-
 bool supports(const Protocols& protocols, const std::optional<std::string>& name) {
   return std::ranges::find(protocols, name, &Protocols::value_type::name) != protocols.end();
 }
@@ -50,7 +48,7 @@ std::optional<Bytes> ClassicSteering::on_rejoin(const Member& member, const prot
   if (tells_what_is_owned(subscription)) {
     note_held(step_, group_, member.participant(), owned_in(subscription));
   } else if (classic_.state() == ClassicGroup::State::stable) {
-    note_held(step_, group_, member.participant(), readable_part(member.assignment));
+    note_held(step_, group_, member.participant(), assigned_or_empty(member.assignment));
   }
   const auto asked = state.asked.find(member.id);
   if (asked != state.asked.end()) asked->second.since = never;
@@ -73,7 +71,7 @@ std::optional<Bytes> ClassicSteering::on_rejoin(const Member& member, const prot
 
 std::string_view ClassicSteering::before_restart(Member& member, const Joiner& joiner) {
   if (!group_.steering && group_.grace == 0ms) return {};
-  if (drain_follows(member, {member.id, joiner.client_id, joiner.client_host}))
+  if (rematch_drains(member, {member.id, joiner.client_id, joiner.client_host}))
     return "restarted, and is subject to other drains";
   // Kafka would leave the partitions that it was giving up to nobody.
   return awaits_second_round(member) ? "restarted between the two rounds of a rebalance" : "";
@@ -84,12 +82,13 @@ void ClassicSteering::on_heartbeat(const MemberId& id) {
   Member& member = *classic_.find(id);
   if (!member.instance || group_.steering->orders().drains.empty() || step_.caller.host.empty()) return;
   const storage::Participant process{id, protocol::valid_utf8(step_.caller.client_id), std::string(step_.caller.host)};
-  if (process.client_id.size() <= protocol::max_string_size && drain_follows(member, process))
-    rebalance_for_certain(step_, group_, "a static member's process is subject to other drains");
+  if (process.client_id.size() <= protocol::max_string_size && rematch_drains(member, process))
+    rebalance_durably(step_, group_, "a static member's process is subject to other drains");
 }
 
-// True if that drains or undrains the member.
-bool ClassicSteering::drain_follows(Member& member, const storage::Participant& process) {
+// Records the client id and host of the member's present process, and matches the drains against them. True if that
+// drains or undrains the member.
+bool ClassicSteering::rematch_drains(Member& member, const storage::Participant& process) {
   if (!group_.steering || group_.steering->orders().drains.empty()) return false;
   classic_.set_client(member, process.client_id, process.host);
   const bool was_drained = std::exchange(member.drained, find_drain(group_, process, member.instance) != nullptr);
@@ -111,7 +110,7 @@ bool ClassicSteering::keeps_seat(const Member& leaver) {
 bool ClassicSteering::edit(ClassicMembers& assigned) {
   if (group_.steering) group_.steering->erase_seats(step_);
   if (!group_.steering && !group_.withholds_partitions()) return true;
-  if (!obstacle_to_steering(group_).empty()) return give_up(assigned);
+  if (!obstacle_to_steering(group_).empty()) return end_orders(assigned);
 
   // The leader has not seen drained members, and so has given away what they still own. As with any cooperative
   // assignor, that goes to nobody until they have revoked it and rejoined.
@@ -125,15 +124,16 @@ bool ClassicSteering::edit(ClassicMembers& assigned) {
     // Holding the members' joins would not do for a pause: cooperative consumers go on reading while they wait.
     if (group_.withholds_partitions() || member.drained) member.assignment = assignment_with({});
     if (!group_.steering) continue;
-    if (const PartitionSet share = readable_part(member.assignment); !share.within(kept).empty())
+    if (const PartitionSet share = assigned_or_empty(member.assignment); !share.within(kept).empty())
       member.assignment = assignment_with(share.without(kept));
     member.assignment = give(member, member.assignment, member.protocols());
   }
   return true;
 }
 
-// Members that cannot be steered have taken the place of some that could. They must live, so the orders end.
-bool ClassicSteering::give_up(ClassicMembers& assigned) {
+// Members that cannot be steered have taken the place of some that could. An edited assignment would crash them, so all
+// pauses and drains end. False if the leader must assign again, because it did not see the drained members.
+bool ClassicSteering::end_orders(ClassicMembers& assigned) {
   if (group_.control.paused || (group_.steering && group_.steering->has_orders()))
     note_change(step_, group_, fmt::format("its pauses and drains have ended, since {}", obstacle_to_steering(group_)));
   storage::ControlRecord control = group_.control;
@@ -178,9 +178,9 @@ std::optional<Occupant> ClassicSteering::occupant(const Member& member) const {
   return Occupant{seat_key(member.id, member.instance), member.participant(), std::move(*topics), "", member.drained};
 }
 
-// Null too while there is no empty seat to stand in for.
+// A standby is a member that the assignor gave nothing. Null if the member is none, or there is no empty seat to take.
 std::optional<Occupant> ClassicSteering::as_standby(const Member& member) const {
-  return has_empty_seat(group_) && readable_part(share_of(member)).empty() ? occupant(member) : std::nullopt;
+  return has_empty_seat(group_) && assigned_or_empty(share_of(member)).empty() ? occupant(member) : std::nullopt;
 }
 
 const Bytes& ClassicSteering::share_of(const Member& member) const {
@@ -190,13 +190,13 @@ const Bytes& ClassicSteering::share_of(const Member& member) const {
 
 // A cooperative leader has taken partitions from it. They are in nobody's share until its next join starts a rebalance.
 bool ClassicSteering::awaits_second_round(const Member& member) const {
-  return !readable_part(share_of(member)).includes(owned_in(subscription_in(classic_, member.protocols())));
+  return !assigned_or_empty(share_of(member)).includes(owned_in(subscription_in(classic_, member.protocols())));
 }
 
-// Gives the member's assignment, and remembers its share if that differs.
+// Returns the member's share without the partitions that are withheld. If some are, the whole share is kept in a seat.
 Bytes ClassicSteering::give(const Member& member, Bytes share, const Protocols& protocols) {
   SteeringState& state = *group_.steering;
-  const PartitionSet all = readable_part(share);
+  const PartitionSet all = assigned_or_empty(share);
   const PartitionSet allowed =
       all.where([&](const std::string& topic, int32_t index) { return !is_withheld(state, member.id, topic, index); });
   const SeatKey key = seat_key(member.id, member.instance);
@@ -209,6 +209,7 @@ Bytes ClassicSteering::give(const Member& member, Bytes share, const Protocols& 
   return given;
 }
 
+// Marks the member as having to rejoin, unless it has exactly what it should.
 void ClassicSteering::ask_if_needed(const Member& member, const Bytes& given, const Protocols& protocols) {
   SteeringState& state = *group_.steering;
   const auto is_allowed = [&](const std::string& topic, int32_t index) {
@@ -218,8 +219,12 @@ void ClassicSteering::ask_if_needed(const Member& member, const Bytes& given, co
   const PartitionSet owned = owned_in(subscription_in(classic_, protocols));
   const bool is_done =
       state.releasing(member.id).empty() && owned.where(is_allowed) == owned &&
-      readable_part(seat != nullptr ? seat->assignment : given).where(is_allowed) == readable_part(given);
-  is_done ? void(state.asked.erase(member.id)) : void(state.asked[member.id]);
+      assigned_or_empty(seat != nullptr ? seat->assignment : given).where(is_allowed) == assigned_or_empty(given);
+  if (is_done) {
+    state.asked.erase(member.id);
+  } else {
+    state.asked.try_emplace(member.id);
+  }
 }
 
 }  // namespace dogear::groups

@@ -29,7 +29,7 @@ class ClassicSteering final : public ClassicGroup::Steering {
   void follow_orders();
 
  private:
-  bool drain_follows(Member& member, const storage::Participant& process);
+  bool rematch_drains(Member& member, const storage::Participant& process);
   bool turns_vote_by_leaving(const Member& leaver) const;
   std::optional<Occupant> occupant(const Member& member) const;
   std::optional<Occupant> as_standby(const Member& member) const;
@@ -37,7 +37,7 @@ class ClassicSteering final : public ClassicGroup::Steering {
   bool awaits_second_round(const Member& member) const;
   Bytes give(const Member& member, Bytes share, const Protocols& protocols);
   void ask_if_needed(const Member& member, const Bytes& given, const Protocols& protocols);
-  bool give_up(ClassicMembers& assigned);
+  bool end_orders(ClassicMembers& assigned);
 
   StepContext& step_;
   Group& group_;

@@ -43,8 +43,7 @@ bool ConsumerSteering::admit(ConsumerMember& newcomer, const ConsumerMemberRecor
 }
 
 void ConsumerSteering::take(ConsumerMember& member, const Bytes& share) {
-  consumers_.write_target(step_, member,
-                          consumers_.subscriptions().by_id(assigned_in(share).value_or(PartitionSet{}).named()));
+  consumers_.write_target(step_, member, consumers_.subscriptions().by_id(assigned_or_empty(share).named()));
 }
 
 bool ConsumerSteering::reconcile(ConsumerMember& member, const std::optional<Partitions>& owned) {

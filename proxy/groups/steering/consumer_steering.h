@@ -10,8 +10,8 @@ class ConsumerSteering {
  public:
   ConsumerSteering(StepContext& step, Group& group) : step_(step), group_(group), consumers_(*group.consumers()) {}
 
-  // These two stand for the group's methods of the same names. The second says whether the member has more to hear
-  // soon.
+  // These two wrap ConsumerGroup's methods of the same names. `reconcile` returns true if the member's assignment is
+  // about to change again, so that its next heartbeat should come soon.
   void update(ConsumerMember& member, storage::ConsumerMemberRecord about, const MetadataSnapshot& snapshot);
   bool reconcile(ConsumerMember& member, const std::optional<Partitions>& owned);
 

@@ -85,7 +85,7 @@ const Drain* find_drain(const Group& group, const storage::Participant& member,
   return found != drains.end() ? &*found : nullptr;
 }
 
-bool has_had_its_time(const StepContext& step, Group& group, const MemberId& id) {
+bool is_out_of_time(const StepContext& step, Group& group, const MemberId& id) {
   if (!group.steering) return false;
   if (!group.steering->asked.contains(id) && !group.steering->is_hurried(id)) return false;
   SteeringState::Asked& asked = group.steering->asked[id];

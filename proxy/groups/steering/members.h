@@ -31,17 +31,19 @@ bool matches(const Drain& drain, const storage::Participant& member, const std::
 const Drain* find_drain(const Group& group, const storage::Participant& member,
                         const std::optional<InstanceId>& instance);
 
-// For each heartbeat. True once a member that has been asked to let go has had its time, and is to be removed.
-bool has_had_its_time(const StepContext& step, Group& group, const MemberId& id);
+// Called for each heartbeat. True once a member that has been asked to give up partitions has run out of time, and is
+// to be removed.
+bool is_out_of_time(const StepContext& step, Group& group, const MemberId& id);
 
 inline std::string operator_in(const StepContext& step) {
   return step.caller.host.empty() ? "an operator" : "operator " + protocol::quoted_start(step.caller.text());
 }
 
-// An older release would not know these kinds, and then they are left out.
+// Does nothing during an upgrade from a release that would not know these kinds of entry.
 void add_order_to_history(StepContext& step, Group& group, History::Kind kind, std::string what);
 
-// For the timeline, which finds what has changed for the member. Without text it is left out if nothing has.
+// Tells the timeline of a change without a rebalance; the timeline works out which partitions moved. A change with no
+// text and no moves is left out.
 void note_change(StepContext& step, const Group& group, std::string text,
                  std::optional<storage::Participant> member = std::nullopt);
 

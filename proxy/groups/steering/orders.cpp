@@ -121,7 +121,11 @@ void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std:
   const std::vector<bool> before = drained_members();
   group.steer().set_orders(step, {group.steer().orders().paused, std::move(drains)});
   follow_orders(step, group);
-  drained_members() != before ? rebalance_for_certain(step, group, reason) : note_change(step, group, reason);
+  if (drained_members() != before) {
+    rebalance_durably(step, group, reason);
+  } else {
+    note_change(step, group, reason);
+  }
 }
 
 std::vector<storage::Participant> owners_of(const Group& group, const PartitionSet& partitions) {

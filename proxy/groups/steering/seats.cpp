@@ -28,7 +28,8 @@ bool subscribe_alike(const auto& one, const auto& other) {
 // An empty seat without partitions is stored without an assignment.
 bool has_partitions(const Seat& empty) { return !empty.assignment.data.empty(); }
 
-// The one whose grace time ends first, but one with partitions before any without.
+// Of the seats in that state with the same subscription, the one whose grace time ends first. Empty seats with
+// partitions come before those without.
 const SeatKey* first_seat_for(const SteeringState& state, SeatState wanted, const auto& subscriber) {
   const SeatKey* bare = nullptr;
   for (const auto& [deadline, key] : state.seats_that_are(wanted)) {
@@ -46,11 +47,10 @@ const SeatKey* seat_for_standby(const Group& group, const Occupant& standby) {
   return key != nullptr && has_partitions(*group.steering->find_seat(*key)) ? key : nullptr;
 }
 
-// It differs from an earlier one if any of the offsets has moved.
+// A cheap fingerprint of a share's offsets, to tell whether its holder has made progress.
 int64_t sum_of_offsets(const Group& group, const Bytes& share) {
   uint64_t sum = 0;
-  for (const PartitionSet all = assigned_in(share).value_or(PartitionSet{});
-       const auto& [topic, indexes] : all.topics()) {
+  for (const PartitionSet all = assigned_or_empty(share); const auto& [topic, indexes] : all.topics()) {
     const std::span<const Offset> offsets = group.offsets.of(topic);
     for (const int32_t index : indexes) {
       if (const Offset* offset = OffsetTable::find(offsets, index)) sum += static_cast<uint64_t>(offset->offset) + 1;
@@ -69,9 +69,9 @@ Seat seat_of(const Group& group, const Occupant& occupant, SeatState state, Byte
           deadline};
 }
 
-// `patience` is until when the taker would have waited.
+// Moves the empty seat to `taker`, and returns its share. `taker_deadline` is until when the taker would have waited.
 Bytes inherit(StepContext& step, Group& group, const SeatKey& empty, const SeatKey& taker,
-              const storage::Participant& member, Instant patience) {
+              const storage::Participant& member, Instant taker_deadline) {
   SteeringState& state = *group.steering;
   Seat seat = *state.find_seat(empty);
   state.erase_seat(step, SeatKey(empty));  // a copy, since the key may be the seat's own
@@ -88,8 +88,8 @@ Bytes inherit(StepContext& step, Group& group, const SeatKey& empty, const SeatK
 
   // Whoever asks first gets the seat, so one that has waited longer gets the taker's time instead.
   const SeatKey* passed_over = first_seat_for(state, SeatState::awaited, seat);
-  if (passed_over != nullptr && state.find_seat(*passed_over)->deadline < patience)
-    state.set_deadline(SeatKey(*passed_over), patience);
+  if (passed_over != nullptr && state.find_seat(*passed_over)->deadline < taker_deadline)
+    state.set_deadline(SeatKey(*passed_over), taker_deadline);
   return std::move(seat.assignment);
 }
 
@@ -222,7 +222,7 @@ void renew_idle_seats(StepContext& step, Group& group, const IsBehind& is_behind
   for (const auto& [deadline, key] : SteeringState::SeatQueue(state.seats_that_are(SeatState::inherited))) {
     Seat seat = *state.find_seat(key);
     if (step.now < seat.since + group.grace) continue;
-    const bool is_idle = assigned_in(seat.assignment).value_or(PartitionSet{}).where(is_behind).empty();
+    const bool is_idle = assigned_or_empty(seat.assignment).where(is_behind).empty();
     if (!is_idle && !has_made_progress(group, seat)) continue;
     seat.state_number = std::to_underlying(SeatState::held);
     state.set_seat(step, key, std::move(seat));

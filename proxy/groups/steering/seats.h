@@ -9,6 +9,7 @@
 
 namespace dogear::groups {
 
+// A member as the seat rules see it, under either protocol. Its share is the partitions that the assignor meant for it.
 struct Occupant {
   SeatKey key;
   storage::Participant member;
@@ -17,7 +18,7 @@ struct Occupant {
   bool drained = false;  // so it needs no seat
 };
 
-// Whether members may come and go without a rebalance just now. The next two need that.
+// Whether members may come and go without a rebalance just now. `seat_newcomer` and `vacate_seat` require it.
 bool is_calm(const StepContext& step, const Group& group);
 
 // Gives the newcomer's share, which is empty if it must wait. Null if it needs a rebalance. `has_peer` says whether it
@@ -33,8 +34,8 @@ bool has_seat_for(const Group& group, const SeatKey& waiting);
 std::optional<Bytes> seat_waiting_member(StepContext& step, Group& group, const SeatKey& key,
                                          const storage::Participant& member);
 
-// The same for a member that the assignor gave nothing. It leaves its own seat, without partitions, to the newcomer.
-// They are for a group that has an empty seat.
+// A standby is a member that the assignor gave nothing. It can take an empty seat too, and leaves a seat without
+// partitions for the newcomer. The two functions about standbys require `has_empty_seat`.
 bool has_empty_seat(const Group& group);
 bool has_seat_for_standby(const Group& group, const Occupant& standby);
 std::optional<Bytes> seat_standby(StepContext& step, Group& group, const Occupant& standby);
@@ -44,7 +45,7 @@ Instant grace_ends(const Group& group);
 void end_grace(StepContext& step, Group& group);
 void restart_grace(const StepContext& step, Group& group);
 
-// Those from before the last rebalance.
+// Drops the seats from before the last rebalance.
 void drop_old_seats(StepContext& step, Group& group);
 
 // A member that has held its seat for a grace time, and has nothing to read, has made all the progress it can.

@@ -22,7 +22,7 @@ bool needs_watching(const Group& group) {
 void count_assigned(const ClassicGroup& classic, SteeringState& state) {
   std::vector<protocol::NamedPartitions> shares;
   const auto add = [&](const Bytes& share) {
-    std::ranges::move(assigned_in(share).value_or(PartitionSet{}).named(), std::back_inserter(shares));
+    std::ranges::move(assigned_or_empty(share).named(), std::back_inserter(shares));
   };
   for (const auto& [id, member] : classic.members()) add(member.assignment);
   for (const auto& [key, seat] : state.seats()) add(seat.assignment);

@@ -10,8 +10,11 @@ using namespace std::chrono_literals;
 
 void follow_orders(StepContext& step, Group& group) {
   if (!group.steering || !group.membership) return;
-  group.classic() != nullptr ? ClassicSteering(step, group).follow_orders()
-                             : ConsumerSteering(step, group).follow_orders();
+  if (group.classic() != nullptr) {
+    ClassicSteering(step, group).follow_orders();
+  } else {
+    ConsumerSteering(step, group).follow_orders();
+  }
 }
 
 void restart_steering_timers(const StepContext& step, Group& group) {
@@ -42,7 +45,7 @@ void tidy_steering(StepContext& step, Group& group) {
   }
 }
 
-void rebalance_for_certain(StepContext& step, Group& group, std::string_view reason) {
+void rebalance_durably(StepContext& step, Group& group, std::string_view reason) {
   if (ConsumerGroup* consumers = group.consumers()) return consumers->advance_epoch(step, reason);
   storage::ControlRecord control = group.control;
   control.resuming = true;
@@ -58,7 +61,7 @@ SteeringReport report_steering(const StepContext& step, const Group& group) {
   for (const auto& [deadline, key] : state.seats_that_are(Seat::State::empty)) {
     const Seat& seat = *state.find_seat(key);
     report.empty_seats.push_back(
-        {seat.client_id, assigned_in(seat.assignment).value_or(PartitionSet{}).named(),
+        {seat.client_id, assigned_or_empty(seat.assignment).named(),
          std::chrono::ceil<std::chrono::milliseconds>(std::max(deadline, step.now) - step.now)});
   }
   for (const MemberAssignment& one : group.membership->assignments()) {

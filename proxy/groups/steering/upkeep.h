@@ -19,7 +19,7 @@ bool follow_change_of_protocol(StepContext& step, Group& group);
 void tidy_steering(StepContext& step, Group& group);
 
 // Unlike a classic group's usual rebalance, this one is begun again after a crash.
-void rebalance_for_certain(StepContext& step, Group& group, std::string_view reason);
+void rebalance_durably(StepContext& step, Group& group, std::string_view reason);
 
 // These two take any group that exists.
 SteeringReport report_steering(const StepContext& step, const Group& group);

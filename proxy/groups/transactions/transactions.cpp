@@ -25,7 +25,7 @@ constexpr size_t max_pending_offset_bytes = size_t{64} << 20;
 // On top of the time that the broker takes to give up on a member that was left behind.
 constexpr std::chrono::seconds expiry_reset_slack{20};
 
-int64_t count(Timestamp time) { return time.time_since_epoch().count(); }
+int64_t epoch_ms(Timestamp time) { return time.time_since_epoch().count(); }
 
 const Pending* find_pending(const Group& group, const std::string& topic, int32_t partition) {
   if (group.transactions.pending.empty()) return nullptr;
@@ -53,8 +53,8 @@ void take_in(StepContext& step, Group& group, const TopicPartition& at, const Pe
   const storage::PartitionOffset offset{at.second, value.leader_epoch, value.offset, value.metadata};
   group.write(step,
               storage::OffsetsCommitted{group.id.text, at.first, value.topic_id, value.commit_time, {}, {&offset, 1}});
-  group.mirror.note_progress(group.id, step.now,
-                             step.settings.mirror_interval);  // the cluster has it as a witness already
+  // No hurry: the cluster has the offset already, as a witness.
+  group.mirror.note_progress(group.id, step.now, step.settings.mirror_interval);
 }
 
 PendingOffset with_value(PendingOffset pending_offset, const UpstreamOffset& theirs) {
@@ -188,8 +188,8 @@ std::optional<SentWitness> begin_witness(StepContext& step, Group& group, const 
   if (!has_undecided(response)) return std::nullopt;
 
   // Starting from the clock keeps a number from being used again after a crash that lost its mark.
-  group.transactions.last_witness = std::max(group.transactions.last_witness + 1, count(step.wall_clock) * 1000);
-  const Witness witness{count(group.ownership.adopted), group.transactions.last_witness, request.producer};
+  group.transactions.last_witness = std::max(group.transactions.last_witness + 1, epoch_ms(step.wall_clock) * 1000);
+  const Witness witness{epoch_ms(group.ownership.adopted), group.transactions.last_witness, request.producer};
   SentWitness sent{witness.number, {request.transactional_id, request.group, request.producer, request.producer_epoch}};
 
   auto& topics = sent.request.topics;
@@ -313,7 +313,7 @@ bool was_accepted(const Group& group, const std::string& topic, const UpstreamOf
 
 bool is_own_witness(Timestamp adoption, const UpstreamOffset& theirs) {
   const std::optional<Witness> witness = witness_of(theirs);
-  return witness && witness->adoption == count(adoption);
+  return witness && witness->adoption == epoch_ms(adoption);
 }
 
 }  // namespace dogear::groups

@@ -38,10 +38,13 @@ enum class WitnessPrecondition {
 };
 WitnessPrecondition witness_precondition(const StepContext& step, const Group& group, bool just_resolved);
 void wait_for_copy(StepContext& step, Group& group, RequestId request);  // answers with Moved
-Timeout own_session_timeout(const Settings& settings);                   // of the member that joins and leaves
+
+// The cluster expires all offsets of an empty classic group at once, counting from when its last member left. In an
+// expiry reset, a member of dogear's own joins and leaves the cluster's copy to put that off.
+Timeout own_session_timeout(const Settings& settings);  // of that member
 void begin_expiry_reset(StepContext& step, Group& group);
-void end_expiry_reset(StepContext& step, Group& group,
-                      std::optional<Timestamp> next_due);  // null is for good, zero a failure
+// `next_due` is null if no further reset is needed, and zero if this one failed.
+void end_expiry_reset(StepContext& step, Group& group, std::optional<Timestamp> next_due);
 
 struct SentWitness {
   int64_t number = 0;

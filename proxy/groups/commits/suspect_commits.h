@@ -1,4 +1,4 @@
-// What late and foreign commits share: they are counted, and the history has a sample of them.
+// A suspect commit is a late or a foreign one. Both kinds are counted, and the history keeps a sample of them.
 #pragma once
 
 #include "proxy/groups/commits/commit_outcomes.h"
@@ -11,9 +11,9 @@ bool changes_nothing(const Group& group, const auto& topic, const auto& one) {
 }
 
 // Collects those of one request's partitions that would change an offset.
-class OddCommit {
+class SuspectCommit {
  public:
-  OddCommit(StepContext& step, Group& group) : step_(step), group_(group) {}
+  SuspectCommit(StepContext& step, Group& group) : step_(step), group_(group) {}
 
   void add(const auto& topic, const auto& one) {
     if (changes_nothing(group_, topic, one)) return;
@@ -23,7 +23,7 @@ class OddCommit {
 
   bool empty() const { return offsets_.empty(); }
 
-  // Before any of them is stored. The kind is `ignored` or `foreign`.
+  // Call it before any of the offsets is stored. `kind` is `ignored` or `foreign`.
   void report(History::Kind kind, std::string_view why);
 
  private:

@@ -37,7 +37,7 @@ struct TopicFacts {
 
 using TopicIds = std::map<std::string, std::optional<Uuid>, std::less<>>;
 
-// In place of a time.
+// What `find_offsets` takes in place of a time, as ListOffsets does.
 constexpr int64_t log_start = -2;
 constexpr int64_t log_end = -1;
 
@@ -45,7 +45,7 @@ constexpr int64_t log_end = -1;
 enum class Isolation { uncommitted, committed };
 
 struct FoundOffset {
-  int64_t offset = -1;  // if no record is that late
+  int64_t offset = -1;  // -1 if no record is that late
   int64_t time_ms = -1;
   int32_t leader_epoch = -1;  // at the end of the log, the partition's current one
 };
@@ -69,7 +69,7 @@ struct ReadableQuery {
 // Before this offset there are only markers, aborted records, and what compaction has removed.
 struct Readable {
   int64_t offset = 0;
-  bool found = false;  // otherwise that is as far as the answer went
+  bool found = false;  // whether a readable record is there; otherwise the answer ended there
 };
 
 struct TopicRecord {
@@ -101,7 +101,8 @@ struct GroupChange {
   const GroupId& group;
   const Offsets& offsets;
 
-  // If it is given, a write or a delete reaches the cluster within `longest_change_delay` of this saying yes, or never.
+  // Optional. A write or a delete is sent only if this returns true, and then reaches the cluster within
+  // `longest_change_delay` or never.
   std::function<bool()> still_owned;
 };
 
@@ -114,7 +115,7 @@ struct ListedGroup {
   std::string protocol_type;
 
   bool has_members() const { return state != "Empty" && state != "Dead"; }
-  // Also one that never had members. Connect's, for one, are not.
+  // True also for a group that never had members. False for Kafka Connect's, for example.
   bool is_for_consumers() const { return protocol_type.empty() || protocol_type == protocol::consumer_protocol_type; }
 };
 
@@ -143,7 +144,8 @@ class Cluster {
  public:
   virtual ~Cluster() = default;
 
-  // Another cluster at the same address would lack every topic, and must not be given this one's offsets.
+  // Fails if the cluster's id is not the expected one. Another cluster at the same address would lack every topic, and
+  // must not be given this one's offsets.
   virtual Result<void> check_cluster() = 0;
   // Makes calls fail at once, now and from now on.
   virtual void interrupt() = 0;
@@ -177,12 +179,13 @@ class Cluster {
   // Leaves out topics that do not exist, or may not be seen.
   Result<std::map<std::string, TopicEnds>> read_ends(const std::set<std::string>& names);
 
-  // Fewer at the end of the log. These two each make a client of their own, so they are for rare use.
+  // Gives fewer records than asked for at the end of the log. This and `write_records` each make a client of their own,
+  // so they are for rare use.
   virtual Result<std::vector<TopicRecord>> read_records(const RecordQuery& query) = 0;
-  // They get the present time, and their partitions by key. A failure may leave some written.
+  // The records get the current time, and are partitioned by key. A failure may leave some written.
   virtual Result<void> write_records(const std::string& topic, const std::vector<TopicRecord>& records) = 0;
 
-  // Fails if any broker does, as do the calls that begin with it.
+  // Fails if any broker does. So do `describe_all_groups` and `describe_group`, which call it.
   virtual Result<std::vector<ListedGroup>> list_groups(Listing which) = 0;
   virtual std::vector<Result<DescribedGroup>> describe_groups(std::span<const ListedGroup> groups) = 0;
   Result<std::vector<DescribedGroup>> describe_all_groups();  // that dogear's client may see

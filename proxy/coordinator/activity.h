@@ -7,10 +7,10 @@
 
 namespace dogear::coordinator {
 
-// How far the long jobs have got, in words, for their callers to show. Any thread may use it.
+// The progress of long-running jobs, as lines of text that their callers can show. Thread-safe.
 class Activity {
  public:
-  // One job's part, which goes with it.
+  // One job's line. It is removed when this object is destroyed.
   class Line {
    public:
     Line(Activity& activity, std::string caller) : activity_(activity), caller_(std::move(caller)) {}
@@ -25,7 +25,7 @@ class Activity {
       activity_.lines_[this] = std::move(text);
     }
 
-    // Those of all jobs of the same caller.
+    // The lines of all running jobs that have the same caller as this one.
     std::vector<std::string> of_same_caller() const {
       const std::scoped_lock lock(activity_.mutex_);
       std::vector<std::string> texts;

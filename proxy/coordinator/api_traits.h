@@ -24,11 +24,12 @@ enum class GroupsIn {
   all,   // every owner answers for its own
 };
 
-// Only a rule that sees the body can answer with an error.
+// How fault rules match an API's requests. A rule can answer with an error only if it sees the decoded body.
 enum class FaultMatching {
   by_body,
   by_header,
-  by_body_if_named,  // a rule for all APIs would otherwise keep its client from doing anything
+  // Only by a rule that names this API. A rule for all APIs would otherwise keep its client from doing anything.
+  by_body_if_named,
 };
 
 template <class Message, GroupsIn where, FaultMatching matching = FaultMatching::by_body>
@@ -81,7 +82,7 @@ constexpr auto table_by_api(auto row_for) {
   return rows;
 }
 
-// Whether a RequestHandler serves it.
+// Whether a RequestHandler serves this API and version. The other requests are only relayed.
 bool is_answered(const protocol::RequestHead& head);
 
 }  // namespace dogear::coordinator

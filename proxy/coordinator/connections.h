@@ -24,7 +24,8 @@ class BrokerConnection {
   virtual BrokerId broker() const = 0;
   virtual const VersionTable& apis() const = 0;
 
-  // Gives the response's frame. The request is sent before this returns, which must be between two of the client's.
+  // Gives the response's frame. The request is sent before this returns, so call it only between two of the client's
+  // own requests.
   virtual Task<std::string> exchange(std::string_view frame, Deadline deadline) = 0;
 
   // The same for a request of dogear's own.
@@ -70,10 +71,11 @@ class RequestHandler {
   virtual Task<> serve(std::string_view frame, const LogPartitions* scope) = 0;
   // Whether the request waits for other members of its group.
   virtual bool parked() const = 0;
-  // If not, a request that threw NotCoordinator can be sent to the next owner.
+  // Whether any of the reply has been written. If not, a request that threw NotCoordinator can go to the next owner.
   virtual bool has_replied() const = 0;
 
-  // These two are for fault rules. After the first, replies go there and not to the client, until it is given null.
+  // These two are for fault rules. `divert_replies` sends replies to that buffer instead of the client, until it is
+  // called with null.
   virtual void divert_replies(protocol::Buffer* elsewhere) = 0;
   virtual Task<std::vector<Topic>> find_topics(const std::vector<Uuid>& ids, std::string_view client_id) = 0;
 };

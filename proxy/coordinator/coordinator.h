@@ -42,9 +42,9 @@ class Coordinator {
   Coordinator(Options options, Environment& environment, cluster::Cluster& cluster);
   ~Coordinator();
 
-  // A start goes in this order. A local log has replayed into `state_machine` before `open`; a replicated one gives it
-  // partitions afterwards. `read_policy_sets` reads every partition's policies, from whichever instance has them.
-  // `take_back_import` does that operation on every instance.
+  // To start, call these in this order. A local log replays into `state_machine` before `open`; a replicated one hands
+  // it partitions afterwards. The two callbacks reach all instances: `read_policy_sets` reads every partition's
+  // policies, and `take_back_import` runs the operation of that name.
   storage::StateMachine& state_machine();
   void note_broker_versions(const VersionTable& versions);
   void open(storage::Log& log, std::string cluster_id, const std::vector<cluster::Broker>& brokers);
@@ -54,14 +54,15 @@ class Coordinator {
   // Copies the settings of brokers and groups when that is due. One thread calls it every few seconds.
   void follow_settings(const std::vector<cluster::Broker>& brokers);
 
-  // A stop goes in this order. No job or RequestHandler may outlive the last.
+  // To stop, call these in this order. No Job or RequestHandler may be used after `stop`.
   void begin_stop();
   void stop_mirror();  // gives recent changes a moment to reach the cluster
   void stop();         // after the cluster's calls have been interrupted
 
   // None of these blocks.
   std::unique_ptr<RequestHandler> connect(const RequestHandler::Connections& connections);
-  // A job that is about all groups must cover the partitions in `scope`. Without one it covers what it can.
+  // An operation on all groups visits the log partitions in `scope`, and throws NotCoordinator if one is another
+  // instance's. Without a scope it visits those that this instance has.
   Job begin(const LogPartitions* scope = nullptr, std::string caller = {});
   Environment& environment() const;
   storage::Log& log() const;
@@ -69,11 +70,12 @@ class Coordinator {
   int32_t partition_of(const GroupId& group) const;
   const LogPartitions& all_partitions() const;
   bool serves(int32_t partition) const;
-  // Instances tell each other these, so that a prompt failover is not followed by a comparison with the cluster.
+  // The log partitions whose groups have been compared with the cluster. Instances tell each other these, so that the
+  // new owner need not compare them again after a quick failover.
   LogPartitions compared_partitions() const;
   void note_compared_elsewhere(const LogPartitions& partitions) const;
   KnownTopics& known_topics() const;
-  // The ListOffsets that the relay passes on tell where consumers start that have no offset.
+  // Relayed ListOffsets requests reveal where a consumer without an offset starts. See starts/start_watch.h.
   bool expects_list_offsets() const;
   void see_list_offsets(std::string_view frame, std::string_view client_host) const;
   EventLog* event_log() const;  // null while it is off
@@ -83,8 +85,7 @@ class Coordinator {
   const std::unique_ptr<Parts> parts_;
 };
 
-// ---- ownership/: moving groups between the cluster and dogear
-// Each says in words what it did. It can be asked for again after a crash, since a move is one record, written last.
+// Each describes its outcome in words. It is safe to repeat after a crash, since a move is one record, written last.
 
 MoveOutcome adopt(const Job& job, const GroupId& id, const MoveOptions& options);
 MoveOutcome release(const Job& job, const GroupId& id, const MoveOptions& options);
@@ -100,9 +101,10 @@ EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, Ed
 EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options);
 EditPlan skip_records(const Job& job, const GroupId& id, const Skip& skip, EditOptions options);
 EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options);
-EditPlan delete_offsets(const Job& job, const GroupId& id, const groups::TopicChoice& topics,
-                        EditOptions options);  // or all
-// Executes what one of those, but for a skip, has only planned. Refuses if the group has changed in a way that matters.
+// Empty `topics` means all.
+EditPlan delete_offsets(const Job& job, const GroupId& id, const groups::TopicChoice& topics, EditOptions options);
+// Executes a plan that one of the edits above has made, except a skip's. Refuses if the group has changed since in a
+// way that affects the plan.
 EditPlan apply_plan(const Job& job, const GroupId& id, const std::string& plan_id, EditOptions options);
 // Stops at the first group that is refused, and skips those that the job does not cover.
 void import_offsets(const Job& job, const Import& import, EditOptions options,
@@ -111,7 +113,8 @@ void import_offsets(const Job& job, const Import& import, EditOptions options,
 void take_back_import(const Job& job, int64_t batch);
 // Changes all groups or none, on every instance, whichever of them crashes. The job covers the empty group id.
 void import_all_or_nothing(const Job& job, const ImportSteps& steps);
-// Gives the groups exactly these offsets, and takes all offsets from the other local groups. Says how many that were.
+// Gives the groups exactly these offsets, and removes all offsets of the other local groups. Returns how many groups
+// that is in all.
 size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<groups::OffsetChange>> offsets,
                        const std::optional<GroupId>& only, int64_t batch);
 
@@ -120,9 +123,11 @@ size_t replace_offsets(const Job& job, std::map<GroupId, std::vector<groups::Off
 std::string set_paused(const Job& job, const GroupId& id, bool paused);  // resuming ends single partitions' pauses too
 std::string pause_partitions(const Job& job, const GroupId& id, const groups::TopicChoice& topics);
 std::string resume_partitions(const Job& job, const GroupId& id, const groups::TopicChoice& topics);
+// What to do with a drain that would leave one of the group's topics, or all, without a reader.
 enum class Everybody { refuse, allow };
 std::string drain_members(const Job& job, const GroupId& id, const storage::Drain& asked, Everybody everybody);
-std::string undrain_members(const Job& job, const GroupId& id, const std::optional<storage::Drain>& asked);  // or all
+// Without `asked`, it ends all drains.
+std::string undrain_members(const Job& job, const GroupId& id, const std::optional<storage::Drain>& asked);
 // Events that a test injects. A member is named by its id, its instance id or its client id.
 std::string force_rebalance(const Job& job, const GroupId& id);
 std::string evict_member(const Job& job, const GroupId& id, const std::string& member);
@@ -133,18 +138,18 @@ std::string expire_offsets(const Job& job, const GroupId& id);
 // These three do not block.
 void suspend_timers(const Job& job, const GroupId& id, std::chrono::milliseconds time);
 void resume_timers(const Job& job, const GroupId& id);
-// Stops the timers of the groups whose members use these brokers, each of which may have left the cluster. Gives the
-// brokers that members still use.
+// Stops the timers of the groups whose members use these silent brokers. `has_left` says for each whether it has also
+// left the cluster. Returns the brokers that any members still use.
 std::set<BrokerId> report_silent_brokers(const Job& job, const std::map<BrokerId, bool>& has_left);
 
 // ---- settings/: policies
 
 PolicySettings read_policies(const Job& job);
 std::vector<PolicySet> read_policy_sets(const Job& job);  // the job has a scope
-// Says in how many partitions of the log it changed anything.
+// Returns the number of log partitions in which it changed anything.
 size_t change_policy(const Job& job, const groups::PolicyChange& change);
 
-// ---- queries/: looking
+// ---- queries/: reading state
 
 Status read_status(const Job& job);                      // does not block
 std::vector<std::string> read_activity(const Job& job);  // of the long jobs of the same caller; does not block
@@ -163,7 +168,8 @@ Rebalances read_rebalances(const Job& job, const GroupId& id);
 OffsetHistory read_history(const Job& job, const GroupId& id, bool with_samples);
 LagReport read_lag(const Job& job, const GroupId& id);
 bool wait_for_lag(const Job& job);  // for a moment, after a start or a failover; false if groups are still missing
-// These four do not block. Summaries are as of each group's last turn, and lack partitions; `current_lag` has them.
+// These four do not block. A summary dates from when the lag watch last looked at its group, and has no partitions;
+// `current_lag` has them.
 std::vector<groups::GroupLag> lag_summaries(const Job& job);
 std::optional<groups::GroupLag> current_lag(const Job& job, const GroupId& id);
 std::string lag_failure(const Job& job);  // of the last round; empty if it had none

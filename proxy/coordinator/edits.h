@@ -13,7 +13,7 @@ namespace dogear::coordinator {
 struct EditOptions {
   bool execute = false;  // otherwise it only plans
   bool live = false;     // without it, a group with members is refused
-  int64_t batch = 0;     // of an import
+  int64_t batch = 0;     // the number of the import that this edit is part of, or 0
   groups::StuckOwners stuck = groups::StuckOwners::wait;
 };
 
@@ -21,11 +21,11 @@ struct Reset {
   enum class To { earliest, latest, current, offset, shift, time };
 
   To to = To::earliest;
-  int64_t value = 0;
-  groups::TopicChoice topics;  // none is all that have offsets
+  int64_t value = 0;           // the offset, the shift or the time in ms, as `to` says
+  groups::TopicChoice topics;  // empty means all that have offsets
 };
 
-// Of the records at a partition's committed offset.
+// Moves a group past the next records at a partition's committed offset.
 struct Skip {
   static constexpr size_t max_count = 10'000;
 
@@ -49,17 +49,20 @@ struct ImportSteps {
   std::function<void(int64_t batch)> take_back;
 };
 
+// What an edit would change or, if `executed`, has changed.
 struct EditPlan {
   groups::History::Kind kind{};
   GroupId group;
   bool executed = false;
   size_t members = 0;
   std::vector<groups::PlannedChange> changes;
-  std::optional<std::pair<int64_t, groups::History::Record>> undone;  // its number, and itself without its topics
+  // For an undo: the number of the history entry that it reverses, and that entry without its topics.
+  std::optional<std::pair<int64_t, groups::History::Record>> undone;
   groups::Disturbance disturbance;
   bool creates_group = false;
   std::vector<std::string> warnings;
-  std::optional<int64_t> last_edit;           // the entry of the history that an undo would have reversed before this
+  // The history entry that an undo would have reversed when the plan was made. It reveals edits made since.
+  std::optional<int64_t> last_edit;
   std::string id;                             // by which it can be applied; empty if it cannot
   std::vector<cluster::TopicRecord> records;  // of a skip: those that it passes, and the next few
 };

@@ -42,26 +42,26 @@ class EventLog {
 
   struct Events {
     std::deque<Entry> entries;
-    uint64_t last = 0;
-    uint64_t dropped = 0;
+    uint64_t last = 0;     // the number of the newest entry
+    uint64_t dropped = 0;  // to stay within the limits
     bool is_known = false;
   };
 
-  // In an instance of one test's own, every group is that test's.
+  // How many tests share this instance. With one, every group belongs to that test.
   enum class Tests { several, one };
   explicit EventLog(const Environment& environment, Tests tests = Tests::several)
       : environment_(environment), tests_(tests) {}
 
   void add(const GroupId& group, Entry entry);
-  // For a request that names no group: to those with entries of its client id, or to all of one test's. Only the
-  // hundred that had an entry last are looked at.
+  // For a request that names no group. Adds the entry to the groups that have entries with its client id, or to all
+  // with `Tests::one`. Only the 100 most recently active groups are considered.
   void add_for_client(const Entry& entry);
   Events read(const GroupId& group, uint64_t after) const;
   void clear(const GroupId& group);
 
  private:
   struct Kept : Events {
-    uint64_t touched = 0;
+    uint64_t touched = 0;      // its key in `by_touch_`
     std::set<size_t> clients;  // the hashes of their ids, which outlast `clear`
   };
 
@@ -71,7 +71,7 @@ class EventLog {
   const Tests tests_;
   mutable std::mutex mutex_;
   std::map<GroupId, Kept> groups_;
-  std::map<uint64_t, const GroupId*> by_touch_;
+  std::map<uint64_t, const GroupId*> by_touch_;  // the least recently active group first
   uint64_t touches_ = 0;
   size_t bytes_ = 0;
 };

@@ -1,8 +1,12 @@
+// Notices topics that are deleted and created again.
+//
 // An offset that is stored under a stale topic id is lost, so a commit normally asks the broker about its topics. A
-// member's commit need not if it follows another of its own in the same generation, and moves no offset or leader epoch
-// backwards. Even that asks after a sign of a new topic: a relayed DeleteTopics, another id in a probe or in relayed
-// Metadata, or Metadata that names the topic and is too old to have ids. A consumer needs such Metadata to find the new
-// topic's leaders.
+// member's commit may skip that if it follows another of its own in the same generation, and moves no offset or leader
+// epoch backwards. But it too asks after any of these signs of a new topic:
+//  - a relayed DeleteTopics;
+//  - another id for the name, in a probe or in relayed Metadata;
+//  - relayed Metadata that names the topic, in a version too old to have ids.
+// A consumer cannot read the new topic unnoticed, since it needs Metadata to find the leaders.
 #pragma once
 
 #include <atomic>
@@ -27,14 +31,15 @@ class KnownTopics {
   // Takes what follows the brokers in a relayed Metadata response. A consumer needs one to read a new topic.
   void see_metadata(std::string_view topics, protocol::Format format, Instant now);
 
-  // What was asked about any topic up to this time may be about one that is gone.
+  // Answers that were asked for up to this time may describe a topic that is gone, so they must not be reused.
   Instant changed() const { return changed_.load(std::memory_order_relaxed); }
   void note_change(Instant time);
   // Whether Metadata that is too old to have ids has named the topic since it was asked about.
   bool is_in_doubt(const Topic& topic);
 
  private:
-  // An empty id says nothing. False if it was known otherwise, and so is forgotten.
+  // Checks an answer against what is known. False if the known topic is gone or has another id, and then forgets it. An
+  // empty id contradicts nothing.
   bool confirm(Error error, std::string_view name, const Uuid& id);
 
   void note_doubt(std::string_view name, Instant now);

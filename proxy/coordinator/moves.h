@@ -15,8 +15,8 @@ struct MoveOptions {
 
 struct MoveOutcome {
   std::string result;  // in words
-  std::vector<groups::Difference>
-      differences;  // of a conflict; in a dry run, also those that are only not yet mirrored
+  // The partitions in conflict. A dry run also has those that are only not yet mirrored.
+  std::vector<groups::Difference> differences;
 };
 
 }  // namespace dogear::coordinator

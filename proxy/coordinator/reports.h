@@ -104,8 +104,9 @@ struct Status {
   size_t conflicts = 0;
   uint64_t conflicts_raised = 0;
   size_t history_bytes = 0;
-  bool retention_known = true;       // the brokers' offsets.retention.minutes
-  Instant::duration expiry_delay{};  // for which it has waited for all partitions' policies to be compared
+  bool retention_known = true;  // whether the brokers' offsets.retention.minutes could be read
+  // How long expiry has been waiting for the policies of all log partitions to be compared.
+  Instant::duration expiry_delay{};
   MirrorStatus mirror;
 };
 

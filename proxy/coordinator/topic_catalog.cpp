@@ -10,7 +10,7 @@ constexpr auto probe_interval = 50ms;
 constexpr int probe_burst = 20;
 
 // Reached only when the broker is slow to answer the probes.
-constexpr auto oldest_answer = 1s;
+constexpr auto max_answer_age = 1s;
 
 }  // namespace
 
@@ -22,7 +22,7 @@ const Topic* TopicCatalog::recent(const std::string& name, Instant now) {
     entry.allowance = std::max(entry.allowance, now) + probe_interval;
     return nullptr;
   }
-  return now < entry.topic.asked + oldest_answer ? &entry.topic : nullptr;
+  return now < entry.topic.asked + max_answer_age ? &entry.topic : nullptr;
 }
 
 const std::string* TopicCatalog::name_of(const Uuid& id) const {
@@ -51,7 +51,7 @@ void TopicCatalog::forget(const std::string& name) {
 }
 
 void TopicCatalog::forget_unused(Instant now) {
-  absl::erase_if(by_name_, [&](const auto& one) { return one.second.topic.asked + oldest_answer < now; });
+  absl::erase_if(by_name_, [&](const auto& one) { return one.second.topic.asked + max_answer_age < now; });
   absl::erase_if(names_, [&](const auto& one) { return !by_name_.contains(one.second); });
 }
 

@@ -15,7 +15,7 @@ struct Topic {
   Uuid id;
   int32_t partitions = 0;
   bool may_read = false;
-  Instant asked;  // when the broker was
+  Instant asked;  // when the broker was asked
 
   // What Kafka answers to a commit or a delete for the topic, and for one of its partitions.
   Error refusal() const {
@@ -31,7 +31,8 @@ struct Topic {
 // One broker's topics, as the sessions of one thread last saw them.
 //
 // An offset that is stored under a stale topic id is lost, so a request that may be the first for a new topic asks the
-// broker, up to a rate per topic. Only past that rate do requests use the last answer, which the same rate keeps young.
+// broker. Those probes are rate-limited for each topic. Requests over the limit reuse the last answer, which is recent
+// since the probes go on at that rate.
 class TopicCatalog {
  public:
   // Null if the broker should be asked.

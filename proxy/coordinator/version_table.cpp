@@ -13,12 +13,12 @@ namespace {
 // The requests that dogear makes itself, on clients' connections. Kafka 3.1 was the first to have them all.
 constexpr auto needed = std::to_array<std::pair<ApiKey, Version>>({
     {ApiKey::metadata, 12},
-    {ApiKey::offset_fetch, 8},
+    {ApiKey::offset_fetch, probe_version::offset_fetch},
     {ApiKey::find_coordinator, 4},
-    {ApiKey::heartbeat, 3},
-    {ApiKey::leave_group, 4},
-    {ApiKey::describe_groups, 5},
-    {ApiKey::offset_delete, 0},
+    {ApiKey::heartbeat, probe_version::heartbeat},
+    {ApiKey::leave_group, probe_version::leave_group},
+    {ApiKey::describe_groups, probe_version::describe_groups},
+    {ApiKey::offset_delete, probe_version::offset_delete},
     {ApiKey::describe_cluster, 0},
 });
 

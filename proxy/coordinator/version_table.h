@@ -9,6 +9,15 @@
 
 namespace dogear::coordinator {
 
+// The versions in which dogear sends these requests itself. `VersionTable::missing` checks that a broker has them.
+namespace probe_version {
+constexpr protocol::Version describe_groups = 5;  // the last that gives a missing group's authorized operations
+constexpr protocol::Version heartbeat = 3;
+constexpr protocol::Version leave_group = 4;
+constexpr protocol::Version offset_delete = 0;
+constexpr protocol::Version offset_fetch = 8;
+}  // namespace probe_version
+
 // The versions that both a broker and dogear speak.
 class VersionTable {
  public:

@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 
 namespace {
 
-// Deletions of this long share a call.
+// Deletions that are requested within this time share one call.
 constexpr auto round_interval = 1s;
 constexpr auto check_interval = 10s;
 

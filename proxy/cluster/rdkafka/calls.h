@@ -48,7 +48,8 @@ class Calls {
 
   static std::shared_ptr<rd_kafka_t> handle_of(Client& client) { return client.handle(); }
 
-  // In the order of `start`. A call that is given up goes on unheard, since a timeout would close its connection.
+  // Gives the results in the order of `start`. A call that is given up on is left running, since letting it time out
+  // would close its connection.
   std::vector<Result<Event>> finish(Patience patience = Patience::usual);
 
  private:
@@ -73,8 +74,8 @@ enum class WithRights { no, yes };
 
 Result<Event> call_describe_topics(Client& client, std::vector<const char*> names, WithRights with_rights);
 
-// Gives the topic's own error.
 enum class Creation { trial, real };
+// Gives the topic's own error.
 Result<rd_kafka_resp_err_t> call_create_topic(Client& client, const std::string& topic, int32_t partitions,
                                               Creation creation);
 

@@ -44,7 +44,7 @@ Client::Client(const std::string& bootstrap, Properties properties) : properties
   handle_ = connect();
 }
 
-// It has no group, whose coordinator it would keep asking for.
+// The handle gets no group id, or it would keep asking for that group's coordinator.
 Client::Handle Client::connect() {
   Configuration configuration;
   for (const auto& [name, value] : properties_) {

@@ -22,7 +22,11 @@ std::vector<Result<BrokerId>> Coordinators::find(std::span<const GroupId> groups
     const std::scoped_lock lock(mutex_);
     for (size_t i = 0; i < groups.size(); ++i) {
       const auto known = known_.find(key_of(groups[i]));
-      known != known_.end() ? void(found[i] = known->second) : wanted.push_back(i);
+      if (known != known_.end()) {
+        found[i] = known->second;
+      } else {
+        wanted.push_back(i);
+      }
     }
   }
   const auto deadline =

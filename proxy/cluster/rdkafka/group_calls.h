@@ -35,7 +35,11 @@ std::vector<Result<Answer>> ask_coordinators(Client& client, std::span<const Gro
   std::vector<Result<Answer>> results(groups.size());
   std::map<BrokerId, std::vector<size_t>> by_broker;
   for (size_t i = 0; const Result<BrokerId>& broker : client.coordinators().find(groups, patience)) {
-    broker ? by_broker[*broker].push_back(i) : void(results[i] = std::unexpected(broker.error()));
+    if (broker) {
+      by_broker[*broker].push_back(i);
+    } else {
+      results[i] = std::unexpected(broker.error());
+    }
     ++i;
   }
   Requests<Request> requests(client, version);

@@ -44,7 +44,8 @@ int rank_of(Error error) {
   return error == Error::unknown_topic_or_partition ? 0 : 1;
 }
 
-// It must be read before the group's owner is asked, since the process may be frozen at any point.
+// Call this before `check_owner`. The process may be frozen in between, and the deadline must count from before the
+// check.
 Instant last_time_to_send() { return Instant::clock::now() + longest_change_delay - delivery_timeout; }
 
 Result<void> check_owner(const GroupChange& change) {

@@ -1,4 +1,6 @@
 // Reads the cluster's groups and their offsets.
+#include <numeric>
+
 #include <absl/strings/ascii.h>
 
 #include "protocol/messages/configs.h"
@@ -15,9 +17,9 @@ enum class Stable { no, yes };
 
 // Asks once more about the groups whose coordinators have moved. `ask` takes the indexes of groups.
 template <class Answer>
-std::vector<Result<Answer>> following_moves(std::span<const GroupId> groups, auto ask) {
+std::vector<Result<Answer>> ask_with_one_retry(std::span<const GroupId> groups, auto ask) {
   std::vector<size_t> indexes(groups.size());
-  for (size_t i = 0; i < indexes.size(); ++i) indexes[i] = i;
+  std::iota(indexes.begin(), indexes.end(), size_t{0});
   std::vector<Result<Answer>> results = ask(groups, indexes);
   std::erase_if(indexes, [&](size_t i) { return results[i] || results[i].error().error != Error::not_coordinator; });
   std::vector<GroupId> moved;
@@ -43,7 +45,7 @@ Result<Offsets> offsets_in(const OffsetFetchResponse::Group& group, size_t /*ind
 // `topics_of` takes a group's index, and gives null for all its offsets.
 std::vector<Result<Offsets>> fetch(Client& client, std::span<const GroupId> groups, Stable stable, Patience patience,
                                    auto topics_of) {
-  return following_moves<Offsets>(groups, [&](std::span<const GroupId> ids, std::span<const size_t> indexes) {
+  return ask_with_one_retry<Offsets>(groups, [&](std::span<const GroupId> ids, std::span<const size_t> indexes) {
     const auto add = [&](OffsetFetchRequest& request, size_t i) {
       request.require_stable = stable == Stable::yes;
       request.groups.push_back({.id = ids[i], .topics = topics_of(indexes[i])});
@@ -135,7 +137,7 @@ Result<std::vector<ListedGroup>> Client::list_groups(Listing which) {
 std::vector<Result<DescribedGroup>> Client::describe_groups(std::span<const ListedGroup> groups) {
   std::vector<GroupId> all;
   std::ranges::transform(groups, std::back_inserter(all), &ListedGroup::id);
-  return following_moves<DescribedGroup>(all, [&](std::span<const GroupId> ids, std::span<const size_t> indexes) {
+  return ask_with_one_retry<DescribedGroup>(all, [&](std::span<const GroupId> ids, std::span<const size_t> indexes) {
     return ask_about_groups<DescribeGroupsRequest, DescribedGroup>(
         *this, ids, 5, groups_per_request, Patience::usual,
         [&](DescribeGroupsRequest& request, size_t i) { request.groups.push_back(ids[i]); },

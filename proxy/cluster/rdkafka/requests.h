@@ -56,8 +56,8 @@ class Requests {
   const protocol::Format format_;
 };
 
-// For requests that change nothing. librdkafka drops its bootstrap connection once it knows the brokers, with whatever
-// is in flight on it, so that is asked again.
+// Only for requests that change nothing, since it may send one twice: librdkafka drops its bootstrap connection once it
+// knows the brokers, with whatever is in flight on it.
 template <class Request>
 Result<typename Request::Response> ask_any_broker(Client& client, const Request& request,
                                                   Patience patience = Patience::usual) {

@@ -24,8 +24,12 @@ Result<std::map<std::string, std::optional<TopicFacts>>> Client::describe_topics
   std::map<std::string, std::optional<TopicFacts>> topics;
   MetadataRequest request{.with_operations = false};
   for (const std::string& name : names) {
-    // Members can put anything into an assignment.
-    name.empty() || name.contains('\0') ? void(topics[name]) : request.topics->push_back({.name = name});
+    // Names also come from assignments, into which members can put anything. Such a topic cannot exist.
+    if (name.empty() || name.contains('\0')) {
+      topics[name] = std::nullopt;
+    } else {
+      request.topics->push_back({.name = name});
+    }
   }
   if (request.topics->empty()) return topics;
   const auto response = ask_any_broker(*this, request);
@@ -50,6 +54,7 @@ Result<std::map<std::string, std::optional<TopicFacts>>> Client::describe_topics
   return topics;
 }
 
+// Metadata lists every partition, so a topic that is known to have many is asked about with DescribeTopicPartitions.
 Result<TopicIds> Client::topic_ids(const std::set<std::string>& names) {
   Requests<DescribeTopicPartitionsRequest> requests(*this, DescribeTopicPartitionsRequest::version);
   for (const std::string& name : names) {

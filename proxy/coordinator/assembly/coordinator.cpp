@@ -136,7 +136,7 @@ void Coordinator::see_list_offsets(std::string_view frame, std::string_view clie
     parts_->start_watch.see({request.client_id, client_host},
                             protocol::decode<protocol::ListOffsetsRequest>(request.body, request.head.format()));
   } catch (const protocol::Malformed&) {
-    return;  // that is for the broker to say
+    return;  // the request is relayed anyway, and the broker rejects it
   }
 }
 

@@ -63,7 +63,7 @@ void resume_timers(const Job& job, const GroupId& id) { job.access->run_if_here(
 std::set<BrokerId> report_silent_brokers(const Job& job, const std::map<BrokerId, bool>& has_left) {
   std::set<BrokerId> in_use;
   job.access->run_on_partitions([&](StepContext&, PartitionGroups& state) {
-    state.each_needing_mirror(note_answering_broker);  // which has all that are in an outage
+    state.each_needing_mirror(note_answering_broker);  // these include all groups that are in an outage
     state.each_with_members([&](Group& group) {
       if (const auto found = has_left.find(group.outage.broker); found != has_left.end())
         note_silent_broker(group, found->second);

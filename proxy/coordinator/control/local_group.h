@@ -10,8 +10,7 @@ inline std::string with_local_group(const Job& job, const GroupId& id,
   return job.access->run_durably(id, [&](groups::StepContext& step, groups::Group& group) {
     if (!group.membership)
       throw Refusal(Refusal::not_found, id, "dogear coordinates no such group; if it is the cluster's, adopt it first");
-    if (group.move.phase != groups::Move::Phase::none)
-      throw Refusal(Refusal::not_now, id, "the group is moving; try again");
+    if (group.move.phase != groups::Move::Phase::none) throw group_is_moving(id);
     step.caller.host = job.caller;
     return action(step, group);
   });

@@ -17,7 +17,7 @@ void refuse_if(const GroupId& id, std::string_view obstacle) {
   if (!obstacle.empty()) throw Refusal(Refusal::not_now, id, std::string(obstacle));
 }
 
-// Refuses what does not exist, which is likely a typing error.
+// The topics' partition counts. Refuses a topic or partition that does not exist, which is likely a typing error.
 std::map<std::string, int32_t> sizes_of(const Job& job, const GroupId& id, const TopicChoice& topics) {
   std::set<std::string> names;
   for (const auto& [name, partitions] : topics) names.insert(name);
@@ -89,7 +89,7 @@ std::string set_paused(const Job& job, const GroupId& id, bool paused) {
 }
 
 std::string pause_partitions(const Job& job, const GroupId& id, const TopicChoice& topics) {
-  sizes_of(job, id, topics);
+  sizes_of(job, id, topics);  // only for its refusals
   std::string result = with_local_group(job, id, [&](StepContext& step, Group& group) {
     refuse_if(id, obstacle_to_orders(step, group));
     for (const auto& [name, partitions] : topics) {
@@ -110,7 +110,7 @@ std::string resume_partitions(const Job& job, const GroupId& id, const TopicChoi
     }
     return found;
   };
-  // Only those need the cluster.
+  // To resume part of a topic that is paused as a whole, the cluster must be asked for its partition count.
   const TopicChoice split =
       job.access->run(id, [&](StepContext&, Group& group) { return paused_as_a_whole(group); }).value;
   const std::map<std::string, int32_t> sizes = sizes_of(job, id, split);
@@ -167,8 +167,9 @@ std::string undrain_members(const Job& job, const GroupId& id, const std::option
             Refusal::not_found, id,
             fmt::format("it has no drain of {}, but of {:.2000}", what, fmt::to_string(fmt::join(all, ", "))));
       }
+    } else {
+      drains.clear();
     }
-    if (!asked) drains.clear();
     const size_t left = drains.size();
     set_drains(step, group, std::move(drains), what);
     return fmt::format("undrained {}{}", what, left == 0 ? "" : fmt::format("; other drains left: {}", left));

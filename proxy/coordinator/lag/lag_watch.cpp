@@ -14,12 +14,12 @@ using namespace std::chrono_literals;
 
 namespace {
 
-constexpr auto oldest_ends = 15s;
-constexpr auto least_rest = 20ms;
+constexpr auto max_ends_age = 15s;
+constexpr auto min_pause = 20ms;
 
-// In a round, beside the groups that have changed and their topics.
+// A round's budgets for unchanged groups and their topics. Changed groups are always looked at.
 constexpr size_t idle_offsets_judged = 100'000;
-constexpr size_t offsets_for_a_watched_group = 20;  // what it costs beside its own
+constexpr size_t watched_group_cost = 20;  // a group's fixed cost, counted in offsets
 constexpr size_t idle_partitions_read = 20'000;
 
 auto read_local(const ShardAccess& access, const GroupId& id) {
@@ -54,7 +54,7 @@ void LagWatch::start() {
                    } catch (const NotCoordinator&) {
                      next = {};
                    }
-                   environment_.sleep_for(least_rest);
+                   environment_.sleep_for(min_pause);
                    return next;
                  });
 }
@@ -101,7 +101,8 @@ void LagWatch::round() {
   questions.date_records(environment_.now() + interval_ / 2);
 }
 
-// Also forgets those that are gone. `topics` gets those of the groups that have changed.
+// Chooses the groups to judge in this round, and forgets those that are gone. Adds the topics of the changed groups to
+// `topics`.
 LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std::string>& topics) {
   ++round_;
   Turns turns;
@@ -109,14 +110,14 @@ LagWatch::Turns LagWatch::choose_groups(const ShardAccess& access, std::set<std:
   // Members that have stopped committing are what lag is watched for, so they do not queue behind empty groups.
   LongestWaiting<Groups::value_type*> running(idle_offsets_judged, environment_.now(), interval_);
   size_t found = 0;
+  // A changed group gets a turn at once. An unchanged one competes for the budget.
   const auto has_changed = [&](Groups::value_type& known, bool local, const Stamp& stamp, size_t offsets) {
     Watched& watched = known.second;
     if (std::exchange(watched.round, round_) == round_) return false;  // it has been adopted since it was listed
     ++found;
     const bool has_moved = std::exchange(watched.local, local) != local;
     if (std::exchange(watched.stamp, stamp) == stamp && !has_moved && watched.observed != Instant{}) {
-      (watched.summary.members != 0 ? running : idle)
-          .offer(&known, watched.observed, offsets + offsets_for_a_watched_group);
+      (watched.summary.members != 0 ? running : idle).offer(&known, watched.observed, offsets + watched_group_cost);
       return false;
     }
     turns.push_back(&known);
@@ -213,7 +214,8 @@ std::optional<GroupLag> LagWatch::read_group(const ShardAccess& access, const Gr
   return watched.local ? read_local(access, id).value : upstream_.last_read(id);
 }
 
-// Their summaries would otherwise say STOP until their next turn.
+// For groups whose unread offsets turned out to be markers or aborted records. Their summaries would otherwise say STOP
+// until their next turn.
 void LagWatch::judge_again(const ShardAccess& access, const std::set<GroupId>& ids) {
   for (const GroupId& id : ids) {
     Watched& watched = groups_.at(id);
@@ -235,7 +237,7 @@ bool LagWatch::has_looked_at(const LogPartitions& partitions) const {
 LagJudge::Times LagWatch::times() const {
   const Timestamp now = environment_.wall_clock();
   return {now, interval_,
-          now - std::max<std::chrono::milliseconds>(oldest_ends, (2 + rounds_for_all_topics_) * interval_)};
+          now - std::max<std::chrono::milliseconds>(max_ends_age, (2 + rounds_for_all_topics_) * interval_)};
 }
 
 std::vector<GroupLag> LagWatch::summaries() const {

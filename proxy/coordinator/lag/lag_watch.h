@@ -27,10 +27,10 @@ class LagWatch {
   // Starts a round as soon as the last has ended.
   void hurry() { thread_->wake_by({}); }
 
-  // As of each one's last turn, in order of id, and without partitions.
+  // Each group's lag as of its last turn, in order of id, and without partitions.
   std::vector<groups::GroupLag> summaries() const;
 
-  // Whether those have the groups of these partitions of the log, which they lack after a start or a failover.
+  // Whether the summaries cover these log partitions yet. They do not just after a start or a failover.
   bool has_looked_at(const LogPartitions& partitions) const;
 
   // With the group's offsets as they are now. Null if there is no such group. Blocks, and throws NotCoordinator.
@@ -61,8 +61,8 @@ class LagWatch {
   using Turns = std::vector<Groups::value_type*>;
 
   struct Topic {
-    size_t readers = 0;  // summaries that name it
-    Instant read;
+    size_t readers = 0;  // how many summaries name it
+    Instant read;        // when its ends were last asked for
   };
 
   void round();

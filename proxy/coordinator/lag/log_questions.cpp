@@ -28,7 +28,7 @@ constexpr size_t max_topics_described = 500;
 constexpr auto retention_age = 30s;
 constexpr auto denied_retention_age = 10min;
 
-TopicLog::Retention retention_in(cluster::Properties properties) {
+TopicLog::Retention topic_retention_in(cluster::Properties properties) {
   const auto number = [&](const char* name) {
     int64_t value = -1;
     return absl::SimpleAtoi(properties[name], &value) ? value : -1;
@@ -52,7 +52,7 @@ void LogQuestions::add(const GroupLag& group, const LagJudge::Times& times) {
         retention_due_.insert(topic.name);
       PartitionLog& log = topic_log.partitions[one.partition];
       const Timestamp arrival = log.arrival_of(*one.first_unread).value_or(Timestamp{});
-      // Only where it would be taken for stuck, or soon will be.
+      // A fetch is worth its cost only if the partition looks stuck, or soon will.
       const bool may_be_markers =
           *one.end - *one.first_unread <= few_markers || (one.offset && one.first_unread > one.offset);
       const bool has_waited = std::max(arrival, one.unmoved_since) <= times.now - times.interval;
@@ -97,16 +97,16 @@ std::set<GroupId> LogQuestions::look_past_markers() {
                        one->second.asked == Timestamp{} ? first_fetch_bytes : further_fetch_bytes});
   const auto answers = cluster_.find_readable(queries);
 
-  std::set<GroupId> relieved;
+  std::set<GroupId> with_less_to_read;
   const std::scoped_lock lock(mutex_);
   for (size_t i = 0; i < queries.size(); ++i) {
     const cluster::Readable answer = answers[i].value_or(cluster::Readable{queries[i].from});
     const Timestamp asked = environment_.wall_clock() + (answers[i] ? 0s : refused_fetch_pause);
     log_of(queries[i].partition).take_readable(queries[i].from, answer.offset, answer.found, asked);
     if (answer.offset > queries[i].from)
-      relieved.insert(chosen[i]->second.groups.begin(), chosen[i]->second.groups.end());
+      with_less_to_read.insert(chosen[i]->second.groups.begin(), chosen[i]->second.groups.end());
   }
-  return relieved;
+  return with_less_to_read;
 }
 
 void LogQuestions::read_retention() {
@@ -118,7 +118,7 @@ void LogQuestions::read_retention() {
   for (const std::string& name : retention_due_) {
     const auto properties = found->find(name);
     TopicLog::Retention& retention = topics_[name].retention;
-    retention = properties != found->end() ? retention_in(properties->second) : TopicLog::Retention{};
+    retention = properties != found->end() ? topic_retention_in(properties->second) : TopicLog::Retention{};
     retention.due = environment_.now() + (properties != found->end() ? retention_age : denied_retention_age);
   }
 }
@@ -131,7 +131,11 @@ void LogQuestions::date_records(Instant deadline) {
     for (auto& [at, offsets] : undated_) {
       while (!offsets.empty() && !questions.contains(at)) {
         const auto question = log_of(at).next_question(*offsets.begin(), environment_.wall_clock());
-        question ? void(questions[at] = *question) : void(offsets.erase(offsets.begin()));
+        if (question) {
+          questions[at] = *question;
+        } else {
+          offsets.erase(offsets.begin());
+        }
       }
     }
     lock.unlock();
@@ -141,8 +145,11 @@ void LogQuestions::date_records(Instant deadline) {
     lock.lock();
     for (const auto& [at, question] : questions) {
       const auto answer = answers->find(at);
-      answer != answers->end() ? log_of(at).take_answer(question, answer->second.offset, answer->second.time_ms)
-                               : void(undated_.erase(at));
+      if (answer != answers->end()) {
+        log_of(at).take_answer(question, answer->second.offset, answer->second.time_ms);
+      } else {
+        undated_.erase(at);
+      }
     }
   }
 }

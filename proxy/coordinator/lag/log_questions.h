@@ -8,8 +8,9 @@
 
 namespace dogear::coordinator {
 
-// What one round of the lag watch asks the brokers about the records that groups have yet to read, each within a
-// budget. The answers go into `topics`, under `mutex`.
+// What one round of the lag watch asks the brokers about groups' unread records: whether they are only transaction
+// markers, how long they are retained, and when they were written. Each kind of question has a budget. The answers go
+// into `topics`, under `mutex`.
 class LogQuestions {
  public:
   LogQuestions(const Environment& environment, cluster::Cluster& cluster, groups::TopicLogs& topics, std::mutex& mutex)
@@ -18,15 +19,17 @@ class LogQuestions {
   // Takes a group that has been judged. The caller holds the lock.
   void add(const groups::GroupLag& group, const groups::LagJudge::Times& times);
 
-  // Gives the groups that turn out to have less to read.
+  // Fetches at the groups' offsets, to discount markers and aborted records. Returns the groups that turn out to have
+  // less to read.
   std::set<GroupId> look_past_markers();
   void read_retention();
+  // Finds when the first unread records were written, by ListOffsets searches over time.
   void date_records(Instant deadline);
 
  private:
   struct Fetch {
     bool for_idle_groups = true;
-    Timestamp asked;  // last time
+    Timestamp asked;  // when this offset was last fetched
     int64_t unread = 0;
     std::vector<GroupId> groups;
   };

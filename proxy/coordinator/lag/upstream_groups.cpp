@@ -9,16 +9,16 @@ using groups::GroupLag;
 
 namespace {
 
-// Between two listings, for each group on the cluster.
+// The pause between two listings is this much for each group on the cluster.
 constexpr auto listing_time = 500us;
 
 // A group counts as moving while it has members, and for this long after its offsets have changed.
 constexpr auto moving_time = 1min;
 
-// In a round.
+// A round's budgets, in offsets.
 constexpr size_t moving_offsets_read = 200'000;
 constexpr size_t idle_offsets_read = 20'000;
-constexpr size_t offsets_for_an_upstream_group = 40;  // what it costs beside its own
+constexpr size_t upstream_group_cost = 40;  // a group's fixed cost, counted in offsets
 
 constexpr size_t groups_per_call = 500;
 
@@ -76,7 +76,7 @@ std::vector<UpstreamGroups::Row*> UpstreamGroups::due() {
     if (row.read == Instant{}) {
       rows.push_back(&row);
     } else {
-      (moves ? moving : idle).offer(&row, row.read, row.offsets + offsets_for_an_upstream_group);
+      (moves ? moving : idle).offer(&row, row.read, row.offsets + upstream_group_cost);
     }
   }
   for (auto* some : {&moving, &idle}) std::ranges::copy(some->take(), std::back_inserter(rows));

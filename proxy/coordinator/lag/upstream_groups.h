@@ -26,7 +26,7 @@ class UpstreamGroups {
     for (const auto& [id, row] : rows_) visit(id, row.offsets, row.version);
   }
 
-  // Both give all but the backlog. The second asks the cluster, and blocks for a moment.
+  // Both give the group's state and offsets, but not its lag. `read_now` asks the cluster, and blocks for a moment.
   std::optional<groups::GroupLag> last_read(const GroupId& id) const;
   std::optional<groups::GroupLag> read_now(const GroupId& id) const;
 

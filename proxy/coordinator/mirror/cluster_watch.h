@@ -7,10 +7,10 @@
 
 namespace dogear::coordinator {
 
-// Fails if any broker does.
+// The groups that have members on the cluster. Fails if any broker does.
 cluster::Result<std::set<GroupId>> groups_with_members(cluster::Cluster& cluster);
 
-// Raises a conflict for each local group that has members there.
+// Raises a conflict for each local group that also has members on the cluster.
 void look_for_members(const ShardAccess& access, cluster::Cluster& cluster);
 
 // Removes the offsets of topics that are gone, or were created anew.

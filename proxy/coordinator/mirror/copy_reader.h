@@ -8,7 +8,7 @@
 
 namespace dogear::coordinator {
 
-// Calls `handle` with as many groups as are asked about at once.
+// Calls `handle` for each batch of groups that the cluster is asked about at once.
 void in_batches(std::span<const GroupId> ids, auto handle) {
   constexpr size_t size = 100;
   for (size_t at = 0; at < ids.size(); at += size) handle(ids.subspan(at, std::min(size, ids.size() - at)));
@@ -20,7 +20,7 @@ class CopyReader {
   struct Copy {
     groups::CopyStamp stamp;
     cluster::Result<Offsets> offsets;
-    bool given_up = false;  // on a coordinator that may only be slow
+    bool given_up = false;  // brief patience ran out, so the coordinator may only be slow
   };
 
   struct Copies {
@@ -33,7 +33,8 @@ class CopyReader {
 
   Copies read(const ShardAccess& access, std::span<const GroupId> ids, cluster::Patience patience);
 
-  // Compares those groups with the cluster that have not been since dogear's start. Gives a failure, if there are any.
+  // Compares with the cluster those of the groups that have not been compared since dogear's start. If some fail, it
+  // returns one of the failures.
   cluster::Result<void> compare(const ShardAccess& access, std::vector<GroupId> ids, cluster::Patience patience);
 
   cluster::Result<std::vector<groups::Difference>> find_differences(const ShardAccess& access, const GroupId& id,

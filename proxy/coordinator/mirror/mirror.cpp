@@ -25,9 +25,9 @@ constexpr auto members_interval = 5s;
 constexpr auto topics_interval = 15s;
 constexpr auto last_round_time = 4s;
 
-// In a round, for unchanged groups that are compared with the cluster.
+// A round's budget for comparing unchanged groups with the cluster.
 constexpr size_t offsets_checked = 10'000;
-constexpr size_t offsets_for_a_group = 20;  // what it costs beside its own
+constexpr size_t checked_group_cost = 20;  // a group's fixed cost, counted in offsets
 
 constexpr size_t retries_per_round = 100;
 constexpr size_t comparisons_per_listing = 2000;
@@ -42,7 +42,7 @@ void run_on_those_needing_it(const ShardAccess& access, auto action) {
 std::vector<GroupId> groups_to_check(const ShardAccess& access, const MirrorMode& mode, bool slow) {
   LongestWaiting<GroupId> due(offsets_checked, access.environment().now(), round_interval);
   const auto offer = [&](const StepContext& step, const Group& group) -> size_t {
-    const size_t cost = group.offsets.size() + offsets_for_a_group;
+    const size_t cost = group.offsets.size() + checked_group_cost;
     const bool wanted = group.mirror.slow == slow && !group.move.handover_wanted && !step.settings.isolated &&
                         mirror_due(step, group, mode, {}) == MirrorDue::check;
     return wanted && due.offer(group.id, group.mirror.checked, cost) ? cost : 0;
@@ -150,7 +150,7 @@ void Mirror::slow_round(const ShardAccess& access, const std::stop_token& stop) 
   if (!stop.stop_requested()) passes_.leave_tombstones(access, std::move(deleted));
 }
 
-// With brief patience, of the groups whose coordinators were prompt last time; otherwise of the others.
+// Brief patience takes the groups whose coordinators answered quickly last time. Usual patience takes the others.
 void Mirror::copy_groups(const ShardAccess& access, Patience patience, const std::stop_token& stop) {
   const MirrorMode mode{.write = enabled_};
   const bool prompt = patience == Patience::brief;
@@ -180,8 +180,11 @@ void Mirror::compare_groups(const ShardAccess& access, const std::stop_token& st
   LongestWaiting<GroupId> failed(retries_per_round, environment_.now(), round_interval);
   run_on_those_needing_it(access, [&](StepContext&, Group& group) {
     if (!group.mirror.uncompared) return;
-    group.mirror.checked == Instant{} ? untried.push_back(group.id)
-                                      : void(failed.offer(group.id, group.mirror.checked, 1));
+    if (group.mirror.checked == Instant{}) {
+      untried.push_back(group.id);
+    } else {
+      failed.offer(group.id, group.mirror.checked, 1);
+    }
   });
   // A failure is noted in its group.
   for (std::span rest = untried; !rest.empty() && !stop.stop_requested();) {
@@ -192,11 +195,12 @@ void Mirror::compare_groups(const ShardAccess& access, const std::stop_token& st
   if (!stop.stop_requested()) std::ignore = reader_.compare(access, failed.take(), Patience::usual);
 }
 
+// Releases groups that a client wants for a protocol which only the cluster has.
 void Mirror::hand_over(const ShardAccess& access, const std::vector<GroupId>& ids) {
   const absl::Cleanup let_requests_go_on = [&] {
     for (const GroupId& id : ids) access.run_if_here(id, end_move);
   };
-  const auto failures = passes_.write_for_good(access, ids, {});
+  const auto failures = passes_.write_for_release(access, ids, {});
   for (const GroupId& id : ids) {
     if (!failures.contains(id))
       access.run_if_here(id, [](StepContext& step, Group& group) { release(step, group, Pin::no); });

@@ -10,7 +10,8 @@ namespace dogear::coordinator {
 // Keeps the cluster's copy of the local groups in step, and watches the cluster for what concerns them. When mirroring
 // is off it still watches, and still deletes.
 //
-// One thread serves the groups whose coordinators answer promptly. All that can take long is left to a second.
+// The prompt thread serves the groups whose coordinators answer quickly. The slow thread does all that can take long,
+// so that one slow broker does not delay every group.
 class Mirror {
  public:
   // A topic counts as deleted once brokers have called it unknown for `deletion_time`.
@@ -61,7 +62,7 @@ class Mirror {
   std::string failure_;
   std::optional<Timestamp> last_success_;
 
-  Instant checked_;  // unchanged groups, by the prompt thread
+  Instant checked_;  // when the prompt thread last checked unchanged groups
   Instant members_checked_;
   Instant topics_checked_;
   bool running_ = false;

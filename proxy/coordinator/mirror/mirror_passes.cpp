@@ -15,7 +15,7 @@ using cluster::Patience;
 
 namespace {
 
-// A successor leaves a group alone for that long if its predecessor was writing it.
+// After a failover, the new owner waits `late_write_time` for any write that the old one may have sent.
 static_assert(cluster::longest_change_delay < late_write_time);
 
 MirrorFailure failure_of(const cluster::Failure& failure) { return {failure.error, failure.message}; }
@@ -57,8 +57,8 @@ void MirrorPasses::resolve_all_transactions(const ShardAccess& access, const std
   resolve_transactions(access, ids);
 }
 
-MirrorPasses::Failures MirrorPasses::write_for_good(const ShardAccess& access, const std::vector<GroupId>& ids,
-                                                    const MirrorMode& mode) {
+MirrorPasses::Failures MirrorPasses::write_for_release(const ShardAccess& access, const std::vector<GroupId>& ids,
+                                                       const MirrorMode& mode) {
   Failures failures = resolve(access, ids, mode);
   const auto written_and = [&](auto condition) {
     std::vector<GroupId> found;
@@ -77,20 +77,21 @@ MirrorPasses::Failures MirrorPasses::write_for_good(const ShardAccess& access, c
 
 // A copy is deleted only once it has been seen that all of it can be written again.
 void MirrorPasses::recreate_copies(const ShardAccess& access, std::vector<GroupId> ids, Failures& failures) {
+  // Notes that a copy is not recreated. That fails the release only if the old copy may no longer be `intact`.
   const auto keep_copy = [&](const GroupId& id, const MirrorFailure& failure, bool intact) {
     if (!intact) {
       failures[id] = failure;
     } else if (failure.error != Error::non_empty_group && failure.error != Error::unknown_member_id) {
       spdlog::warn(
           "group {}: dogear may not delete the cluster's copy and write it anew ({}), so its offsets expire a "
-          "retention "
-          "period after its last member there left, unless one joins",
+          "retention period after its last member there left, unless one joins",
           protocol::quoted(id.text), failure.message);
     }
   };
 
-  // Brokers leave the topics that dogear's own client may not describe out of the copy that they show it. A client
-  // that wants the group for another protocol cannot go on without the delete.
+  // Brokers hide the offsets of topics that dogear's own client may not describe, so deleting the copy could lose some.
+  // Asking about a made-up name tests whether it may describe every topic. A handover goes ahead regardless, since the
+  // client that wants the group for another protocol cannot go on without the delete.
   if (ids.empty()) return;
   const auto made_up = cluster_.topic_ids({"any-topic-at-all.dogear"});
   std::erase_if(ids, [&](const GroupId& id) {
@@ -124,7 +125,11 @@ void MirrorPasses::write_unknown_topics(const ShardAccess& access, std::vector<G
   for (int attempt = 0; attempt < 2 && !ids.empty(); ++attempt) {
     access.environment().sleep_for(std::chrono::seconds{attempt});
     for (auto& [id, failure] : resolve(access, std::exchange(ids, {}), {.unknown_topics = true})) {
-      failure.error == Error::unknown_topic_or_partition ? ids.push_back(id) : void(failures[id] = std::move(failure));
+      if (failure.error == Error::unknown_topic_or_partition) {
+        ids.push_back(id);
+      } else {
+        failures[id] = std::move(failure);
+      }
     }
   }
 }

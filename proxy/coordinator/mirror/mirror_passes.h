@@ -16,15 +16,16 @@ class MirrorPasses {
 
   MirrorPasses(cluster::Cluster& cluster, CopyReader& reader) : cluster_(cluster), reader_(reader) {}
 
-  // Leaves out the groups that are in another pass.
+  // Runs one pass. Leaves out the groups that are in another pass.
   void run(const ShardAccess& access, std::span<const GroupId> ids, const groups::MirrorMode& mode,
            cluster::Patience patience);
 
-  // As many passes as it takes, which also end conflicts.
+  // Runs passes until the copies are in step, up to a limit. These passes also end conflicts.
   Failures resolve(const ShardAccess& access, std::vector<GroupId> ids, groups::MirrorMode mode);
 
   // The same for frozen groups that are about to be released.
-  Failures write_for_good(const ShardAccess& access, const std::vector<GroupId>& ids, const groups::MirrorMode& mode);
+  Failures write_for_release(const ShardAccess& access, const std::vector<GroupId>& ids,
+                             const groups::MirrorMode& mode);
 
   // Takes in the offsets of transactions that have committed.
   void resolve_transactions(const ShardAccess& access, std::span<const GroupId> ids,

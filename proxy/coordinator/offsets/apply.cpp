@@ -1,4 +1,4 @@
-// Executing a plan as it was shown, and the edits whose plans can be.
+// Applying a plan that was shown earlier, and the operations that make such plans.
 #include <fmt/core.h>
 
 #include "protocol/text.h"
@@ -11,7 +11,7 @@ using namespace groups;
 
 namespace {
 
-EditPlan kept_to_apply(const Job& job, EditPlan plan) {
+EditPlan keep_for_apply(const Job& job, EditPlan plan) {
   if (plan.executed) return plan;
   plan.id = fmt::format("{:016x}", job.environment.random_number());
   if (!job.plans.keep(plan, job.environment.now())) plan.id.clear();
@@ -20,8 +20,8 @@ EditPlan kept_to_apply(const Job& job, EditPlan plan) {
 
 std::string offset_text(const std::optional<int64_t>& offset) { return offset ? std::to_string(*offset) : "none"; }
 
-// Running members move on while the plan is read. That matters only once they have passed its offset, and it would make
-// them repeat what it did not show.
+// Running members go on committing while the operator reads the plan. That invalidates a forward move only once they
+// have passed its target, since it would then make them repeat records, which the plan did not show.
 bool still_holds(const EditPlan& shown, const PlannedChange& then, const PlannedChange& now) {
   if (now.current == then.current) return true;
   const bool goes_back = then.wanted < then.current;
@@ -68,7 +68,7 @@ EditPlan OffsetEdits::apply(const EditPlan& shown) {
     change.is_outside_log = false;
   }
   if (shown.kind != History::Kind::removal) look_up(requested, Missing::drop);
-  if (shown.kind == History::Kind::restore) keep_as_they_are(requested);
+  if (shown.kind == History::Kind::restore) keep_unclamped(requested);
   return finish({shown.kind}, std::move(requested), check);
 }
 
@@ -87,19 +87,19 @@ EditPlan apply_plan(const Job& job, const GroupId& id, const std::string& plan_i
 }
 
 EditPlan reset_offsets(const Job& job, const GroupId& id, const Reset& reset, EditOptions options) {
-  return kept_to_apply(job, OffsetEdits(job, id, options).reset(reset));
+  return keep_for_apply(job, OffsetEdits(job, id, options).reset(reset));
 }
 
 EditPlan restore_offsets(const Job& job, const GroupId& id, Timestamp time, EditOptions options) {
-  return kept_to_apply(job, OffsetEdits(job, id, options).restore(time));
+  return keep_for_apply(job, OffsetEdits(job, id, options).restore(time));
 }
 
 EditPlan undo_last_edit(const Job& job, const GroupId& id, EditOptions options) {
-  return kept_to_apply(job, OffsetEdits(job, id, options).undo());
+  return keep_for_apply(job, OffsetEdits(job, id, options).undo());
 }
 
 EditPlan delete_offsets(const Job& job, const GroupId& id, const TopicChoice& topics, EditOptions options) {
-  return kept_to_apply(job, OffsetEdits(job, id, options).remove(topics));
+  return keep_for_apply(job, OffsetEdits(job, id, options).remove(topics));
 }
 
 }  // namespace dogear::coordinator

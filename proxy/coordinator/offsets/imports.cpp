@@ -41,23 +41,19 @@ void Imports::run(const ShardAccess& access, const ImportSteps& steps) {
 
 void Imports::set_open(const ShardAccess& access, int64_t batch, bool open) const {
   const LogPartitions first{shards_.partition_of({})};
-  shards_.wait_until_durable(
-      ShardAccess(access, &first).run_on_partitions([&](StepContext& step, PartitionGroups& state) {
-        state.set_import_open(step, batch, open);
-      }));
+  ShardAccess(access, &first).run_on_partitions_durably([&](StepContext& step, PartitionGroups& state) {
+    state.set_import_open(step, batch, open);
+  });
 }
 
 std::vector<int64_t> Imports::abandoned(const ShardAccess& access) {
   if (!shards_.serves(shards_.partition_of({}))) return {};
-  return access
-      .run_with_partition({},
-                          [&](StepContext&, Group&, const PartitionGroups& state) {
-                            const std::scoped_lock lock(mutex_);
-                            std::vector<int64_t> batches;
-                            std::ranges::set_difference(state.open_imports(), running_, std::back_inserter(batches));
-                            return batches;
-                          })
-      .value;
+  std::vector<int64_t> batches;
+  access.run_with_partition({}, [&](StepContext&, Group&, const PartitionGroups& state) {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::set_difference(state.open_imports(), running_, std::back_inserter(batches));
+  });
+  return batches;
 }
 
 void Imports::take_back_abandoned(const TakeBack& take_back) {

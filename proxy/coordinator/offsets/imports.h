@@ -9,9 +9,10 @@
 
 namespace dogear::coordinator {
 
-// Keeps changes to many groups whole. Each group's change carries the import's batch number, and the partition of the
-// empty group id has a record of that number from before the first change until after the last. Only that partition's
-// owner runs imports, so one that is open there, and is not running here, has been cut short and is taken back.
+// Makes an import of many groups all-or-nothing. Each group's change carries the import's batch number. The log
+// partition of the empty group id records that number as open, from before the first change until after the last. Only
+// that partition's owner runs imports, so a batch that is open there but not running here was cut short, and is taken
+// back.
 class Imports {
  public:
   using TakeBack = std::function<void(int64_t batch)>;
@@ -22,11 +23,11 @@ class Imports {
 
   std::vector<int64_t> abandoned(const ShardAccess& access);  // none unless this instance has that partition
   void take_back_abandoned(const TakeBack& take_back);        // throws if that fails
-  // Tries that now, and from then on on a thread of its own.
+  // Tries `take_back_abandoned` now, and then periodically on a thread of its own.
   void start_recovery(TakeBack take_back);
   void stop_recovery() { thread_->stop(); }
 
-  // An instance may still be at its part of an import when that is taken back.
+  // An instance may still be applying its part of an import that is being taken back. Cancelling stops that.
   void cancel(int64_t batch);
   bool is_cancelled(int64_t batch);
 

@@ -33,7 +33,8 @@ std::vector<PlannedChange> planned(const GroupId& group, const OffsetTable& offs
   return std::move(*changes);
 }
 
-// As Kafka does. Its members would commit the offsets again, or start by auto.offset.reset at the next rebalance.
+// Like Kafka, refuses to delete offsets of a topic that members read. They would commit the offsets again, or start by
+// auto.offset.reset at the next rebalance.
 void refuse_if_read(const Group& group, const std::vector<OffsetChange>& removals) {
   for (const OffsetChange& one : removals) {
     if (group.has_members() && group.membership->is_subscribed_to(one.topic))
@@ -144,14 +145,16 @@ void OffsetEdits::find_times(std::vector<OffsetChange>& requested, int64_t time_
   const auto found = find_all(requested, std::max<int64_t>(time_ms, 0));
   for (OffsetChange& change : requested) {
     change.value = found.at({change.topic, change.partition}).offset;
-    if (change.value < 0) change.note = "no record is that late, so this is the end";
-    if (change.value < 0) change.value = change.bounds->end;
+    if (change.value < 0) {
+      change.note = "no record is that late, so this is the end";
+      change.value = change.bounds->end;
+    }
     change.bounds.reset();
   }
 }
 
-// An offset that is put back stays as it was, even if the log has moved on.
-void OffsetEdits::keep_as_they_are(std::vector<OffsetChange>& requested) {
+// An offset that is put back is not clamped to the log's bounds, even if the log's start has passed it.
+void OffsetEdits::keep_unclamped(std::vector<OffsetChange>& requested) {
   for (OffsetChange& change : requested) {
     const auto bounds = std::exchange(change.bounds, std::nullopt);
     change.is_outside_log = change.kind == OffsetChange::Kind::set && change.value < bounds->start;
@@ -180,7 +183,7 @@ EditPlan OffsetEdits::restore(Timestamp time) {
   for (const auto& [at, place] : *places)
     requested.push_back({at.first, place.topic_id, at.second, OffsetChange::Kind::set, place.offset});
   look_up(requested, Missing::drop);
-  keep_as_they_are(requested);
+  keep_unclamped(requested);
   for (const OffsetChange& change : requested) unknown.erase({change.topic, change.partition});
 
   // Without an offset the consumer might start at the end, which is later than it was.
@@ -208,7 +211,7 @@ EditPlan OffsetEdits::undo(const Check& check) {
   std::vector<OffsetChange> requested = changes_to_undo(plan.undone->second);
   plan.undone->second.topics.clear();
   look_up(requested, Missing::drop);
-  keep_as_they_are(requested);
+  keep_unclamped(requested);
   if (!left_to_cluster_ || !options_.execute) return finish(std::move(plan), std::move(requested), check);
   // The group is adopted for the change, and then goes back.
   try {
@@ -221,7 +224,7 @@ EditPlan OffsetEdits::undo(const Check& check) {
   return plan;
 }
 
-// It needs no topic to exist, since those of a deleted one are among the offsets that people want gone.
+// The topics need not exist, since a deleted topic's offsets are among those that people want to remove.
 EditPlan OffsetEdits::remove(const TopicChoice& topics) {
   const Current current = read_current();
   if (!current.exists) throw no_such_group(id_);
@@ -268,7 +271,11 @@ EditPlan OffsetEdits::import(std::vector<OffsetChange> requested, Mode how) {
   }
   look_up(requested, how == Mode::over ? Missing::refuse : Missing::drop);
   for (OffsetChange& change : requested) change.note.clear();
-  how == Mode::exactly ? keep_as_they_are(requested) : drop_impossible_epochs(requested);
+  if (how == Mode::exactly) {
+    keep_unclamped(requested);
+  } else {
+    drop_impossible_epochs(requested);
+  }
   return finish({History::Kind::import}, std::move(requested));
 }
 
@@ -335,7 +342,7 @@ void OffsetEdits::look_up(std::vector<OffsetChange>& requested, Missing missing)
   }
 }
 
-// Looking does not adopt the group.
+// Reads the group's offsets from dogear, or else from the cluster. That does not adopt the group.
 OffsetEdits::Current OffsetEdits::read_current() {
   Current current;
   const auto add = [&](const std::string& topic, const Uuid& id, int32_t partition, int64_t offset) {
@@ -359,6 +366,8 @@ OffsetEdits::Current OffsetEdits::read_current() {
   return current;
 }
 
+// Completes the plan. To execute it, plans again under the partition's lock, since the group may have changed
+// meanwhile.
 EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested, const Check& check) {
   const Current current = read_current();
   plan.group = id_;
@@ -380,8 +389,7 @@ EditPlan OffsetEdits::finish(EditPlan plan, std::vector<OffsetChange> requested,
 
   // A step may throw only before it has changed anything.
   access_.run_durably(id_, [&](StepContext& step, Group& group) {
-    if (!group.takes_changes() || group.move.phase != Move::Phase::none)
-      throw Refusal(Refusal::not_now, id_, "the group is moving; try again");
+    if (!group.takes_changes() || group.move.phase != Move::Phase::none) throw group_is_moving(id_);
     if (job_.imports.is_cancelled(options_.batch)) throw Refusal(Refusal::unavailable, id_, "the import was cut short");
     if (plan.undone && group.history.undoable() != plan.undone->first)
       throw Refusal(Refusal::not_now, id_, "its history has just changed; look again");

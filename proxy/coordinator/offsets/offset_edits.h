@@ -18,7 +18,7 @@ class OffsetEdits {
   OffsetEdits(const Job& job, GroupId id, EditOptions options,
               std::shared_ptr<Known> known = std::make_shared<Known>());
 
-  // It may refuse a plan, in the same step that would execute it.
+  // Throws Refusal to reject a plan. It runs in the same step that would execute the plan.
   using Check = std::function<void(const EditPlan&)>;
 
   EditPlan reset(const Reset& reset);
@@ -27,7 +27,8 @@ class OffsetEdits {
   EditPlan remove(const groups::TopicChoice& topics);
   EditPlan apply(const EditPlan& shown);  // in apply.cpp
   EditPlan skip(const Skip& skip);        // in skip.cpp
-  // `exactly` removes the offsets that are not named, and keeps the others even if they are outside the log.
+  // `over` changes only the named offsets. `exactly` also removes the others, and keeps the named ones as they are even
+  // if they are outside the log.
   enum class Mode { over, exactly };
   EditPlan import(std::vector<groups::OffsetChange> requested, Mode how);
 
@@ -47,7 +48,7 @@ class OffsetEdits {
                                                           int64_t time);
   void drop_impossible_epochs(std::vector<groups::OffsetChange>& requested) const;
   void find_times(std::vector<groups::OffsetChange>& requested, int64_t time_ms);
-  static void keep_as_they_are(std::vector<groups::OffsetChange>& requested);
+  static void keep_unclamped(std::vector<groups::OffsetChange>& requested);
   EditPlan finish(EditPlan plan, std::vector<groups::OffsetChange> requested, const Check& check = {});
   void copy_to_dead_letters(const Skip& skip, std::vector<cluster::TopicRecord> records);
 
@@ -56,7 +57,8 @@ class OffsetEdits {
   const GroupId id_;
   const EditOptions options_;
   const std::shared_ptr<Known> known_;
-  bool left_to_cluster_ = false;  // and to be changed all the same
+  // The group stays with the cluster, but an undo is to change it anyway.
+  bool left_to_cluster_ = false;
 };
 
 }  // namespace dogear::coordinator

@@ -14,7 +14,7 @@ class ShownPlans {
  public:
   static constexpr std::chrono::minutes kept_time{30};
 
-  // The plan has its id. The oldest make room for it. False if it is too large to keep.
+  // The plan must have its id. The oldest plans are dropped to make room. False if it is too large to keep.
   bool keep(const EditPlan& plan, Instant now);
 
   // Null if it is not known, or no longer.

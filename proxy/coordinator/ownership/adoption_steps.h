@@ -7,7 +7,7 @@
 
 namespace dogear::coordinator {
 
-// Members are heard from every three or five seconds unless they are set up otherwise.
+// How long to wait for every member's next heartbeat. By default they come every three or five seconds.
 constexpr std::chrono::seconds heartbeat_timeout{7};
 
 // Asks one group's real coordinator. Each call throws a Refusal: `unavailable` if it has no clear answer, and another
@@ -22,7 +22,8 @@ class UpstreamReader {
 
   // librdkafka can do neither of these, so a reader that uses it describes no members.
   virtual Task<> remove_members(const groups::UpstreamGroup& /*group*/) { return {}; }
-  virtual Task<bool> reset_expiry() { co_return false; }  // says whether that is done for good
+  // See ../requests/upstream_expiry.h. True if the reset is permanent.
+  virtual Task<bool> reset_expiry() { co_return false; }
 };
 
 // Gives what `groups::adopt` takes, having readied the cluster for that. The caller has begun the adoption, so no

@@ -5,13 +5,14 @@
 
 namespace dogear::coordinator {
 
-// Otherwise the comparison that follows dogear's start could undo what the operation does. It may hand the group back.
+// Compares the group with the cluster, unless that has been done since dogear's start. A later comparison could undo
+// what the operation does. This may hand the group back to the cluster.
 void compare_first(const Job& job, const GroupId& id);
 
 // What the mirror's last merge of the group found, which it then forgets.
 std::vector<groups::Difference> take_merged(const Job& job, const GroupId& id);
 
-// Says what is kept, to follow a verb. Empty without differences.
+// A clause such as ", keeping dogear's offset in 2 partitions". Empty without differences.
 std::string kept_in_words(const std::vector<groups::Difference>& differences);
 
 }  // namespace dogear::coordinator

@@ -10,8 +10,7 @@ namespace {
 
 Error delete_upstream_group(const Job& job, const GroupId& id) {
   if (!answer_or_refuse(id, job.cluster.describe_group(id)) || !can_be_local(id)) return Error::group_id_not_found;
-  if (job.access->run_durably(id, [](StepContext&, Group& group) { return group.local(); }))
-    throw Refusal(Refusal::not_now, id, "the group is moving; try again");
+  if (job.access->run_durably(id, [](StepContext&, Group& group) { return group.local(); })) throw group_is_moving(id);
   const Offsets none;
   const cluster::Result<void> deleted = job.cluster.delete_groups({{id, none}}).front();
   if (deleted) return Error::none;

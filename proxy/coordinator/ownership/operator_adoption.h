@@ -11,10 +11,11 @@ struct SharedListing {
   std::map<GroupId, cluster::DescribedGroup> groups;
 };
 
-// For changing the offsets of a group that is not local. The first two only look. `listing` may be null.
+// These three are for changing the offsets of a group that is not local. Only `make_local` adopts it. `listing` may be
+// null.
 void refuse_if_left_to_cluster(const Job& job, const GroupId& id);
-std::optional<Offsets> offsets_to_adopt(const Job& job, const GroupId& id,
-                                        SharedListing* listing);  // null if none exists
+// Null if the cluster has no such group.
+std::optional<Offsets> offsets_to_adopt(const Job& job, const GroupId& id, SharedListing* listing);
 void make_local(const Job& job, const GroupId& id, SharedListing* listing);
 
 void refuse_if_isolated(const Job& job);

@@ -41,15 +41,19 @@ class Releases {
  private:
   void release_each(std::span<const GroupId> waiting) {
     while (!waiting.empty() || !draining_.empty()) {
-      if (job_.stopping.stop_requested()) throw Refusal(Refusal::unavailable, "dogear is stopping; try again");
+      refuse_if_stopping(job_);
       std::vector<GroupId> ready = find_ready();
-      // No more are held than can be written soon.
+      // A draining group holds up its clients, so begin only as many as can be written soon.
       const size_t more = std::min(waiting.size(), groups_per_write - ready.size());
       for (const GroupId& id : waiting.first(more)) begin(id);
       waiting = waiting.subspan(more);
       if (more > 0) ready = find_ready();
       report();
-      ready.empty() ? job_.environment.sleep_for(20ms) : finish(ready);
+      if (ready.empty()) {
+        job_.environment.sleep_for(20ms);
+      } else {
+        finish(ready);
+      }
     }
   }
 
@@ -93,11 +97,11 @@ class Releases {
       });
     }
     const auto failures =
-        job_.mirror.passes().write_for_good(access_, ids, {.keep = options_.keep, .caller = job_.caller});
+        job_.mirror.passes().write_for_release(access_, ids, {.keep = options_.keep, .caller = job_.caller});
     Sequences released;
     for (const GroupId& id : ids) {
       const auto failure = failures.find(id);
-      outcomes_[id] = give_up(id, failure != failures.end() ? &failure->second : nullptr, released);
+      outcomes_[id] = release_one(id, failure != failures.end() ? &failure->second : nullptr, released);
     }
     access_.shards().wait_until_durable(released);
     for (const GroupId& id : ids) {
@@ -106,7 +110,8 @@ class Releases {
     }
   }
 
-  std::expected<MoveOutcome, Refusal> give_up(const GroupId& id, const MirrorFailure* failure, Sequences& released) {
+  std::expected<MoveOutcome, Refusal> release_one(const GroupId& id, const MirrorFailure* failure,
+                                                  Sequences& released) {
     MoveOutcome outcome{"released", take_merged(job_, id)};
     // Members there refuse even a write that changes nothing.
     if (failure != nullptr && failure->error == Error::unknown_member_id &&
@@ -124,18 +129,15 @@ class Releases {
     } else {
       outcome.result += kept_in_words(outcome.differences);
     }
-    released.push_back(access_
-                           .run(id,
-                                [&](StepContext& step, Group& group) {
-                                  if (group.has_pause())
-                                    outcome.result += "; that ends its pause, so its consumers read again";
-                                  if (group.steering && !group.steering->orders().drains.empty())
-                                    outcome.result += "; its drained members get partitions again";
-                                  step.caller.host = job_.caller;
-                                  if (failure != nullptr) record_unwritten(step, group);
-                                  groups::release(step, group, Pin::yes);
-                                })
-                           .until);
+    const auto step_result = access_.run(id, [&](StepContext& step, Group& group) {
+      if (group.has_pause()) outcome.result += "; that ends its pause, so its consumers read again";
+      if (group.steering && !group.steering->orders().drains.empty())
+        outcome.result += "; its drained members get partitions again";
+      step.caller.host = job_.caller;
+      if (failure != nullptr) record_unwritten(step, group);
+      groups::release(step, group, Pin::yes);
+    });
+    released.push_back(step_result.until);
     return outcome;
   }
 
@@ -162,7 +164,8 @@ class Releases {
   ReleaseOutcomes outcomes_;
 };
 
-// Null if the release is to go ahead. It would merge the two sides before it finds that it cannot write.
+// Answers a dry run, or refuses early. Null if the release is to go ahead. Checking first matters, since the release
+// itself would merge the two sides before it finds that it cannot write.
 std::optional<std::expected<MoveOutcome, Refusal>> plan_release(const Job& job, const GroupId& id,
                                                                 const MoveOptions& options) {
   const auto [in_conflict, paused] = job.access->run_durably(
@@ -198,14 +201,14 @@ ReleaseOutcomes release_local(const Job& job, std::vector<GroupId> ids, const Mo
   return outcomes;
 }
 
-// Unlike an edit, a release can do without: it merges the two sides itself.
+// Unlike an edit, a release can go on if the comparison fails, since it merges the two sides itself.
 void try_to_compare(const Job& job, std::vector<GroupId> ids) {
   std::ignore = job.mirror.reader().compare(*job.access, std::move(ids), cluster::Patience::usual);
 }
 
 void stop_adoptions(const Job& job, bool stopped) {
-  job.access->shards().wait_until_durable(job.access->run_on_partitions(
-      [&](StepContext& step, PartitionGroups& state) { state.stop_adoptions(step, stopped); }));
+  job.access->run_on_partitions_durably(
+      [&](StepContext& step, PartitionGroups& state) { state.stop_adoptions(step, stopped); });
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Who has done what.
+// Writes and reads the audit, which records who changed what.
 #include "proxy/coordinator/runtime/operation.h"
 
 namespace dogear::coordinator {
@@ -13,9 +13,9 @@ std::string audit_text(const storage::AuditRecord& entry) { return audit_line(en
 
 std::vector<storage::AuditRecord> read_audit(const Job& job) {
   std::vector<std::string> encoded;
-  job.access->shards().wait_until_durable(job.access->run_on_partitions([&](StepContext&, PartitionGroups& state) {
+  job.access->run_on_partitions_durably([&](StepContext&, PartitionGroups& state) {
     for (const auto& [number, value] : state.audit().entries()) encoded.push_back(value);
-  }));
+  });
   std::vector<storage::AuditRecord> entries(encoded.size());
   std::ranges::transform(encoded, entries.begin(), storage::decode_value<storage::AuditRecord>);
   return entries;

@@ -100,7 +100,7 @@ bool is_ready_to_adopt(const Group& group, cluster::DescribedGroup upstream) {
   });
 }
 
-// An export is not to show what a start or a failover is about to change.
+// Finishes what a start or a failover has left to do, so that an export does not show offsets that are about to change.
 void settle_for_export(const Job& job, const std::optional<GroupId>& only) {
   // With several instances, this makes the caller ask them all again.
   if (job.access->shards().settings().replicated && job.covers({}) && !job.imports.abandoned(*job.access).empty())
@@ -156,17 +156,22 @@ GroupDescription describe_group(const Job& job, const GroupId& id) {
           if (const Policy* policy = state.policies().find(id, setting))
             description->policies.emplace_back(policy->pattern).*setting = policy->*setting;
         }
-        group.consumers() != nullptr ? void(consumers = group.consumers()->describe(step.settings))
-                                     : void(classic = groups::describe(group, 0));
+        if (group.consumers() != nullptr) {
+          consumers = group.consumers()->describe(step.settings);
+        } else {
+          classic = groups::describe(group, 0);
+        }
         return true;
       });
   job.access->shards().wait_until_durable({until});
   if (!local && can_be_local(id)) return describe_upstream_group(job, id);
   if (!description) throw no_such_group(id);
-  consumers
-      ? add_members(*description,
-                    cluster::DescribedGroup{{.protocol_type = "consumer"}, consumers->assignor, members_of(*consumers)})
-      : add_members(*description, classic);
+  if (consumers) {
+    add_members(*description,
+                cluster::DescribedGroup{{.protocol_type = "consumer"}, consumers->assignor, members_of(*consumers)});
+  } else {
+    add_members(*description, classic);
+  }
   if (!description->conflict.empty()) {
     if (auto found = job.mirror.reader().find_differences(*job.access, id, {}))
       description->differences = std::move(*found);

@@ -1,4 +1,4 @@
-// What has happened to a group, and how far behind that has left it.
+// Reads a group's events, rebalances, offset history and lag.
 #include "proxy/coordinator/lag/lag_watch.h"
 #include "proxy/coordinator/mirror/mirror.h"
 #include "proxy/coordinator/runtime/operation.h"

@@ -13,12 +13,12 @@ namespace {
 
 constexpr std::string_view unknown_group = "dogear coordinates no such group";
 
-// A transaction's end is seen by the mirror's next round, which need not be waited for.
+// Wakes the mirror, which learns of a transaction's end, so that the test need not wait for its next round.
 void hurry_transactions(StepContext& step, const Group& group) {
   step.effects.wake_mirror |= has_pending_offsets(group);
 }
 
-// As opposed to markers and aborted records.
+// Whether the range has anything but markers and aborted records. True if that cannot be told.
 bool has_records(const Job& job, const TopicPartition& partition, int64_t from, int64_t end) {
   constexpr int32_t fetch_bytes = 64 * 1024;
   while (from < end) {
@@ -34,7 +34,7 @@ bool has_records(const Job& job, const TopicPartition& partition, int64_t from, 
 
 Progress check_members(const Job& job, const GroupId& id, size_t wanted) {
   return job.access->run_durably(id, [&](StepContext&, Group& group) -> Progress {
-    // It may be about to come, but it cannot have become empty without having been there.
+    // An unknown group may still appear, so a wait for members goes on. A wait for none would succeed on a typo.
     if (wanted == 0 && !group.membership && group.timeline.empty() && group.history.entries().empty() &&
         !group.move.released)
       throw Refusal(Refusal::not_found, id, std::string(unknown_group));
@@ -71,7 +71,7 @@ Progress check_no_lag(const Job& job, const GroupId& id, std::set<std::string> t
       }
     });
   }
-  // The offsets come first, so one that is past an end is so in truth.
+  // The offsets are read before the ends, so an offset past an end is really past it.
   const std::optional<History::Places> offsets = job.access->run_durably(id, [&](StepContext& step, Group& group) {
     hurry_transactions(step, group);
     return group.membership ? group.history.places_at(Timestamp::max(), group.offsets) : std::nullopt;

@@ -48,7 +48,7 @@ class ClientReader final : public UpstreamReader {
 
   // DescribeGroups calls a group of any newer protocol Dead, so it takes all four APIs to know that there is none.
   Task<groups::UpstreamGroup> describe() override {
-    auto asking_classic = context_.probes.call(DescribeGroupsRequest{.groups = {id_}}, 5);
+    auto asking_classic = context_.probes.call(DescribeGroupsRequest{.groups = {id_}}, probe_version::describe_groups);
     auto asking_consumers = describe_upstream_consumers(context_, id_);
     auto asking_share = look_for<ApiKey::share_group_describe>(context_, id_);
     auto asking_streams = look_for<ApiKey::streams_group_describe>(context_, id_);
@@ -93,13 +93,17 @@ class ClientReader final : public UpstreamReader {
     const auto add = [&](const auto& members) {
       for (const auto& member : members) request.members.push_back({member.id, member.instance});
     };
-    group.consumers ? add(group.consumers->members) : add(group.classic.members);
-    expect_clear((co_await context_.probes.call(request, 4)).error == Error::none);
+    if (group.consumers) {
+      add(group.consumers->members);
+    } else {
+      add(group.classic.members);
+    }
+    expect_clear((co_await context_.probes.call(request, probe_version::leave_group)).error == Error::none);
   }
 
   Task<bool> reset_expiry() override {
     if (!context_.mirror || !*context_.has_consumer_protocol) co_return false;
-    co_return co_await pass_consumer_through(context_, id_);
+    co_return co_await join_and_leave_as_consumer(context_, id_);
   }
 
  private:
@@ -123,7 +127,8 @@ Task<groups::UpstreamGroup> describe_as_client(RequestContext& context, const Gr
 }
 
 Task<Offsets> read_offsets_as_client(RequestContext& context, const GroupId& id, bool require_stable) {
-  OffsetFetchResponse fetched = co_await context.probes.call(OffsetFetchRequest{{{.id = id}}, require_stable}, 8);
+  OffsetFetchResponse fetched =
+      co_await context.probes.call(OffsetFetchRequest{{{.id = id}}, require_stable}, probe_version::offset_fetch);
   expect_clear(fetched.groups.size() == 1 && fetched.groups.front().error == Error::none);
   co_return std::move(fetched.groups.front().topics);
 }

@@ -8,7 +8,7 @@ namespace dogear::coordinator {
 // `prepare_adoption`, asking on the client's connection and so with the client's rights.
 Task<groups::UpstreamGroup> prepare_adoption_as_client(RequestContext& context, const GroupId& id);
 
-// Two of its steps. They throw as an UpstreamReader does.
+// Two steps of that adoption, which comparisons use too. They throw as an UpstreamReader does.
 Task<groups::UpstreamGroup> describe_as_client(RequestContext& context, const GroupId& id);
 Task<Offsets> read_offsets_as_client(RequestContext& context, const GroupId& id, bool require_stable);
 

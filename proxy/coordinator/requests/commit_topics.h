@@ -15,9 +15,9 @@
 
 namespace dogear::coordinator {
 
-// A response of the request's shape.
+// A response with this error for each partition of the request.
 template <class Request>
-typename Request::Response all_with(Error error, const Request& request) {
+typename Request::Response response_with_error(Error error, const Request& request) {
   typename Request::Response response;
   response.topics.reserve(request.topics.size());
   for (const auto& topic : request.topics) {
@@ -28,7 +28,8 @@ typename Request::Response all_with(Error error, const Request& request) {
   return response;
 }
 
-// A commit with a generation belongs where that generation was formed.
+// Only a commit without a generation may adopt the group. One with a generation belongs to the coordinator that formed
+// it.
 Task<Responder> find_responder_of_commit(RequestContext& context, const auto& request) {
   const auto intent = request.generation < 0 ? groups::Intent::claim : groups::Intent::use;
   return find_responder(context, request.group, intent, protocol::Operation::read);
@@ -51,7 +52,8 @@ std::vector<Topics::Wanted> topics_of(const Request& request, protocol::Version 
   return wanted;
 }
 
-// Gives each topic of the request both its name and its id, and fails what the cluster would not take. Says if it did.
+// Gives each topic of the request both its name and its id, and fails the partitions that the cluster would refuse.
+// Returns whether it refused anything.
 bool check_topics(std::vector<Topic>& topics, auto& request, auto& response) {
   bool refused = false;
   for (size_t index = 0; index < topics.size(); ++index) {

@@ -1,3 +1,4 @@
+// Decodes each request and calls its handler. The rest of RequestContext is here too.
 #include <algorithm>
 
 #include "base/limits.h"

@@ -15,9 +15,9 @@ using groups::StepContext;
 
 namespace {
 
-constexpr auto policy_patience = 10s;
-constexpr auto warning_patience = 1s;   // without a policy, only a warning depends on the lookup
-constexpr auto metadata_patience = 3s;  // for a partition that the consumer has heard of before this broker
+constexpr auto policy_timeout = 10s;
+constexpr auto warning_timeout = 1s;   // without a policy, only a warning depends on the lookup
+constexpr auto metadata_timeout = 3s;  // for a partition that the consumer has heard of before this broker
 
 bool has_no_offset(const protocol::OffsetFetchResponse::Partition& one) {
   return one.offset < 0 && one.error == Error::none;
@@ -32,7 +32,7 @@ std::vector<int32_t> without_offset(const protocol::OffsetFetchResponse::Topic& 
   return indexes;
 }
 
-// One topic of one request.
+// Finds the first offsets for one topic of one request.
 struct FirstOffsets {
   RequestContext& context;
   const GroupId& id;
@@ -47,7 +47,7 @@ struct FirstOffsets {
     const Topic topic = (co_await context.topics.find(wanted, Topics::Age::remembered)).front();
     if (topic.refusal() != Error::none) co_return topic.error != try_again;
     if (asked.back() >= topic.partitions && rails.fixes_starts() &&
-        context.environment.now() < context.began + metadata_patience)
+        context.environment.now() < context.began + metadata_timeout)
       co_return false;
     const groups::TopicSize size{name, topic.id, topic.partitions};
     const std::vector<int32_t> unstarted = context.run(id, [&](StepContext& step, Group& group) {
@@ -109,12 +109,12 @@ Task<AnsweredOffsets> with_first_offsets(RequestContext& context, const AskedOff
     }
   });
   if (topics.empty()) co_return answer;
-  // Whoever may only look at a group changes nothing by looking.
+  // A client that may only describe the group must not store offsets by fetching.
   const Error right = co_await context.acl.check(asked.id, protocol::Operation::read);
-  if (right != Error::none)
-    co_return right == try_again&& rails.fixes_starts() ? still_loading(std::move(answer)) : answer;
+  if (right == try_again && rails.fixes_starts()) co_return still_loading(std::move(answer));
+  if (right != Error::none) co_return answer;
 
-  const Instant deadline = context.began + (rails.fixes_starts() ? policy_patience : warning_patience);
+  const Instant deadline = context.began + (rails.fixes_starts() ? policy_timeout : warning_timeout);
   for (const auto& [name, partitions] : topics) {
     FirstOffsets first{context, asked.id, fetch, name, partitions, rails};
     while (!co_await first.settle(deadline) && rails.fixes_starts()) {

@@ -29,7 +29,8 @@ Task<Error> GroupAcl::check(const GroupId& group, Operation operation) {
   keep(group, operation, asked);
   share_.note_allowed();
   if (Verdicts* shared = share_.verdicts(asked)) shared->allow(group, operation, asked);
-  // No refresh helps a tool that goes through many groups, once each.
+  // A tool that visits many groups once each gains nothing from the cache, so ask whether there is an authorizer at
+  // all.
   constexpr size_t many_groups = 100;
   if (may_read_.size() >= many_groups && may_be_unguarded_) co_await ask_about_authorizer();
   co_return error;
@@ -60,7 +61,7 @@ Task<> GroupAcl::refresh(std::vector<GroupId> groups, Verdicts& verdicts) {
   std::vector<Task<DescribeGroupsResponse>> calls;
   for (auto next = groups.begin(); next != groups.end();) {
     const auto first = std::exchange(next, next + std::min(groups_at_once, groups.end() - next));
-    calls.push_back(probes_.call(DescribeGroupsRequest{{first, next}, true}, 5));
+    calls.push_back(probes_.call(DescribeGroupsRequest{{first, next}, true}, probe_version::describe_groups));
   }
   for (auto& call : calls) {
     for (const auto& one : (co_await call).groups) verdicts.learn(one.id, one.error, one.operations, asked);
@@ -69,10 +70,14 @@ Task<> GroupAcl::refresh(std::vector<GroupId> groups, Verdicts& verdicts) {
 
 Task<Error> GroupAcl::ask(const GroupId& group, Operation operation) {
   if (operation == Operation::read) {
-    co_return (co_await probes_.call(HeartbeatRequest{.group = group, .member = MemberId{"dogear-probe"}}, 3)).error;
+    co_return (co_await probes_.call(HeartbeatRequest{.group = group, .member = MemberId{"dogear-probe"}},
+                                     probe_version::heartbeat))
+        .error;
   }
-  if (operation == Operation::remove) co_return (co_await probes_.call(OffsetDeleteRequest{.group = group}, 0)).error;
-  const auto described = co_await probes_.call(DescribeGroupsRequest{.groups = {group}}, 5);
+  if (operation == Operation::remove)
+    co_return (co_await probes_.call(OffsetDeleteRequest{.group = group}, probe_version::offset_delete)).error;
+  const auto described =
+      co_await probes_.call(DescribeGroupsRequest{.groups = {group}}, probe_version::describe_groups);
   co_return described.groups.size() == 1 ? described.groups.front().error : Error::unknown_server_error;
 }
 

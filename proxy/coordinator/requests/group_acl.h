@@ -47,7 +47,8 @@ class GroupAcl {
   Probes& probes_;
   VerdictShare& share_;
   bool may_be_unguarded_;
-  bool unguarded_ = false;  // a broker cannot get an authorizer without closing its connections
+  // The broker has said that it has no authorizer. It cannot get one without a restart, which closes this connection.
+  bool unguarded_ = false;
   Allowed may_read_;
   Allowed may_describe_;
   Allowed may_remove_;

@@ -62,7 +62,7 @@ Task<> note_member(RequestContext& context, const ConsumerGroupHeartbeatRequest&
 Task<> relay(RequestContext& context, const ConsumerGroupHeartbeatRequest& request) {
   auto response = co_await context.probes.call(request, context.version());
   if (response.error == Error::none && response.member_epoch > 0) co_await note_member(context, request, response);
-  // Clients would take the cluster's answer to a member that was released with its group for fatal. This one makes them
+  // After a release the cluster does not know the member, and clients take its answer for fatal. This answer makes them
   // rejoin.
   const auto was_released = [&](StepContext&, Group& group) {
     if (response.error == Error::group_id_not_found) return group.move.released || group.ownership.pinned_upstream;
@@ -90,7 +90,8 @@ Task<ConsumerGroupHeartbeatResponse> answer(RequestContext& context, ConsumerGro
   groups::MetadataQuery query =
       context.run(id, [&](StepContext& step, Group& group) { return metadata_query_for(step, group, request); });
   std::erase_if(query.topics, [&](const std::string& name) { return std::ranges::binary_search(names, name); });
-  // So a steady member hears of new partitions one heartbeat later than from a broker, at most.
+  // A member whose subscription is unchanged may use metadata from after its last heartbeat. So it hears of new
+  // partitions at most one heartbeat later than from a broker.
   const Instant last = std::exchange(context.last_heartbeat, context.began);
   const bool steady = request.member_epoch > 0 && !request.topics && !request.regex;
   groups::MetadataSnapshot snapshot = co_await look_up(context, id, std::move(query), steady ? last : never);

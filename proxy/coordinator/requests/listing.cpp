@@ -18,9 +18,6 @@ namespace {
 using Described = DescribeGroupsResponse::Group;
 using Listed = ListGroupsResponse::Group;
 
-// The last version that gives a missing group's authorized operations.
-constexpr Version describe_probe_version = 5;
-
 // Null for a group that is the cluster's.
 auto describe_if_local(RequestContext& context, const GroupId& id, auto describe) {
   const size_t mark = context.reads();
@@ -57,7 +54,8 @@ Task<groups::ConsumerDescription> as_client_may_see(RequestContext& context, gro
     if (topic.error == try_again) co_return {.error = try_again, .id = group.id};
   }
   if (!with_operations) co_return group;
-  const auto rights = co_await context.probes.call(DescribeGroupsRequest{{group.id}, true}, describe_probe_version);
+  const auto rights =
+      co_await context.probes.call(DescribeGroupsRequest{{group.id}, true}, probe_version::describe_groups);
   if (rights.groups.size() != 1 || rights.groups.front().error != Error::none)
     co_return {.error = try_again, .id = group.id};
   group.operations = rights.groups.front().operations;
@@ -108,11 +106,12 @@ Task<> serve(RequestContext& context, DescribeGroupsRequest request) {
   DescribeGroupsResponse response;
   if (!theirs.groups.empty() || ours.groups.empty()) response = co_await context.probes.call(theirs, context.version());
   if (!ours.groups.empty()) {
-    const DescribeGroupsResponse verdicts = co_await context.probes.call(ours, describe_probe_version);
+    const DescribeGroupsResponse verdicts = co_await context.probes.call(ours, probe_version::describe_groups);
     for (const Described& row : verdicts.groups) {
       const auto found = described.find(row.id);
       if (found == described.end()) continue;
-      spend(context.reply_budget, encode(found->second, api(request.key).format(context.version())).size());
+      charge_reply_budget(context.reply_budget,
+                          encode(found->second, api(request.key).format(context.version())).size());
       response.groups.push_back(merge(found->second, row, request.with_operations));
     }
   }
@@ -135,7 +134,7 @@ Task<> serve(RequestContext& context, ConsumerGroupDescribeRequest request) {
       if (!clear) row.error = try_again;
       continue;
     }
-    spend(context.reply_budget, encode(*ours, api(request.key).format(context.version())).size());
+    charge_reply_budget(context.reply_budget, encode(*ours, api(request.key).format(context.version())).size());
     row = ours->error == Error::none ? co_await as_client_may_see(context, std::move(*ours), request.with_operations)
                                      : std::move(*ours);
   }

@@ -46,7 +46,7 @@ Task<> resolve(RequestContext& context, MetadataSnapshot& snapshot) {
 
 Task<> read_settings(RequestContext& context, const GroupId& id, MetadataSnapshot& snapshot) {
   // Few consumers have this right, and asking without it would leave a denial in the authorizer's log.
-  const auto rights = co_await context.probes.call(DescribeGroupsRequest{{id}, true}, 5);
+  const auto rights = co_await context.probes.call(DescribeGroupsRequest{{id}, true}, probe_version::describe_groups);
   if (rights.groups.size() != 1 || rights.groups.front().error != Error::none) co_return;
   snapshot.settings_denied = !allows(rights.groups.front().operations, Operation::describe_configs);
   if (snapshot.settings_denied) co_return;

@@ -6,6 +6,7 @@
 namespace dogear::coordinator {
 namespace {
 
+// Whether the connection's last commit with a generation was by the same member in the same one. Notes this commit.
 bool has_committed_in_generation(RequestContext& context, const protocol::OffsetCommitRequest& request) {
   if (request.generation < 0) return false;
   const auto committer = std::tie(request.group, request.member, request.generation);
@@ -14,9 +15,9 @@ bool has_committed_in_generation(RequestContext& context, const protocol::Offset
   return false;
 }
 
-// A member that carries on where it was is still reading the same topics. Any other commit may be the first for a topic
-// that has been created anew. So may any by name where there are several instances, since this one does not see all the
-// Metadata that would tell of that.
+// A member that continues from its last commit still reads the same topics, so cached answers will do. Any other commit
+// may be the first for a recreated topic, and asks the broker. With several instances so does every commit by name,
+// since this instance does not see all the Metadata that would reveal a recreation.
 Task<std::vector<Topic>> find_topics_of(RequestContext& context, const protocol::OffsetCommitRequest& request) {
   const std::vector<Topics::Wanted> wanted = topics_of(request, context.version());
   const bool sees_new_topics = !context.replicated || protocol::OffsetCommitRequest::by_topic_id.has(context.version());
@@ -32,8 +33,8 @@ Task<std::vector<Topic>> find_topics_of(RequestContext& context, const protocol:
   co_return co_await context.topics.find(wanted);
 }
 
-// A tool looks at a group before each reset. A program that looks at groups now and then, and commits more often than
-// that, is a consumer.
+// Tells a tool's reset from a consumer's commit without a generation. A tool describes the group before each reset. A
+// program that commits more often than it describes is a consumer.
 void describe_committer(RequestContext& context, const GroupId& group, groups::Caller& caller) {
   RequestContext::LastCommit& last = context.last_without_generation;
   caller.is_first_commit = last.group != group;
@@ -43,7 +44,7 @@ void describe_committer(RequestContext& context, const GroupId& group, groups::C
   if (caller.is_first_commit) last.group = group;
 }
 
-// The names are in the request by now.
+// The commit's topics in which the group has no offsets yet. `check_topics` has put their names into the request.
 std::vector<groups::TopicSize> without_offsets(const groups::Group& group, const protocol::OffsetCommitRequest& request,
                                                const std::vector<Topic>& topics) {
   std::vector<groups::TopicSize> sizes;
@@ -60,7 +61,7 @@ Task<> serve(RequestContext& context, protocol::OffsetCommitRequest request) {
   const Responder responder = co_await find_responder_of_commit(context, request);
   if (responder.is_upstream()) co_return co_await context.forward();
   const Error error = commit_refusal(context, responder);
-  protocol::OffsetCommitResponse response = all_with(error, request);
+  protocol::OffsetCommitResponse response = response_with_error(error, request);
   if (error != Error::none) {
     record_commit(context, request, response);
     co_return context.reply(response);

@@ -21,19 +21,18 @@ namespace {
 
 constexpr Versions by_topic_id = since(10);
 constexpr Versions has_group_error = since(2);
-constexpr Version read_through_version = 8;
 
 using Asked = OffsetFetchRequest::Group;
 using Answer = OffsetFetchResponse::Group;
 
-// One look at a group.
+// What dogear itself has for a group, before the cluster is asked to fill the gaps.
 struct Reading {
   Answer answer;
-  std::vector<TopicPartition> closed;
-  std::vector<TopicPartition> following;
+  std::vector<TopicPartition> closed;     // has no offset, and the cluster must not be asked
+  std::vector<TopicPartition> following;  // the cluster may have changed the offset, and must be asked
   bool local = false;
-  bool withheld = false;
-  bool upstream_counts = false;
+  bool withheld = false;         // an offset is left out, since its topic seems deleted or recreated
+  bool upstream_counts = false;  // false while the group's deletion has yet to reach the cluster
   bool inherited = false;
   Timestamp adopted;
 };
@@ -62,7 +61,7 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
   if (reading.answer.error != Error::none) return reading;
   for (size_t index = 0; index < topics.size(); ++index) {
     const Topic& topic = topics[index];
-    spend(budget, topic.name.size());
+    charge_reply_budget(budget, topic.name.size());
     const OffsetFetchRequest::Topic* named = asked.topics ? &(*asked.topics)[index] : nullptr;
     if (topic.error != Error::none && topic.error != Error::unknown_topic_or_partition) {
       if (named != nullptr) reading.answer.topics.push_back(failed(*named, topic.error));
@@ -70,7 +69,8 @@ Reading read(const Group& group, const Asked& asked, const std::vector<Topic>& t
     }
     groups::FetchedOffsets fetched = fetch(group, {topic.name, topic.error == Error::none ? &topic.id : nullptr,
                                                    named ? &named->partitions : nullptr, require_stable, budget});
-    spend(budget, fetched.metadata_bytes + fetched.partitions.size() * sizeof(OffsetFetchResponse::Partition));
+    charge_reply_budget(budget,
+                        fetched.metadata_bytes + fetched.partitions.size() * sizeof(OffsetFetchResponse::Partition));
     // What was not imported would be read through, but for the topic being unknown.
     reading.withheld |= fetched.withheld || (topic.error != Error::none && group.ownership.import_unchecked);
     for (const int32_t partition : fetched.closed) reading.closed.emplace_back(topic.name, partition);
@@ -186,7 +186,7 @@ Task<Answer> read_through(RequestContext& context, const Asked& asked, bool requ
     co_return std::move(reading.answer);
 
   OffsetFetchResponse response =
-      co_await context.probes.call(OffsetFetchRequest{{std::move(gaps)}, require_stable}, read_through_version);
+      co_await context.probes.call(OffsetFetchRequest{{std::move(gaps)}, require_stable}, probe_version::offset_fetch);
   const Error error = response.groups.size() == 1 ? response.groups.front().error : Error::unknown_server_error;
   // On another broker's port, a group that dogear created can do without its coordinator.
   if (error == Error::not_coordinator && !reading.inherited && reading.following.empty())
@@ -221,12 +221,13 @@ Task<Error> wait_for_verdict(RequestContext& context, const GroupId& group) {
 // The topics in the cluster's copy of the group. A coordinator removes a topic's offsets when it is deleted, so these
 // are there whatever Metadata says. Null unless the client's broker is the group's coordinator, and fit to say which
 // topics exist: one that has just started cannot name a coordinator before it has been told of the topics.
-Task<std::optional<std::set<std::string>>> topics_on_coordinator(RequestContext& context, const GroupId& id) {
+Task<std::optional<std::set<std::string>>> topics_in_cluster_copy(RequestContext& context, const GroupId& id) {
   const FindCoordinatorResponse found = co_await context.probes.call(FindCoordinatorRequest{.groups = {id}});
   if (found.coordinators.size() != 1 || found.coordinators.front().error != Error::none) co_return std::nullopt;
   std::set<std::string> names;
   if (context.shards.policy().isolated) co_return names;
-  const OffsetFetchResponse copy = co_await context.probes.call(OffsetFetchRequest{{{.id = id}}}, read_through_version);
+  const OffsetFetchResponse copy =
+      co_await context.probes.call(OffsetFetchRequest{{{.id = id}}}, probe_version::offset_fetch);
   if (copy.groups.size() != 1 || copy.groups.front().error != Error::none) co_return std::nullopt;
   for (const auto& topic : copy.groups.front().topics) {
     if (!topic.partitions.empty()) names.insert(topic.name);
@@ -270,7 +271,7 @@ Task<std::optional<Answer>> fetch_group(RequestContext& context, const Asked& as
     for (const auto& topic : *asked.topics) wanted.push_back({by_id ? nullptr : &topic.name, topic.id});
   }
 
-  // Only the present word of the group's coordinator is grounds for withholding an offset.
+  // Metadata may be stale, so an offset is withheld only after the group's coordinator has been asked, in a second try.
   std::optional<std::set<std::string>> still_there;
   while (true) {
     std::vector<Topic> topics =
@@ -287,7 +288,7 @@ Task<std::optional<Answer>> fetch_group(RequestContext& context, const Asked& as
     if (reading.answer.error != Error::none) co_return std::move(reading.answer);
     if (!reading.withheld || still_there)
       co_return co_await read_through(context, asked, require_stable, std::move(reading));
-    still_there = co_await topics_on_coordinator(context, asked.id);
+    still_there = co_await topics_in_cluster_copy(context, asked.id);
     if (!still_there) co_return refuse(try_again);
   }
 }
@@ -306,7 +307,11 @@ Task<> serve(RequestContext& context, OffsetFetchRequest request) {
   OffsetFetchRequest theirs{.require_stable = request.require_stable};
   for (Asked& asked : request.groups) {
     std::optional<Answer> answer = co_await answer_group(context, asked, request.require_stable);
-    answer ? response.groups.push_back(std::move(*answer)) : theirs.groups.push_back(std::move(asked));
+    if (answer) {
+      response.groups.push_back(std::move(*answer));
+    } else {
+      theirs.groups.push_back(std::move(asked));
+    }
   }
   if (!theirs.groups.empty() || response.groups.empty()) {
     // Even these may have witnesses, left by a dogear whose data was lost.

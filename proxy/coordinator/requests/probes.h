@@ -36,7 +36,7 @@ struct Probes {
     co_return response;
   }
 
-  // How many verdicts of one kind the connection keeps at hand, beside those that it shares.
+  // How many verdicts of one kind the connection caches for itself, beside those that it shares.
   size_t own_verdicts() const { return std::min<size_t>(limits.cached_verdicts, 1000); }
 
   // What is left of the broker's throttle time, for a client that should back off as it would on a broker's word.

@@ -31,7 +31,7 @@ class RequestContext final : public RequestHandler {
     const std::string& cluster_id;
     bool mirror = true;
     bool replicated = false;
-    bool has_authorizer = true;  // or may have
+    bool has_authorizer = true;  // true also while that is unknown
   };
 
   RequestContext(const Connections& connections, const Common& common);
@@ -60,17 +60,17 @@ class RequestContext final : public RequestHandler {
   const std::string& client_host;
   const Identity identity;
   std::optional<bool> has_consumer_protocol;  // whether the broker has it turned on, once that is known
-  bool has_fetched = false;                   // the offsets of named partitions
-  Instant began;                              // the request
-  Instant last_heartbeat = never;             // of KIP-848, before that
+  bool has_fetched = false;                   // whether it has asked for the offsets of named partitions
+  Instant began;                              // when the current request arrived
+  Instant last_heartbeat = never;             // when the previous KIP-848 heartbeat arrived
   std::tuple<GroupId, MemberId, Generation> last_committer;
   uint64_t describes = 0;  // how many requests have listed or described groups
   struct LastCommit {
     GroupId group;
-    uint64_t describes = 0;  // until then
+    uint64_t describes = 0;  // the count at that commit
     bool by_tool = false;
   } last_without_generation;
-  size_t reply_budget = 0;  // for the stored bytes that a reply repeats
+  size_t reply_budget = 0;  // how many more stored bytes the reply may hold
 
   protocol::Version version() const { return request_.head.version; }
   std::string_view client_id() const { return request_.client_id; }
@@ -79,8 +79,8 @@ class RequestContext final : public RequestHandler {
   bool is_named_as_tool() const { return client_id().starts_with("adminclient-") || client_id() == "rpk"; }
   bool is_tool() const { return describes > 0 || is_named_as_tool(); }
 
-  // Runs a step on the group's shard. The reply will wait until all that the step could see is durable. Of a group
-  // that is the cluster's, it can see only that it is.
+  // Runs a step on the group's shard. The reply will wait until all that the step could see is durable. For a group
+  // that is the cluster's, only a change of ownership must be durable.
   template <class Action>
   auto run(const GroupId& group, Action&& action) {
     bool is_local = false;
@@ -108,8 +108,8 @@ class RequestContext final : public RequestHandler {
   Task<bool> wait_for_log(storage::Sequence sequence);
   storage::Sequence depends_on() const { return reply_after_.back(); }  // after a `run`
 
-  // For a refusal, which reveals nothing, when what was read may never be durable. In a request about several groups
-  // the earlier ones' reads still count, so `mark` is what `reads` gave before this group's.
+  // A refusal reveals nothing, so it need not wait for reads that may never become durable. Pass as `mark` what `reads`
+  // gave before this group was read: in a request about several groups, the earlier groups' reads still count.
   size_t reads() const { return reply_after_.size(); }
   void forget_reads_since(size_t mark) { reply_after_.resize(mark); }
 
@@ -167,7 +167,7 @@ class RequestContext final : public RequestHandler {
 };
 
 // A request that repeats a name could otherwise ask for a reply of any size.
-inline void spend(size_t& budget, size_t bytes) {
+inline void charge_reply_budget(size_t& budget, size_t bytes) {
   if (bytes > budget) throw protocol::Malformed("the reply would be too large");
   budget -= bytes;
 }

@@ -68,7 +68,7 @@ Task<Responder> find_responder(RequestContext& context, const GroupId& id, Inten
   bool allowed = context.acl.remembers(id, operation);
   const size_t mark = context.reads();
   context.keep_broker_watched();
-  bool patient = intent == Intent::claim;
+  bool may_wait_for_relayed = intent == Intent::claim;
   bool compared = false;
   const auto refuse = [&](Error error) {
     // A broker says nothing of a group while it loads it.
@@ -77,11 +77,13 @@ Task<Responder> find_responder(RequestContext& context, const GroupId& id, Inten
     return Responder(error);
   };
   for (int waits = 0; waits <= max_waits;) {
+    // The step gives no destination if something must happen first, outside the lock: a wait for relayed requests, a
+    // check of the client's rights, or a comparison with the cluster. The loop then tries again.
     bool relayed_in_flight = false;
-    const std::optional<Destination> way =
+    const std::optional<Destination> destination =
         context.run(id, [&](StepContext& step, Group& group) -> std::optional<Destination> {
           const bool may_adopt = !group.local() && intent == Intent::claim && context.shards.may_adopt(id);
-          relayed_in_flight = patient && may_adopt && group.move.relayed_in_flight > 0;
+          relayed_in_flight = may_wait_for_relayed && may_adopt && group.move.relayed_in_flight > 0;
           if (relayed_in_flight || (!allowed && !only_relays(group, intent, may_adopt))) return std::nullopt;
           if (!compared && comparison_for(step, group, arrival) != Comparison::needless) return std::nullopt;
           compared = true;
@@ -89,25 +91,25 @@ Task<Responder> find_responder(RequestContext& context, const GroupId& id, Inten
           return route(step, group, intent, may_adopt);
         });
     if (relayed_in_flight) {
-      patient = false;
+      may_wait_for_relayed = false;
       co_await wait_for_relayed_requests(context, id);
-    } else if (!way && !allowed) {
+    } else if (!destination && !allowed) {
       if (const Error error = co_await context.acl.check(id, operation); error != Error::none) co_return refuse(error);
       allowed = true;
-    } else if (!way) {
+    } else if (!destination) {
       compared = co_await compare_as_client(context, id, arrival);
       if (!compared) co_return refuse(try_again);
-    } else if (way == Destination::wait) {
+    } else if (destination == Destination::wait) {
       ++waits;
       co_await context.park(id, wait_for_move);
-    } else if (way == Destination::upstream) {
+    } else if (destination == Destination::upstream) {
       co_return co_await relay(context, id, mark);
     } else if (context.shards.log_stopped()) {
-      if (way == Destination::adopt) context.access.run_if_here(id, end_move);
+      if (destination == Destination::adopt) context.access.run_if_here(id, end_move);
       context.forget_reads_since(mark);
       co_return Responder(try_again);
     } else {
-      co_return way == Destination::local ? Responder() : co_await try_to_adopt(context, id);
+      co_return destination == Destination::local ? Responder() : co_await try_to_adopt(context, id);
     }
   }
   co_return Responder(try_again);

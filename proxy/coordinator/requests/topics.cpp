@@ -82,6 +82,7 @@ const Topic* Topics::remembered(const std::string& name, Instant now, Instant si
   return &(seen_[name] = std::move(*topic));
 }
 
+// Fills in `topic` from earlier answers. False if there is none that `age` and `since` allow.
 bool Topics::find_earlier(const Wanted& wanted, Age age, Instant now, Instant since, Topic& topic) {
   const std::string* name = wanted.name != nullptr ? wanted.name : catalog_.name_of(wanted.id);
   const std::optional<Topic> known = name == nullptr && age == Age::remembered ? known_.find(wanted.id) : std::nullopt;
@@ -101,7 +102,8 @@ bool Topics::is_wide(const Topic& topic) const {
   return topic.partitions > wide_topic_partitions && probes_.upstream.apis().of(Request::key).has(Request::version);
 }
 
-// Asks about its last partition alone. Null unless it is still the same topic, of the same size.
+// A cheaper probe for a topic with many partitions, which asks about the last one alone. Null unless it is still the
+// same topic, of the same size.
 Task<std::optional<Topic>> Topics::confirm(Topic topic) {
   topic.asked = probes_.environment.now();
   const auto response = co_await probes_.call(DescribeTopicPartitionsRequest::last_of(topic.name, topic.partitions));
@@ -129,7 +131,7 @@ Task<> Topics::refresh(std::vector<Topic> topics) {
 }
 
 Task<> Topics::ask(const std::vector<Wanted>& wanted, std::vector<size_t> indexes, std::vector<Topic>& topics) {
-  // A request may name a topic many times, and only the first counts as wide.
+  // A request may name a wide topic many times. Only the first mention is confirmed, and the others go into Metadata.
   std::map<Uuid, std::pair<size_t, Task<std::optional<Topic>>>> confirmations;
   std::erase_if(indexes, [&](size_t index) {
     const Wanted& one = wanted[index];
@@ -142,7 +144,11 @@ Task<> Topics::ask(const std::vector<Wanted>& wanted, std::vector<size_t> indexe
   indexes.clear();
   for (auto& [id, confirmation] : confirmations) {
     std::optional<Topic> topic = co_await confirmation.second;
-    topic ? void(topics[confirmation.first] = std::move(*topic)) : indexes.push_back(confirmation.first);
+    if (topic) {
+      topics[confirmation.first] = std::move(*topic);
+    } else {
+      indexes.push_back(confirmation.first);
+    }
   }
   co_await ask_for_metadata(wanted, indexes, topics);
 }
@@ -174,8 +180,10 @@ Task<> Topics::ask_for_metadata(const std::vector<Wanted>& wanted, const std::ve
   }
 
   // A broker that lists no brokers has only just started, and calls every topic unknown.
-  for (const auto& answer : std::span(response.topics).first(response.brokers.empty() ? 0 : response.topics.size()))
-    answers[key(answer.name.value_or(""), answer.id)] = learn(topic_in(answer, asked));
+  if (!response.brokers.empty()) {
+    for (const auto& answer : response.topics)
+      answers[key(answer.name.value_or(""), answer.id)] = learn(topic_in(answer, asked));
+  }
   for (const size_t index : indexes) topics[index] = answers.at(key_of(wanted[index]));
 }
 
@@ -184,7 +192,11 @@ Topic Topics::learn(Topic topic) {
   catalog_.learn(topic);
   if (Verdicts* shared = share_.verdicts(topic.asked)) shared->learn(topic);
   if (seen_.size() >= probes_.own_verdicts()) seen_.clear();
-  topic.error == Error::none ? void(seen_[topic.name] = topic) : void(seen_.erase(topic.name));
+  if (topic.error == Error::none) {
+    seen_[topic.name] = topic;
+  } else {
+    seen_.erase(topic.name);
+  }
   return topic;
 }
 

@@ -28,7 +28,7 @@ class Topics {
   enum class Age {
     remembered,  // as old as a verdict, unless a topic is known to have been created anew since
     recent,      // new, unless the topic is asked about many times a second
-    fresh,
+    fresh,       // always asks the broker
   };
 
   struct Wanted {

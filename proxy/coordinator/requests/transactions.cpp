@@ -18,7 +18,7 @@ namespace {
 // Producers retry this on the same connection.
 constexpr Error retry_soon = Error::coordinator_load_in_progress;
 
-// The caller has begun it.
+// The caller has called `begin_expiry_reset`. Returns whether the reset worked.
 Task<bool> reset_upstream_expiry(RequestContext& context, const GroupId& id, const Settings& settings) {
   std::optional<Timestamp> needed_again = Timestamp{};
   const absl::Cleanup end = [&] {
@@ -26,15 +26,15 @@ Task<bool> reset_upstream_expiry(RequestContext& context, const GroupId& id, con
                                [&](StepContext& step, Group& group) { end_expiry_reset(step, group, needed_again); });
   };
   const Timestamp now = context.environment.wall_clock();
-  if (co_await pass_consumer_through(context, id)) {
+  if (co_await join_and_leave_as_consumer(context, id)) {
     needed_again.reset();
-  } else if (co_await pass_classic_member_through(context, id, settings)) {
+  } else if (co_await join_and_leave_as_classic_member(context, id, settings)) {
     needed_again = now + settings.offsets_retention / 2;
   }
   co_return needed_again != Timestamp{};
 }
 
-// Null if the response is complete without one.
+// Null if the response is complete without a witness.
 Task<std::optional<SentWitness>> prepare_witness(RequestContext& context, const TxnOffsetCommitRequest& request,
                                                  TxnOffsetCommitResponse& response) {
   const GroupId& id = request.group;
@@ -100,7 +100,7 @@ Task<> serve(RequestContext& context, TxnOffsetCommitRequest request) {
   const Responder responder = co_await find_responder_of_commit(context, request);
   if (responder.is_upstream()) co_return co_await context.forward();
   const Error error = commit_refusal(context, responder);
-  TxnOffsetCommitResponse response = all_with(error, request);
+  TxnOffsetCommitResponse response = response_with_error(error, request);
   if (error != Error::none) {
     record_commit(context, request, response);
     co_return context.reply(response);
@@ -108,7 +108,8 @@ Task<> serve(RequestContext& context, TxnOffsetCommitRequest request) {
 
   std::vector<Topic> topics = co_await context.topics.find(topics_of(request, context.version()));
   const bool refused = check_topics(topics, request, response);
-  // The next transaction's end would hide the last one's from the record. That may be under way until this is staged.
+  // The event log must get the last transaction's outcome before this one's hides it. That transaction may still be
+  // ending until this one is staged, so it is asked about both before and after.
   const bool recording = context.shards.event_log() != nullptr;
   if (recording) co_await resolve_pending(context, request.group, Stability::required);
   if (has_undecided(response)) co_await stage(context, request, response);
@@ -130,7 +131,7 @@ Task<bool> resolve_pending(RequestContext& context, const GroupId& id, Stability
       if (topics.empty() || topics.back().name != at.first) topics.push_back({at.first});
       topics.back().partitions.push_back(at.second);
     }
-    const OffsetFetchResponse response = co_await context.probes.call(request, 8);
+    const OffsetFetchResponse response = co_await context.probes.call(request, probe_version::offset_fetch);
     if (response.groups.size() != 1 || response.groups.front().error != Error::none) break;
     const Offsets& answer = response.groups.front().topics;
     if (context.run(id,

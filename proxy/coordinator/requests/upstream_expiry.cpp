@@ -8,7 +8,7 @@ namespace dogear::coordinator {
 
 using namespace protocol;
 
-Task<bool> pass_consumer_through(RequestContext& context, const GroupId& id) {
+Task<bool> join_and_leave_as_consumer(RequestContext& context, const GroupId& id) {
   using Heartbeat = ConsumerGroupHeartbeatRequest;
   const Versions offered = context.probes.upstream.apis().of(Heartbeat::key);
   if (offered.empty()) co_return false;
@@ -21,10 +21,12 @@ Task<bool> pass_consumer_through(RequestContext& context, const GroupId& id) {
   auto joining = context.probes.call(join, offered.newest);
   auto leaving = context.probes.call(Heartbeat{id, join.member, Heartbeat::leaving}, offered.newest);
   const Error joined = (co_await joining).error;
-  co_return (co_await leaving).error == Error::none&& joined == Error::none;
+  const Error left = (co_await leaving).error;
+  co_return joined == Error::none&& left == Error::none;
 }
 
-Task<bool> pass_classic_member_through(RequestContext& context, const GroupId& id, const groups::Settings& settings) {
+Task<bool> join_and_leave_as_classic_member(RequestContext& context, const GroupId& id,
+                                            const groups::Settings& settings) {
   constexpr Version without_asking_for_an_id = 3;
   const JoinGroupRequest join{.group = id,
                               .session_timeout = groups::own_session_timeout(settings),
@@ -34,7 +36,8 @@ Task<bool> pass_classic_member_through(RequestContext& context, const GroupId& i
   const JoinGroupResponse joined = co_await context.probes.call(join, without_asking_for_an_id);
   // The empty id, which nobody can join, has never had a member either.
   if (joined.error != Error::none) co_return joined.error == Error::invalid_group_id;
-  co_return (co_await context.probes.call(LeaveGroupRequest{id, {{joined.member}}}, 4)).error == Error::none;
+  co_return (co_await context.probes.call(LeaveGroupRequest{id, {{joined.member}}}, probe_version::leave_group))
+          .error == Error::none;
 }
 
 }  // namespace dogear::coordinator

@@ -1,16 +1,17 @@
 // A classic group that once had members loses all its offsets on the cluster a retention period after the last one
 // left, whatever is committed since. That would take the mirror's offsets, and a transaction's witness. A member that
-// passes through the cluster's copy prevents it. Each function says whether it worked.
+// joins the cluster's copy and leaves again prevents it. Each function says whether it worked.
 #pragma once
 
 #include "proxy/coordinator/requests/request_context.h"
 
 namespace dogear::coordinator {
 
-// Makes it a KIP-848 group, whose offsets age one by one. That is for good, but needs Kafka 4.
-Task<bool> pass_consumer_through(RequestContext& context, const GroupId& id);
+// Makes it a KIP-848 group, whose offsets age one by one. That is permanent, but needs Kafka 4.
+Task<bool> join_and_leave_as_consumer(RequestContext& context, const GroupId& id);
 
 // Only restarts the clock, and takes as long as the cluster's initial rebalance delay.
-Task<bool> pass_classic_member_through(RequestContext& context, const GroupId& id, const groups::Settings& settings);
+Task<bool> join_and_leave_as_classic_member(RequestContext& context, const GroupId& id,
+                                            const groups::Settings& settings);
 
 }  // namespace dogear::coordinator

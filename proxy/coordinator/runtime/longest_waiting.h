@@ -14,7 +14,7 @@ class LongestWaiting {
  public:
   LongestWaiting(size_t budget, Instant now, Instant::duration round) : budget_(budget), now_(now), round_(round) {}
 
-  // One that costs several rounds' budgets sits out as many. False if it does now.
+  // An item that costs several rounds' budgets skips as many rounds after its turn. False if it skips this one.
   bool offer(Item item, Instant last_turn, size_t cost) {
     total_ += cost;
     if (last_turn != Instant{} && now_ < last_turn + round_ * static_cast<int64_t>(cost / budget_)) return false;

@@ -8,6 +8,8 @@ namespace dogear::coordinator {
 
 inline Refusal no_such_group(const GroupId& id) { return {Refusal::not_found, id, "there is no such group"}; }
 
+inline Refusal group_is_moving(const GroupId& id) { return {Refusal::not_now, id, "the group is moving; try again"}; }
+
 inline Refusal cannot_ask(const GroupId& id, const cluster::Failure& failure) {
   return {Refusal::unavailable, id, "cannot ask the cluster: " + failure.message};
 }
@@ -19,11 +21,15 @@ T answer_or_refuse(const GroupId& id, cluster::Result<T> result) {
   return std::move(*result);
 }
 
+inline void refuse_if_stopping(const Job& job) {
+  if (job.stopping.stop_requested()) throw Refusal(Refusal::unavailable, "dogear is stopping; try again");
+}
+
 // False if the time is up first. A stop is refused instead, since callers may go ahead after a timeout.
 inline bool wait_for(const Job& job, std::chrono::milliseconds timeout, const std::function<bool()>& condition) {
   const Instant deadline = job.environment.now() + timeout;
   for (; !condition(); job.environment.sleep_for(std::chrono::milliseconds{20})) {
-    if (job.stopping.stop_requested()) throw Refusal(Refusal::unavailable, "dogear is stopping; try again");
+    refuse_if_stopping(job);
     if (job.environment.now() >= deadline) return false;
   }
   return true;

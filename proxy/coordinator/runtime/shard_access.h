@@ -25,10 +25,12 @@ class ShardAccess {
   Shards& shards() const { return *shards_; }
   Environment& environment() const { return shards_->environment(); }
   const LogPartitions& scope() const { return scope_ != nullptr ? *scope_ : shards_->all_partitions(); }
-  bool covers(const GroupId& id) const;
+  bool covers(const GroupId& id) const {
+    return scope_ == nullptr || std::ranges::binary_search(*scope_, shards_->partition_of(id));
+  }
 
-  // Until this is durable, the group may be local after all, though it counts as the cluster's here. Throws
-  // NotCoordinator.
+  // The change that must be durable before a request for the group is relayed. Until then a crash could make the group
+  // local again. Throws NotCoordinator.
   storage::Sequence relay_after(const GroupId& id) const {
     Shards::Shard& shard = shards_->shard_of(id);
     const storage::Sequence sequence = shards_->relay_after(shard, id);
@@ -49,7 +51,7 @@ class ShardAccess {
     return std::move(*held);
   }
 
-  // For tidying up, and for work on many groups: one that is elsewhere gives an empty result.
+  // Like `run`, but gives an empty result if the group is another instance's. For cleanup, and for work on many groups.
   template <class Action>
   auto run_if_here(const GroupId& id, Action&& action) const {
     auto held = try_run(id, action);
@@ -97,6 +99,12 @@ class ShardAccess {
     run_on_partitions([&](groups::StepContext&, groups::PartitionGroups& state) { state.look_at_each(action); });
   }
 
+  // Like `run_on_partitions`, and blocks until what it saw may be revealed.
+  template <class Action>
+  void run_on_partitions_durably(Action&& action) const {
+    shards_->wait_until_durable(run_on_partitions(action));
+  }
+
   // Like `run_on_all`, and blocks until what it saw may be revealed.
   template <class Action>
   void run_on_all_durably(Action&& action) const {
@@ -125,12 +133,8 @@ class ShardAccess {
   }
 
   Shards* shards_;
-  uint64_t began_;
+  uint64_t began_;  // `Shards::acquisitions_` when this was made
   const LogPartitions* scope_;
 };
-
-inline bool ShardAccess::covers(const GroupId& id) const {
-  return scope_ == nullptr || std::ranges::binary_search(*scope_, shards_->partition_of(id));
-}
 
 }  // namespace dogear::coordinator

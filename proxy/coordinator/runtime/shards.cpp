@@ -13,7 +13,7 @@ using WriteStatus = storage::Log::WriteStatus;
 
 namespace {
 
-// Far too short for anybody to point consumers at the cluster.
+// A failover within this time is far too short for anybody to have pointed consumers at the cluster.
 constexpr auto longest_prompt_failover = 6s;
 
 }  // namespace
@@ -49,7 +49,7 @@ void Shards::serve(int32_t partition) {
 }
 
 void Shards::serve_all() {
-  // A folder may have this in its first partition alone.
+  // A local log may record that adoptions are stopped in its first partition alone, so that is copied to all.
   const bool stopped = shards_.front().state.adoptions_stopped();
   for (const int32_t partition : all_partitions_) {
     serve(partition);
@@ -178,7 +178,7 @@ storage::Sequence Shards::end_step(Shard& shard, StepContext& step) {
 
 // Without the lease, what the step saw may be stale. A later write that is acknowledged proves that it was not.
 void Shards::append(Shard& shard) {
-  const auto partition = static_cast<int32_t>(&shard - shards_.data());
+  const int32_t partition = index_of(shard);
   groups::Effects& effects = shard.effects;
   const bool leased = log_->leased(partition);
   if (effects.change.empty() && leased) return;
@@ -226,7 +226,7 @@ void Shards::report(groups::Effects& effects) {
 
 // An instance that has been replaced, and does not know it yet, takes its successor's writes for a conflict.
 void Shards::report_conflicts(Shard& shard) {
-  const bool leased = log_->leased(static_cast<int32_t>(&shard - shards_.data()));
+  const bool leased = log_->leased(index_of(shard));
   for (groups::GroupEvent& conflict : std::exchange(shard.effects.conflicts, {}))
     shard.doubtful_conflicts.push_back(std::move(conflict));
   if (!leased) return;

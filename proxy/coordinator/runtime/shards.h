@@ -106,14 +106,14 @@ class Shards final : public storage::StateMachine {
     uint64_t last_request = 0;
     int local_groups = 0;
     storage::Sequence last_change = 0;
-    std::atomic<storage::Sequence> relay_after = 0;  // the latest of the next two
-    storage::Sequence last_unleased = 0;
-    absl::flat_hash_map<GroupId, storage::Sequence> given_up;
-    std::vector<groups::GroupEvent> doubtful_conflicts;  // until the lease is held again
+    std::atomic<storage::Sequence> relay_after = 0;            // the latest of the next two
+    storage::Sequence last_unleased = 0;                       // the last change that was appended without the lease
+    absl::flat_hash_map<GroupId, storage::Sequence> given_up;  // the change that released each
+    std::vector<groups::GroupEvent> doubtful_conflicts;  // found without the lease; reported once it is held again
     std::atomic<bool> adoptions_stopped = false;
     std::atomic<bool> compared = false;
-    std::atomic<Instant> compared_elsewhere;  // and that holds until then
-    std::atomic<bool> resumed = false;        // and its sessions are still to be restarted
+    std::atomic<Instant> compared_elsewhere;  // until when another instance's comparison counts
+    std::atomic<bool> resumed = false;        // its session timers are still to be restarted
     std::atomic<Instant> wake = never;
   };
 
@@ -134,6 +134,7 @@ class Shards final : public storage::StateMachine {
   }
 
   Shard& shard_of(const GroupId& group) { return shards_[partition_of(group)]; }
+  int32_t index_of(const Shard& shard) const { return static_cast<int32_t>(&shard - shards_.data()); }
   groups::RequestId await_reply(const GroupId& group, Deliver deliver);
   groups::StepContext begin_step(Shard& shard) const;
   storage::Sequence end_step(Shard& shard, groups::StepContext& step);

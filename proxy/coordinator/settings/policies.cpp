@@ -16,10 +16,10 @@ PolicySettings read_policies(const Job& job) {
 std::vector<PolicySet> read_policy_sets(const Job& job) {
   std::vector<PolicySet> sets;
   auto partition = job.access->scope().begin();
-  job.access->shards().wait_until_durable(job.access->run_on_partitions([&](StepContext&, PartitionGroups& state) {
+  job.access->run_on_partitions_durably([&](StepContext&, PartitionGroups& state) {
     const auto same = std::ranges::find(sets, state.policies(), &PolicySet::policies);
     (same != sets.end() ? *same : sets.emplace_back(state.policies())).partitions.push_back(*partition++);
-  }));
+  });
   return sets;
 }
 
@@ -31,8 +31,8 @@ size_t change_policy(const Job& job, const PolicyChange& change) {
   if (change.policy.calm_ms && job.access->shards().log().common_level() < storage::steering_level)
     throw Refusal(Refusal::not_now, std::string(older_instance));
   size_t changed = 0;
-  job.access->shards().wait_until_durable(job.access->run_on_partitions(
-      [&](StepContext& step, PartitionGroups& state) { changed += state.change_policy(step, change); }));
+  job.access->run_on_partitions_durably(
+      [&](StepContext& step, PartitionGroups& state) { changed += state.change_policy(step, change); });
   if (sets && changed == 0) throw Refusal(Refusal::not_now, "there are 1,000 policies already, which is the limit");
   return changed;
 }

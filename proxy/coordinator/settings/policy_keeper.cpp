@@ -61,7 +61,7 @@ void PolicyKeeper::compare() {
     size_t own = 0;
     for (const int32_t partition : set.partitions) {
       if (!shards_.serves(partition) || !shards_.log().leased(partition)) continue;
-      own += mend(partition, set.policies, agreed, began) ? 1 : 0;
+      own += repair(partition, set.policies, agreed, began) ? 1 : 0;
     }
     if (own > 0 && set.policies.all() != agreed.all())
       spdlog::warn(
@@ -72,7 +72,7 @@ void PolicyKeeper::compare() {
 }
 
 // False if an operator has changed the partition's policies since they were seen, which calls for another comparison.
-bool PolicyKeeper::mend(int32_t partition, const Policies& seen, const Policies& agreed, Instant compared) const {
+bool PolicyKeeper::repair(int32_t partition, const Policies& seen, const Policies& agreed, Instant compared) const {
   bool unchanged = false;
   const LogPartitions one{partition};
   ShardAccess(shards_, &one).run_on_partitions([&](StepContext& step, PartitionGroups& state) {

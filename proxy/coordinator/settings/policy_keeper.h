@@ -5,8 +5,8 @@
 
 namespace dogear::coordinator {
 
-// A change of the policies can reach some partitions of the log and miss others. This compares them all, now and
-// then and before each expiry, mends those of this instance, and only then lets their offsets expire.
+// A change of the policies can reach some partitions of the log and miss others. This compares them all, periodically
+// and before each expiry, repairs those of this instance, and only then lets their offsets expire.
 class PolicyKeeper {
  public:
   // Works from here on, on a thread of its own.
@@ -16,7 +16,7 @@ class PolicyKeeper {
   Instant round();
   bool expiry_is_due() const;
   void compare();
-  bool mend(int32_t partition, const groups::Policies& seen, const groups::Policies& agreed, Instant compared) const;
+  bool repair(int32_t partition, const groups::Policies& seen, const groups::Policies& agreed, Instant compared) const;
 
   Shards& shards_;
   Environment& environment_ = shards_.environment();

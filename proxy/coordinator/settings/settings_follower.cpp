@@ -127,8 +127,11 @@ void SettingsFollower::read_for_groups(Shards& shards) {
     for (const auto& [name, value] : properties.value_or(cluster::Properties{})) settings.set(name, value);
     access.run_if_here(*id++, [&](groups::StepContext& step, groups::Group& group) {
       if (group.consumers() == nullptr) return;
-      properties ? group.consumers()->configure(step, settings)
-                 : group.consumers()->note_unread_settings(step, properties.error().error);
+      if (properties) {
+        group.consumers()->configure(step, settings);
+      } else {
+        group.consumers()->note_unread_settings(step, properties.error().error);
+      }
     });
   }
 }

@@ -20,7 +20,7 @@ class SettingsFollower {
   // would delete offsets, so that is the longest of all brokers', and is unknown while one of them does not say.
   groups::Settings read(const std::vector<cluster::Broker>& brokers);
 
-  // For consumer groups whose members may not read the group's own settings.
+  // Reads KIP-848 groups' own settings with dogear's own client, since their members may lack the right to.
   void read_for_groups(Shards& shards);
 
   bool may_have_authorizer() const { return may_have_authorizer_; }  // any thread may ask

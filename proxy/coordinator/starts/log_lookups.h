@@ -9,7 +9,8 @@
 
 namespace dogear::coordinator {
 
-// A thread that finds places in partitions' logs for requests. Their own connections reach one broker, not each leader.
+// A thread that looks up partitions' starts, ends and offsets by time for requests. A request cannot use its client's
+// connection for that, since it leads to one broker and not to each partition's leader.
 class LogLookups {
  public:
   struct Lookup {

@@ -72,10 +72,9 @@ Instant StartWatch::round() {
       const auto& [due, for_start, for_end] = one.second;
       if (due > now) return false;
       const Place place{one.first.second, std::get<TopicPartition>(one.first.first)};
-      ChosenStart& start =
-          chosen[{place.first, place.second.first}].emplace_back(place.second.second, for_start == for_end ? unknown
-                                                                                      : for_start          ? earliest
-                                                                                                           : latest);
+      const auto& [topic, partition] = place.second;
+      const ChosenStart::Place asked_for = for_start == for_end ? unknown : for_start ? earliest : latest;
+      ChosenStart& start = chosen[{place.first, topic}].emplace_back(partition, asked_for);
       if (const auto records = at_stake_.extract(place)) start.at_stake = records.mapped().first;
       return true;
     });

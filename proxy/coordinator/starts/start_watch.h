@@ -9,8 +9,9 @@
 
 namespace dogear::coordinator {
 
-// Finds where consumers start that have been told that they have no offset. Each then asks its partition's leader for
-// the log's start or its end, on another connection, which is known for its own by client id and host. Thread-safe.
+// Finds out where consumers start after being told that they have no offset. Such a consumer next asks the partition's
+// leader for the log's start or end. That comes on another connection, which is matched by client id and host.
+// Thread-safe.
 class StartWatch {
  public:
   explicit StartWatch(Shards& shards) : shards_(shards) {}
@@ -20,7 +21,7 @@ class StartWatch {
 
   void expect(const groups::Caller& consumer, const GroupId& group, const std::string& topic,
               const std::vector<int32_t>& partitions);
-  // For new partitions, whichever consumer comes to start on them.
+  // Notes the records of new partitions that a consumer would skip by starting at the end, whichever consumer that is.
   void keep_at_stake(const GroupId& group, const std::string& topic, const std::vector<groups::Skipped>& records);
 
   bool expects_any() const { return expects_any_.load(std::memory_order_relaxed); }

@@ -5,10 +5,10 @@
 
 namespace dogear::coordinator {
 
-// One connection's part in the verdicts of its identity.
+// Decides when one connection may use the verdicts that all connections of its identity share.
 //
-// It has none before the broker has allowed a probe of its own: a login can look complete and yet have failed. And it
-// is never served by an answer from before it came, so a client that reconnects meets a revocation at once.
+// It may not until the broker has allowed a probe of its own, since a login can look complete and yet have failed. And
+// it never uses an answer from before it connected, so a client that reconnects meets a revocation at once.
 class VerdictShare {
  public:
   VerdictShare(std::shared_ptr<Verdicts> verdicts, Instant began, Instant login_expiry)
@@ -16,10 +16,10 @@ class VerdictShare {
 
   void note_allowed() { logged_in_ = true; }
 
-  // Null while it has no part.
+  // Null while the connection may not use them.
   Verdicts* verdicts(Instant now) const { return logged_in_ && now < login_expiry_ ? verdicts_.get() : nullptr; }
 
-  // The end of the time for which the answer to a probe of that moment serves this connection.
+  // Until when this connection may use the answer to a probe that was sent at `asked`.
   Instant expiry_of(Instant asked) const {
     return asked < began_ ? Instant::min() : std::min(asked + verdict_age, login_expiry_);
   }

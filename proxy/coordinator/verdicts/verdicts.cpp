@@ -50,15 +50,18 @@ std::optional<Topic> Verdicts::find(const std::string& topic, Instant now) {
 void Verdicts::allow(const GroupId& group, Operation operation, Instant asked) {
   if (!is_shared(operation) || group.text.size() > longest_shared_id) return;
   const std::scoped_lock lock(mutex_);
-  if (groups_.size() >= most_ && !groups_.contains(group)) groups_.clear();
+  if (groups_.size() >= max_entries_ && !groups_.contains(group)) groups_.clear();
   std::optional<Instant>& known = groups_.try_emplace(group, Use{asked}).first->second.of(operation);
   known = std::max(known.value_or(asked), asked);
 }
 
 void Verdicts::learn(const Topic& topic) {
   const std::scoped_lock lock(mutex_);
-  if (topic.error != Error::none) return void(topics_.erase(topic.name));
-  if (topics_.size() >= most_ && !topics_.contains(topic.name)) topics_.clear();
+  if (topic.error != Error::none) {
+    topics_.erase(topic.name);
+    return;
+  }
+  if (topics_.size() >= max_entries_ && !topics_.contains(topic.name)) topics_.clear();
   Topic& known = topics_.try_emplace(topic.name, Use{topic.asked}).first->second.topic;
   if (topic.asked >= known.asked) known = topic;
 }
@@ -108,7 +111,7 @@ Verdicts::Due Verdicts::take_due(Instant now) {
 }
 
 std::shared_ptr<Verdicts> VerdictsByIdentity::of(const std::string& key) {
-  if (key.empty()) return std::make_shared<Verdicts>(most_);
+  if (key.empty()) return std::make_shared<Verdicts>(max_entries_);
   const std::scoped_lock lock(mutex_);
   if (by_key_.size() >= tidy_at_) {
     absl::erase_if(by_key_, [](const auto& one) { return one.second.expired(); });
@@ -116,7 +119,7 @@ std::shared_ptr<Verdicts> VerdictsByIdentity::of(const std::string& key) {
   }
   std::weak_ptr<Verdicts>& shared = by_key_[key];
   std::shared_ptr<Verdicts> verdicts = shared.lock();
-  if (!verdicts) shared = verdicts = std::make_shared<Verdicts>(most_);
+  if (!verdicts) shared = verdicts = std::make_shared<Verdicts>(max_entries_);
   return verdicts;
 }
 

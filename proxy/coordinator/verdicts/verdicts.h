@@ -1,3 +1,4 @@
+// A verdict is a broker's answer to a probe: whether a client may use a group or a topic.
 #pragma once
 
 #include <atomic>
@@ -14,8 +15,8 @@ namespace dogear::coordinator {
 // it, so that a few requests can refresh what is in use before it expires. Thread-safe.
 class Verdicts {
  public:
-  // It holds up to `most` groups, and as many topics.
-  explicit Verdicts(size_t most) : most_(most) {}
+  // It holds up to `max_entries` groups, and as many topics.
+  explicit Verdicts(size_t max_entries) : max_entries_(max_entries) {}
 
   // When the broker was last asked, if it allowed it then. Looking counts as a use.
   std::optional<Instant> find(const GroupId& group, protocol::Operation operation, Instant now);
@@ -31,7 +32,8 @@ class Verdicts {
     std::vector<Topic> topics;
   };
 
-  // What is in steady use, once the oldest of it is about to expire. Only one caller gets it.
+  // `take_due` gives the verdicts in steady use, once the oldest is about to expire. Only one caller gets them.
+  // `may_be_due` is a cheap test that takes no lock.
   bool may_be_due(Instant now) const { return now >= next_refresh_.load(std::memory_order_relaxed); }
   Due take_due(Instant now);
 
@@ -60,7 +62,7 @@ class Verdicts {
     Topic topic;
   };
 
-  const size_t most_;
+  const size_t max_entries_;
   std::mutex mutex_;
   absl::flat_hash_map<GroupId, OfGroup> groups_;
   absl::flat_hash_map<std::string, OfTopic> topics_;
@@ -70,16 +72,16 @@ class Verdicts {
 // Gives each identity its Verdicts, which last as long as one of its connections does. Thread-safe.
 class VerdictsByIdentity {
  public:
-  explicit VerdictsByIdentity(size_t most) : most_(most) {}
+  explicit VerdictsByIdentity(size_t max_entries) : max_entries_(max_entries) {}
 
-  // Those of an empty key are nobody else's.
+  // An empty key gets Verdicts that are not shared.
   std::shared_ptr<Verdicts> of(const std::string& key);
 
  private:
-  const size_t most_;
+  const size_t max_entries_;
   std::mutex mutex_;
   absl::flat_hash_map<std::string, std::weak_ptr<Verdicts>> by_key_;
-  size_t tidy_at_ = 0;  // that many keys
+  size_t tidy_at_ = 0;  // expired entries are removed at this many keys
 };
 
 }  // namespace dogear::coordinator

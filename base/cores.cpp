@@ -49,7 +49,7 @@ size_t usable_cores() {
   return std::min(cores, cpu_quota().value_or(cores));
 }
 
-void ask_for_short_turns() {
+void request_short_time_slices() {
   // The kernel's struct sched_attr, whose header conflicts with the C library's.
   struct {
     uint32_t size, policy;

@@ -14,6 +14,6 @@ size_t usable_cores();
 
 // Asks Linux 6.12 or later for shorter time slices, for this thread and those that it starts. They get no more CPU
 // time, but one that wakes on a busy machine runs sooner.
-void ask_for_short_turns();
+void request_short_time_slices();
 
 }  // namespace dogear

@@ -124,8 +124,8 @@ std::string set_paused(const Job& job, const GroupId& id, bool paused);  // resu
 std::string pause_partitions(const Job& job, const GroupId& id, const groups::TopicChoice& topics);
 std::string resume_partitions(const Job& job, const GroupId& id, const groups::TopicChoice& topics);
 // What to do with a drain that would leave one of the group's topics, or all, without a reader.
-enum class Everybody { refuse, allow };
-std::string drain_members(const Job& job, const GroupId& id, const storage::Drain& asked, Everybody everybody);
+enum class IfTopicUnread { refuse, allow };
+std::string drain_members(const Job& job, const GroupId& id, const storage::Drain& asked, IfTopicUnread if_unread);
 // Without `asked`, it ends all drains.
 std::string undrain_members(const Job& job, const GroupId& id, const std::optional<storage::Drain>& asked);
 // Events that a test injects. A member is named by its id, its instance id or its client id.

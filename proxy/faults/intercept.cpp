@@ -99,8 +99,8 @@ Task<> fail(const Client& client, const RequestFrame& request, std::string_view 
 
 Task<> hold(const Client& client, Faults& faults, const Faults::Hit& hit) {
   const absl::Cleanup end = [&] { faults.end_hold(hit); };
-  while (*hit.fate == Faults::Fate::held) co_await client.executor.sleep(2ms);
-  if (*hit.fate == Faults::Fate::dropped) co_await close_connection(client);
+  while (*hit.outcome == Faults::HoldOutcome::held) co_await client.executor.sleep(2ms);
+  if (*hit.outcome == Faults::HoldOutcome::dropped) co_await close_connection(client);
 }
 
 }  // namespace

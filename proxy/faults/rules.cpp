@@ -132,13 +132,13 @@ size_t Faults::take_copies(std::vector<Copy> copies) {
   return taken;
 }
 
-Faults::Removal Faults::remove(const std::optional<std::string>& id, Fate fate) {
+Faults::Removal Faults::remove(const std::optional<std::string>& id, HoldOutcome outcome) {
   Removal removal{.outages_ended = groups_in_outage()};
   {
     const std::scoped_lock lock(mutex_);
     const auto is_chosen = [&](const Entry& one) { return !id || one.rule.id == *id; };
     for (const Entry& one : entries_) {
-      if (is_chosen(one)) *one.fate = fate;
+      if (is_chosen(one)) *one.outcome = outcome;
     }
     removal.rules = std::erase_if(entries_, is_chosen);
     if (awaits_copies_) removed_meanwhile_.insert(id);
@@ -147,12 +147,12 @@ Faults::Removal Faults::remove(const std::optional<std::string>& id, Fate fate) 
   return removal;
 }
 
-std::optional<uint64_t> Faults::release(const std::optional<std::string>& id, Fate fate) {
+std::optional<uint64_t> Faults::release(const std::optional<std::string>& id, HoldOutcome outcome) {
   const std::scoped_lock lock(mutex_);
   std::optional<uint64_t> released = id ? std::nullopt : std::optional<uint64_t>{0};
   for (Entry& one : entries_) {
     if (id && one.rule.id != *id) continue;
-    *std::exchange(one.fate, std::make_shared<std::atomic<Fate>>()) = fate;
+    *std::exchange(one.outcome, std::make_shared<std::atomic<HoldOutcome>>()) = outcome;
     released = released.value_or(0) + std::exchange(one.held, 0);
   }
   return released;
@@ -203,7 +203,7 @@ std::optional<Faults::Hit> Faults::fire(const protocol::RequestFrame& request, c
     if (static_cast<double>(one.random() >> 11) * 0x1p-53 >= rule.probability) continue;
     ++one.used.fired;
     one.held += rule.action == FaultRule::Action::hold;
-    return Hit{rule, one.serial, one.fate};
+    return Hit{rule, one.serial, one.outcome};
   }
   return std::nullopt;
 }
@@ -217,7 +217,7 @@ void Faults::count(const Hit& hit) {
 void Faults::end_hold(const Hit& hit) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(entries_, hit.serial, &Entry::serial);
-  if (found != entries_.end() && found->fate == hit.fate) --found->held;
+  if (found != entries_.end() && found->outcome == hit.outcome) --found->held;
 }
 
 }  // namespace dogear::faults

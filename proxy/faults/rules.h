@@ -78,12 +78,12 @@ class Faults {
   };
 
   // What becomes of held requests.
-  enum class Fate { held, applied, dropped };
+  enum class HoldOutcome { held, applied, dropped };
 
   struct Hit {
     FaultRule rule;
     uint64_t serial = 0;  // tells the rule from a later one with its id
-    std::shared_ptr<const std::atomic<Fate>> fate;
+    std::shared_ptr<const std::atomic<HoldOutcome>> outcome;
   };
 
   struct Removal {
@@ -104,9 +104,9 @@ class Faults {
   bool awaits_copies() const { return awaits_copies_; }
 
   // `remove` and `release` take a rule's id, or null for all. Removing a rule lets go of what it holds.
-  Removal remove(const std::optional<std::string>& id, Fate fate);
+  Removal remove(const std::optional<std::string>& id, HoldOutcome outcome);
   // Returns how many held requests it let go, or null if there is no such rule.
-  std::optional<uint64_t> release(const std::optional<std::string>& id, Fate fate);
+  std::optional<uint64_t> release(const std::optional<std::string>& id, HoldOutcome outcome);
 
   std::vector<Counted> list() const;
 
@@ -125,7 +125,8 @@ class Faults {
  private:
   struct Entry : Counted {
     uint64_t serial = 0;
-    std::shared_ptr<std::atomic<Fate>> fate = std::make_shared<std::atomic<Fate>>();  // of those that it holds now
+    std::shared_ptr<std::atomic<HoldOutcome>> outcome =
+        std::make_shared<std::atomic<HoldOutcome>>();  // of those that it holds now
     std::bitset<protocol::api_key_count> apis;
     std::chrono::steady_clock::time_point began;
     std::mt19937_64 random;

@@ -50,7 +50,7 @@ void PeerClient::pass(std::string_view frame, int32_t partition) {
   if (broken_) return give_back_(std::string(frame));
   link_.output().append(frame);
   relay::RequestStats::Row* stats =
-      idle() ? &client_.worker().stats().of(read_request_head(frame).key, relay::RequestStats::Way::passed_on)
+      idle() ? &client_.worker().stats().of(read_request_head(frame).key, relay::RequestStats::Handling::passed_on)
              : nullptr;
   awaited_.push_back({partition, std::string(frame), nullptr, stats,
                       stats != nullptr ? relay::RequestStats::Clock::now() : relay::RequestStats::Clock::time_point{}});

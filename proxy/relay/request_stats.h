@@ -13,7 +13,7 @@ class RequestStats {
  public:
   using Clock = std::chrono::steady_clock;
 
-  enum class Way { answered, relayed, passed_on };  // by this instance, to a broker, or to another instance
+  enum class Handling { answered, relayed, passed_on };  // by this instance, to a broker, or to another instance
   static constexpr size_t ways = 3;
 
   // The upper bounds of the latency histogram's buckets, in seconds.
@@ -45,7 +45,9 @@ class RequestStats {
     }
   };
 
-  Row& of(protocol::ApiKey key, Way way) { return rows_[static_cast<size_t>(key)][static_cast<size_t>(way)]; }
+  Row& of(protocol::ApiKey key, Handling handling) {
+    return rows_[static_cast<size_t>(key)][static_cast<size_t>(handling)];
+  }
   const Row& of(size_t key, size_t way) const { return rows_[key][way]; }
 
  private:

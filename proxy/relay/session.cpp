@@ -160,12 +160,12 @@ Task<> Session::serve_locally(RequestHead head, size_t size) {
   // Any other request is tried again if its group's partition is handed over while it is being answered.
   for (int attempts = 3; head.key != ApiKey::api_versions;) {
     if (router_ && co_await router_->pass_on(frame)) {
-      worker_.stats().of(head.key, RequestStats::Way::passed_on).requests.add();
+      worker_.stats().of(head.key, RequestStats::Handling::passed_on).requests.add();
       if (!is_small(size)) co_await settle_forwarded();  // it counts against this instance's limit until then
       break;
     }
     co_await settle_forwarded();
-    RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Way::answered);
+    RequestStats::Row& row = worker_.stats().of(head.key, RequestStats::Handling::answered);
     row.requests.add();
     const auto began = timing() ? std::nullopt : std::optional{RequestStats::Clock::now()};
     try {
@@ -267,7 +267,7 @@ Task<> Session::relay(RequestHead head, size_t size) {
   co_await upstream_.settle(limits_.requests_in_flight - 1);
   co_await upstream_.channel().drain(limits_.unsent_bytes);
   set_awaiting(Awaiting::rest_of_frame);
-  co_await upstream_.relay(head, size, has_response, worker_.stats().of(head.key, RequestStats::Way::relayed));
+  co_await upstream_.relay(head, size, has_response, worker_.stats().of(head.key, RequestStats::Handling::relayed));
 }
 
 Task<bool> Session::wants_acknowledgement(size_t size) {

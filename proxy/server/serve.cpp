@@ -324,7 +324,7 @@ void serve(Config config, const std::function<Config()>& read_config) {
   const pid_t parent = getppid();
   const auto began = std::chrono::steady_clock::now();
   const Signals signals;
-  ask_for_short_turns();
+  request_short_time_slices();
   const size_t descriptors = claim_descriptors();
   config.read_server_secrets();
   if (config.peer && config.peer_secret.size() < 16)

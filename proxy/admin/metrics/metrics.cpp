@@ -307,7 +307,7 @@ void add_connections(Page& page, const Services& services) {
   uint64_t to_client = 0;
   for (const RequestStats* stats : services.relay->request_stats()) {
     for (size_t key = 0; key < protocol::api_key_count; ++key) {
-      const RequestStats::Row& row = stats->of(key, std::to_underlying(RequestStats::Way::relayed));
+      const RequestStats::Row& row = stats->of(key, std::to_underlying(RequestStats::Handling::relayed));
       to_broker += row.request_bytes.get();
       to_client += row.response_bytes.get();
     }

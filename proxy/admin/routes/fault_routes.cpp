@@ -83,18 +83,18 @@ json::object add_rule(const Call& call, json::object rule) {
   return rule_named(call, rule["id"].as_string());
 }
 
-faults::Faults::Fate fate_in(const Call& call) {
-  return call.flag("drop") ? faults::Faults::Fate::dropped : faults::Faults::Fate::applied;
+faults::Faults::HoldOutcome outcome_in(const Call& call) {
+  return call.flag("drop") ? faults::Faults::HoldOutcome::dropped : faults::Faults::HoldOutcome::applied;
 }
 
 json::object remove_rules(const Call& call) {
-  const faults::Faults::Removal removal = rules_of(call).remove(id_in(call), fate_in(call));
+  const faults::Faults::Removal removal = rules_of(call).remove(id_in(call), outcome_in(call));
   for (const GroupId& id : removal.outages_ended) resume_timers(call.job, id);
   return {{"found", removal.rules}};
 }
 
 json::object release_requests(const Call& call) {
-  const std::optional<uint64_t> released = rules_of(call).release(id_in(call), fate_in(call));
+  const std::optional<uint64_t> released = rules_of(call).release(id_in(call), outcome_in(call));
   return {{"found", int{released.has_value()}}, {"released", released.value_or(0)}};
 }
 

@@ -38,8 +38,8 @@ json::object drain(const Call& call) {
   const Fields body = Fields::of_body(call, {"client_id", "member", "host", "force"});
   const std::optional<Drain> asked = drain_in(body);
   if (!asked) throw Refusal(Refusal::invalid, "a drain needs client_id, member or host");
-  return done(call,
-              drain_members(call.job, call.group, *asked, body.flag("force") ? Everybody::allow : Everybody::refuse));
+  return done(call, drain_members(call.job, call.group, *asked,
+                                  body.flag("force") ? IfTopicUnread::allow : IfTopicUnread::refuse));
 }
 
 json::object undrain(const Call& call) {

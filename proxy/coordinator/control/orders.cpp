@@ -129,7 +129,7 @@ std::string resume_partitions(const Job& job, const GroupId& id, const TopicChoi
   return result;
 }
 
-std::string drain_members(const Job& job, const GroupId& id, const Drain& asked, Everybody everybody) {
+std::string drain_members(const Job& job, const GroupId& id, const Drain& asked, IfTopicUnread if_unread) {
   constexpr size_t longest_pattern = 1000;
   if (asked.by() != Drain::By::member && (asked.value.size() > longest_pattern || asked.value.contains('\0')))
     throw Refusal(Refusal::invalid, id, "a pattern has at most 1,000 bytes, none of them zero");
@@ -143,7 +143,8 @@ std::string drain_members(const Job& job, const GroupId& id, const Drain& asked,
     if (count == 0 && drain.by() == Drain::By::member)
       throw Refusal(Refusal::not_found, id, "it has no " + in_words(drain));
     if (drains.size() >= max_drains) throw Refusal(Refusal::not_now, id, "it has 1,000 drains, which is the limit");
-    if (const std::string harm = harm_of(group, drain); !harm.empty() && everybody == Everybody::refuse)
+    if (const std::string harm = why_drain_is_harmful(group, drain);
+        !harm.empty() && if_unread == IfTopicUnread::refuse)
       throw Refusal(Refusal::not_now, id, harm + "; --force does it");
 
     drains.push_back(drain);

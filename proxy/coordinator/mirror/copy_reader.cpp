@@ -2,7 +2,7 @@
 
 #include "proxy/coordinator/mirror/cluster_watch.h"
 #include "proxy/groups/offsets/offset_rules.h"
-#include "proxy/groups/ownership/comeback.h"
+#include "proxy/groups/ownership/comparison.h"
 
 namespace dogear::coordinator {
 

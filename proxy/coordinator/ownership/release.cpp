@@ -60,7 +60,7 @@ class Releases {
   void begin(const GroupId& id) {
     const auto began = access_.run(id, [](StepContext& step, Group& group) {
       step.effects.wake_mirror |= !group.transactions.empty();  // to resolve them
-      return drain(step, group);
+      return begin_release(step, group);
     });
     if (began.value) {
       draining_[id] = job_.environment.now() + drain_timeout;
@@ -71,7 +71,7 @@ class Releases {
 
   std::vector<GroupId> find_ready() const {
     const auto is_ready = [](StepContext& step, Group& group) {
-      return drained(group) && step.now >= group.mirror.unconfirmed_write_until;
+      return ready_to_release(group) && step.now >= group.mirror.unconfirmed_write_until;
     };
     std::vector<GroupId> ready;
     for (const auto& [id, deadline] : draining_) {

@@ -63,7 +63,7 @@ Task<> serve(RequestContext& context, HeartbeatRequest request) {
       return heartbeat(step, group, request);
     });
     if (!query.empty()) {
-      const Instant since = query.takes_verdicts ? Instant{} : never;
+      const Instant since = query.accepts_cached ? Instant{} : never;
       const groups::MetadataSnapshot snapshot = co_await look_up(context, request.group, std::move(query), since);
       context.run(request.group,
                   [&](StepContext& step, Group& group) { learn(step, group, request.member, snapshot); });

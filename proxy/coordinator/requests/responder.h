@@ -1,7 +1,7 @@
 #pragma once
 
 #include "proxy/coordinator/requests/request_context.h"
-#include "proxy/groups/ownership/comeback.h"
+#include "proxy/groups/ownership/comparison.h"
 #include "proxy/groups/ownership/ownership.h"
 
 namespace dogear::coordinator {

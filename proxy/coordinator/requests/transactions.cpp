@@ -85,7 +85,7 @@ Task<> stage(RequestContext& context, const TxnOffsetCommitRequest& request, Txn
     context.access.run_if_here(request.group, [](StepContext&, Group& group) { end_witness(group); });
   };
   // A witness names its adoption, which a crash must not undo.
-  if (witness->first_of_adoption && !co_await context.wait_for_log(context.depends_on())) {
+  if (witness->needs_durable_adoption && !co_await context.wait_for_log(context.depends_on())) {
     co_return fail_undecided(response, try_again);
   }
   take_errors(co_await context.probes.call(witness->request, context.version()), response);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr auto asking_time = 5s;
 constexpr auto second_question_time = 1s;  // some clients ask for both, which says nothing
-constexpr auto at_stake_time = 10min;
+constexpr auto would_skip_time = 10min;
 constexpr size_t max_expected = 100'000;
 constexpr size_t longest_watched_id = 1000;
 
@@ -37,10 +37,10 @@ void StartWatch::expect(const groups::Caller& consumer, const GroupId& group, co
 void StartWatch::keep_at_stake(const GroupId& group, const std::string& topic,
                                const std::vector<groups::Skipped>& records) {
   if (group.text.size() > longest_watched_id) return;
-  const Instant until = environment_.now() + at_stake_time;
+  const Instant until = environment_.now() + would_skip_time;
   const std::scoped_lock lock(mutex_);
   for (const groups::Skipped& one : records) {
-    if (at_stake_.size() < max_expected) at_stake_.try_emplace({group, {topic, one.partition}}, one, until);
+    if (would_skip_.size() < max_expected) would_skip_.try_emplace({group, {topic, one.partition}}, one, until);
   }
 }
 
@@ -75,10 +75,10 @@ Instant StartWatch::round() {
       const auto& [topic, partition] = place.second;
       const ChosenStart::Place asked_for = for_start == for_end ? unknown : for_start ? earliest : latest;
       ChosenStart& start = chosen[{place.first, topic}].emplace_back(partition, asked_for);
-      if (const auto records = at_stake_.extract(place)) start.at_stake = records.mapped().first;
+      if (const auto records = would_skip_.extract(place)) start.would_skip = records.mapped().first;
       return true;
     });
-    std::erase_if(at_stake_, [&](const auto& one) { return one.second.second <= now; });
+    std::erase_if(would_skip_, [&](const auto& one) { return one.second.second <= now; });
     expects_any_ = !expected_.empty();
   }
   const ShardAccess access(shards_);

@@ -44,7 +44,7 @@ class StartWatch {
   std::atomic<bool> expects_any_ = false;
   std::mutex mutex_;
   std::map<std::pair<Asker, GroupId>, Expected> expected_;
-  std::map<Place, std::pair<groups::Skipped, Instant>> at_stake_;  // and until when
+  std::map<Place, std::pair<groups::Skipped, Instant>> would_skip_;  // and until when
   const std::unique_ptr<BackgroundThread> thread_ = environment_.make_thread("start watch");
 };
 

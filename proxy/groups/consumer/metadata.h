@@ -18,7 +18,7 @@ struct MetadataQuery {
   std::vector<std::string> topics;
   std::string regex;  // empty if none needs resolving
   bool settings = false;
-  bool takes_verdicts = false;  // cached answers of probes, some seconds old, will do
+  bool accepts_cached = false;  // cached answers of probes, some seconds old, will do
 
   bool empty() const { return topics.empty() && regex.empty() && !settings; }
 };

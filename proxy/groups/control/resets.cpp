@@ -69,7 +69,7 @@ void move_members(StepContext& step, Group& group, History::Kind kind, const std
   const PartitionSet partitions = partitions_to_seek(kind, changes);
   if (partitions.empty()) return;
   take_back(step, group, partitions,
-            stuck == StuckOwners::evict ? Patience::a_few_seconds : Patience::rebalance_timeout);
+            stuck == StuckOwners::evict ? RevokeTimeout::a_few_seconds : RevokeTimeout::rebalance_timeout);
   note_change(step, group, fmt::format("a live {} of {} by {}", name_of(kind), partitions.text(), operator_in(step)));
 }
 

@@ -17,7 +17,7 @@ using UpstreamOffset = OffsetFetchResponse::Partition;
 namespace {
 
 // Which of `check_offsets`, `take_progress` and `merge` is comparing the two sides.
-enum class Occasion { check, comeback, merge };
+enum class Occasion { check, comparison, merge };
 
 // One partition for which the cluster has an offset.
 class BothSides {
@@ -52,13 +52,13 @@ class BothSides {
     const bool hidden_from_import =
         group.ownership.import_unchecked && !agreed() && (copy_ == nullptr || copy_->sent < 0);
     if (hidden_from_import && ours == nullptr) return removed_ ? ignore : follow;
-    if (occasion == Occasion::comeback && ahead) return take;
+    if (occasion == Occasion::comparison && ahead) return take;
     if (hidden_from_import) return ignore;
     if (follows(group)) return wins ? follow : ignore;
     const bool moved_forward = theirs->offset > agreed().value_or(-1);
     // Its consumer's last commit on the cluster, before it came to dogear.
     if (moved_forward && !ahead && copy_ != nullptr && copy_->imported) return ignore;
-    if (occasion == Occasion::comeback && moved_forward) return keep;
+    if (occasion == Occasion::comparison && moved_forward) return keep;
     if (occasion != Occasion::merge) return conflict;
     // Where dogear has no offset, clients have been given the cluster's all along.
     return (choice == Side::dogear ? ours == nullptr && !removed_ : wins) ? take : keep;
@@ -79,7 +79,7 @@ class BothSides {
     if (!differ() || expects(copy_, theirs->offset)) return false;
     // A folder that was restored from a backup knows nothing of the transactions since.
     if (is_own_witness(group.ownership.adopted, *theirs))
-      return occasion == Occasion::comeback && is_unknown_witness(group, *topic, *theirs);
+      return occasion == Occasion::comparison && is_unknown_witness(group, *topic, *theirs);
     return !has_inherited_pending_offsets(group, *topic, theirs->index) &&
            !is_earlier_write(step, group, *topic, theirs->index, theirs->offset);
   }
@@ -250,7 +250,7 @@ void check_offsets(StepContext& step, Group& group, UpstreamOffsets upstream) {
 }
 
 void take_progress(StepContext& step, Group& group, UpstreamOffsets upstream) {
-  const Judged judged = judge_all(step, group, upstream, Occasion::comeback);
+  const Judged judged = judge_all(step, group, upstream, Occasion::comparison);
   const bool carried_on = any(judged, Verdict::take) || any(judged, Verdict::keep);
   carry_out(step, group, judged, "the cluster, where the group carried on");
   if (carried_on) {

@@ -125,14 +125,14 @@ void end_move(StepContext& step, Group& group) {
     step.effects.replies.push_back({request, Moved{}});
 }
 
-bool drain(StepContext& step, Group& group) {
+bool begin_release(StepContext& step, Group& group) {
   if (!group.local() || group.move.phase != Phase::none) return false;
   group.move.phase = Phase::draining;
   if (group.membership) group.membership->hold(step, "the group is being released");
   return true;
 }
 
-bool drained(const Group& group) {
+bool ready_to_release(const Group& group) {
   return (!group.membership || group.membership->has_let_go()) && !has_pending_offsets(group) &&
          group.transactions.witnesses_in_flight == 0 && !group.mirror.resetting_expiry;
 }

@@ -44,10 +44,10 @@ void forget_if_unused(StepContext& step, Group& group);
 // Lets requests go on, to wherever the group now is.
 void end_move(StepContext& step, Group& group);
 
-// A release: `drain`; once `drained`, or after a timeout, `freeze`; write the offsets upstream; `release`; and
-// when that is durable, `end_move`, which may also come earlier, to give up.
-bool drain(StepContext& step, Group& group);  // false if the group is not local, or is moving
-bool drained(const Group& group);
+// A release: `begin_release`; once `ready_to_release`, or after a timeout, `freeze`; write the offsets upstream;
+// `release`; and when that is durable, `end_move`, which may also come earlier, to give up.
+bool begin_release(StepContext& step, Group& group);  // false if the group is not local, or is moving
+bool ready_to_release(const Group& group);
 void freeze(Group& group);
 
 enum class Pin { no, yes };

@@ -4,7 +4,7 @@
 #include "proxy/groups/membership/pause_and_fence.h"
 #include "proxy/groups/mirror/mirror_rules.h"
 #include "proxy/groups/offsets/removal.h"
-#include "proxy/groups/ownership/comeback.h"
+#include "proxy/groups/ownership/comparison.h"
 #include "proxy/groups/ownership/ownership.h"
 #include "proxy/groups/starts/start_rules.h"
 #include "proxy/groups/steering/seats.h"

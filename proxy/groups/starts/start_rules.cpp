@@ -82,7 +82,7 @@ std::vector<Skipped> start_partitions(StepContext& step, Group& group, const Top
   if (!group.takes_changes()) return {};
   TopicStartRecord record = start_record_of(group, topic);
   std::vector<storage::PartitionOffset> offsets;
-  std::vector<Skipped> at_stake;
+  std::vector<Skipped> would_skip;
   for (const auto& [index, log] : logs) {
     if (has_offset(group, topic.name, topic.id, index)) continue;
     if (is_unstable(group, topic.name, index)) {
@@ -90,14 +90,14 @@ std::vector<Skipped> start_partitions(StepContext& step, Group& group, const Top
     } else if (const auto offset = start_by_policy(group.guard_rails, log, index >= record.partitions)) {
       offsets.push_back({.partition = index, .offset = *offset});
     } else if (index >= record.partitions && log.end > log.start) {
-      at_stake.push_back({index, log.start, log.end});
+      would_skip.push_back({index, log.start, log.end});
     }
   }
   if (!offsets.empty() && has_room_for_records(group, group.offsets.of(topic.name).empty() ? 1 : 0))
     store_first_offsets(step, group, topic, offsets);
   if (complete) record.partitions = std::max(record.partitions, topic.partitions);
   if (group.membership) store_start(step, group, topic.name, record);
-  return at_stake;
+  return would_skip;
 }
 
 void note_chosen_starts(StepContext& step, Group& group, const std::string& topic,
@@ -111,12 +111,12 @@ void note_chosen_starts(StepContext& step, Group& group, const std::string& topi
   for (const ChosenStart& one : chosen) {
     if (one.place == earliest) from_beginning.insert(one.partition);
     if (one.place == latest) from_beginning.erase(one.partition);
-    if (!one.at_stake || one.place == earliest) continue;
+    if (!one.would_skip || one.place == earliest) continue;
     // A commit among those records shows that the consumer is reading them.
     const Offset* offset = OffsetTable::find(group.offsets.of(topic), one.partition);
-    if (offset != nullptr && offset->offset < one.at_stake->end) continue;
+    if (offset != nullptr && offset->offset < one.would_skip->end) continue;
     record.skipped.push_back(
-        {one.partition, one.at_stake->start, one.at_stake->end, one.place == latest, step.wall_clock});
+        {one.partition, one.would_skip->start, one.would_skip->end, one.place == latest, step.wall_clock});
   }
   if (record.skipped.size() > skipped_before) {
     group.note(step, fmt::format("{} new partitions of topic {} had records before its consumers started on them",

@@ -48,7 +48,7 @@ struct ChosenStart {
 
   int32_t partition = 0;
   Place place = Place::unknown;
-  std::optional<Skipped> at_stake;  // what it skips if it starts at the end
+  std::optional<Skipped> would_skip;  // what it skips if it starts at the end
 };
 void note_chosen_starts(StepContext& step, Group& group, const std::string& topic,
                         const std::vector<ChosenStart>& chosen);

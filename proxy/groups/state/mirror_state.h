@@ -17,7 +17,7 @@ inline bool is_imported(const Offset& ours, const UpstreamCopy::Partition* copy)
 
 // How the mirror is getting on with the group. It is not stored.
 struct MirrorProgress {
-  bool uncompared = false;       // not yet compared with the cluster since dogear started; see comeback.h
+  bool uncompared = false;       // not yet compared with the cluster since dogear started; see comparison.h
   bool comparing = false;        // a comparison is under way on some client's connection
   bool members_unheard = false;  // no request since dogear started or a conflict began, so all may be gone
   bool slow = false;             // its coordinator did not answer promptly

@@ -87,7 +87,7 @@ bool resume_partitions(StepContext& step, Group& group, const TopicChoice& topic
   return set_paused_partitions(step, group, paused, History::Kind::resume, topics);
 }
 
-std::string harm_of(const Group& group, const Drain& drain) {
+std::string why_drain_is_harmful(const Group& group, const Drain& drain) {
   const bool fits_all = drain.by() != Drain::By::member && drain.value.find_first_not_of('*') == std::string::npos;
   if (fits_all && !drain.value.empty()) return "that would drain every member, and nothing would be read";
   std::set<std::string> losing;
@@ -136,11 +136,11 @@ std::vector<storage::Participant> owners_of(const Group& group, const PartitionS
   return owners;
 }
 
-void take_back(StepContext& step, Group& group, const PartitionSet& partitions, Patience patience) {
+void take_back(StepContext& step, Group& group, const PartitionSet& partitions, RevokeTimeout timeout) {
   SteeringState& state = group.steer();
   for (const storage::Participant& owner : owners_of(group, partitions)) {
     state.set_releasing(step, owner, held_by(group, owner.id)->within(partitions).with(state.releasing(owner.id)));
-    if (patience == Patience::a_few_seconds) state.hurry(step, owner.id);
+    if (timeout == RevokeTimeout::a_few_seconds) state.hurry(step, owner.id);
   }
   follow_orders(step, group);
 }

@@ -17,7 +17,7 @@ bool resume_partitions(StepContext& step, Group& group, const TopicChoice& topic
                        const std::map<std::string, int32_t>& sizes);
 
 // What one more drain would leave unread, in words. Empty if nothing.
-std::string harm_of(const Group& group, const Drain& drain);
+std::string why_drain_is_harmful(const Group& group, const Drain& drain);
 
 constexpr size_t max_drains = 1000;
 // One rebalance follows, in which the group's own assignor shares the partitions among those that are not drained.
@@ -27,9 +27,9 @@ void set_drains(StepContext& step, Group& group, std::vector<Drain> drains, std:
 std::vector<storage::Participant> owners_of(const Group& group, const PartitionSet& partitions);
 
 // How long an owner has to give up a partition before it is removed from the group.
-enum class Patience { rebalance_timeout, a_few_seconds };
+enum class RevokeTimeout { rebalance_timeout, a_few_seconds };
 // Takes the partitions from their owners, who get them back once they have let go, and so fetch the offsets anew. Until
 // then the owners' commits for them do not count.
-void take_back(StepContext& step, Group& group, const PartitionSet& partitions, Patience patience);
+void take_back(StepContext& step, Group& group, const PartitionSet& partitions, RevokeTimeout timeout);
 
 }  // namespace dogear::groups

@@ -46,7 +46,7 @@ MetadataQuery topics_to_watch(const StepContext& step, const Group& group, const
       return topic != group.steering->watched.end() && step.now < topic->second.due;
     });
   }
-  return {.topics = as_set(std::move(subscription->topics)), .takes_verdicts = true};
+  return {.topics = as_set(std::move(subscription->topics)), .accepts_cached = true};
 }
 
 void watch_topics(StepContext& step, Group& group, const MetadataSnapshot& snapshot) {

@@ -198,7 +198,7 @@ std::optional<SentWitness> begin_witness(StepContext& step, Group& group, const 
     topics.back().partitions.push_back({one->index, one->offset, one->leader_epoch,
                                         witness.wrap(metadata_in(*one), step.settings.max_metadata_length)});
   }
-  sent.first_of_adoption = group.transactions.pending.empty();
+  sent.needs_durable_adoption = group.transactions.pending.empty();
   ++group.transactions.witnesses_in_flight;
   return sent;
 }

@@ -49,7 +49,7 @@ void end_expiry_reset(StepContext& step, Group& group, std::optional<Timestamp> 
 struct SentWitness {
   int64_t number = 0;
   protocol::TxnOffsetCommitRequest request;
-  bool first_of_adoption = false;
+  bool needs_durable_adoption = false;
 };
 
 // As with a plain commit, topics have both name and id, and `response` has the request's shape. The precondition is

@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(ConsumerScenario, "offsets of subscribed topics are kept, and 
 
 TEST_CASE_FIXTURE(SharedGroup, "a release waits until members have let go, and giving it up restores what they had") {
   const auto had = amy.owned;
-  REQUIRE(run(drain));
+  REQUIRE(run(begin_release));
   beat(amy);
   CHECK(amy.owned.empty());
   CHECK(!drained(group()));

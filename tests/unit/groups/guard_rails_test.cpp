@@ -124,11 +124,11 @@ TEST_CASE_FIXTURE(GuardedGroup,
                   "without a policy, a new partition's records are warned of unless its consumer reads them") {
   using enum ChosenStart::Place;
   CHECK(fetch_with(3).empty());
-  const std::vector<Skipped> at_stake = fetch_with(4);
-  REQUIRE(at_stake.size() == 1);
+  const std::vector<Skipped> would_skip = fetch_with(4);
+  REQUIRE(would_skip.size() == 1);
   CHECK(offset("t", 3) == -1);
   const auto choose = [&](ChosenStart::Place place) {
-    run([&](StepContext& step, Group& found) { note_chosen_starts(step, found, "t", {{3, place, at_stake[0]}}); });
+    run([&](StepContext& step, Group& found) { note_chosen_starts(step, found, "t", {{3, place, would_skip[0]}}); });
     restart();
     return warnings();
   };

@@ -63,7 +63,7 @@ TEST_CASE_FIXTURE(MirroredGroup, "a write that got no answer is given time to la
 
 TEST_CASE_FIXTURE(MirroredGroup, "only the release itself writes a frozen group, so that no write can follow it") {
   commit(11);
-  run(drain);
+  run(begin_release);
   run([](StepContext&, Group& found) { freeze(found); });
   CHECK(pass({10, 20}) == "nothing");
   mode.resolve = true;

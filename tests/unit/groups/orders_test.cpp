@@ -111,11 +111,11 @@ TEST_CASE_FIXTURE(ReadingGroup, "a drain is harmful if it leaves a topic without
   subscribe(cyd, {}, 1, "u");
   join(cyd);
   rebalance({&ada, &bob});
-  CHECK(harm_of(group(), {.value = "bob"}).empty());
-  CHECK(harm_of(group(), {.value = "cyd"}).contains("topic \"u\""));
-  CHECK(harm_of(group(), {.value = "???"}).contains("nothing would be read"));
+  CHECK(why_drain_is_harmful(group(), {.value = "bob"}).empty());
+  CHECK(why_drain_is_harmful(group(), {.value = "cyd"}).contains("topic \"u\""));
+  CHECK(why_drain_is_harmful(group(), {.value = "???"}).contains("nothing would be read"));
   advance(1h);
-  CHECK(harm_of(group(), {.value = "*"}).contains("nothing would be read"));
+  CHECK(why_drain_is_harmful(group(), {.value = "*"}).contains("nothing would be read"));
 }
 
 TEST_CASE_FIXTURE(ClassicReaders, "a drain is about a static member's present process") {

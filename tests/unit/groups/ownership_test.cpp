@@ -73,15 +73,15 @@ TEST_CASE_FIXTURE(Scenario, "a live adoption keeps the members' ids, so that the
 }
 
 TEST_CASE_FIXTURE(StableGroup, "a release lets members commit, gives them no partitions, and pins the group") {
-  REQUIRE(run(drain));
-  CHECK(!run(drain));
+  REQUIRE(run(begin_release));
+  CHECK(!run(begin_release));
   CHECK(heartbeat(ada) == Error::rebalance_in_progress);
   CHECK(commit(ada, 5) == Error::none);
   join(ada);
-  CHECK(!drained(group()));
+  CHECK(!ready_to_release(group()));
   const Consumer bob_before = bob;
   join(bob);
-  CHECK(drained(group()));
+  CHECK(ready_to_release(group()));
   advance(2min);
   CHECK(!ada.joined);
 
@@ -97,7 +97,7 @@ TEST_CASE_FIXTURE(StableGroup, "a release lets members commit, gives them no par
 }
 
 TEST_CASE_FIXTURE(StableGroup, "a release that does not finish leaves the group here") {
-  run(drain);
+  run(begin_release);
   join(ada);
   join(bob);
   run([](StepContext&, Group& found) { freeze(found); });
@@ -127,10 +127,10 @@ TEST_CASE_FIXTURE(StableGroup, "a release gives cooperative members an empty ass
         {"range", {encode(ConsumerSubscription{.version = 1, .topics = {"t"}, .owned = std::move(owned)}, {})}}};
     join(one);
   };
-  REQUIRE(run(drain));
+  REQUIRE(run(begin_release));
   join_owning(ada, {{"t", {0}}});
   join_owning(bob, {});
-  CHECK(!drained(group()));
+  CHECK(!ready_to_release(group()));
   sync(ada);
   sync(bob);
   CHECK(decode<AssignedPartitions>(ada.synced->assignment.data, {}).topics.empty());
@@ -139,7 +139,7 @@ TEST_CASE_FIXTURE(StableGroup, "a release gives cooperative members an empty ass
   SUBCASE("and then holds their joins") {
     join_owning(ada, {});
     join_owning(bob, {});
-    CHECK(drained(group()));
+    CHECK(ready_to_release(group()));
     CHECK(!ada.joined);
   }
   SUBCASE("which does not last if the release gives up") {

@@ -11,7 +11,7 @@
 #include "proxy/groups/membership/member_requests.h"
 #include "proxy/groups/offsets/offset_rules.h"
 #include "proxy/groups/offsets/removal.h"
-#include "proxy/groups/ownership/comeback.h"
+#include "proxy/groups/ownership/comparison.h"
 #include "proxy/groups/ownership/ownership.h"
 #include "proxy/groups/partition/partition_groups.h"
 #include "tests/unit/numbered_uuid.h"

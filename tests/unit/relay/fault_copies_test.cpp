@@ -18,7 +18,7 @@ TEST_CASE("what changes while an instance waits for the others' rules stays so")
   faults.await_copies();
   CHECK(faults.interest_in(protocol::ApiKey::produce, "") == Faults::Interest::some);
   faults.add({.id = "d"});
-  faults.remove("b", Faults::Fate::applied);
+  faults.remove("b", Faults::HoldOutcome::applied);
 
   CHECK(faults.take_copies({{{.id = "a"}}, {{.id = "b"}}, {{.id = "c"}}, {{.id = "d"}}}) == 2);
   CHECK(ids_in(faults) == "acd");
@@ -28,7 +28,7 @@ TEST_CASE("what changes while an instance waits for the others' rules stays so")
 TEST_CASE("rules that were cleared meanwhile are not copied") {
   Faults faults;
   faults.await_copies();
-  faults.remove(std::nullopt, Faults::Fate::applied);
+  faults.remove(std::nullopt, Faults::HoldOutcome::applied);
 
   CHECK(faults.take_copies({{{.id = "a"}}}) == 0);
   CHECK(faults.interest_in(protocol::ApiKey::produce, "") == Faults::Interest::none);

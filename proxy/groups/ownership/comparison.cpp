@@ -1,4 +1,4 @@
-#include "proxy/groups/ownership/comeback.h"
+#include "proxy/groups/ownership/comparison.h"
 
 #include "proxy/groups/mirror/mirror_rules.h"
 #include "proxy/groups/ownership/ownership.h"

@@ -51,13 +51,21 @@ PartitionSet partitions_to_seek(History::Kind kind, const std::vector<PlannedCha
   return PartitionSet(std::move(topics));
 }
 
+// Commits below this offset are late. A seek that does not move forward keeps the floor of a recent one that did, since
+// the commits from before that one may still arrive.
+int64_t floor_after(const StepContext& step, const SteeringState& state, const PlannedChange& change) {
+  if (change.wanted > change.current) return *change.wanted;
+  const auto* earlier = state.find_seek(change.request.topic, change.request.partition, step.wall_clock);
+  return earlier != nullptr ? std::min(earlier->floor, change.wanted.value_or(-1)) : -1;
+}
+
 void expect_late_commits(StepContext& step, Group& group, History::Kind kind,
                          const std::vector<PlannedChange>& changes) {
   std::map<std::string, std::vector<SteeringState::Seek>> seeks;
   for (const PlannedChange& change : changes) {
-    const int64_t floor = change.wanted > change.current ? *change.wanted : -1;
-    if (moves_consumer(kind, change))
-      seeks[change.request.topic].push_back({change.request.partition, floor, step.wall_clock + late_commit_time});
+    if (!moves_consumer(kind, change)) continue;
+    seeks[change.request.topic].push_back(
+        {change.request.partition, floor_after(step, group.steer(), change), step.wall_clock + late_commit_time});
   }
   for (const auto& [topic, some] : seeks) group.steer().add_seeks(step, topic, some);
 }

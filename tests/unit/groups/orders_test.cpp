@@ -83,6 +83,18 @@ TEST_CASE_FIXTURE(ReadingGroup, "for a while after a forward seek, a commit of a
   CHECK(after_commit(bob, 1, 21) == 21);
 }
 
+TEST_CASE_FIXTURE(ReadingGroup, "a forward seek still holds after it is repeated, or taken back in part") {
+  after_commit(bob, 1, 20);
+  seek(1, 41);
+  rejoin(bob);
+  for (const int64_t offset : {41, 30}) {
+    seek(1, offset);
+    rejoin(bob);
+    CHECK(after_commit(bob, 1, 21) == offset);
+  }
+  CHECK(after_commit(bob, 1, 31) == 31);
+}
+
 TEST_CASE_FIXTURE(ReadingGroup, "a forward seek holds against an owner that was out of the group just then") {
   after_commit(bob, 1, 20);
   leave(ada.request.member);

@@ -206,6 +206,10 @@ bool can_be_forgotten(const StepContext& step, const Group& group, const MirrorP
          step.now >= group.move.last_used + idle_time;
 }
 
+bool is_copied_as(const Offset& offset, const Copy& copy) {
+  return offset.partition == copy.partition && offset.offset == copy.seen;
+}
+
 }  // namespace
 
 bool needs_mirror(const Group& group) {
@@ -340,7 +344,7 @@ bool has_whole_copy(const Group& group) {
 
 bool has_current_copy(const Group& group) {
   return !group.ownership.deleted_here && std::ranges::all_of(group.offsets.topics(), [&](const auto& topic) {
-    return std::ranges::equal(topic.second, group.upstream_copy.of(topic.first), {}, &Offset::offset, &Copy::seen);
+    return std::ranges::equal(topic.second, group.upstream_copy.of(topic.first), is_copied_as);
   }) && std::ranges::all_of(group.upstream_copy.topics(), [&](const auto& topic) {
     return !group.offsets.of(topic.first).empty();
   });
@@ -386,7 +390,7 @@ void resume_mirroring(const StepContext& step, Group& group) {
     was_writing |=
         std::ranges::any_of(offsets, [](const Offset& one) { return !is_mirrored(one.offset); });  // as a delete
     const auto copies = group.upstream_copy.of(topic);
-    group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, {}, &Offset::offset, &Copy::seen);
+    group.mirror.offsets_changed |= !std::ranges::equal(offsets, copies, is_copied_as);
   }
   group.upstream_copy.pack();
   group.mirror.write_unanswered = was_writing;

@@ -13,7 +13,7 @@ namespace {
 constexpr const char* retention_property = "offsets.retention.minutes";
 constexpr const char* authorizer_property = "authorizer.class.name";
 
-std::expected<std::chrono::milliseconds, std::string> retention_in(const cluster::Properties& properties) {
+BrokerRetentions::Answer retention_in(const cluster::Properties& properties) {
   const auto found = properties.find(retention_property);
   if (found == properties.end()) return std::unexpected("its answer lacks the setting");
   try {
@@ -70,32 +70,24 @@ cluster::Result<cluster::Properties> SettingsFollower::ask(BrokerId broker) {
     may_have_authorizer_ = !(*properties)[authorizer_property].empty();
     properties->erase(authorizer_property);
   }
-  retentions_[broker] = {properties ? retention_in(*properties) : std::unexpected(properties.error().message),
-                         environment_.now()};
+  retentions_.note(broker, properties ? retention_in(*properties) : std::unexpected(properties.error().message),
+                   environment_.now());
   return properties;
 }
 
 // Slow brokers must not hold up a start, so those that there is no time for come first in the next call.
 void SettingsFollower::ask_for_retention(std::vector<cluster::Broker> brokers, Instant began) {
   const Instant deadline = environment_.now() + std::chrono::seconds{3};
-  std::ranges::sort(brokers, {}, [&](const cluster::Broker& broker) { return retentions_[broker.id].asked; });
+  std::ranges::sort(brokers, {}, [&](const cluster::Broker& broker) { return retentions_.last_asked(broker.id); });
   for (const cluster::Broker& broker : brokers) {
-    if (retentions_[broker.id].asked < began && environment_.now() < deadline) std::ignore = ask(broker.id);
+    if (retentions_.last_asked(broker.id) < began && environment_.now() < deadline) std::ignore = ask(broker.id);
   }
 }
 
 void SettingsFollower::choose_retention(const std::vector<cluster::Broker>& brokers, groups::Settings& settings) {
-  std::string failure = brokers.empty() ? "there is no broker" : "";
-  for (const cluster::Broker& broker : brokers) {
-    if (const auto& time = retentions_[broker.id].time; !time)
-      failure = fmt::format("broker {}: {}", broker.id, time.error());
-  }
+  const std::string failure = retentions_.why_unknown(brokers);
   settings.knows_offsets_retention = failure.empty();
-  // A broker that is missing may only be restarting, so its word counts for another day.
-  for (const auto& [broker, one] : retentions_) {
-    if (one.time && environment_.now() - one.asked < std::chrono::days{1})
-      settings.offsets_retention = std::max(settings.offsets_retention, *one.time);
-  }
+  settings.offsets_retention = std::max(settings.offsets_retention, retentions_.longest(environment_.now()));
   if (std::exchange(warned_of_retention_, !failure.empty()) == !failure.empty()) return;
   if (failure.empty())
     return spdlog::info("the brokers' {} is known now, and offsets expire by it", retention_property);

@@ -5,6 +5,7 @@
 
 #include "proxy/cluster/cluster.h"
 #include "proxy/coordinator/runtime/shard_access.h"
+#include "proxy/coordinator/settings/broker_retentions.h"
 
 namespace dogear::coordinator {
 
@@ -26,11 +27,6 @@ class SettingsFollower {
   bool may_have_authorizer() const { return may_have_authorizer_; }  // any thread may ask
 
  private:
-  struct BrokerRetention {
-    std::expected<std::chrono::milliseconds, std::string> time = std::unexpected("it has not been asked yet");
-    Instant asked;
-  };
-
   void follow_offsets_topic(groups::Settings& settings);
   void copy_from(const std::vector<cluster::Broker>& brokers);
   cluster::Result<cluster::Properties> ask(BrokerId broker);
@@ -41,7 +37,7 @@ class SettingsFollower {
   cluster::Cluster& cluster_;
   std::map<std::string, std::string> overrides_;
   std::map<std::string, std::string> copied_;
-  std::map<BrokerId, BrokerRetention> retentions_;
+  BrokerRetentions retentions_;
   std::atomic<bool> may_have_authorizer_ = true;
   bool warned_ = false;
   bool warned_of_retention_ = false;

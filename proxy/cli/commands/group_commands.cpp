@@ -100,7 +100,7 @@ void show_group(const json::object& group) {
   if (group.at("owner") == "upstream" && group.at("all_members_through_dogear") == true) {
     facts.push_back({"Note", "all members come through dogear; 'dogear groups adopt' finishes the move"});
   }
-  if (group.contains("policy")) add_steering(group, facts);
+  add_steering(group, facts);
   print_table(facts);
 
   std::vector<Row> members{{"MEMBER", "CLIENT", "HOST", "THROUGH-DOGEAR", "ASSIGNMENT"}};

@@ -1,10 +1,12 @@
 """A drained member stays in its group, and is assigned nothing."""
 
+import re
+
 from team import clients
 
 
 @clients("java", "confluent consumer")
-def test_a_drained_member_has_nothing_even_after_its_restart(new_team):
+def test_a_drained_member_has_nothing_even_after_its_restart(new_team, admin):
     team = new_team(6)
     team.shorten_sessions(4000)  # Cooperative librdkafka does not leave if it closes without partitions.
     _, bob, _ = team.form("ada", "bob", "cyd")
@@ -12,6 +14,7 @@ def test_a_drained_member_has_nothing_even_after_its_restart(new_team):
     team.wait_for_shares({"ada": 3, "bob": 0, "cyd": 3})
     team.flow()
     assert (len(team.rebalances()), team.members_that_are("drained")) == (1, ["bob"]), team.rebalances()
+    assert re.search(r"^Drained +--client-id b\*$", admin.do("groups", "describe", team.group), re.MULTILINE)
 
     team.count_afresh()
     team.stop(bob)

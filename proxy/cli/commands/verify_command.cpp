@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "proxy/cli/output/table.h"
+#include "proxy/cluster/rdkafka/masking.h"
 #include "proxy/config/time_text.h"
 #include "proxy/server/logging.h"
 #include "proxy/verify/verify.h"
@@ -65,8 +66,8 @@ std::string command_to_repeat(const std::vector<std::string>& typed, bool has_se
     is_own &= typed[i] != "--";
     const bool is_property = is_own && i > 0 && (typed[i - 1] == "-X" || typed[i].starts_with("-X"));
     const std::string name = typed[i].substr(0, typed[i].find('='));
-    const bool is_secret =
-        is_property && (name.contains("password") || name.contains("secret") || name.contains("config"));
+    const std::string value = typed[i].substr(std::min(name.size() + 1, typed[i].size()));
+    const bool is_secret = is_property && cluster::holds_a_secret(name, value);
     words.push_back(shell_word(is_secret ? name + "=..." : typed[i]));
     if (i == 1 && !has_seed) words.push_back(fmt::format("--seed {}", seed));
   }

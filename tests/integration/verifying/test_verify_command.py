@@ -19,13 +19,15 @@ ONE_STEP = "--step", "lose-commit-reply"
 def test_a_failure_says_what_and_where_and_how_to_repeat_it(verify):
     reports = "--junit", "report.xml", "--json-file", "report.json"
     options = *verify.names, "--output-topic", verify.output, "--step", "fail-write", *reports
-    done = verify.run(*options, "--", *verify.service("ignores-errors"))
+    secrets = "-X", "sasl.password=hunter2", "-Xsasl.oauthbearer.extensions=key=hunter2"
+    done = verify.run(*options, *secrets, "--", *verify.service("ignores-errors"))
     verdict = json.loads((verify.folder / "report.json").read_text())
     assert (done.returncode, "1 of 1: a write fails" in done.stderr) == (1, True), done
     assert f'key "{verdict["key"]}", partition {verdict["partition"]}, offset {verdict["offset"]}' in done.stdout
     assert "takes a failed write for done" in done.stdout and "gets UNKNOWN_SERVER_ERROR" in done.stdout
     cases = ElementTree.parse(verify.folder / "report.xml").findall("testsuite/testcase")
     assert [[child.tag for child in one] for one in cases] == [[], ["failure"]]
+    assert "hunter2" not in done.stdout + done.stderr + json.dumps(verdict)
 
     repeat = shlex.split(done.stdout.splitlines()[-1])
     again = subprocess.run(repeat, capture_output=True, text=True, cwd=verify.folder, timeout=120)

@@ -96,6 +96,7 @@ Task<> PeerSession::serve_requests() {
 // The other end closes the link. If this one did, a reset could overtake the last replies.
 void PeerSession::give_back() {
   ending_sent_ = true;
+  seconds_unanswered_ = 0;
   write_message(channel_, LinkMessage::not_owner, {});
   channel_.flush();
 }

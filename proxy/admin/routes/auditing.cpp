@@ -19,6 +19,17 @@ constexpr size_t longest_detail = 1000;
 
 bool may_change_anything(const Route& route) { return route.method != "GET" && !route.path.ends_with("/wait"); }
 
+// Without "execute", these routes only show a plan.
+bool is_preview(const Route& route, const Call& call) {
+  if (route.path == "v1/offsets/import") return !call.flag("execute");
+  constexpr std::array planned{"v1/groups/*/reset", "v1/groups/*/undo", "v1/groups/*/restore", "v1/groups/*/skip",
+                               "v1/groups/*/delete-offsets"};
+  if (std::ranges::find(planned, route.path) == planned.end()) return false;
+  json::error_code error;
+  const json::value body = json::parse(call.request.body, error);
+  return !body.is_object() || body.get_object().if_contains("execute") == nullptr || body.at("execute") != true;
+}
+
 // The entry's action, which for most routes is the last word of the path.
 std::string action_of(const Route& route) {
   const std::string_view word = route.path.substr(route.path.rfind('/') + 1);
@@ -126,7 +137,7 @@ void audit_failure(const Route& route, const Call& call, const std::exception& e
   if (status == 403) {
     spdlog::warn("refused {} {} to {}: {}", route.method, route.path, protocol::quoted(call.user->text()),
                  error.what());
-  } else if (may_change_anything(route) && (status == 503 || may_have_copied)) {
+  } else if (may_change_anything(route) && (status == 503 || may_have_copied) && !is_preview(route, call)) {
     store(call, action_of(route), group_of(route, call),
           fmt::format("it failed, perhaps half way: {}; {}", error.what(), request_in(route, call)));
   }

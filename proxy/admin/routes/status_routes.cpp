@@ -34,8 +34,11 @@ json::object log_status(const storage::Log& log, const storage::LocalLog* folder
 // It has the local log's fields, so that one script reads both.
 json::object log_status(const storage::ReplicatedLog& log) {
   const storage::ReplicatedLog::Stats stats = log.stats();
+  // While the brokers are away the log still takes writes, but none of them is acknowledged.
+  const bool is_cut_off =
+      log.health() == storage::Log::Health::writable && !stats.failure.empty() && !log.reads_topic();
   return {{"storage", "replicated"},
-          {"health", health_of(log)},
+          {"health", is_cut_off ? "unavailable" : health_of(log)},
           {"error", json_text_or_null(stats.failure)},
           {"syncs", stats.writes},
           {"journal_bytes", stats.topic_bytes},
@@ -77,7 +80,8 @@ HttpResponse finish_status(const Call& /*call*/, json::object status) {
   for (const json::value& instance : status["instances"].as_array()) {
     const json::value& time = instance.at("mirror_last_success_ms");
     if (time.is_null() || (!oldest.is_null() && time.as_int64() < oldest.as_int64())) oldest = time;
-    if (instance.at("health") != "writable") status["log"].at("health") = instance.at("health");
+    json::value& health = status["log"].at("health");
+    if (instance.at("health") != "writable" && health != "failed") health = instance.at("health");
   }
   status["mirror"].as_object()["last_success_ms"] = oldest;
   return json_response(status);

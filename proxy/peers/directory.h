@@ -13,15 +13,6 @@ namespace dogear::peers {
 // Which instance serves which partition of the replicated log, as far as this one has heard.
 class Directory {
  public:
-  // An instance without --peer is known by this prefix and the address that its clients use. Other releases look for
-  // the same text in the log's topic.
-  static constexpr std::string_view without_link = "no peer port, at ";
-
-  // An instance's address without that prefix, for messages.
-  static std::string_view host_and_port(std::string_view address) {
-    return address.substr(address.starts_with(without_link) ? without_link.size() : 0);
-  }
-
   // Each instance's address, and its partitions in order.
   using Shares = std::map<std::string, LogPartitions>;
 

@@ -9,6 +9,7 @@
 
 #include "base/limits.h"
 #include "proxy/net/digest.h"
+#include "storage/replicated/instance_address.h"
 
 namespace dogear::peers {
 
@@ -129,7 +130,7 @@ Task<LinkFrame> read_frame(Channel& channel, size_t limit) {
 
 Task<> open_link(Loop& loop, Channel& channel, const Peers& peers, std::string address) {
   if (peers.secret.empty()) throw std::runtime_error("this instance runs without --peer");
-  if (address.starts_with(Directory::without_link)) throw std::runtime_error("it runs without --peer");
+  if (address.starts_with(storage::replicated::no_peer_port)) throw std::runtime_error("it runs without --peer");
   const Endpoint endpoint = Endpoint::parse(address);
   co_await channel.socket().connect(endpoint, link_time);
   const Task<> timeout = close_after(loop, channel, link_time);
@@ -184,7 +185,8 @@ std::string call_peer(const Peers& peers, const std::string& address, std::strin
     return response.await_resume();
   } catch (const std::exception& error) {
     throw Unreachable(
-        fmt::format("no answer from the instance at {}: {}", Directory::host_and_port(address), error.what()), sent);
+        fmt::format("no answer from the instance at {}: {}", storage::replicated::host_and_port(address), error.what()),
+        sent);
   }
 }
 

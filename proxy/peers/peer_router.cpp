@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "storage/replicated/instance_address.h"
+
 namespace dogear::peers {
 
 using namespace protocol;
@@ -220,7 +222,7 @@ Task<PeerRouter::Shares> PeerRouter::find_owners(LogPartitions partitions, OwnSh
       co_return std::move(*shares);
     } catch (const std::runtime_error& error) {
       if (next == shares->end()) throw;
-      failure = fmt::format("the instance at {}: {}", Directory::host_and_port(next->first), error.what());
+      failure = fmt::format("the instance at {}: {}", storage::replicated::host_and_port(next->first), error.what());
     }
   }
   throw std::runtime_error("a group's owner cannot be reached: " + failure);

@@ -6,6 +6,7 @@
 #include "storage/local/inspect.h"
 #include "storage/records/record_types.h"
 #include "storage/replicated/import.h"
+#include "storage/replicated/instance_address.h"
 
 namespace dogear::server {
 
@@ -67,9 +68,9 @@ std::expected<void, std::string> Storage::connect(cluster::Client& client, const
   if (!topic && topic.error().kind == cluster::JournalFailure::Kind::refused)
     throw std::runtime_error(topic.error().message);
   if (!topic) return std::unexpected(topic.error().message);
-  const std::string address = config_.peer
-                                  ? config_.peer_address().text()
-                                  : std::string(peers::Directory::without_link) + config_.addresses().advertise.text();
+  const std::string address =
+      config_.peer ? config_.peer_address().text()
+                   : std::string(storage::replicated::no_peer_port) + config_.addresses().advertise.text();
   replicated_ = storage::ReplicatedLog::open(std::move(*topic), {.address = address, .pings = true});
   directory_.emplace(coordinator_, *replicated_, address);
   return {};

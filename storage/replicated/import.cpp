@@ -8,6 +8,7 @@
 
 #include "storage/records/key_value.h"
 #include "storage/records/operator_records.h"
+#include "storage/replicated/instance_address.h"
 #include "storage/replicated/instance_registry.h"
 #include "storage/replicated/journal_topic.h"
 #include "storage/replicated/partition.h"
@@ -62,7 +63,7 @@ class Import final : JournalTopic::Listener {
  private:
   std::optional<std::string> running_instance() const {
     for (const auto& [id, peer] : registry_.peers()) {
-      if (peer.heard_live) return peer.presence.address;
+      if (peer.heard_live) return std::string(host_and_port(peer.presence.address));
     }
     return {};
   }

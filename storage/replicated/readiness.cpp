@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "storage/replicated/instance_address.h"
+
 namespace dogear::storage::replicated {
 
 void Readiness::read(BootInstant now) {
@@ -27,7 +29,8 @@ Readiness::Verdict Readiness::judge(const InstanceRegistry& registry, const Jour
                                     BootInstant now) const {
   if (alone_cannot_read(now)) return {"it cannot read the topic, though other instances can", true};
   if (const auto* peer = registry.out_of_reach(now)) {
-    return {fmt::format("it cannot reach the instance at {}: {}", peer->presence.address, peer->reach.failure()),
+    return {fmt::format("it cannot reach the instance at {}: {}", host_and_port(peer->presence.address),
+                        peer->reach.failure()),
             peer->reach.broken_for() >= tuning_.unreachable};
   }
   if (now - read_at_ < tuning_.unreachable) return {};

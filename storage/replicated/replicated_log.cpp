@@ -6,6 +6,7 @@
 
 #include "protocol/invariant.h"
 #include "storage/local/options.h"
+#include "storage/replicated/instance_address.h"
 #include "storage/replicated/partition_driver.h"
 #include "storage/replicated/readiness.h"
 
@@ -303,7 +304,7 @@ std::string TopicLog::current_failure(const JournalTopic::Trouble& trouble, cons
   if (now - current_at_ > options_.tuning.silence) return "what this instance writes to the topic does not come back";
   for (const auto& [id, peer] : registry_.peers()) {
     if (peer.heard_live && peer.presence.address == options_.address) {
-      return fmt::format("another instance has the same address, {}", options_.address);
+      return fmt::format("another instance has the same address, {}", host_and_port(options_.address));
     }
   }
   return {};

@@ -14,7 +14,7 @@
     <dependency>
       <groupId>dogear</groupId>
       <artifactId>dogear-junit</artifactId>
-      <version>0.1.0</version>
+      <version>0.2.0</version>
       <scope>test</scope>
     </dependency>
     <dependency>

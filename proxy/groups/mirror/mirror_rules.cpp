@@ -207,7 +207,7 @@ bool can_be_forgotten(const StepContext& step, const Group& group, const MirrorP
 }
 
 bool is_copied_as(const Offset& offset, const Copy& copy) {
-  return offset.partition == copy.partition && offset.offset == copy.seen;
+  return offset.partition == copy.index && offset.offset == copy.seen;
 }
 
 }  // namespace

@@ -9,21 +9,21 @@ using std::chrono::days;
 using std::chrono::hours;
 
 TEST_CASE("the retention of a broker that fails, and then is missing, counts for another day") {
-  const Instant start = Instant{} + days{100};
+  const Instant began = Instant{} + days{100};
   const std::vector<cluster::Broker> both{{.id = 1}, {.id = 2}};
   BrokerRetentions retentions;
-  retentions.note(1, days{7}, start);
+  retentions.note(1, days{7}, began);
   CHECK(retentions.why_unknown(both) == "broker 2: it has not been asked yet");
-  retentions.note(2, days{30}, start);
+  retentions.note(2, days{30}, began);
   CHECK(retentions.why_unknown(both).empty());
 
-  retentions.note(2, std::unexpected("timed out"), start + hours{1});
+  retentions.note(2, std::unexpected("timed out"), began + hours{1});
   CHECK(retentions.why_unknown(both) == "broker 2: timed out");
   CHECK(retentions.why_unknown({both.front()}).empty());
-  CHECK(retentions.longest(start + hours{23}) == days{30});
+  CHECK(retentions.longest(began + hours{23}) == days{30});
 
-  retentions.note(1, days{7}, start + hours{24});
-  CHECK(retentions.longest(start + hours{24}) == days{7});
+  retentions.note(1, days{7}, began + hours{24});
+  CHECK(retentions.longest(began + hours{24}) == days{7});
 }
 
 }  // namespace

@@ -141,9 +141,9 @@ TEST_CASE_FIXTURE(SharedGroup, "a release waits until members have let go, and g
   REQUIRE(run(begin_release));
   beat(amy);
   CHECK(amy.owned.empty());
-  CHECK(!drained(group()));
+  CHECK(!ready_to_release(group()));
   beat(ben);
-  CHECK(drained(group()));
+  CHECK(ready_to_release(group()));
   SUBCASE("by choice") { run(end_move); }
   SUBCASE("by a crash") { restart(); }
   beat(amy);

@@ -33,7 +33,8 @@ class ScriptedBroker(FakeBroker):
         for api, reply in self.replies.items():
             if key == api_key(api):
                 response = codec(api + "Response", version)
-                return b"\0" * response.flexible + response.encode(reply())
+                body = reply()
+                return b"\0" * response.flexible + (body if isinstance(body, bytes) else response.encode(body))
         return super().answer(key, version)
 
 
@@ -90,13 +91,17 @@ def test_a_coordinator_may_return_after_calls_to_it_have_timed_out(check, broker
 @pytest.mark.release_build
 def test_a_group_of_100_000_partitions_is_read_within_a_calls_timeout(check, broker):
     rows = [{"PartitionIndex": index, "CommittedOffset": 1} for index in range(100_000)]
+    # Encoded beforehand, or Python's seconds would count against the timeout.
+    fetched = codec("OffsetFetchResponse", 8).encode(
+        {"Groups": [{"GroupId": "huge", "Topics": [{"Name": "wide", "Partitions": rows}]}]}
+    )
     rights = {"GroupId": "huge", "GroupState": "Empty", "AuthorizedOperations": READ | DELETE}
     topics = [{"Name": name, "TopicAuthorizedOperations": DESCRIBE} for name in ("dogear-config-check", "wide")]
     broker.replies |= {
         "Metadata": lambda: broker.cluster | {"Topics": topics},
         "ListGroups": lambda: {"Groups": [{"GroupId": "huge", "GroupState": "Empty"}]},
         "DescribeGroups": lambda: {"Groups": [rights]},
-        "OffsetFetch": lambda: {"Groups": [{"GroupId": "huge", "Topics": [{"Name": "wide", "Partitions": rows}]}]},
+        "OffsetFetch": lambda: fetched,
     }
     checked = check("", "--groups", "huge", upstream=str(broker.address))
     assert 'lacks READ on the groups\' topics "wide"' in checked.details["topic rights"]

@@ -133,12 +133,17 @@ std::map<TopicPartition, cluster::FoundOffset> OffsetEdits::find_all(const std::
                                                                      int64_t time) {
   std::map<TopicPartition, int64_t> times;
   for (const OffsetChange& change : requested) times[{change.topic, change.partition}] = time;
-  auto found = answer_or_refuse(id_, job_.cluster.find_offsets(times));
-  for (const OffsetChange& change : requested) {
-    if (!found.contains({change.topic, change.partition}))
-      throw Refusal(Refusal::unavailable, id_, place_of(change) + " does not say where its log is");
+  // A partition that is new, or has just changed its leader, gives no answer for a moment.
+  const Instant deadline = job_.environment.now() + std::chrono::seconds{5};
+  while (true) {
+    auto found = answer_or_refuse(id_, job_.cluster.find_offsets(times));
+    const auto missing = std::ranges::find_if(
+        requested, [&](const OffsetChange& change) { return !found.contains({change.topic, change.partition}); });
+    if (missing == requested.end()) return found;
+    if (job_.environment.now() >= deadline)
+      throw Refusal(Refusal::unavailable, id_, place_of(*missing) + " does not say where its log is");
+    job_.environment.sleep_for(std::chrono::milliseconds{250});
   }
-  return found;
 }
 
 void OffsetEdits::find_times(std::vector<OffsetChange>& requested, int64_t time_ms) {

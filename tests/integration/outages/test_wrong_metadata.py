@@ -7,7 +7,7 @@ from harness.groups import Group, committing, delete_topic, error_codes, fetchin
 from harness.secured import table
 from harness.waiting import until, until_equal
 
-UNKNOWN_TOPIC, NOT_COORDINATOR = 3, 16
+UNKNOWN_TOPIC, NOT_LEADER, NOT_COORDINATOR = 3, 6, 16
 OFFSETS = {0: 4, 1: 5}
 
 
@@ -122,3 +122,15 @@ def test_nothing_is_stored_for_another_cluster_than_that_of_dogears_own_client(k
     with dogear.connect() as client, pytest.raises(ConnectionError):
         client.call("OffsetCommit", 8, GroupId="anywhere", Topics=[committing(topic, OFFSETS)])
     until(lambda: "own client to cluster another" in dogear.log, "the cause")
+
+
+def test_a_reset_waits_for_a_partition_that_is_changing_its_leader(group, tamperer, admin):
+    refusals = iter(range(3))
+
+    def refuse_at_first(response):
+        if next(refusals, None) is not None:
+            response["Topics"][0]["Partitions"][0].update(ErrorCode=NOT_LEADER)
+
+    tamperer.responses["ListOffsets"] = refuse_at_first
+    admin.do("offsets", "reset", group.id, "--topic", f"{group.topic.name}:0", "--to-earliest", "--execute")
+    assert (group.proxied.offsets(), list(refusals)) == ({0: 0}, [])

@@ -81,6 +81,12 @@ void Run::feed_some(size_t count) {
   feed(partitions);
 }
 
+void Run::feed_evenly(size_t count) {
+  std::vector<int32_t> partitions(count);
+  for (size_t next = inputs(); int32_t& one : partitions) one = static_cast<int32_t>(next++ % oracles_.partitions());
+  feed(partitions);
+}
+
 void Run::feed_every_partition() {
   std::vector<int32_t> partitions(2 * oracles_.partitions());
   for (size_t i = 0; i < partitions.size(); ++i) partitions[i] = static_cast<int32_t>(i / 2);
@@ -104,7 +110,9 @@ bool Run::wait(milliseconds time, Feeding feeding, const Condition& is_over) {
       const auto wanted =
           static_cast<size_t>(std::clamp<int64_t>(1s / std::max(baseline_.time_per_record, 1ms), 5, 1000));
       const size_t count = wanted - std::min(wanted, inputs() - inputs_done());
-      feeding == Feeding::backlog ? feed_some(count) : feed(std::vector<int32_t>(count, 0));
+      if (feeding == Feeding::backlog) feed_some(count);
+      if (feeding == Feeding::even_backlog) feed_evenly(count);
+      if (feeding == Feeding::backlog_in_one_partition) feed(std::vector<int32_t>(count, 0));
     }
   }
 }

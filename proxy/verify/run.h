@@ -41,8 +41,9 @@ class Run {
   void settle(Until until = Until::effects);
 
   void feed_every_partition();
+  void feed_evenly(size_t count);
   // How input keeps coming during a wait. A backlog keeps about a second of work ahead of the service.
-  enum class Feeding { none, steady, backlog, backlog_in_one_partition };
+  enum class Feeding { none, steady, backlog, even_backlog, backlog_in_one_partition };
   bool wait(std::chrono::milliseconds time, Feeding feeding, const Condition& is_over = {});  // false if the time is up
   void wait_for_members(Feeding feeding);
   void wait_for_suspected_losses();  // until each is cleared or confirmed, for up to 5 s

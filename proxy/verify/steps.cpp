@@ -37,6 +37,9 @@ void rebalance(Run& run) { run.instance.call_on_group("POST", "/rebalance"); }
 // Many bugs show only while the service has records that it has fetched and not finished.
 void build_backlog(Run& run) { run.wait(400ms, Feeding::backlog); }
 
+// The usual input favours the first partitions, which would leave the copy that has the others idle.
+void build_backlog_for_each_copy(Run& run) { run.wait(400ms, Feeding::even_backlog); }
+
 void restart_after(Run& run, const json::object& rule, Run::Held held, Feeding feeding) {
   run.fire_and_freeze(rule, feeding);
   const size_t copies = run.kill_copies();
@@ -124,12 +127,12 @@ void scale_in(Run& run) {
     run.start_copy();
     run.settle();
   }
-  build_backlog(run);
+  build_backlog_for_each_copy(run);
   run.stop_copy();
 }
 
 void evict_one(Run& run) {
-  build_backlog(run);
+  build_backlog_for_each_copy(run);
   run.wait_for_members(Feeding::steady);
   run.instance.evict(run.group.members.at(run.choose(run.group.members.size())));
   run.wait_for_members(Feeding::backlog);

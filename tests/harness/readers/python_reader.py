@@ -100,7 +100,11 @@ def kafka_python() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.closing(client), contextlib.suppress(KeyboardInterrupt):
         while True:
-            for partition, [record] in client.poll(3_600_000, max_records=1).items():
+            try:
+                polled = client.poll(3_600_000, max_records=1)
+            except kafka.errors.KafkaConnectionError:  # It lets this out if a broker is down while it finds its group.
+                continue
+            for partition, [record] in polled.items():
                 if not handle(record.partition, record.offset, record.value):
                     client.seek(partition, record.offset)
 

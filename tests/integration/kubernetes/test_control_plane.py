@@ -114,7 +114,9 @@ def test_a_rolling_upgrade_keeps_groups_served(plane, kafka, jvm, tmp_path, caps
         with closing(Lab(kafka, release.front)) as lab, closing(Lab(kafka, kafka)) as direct:
             topic = direct.topic(partitions=2)
             with closing(Workload(lab, jvm, topic, 2)) as work:
-                members = work.consumer("java", "ada"), work.consumer("confluent", "bob")
+                # With a single broker, Java would forget its metadata when its connections break, and then rebalance.
+                settings = {"metadata.recovery.strategy": "none"}
+                members = work.consumer("java", "ada", settings=settings), work.consumer("confluent", "bob")
                 work.settle(*members)
                 rebalances, old, waits = [list(one.rebalances) for one in members], set(node.pods), []
 

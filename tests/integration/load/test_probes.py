@@ -29,7 +29,7 @@ def commit(member, topic, offset, partition=0, epoch=-1):
     return error_codes(member.commit(committing(topic, {partition: offset}, epoch=epoch)))[0]
 
 
-@pytest.mark.cluster("single", "policed", "kafka3.9")
+@pytest.mark.cluster("single", "policed", pytest.param("kafka3.9", marks=pytest.mark.full))
 def test_the_probes_of_many_members_are_a_few_requests_that_no_commit_waits_for(lab, tamperer, kind):
     topics = [lab.topic() for _ in range(10)]
     members = [(member_of_new_group(lab, topic), topic) for topic in topics * 2]

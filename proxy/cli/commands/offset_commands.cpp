@@ -186,7 +186,8 @@ std::vector<Command> offset_commands() {
   of_reset.push_back(evict_parameter());
   return {
       {"reset", "Move a group's offsets", reset, changing(of_reset)},
-      {"undo", "Reverse a group's last reset, skip or delete", undo, changing({required_group(), evict_parameter()})},
+      {"undo", "Reverse a group's last reset, skip, delete, restore or import", undo,
+       changing({required_group(), evict_parameter()})},
       {"restore", "Put a group's offsets back to where they were at a time", restore_moment,
        changing({required_group(), {"--at", time_help, "TIME", required}, evict_parameter()})},
       {"delete",

@@ -1,6 +1,4 @@
 // Reads the cluster's groups and their offsets.
-#include <numeric>
-
 #include <absl/strings/ascii.h>
 
 #include "protocol/messages/configs.h"
@@ -19,7 +17,7 @@ enum class Stable { no, yes };
 template <class Answer>
 std::vector<Result<Answer>> ask_with_one_retry(std::span<const GroupId> groups, auto ask) {
   std::vector<size_t> indexes(groups.size());
-  std::iota(indexes.begin(), indexes.end(), size_t{0});
+  for (size_t i = 0; i < indexes.size(); ++i) indexes[i] = i;
   std::vector<Result<Answer>> results = ask(groups, indexes);
   std::erase_if(indexes, [&](size_t i) { return results[i] || results[i].error().error != Error::not_coordinator; });
   std::vector<GroupId> moved;

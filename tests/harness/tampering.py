@@ -14,7 +14,7 @@ from .loopback import LoopbackServer
 from .wire import Message, codec, framed, specs
 
 Edit = Callable[[Message], None]
-_EDITABLE = ("Metadata", "ListOffsets", "FindCoordinator", "OffsetCommit", "DeleteGroups")
+_EDITABLE = ("Metadata", "ListOffsets", "FindCoordinator", "OffsetCommit", "DeleteGroups", "ListGroups")
 
 
 class Exchange(NamedTuple):

@@ -12,6 +12,10 @@ namespace {
 // The pause between two listings is this much for each group on the cluster.
 constexpr auto listing_time = 500us;
 
+// While listings fail, the groups of the last one are watched for this long, so that a broker's restart does not cost
+// them their history.
+constexpr auto listing_life = 1min;
+
 // A group counts as moving while it has members, and for this long after its offsets have changed.
 constexpr auto moving_time = 1min;
 
@@ -30,10 +34,8 @@ std::optional<size_t> member_count(const cluster::DescribedGroup& group) {
 }  // namespace
 
 cluster::Result<void> UpstreamGroups::poll(const std::function<bool(const GroupId&)>& is_wanted) {
-  if (environment_.now() >= listing_due_) {
-    if (const auto listed = list(is_wanted); !listed) return listed;
-  }
   cluster::Result<void> outcome;
+  if (environment_.now() >= listing_due_) outcome = list(is_wanted);
   const std::vector<Row*> rows = due();
   for (size_t at = 0; at < rows.size(); at += groups_per_call) {
     const auto some = std::span(rows).subspan(at, std::min(groups_per_call, rows.size() - at));
@@ -45,16 +47,19 @@ cluster::Result<void> UpstreamGroups::poll(const std::function<bool(const GroupI
 
 cluster::Result<void> UpstreamGroups::list(const std::function<bool(const GroupId&)>& is_wanted) {
   const Instant asked = environment_.now();
-  auto listed = cluster_.list_groups(cluster::Listing::all);
-  if (listed) {
-    listing_due_ = asked + std::ssize(*listed) * listing_time;
-    std::erase_if(*listed, [&](const auto& one) { return !one.is_for_consumers() || !is_wanted(one.id); });
+  auto answer = cluster_.list_groups(cluster::Listing::all);
+  std::vector<cluster::ListedGroup> listed;
+  if (answer) {
+    listed.swap(*answer);
+    listing_due_ = asked + std::ssize(listed) * listing_time;
+  } else if (asked < listing_due_ + listing_life) {
+    for (const auto& [id, row] : rows_) listed.push_back(row.listed);
   }
+  std::erase_if(listed, [&](const auto& one) { return !one.is_for_consumers() || !is_wanted(one.id); });
   std::map<GroupId, Row> before;  // freed after the lock
   const std::scoped_lock lock(mutex_);
   before.swap(rows_);
-  if (!listed) return std::unexpected(listed.error());
-  for (cluster::ListedGroup& one : *listed) {
+  for (cluster::ListedGroup& one : listed) {
     auto known = before.extract(one.id);
     Row& row = known ? rows_.insert(std::move(known)).position->second : rows_[one.id];
     if (one.state == row.listed.state && one.type == row.listed.type) continue;
@@ -63,6 +68,7 @@ cluster::Result<void> UpstreamGroups::list(const std::function<bool(const GroupI
     row.read = {};
     ++row.version;
   }
+  if (!answer) return std::unexpected(answer.error());
   return {};
 }
 

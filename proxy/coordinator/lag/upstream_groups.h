@@ -18,7 +18,7 @@ class UpstreamGroups {
   // Reads those that are due. `is_wanted` says whether a listed group is one for this instance to watch.
   cluster::Result<void> poll(const std::function<bool(const GroupId&)>& is_wanted);
 
-  void list_soon() { listing_due_ = {}; }
+  void list_soon() { listing_due_ = std::min(listing_due_, environment_.now()); }
 
   // For the thread that polls. `visit` takes each one's id, its number of offsets, and a number that rises when it
   // changes.

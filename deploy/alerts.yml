@@ -134,7 +134,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "dogear on {{ $labels.instance }} refuses commits: its log is full or has failed."
+          summary: "dogear on {{ $labels.instance }} takes no commits: its log is full, has failed or is out of reach."
           description: "'dogear status' gives the cause."
 
       - alert: DogearBrokerUnreachable

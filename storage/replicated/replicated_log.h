@@ -83,6 +83,9 @@ class ReplicatedLog : public Log {
   virtual void reconnect() = 0;
 
   virtual Stats stats() const = 0;
+
+  // While the brokers are away the log still takes writes, but none of them is acknowledged.
+  bool is_cut_off() const { return health() == Health::writable && !reads_topic() && !stats().failure.empty(); }
 };
 
 }  // namespace dogear::storage

@@ -334,8 +334,9 @@ void add_log(Page& page, const Services& services) {
     page.counter("dogear_log_compactions_total", "Compactions that were finished.", stats.compactions_done);
     page.counter("dogear_log_compaction_failures_total", "Compactions that failed.", stats.compactions_failed);
   };
-  page.gauge("dogear_log_writable", "0 while commits are refused because the log is full or has failed.",
-             services.coordinator.log().health() == storage::Log::Health::writable);
+  const bool is_cut_off = services.peers != nullptr && services.peers->directory.log().is_cut_off();
+  page.gauge("dogear_log_writable", "0 while commits fail because the log is full, has failed or is out of reach.",
+             services.coordinator.log().health() == storage::Log::Health::writable && !is_cut_off);
   if (services.local_log != nullptr) {
     const storage::LocalLogStats stats = services.local_log->stats();
     add(stats.syncs, stats.journal_bytes + stats.segment_bytes, stats);

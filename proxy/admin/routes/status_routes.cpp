@@ -34,11 +34,8 @@ json::object log_status(const storage::Log& log, const storage::LocalLog* folder
 // It has the local log's fields, so that one script reads both.
 json::object log_status(const storage::ReplicatedLog& log) {
   const storage::ReplicatedLog::Stats stats = log.stats();
-  // While the brokers are away the log still takes writes, but none of them is acknowledged.
-  const bool is_cut_off =
-      log.health() == storage::Log::Health::writable && !stats.failure.empty() && !log.reads_topic();
   return {{"storage", "replicated"},
-          {"health", is_cut_off ? "unavailable" : health_of(log)},
+          {"health", log.is_cut_off() ? "unavailable" : health_of(log)},
           {"error", json_text_or_null(stats.failure)},
           {"syncs", stats.writes},
           {"journal_bytes", stats.topic_bytes},

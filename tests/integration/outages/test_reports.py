@@ -20,7 +20,7 @@ def test_a_reset_that_fails_is_audited_but_its_preview_is_not(kafka, admin, grou
 
 
 @pytest.mark.parametrize("flags", [{"storage": "replicated"}], ids=["replicated"])
-def test_the_replicated_log_is_unavailable(kafka, admin):
+def test_the_replicated_log_is_unavailable(kafka, dogear, admin):
     def health():
         return admin.call("GET", "/v1/status")[1].get("log", {}).get("health")
 
@@ -28,6 +28,8 @@ def test_the_replicated_log_is_unavailable(kafka, admin):
     kafka.kill(1)
     try:
         until_equal(health, "unavailable")
+        assert dogear.metric("dogear_log_writable") == 0
     finally:
         kafka.start()
     until_equal(health, "writable", 60)
+    assert dogear.metric("dogear_log_writable") == 1

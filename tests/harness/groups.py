@@ -10,6 +10,7 @@ from .lab import Lab, Topic
 from .waiting import until
 from .wire import Connection, Message, codec
 
+COORDINATOR_NOT_AVAILABLE = 15
 REBALANCE_IN_PROGRESS = 27
 UNKNOWN_MEMBER_ID = 25
 MEMBER_ID_REQUIRED = 79

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .groups import UNKNOWN_MEMBER_ID, Group, Member, committing, error_codes, fetching
+from .groups import COORDINATOR_NOT_AVAILABLE, MEMBER_ID_REQUIRED, UNKNOWN_MEMBER_ID, Group, Member, committing, error_codes, fetching
 from .lab import Lab, Topic
 from .waiting import until_equal
 from .wire import Message
@@ -55,11 +55,12 @@ class Side:
 
     def join(self, alias: str, **options: Any) -> Member:
         """Makes the group Stable with this one member, whoever coordinates it."""
-        for _ in range(3):  # A broker's expiry can remove a new group between the two steps of a join.
+        for _ in range(3):  # A broker's expiry can remove a new group during either step of a join, or between them.
             member = Member(self.group(), alias, topics=(self.topic,), **options)
-            member.enter()
-            reply = member.reply()
-            if reply["ErrorCode"] != UNKNOWN_MEMBER_ID:
+            reply = member.join()
+            if reply["ErrorCode"] == MEMBER_ID_REQUIRED:
+                reply = member.join()
+            if reply["ErrorCode"] not in (UNKNOWN_MEMBER_ID, COORDINATOR_NOT_AVAILABLE):
                 break
         assert reply["ErrorCode"] == 0, reply
         member.group.assign(member)

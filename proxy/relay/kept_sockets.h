@@ -20,8 +20,7 @@ struct KeptPort {
 };
 
 // A client's connection with no request in flight. One with TLS or a login cannot be resumed, since that state ends
-// with the process. It is kept only to be closed later, broker by broker, as a rolling restart of the cluster would
-// close it.
+// with the process. It is kept only to be closed later, in ClosingSteps.
 struct KeptConnection {
   OwnedDescriptor socket;
   BrokerId broker = -1;

@@ -8,11 +8,6 @@
 namespace dogear::relay {
 namespace {
 
-// Connections that cannot be resumed after a restart are closed in steps. Between two steps a client has time to
-// connect again, which takes Java 50 ms and librdkafka 100 ms by default.
-constexpr size_t closing_steps = 3;
-constexpr std::chrono::milliseconds closing_interval{500};
-
 // Resumed connections reach their brokers in batches, since a broker's accept queue holds only 50 by default.
 constexpr int resumed_together = 16;
 constexpr std::chrono::milliseconds resuming_interval{10};
@@ -80,7 +75,7 @@ void Relay::stop() {
 
   broker_watch_.reset();
   closer_.reset();
-  to_close_.clear();
+  to_close_.reset();
   for (const auto& worker : workers_) worker->stop(at_stop_);
   for (const auto& worker : workers_) {
     worker->join();
@@ -127,18 +122,13 @@ void Relay::resume_connections() {
     }
   }
   if (others.empty()) return;
-  to_close_.resize(std::min(others.size(), closing_steps));
-  for (size_t index = 0; auto& [broker, sockets] : others)
-    std::ranges::move(sockets, std::back_inserter(to_close_[index++ % closing_steps]));
+  to_close_.emplace(std::move(others));
   closer_ = shared_.coordinator.environment().make_thread("hand-over");
-  closer_->start({}, [this](const std::stop_token&) { return close_some_taken_over(); });
-}
-
-Instant Relay::close_some_taken_over() {
-  if (to_close_.empty()) return never;
-  to_close_.pop_front();
-  if (to_close_.empty()) spdlog::info("closed the connections that could not be resumed");
-  return shared_.coordinator.environment().now() + closing_interval;
+  closer_->start({}, [this](const std::stop_token&) {
+    if (const auto pause = to_close_->take()) return shared_.coordinator.environment().now() + *pause;
+    spdlog::info("closed the connections that could not be resumed");
+    return never;
+  });
 }
 
 void Relay::accept_on(Listener& listener, BrokerId broker) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <deque>
 #include <memory>
 #include <mutex>
 #include <vector>
 
 #include "proxy/relay/broker_watch.h"
+#include "proxy/relay/closing_steps.h"
 #include "proxy/relay/worker.h"
 
 namespace dogear::relay {
@@ -52,7 +52,6 @@ class Relay {
   uint16_t open_port(BrokerId broker, const Endpoint& endpoint);
   Listener listen_on(const Endpoint& endpoint);
   void resume_connections();
-  Instant close_some_taken_over();
   Worker& next_worker() { return *workers_[next_worker_++ % workers_.size()]; }
   void accept_on(Listener& listener, BrokerId broker);
   std::optional<Descriptors> admit(int accepted, size_t count, size_t spare);
@@ -76,9 +75,9 @@ class Relay {
 
   const std::string listen_host_;
   ClientSockets at_stop_ = ClientSockets::close;
-  KeptSockets taken_over_;                             // from the previous process, and not yet in use
-  KeptSockets kept_;                                   // for the next process
-  std::deque<std::vector<OwnedDescriptor>> to_close_;  // connections that cannot be resumed, in batches
+  KeptSockets taken_over_;  // from the previous process, and not yet in use
+  KeptSockets kept_;        // for the next process
+  std::optional<ClosingSteps> to_close_;
   std::unique_ptr<BackgroundThread> closer_;
 };
 

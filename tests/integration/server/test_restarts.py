@@ -123,14 +123,14 @@ def test_systemd_keeps_the_sockets_across_a_restart_and_not_after_a_stop(kafka, 
         unstarted.connect()
 
 
-def test_connections_with_tls_are_closed_broker_by_broker(kafka, unstarted, secured):
-    first, last = (secured.open(unstarted.address(node)) for node in (None, kafka.nodes[0]))
+def test_connections_with_tls_are_closed_in_steps(kafka, unstarted, secured):
+    first, last = (secured.open(unstarted.address(node)) for node in (kafka.nodes[0], None))
     for connection in (first, last):
         connection.call("ApiVersions", 0)
     began = time.monotonic()
     os.kill(unstarted.pid, signal.SIGUSR2)
     assert last.closed_by_peer()
-    assert time.monotonic() - began >= 0.5
+    assert time.monotonic() - began >= 2.5  # No request waits on it, so it is left to the last step.
     assert first.closed_by_peer()
     assert secured.connect().call("ApiVersions", 0)["ErrorCode"] == 0
 
@@ -182,6 +182,17 @@ def test_a_busy_transactional_producer_with_tls_carries_on(unstarted, secured, s
         restart_and_close(unstarted)
         wanted = len(lines) + 10
         until(lambda count=wanted: len(lines) >= count, "further transactions")
+    assert "all down" not in lines
+
+
+@pytest.mark.full
+@pytest.mark.cluster("three")
+def test_an_idle_transactional_producer_with_tls_carries_on(unstarted, secured, sender, authority):
+    begin, lines = sender(unstarted, "security.protocol=ssl", f"ssl.ca.location={authority.file}")
+    transact(begin, lines, 0)
+    for offset in range(1, 4):
+        restart_and_close(unstarted)
+        transact(begin, lines, offset)
     assert "all down" not in lines
 
 

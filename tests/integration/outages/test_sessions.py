@@ -41,7 +41,7 @@ def reconnect(*groups):
 
 
 @pytest.mark.cluster("interrupted")
-@pytest.mark.parametrize("outage", [frozen, killed])
+@pytest.mark.parametrize("outage", [frozen, pytest.param(killed, marks=pytest.mark.full)])
 @pytest.mark.parametrize(
     "flags", [{}, pytest.param({"storage": "replicated"}, marks=pytest.mark.full)], ids=["local", "replicated"]
 )

@@ -2,7 +2,16 @@
 
 from typing import Any
 
-from .groups import COORDINATOR_NOT_AVAILABLE, MEMBER_ID_REQUIRED, UNKNOWN_MEMBER_ID, Group, Member, committing, error_codes, fetching
+from .groups import (
+    COORDINATOR_NOT_AVAILABLE,
+    MEMBER_ID_REQUIRED,
+    UNKNOWN_MEMBER_ID,
+    Group,
+    Member,
+    committing,
+    error_codes,
+    fetching,
+)
 from .lab import Lab, Topic
 from .waiting import until_equal
 from .wire import Message
